@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string>
+
+#include "apps/gpuproc/arguments.hpp"
+#include "device/choice.hpp"
+#include "io/inputs.hpp"
+#include "io/output.hpp"
+#include "pipeline/pipeline.hpp"
+
+namespace gpuproc {
+
+/// The options that every processing command has.
+struct JobOptions {
+  std::string input;
+  std::string output;
+  DeviceChoice device;
+  int threads = usable_cpus();
+  InputOptions read;
+  RunOptions run;
+  WriteOptions write;
+  bool overwrite = false;
+  bool skip_existing = false;
+  bool no_sync = false;
+  bool dry_run = false;
+  bool json = false;
+  bool quiet = false;
+  bool verbose = false;
+
+  /// All of them, with IN and OUT.
+  void declare(Arguments& arguments);
+  /// Only those about writing and reporting, for tools that make a file.
+  void declare_output(Arguments& arguments);
+
+  void set_log_level() const;
+  [[nodiscard]] PublishOptions publishing() const { return {overwrite, !no_sync}; }
+};
+
+}  // namespace gpuproc

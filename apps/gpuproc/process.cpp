@@ -1,0 +1,80 @@
+#include "apps/gpuproc/process.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstring>
+#include <mutex>
+#include <thread>
+
+#include "core/log.hpp"
+#include "io/staged_path.hpp"
+
+namespace gpuproc {
+namespace {
+
+bool report_as_json = false;
+std::recursive_mutex ending;  // Taken for good by the first thread that ends the process.
+
+/// Or the first file opened would take a closed stream's number, and receive its text.
+void occupy_standard_streams() {
+  int descriptor = 0;
+  while (descriptor >= 0 && descriptor <= STDERR_FILENO) descriptor = open("/dev/null", O_RDWR);
+  close(descriptor);
+}
+
+}  // namespace
+
+Json::Object Failure::report() const {
+  return {{"status", "error"}, {"exit_code", exit_code}, {"message", message}};
+}
+
+Failure failure_of(const std::exception& error) {
+  if (const auto* ours = dynamic_cast<const Error*>(&error)) {
+    return {static_cast<int>(ours->fault()), error.what()};
+  }
+  if (dynamic_cast<const std::bad_alloc*>(&error) != nullptr) {
+    return {static_cast<int>(Fault::device), "out of host memory; try a smaller --max-memory"};
+  }
+  return {static_cast<int>(Fault::internal), std::string("internal error: ") + error.what()};
+}
+
+void guard_process(bool json) {
+  report_as_json = json;
+  occupy_standard_streams();
+  // A closed pipe or a file size limit then fails the write, which is reported as any other.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  sigset_t stops;
+  sigemptyset(&stops);
+  sigaddset(&stops, SIGINT);
+  sigaddset(&stops, SIGTERM);
+  if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN) {  // nohup asks us to outlive the terminal.
+    std::signal(SIGHUP, SIG_DFL);
+    sigaddset(&stops, SIGHUP);
+  }
+  pthread_sigmask(SIG_BLOCK, &stops, nullptr);
+  std::thread([stops] {
+    int number = 0;
+    sigwait(&stops, &number);
+    end_process(
+        {128 + number, fmt::format("stopped by signal {} ({})", number, strsignal(number))});
+  }).detach();
+}
+
+void end_process(int exit_code) {
+  ending.lock();
+  std::fflush(stdout);
+  _exit(exit_code);
+}
+
+void end_process(const Failure& failure) {
+  ending.lock();
+  StagedPath::abandon_all();
+  log::write(log::Level::error, failure.message);
+  if (report_as_json) print_line(Json(failure.report()).text());
+  end_process(failure.exit_code);
+}
+
+}  // namespace gpuproc

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "kernels/common/geometry.hpp"
+
+namespace gpuproc {
+
+/// Where one output row's echo window and code start in the uploaded samples.
+struct alignas(16) RowOrigin {
+  Index echo;
+  Index tx;
+};
+
+/// products[i][j] = samples[origins[i].echo + j] * samples[origins[i].tx + j]
+struct CorrelateKernel {
+  const Complex64* samples;
+  const RowOrigin* origins;
+  Complex64* products;
+  Index rows;
+  Index length;
+  bool conjugate;
+  Extent block;
+};
+
+void run_on_cpu(const CorrelateKernel& kernel, ThreadPool& pool);
+void run_on_cuda(const CorrelateKernel& kernel, CUstream_st* stream);
+
+}  // namespace gpuproc

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "kernels/common/geometry.hpp"
+
+namespace gpuproc {
+
+/// Valid pulses in device memory. The product of pulse p and gate g is, for j below code_length,
+/// samples[p * sample_stride + gate_offsets[g] + j] * codes[p * code_length + j].
+struct PulseBatch {
+  const Complex64* samples;
+  Index sample_stride;
+  const Complex64* codes;  ///< Already conjugated and windowed.
+  const Index* gate_offsets;
+  Index pulses;
+  Index gates;
+  Index code_length;
+  Index decimation;  ///< This many neighbouring products are summed; a short last block is kept.
+};
+
+/// The strongest line of one series, over all chirps.
+struct Peak {
+  float power;
+  int line;  ///< In the FFT's own order.
+  int chirp;
+};
+
+}  // namespace gpuproc

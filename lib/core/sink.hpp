@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string>
+
+#include "core/layout.hpp"
+#include "core/source.hpp"
+
+namespace gpuproc {
+
+/// A rectangle of one output dataset, seen as a matrix of entries (see Dataset).
+struct Block {
+  Index dataset = 0;  ///< Its place in Layout::datasets.
+  Range entries;
+  Range columns;
+
+  [[nodiscard]] Index elements() const { return entries.size() * columns.size(); }
+};
+
+/// Where results go. One thread at a time writes, and each element is written once.
+class Sink {
+ public:
+  Sink() = default;
+  Sink(const Sink&) = delete;
+  Sink& operator=(const Sink&) = delete;
+  virtual ~Sink() = default;
+
+  /// `data` is dense and row-major, in the dataset's type.
+  virtual void write(const Block& block, const std::byte* data) = 0;
+
+  /// Completes the output. A destructor cannot report a full disk, so this must be called.
+  virtual void close() {}
+};
+
+/// A complete output that is not yet published, for a final pass that needs all rows at once.
+class Results {
+ public:
+  Results() = default;
+  Results(const Results&) = delete;
+  Results& operator=(const Results&) = delete;
+  virtual ~Results() = default;
+
+  /// A dataset or an axis.
+  [[nodiscard]] virtual SourcePtr open(const std::string& name) = 0;
+  /// Those of a dataset or an axis; of the root for "/".
+  [[nodiscard]] virtual Attributes attributes(const std::string& name) = 0;
+  /// Adds datasets. An axis that the output already has is shared, and needs only its size.
+  [[nodiscard]] virtual std::unique_ptr<Sink> add(const Layout& layout) = 0;
+};
+
+}  // namespace gpuproc

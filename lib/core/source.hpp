@@ -1,0 +1,79 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/encoding.hpp"
+#include "core/shape.hpp"
+
+namespace gpuproc {
+
+struct ArrayInfo {
+  std::string name;  ///< For messages: "scene.h5:/HH".
+  Shape shape;
+  Encoding encoding;
+};
+
+/// An input array, wherever and however it is stored. Safe to read from several threads at once.
+class Source {
+ public:
+  explicit Source(ArrayInfo info) : info_(std::move(info)) {}
+  Source(const Source&) = delete;
+  Source& operator=(const Source&) = delete;
+  virtual ~Source() = default;
+
+  [[nodiscard]] const std::string& name() const { return info_.name; }
+  [[nodiscard]] const Shape& shape() const { return info_.shape; }
+  [[nodiscard]] const Encoding& encoding() const { return info_.encoding; }
+
+  /// Fills `out` with `box`, which lies inside the array, converted to the floating `type`.
+  /// Throws InputError rather than deliver a value that the file does not hold.
+  virtual void read(const Box& box, ElementType type, std::byte* out) const = 0;
+
+  /// A hint that reading starts soon.
+  virtual void prefetch() const {}
+
+ private:
+  ArrayInfo info_;
+};
+
+using SourcePtr = std::shared_ptr<const Source>;
+
+/// Reads the row-major elements `flat`, whatever the rank.
+void read_flat(const Source& source, Range flat, ElementType type, std::byte* out);
+
+template <class T>
+void read_flat(const Source& source, Range flat, T* out) {
+  read_flat(source, flat, element_type_of<T>(), reinterpret_cast<std::byte*>(out));
+}
+
+template <class T>
+void read_box(const Source& source, const Box& box, T* out) {
+  source.read(box, element_type_of<T>(), reinterpret_cast<std::byte*>(out));
+}
+
+template <class T>
+[[nodiscard]] std::vector<T> read_all(const Source& source) {
+  std::vector<T> values(element_count(source.shape()));
+  read_flat(source, {0, length_of(values)}, values.data());
+  return values;
+}
+
+/// True for (N), (N, 1) and (1, N), and for a scalar.
+[[nodiscard]] bool is_vector(const Shape& shape);
+
+/// The values of a real vector of at most `limit` elements; InputError for anything else.
+[[nodiscard]] std::vector<double> read_real_vector(const Source& source, Index limit);
+
+/// A Source over memory that `data` keeps alive.
+[[nodiscard]] SourcePtr memory_source(ArrayInfo info, std::shared_ptr<const void> data);
+
+template <class T>
+[[nodiscard]] SourcePtr memory_source(std::string name, Shape shape, std::vector<T> values) {
+  const auto owner = std::make_shared<std::vector<T>>(std::move(values));
+  return memory_source({std::move(name), std::move(shape), native_encoding(element_type_of<T>())},
+                       {owner, owner->data()});
+}
+
+}  // namespace gpuproc

@@ -1,0 +1,101 @@
+#include "core/thread_pool.hpp"
+
+#include <sched.h>
+
+#include <atomic>
+#include <exception>
+
+#include "core/error.hpp"
+
+namespace gpuproc {
+
+int usable_cpus() {
+  cpu_set_t mask;
+  if (sched_getaffinity(0, sizeof mask, &mask) == 0) return CPU_COUNT(&mask);
+  return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
+}
+
+struct ThreadPool::Loop {
+  const std::function<void(Index, int)>& body;
+  Index count;
+  int lanes;
+  int lanes_taken = 1;
+  int workers_inside = 0;
+  std::atomic<Index> next{0};
+  std::atomic<bool> failed{false};
+  std::exception_ptr failure{};
+
+  void run(int lane) noexcept {
+    try {
+      for (Index i = next++; i < count && !failed; i = next++) body(i, lane);
+    } catch (...) {
+      if (!failed.exchange(true)) failure = std::current_exception();
+    }
+  }
+};
+
+ThreadPool::ThreadPool(int threads) {
+  try {
+    for (int i = 1; i < threads; ++i) workers_.emplace_back([this] { serve(); });
+  } catch (const std::system_error& error) {
+    stop();
+    throw DeviceError("cannot start {} threads: {}; lower --threads", threads, error.what());
+  }
+}
+
+ThreadPool::~ThreadPool() { stop(); }
+
+void ThreadPool::stop() {
+  {
+    const std::scoped_lock lock(mutex_);
+    stopping_ = true;
+  }
+  work_arrived_.notify_all();
+  for (std::thread& worker : workers_) worker.join();
+}
+
+void ThreadPool::serve() {
+  std::unique_lock lock(mutex_);
+  while (true) {
+    work_arrived_.wait(lock, [this] { return stopping_ || !open_loops_.empty(); });
+    if (stopping_) return;
+    Loop* loop = open_loops_.front();
+    const int lane = loop->lanes_taken++;
+    if (loop->lanes_taken == loop->lanes) std::erase(open_loops_, loop);
+    ++loop->workers_inside;
+    lock.unlock();
+    loop->run(lane);
+    lock.lock();
+    std::erase(open_loops_, loop);
+    if (--loop->workers_inside == 0) worker_left_.notify_all();
+  }
+}
+
+void ThreadPool::for_each_on_lanes(Index count, int lanes,
+                                   const std::function<void(Index, int)>& body) {
+  lanes = static_cast<int>(std::min<Index>({count, lanes, threads()}));
+  if (lanes <= 1) {
+    for (Index i = 0; i < count; ++i) body(i, 0);
+    return;
+  }
+  Loop loop{body, count, lanes};
+  std::unique_lock lock(mutex_);
+  open_loops_.push_back(&loop);
+  lock.unlock();
+  for (int lane = 1; lane < lanes; ++lane) work_arrived_.notify_one();
+  loop.run(0);
+  lock.lock();
+  std::erase(open_loops_, &loop);
+  worker_left_.wait(lock, [&loop] { return loop.workers_inside == 0; });
+  if (loop.failure) std::rethrow_exception(loop.failure);
+}
+
+void ThreadPool::for_each(Index count, const std::function<void(Index)>& body) {
+  for_each_on_lanes(count, threads(), [&body](Index i, int /*lane*/) { body(i); });
+}
+
+void ThreadPool::for_each_piece(Index count, Index grain, const std::function<void(Range)>& body) {
+  for_each(divide_up(count, grain), [&](Index i) { body(piece({0, count}, grain, i)); });
+}
+
+}  // namespace gpuproc

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <condition_variable>
+#include <functional>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "core/index.hpp"
+
+namespace gpuproc {
+
+/// The CPUs in this process's affinity mask.
+[[nodiscard]] int usable_cpus();
+
+/// Parallel loops. Several threads may run loops at once, and loops may nest: the caller always
+/// works on its own loop, and idle workers join it.
+class ThreadPool {
+ public:
+  explicit ThreadPool(int threads);
+  ThreadPool(const ThreadPool&) = delete;
+  ThreadPool& operator=(const ThreadPool&) = delete;
+  ~ThreadPool();
+
+  [[nodiscard]] int threads() const { return static_cast<int>(workers_.size()) + 1; }
+
+  /// Calls body(i) for each i below `count`, and rethrows the first exception.
+  void for_each(Index count, const std::function<void(Index)>& body);
+
+  /// The same on at most `lanes` threads. No two calls of body(i, lane) that run at once have the
+  /// same lane, so it can index scratch memory.
+  void for_each_on_lanes(Index count, int lanes, const std::function<void(Index, int)>& body);
+
+  /// Cuts [0, count) into pieces of `grain`. The cuts do not depend on the number of threads.
+  void for_each_piece(Index count, Index grain, const std::function<void(Range)>& body);
+
+ private:
+  struct Loop;
+  void serve();
+  void stop();
+
+  std::mutex mutex_;
+  std::condition_variable work_arrived_;
+  std::condition_variable worker_left_;
+  std::vector<Loop*> open_loops_;
+  bool stopping_ = false;
+  std::vector<std::thread> workers_;
+};
+
+}  // namespace gpuproc

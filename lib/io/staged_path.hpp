@@ -1,0 +1,50 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+
+#include "io/posix_file.hpp"
+
+namespace gpuproc {
+
+struct PublishOptions {
+  bool overwrite = false;
+  bool sync = true;
+};
+
+/// An output on its way: written under a hidden name beside its target, and renamed when complete.
+/// The target is therefore always absent, the old one, or whole. A lock file keeps two runs from
+/// one target, and tells the next run what a killed one left behind.
+class StagedPath {
+ public:
+  /// Throws OutputError if the target may not or cannot be written.
+  StagedPath(std::filesystem::path target, PublishOptions options);
+  StagedPath(const StagedPath&) = delete;
+  StagedPath& operator=(const StagedPath&) = delete;
+  /// Removes whatever was not published.
+  ~StagedPath();
+
+  [[nodiscard]] const std::filesystem::path& target() const { return target_; }
+  /// Does not exist yet; the caller creates it.
+  [[nodiscard]] const std::filesystem::path& temporary() const { return temporary_; }
+
+  void publish();
+
+  /// The checks of the constructor that touch nothing, for a dry run.
+  static void check_target(const std::filesystem::path& target, PublishOptions options);
+
+  /// For a signal: removes every unpublished output and blocks further publishing for good.
+  static void abandon_all() noexcept;
+
+ private:
+  void lock();
+  void remove_files() const noexcept;
+
+  std::filesystem::path target_;
+  PublishOptions options_;
+  std::filesystem::path lock_path_;
+  std::filesystem::path temporary_;
+  std::unique_ptr<PosixFile> lock_;
+};
+
+}  // namespace gpuproc

@@ -1,0 +1,1 @@
+gpuproc_library(ops PUBLIC gpuproc_pipeline PRIVATE gpuproc_kernels)

@@ -1,0 +1,1 @@
+gpuproc_library(pipeline PUBLIC gpuproc_plan gpuproc_device)

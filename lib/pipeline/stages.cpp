@@ -1,0 +1,186 @@
+#include "pipeline/stages.hpp"
+
+#include <chrono>
+#include <exception>
+#include <thread>
+
+#include "core/error.hpp"
+#include "pipeline/channel.hpp"
+
+namespace gpuproc {
+namespace {
+
+/// Adds the length of its life to a total.
+class Stopwatch {
+ public:
+  explicit Stopwatch(double& total) : total_(total) {}
+  Stopwatch(const Stopwatch&) = delete;
+  Stopwatch& operator=(const Stopwatch&) = delete;
+  ~Stopwatch() { total_ += std::chrono::duration<double>(Clock::now() - start_).count(); }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  double& total_;
+  Clock::time_point start_ = Clock::now();
+};
+
+/// Slots circulate: the reader fills an input slot, the submitter queues its work and hands it
+/// back with the event to wait for; output slots pass between the submitter and the writer.
+class Stages {
+ public:
+  Stages(const Plan& plan, const Layout& layout, Workspace& workspace)
+      : plan_(plan), layout_(layout), workspace_(workspace) {
+    for (int slot = 0; slot < plan.input_slots; ++slot) free_inputs_.push({slot});
+    for (int slot = 0; slot < plan.output_slots; ++slot) free_outputs_.push(slot);
+  }
+
+  StageSeconds run(const StepReader& read_step, Sink& sink, const Progress& progress) {
+    std::jthread reader;
+    std::jthread writer;
+    stop_on_error([&] {
+      reader = std::jthread([&] { stop_on_error([&] { read(read_step); }); });
+      writer = std::jthread([&] { stop_on_error([&] { write(sink); }); });
+      submit(progress);
+    });
+    reader = {};
+    writer = {};
+    if (failure_) {
+      workspace_.drain();
+      std::rethrow_exception(failure_);
+    }
+    free_inputs_.close();
+    while (const std::optional<UsedInput> input = free_inputs_.pop()) finish(*input);
+    return seconds_;
+  }
+
+ private:
+  struct UsedInput {
+    int slot = 0;
+    EventPtr started;
+    EventPtr computed;
+  };
+  struct FilledInput {
+    int slot = 0;
+    Step step;
+    double progress = 0;
+  };
+  struct FilledOutput {
+    int slot = 0;
+    std::vector<Result> results;
+    EventPtr downloaded;
+  };
+
+  void stop_on_error(const std::function<void()>& stage) noexcept {
+    try {
+      stage();
+    } catch (...) {
+      std::call_once(failed_, [this] { failure_ = std::current_exception(); });
+      free_inputs_.abandon();
+      filled_inputs_.abandon();
+      free_outputs_.abandon();
+      filled_outputs_.abandon();
+    }
+  }
+
+  void finish(const UsedInput& input) {
+    if (!input.computed) return;
+    input.computed->wait();
+    seconds_.compute += input.computed->seconds_since(*input.started);
+  }
+
+  void read(const StepReader& read_step) {
+    for (Index chunk = 0; chunk < plan_.chunk_count; ++chunk) {
+      for (Index index = 0, steps = 1; index < steps; ++index) {
+        const std::optional<UsedInput> input = free_inputs_.pop();
+        if (!input) return;
+        finish(*input);
+        const Stopwatch stopwatch(seconds_.read);
+        Step step = read_step(plan_.chunk(chunk), index, workspace_.input(input->slot).host());
+        steps = step.steps_in_chunk;
+        const double chunks_done = static_cast<double>(chunk) +
+                                   static_cast<double>(index + 1) / static_cast<double>(steps);
+        filled_inputs_.push(
+            {input->slot, std::move(step), chunks_done / static_cast<double>(plan_.chunk_count)});
+      }
+    }
+    filled_inputs_.close();
+  }
+
+  void submit(const Progress& progress) {
+    std::optional<int> output;
+    while (std::optional<FilledInput> input = filled_inputs_.pop()) {
+      upload(workspace_.input(input->slot), input->step.input_bytes);
+      if (!output) output = free_outputs_.pop();
+      if (!output) return;
+      Stream& stream = workspace_.compute_stream();
+      const EventPtr started = stream.record();
+      input->step.compute({workspace_.input(input->slot).device.get(),
+                           workspace_.output(*output).device.get(), workspace_.resident()},
+                          stream);
+      const EventPtr computed = stream.record();
+      free_inputs_.push({input->slot, started, computed});
+      if (!input->step.results.empty()) {
+        EventPtr downloaded = download(workspace_.output(*output), input->step.results, computed);
+        filled_outputs_.push({*output, std::move(input->step.results), std::move(downloaded)});
+        output.reset();
+      }
+      if (progress) progress(input->progress);
+    }
+    filled_outputs_.close();
+  }
+
+  void upload(const Slot& slot, Index bytes) {
+    if (bytes > plan_.footprint.input) throw InternalError("a step read past its buffer");
+    if (!slot.staging || bytes == 0) return;
+    Stream& stream = workspace_.upload_stream();
+    stream.copy(slot.device.get(), slot.staging.get(), bytes);
+    workspace_.compute_stream().wait_for(stream.record());
+  }
+
+  EventPtr download(const Slot& slot, const std::vector<Result>& results,
+                    const EventPtr& computed) {
+    Index bytes = 0;
+    for (const Result& result : results) {
+      const Index size = size_of(layout_.datasets.at(result.block.dataset).type);
+      bytes = std::max(bytes, result.offset + result.block.elements() * size);
+    }
+    if (bytes > plan_.footprint.output) throw InternalError("a result lies past its buffer");
+    if (!slot.staging) return computed;
+    Stream& stream = workspace_.download_stream();
+    stream.wait_for(computed);
+    stream.copy(slot.staging.get(), slot.device.get(), bytes);
+    return stream.record();
+  }
+
+  void write(Sink& sink) {
+    while (const std::optional<FilledOutput> output = filled_outputs_.pop()) {
+      output->downloaded->wait();
+      const Stopwatch stopwatch(seconds_.write);
+      for (const Result& result : output->results) {
+        if (result.block.elements() == 0) continue;
+        sink.write(result.block, workspace_.output(output->slot).host() + result.offset);
+      }
+      free_outputs_.push(output->slot);
+    }
+  }
+
+  const Plan& plan_;
+  const Layout& layout_;
+  Workspace& workspace_;
+  Channel<UsedInput> free_inputs_;
+  Channel<FilledInput> filled_inputs_;
+  Channel<int> free_outputs_;
+  Channel<FilledOutput> filled_outputs_;
+  std::once_flag failed_;
+  std::exception_ptr failure_;
+  StageSeconds seconds_;
+};
+
+}  // namespace
+
+StageSeconds run_stages(const Plan& plan, const Layout& layout, const StepReader& read_step,
+                        Workspace& workspace, Sink& sink, const Progress& progress) {
+  return Stages(plan, layout, workspace).run(read_step, sink, progress);
+}
+
+}  // namespace gpuproc

@@ -1,0 +1,52 @@
+#include "pipeline/workspace.hpp"
+
+namespace gpuproc {
+namespace {
+
+bool serves(const Plan& held, const Plan& wanted) {
+  return held.input_slots >= wanted.input_slots && held.output_slots >= wanted.output_slots &&
+         held.footprint.input >= wanted.footprint.input &&
+         held.footprint.output >= wanted.footprint.output &&
+         held.footprint.resident >= wanted.footprint.resident;
+}
+
+}  // namespace
+
+void Workspace::reserve(const Plan& plan, Index budget) {
+  if (held_ && serves(*held_, plan) && bytes() <= budget) return;
+  release();
+  while (streams_.size() < 3) streams_.push_back(device_.make_stream());
+  Buffer resident = device_.allocate(plan.footprint.resident);
+  std::vector<Slot> inputs = allocate_slots(plan.input_slots, plan.footprint.input);
+  outputs_ = allocate_slots(plan.output_slots, plan.footprint.output);
+  inputs_ = std::move(inputs);
+  resident_ = std::move(resident);
+  held_ = plan;
+}
+
+void Workspace::release() {
+  held_.reset();
+  inputs_.clear();
+  outputs_.clear();
+  resident_ = Buffer();
+}
+
+void Workspace::drain() noexcept {
+  try {
+    for (const std::unique_ptr<Stream>& stream : streams_) stream->record()->wait();
+  } catch (const std::exception&) {
+    streams_.clear();  // A stream that cannot be waited for still drains as it goes.
+    release();
+  }
+}
+
+std::vector<Slot> Workspace::allocate_slots(int count, Index bytes) const {
+  std::vector<Slot> slots(count);
+  for (Slot& slot : slots) {
+    slot.device = device_.allocate(bytes);
+    if (!device_.shares_host_memory()) slot.staging = device_.allocate_staging(bytes);
+  }
+  return slots;
+}
+
+}  // namespace gpuproc

@@ -1,0 +1,1 @@
+gpuproc_library(plan PUBLIC gpuproc_core)

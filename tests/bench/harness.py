@@ -1,0 +1,132 @@
+"""What the benchmark's suites share: timing, the machine's limits, and the table of results."""
+
+import functools
+import json
+import os
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from support.program import BINARY
+
+TIMER = str(Path(BINARY).with_name("kernel_timer"))
+
+
+def run(*words, **options):
+    """Runs a program to its end, and returns what it printed."""
+    finished = subprocess.run(
+        [*map(str, words)], capture_output=True, text=True, check=False, **options
+    )
+    if finished.returncode != 0:
+        raise RuntimeError(f"{words} exited {finished.returncode}: {finished.stderr}")
+    return finished.stdout
+
+
+def wall_seconds(work, repeats=3, before=None):
+    """The median time of work(); before() runs untimed ahead of each."""
+    times = []
+    for _ in range(repeats):
+        if before:
+            before()
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def gpu_seconds(work, repeats=20):
+    """The median time by CUDA events of CuPy or PyTorch work, which share the default stream."""
+    import cupy
+
+    work()
+    marks = [cupy.cuda.Event() for _ in range(repeats + 1)]
+    work()  # Keeps the GPU busy, so that the first launch's latency is not timed.
+    marks[0].record()
+    for mark in marks[1:]:
+        work()
+        mark.record()
+    marks[-1].synchronize()
+    pairs = zip(marks, marks[1:], strict=False)
+    return statistics.median(cupy.cuda.get_elapsed_time(a, b) for a, b in pairs) / 1e3
+
+
+def require_close(error, tolerance, what):
+    """A time counts only if the result is right."""
+    if not error <= tolerance:
+        raise RuntimeError(f"{what} is wrong: relative error {error:.2g} > {tolerance}")
+
+
+def duration(seconds):
+    if seconds >= 1:
+        return f"{seconds:.2f} s"
+    return f"{seconds * 1e3:.3g} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.3g} µs"
+
+
+class Bench:
+    """One run. Suites keep their files in `folder`, which is emptied after each."""
+
+    def __init__(self, folder, devices):
+        self.folder, self.devices = folder, devices
+        self.gpu = "cuda" in devices
+        self.out = folder / "out.h5"
+
+    def row(self, what, ours, beside="", outcome="", target="", met=None):
+        """Prints a row of the Markdown table. Floats are seconds; `beside` maps names to them."""
+        if isinstance(beside, dict):
+            beside = ", ".join(f"{name} {duration(time)}" for name, time in beside.items())
+        ours = duration(ours) if isinstance(ours, float) else ours
+        if met is not None and not met:
+            target += " **missed**"
+        print(f"| {what} | {ours} | {beside} | {outcome} | {target} |", flush=True)
+
+    def remove_output(self):
+        self.out.unlink(missing_ok=True)
+
+    def command(self, name, source, device, *options, repeats=3):
+        """The median wall time of a whole command into `self.out`, and its last JSON report."""
+        words = [BINARY, name, source, self.out, "--device", device, "--no-sync", "--json"]
+        reports = []
+        seconds = wall_seconds(
+            lambda: reports.append(run(*words, *options)), repeats, self.remove_output
+        )
+        return seconds, json.loads(reports[-1])
+
+    def kernels(self, name, source, device, *options, repeats=21):
+        """The median time of a job's kernels on resident data, and its summary; fills `self.out`."""
+        words = [TIMER, repeats, name, source, self.out, "--device", device, *options]
+        report = json.loads(run(*words))
+        return report["seconds"], report
+
+    def script(self, code, *arguments):
+        """The wall time of a peer's whole Python script, which gets `self.out` last."""
+        words = [sys.executable, "-c", code, *arguments, self.out]
+        return wall_seconds(lambda: run(*words), 1, self.remove_output)
+
+    def plain_write(self, size):
+        """The time to put `size` bytes in a new file with fallocate and write, without a flush."""
+        block = memoryview(os.urandom(4 << 20))
+
+        def write():
+            with open(self.out, "wb", buffering=0) as file:
+                os.posix_fallocate(file.fileno(), 0, size)
+                for done in range(0, size, len(block)):
+                    file.write(block[: size - done])
+
+        return wall_seconds(write, 3, self.remove_output)
+
+    @functools.cached_property
+    def copy_bandwidth(self):
+        """Bytes read plus bytes written, a second, of a 1 GiB copy on the GPU."""
+        import cupy
+
+        source = cupy.random.random(1 << 28, cupy.float32)
+        target = cupy.empty_like(source)
+        seconds = gpu_seconds(lambda: target.data.copy_from_device_async(source.data, 1 << 30))
+        return 2 * source.nbytes / seconds
+
+    @functools.cached_property
+    def cuda_start(self):
+        """The wall time of a process that only starts CUDA."""
+        return wall_seconds(lambda: run(BINARY, "devices"), 5)

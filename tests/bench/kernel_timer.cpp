@@ -1,0 +1,120 @@
+// Times a processing command's kernels alone, on data that is already on the device, as the
+// benchmark's peers are timed:  kernel_timer REPEATS COMMAND IN OUT [options]
+// Prints the median seconds of all the job's steps as JSON, and writes what they made to OUT.
+
+#include "apps/gpuproc/job.hpp"
+#include "apps/gpuproc/process.hpp"
+#include "apps/gpuproc/values.hpp"
+
+namespace gpuproc {
+namespace {
+
+/// Every step of a job, each with an input buffer of its own.
+class Replay {
+ public:
+  Replay(const Operation& operation, const Plan& plan, Device& device)
+      : plan_(plan),
+        read_step_(operation.start(plan.tiling, device)),
+        staging_(device.allocate_staging(std::max(plan.footprint.input, plan.footprint.output))),
+        output_(device.allocate(plan.footprint.output)),
+        resident_(device.allocate(plan.footprint.resident)),
+        stream_(device.make_stream()) {
+    for (Index chunk = 0; chunk < plan.chunk_count; ++chunk) {
+      for (Index index = 0, count = 1; index < count; ++index) {
+        Step step = read_step_(plan.chunk(chunk), index, staging_.get());
+        count = step.steps_in_chunk;
+        Buffer original = device.allocate(step.input_bytes);
+        stream_->copy(original.get(), staging_.get(), step.input_bytes);
+        stream_->record()->wait();
+        steps_.push_back(
+            {std::move(step), std::move(original), device.allocate(plan.footprint.input)});
+      }
+    }
+  }
+
+  double seconds() {
+    restore_inputs();
+    const EventPtr start = stream_->record();
+    for (const Loaded& loaded : steps_) compute(loaded);
+    const EventPtr end = stream_->record();
+    end->wait();
+    return end->seconds_since(*start);
+  }
+
+  void write(Sink& sink) {
+    restore_inputs();
+    for (const Loaded& loaded : steps_) {
+      compute(loaded);
+      if (loaded.step.results.empty()) continue;
+      stream_->copy(staging_.get(), output_.get(), plan_.footprint.output);
+      stream_->record()->wait();
+      for (const Result& result : loaded.step.results) {
+        if (result.block.elements() > 0) sink.write(result.block, staging_.get() + result.offset);
+      }
+    }
+    sink.close();
+  }
+
+ private:
+  struct Loaded {
+    Step step;
+    Buffer original;
+    Buffer input;
+  };
+
+  /// Kernels may overwrite their input. The copies also keep the device busy while the first
+  /// launch is made, so that its latency is not timed.
+  void restore_inputs() {
+    stream_->fill(output_.get(), std::byte{0xff}, plan_.footprint.output);
+    for (const Loaded& loaded : steps_) {
+      stream_->copy(loaded.input.get(), loaded.original.get(), loaded.step.input_bytes);
+    }
+  }
+
+  void compute(const Loaded& loaded) {
+    loaded.step.compute({loaded.input.get(), output_.get(), resident_.get()}, *stream_);
+  }
+
+  Plan plan_;
+  StepReader read_step_;
+  Buffer staging_;
+  Buffer output_;
+  Buffer resident_;
+  std::vector<Loaded> steps_;
+  std::unique_ptr<Stream> stream_;
+};
+
+void time_kernels(Index repeats, std::vector<std::string> words) {
+  const Command& command = take_command(words);
+  const Job job = parse_job(command, words).value();
+  job.options.set_log_level();
+  Engine engine(job.options.device, job.options.threads);
+  Inputs inputs(job.options.input, engine.pool());
+  const std::unique_ptr<Operation> operation = job.processor->open(inputs);
+  Replay replay(*operation, plan_operation(*operation, engine.workspace(), job.options.run),
+                engine.workspace().device());
+
+  StagedPath staged(job.options.output, {.overwrite = true, .sync = false});
+  replay.write(*create_hdf5(staged, operation->layout(), {}, engine.pool()));
+  staged.publish();
+
+  std::vector<double> times(repeats);
+  for (double& time : times) time = replay.seconds();
+  std::sort(times.begin(), times.end());
+  Json::Object report{{"seconds", times[repeats / 2]}};
+  append(report, operation->summary());
+  print_line(Json(report).text());
+}
+
+}  // namespace
+}  // namespace gpuproc
+
+int main(int argc, char** argv) {
+  try {
+    if (argc < 3) throw gpuproc::UsageError("usage: kernel_timer REPEATS COMMAND IN OUT [options]");
+    gpuproc::time_kernels(gpuproc::values::count(argv[1]), {argv + 2, argv + argc});
+    gpuproc::end_process(0);
+  } catch (const std::exception& error) {
+    gpuproc::end_process(gpuproc::failure_of(error));
+  }
+}
