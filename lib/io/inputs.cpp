@@ -41,11 +41,6 @@ std::vector<Entry> matches(const Container& file, const std::string& name) {
                    name, flag, list_datasets(file));
 }
 
-bool same_file(const std::filesystem::path& a, const std::filesystem::path& b) {
-  std::error_code missing;
-  return std::filesystem::equivalent(a, b, missing);
-}
-
 }  // namespace
 
 std::string list_datasets(const Container& file) { return list_entries(file.entries()); }
@@ -54,6 +49,7 @@ const Container& Inputs::file(const std::filesystem::path& path) {
   for (const ContainerPtr& open : files_) {
     if (open->path() == path) return *open;
   }
+  noted_.add(path);
   return *files_.emplace_back(open_hdf5(path, pool_));
 }
 
@@ -98,9 +94,7 @@ std::optional<double> Inputs::scalar(const std::string& name, const std::string&
 }
 
 bool Inputs::includes(const std::filesystem::path& path) const {
-  return same_file(path, path_) ||
-         std::any_of(files_.begin(), files_.end(),
-                     [&](const ContainerPtr& open) { return same_file(path, open->path()); });
+  return is_or_holds(path, path_) || noted_.includes(path);
 }
 
 Index Inputs::reserve_caches(std::optional<Index> /*max_memory*/) { return 0; }
@@ -111,6 +105,7 @@ void Inputs::prefetch() const {
 
 void Inputs::verify_unchanged() const {
   for (const ContainerPtr& open : files_) open->verify_unchanged();
+  noted_.verify_unchanged();
 }
 
 }  // namespace gpuproc

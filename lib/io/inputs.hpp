@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "io/container.hpp"
+#include "io/file_set.hpp"
 
 namespace gpuproc {
 
@@ -42,7 +43,10 @@ class Inputs {
   /// A single real number: a dataset called `name`, or else a root attribute.
   [[nodiscard]] std::optional<double> scalar(const std::string& name, const std::string& flag);
 
-  /// True if `path` is one of the files read so far, under any name.
+  /// Adds a file that is read by other means to includes() and verify_unchanged(). Thread-safe.
+  void note_file(const std::filesystem::path& path) { noted_.add(path); }
+
+  /// True if `path` is one of the files read so far, under any name, or a directory above one.
   [[nodiscard]] bool includes(const std::filesystem::path& path) const;
   /// Sizes the sources' caches for a job under `max_memory`; returns the bytes they take of it.
   [[nodiscard]] Index reserve_caches(std::optional<Index> max_memory);
@@ -55,6 +59,7 @@ class Inputs {
   InputOptions options_;
   std::vector<ContainerPtr> files_;
   std::vector<SourcePtr> sources_;
+  FileSet noted_;
 };
 
 /// The datasets of `file`, for a message: "/a (3, 4), /b (2)". Long lists are cut.

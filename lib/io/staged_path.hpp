@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <memory>
+#include <mutex>
 
 #include "io/posix_file.hpp"
 
@@ -10,6 +11,8 @@ namespace gpuproc {
 struct PublishOptions {
   bool overwrite = false;
   bool sync = true;
+  /// The output is a PolSARpro directory. One that holds anything else is never replaced.
+  bool directory = false;
 };
 
 /// An output on its way: written under a hidden name beside its target, and renamed when complete.
@@ -18,26 +21,32 @@ struct PublishOptions {
 class StagedPath {
  public:
   /// Throws OutputError if the target may not or cannot be written.
-  StagedPath(std::filesystem::path target, PublishOptions options);
+  StagedPath(const std::filesystem::path& target, PublishOptions options);
   StagedPath(const StagedPath&) = delete;
   StagedPath& operator=(const StagedPath&) = delete;
   /// Removes whatever was not published.
   ~StagedPath();
 
   [[nodiscard]] const std::filesystem::path& target() const { return target_; }
-  /// Does not exist yet; the caller creates it.
+  /// A file that the caller is to create, or an empty directory.
   [[nodiscard]] const std::filesystem::path& temporary() const { return temporary_; }
 
   void publish();
 
   /// The checks of the constructor that touch nothing, for a dry run.
-  static void check_target(const std::filesystem::path& target, PublishOptions options);
+  static void check_target(const std::filesystem::path& name, PublishOptions options);
+
+  /// Removes what a killed run left beside the target `name`, as the constructor does.
+  static void remove_leftovers(const std::filesystem::path& name);
+
+  /// Hold this while creating temporary(), or the file could appear just after abandon_all().
+  [[nodiscard]] static std::unique_lock<std::mutex> delay_abandoning();
 
   /// For a signal: removes every unpublished output and blocks further publishing for good.
   static void abandon_all() noexcept;
 
  private:
-  void lock();
+  [[noreturn]] void fail() const;
   void remove_files() const noexcept;
 
   std::filesystem::path target_;
