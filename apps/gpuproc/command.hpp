@@ -27,6 +27,9 @@ class Processor {
   /// Finds and checks the inputs, without reading their bulk.
   [[nodiscard]] virtual std::unique_ptr<Operation> open(Inputs& inputs) = 0;
 
+  /// True if, with the options given, OUT is a directory and not an HDF5 file.
+  [[nodiscard]] virtual bool writes_directory() const { return false; }
+
   [[nodiscard]] virtual std::unique_ptr<Sink> create_output(const StagedPath& staged,
                                                             const Layout& layout,
                                                             WriteOptions options,

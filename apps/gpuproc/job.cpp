@@ -2,6 +2,7 @@
 
 #include <chrono>
 
+#include "apps/gpuproc/companions.hpp"
 #include "apps/gpuproc/progress_bar.hpp"
 #include "core/log.hpp"
 #include "core/text.hpp"
@@ -12,8 +13,12 @@ namespace {
 constexpr Index kFormatVersion = 1;
 constexpr Index kFinalPassMemory = 256 * kMiB;
 
-void refuse_input_as_output(const Inputs& inputs, const std::string& output) {
-  if (inputs.includes(output)) throw OutputError("{} is an input; choose another output", output);
+bool output_exists(const Job& job) {
+  namespace fs = std::filesystem;
+  std::error_code unknown;
+  const std::string& path = job.options.output;
+  if (!job.processor->writes_directory()) return fs::is_regular_file(path, unknown);
+  return fs::is_directory(path, unknown) && !fs::is_empty(path, unknown);
 }
 
 Json::Object report_of(const char* status, const Job& job, const std::string& device,
@@ -46,7 +51,8 @@ Json::Object dry_run(const Job& job, const Operation& operation, Workspace& work
 
 Json::Object compute(const Job& job, const Operation& operation, Inputs& inputs, Engine& engine) {
   const JobOptions& options = job.options;
-  StagedPath staged(options.output, options.publishing());
+  StagedPath staged(options.output, options.publishing(job.processor->writes_directory()));
+  Companions companions(*job.command, options, inputs);
   inputs.prefetch();
   Workspace& workspace = engine.workspace();
   Layout layout = operation.layout();
@@ -81,6 +87,8 @@ Json::Object compute(const Job& job, const Operation& operation, Inputs& inputs,
            job.command->final_pass(*reopen_hdf5(staged, options.write, engine.pool()),
                                    run.max_memory.value_or(kFinalPassMemory), engine.pool()));
   }
+  companions.make(staged.temporary(), engine.pool());
+  companions.publish();
   staged.publish();
   log::info("wrote {} ({}, {} chunks)", options.output, format_size(layout.bytes()),
             done.plan.chunk_count);
@@ -91,8 +99,9 @@ Json::Object run_untimed(const Job& job, Engine& engine) {
   const JobOptions& options = job.options;
   Inputs inputs(options.input, engine.pool(), options.read);
   refuse_input_as_output(inputs, options.output);
-  std::error_code unknown;
-  if (options.skip_existing && std::filesystem::is_regular_file(options.output, unknown)) {
+  if (options.skip_existing && output_exists(job)) {
+    if (!options.dry_run) StagedPath::remove_leftovers(options.output);
+    Companions::supply_missing(*job.command, options, inputs);
     log::info("skipped: {} exists", options.output);
     return report_of("skipped", job, engine.workspace().device().name(),
                      {.tiling = {.rows = 0}, .chunk_count = 0}, 0);
@@ -100,7 +109,8 @@ Json::Object run_untimed(const Job& job, Engine& engine) {
   const std::unique_ptr<Operation> operation = job.processor->open(inputs);
   refuse_input_as_output(inputs, options.output);
   if (!options.dry_run) return compute(job, *operation, inputs, engine);
-  StagedPath::check_target(options.output, options.publishing());
+  StagedPath::check_target(options.output, options.publishing(job.processor->writes_directory()));
+  Companions::check(*job.command, options, inputs);
   return dry_run(job, *operation, engine.workspace());
 }
 
@@ -122,6 +132,9 @@ std::optional<Job> parse_job(const Command& command, const std::vector<std::stri
   Arguments arguments(command.name, command.summary, command.example);
   job.processor->declare(arguments);
   job.options.declare(arguments);
+  if (command.write_csv != nullptr) {
+    arguments.text("--csv", "FILE", job.options.csv, "Write the table as CSV too");
+  }
   if (!arguments.parse(words)) return std::nullopt;
   return job;
 }

@@ -14,6 +14,8 @@ namespace gpuproc {
 struct JobOptions {
   std::string input;
   std::string output;
+  std::string csv;
+  std::string png;
   DeviceChoice device;
   int threads = usable_cpus();
   InputOptions read;
@@ -33,7 +35,9 @@ struct JobOptions {
   void declare_output(Arguments& arguments);
 
   void set_log_level() const;
-  [[nodiscard]] PublishOptions publishing() const { return {overwrite, !no_sync}; }
+  [[nodiscard]] PublishOptions publishing(bool directory = false) const {
+    return {.overwrite = overwrite, .sync = !no_sync, .directory = directory};
+  }
 };
 
 }  // namespace gpuproc
