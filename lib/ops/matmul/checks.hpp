@@ -1,0 +1,9 @@
+#pragma once
+
+#include "ops/check.hpp"
+
+namespace gpuproc {
+
+[[nodiscard]] Checks matmul_checks();
+
+}  // namespace gpuproc

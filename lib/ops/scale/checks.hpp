@@ -1,0 +1,9 @@
+#pragma once
+
+#include "ops/check.hpp"
+
+namespace gpuproc {
+
+[[nodiscard]] Checks scale_checks();
+
+}  // namespace gpuproc
