@@ -2,6 +2,7 @@
 
 #include "apps/gpuproc/command.hpp"
 #include "apps/gpuproc/pulsed_options.hpp"
+#include "apps/gpuproc/recording_report.hpp"
 #include "ops/correlate/checks.hpp"
 
 namespace gpuproc {
@@ -27,7 +28,8 @@ const Registration kCorrelate({.name = "correlate",
                                .summary = "Multiply each range gate's echo by the transmitted code",
                                .example = "gpuproc correlate echo.h5 s.h5 --conj",
                                .processor = std::make_unique<CorrelateCommand>,
-                               .checks = correlate_checks});
+                               .checks = correlate_checks,
+                               .describe = describe_recording});
 
 }  // namespace
 }  // namespace gpuproc

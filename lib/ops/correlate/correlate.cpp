@@ -1,7 +1,5 @@
 #include "ops/correlate/correlate.hpp"
 
-#include <cmath>
-
 #include "core/packing.hpp"
 #include "kernels/correlate/kernel.hpp"
 #include "ops/launch.hpp"
@@ -9,18 +7,6 @@
 
 namespace gpuproc {
 namespace {
-
-Axis ranges_axis(const Gates& gates) {
-  const bool whole = std::all_of(gates.ranges.begin(), gates.ranges.end(), [](double range) {
-    return range == std::floor(range) && range <= 0x1p53;
-  });
-  return {.name = "ranges",
-          .size = length_of(gates.ranges),
-          .type = whole ? ElementType::int64 : ElementType::float64,
-          .value = [&gates](Index i) { return gates.ranges[i]; },
-          .attributes = {{"long_name", "range gate; its delay is ranges * sr samples"},
-                         {"sr", gates.samples_per_unit}}};
-}
 
 class Correlate final : public Operation {
  public:
@@ -34,6 +20,7 @@ class Correlate final : public Operation {
     Layout layout{.rows = capped_product(train_.pulse_count, gates_)};
     if (train_.has_pulse_axis) {
       layout.axes.push_back(index_axis("pulse", train_.pulse_count, "pulse", train_.first_pulse));
+      if (train_.epoch) layout.axes.back().attributes["first_pulse_utc"] = *train_.epoch;
     }
     layout.axes.push_back(ranges_axis(train_.gates));
     layout.axes.push_back(index_axis("sample", train_.code_length, "sample of the code"));

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "core/layout.hpp"
 #include "core/source.hpp"
 
 namespace gpuproc {
@@ -22,6 +23,9 @@ struct Gates {
 [[nodiscard]] Gates make_gates(std::vector<double> ranges, double samples_per_unit,
                                const std::string& origin);
 
+/// The axis "ranges", with the gates as the user gave them.
+[[nodiscard]] Axis ranges_axis(const Gates& gates);
+
 /// Where the samples of each pulse are. Positions count a source's elements in row-major order,
 /// so that a row of a 2-D echo and a pulse of a stream are read alike.
 struct PulseTrain {
@@ -38,14 +42,34 @@ struct PulseTrain {
   std::function<Index(Index)> tx_start;
   /// When a pulse was sent, in samples after pulse 0. It never decreases.
   std::function<Index(Index)> time;
+  /// The first pulse from this one on that may have been recorded, or pulse_count. Those before it
+  /// lie in a gap and would read as NaN, so a long gap can be passed without reading it.
+  std::function<Index(Index)> next_recorded = [](Index pulse) { return pulse; };
 
   std::optional<double> sample_rate;  ///< Hz
   std::optional<double> carrier;      ///< Hz
   std::optional<std::string> epoch;   ///< The UTC time of pulse 0: "2019-08-29 19:08:20.000100".
 };
 
+/// How pulses are cut from an echo. A 1-D echo with `period` or `starts` is a stream.
+struct Schedule {
+  std::optional<Index> period;  ///< In samples; also the time between the rows of a 2-D echo.
+  std::optional<Index> first;   ///< Where a periodic stream's pulse 0 starts.
+  SourcePtr starts;             ///< Where each pulse of a stream starts, in place of `period`.
+  /// The samples of each pulse, in `tx`, that are its code; `tx` is then laid out like the echo.
+  std::optional<Range> tx_window;
+  std::optional<Range> interval;  ///< Keeps the pulses of a stream that start at these samples.
+  std::optional<Range> pulses;    ///< Then keeps these of them.
+  /// The first sample of a stream from this one on that may have been recorded.
+  std::function<Index(Index)> next_recorded_sample;
+};
+
+/// Throws UsageError if the schedule does not fit the echo, and InputError if the shapes disagree
+/// or a gate lies outside the echo.
+[[nodiscard]] PulseTrain make_train(SourcePtr echo, SourcePtr tx, Gates gates,
+                                    const Schedule& schedule);
+
 /// The train of an echo of shape (M) or (pulses, M) and a tx of shape (N) or (pulses, N).
-/// Throws InputError if the shapes disagree or a gate lies outside the echo.
 [[nodiscard]] PulseTrain train_of_rows(SourcePtr echo, SourcePtr tx, Gates gates);
 
 }  // namespace gpuproc

@@ -1,0 +1,186 @@
+#include "io/digital_rf/channel.hpp"
+
+#include <charconv>
+#include <cmath>
+
+#include "core/error.hpp"
+
+namespace gpuproc::digital_rf {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr Index kMostOpenFiles = 8;
+constexpr Index kMostSubchannels = 4096;
+constexpr Index kLastSecond = 9'000'000'000;
+/// Values that one thread takes at a time: they are still in cache when it looks for fill values.
+constexpr Index kPieceValues = 64 * kKiB;
+
+std::string file_name(Index millisecond) {
+  return fmt::format("rf@{}.{:03}.h5", millisecond / 1000, millisecond % 1000);
+}
+
+/// Nothing for any other name, such as tmp.rf@*.h5, which is still being written.
+std::optional<Index> millisecond_in(const std::string& name) {
+  if (!name.starts_with("rf@") || name.size() < 11) return std::nullopt;
+  const char* const end = name.data() + name.size();
+  Index second = -1;
+  Index fraction = -1;
+  std::from_chars(name.data() + 3, end, second);
+  std::from_chars(end - 6, end, fraction);
+  if (second < 0 || second > kLastSecond || fraction < 0 || fraction > 999) return std::nullopt;
+  const Index millisecond = second * 1000 + fraction;
+  return name == file_name(millisecond) ? std::optional(millisecond) : std::nullopt;
+}
+
+}  // namespace
+
+std::optional<fs::path> properties_file(const fs::path& folder) {
+  for (const char* name : {"drf_properties.h5", "metadata.h5"}) {
+    std::error_code unknown;
+    if (fs::is_regular_file(folder / name, unknown)) return folder / name;
+  }
+  return std::nullopt;
+}
+
+Channel::Channel(fs::path path, ThreadPool& pool) : path_(std::move(path)), pool_(pool) {
+  read_properties();
+  try {
+    for (const fs::directory_entry& entry : fs::directory_iterator(path_)) {
+      const std::string name = entry.path().filename();
+      const bool is_dated = name.size() == 19 && name[4] == '-' && name[10] == 'T';
+      if (is_dated && entry.is_directory()) list_folder(entry.path());
+    }
+  } catch (const fs::filesystem_error& error) {
+    throw InputError("cannot list {}: {}", error.path1().string(), error.code().message());
+  }
+  if (runs_.empty()) throw InputError("{} has no finished rf@*.h5 files", path_.string());
+  std::sort(runs_.begin(), runs_.end(),
+            [](const Run& a, const Run& b) { return a.files.begin < b.files.begin; });
+  for (std::size_t i = 1; i < runs_.size(); ++i) {
+    if (runs_[i].files.begin >= runs_[i - 1].files.end) continue;
+    throw InputError("{} is also in the folder {}; remove one of them",
+                     path_of(runs_[i], runs_[i].files.begin).string(), runs_[i - 1].folder);
+  }
+
+  const Index first = runs_.front().files.begin;
+  const Index last = runs_.back().files.end - 1;
+  if (slots_of(last).end == kLastSample || slots_of(last).end - slots_of(first).begin >= kHuge) {
+    throw InputError("{} has too many samples to count, at {} Hz", path_.string(), clock_.rate());
+  }
+  bounds_ = {read_segments(path_of(runs_.front(), first), slots_of(first)).front().samples.begin,
+             read_segments(path_of(runs_.back(), last), slots_of(last)).back().samples.end};
+  encoding_ = open(first)->encoding();
+}
+
+void Channel::read_properties() {
+  const fs::path file = properties_file(path_).value_or(path_ / "drf_properties.h5");
+  const Attributes properties = open_hdf5(file, pool_)->attributes("/");
+  const auto count = [&](const char* name, Index most) -> Index {
+    const double value = number_in(properties, name).value_or(0);
+    if (!(value >= 1 && value <= static_cast<double>(most) && value == std::floor(value))) {
+      throw InputError("{}: the attribute {} must be a whole number from 1 to {}", file.string(),
+                       name, most);
+    }
+    const Index* exact = std::get_if<Index>(&properties.at(name));
+    return exact != nullptr ? *exact : static_cast<Index>(value);
+  };
+  const bool is_older =
+      properties.contains("samples_per_second") && !properties.contains("sample_rate_numerator");
+  clock_ = is_older ? Clock{count("samples_per_second", kHuge), 1}
+                    : Clock{count("sample_rate_numerator", kHuge),
+                            count("sample_rate_denominator", kHuge)};
+  cadence_ = count("file_cadence_millisecs", kLastSecond);
+  subchannels_ = count("num_subchannels", kMostSubchannels);
+}
+
+void Channel::list_folder(const fs::path& folder) {
+  std::vector<Index> files;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+    const std::optional<Index> millisecond = millisecond_in(entry.path().filename());
+    if (!millisecond) continue;
+    if (*millisecond % cadence_ != 0) {
+      throw InputError("{} does not fit the channel's cadence of a file every {} ms",
+                       entry.path().string(), cadence_);
+    }
+    files.push_back(*millisecond / cadence_);
+  }
+  std::sort(files.begin(), files.end());
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    if (i == 0 || files[i] != files[i - 1] + 1) runs_.push_back({{files[i]}, folder.filename()});
+    runs_.back().files.end = files[i] + 1;
+  }
+}
+
+Range Channel::slots_of(Index file) const {
+  return {clock_.first_sample_from_millisecond(file * cadence_),
+          clock_.first_sample_from_millisecond((file + 1) * cadence_)};
+}
+
+fs::path Channel::path_of(const Run& run, Index file) const {
+  return path_ / run.folder / file_name(file * cadence_);
+}
+
+std::vector<Channel::Run>::const_iterator Channel::run_from(Index file) const {
+  return std::partition_point(runs_.begin(), runs_.end(),
+                              [file](const Run& run) { return run.files.end <= file; });
+}
+
+Index Channel::next_in_a_file(Index sample) const {
+  if (sample >= bounds_.end) return kLastSample;
+  const auto run = run_from(clock_.millisecond_of(sample) / cadence_);
+  return std::max(sample, slots_of(run->files.begin).begin);
+}
+
+std::shared_ptr<const DataFile> Channel::open(Index file) const {
+  std::shared_ptr<CachedFile> cached;
+  std::shared_ptr<CachedFile> evicted;  // Closed after the cache is unlocked.
+  {
+    const std::lock_guard lock(cache_mutex_);
+    const auto found = std::find_if(cache_.begin(), cache_.end(),
+                                    [file](const auto& entry) { return entry->number == file; });
+    if (found == cache_.end()) {
+      cache_.emplace_front(std::make_shared<CachedFile>())->number = file;
+    } else {
+      cache_.splice(cache_.begin(), cache_, found);
+    }
+    cached = cache_.front();
+    if (length_of(cache_) > kMostOpenFiles) {
+      evicted = std::move(cache_.back());
+      cache_.pop_back();
+    }
+  }
+  const std::lock_guard lock(cached->opening);
+  if (!cached->file) {
+    cached->file.emplace(path_of(*run_from(file), file), slots_of(file), subchannels_, pool_);
+  }
+  return {cached, &*cached->file};
+}
+
+void Channel::read(Range samples, Index subchannel, ElementType type, std::byte* out) const {
+  pool_.for_each_piece(samples.size(), kPieceValues / subchannels_, [&](Range part) {
+    const Index end = samples.begin + part.end;
+    for (Index sample = samples.begin + part.begin; sample < end;) {
+      std::byte* const place = out + (sample - samples.begin) * size_of(type);
+      Index next = std::min(end, next_in_a_file(sample));
+      if (next > sample) {
+        fill_with_nan(next - sample, type, place);
+      } else {
+        const Index file = clock_.millisecond_of(sample) / cadence_;
+        next = std::min(end, slots_of(file).end);
+        open(file)->read({sample, next}, subchannel, type, place);
+      }
+      sample = next;
+    }
+  });
+}
+
+void Channel::for_each_file(const std::function<void(const fs::path&, Range)>& visit) const {
+  for (const Run& run : runs_) {
+    for (Index file = run.files.begin; file < run.files.end; ++file) {
+      visit(path_of(run, file), slots_of(file));
+    }
+  }
+}
+
+}  // namespace gpuproc::digital_rf

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <list>
+#include <mutex>
+
+#include "io/digital_rf/clock.hpp"
+#include "io/digital_rf/data_file.hpp"
+
+namespace gpuproc::digital_rf {
+
+/// The file that makes `folder` a channel, if it has one.
+[[nodiscard]] std::optional<std::filesystem::path> properties_file(
+    const std::filesystem::path& folder);
+
+/// One channel's folder of files. Samples count from 1970. Its memory grows with the number of
+/// folders and gaps, not of files, and it keeps only a few files open. Safe for several threads.
+class Channel {
+ public:
+  /// Lists the files, and opens the first and the last. Throws InputError.
+  Channel(std::filesystem::path path, ThreadPool& pool);
+
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+  [[nodiscard]] const Clock& clock() const { return clock_; }
+  [[nodiscard]] Index subchannels() const { return subchannels_; }
+  [[nodiscard]] const Encoding& encoding() const { return encoding_; }
+  /// From the first row of the first file to the last row of the last, fill values included.
+  [[nodiscard]] Range bounds() const { return bounds_; }
+
+  /// Any samples at all: those that were not recorded are NaN.
+  void read(Range samples, Index subchannel, ElementType type, std::byte* out) const;
+
+  /// The first sample from this one on whose file exists; kLastSample after the last file.
+  [[nodiscard]] Index next_in_a_file(Index sample) const;
+
+  /// Calls visit(path, the samples that it has room for) for each file, in order of time.
+  void for_each_file(const std::function<void(const std::filesystem::path&, Range)>& visit) const;
+
+ private:
+  /// Consecutive files of one folder. File n starts at n times the cadence.
+  struct Run {
+    Range files;
+    std::string folder;
+  };
+  struct CachedFile {
+    Index number = 0;
+    std::mutex opening;
+    std::optional<DataFile> file;
+  };
+
+  void read_properties();
+  void list_folder(const std::filesystem::path& folder);
+  [[nodiscard]] Range slots_of(Index file) const;
+  [[nodiscard]] std::filesystem::path path_of(const Run& run, Index file) const;
+  /// The first run that ends after `file`.
+  [[nodiscard]] std::vector<Run>::const_iterator run_from(Index file) const;
+  [[nodiscard]] std::shared_ptr<const DataFile> open(Index file) const;
+
+  std::filesystem::path path_;
+  ThreadPool& pool_;
+  Clock clock_;
+  Index cadence_ = 1;  // Milliseconds a file.
+  Index subchannels_ = 1;
+  Encoding encoding_;
+  Range bounds_;
+  std::vector<Run> runs_;
+  mutable std::mutex cache_mutex_;
+  mutable std::list<std::shared_ptr<CachedFile>> cache_;  // The latest first.
+};
+
+}  // namespace gpuproc::digital_rf

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <filesystem>
+#include <vector>
+
+#include "io/container.hpp"
+
+namespace gpuproc::digital_rf {
+
+/// Samples that were recorded without a break, and their first row in the file.
+struct Segment {
+  Range samples;
+  Index row = 0;
+};
+
+/// The segments of one rf@*.h5 file, in order. Throws InputError unless they lie within `slots`.
+[[nodiscard]] std::vector<Segment> read_segments(const std::filesystem::path& path, Range slots);
+
+/// Marks `count` values of a floating type as a gap.
+void fill_with_nan(Index count, ElementType type, std::byte* out);
+
+/// One open rf@*.h5 file. Safe to read from several threads at once.
+class DataFile {
+ public:
+  DataFile(const std::filesystem::path& path, Range slots, Index subchannels, ThreadPool& pool);
+
+  [[nodiscard]] const Encoding& encoding() const { return data_->encoding(); }
+
+  /// Samples that the index leaves out, and fill values, become NaN.
+  void read(Range samples, Index subchannel, ElementType type, std::byte* out) const;
+
+ private:
+  void read_rows(Range rows, Index subchannel, ElementType type, std::byte* out) const;
+
+  std::vector<Segment> segments_;
+  Index subchannels_;
+  ContainerPtr file_;
+  SourcePtr data_;
+};
+
+}  // namespace gpuproc::digital_rf

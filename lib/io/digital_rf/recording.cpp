@@ -1,0 +1,98 @@
+#include "io/digital_rf/recording.hpp"
+
+#include "core/error.hpp"
+#include "core/log.hpp"
+#include "core/text.hpp"
+
+namespace gpuproc::digital_rf {
+namespace {
+
+namespace fs = std::filesystem;
+
+class SignalSource final : public Source {
+ public:
+  SignalSource(Signal signal, Range samples)
+      : Source({fmt::format("{}:{}", signal.channel->path().string(), signal.subchannel),
+                {samples.size()},
+                signal.channel->encoding()}),
+        signal_(std::move(signal)),
+        first_(samples.begin) {}
+
+  void read(const Box& box, ElementType type, std::byte* out) const override {
+    const Index begin = first_ + box.start[0];
+    signal_.channel->read({begin, begin + box.count[0]}, signal_.subchannel, type, out);
+  }
+
+ private:
+  Signal signal_;
+  Index first_;
+};
+
+}  // namespace
+
+SourcePtr Signal::source_aligned_with(const Channel& reference) const {
+  if (!channel->clock().same_rate(reference.clock())) {
+    throw InputError("{} is sampled at {} Hz, but {} at {} Hz", channel->path().string(),
+                     channel->clock().rate(), reference.path().string(), reference.clock().rate());
+  }
+  return std::make_shared<SignalSource>(*this, reference.bounds());
+}
+
+std::map<std::string, fs::path> find_channels(const fs::path& folder) {
+  std::map<std::string, fs::path> channels;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
+       entry.increment(error)) {
+    // A channel's Digital Metadata is a folder of this name, which once had a metadata.h5 too.
+    const std::string name = entry->path().filename();
+    if (name != "metadata" && properties_file(entry->path())) channels[name] = entry->path();
+  }
+  if (channels.empty() && properties_file(folder)) {
+    channels[fs::canonical(folder, error).filename()] = folder;
+  }
+  return channels;
+}
+
+Recording::Recording(Inputs& inputs) : inputs_(inputs), folders_(find_channels(inputs.path())) {
+  if (folders_.empty()) {
+    throw InputError(
+        "{} is a directory, but no Digital RF recording: neither it nor a folder in it has a "
+        "readable drf_properties.h5",
+        inputs.path().string());
+  }
+}
+
+Signal Recording::find(const std::string& location, const std::string& flag) {
+  const std::size_t colon = folders_.contains(location) ? std::string::npos : location.rfind(':');
+  std::string name = location.substr(0, colon);
+  if (name.empty() && folders_.size() == 1) name = folders_.begin()->first;
+  if (!folders_.contains(name)) {
+    std::vector<std::string> names;
+    for (const auto& folder : folders_) names.push_back(folder.first);
+    throw InputError("{} has {}; choose with {} from {}", inputs_.path().string(),
+                     name.empty() ? "several channels" : "no channel '" + name + "'", flag,
+                     join(names, ", "));
+  }
+  std::shared_ptr<const Channel>& channel = opened_[name];
+  if (!channel) {
+    channel = std::make_shared<Channel>(folders_.at(name), inputs_.pool());
+    inputs_.note_file(properties_file(channel->path()).value_or(channel->path()));
+    channel->for_each_file(
+        [this](const fs::path& file, Range /*slots*/) { inputs_.note_file(file); });
+  }
+  if (colon == std::string::npos) {
+    if (channel->subchannels() > 1) {
+      log::info("{} has {} subchannels; reading the first (see {} {}:N)", channel->path().string(),
+                channel->subchannels(), flag, name);
+    }
+    return {channel};
+  }
+  const Index subchannel = parse_integer(location.substr(colon + 1)).value_or(-1);
+  if (subchannel < 0 || subchannel >= channel->subchannels()) {
+    throw UsageError("{} {}: the subchannels of {} are 0 to {}", flag, location,
+                     channel->path().string(), channel->subchannels() - 1);
+  }
+  return {channel, subchannel};
+}
+
+}  // namespace gpuproc::digital_rf

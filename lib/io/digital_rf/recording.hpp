@@ -1,0 +1,39 @@
+#pragma once
+
+#include <map>
+
+#include "io/digital_rf/channel.hpp"
+#include "io/inputs.hpp"
+
+/// Digital RF, a recording of radio samples as a tree of HDF5 files that are named by time.
+namespace gpuproc::digital_rf {
+
+/// One subchannel.
+struct Signal {
+  std::shared_ptr<const Channel> channel;
+  Index subchannel = 0;
+
+  /// A 1-D array over the bounds of `reference`, so that equal positions are equal times.
+  [[nodiscard]] SourcePtr source_aligned_with(const Channel& reference) const;
+};
+
+/// The channels in `folder`, or itself if it is one, by name. Empty if it is no recording.
+[[nodiscard]] std::map<std::string, std::filesystem::path> find_channels(
+    const std::filesystem::path& folder);
+
+/// A job's IN, as a recording.
+class Recording {
+ public:
+  /// Throws InputError if it is none.
+  explicit Recording(Inputs& inputs);
+
+  /// Takes "CHANNEL[:SUBCHANNEL]", as given to `flag`; without a name, the only channel.
+  [[nodiscard]] Signal find(const std::string& location, const std::string& flag);
+
+ private:
+  Inputs& inputs_;
+  std::map<std::string, std::filesystem::path> folders_;
+  std::map<std::string, std::shared_ptr<const Channel>> opened_;
+};
+
+}  // namespace gpuproc::digital_rf
