@@ -8,6 +8,9 @@ add_library(gpuproc_commands OBJECT ${sources})
 target_link_libraries(gpuproc_commands
   PUBLIC gpuproc_ops gpuproc_io
   PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+if(TARGET gpuproc_plot)
+  target_link_libraries(gpuproc_commands PUBLIC gpuproc_plot)
+endif()
 target_compile_definitions(gpuproc_commands PRIVATE GPUPROC_VERSION="${PROJECT_VERSION}")
 # Parsing takes no time, and optimising CLI11 takes a long one.
 set_source_files_properties(arguments.cpp json.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 
 #include "core/error.hpp"
+#include "core/text.hpp"
 
 namespace gpuproc {
 namespace {
@@ -83,20 +84,28 @@ void Arguments::allow_config_file() {
 }
 
 bool Arguments::parse(const std::vector<std::string>& words) {
+  const auto end = rest_ != nullptr ? std::find(words.begin(), words.end(), "--") : words.end();
+  if (end != words.end()) rest_->assign(end + 1, words.end());
   try {
-    app_->parse(std::vector<std::string>(words.rbegin(), words.rend()));
+    app_->parse(std::vector<std::string>(std::make_reverse_iterator(end), words.rend()));
   } catch (const CLI::CallForHelp&) {
     std::fputs(app_->help().c_str(), stdout);
     return false;
+  } catch (const CLI::ExtrasError&) {
+    throw UsageError("not expected: {}; see {} --help", join(app_->remaining(), " "),
+                     app_->get_name());
   } catch (const CLI::ParseError& error) {
     throw UsageError("{}; see {} --help", error.what(), app_->get_name());
   }
   return true;
 }
 
-std::vector<std::pair<std::string, std::string>> Arguments::given() const {
+Index Arguments::declared() const { return length_of(std::as_const(*app_).get_options()); }
+
+std::vector<std::pair<std::string, std::string>> Arguments::given(Index first) const {
   std::vector<std::pair<std::string, std::string>> options;
   for (const CLI::Option* option : std::as_const(*app_).get_options()) {
+    if (first-- == 0) break;
     for (const std::string& text : option->results())
       options.emplace_back(option->get_name(), text);
   }

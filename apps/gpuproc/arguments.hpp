@@ -51,6 +51,9 @@ class Arguments {
         help);
   }
 
+  /// The words after the first `--` go to `target`, unparsed.
+  void rest(std::vector<std::string>& target) { rest_ = &target; }
+
   void exclude_each_other(const std::string& name, const std::string& other);
   /// Adds --config, a TOML file of `option = value` lines that the command line overrides.
   void allow_config_file();
@@ -58,12 +61,16 @@ class Arguments {
   /// False if it printed the help instead. Throws UsageError.
   [[nodiscard]] bool parse(const std::vector<std::string>& words);
 
-  /// The long name and the value of each option that was given, also through --config.
-  [[nodiscard]] std::vector<std::pair<std::string, std::string>> given() const;
+  /// How many options there are so far.
+  [[nodiscard]] Index declared() const;
+  /// The long name and the values of each of the `first` options that was given, also through
+  /// --config, in the order of their declaration.
+  [[nodiscard]] std::vector<std::pair<std::string, std::string>> given(Index first = kHuge) const;
 
  private:
   std::unique_ptr<CLI::App> app_;
   std::string section_ = "Options";
+  std::vector<std::string>* rest_ = nullptr;
 };
 
 }  // namespace gpuproc

@@ -20,6 +20,7 @@ class Companions {
   /// For an output that is skipped: makes and publishes those that do not exist.
   static void supply_missing(const Command& command, JobOptions options, const Inputs& inputs);
 
+  [[nodiscard]] bool any() const { return csv_ || png_; }
   /// `output` is complete and closed, though it need not have its final name.
   void make(const std::filesystem::path& output, ThreadPool& pool) const;
   void publish();

@@ -2,16 +2,14 @@
 
 #include <chrono>
 
-#include "apps/gpuproc/companions.hpp"
-#include "apps/gpuproc/progress_bar.hpp"
+#include "apps/gpuproc/delivery.hpp"
+#include "apps/gpuproc/job_parts.hpp"
+#include "apps/gpuproc/job_report.hpp"
 #include "core/log.hpp"
 #include "core/text.hpp"
 
 namespace gpuproc {
 namespace {
-
-constexpr Index kFormatVersion = 1;
-constexpr Index kFinalPassMemory = 256 * kMiB;
 
 bool output_exists(const Job& job) {
   namespace fs = std::filesystem;
@@ -21,97 +19,90 @@ bool output_exists(const Job& job) {
   return fs::is_directory(path, unknown) && !fs::is_empty(path, unknown);
 }
 
-Json::Object report_of(const char* status, const Job& job, const std::string& device,
-                       const Plan& plan, Index output_bytes) {
-  return {{"status", status},
-          {"command", job.command->name},
-          {"input", job.options.input},
-          {"output", job.options.output},
-          {"device", device},
-          {"chunk_count", plan.chunk_count},
-          {"chunk_rows", plan.tiling.rows},
-          {"working_bytes", plan.working_bytes()},
-          {"output_bytes", output_bytes}};
+/// A job that writes parts looks behind OUT, so that it can compute those that were lost.
+bool is_done(const Job& job, ThreadPool& pool) {
+  if (!output_exists(job)) return false;
+  if (!job.options.parts && !job.options.shard) return true;
+  const std::optional<PartSet> set = parts_behind(job.options.output, pool);
+  return !set || faulty_parts(*set, pool).empty();
 }
 
-Json::Object dry_run(const Job& job, const Operation& operation, Workspace& workspace) {
-  const Plan plan = plan_operation(operation, workspace, job.options.run);
-  const Layout layout = operation.layout();
-  if (!job.options.json) {
-    for (const Dataset& dataset : layout.datasets) {
-      print_line(printable(fmt::format("/{} {} {}", dataset.name, to_string(layout.shape(dataset)),
-                                       to_string(native_encoding(dataset.type)))));
-    }
-    print_line(fmt::format("{} in {} chunks of up to {} rows on {}, with {} of working memory",
-                           format_size(layout.bytes()), plan.chunk_count, plan.tiling.rows,
-                           workspace.device().name(), format_size(plan.working_bytes())));
-  }
-  return report_of("dry-run", job, workspace.device().name(), plan, layout.bytes());
-}
-
-Json::Object compute(const Job& job, const Operation& operation, Inputs& inputs, Engine& engine) {
+Finish compute_whole(const Job& job, const Operation& operation, Inputs& inputs, Engine& engine) {
   const JobOptions& options = job.options;
-  StagedPath staged(options.output, options.publishing(job.processor->writes_directory()));
-  Companions companions(*job.command, options, inputs);
-  inputs.prefetch();
-  Workspace& workspace = engine.workspace();
-  Layout layout = operation.layout();
-  layout.attributes.insert({{"gpuproc_version", version()},
-                            {"format_version", kFormatVersion},
-                            {"command", job.command->name},
-                            {"device", workspace.device().name()},
-                            {"input", options.input}});
-  const std::unique_ptr<Sink> sink =
-      job.processor->create_output(staged, layout, options.write, engine.pool());
-
-  ProgressBar bar;
-  RunOptions run = options.run;
-  const Index cache_bytes = inputs.reserve_caches(run.max_memory);
-  if (run.max_memory) *run.max_memory -= cache_bytes;
-  run.progress = [&bar](double fraction) { bar.show(fraction); };
-  const RunReport done = run_operation(operation, workspace, *sink, run);
-  sink->close();
-  inputs.verify_unchanged();
-  log::debug("busy: reading {:.3f} s, computing {:.3f} s, writing {:.3f} s", done.seconds.read,
-             done.seconds.compute, done.seconds.write);
-
-  Json::Object report = report_of("ok", job, workspace.device().name(), done.plan,
-                                  layout.bytes() + layout.final_pass_bytes);
-  append(report, {{"read_seconds", done.seconds.read},
-                  {"compute_seconds", done.seconds.compute},
-                  {"write_seconds", done.seconds.write}});
-  append(report, operation.summary());
-  if (job.command->final_pass != nullptr) {
-    if (run.max_memory) workspace.release();
-    append(report,
-           job.command->final_pass(*reopen_hdf5(staged, options.write, engine.pool()),
-                                   run.max_memory.value_or(kFinalPassMemory), engine.pool()));
+  const bool directory = job.processor->writes_directory();
+  if (options.dry_run) {
+    Delivery::check(*job.command, options, inputs, directory);
+    const Layout layout = operation.layout();
+    return finished(report_dry_run(job, operation, engine.device(),
+                                   Lanes(operation, inputs, engine, options).plan(),
+                                   layout.bytes() + layout.final_pass_bytes));
   }
-  companions.make(staged.temporary(), engine.pool());
-  companions.publish();
-  staged.publish();
-  log::info("wrote {} ({}, {} chunks)", options.output, format_size(layout.bytes()),
-            done.plan.chunk_count);
-  return report;
+  const auto delivery = std::make_shared<Delivery>(*job.command, options, inputs, directory);
+  inputs.prefetch();
+  const Layout layout = stamped_layout(job, operation, engine.device());
+  const Totals totals =
+      Lanes(operation, inputs, engine, options).run([&](Index /*part*/, const Lanes::Fill& fill) {
+        fill(*job.processor->create_output(delivery->staged(), layout, options.write,
+                                           engine.pool()));
+      });
+  inputs.verify_unchanged();
+  log::debug("busy: reading {:.3f} s, computing {:.3f} s, writing {:.3f} s", totals.seconds.read,
+             totals.seconds.compute, totals.seconds.write);
+
+  const Index bytes = layout.bytes() + layout.final_pass_bytes;
+  Json::Object report = report_of("ok", job, engine.device(), totals, bytes);
+  append(report, operation.summary());
+  if (options.run.max_memory && delivery->needs_memory()) engine.release();
+  append(report, delivery->complete(engine.pool()));
+  return [delivery, report, bytes, totals, output = options.output] {
+    delivery->publish();
+    log::info("wrote {} ({}, {} chunks)", output, format_size(bytes), totals.chunk_count);
+    return report;
+  };
 }
 
-Json::Object run_untimed(const Job& job, Engine& engine) {
+Finish compute_untimed(const Job& job, Engine& engine) {
   const JobOptions& options = job.options;
   Inputs inputs(options.input, engine.pool(), options.read);
   refuse_input_as_output(inputs, options.output);
-  if (options.skip_existing && output_exists(job)) {
+  if (options.skip_existing && is_done(job, engine.pool())) {
     if (!options.dry_run) StagedPath::remove_leftovers(options.output);
     Companions::supply_missing(*job.command, options, inputs);
-    log::info("skipped: {} exists", options.output);
-    return report_of("skipped", job, engine.workspace().device().name(),
-                     {.tiling = {.rows = 0}, .chunk_count = 0}, 0);
+    return finished(report_skipped(job, engine.device(), options.output));
   }
   const std::unique_ptr<Operation> operation = job.processor->open(inputs);
   refuse_input_as_output(inputs, options.output);
-  if (!options.dry_run) return compute(job, *operation, inputs, engine);
-  StagedPath::check_target(options.output, options.publishing(job.processor->writes_directory()));
-  Companions::check(*job.command, options, inputs);
-  return dry_run(job, *operation, engine.workspace());
+  if (options.shard) return compute_shard(job, *operation, inputs, engine);
+  if (options.parts) return compute_parts(job, *operation, inputs, engine);
+  return compute_whole(job, *operation, inputs, engine);
+}
+
+void refuse_conflicts(const Job& job) {
+  const JobOptions& options = job.options;
+  if (options.overwrite && options.skip_existing) {
+    throw UsageError("--overwrite excludes --skip-existing");
+  }
+  const bool sharded = options.shard && !options.in_batch;
+  if ((sharded || options.parts) && job.processor->writes_directory()) {
+    throw UsageError(
+        "{} writes HDF5, not a PolSARpro directory, whose planes are separate files already; "
+        "leave out one of the two",
+        sharded ? "--shard" : "--parts");
+  }
+  if (options.every_gpu && !options.in_batch) {
+    throw UsageError("--device cuda:all is for batch; --shard spreads one job over the GPUs");
+  }
+  if (!sharded) return;
+  if (options.shard->count > kMostParts) {
+    throw UsageError("--shard: the limit is {} parts", kMostParts);
+  }
+  if (options.parts && options.parts != options.shard->count) {
+    throw UsageError("--shard K/N computes one of N parts, which --parts {} contradicts",
+                     *options.parts);
+  }
+  if (!options.csv.empty() || !options.png.empty()) {
+    throw UsageError("--csv and --png need the whole output; pass them to gpuproc merge");
+  }
 }
 
 /// A processor for an operation that is already made.
@@ -127,32 +118,38 @@ class ReadyMade final : public Processor {
 
 }  // namespace
 
-std::optional<Job> parse_job(const Command& command, const std::vector<std::string>& words) {
-  Job job{&command, command.processor(), {}};
+std::optional<Job> parse_job(const Command& command, const std::vector<std::string>& words,
+                             JobOptions preset) {
+  Job job{&command, command.processor(), std::move(preset)};
   Arguments arguments(command.name, command.summary, command.example);
   job.processor->declare(arguments);
+  const Index own_options = arguments.declared();
   job.options.declare(arguments);
-  if (command.write_csv != nullptr) {
-    arguments.text("--csv", "FILE", job.options.csv, "Write the table as CSV too");
-  }
+  job.options.declare_companions(arguments, command.write_csv != nullptr);
   if (!arguments.parse(words)) return std::nullopt;
+  job.settings = arguments.given(own_options);
+  refuse_conflicts(job);
   return job;
 }
 
-Json::Object run_job(const Job& job, Engine& engine) {
+Finish compute_job(const Job& job, Engine& engine) {
   const auto start = std::chrono::steady_clock::now();
-  Json::Object report = run_untimed(job, engine);
-  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-  report.push_back({"seconds", elapsed.count()});
-  return report;
+  return [start, finish = compute_untimed(job, engine)] {
+    Json::Object report = finish();
+    const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+    report.push_back({"seconds", elapsed.count()});
+    return report;
+  };
 }
 
 void run_single_job(const Job& job) {
-  job.options.set_log_level();
+  const JobOptions& options = job.options;
+  options.set_log_level();
   // Never destroyed: the process is about to end, and the system frees it all faster.
   static std::optional<Engine>& engine = *new std::optional<Engine>();
-  const Json report = run_job(job, engine.emplace(job.options.device, job.options.threads));
-  if (job.options.json) print_line(report.text());
+  const Json report =
+      compute_job(job, engine.emplace(options.device, options.threads, options.gpu_turn()))();
+  if (options.json) print_line(report.text());
 }
 
 void run_generator(const std::string& command, std::unique_ptr<Operation> operation,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -17,14 +18,22 @@ struct Job {
   const Command* command = nullptr;
   std::unique_ptr<Processor> processor;
   JobOptions options;
+  /// The processor's own options that were given, as names and values.
+  std::vector<std::pair<std::string, std::string>> settings;
 };
 
-/// `words` follow the command's name. Nothing if the help was printed instead.
+/// `words` follow the command's name, and override `preset`. In a batch they have no IN and OUT.
+/// Nothing if the help was printed instead.
 [[nodiscard]] std::optional<Job> parse_job(const Command& command,
-                                           const std::vector<std::string>& words);
+                                           const std::vector<std::string>& words,
+                                           JobOptions preset = {});
 
-/// Opens, plans, runs and publishes. Returns the report that --json prints; throws Error.
-Json::Object run_job(const Job& job, Engine& engine);
+/// Flushes and publishes a computed job, and returns the report that --json prints. It needs
+/// neither the job nor the engine, which may go on to the next.
+using Finish = std::function<Json::Object()>;
+
+/// Opens, plans and computes. Throws Error, as the result may.
+[[nodiscard]] Finish compute_job(const Job& job, Engine& engine);
 
 /// Runs a job on an engine of its own, and prints what its options ask for.
 void run_single_job(const Job& job);
