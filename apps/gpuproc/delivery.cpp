@@ -1,6 +1,8 @@
 #include "apps/gpuproc/delivery.hpp"
 
 #include "core/log.hpp"
+#include "io/part_file.hpp"
+#include "io/part_reader.hpp"
 
 namespace gpuproc {
 namespace {
@@ -37,10 +39,19 @@ void Delivery::retire(const PartSet& set, const Inputs* spared) {
   }
 }
 
+void Delivery::write_view(const Layout& layout, const PartSet& set) {
+  write_virtual(staged_, layout, set);
+  viewed_ = set;
+  viewed_layout_ = layout;
+  for (Axis& axis : viewed_layout_.axes) axis.value = nullptr;  // It may refer to the operation.
+}
+
 Attributes Delivery::complete(ThreadPool& pool) {
   Attributes facts;
   if (final_pass_ != nullptr) {
-    facts = final_pass_(*reopen_hdf5(staged_, write_, pool), max_memory_, pool);
+    std::unique_ptr<Results> results = reopen_hdf5(staged_, write_, pool);
+    if (viewed_) results = reading_from_parts(std::move(results), *viewed_, viewed_layout_, pool);
+    facts = final_pass_(*results, max_memory_, pool);
   }
   companions_.make(staged_.temporary(), pool);
   return facts;
@@ -50,7 +61,7 @@ void Delivery::publish() {
   companions_.publish();
   staged_.publish();
   for (const auto& [set, part] : retired_) {
-    if (set == kept_) continue;
+    if (set == viewed_) continue;
     std::error_code error;
     std::filesystem::remove(set.path(part), error);
     if (error) log::warning("cannot remove {}: {}", set.path(part).string(), error.message());

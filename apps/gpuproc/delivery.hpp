@@ -21,8 +21,8 @@ class Delivery {
 
   /// These parts go once the output is in place, except any that are among `spared`.
   void retire(const PartSet& set, const Inputs* spared = nullptr);
-  /// The output is virtual over these parts, so they stay, whatever was retired.
-  void keep(const PartSet& set) { kept_ = set; }
+  /// Makes the output virtual over these parts, which then stay, whatever is retired.
+  void write_view(const Layout& layout, const PartSet& set);
 
   /// Whether complete() has work to do.
   [[nodiscard]] bool needs_memory() const { return final_pass_ != nullptr || companions_.any(); }
@@ -38,7 +38,8 @@ class Delivery {
   StagedPath staged_;
   Companions companions_;
   std::vector<std::pair<PartSet, Index>> retired_;
-  std::optional<PartSet> kept_;
+  std::optional<PartSet> viewed_;
+  Layout viewed_layout_;
 };
 
 }  // namespace gpuproc

@@ -123,10 +123,9 @@ Finish compute_parts(const Job& job, const Operation& operation, Inputs& inputs,
   const auto delivery = std::make_shared<Delivery>(*job.command, options, inputs);
   Json::Object report = writer->write(job, operation, inputs, engine);
   const Layout layout = stamped_layout(job, operation, engine.device());
-  write_virtual(delivery->staged(), layout, set);
+  delivery->write_view(layout, set);
   if (options.run.max_memory && delivery->needs_memory()) engine.release();
   append(report, delivery->complete(engine.pool()));
-  delivery->keep(set);
   // Parts of jobs that never finished. A batch would list its folder once for every file.
   if (!options.in_batch) {
     for (const FoundParts& found : find_parts(set.output)) {

@@ -1,7 +1,7 @@
 #include "io/part_file.hpp"
 
 #include "core/error.hpp"
-#include "io/inputs.hpp"
+#include "io/container.hpp"
 
 namespace gpuproc {
 namespace {
@@ -221,35 +221,6 @@ Layout read_whole_layout(const PartSet& set, ThreadPool& pool) {
     }
   }
   return whole;
-}
-
-void copy_parts(const PartSet& set, const Layout& whole, Sink& sink, Index max_memory,
-                ThreadPool& pool) {
-  constexpr Index kLargestElement = size_of(ElementType::complex128);
-  std::vector<std::byte> buffer(std::clamp(max_memory / 2, kLargestElement, 16 * kMiB));
-  for (Index part = 0; part < set.count; ++part) {
-    for (const Piece& stored : pieces_of(whole, set, part)) {
-      if (stored.flat.empty()) continue;
-      Inputs inputs(set.path(part), pool);
-      const SourcePtr source = inputs.main().open("/" + stored.name, {});
-      std::ignore = inputs.reserve_caches(max_memory / 2);
-      const Dataset& dataset = whole.datasets[stored.dataset];
-      const Index length = whole.entry_length(dataset);
-      const Index step = length_of(buffer) / size_of(dataset.type);
-      for (Index i = 0; i < divide_up(stored.flat.size(), step); ++i) {
-        const Range flat = piece(stored.flat, step, i);
-        read_flat(*source, piece({0, stored.flat.size()}, step, i), dataset.type, buffer.data());
-        for_each_box({divide_up(flat.end, length), length}, flat,
-                     [&](const Box& box, Index before) {
-                       sink.write({stored.dataset,
-                                   {box.start[0], box.start[0] + box.count[0]},
-                                   {box.start[1], box.start[1] + box.count[1]}},
-                                  buffer.data() + before * size_of(dataset.type));
-                     });
-      }
-      inputs.verify_unchanged();
-    }
-  }
 }
 
 }  // namespace gpuproc

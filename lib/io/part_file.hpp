@@ -30,10 +30,6 @@ struct Piece {
 /// The layout that the parts were cut from. Throws InputError, also for a part that lacks a piece.
 [[nodiscard]] Layout read_whole_layout(const PartSet& set, ThreadPool& pool);
 
-/// Writes all the parts' values to `sink`, within `max_memory`.
-void copy_parts(const PartSet& set, const Layout& whole, Sink& sink, Index max_memory,
-                ThreadPool& pool);
-
 /// Writes `whole` as virtual datasets over the parts, by relative names. Where a part is missing,
 /// they read as NaN, or as -1 if they hold integers.
 void write_virtual(const StagedPath& staged, Layout whole, const PartSet& set);

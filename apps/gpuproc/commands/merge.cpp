@@ -5,6 +5,7 @@
 #include "core/log.hpp"
 #include "core/text.hpp"
 #include "io/part_file.hpp"
+#include "io/part_reader.hpp"
 
 namespace gpuproc {
 namespace {
@@ -112,15 +113,11 @@ class MergeCommand final : public Tool {
       sink->close();
     } else {
       make_room_for_parts(set);
-      write_virtual(delivery.staged(), layout, set);
+      delivery.write_view(layout, set);
     }
     Attributes facts = delivery.complete(pool);
     parts.verify_unchanged();
-    if (copy_ && !keep_parts_) {
-      delivery.retire(set);
-    } else {
-      delivery.keep(set);
-    }
+    if (copy_ && !keep_parts_) delivery.retire(set);
     delivery.publish();
     log::info("wrote {} ({}, {} {} parts)", options_.output, format_size(layout.bytes()),
               copy_ ? "copied from" : "a view of", set.count);

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "core/sink.hpp"
+#include "io/parts.hpp"
+
+/// Reading a job's datasets straight from its parts.
+namespace gpuproc {
+
+/// Writes all the parts' values to `sink`, within `max_memory` and with one part open at a time.
+void copy_parts(const PartSet& set, const Layout& whole, Sink& sink, Index max_memory,
+                ThreadPool& pool);
+
+/// `view`, a virtual output, with the datasets of `whole` read from the parts themselves. Through a
+/// file that is open for writing, HDF5 would open them for writing too, and would deliver NaN for
+/// any that is read-only or has another reader.
+[[nodiscard]] std::unique_ptr<Results> reading_from_parts(std::unique_ptr<Results> view,
+                                                          PartSet set, Layout whole,
+                                                          ThreadPool& pool);
+
+}  // namespace gpuproc
