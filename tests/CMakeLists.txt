@@ -2,7 +2,8 @@ find_package(GTest REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS unit/*.cpp contract/*.cpp support/*.cpp)
 add_executable(gpuproc_tests ${sources})
-target_link_libraries(gpuproc_tests PRIVATE gpuproc_commands gpuproc_kernels GTest::gtest_main)
+target_link_libraries(gpuproc_tests PRIVATE gpuproc_commands gpuproc_kernels GTest::gtest_main
+  $<TARGET_NAME_IF_EXISTS:gpuproc_api>)
 # Tests spend their time in the libraries; optimising their own code only slows the build.
 target_compile_options(gpuproc_tests PRIVATE -O0)
 add_test(NAME library COMMAND gpuproc_tests --gtest_brief=1)

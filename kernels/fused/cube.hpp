@@ -1,0 +1,106 @@
+#pragma once
+
+#include "kernels/fused/butterfly.hpp"
+
+namespace gpuproc::fused {
+
+/// An FFT of length R * M * R, in place in a cube of shared memory, in three passes.
+///
+/// The first and the last pass have the same radix, and run along opposite edges of the cube.
+/// The R cells that a thread empties in one transform's last pass are therefore just those that it
+/// can fill in the next one's first pass, with the two edges swapping roles (`flipped`). No barrier
+/// stands between the two, so one warp's loads overlap another's arithmetic.
+///
+/// Line t of a pass takes the samples t + kLines * i, and yields the frequencies t + kLines * i.
+template <int R, int M>
+struct Cube {
+  static constexpr int kRadix = R;
+  static constexpr int kLength = R * M * R;
+  static constexpr int kLines = R * M;
+  static constexpr int kMiddleLines = M > 1 ? R* R : 0;
+
+  /// One more than a multiple of the 16 eight-byte banks, so that neighbouring lines fall in
+  /// neighbouring banks whichever way the cube is flipped.
+  static constexpr int kPlane = (kLines + 14) / 16 * 16 + 1;
+  static constexpr int kCells = R * kPlane;
+
+  /// The twiddle table: M rows for the last pass, then each line's root for the first.
+  static constexpr int kTwiddleRow = R + R % 2;  // Even, for 16-byte loads.
+  static constexpr int kTwiddles = M * kTwiddleRow + kLines;
+
+  /// Entry `index` of the table is exp(-2 pi i exponent / kLength).
+  GPUPROC_FUSED static int twiddle_exponent(int index) {
+    if (index >= M * kTwiddleRow) return index - M * kTwiddleRow;
+    return R * (index / kTwiddleRow) * (index % kTwiddleRow);
+  }
+
+  /// The R cells of one line of the first or last pass.
+  struct Line {
+    Complex64* first;
+    int stride;
+  };
+
+  GPUPROC_FUSED static Line line(Complex64* cells, int t, bool flipped) {
+    return flipped ? Line{cells + t % R * kPlane + t / R * R, 1} : Line{cells + t, kPlane};
+  }
+
+  /// Transforms line t's samples `x` into `line`.
+  GPUPROC_FUSED static void first_pass(Complex64 (&x)[R], int t, const Complex64* twiddles,
+                                       Line line) {
+    dft(x);
+    // Four short chains of products give the root's powers with little error and few registers.
+    Complex64 powers[4];
+    powers[1] = twiddles[M * kTwiddleRow + t];
+    powers[2] = powers[1] * powers[1];
+    powers[3] = powers[2] * powers[1];
+    const Complex64 fourth = powers[0] = powers[2] * powers[2];
+    line.first[0] = x[0];
+    GPUPROC_UNROLL
+    for (int k = 1; k < R; ++k) {
+      if (k > 4) powers[k % 4] = powers[k % 4] * fourth;
+      line.first[k * line.stride] = x[k] * powers[k % 4];
+    }
+  }
+
+  /// Where line u of the middle pass starts. Sixteen neighbours along either edge have distinct
+  /// banks, so the face is covered with such strips as far as they go.
+  GPUPROC_FUSED static int middle_start(int u) {
+    if constexpr (R > 16 && R < 32) {
+      constexpr int kRest = R - 16;
+      if (u < 16 * R) return u / 16 * kPlane + u % 16;
+      u -= 16 * R;
+      if (u < 16 * kRest) return u % 16 * kPlane + 16 + u / 16;
+      u -= 16 * kRest;
+      return (16 + u / kRest) * kPlane + 16 + u % kRest;
+    } else {
+      return u / R * kPlane + u % R;
+    }
+  }
+
+  GPUPROC_FUSED static void middle_pass(Complex64* cells, int u) {
+    if constexpr (M > 1) {
+      Complex64* first = cells + middle_start(u);
+      Complex64 x[M];
+      GPUPROC_UNROLL
+      for (int i = 0; i < M; ++i) x[i] = first[i * R];
+      dft(x);
+      GPUPROC_UNROLL
+      for (int i = 0; i < M; ++i) first[i * R] = x[i];
+    }
+  }
+
+  /// Line t's frequencies, from a `line` flipped against that of the first pass.
+  GPUPROC_FUSED static void last_pass(Line line, int t, const Complex64* twiddles,
+                                      Complex64 (&x)[R]) {
+    const auto* row =
+        static_cast<const Complex64*>(__builtin_assume_aligned(twiddles + t / R * kTwiddleRow, 16));
+    GPUPROC_UNROLL
+    for (int i = 0; i < R; ++i) {
+      x[i] = line.first[i * line.stride];
+      if (M > 1 && i > 0) x[i] = x[i] * row[i];
+    }
+    dft(x);
+  }
+};
+
+}  // namespace gpuproc::fused

@@ -1,0 +1,90 @@
+#include <gtest/gtest.h>
+
+#include "kernels/fused/fused.hpp"
+#include "kernels/fused/lengths.hpp"
+#include "ops/check.hpp"
+
+namespace gpuproc::fused {
+namespace {
+
+Exact root(Index exponent, Index length) {
+  return std::polar(1.0, -2 * std::numbers::pi * static_cast<double>(exponent % length) /
+                             static_cast<double>(length));
+}
+
+/// Transforms each of `inputs` as a block does, one line after another, with each line's last pass
+/// followed at once by the next transform's first.
+template <class Shape>
+std::vector<Complex64> transform_on_host(const std::vector<Complex64>& inputs) {
+  std::vector<Complex64> twiddles(Shape::kTwiddles);
+  for (int i = 0; i < Shape::kTwiddles; ++i) {
+    const Exact value = root(Shape::twiddle_exponent(i), Shape::kLength);
+    twiddles[i] = {static_cast<float>(value.real()), static_cast<float>(value.imag())};
+  }
+  std::vector<Complex64> cells(Shape::kCells, Complex64{NAN, NAN});
+  std::vector<Complex64> outputs(inputs.size());
+  const Index count = length_of(inputs) / Shape::kLength;
+  for (Index n = 0; n <= count; ++n) {
+    for (int t = 0; t < Shape::kLines; ++t) {
+      const auto line = Shape::line(cells.data(), t, n % 2 != 0);
+      const auto place = [&](Index which, Index i) {
+        return which * Shape::kLength + t + i * Shape::kLines;
+      };
+      Complex64 x[Shape::kRadix];
+      Shape::last_pass(line, t, twiddles.data(), x);
+      for (int i = 0; i < Shape::kRadix; ++i) {
+        if (n > 0) outputs[place(n - 1, i)] = x[i];
+        if (n < count) x[i] = inputs[place(n, i)];
+      }
+      Shape::first_pass(x, t, twiddles.data(), line);
+    }
+    for (int u = 0; u < Shape::kMiddleLines; ++u) Shape::middle_pass(cells.data(), u);
+  }
+  return outputs;
+}
+
+/// Compares some frequencies with the definition, and the rest through Parseval's theorem.
+void expect_dft(std::span<const Complex64> input, std::span<const Complex64> output) {
+  const Index length = length_of(input);
+  std::vector<Exact> roots(length);
+  double surplus = 0;
+  for (Index j = 0; j < length; ++j) {
+    roots[j] = root(j, length);
+    surplus += power(output[j]) / static_cast<double>(length) - power(input[j]);
+  }
+  EXPECT_NEAR(surplus / static_cast<double>(length), 0, 2e-6) << length;
+  RelativeError error;
+  for (Index i = 0; i < 41; ++i) {
+    const Index k = i * 7919 % length;
+    Exact sum = 0;
+    for (Index j = 0; j < length; ++j) sum += exact(input[j]) * roots[j * k % length];
+    error.add(exact(output[k]), sum);
+  }
+  EXPECT_LT(error.value(), 2e-6) << length;
+}
+
+TEST(FusedFft, EveryLengthIsRightBothWaysRound) {
+  for_each_scheme([]<class Scheme>(Scheme /*scheme*/) {
+    constexpr Index kLength = Scheme::kLength;
+    const std::vector<Complex64> inputs = random_samples(2 * kLength, kLength);
+    const std::vector<Complex64> outputs = transform_on_host<typename Scheme::Shape>(inputs);
+    for (const Index first : {Index{0}, kLength}) {
+      expect_dft(std::span(inputs).subspan(first, kLength),
+                 std::span(outputs).subspan(first, kLength));
+    }
+  });
+}
+
+TEST(FusedFft, CoversTheDocumentedLengthsWhereSharedMemoryAllows) {
+  constexpr Index kHopper = 227 * kKiB;
+  for (Index length = 64; length <= 16384; length *= 2) EXPECT_TRUE(fused_length(length, kHopper));
+  for (const Index length : {1000, 2000, 5000, 10000, 12500, 20000, 25000}) {
+    EXPECT_TRUE(fused_length(length, kHopper)) << length;
+  }
+  EXPECT_FALSE(fused_length(1001, kHopper));
+  EXPECT_FALSE(fused_length(25000, 99 * kKiB));
+  EXPECT_FALSE(fused_length(64, 0));
+}
+
+}  // namespace
+}  // namespace gpuproc::fused
