@@ -1,4 +1,5 @@
-gpuproc_library(kernels VECTORISED PUBLIC gpuproc_core)
+pkg_check_modules(FFTW REQUIRED IMPORTED_TARGET GLOBAL fftw3f)
+gpuproc_library(kernels VECTORISED PUBLIC gpuproc_core PRIVATE PkgConfig::FFTW)
 if(GPUPROC_HAVE_CUDA)
   target_link_libraries(gpuproc_kernels PRIVATE CUDA::cudart_static)
 endif()

@@ -1,0 +1,38 @@
+#include <fftw3.h>
+
+#include <mutex>
+
+#include "core/error.hpp"
+#include "kernels/fft/fft.hpp"
+
+namespace gpuproc {
+namespace {
+
+/// Of FFTW's functions, only those that run a plan are safe in threads.
+std::mutex planner_mutex;
+
+}  // namespace
+
+CpuFft::CpuFft(Index length) {
+  const std::scoped_lock lock(planner_mutex);
+  // The planner looks only at the alignment of these, so their pages are never touched.
+  const std::unique_ptr<fftwf_complex, void (*)(void*)> arrays(
+      fftwf_alloc_complex(2 * padded(length)), fftwf_free);
+  if (!arrays) throw OutOfMemory("out of memory when planning an FFT of {} points", length);
+  // A measured plan would differ from run to run, and so would the last bits of the results.
+  plan_ = fftwf_plan_dft_1d(static_cast<int>(length), arrays.get(), arrays.get() + padded(length),
+                            FFTW_FORWARD, FFTW_ESTIMATE | FFTW_DESTROY_INPUT);
+  if (plan_ == nullptr) throw InternalError("FFTW has no plan for {} points", length);
+}
+
+CpuFft::~CpuFft() {
+  const std::scoped_lock lock(planner_mutex);
+  fftwf_destroy_plan(plan_);
+}
+
+void CpuFft::operator()(Complex64* series, Complex64* lines) const {
+  fftwf_execute_dft(plan_, reinterpret_cast<fftwf_complex*>(series),
+                    reinterpret_cast<fftwf_complex*>(lines));
+}
+
+}  // namespace gpuproc

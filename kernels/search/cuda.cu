@@ -1,0 +1,147 @@
+#include "kernels/common/grid.cuh"
+#include "kernels/fused/fused.hpp"
+#include "kernels/search/kernel.hpp"
+
+namespace gpuproc {
+namespace {
+
+constexpr int kWarp = 32;
+constexpr int kThreads = 128;
+constexpr int kWarps = kThreads / kWarp;
+
+/// What a block gathers over a row.
+struct Tally {
+  Peak peak = {-1, 0, 0};
+  double energy = 0;
+};
+
+/// Only thread 0 gets the result. A block may call this once.
+__device__ Tally over_block(Tally tally) {
+  __shared__ Peak peaks[kWarps];
+  __shared__ double energies[kWarps];
+  for (int distance = kWarp / 2; distance > 0; distance /= 2) {
+    tally.peak = stronger(tally.peak, {__shfl_xor_sync(~0U, tally.peak.power, distance),
+                                       __shfl_xor_sync(~0U, tally.peak.line, distance),
+                                       __shfl_xor_sync(~0U, tally.peak.chirp, distance)});
+    tally.energy += __shfl_xor_sync(~0U, tally.energy, distance);
+  }
+  if (threadIdx.x % kWarp == 0) {
+    peaks[threadIdx.x / kWarp] = tally.peak;
+    energies[threadIdx.x / kWarp] = tally.energy;
+  }
+  __syncthreads();
+  if (threadIdx.x != 0) return tally;
+  for (int warp = 1; warp < kWarps; ++warp) {
+    tally.peak = stronger(tally.peak, peaks[warp]);
+    tally.energy += energies[warp];
+  }
+  return tally;
+}
+
+/// What cuFFT's batch holds: a stretch of all (gate, chirp) pairs, gate by gate.
+struct Tile {
+  Complex64* rows;
+  int nfft;
+  unsigned first_chirp;
+  unsigned chirp_count;
+
+  __device__ Index gate_of(unsigned row) const { return (first_chirp + row) / chirp_count; }
+  __device__ Index chirp_of(unsigned row) const { return (first_chirp + row) % chirp_count; }
+};
+
+struct DechirpCell {
+  Tile tile;
+  const Complex64* series;  ///< Of the tile's first gate.
+  const Complex64* chirps;
+
+  __device__ void operator()(Index row, Index k) const {
+    tile.rows[row * tile.nfft + k] =
+        series[tile.gate_of(row) * tile.nfft + k] * chirps[tile.chirp_of(row) * tile.nfft + k];
+  }
+};
+
+/// A block for each section of each row.
+__global__ void __launch_bounds__(kThreads) find_peaks(Tile tile, unsigned sections, Peak* peaks) {
+  const Complex64* row = tile.rows + Index{blockIdx.x / sections} * tile.nfft;
+  const int begin = static_cast<int>(blockIdx.x % sections * kSectionLines);
+  const int end = min(tile.nfft, begin + static_cast<int>(kSectionLines));
+  Tally tally;
+#pragma unroll 8
+  for (int k = begin + static_cast<int>(threadIdx.x); k < end; k += kThreads) {
+    const float line_power = power(row[k]);
+    if (line_power > tally.peak.power) tally.peak = {line_power, k, 0};
+  }
+  tally = over_block(tally);
+  tally.peak.chirp = static_cast<int>(tile.chirp_of(blockIdx.x / sections));
+  if (threadIdx.x == 0) peaks[blockIdx.x] = tally.peak;
+}
+
+/// A block for each gate.
+__global__ void __launch_bounds__(kThreads) pick_peaks(const PickKernel kernel) {
+  const Index gate = blockIdx.x;
+  const int thread = static_cast<int>(threadIdx.x);
+  if (gate == 0 && thread == 0 && kernel.pulses_out != nullptr) *kernel.pulses_out = kernel.pulses;
+  if (kernel.pulses == 0) {
+    if (thread == 0) kernel.write_nothing(gate);
+    return;
+  }
+  Tally tally;
+  const Complex64* series = kernel.series + gate * kernel.nfft;
+  const int count = kernel.first_chirp == 0 ? static_cast<int>(kernel.nfft) : 0;
+  constexpr int kLoads = 8;
+  for (int first = thread; first < count; first += kLoads * kThreads) {
+    float energy = 0;
+#pragma unroll
+    for (int k = first; k < first + kLoads * kThreads; k += kThreads) {
+      energy += power(k < count ? series[k] : Complex64{});
+    }
+    tally.energy += energy;
+  }
+#pragma unroll 1
+  for (int i = thread; i < kernel.candidates; i += kThreads) {
+    tally.peak = stronger(tally.peak, kernel.candidate(gate, i));
+  }
+  tally = over_block(tally);
+  if (thread == 0) kernel.write(gate, tally.peak, tally.energy);
+}
+
+}  // namespace
+
+void run_on_cuda(const DecimateKernel& kernel, CUstream_st* stream) {
+  decimate_on_cuda(kernel.batch, kernel.first_block, kernel.nfft, kernel.series, kernel.first,
+                   stream);
+}
+
+void run_on_cuda(const ChirpKernel& kernel, CUstream_st* stream) {
+  launch_cells({kernel.count, kernel.nfft}, block_for(kernel.nfft), stream, kernel);
+}
+
+void run_on_cuda(const PeaksKernel& kernel, CUstream_st* stream) {
+  const Fft& fft = kernel.fft;
+  if (fft.path == FftPath::fused) {
+    fused_peaks(kernel.series, kernel.gates, fft.length, kernel.chirps, kernel.chirp_count,
+                kernel.peaks, stream);
+    return;
+  }
+  const Index sections = peaks_per_gate(fft.path, fft.length, 1);
+  const Index pairs = kernel.gates * kernel.chirp_count;
+  for (Index done = 0; done < pairs; done += fft.cufft->batch()) {
+    const Index rows = std::min(fft.cufft->batch(), pairs - done);
+    const Tile tile{.rows = fft.scratch,
+                    .nfft = static_cast<int>(fft.length),
+                    .first_chirp = static_cast<unsigned>(done % kernel.chirp_count),
+                    .chirp_count = static_cast<unsigned>(kernel.chirp_count)};
+    const Complex64* series = kernel.series + done / kernel.chirp_count * fft.length;
+    launch_cells({rows, fft.length}, block_for(fft.length), stream,
+                 DechirpCell{tile, series, kernel.chirps});
+    (*fft.cufft)(fft.scratch, fft.work, stream);
+    find_peaks<<<static_cast<unsigned>(rows * sections), kThreads, 0, stream>>>(
+        tile, static_cast<unsigned>(sections), kernel.peaks + done * sections);
+  }
+}
+
+void run_on_cuda(const PickKernel& kernel, CUstream_st* stream) {
+  pick_peaks<<<static_cast<unsigned>(kernel.gates), kThreads, 0, stream>>>(kernel);
+}
+
+}  // namespace gpuproc

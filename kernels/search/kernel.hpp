@@ -1,0 +1,115 @@
+#pragma once
+
+#include <cmath>
+#include <limits>
+
+#include "kernels/fft/fft.hpp"
+#include "kernels/pulsed/batch.hpp"
+
+namespace gpuproc {
+
+/// Adds each pulse's decimated products to series (gates, nfft), from its first_block on.
+struct DecimateKernel {
+  PulseBatch batch;
+  const Index* first_block;
+  Index nfft;
+  Complex64* series;
+  bool first;  ///< The series start from zero, whatever they hold.
+};
+
+/// chirps[c][k] = exp(2 pi i * accelerations[c] * turns_factor * k^2)
+struct ChirpKernel {
+  const double* accelerations;
+  Index count;
+  Index nfft;
+  double turns_factor;
+  Complex64* chirps;
+
+  /// The phase reaches millions of turns, so whole turns are dropped in double precision.
+  GPUPROC_HOST_DEVICE void operator()(Index chirp, Index k) const {
+    constexpr double kTurn = 6.283185307179586;
+    const auto time = static_cast<double>(k);
+    const double turns = accelerations[chirp] * turns_factor * time * time;
+    const double angle = kTurn * (turns - ::rint(turns));
+    chirps[chirp * nfft + k] = {static_cast<float>(::cos(angle)), static_cast<float>(::sin(angle))};
+  }
+};
+
+/// The cuFFT path searches a long spectrum in sections, so that it keeps the whole GPU busy.
+constexpr Index kSectionLines = 8192;
+
+/// How many candidates PeaksKernel finds for each gate.
+[[nodiscard]] constexpr Index peaks_per_gate(FftPath path, Index nfft, Index chirp_count) {
+  if (path == FftPath::fused) return 1;
+  return chirp_count * (path == FftPath::cufft ? divide_up(nfft, kSectionLines) : 1);
+}
+
+/// Among a gate's peaks is the strongest line of FFT(series[gate] * chirps[c]) over all c.
+struct PeaksKernel {
+  const Complex64* series;
+  Index gates;
+  const Complex64* chirps;
+  Index chirp_count;
+  Fft fft;
+  Peak* peaks;
+};
+
+constexpr Peak kNoPeak{-1, 0, 0};
+
+/// Ties go to the first chirp, then to the first line.
+[[nodiscard]] GPUPROC_HOST_DEVICE Peak stronger(Peak a, Peak b) {
+  if (a.power != b.power) return b.power > a.power ? b : a;
+  return b.chirp < a.chirp || (b.chirp == a.chirp && b.line < a.line) ? b : a;
+}
+
+/// Picks each gate's strongest peak over a group of chirps and the groups before it, and writes it
+/// in physical units. With the first group it also takes the noise, by Parseval's theorem.
+struct PickKernel {
+  const Complex64* series;
+  const Peak* peaks;
+  Index gates;
+  Index nfft;
+  int first_chirp;
+  int candidates;  ///< Peaks for each gate.
+  Peak* best;      ///< For each gate, from group to group.
+  const double* accelerations;
+  double velocity_per_line;
+  double scale;  ///< Of powers.
+  Index pulses;  ///< With none, all results are NaN and nothing is read.
+  float* power;
+  float* velocity;
+  float* acceleration;
+  float* noise;
+  Index* pulses_out;  ///< Gets `pulses`, unless it is null.
+
+  [[nodiscard]] GPUPROC_HOST_DEVICE Peak candidate(Index gate, int i) const {
+    const Peak peak = peaks[gate * candidates + i];
+    return {peak.power, peak.line, first_chirp + peak.chirp};
+  }
+
+  GPUPROC_HOST_DEVICE void write(Index gate, Peak peak, double energy) const {
+    if (first_chirp > 0) peak = stronger(best[gate], peak);
+    best[gate] = peak;
+    if (first_chirp == 0) noise[gate] = static_cast<float>(energy * scale);
+    const Index line = peak.line < (nfft + 1) / 2 ? peak.line : peak.line - nfft;
+    power[gate] = static_cast<float>(peak.power * scale);
+    velocity[gate] = line == 0 ? 0 : static_cast<float>(line * velocity_per_line);
+    acceleration[gate] = static_cast<float>(accelerations[peak.chirp]);
+  }
+
+  GPUPROC_HOST_DEVICE void write_nothing(Index gate) const {
+    power[gate] = velocity[gate] = acceleration[gate] = noise[gate] =
+        std::numeric_limits<float>::quiet_NaN();
+  }
+};
+
+void run_on_cpu(const DecimateKernel& kernel, ThreadPool& pool);
+void run_on_cuda(const DecimateKernel& kernel, CUstream_st* stream);
+void run_on_cpu(const ChirpKernel& kernel, ThreadPool& pool);
+void run_on_cuda(const ChirpKernel& kernel, CUstream_st* stream);
+void run_on_cpu(const PeaksKernel& kernel, ThreadPool& pool);
+void run_on_cuda(const PeaksKernel& kernel, CUstream_st* stream);
+void run_on_cpu(const PickKernel& kernel, ThreadPool& pool);
+void run_on_cuda(const PickKernel& kernel, CUstream_st* stream);
+
+}  // namespace gpuproc

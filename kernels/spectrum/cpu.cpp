@@ -1,0 +1,84 @@
+#include "core/thread_pool.hpp"
+#include "core/vectorise.hpp"
+#include "kernels/pulsed/host_loops.hpp"
+#include "kernels/spectrum/kernel.hpp"
+
+namespace gpuproc {
+namespace {
+
+constexpr Index kSamplesPerTask = 32 * kKiB;
+
+GPUPROC_VECTORISED void add_power(const Complex64* __restrict lines, Index count,
+                                  double* __restrict sums) {
+  for (Index k = 0; k < count; ++k) sums[k] += power(lines[k]);
+}
+
+GPUPROC_VECTORISED void scale_sums(const double* __restrict sums, double scale, Index count,
+                                   float* __restrict means) {
+  for (Index k = 0; k < count; ++k) means[k] = static_cast<float>(sums[k] * scale);
+}
+
+void form_series(const PulseBatch& batch, Index gate, Index pulse, Index nfft, Complex64* series) {
+  if (batch.decimation > 1) {
+    std::fill_n(series, nfft, Complex64{});
+    add_blocks(batch, gate, pulse, series);
+    return;
+  }
+  multiply_series(batch.samples + pulse * batch.sample_stride + batch.gate_offsets[gate],
+                  batch.codes + pulse * batch.code_length, batch.code_length, series);
+  std::fill(series + batch.code_length, series + nfft, Complex64{});
+}
+
+/// All of a gate's pulses in turn, so that its product, lines and sums stay in one core's cache.
+void sum_gate(const SumPowerKernel& kernel, Index gate, int lane) {
+  const Fft& fft = kernel.fft;
+  double* sums = kernel.sums + gate * fft.length;
+  if (kernel.first) std::fill_n(sums, fft.length, 0.0);
+  for (Index pulse = 0; pulse < kernel.batch.pulses; ++pulse) {
+    form_series(kernel.batch, gate, pulse, fft.length, fft.series_of(lane));
+    (*fft.fftw)(fft.series_of(lane), fft.lines_of(lane));
+    add_power(fft.lines_of(lane), fft.length, sums);
+  }
+}
+
+void average_gate(const MeanPowerKernel& kernel, Index gate) {
+  const Bins& bins = kernel.bins;
+  float* means = kernel.power + gate * bins.count;
+  if (kernel.pulses == 0) {
+    std::fill_n(means, bins.count, std::numeric_limits<float>::quiet_NaN());
+    return;
+  }
+  const double scale = kernel.scale();
+  if (bins.width == 1) {
+    const double* sums = kernel.sums + gate * bins.nfft;
+    const Index before_wrap = std::min(bins.count, bins.nfft - bins.fft_index(0));
+    scale_sums(sums + bins.fft_index(0), scale, before_wrap, means);
+    scale_sums(sums, scale, bins.count - before_wrap, means + before_wrap);
+    return;
+  }
+  for (Index bin = 0; bin < bins.count; ++bin) {
+    means[bin] = static_cast<float>(kernel.sum_of(gate, bin) * scale);
+  }
+}
+
+}  // namespace
+
+void run_on_cpu(const SumPowerKernel& kernel, ThreadPool& pool) {
+  const PulseBatch& batch = kernel.batch;
+  const Index grain =
+      divide_up(kSamplesPerTask, batch.pulses * std::max(batch.code_length, kernel.fft.length));
+  pool.for_each_on_lanes(divide_up(batch.gates, grain), kernel.fft.lanes, [&](Index i, int lane) {
+    const Range gates = piece({0, batch.gates}, grain, i);
+    for (Index gate = gates.begin; gate < gates.end; ++gate) sum_gate(kernel, gate, lane);
+  });
+}
+
+void run_on_cpu(const MeanPowerKernel& kernel, ThreadPool& pool) {
+  if (kernel.pulses_out != nullptr) *kernel.pulses_out = kernel.pulses;
+  const Index grain = divide_up(kSamplesPerTask, kernel.bins.count * kernel.bins.width);
+  pool.for_each_piece(kernel.gates, grain, [&](Range gates) {
+    for (Index gate = gates.begin; gate < gates.end; ++gate) average_gate(kernel, gate);
+  });
+}
+
+}  // namespace gpuproc

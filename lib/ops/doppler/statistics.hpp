@@ -1,0 +1,15 @@
+#pragma once
+
+#include <span>
+
+#include "core/index.hpp"
+
+namespace gpuproc {
+
+/// The median of the values that are not NaN, or NaN if there are none. It reorders them.
+[[nodiscard]] double median_of(std::span<float> values);
+
+/// The median of the mean of `shape` exponential variables of mean 1: ln 2 for one, 1 for many.
+[[nodiscard]] double gamma_median(Index shape);
+
+}  // namespace gpuproc

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <functional>
+
+#include "core/index.hpp"
+
+namespace gpuproc {
+
+/// The cells that one gate's search covers. Times are in decimated samples.
+struct SearchGrid {
+  Index nfft = 1;
+  Index pulses = 1;
+  Index blocks = 1;  ///< Of each pulse.
+  std::function<Index(Index)> first_block;
+  Index chirps = 1;
+  double chirp_step = 0;  ///< Neighbouring chirps differ by this many turns at time 1.
+};
+
+/// How many independent cells would give false alarms as often as the grid does, at the threshold
+/// for `pfa`. Zero-padding, the gaps between pulses and close chirps all make cells alike.
+[[nodiscard]] double independent_cells(const SearchGrid& grid, double pfa);
+
+/// The power, over the mean noise power, that any of `cells` exceeds with the chance `pfa`.
+[[nodiscard]] double threshold_for(double cells, double pfa);
+
+}  // namespace gpuproc
