@@ -6,11 +6,10 @@ from dataclasses import dataclass
 
 import h5py
 import numpy as np
+from bench.harness import duration, gpu_seconds, require_close, wall_seconds
 from numpy.lib.stride_tricks import as_strided
 from reference import noise, relative_error
 from reference.doppler import LIGHT, peaks, power_map
-
-from bench.harness import duration, gpu_seconds, require_close, wall_seconds
 
 RATE, CARRIER = 25e6, 440e6
 DISTINCT = 4  # Files repeat this many pulses, so that the reference stays cheap.

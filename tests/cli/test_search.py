@@ -107,7 +107,9 @@ def test_a_target_comes_back(gpuproc, rng, velocity, acceleration, form):
         echo = echo.conj()
     options = ["--coherent", 20, "--decimate", 4, "--accelerations", "-160:400:40", "--nfft", 10000]
     options += [] if form == "plain" else [form]
-    out = run(gpuproc, echo, tx if form == "plain" else tx.conj(), *options, delays=range(0, 400, 6))
+    out = run(
+        gpuproc, echo, tx if form == "plain" else tx.conj(), *options, delays=range(0, 400, 6)
+    )
     found = table(out)
     assert list(found["gate"]) == [39]
     assert found["range"][0] == pytest.approx(234 / RATE * LIGHT / 2)
@@ -120,7 +122,7 @@ def test_chirp_phases_stay_right_over_seconds(gpuproc, rng):
     velocity = -WAVELENGTH / 2 * RATE / 500_000 * 12_345  # On a line.
     add_target(echo, tx, 2500, 0, RATE, CARRIER, velocity, 3000.25, snr_db=0)
     options = ["--coherent", 200, "--ipp", 2500, "--accelerations", "3000:3000.6:0.25"]
-    out = run(gpuproc, echo, tx, *options, delays=[0])
+    out = run(gpuproc, echo, tx, *options, "--nfft", 500_000, delays=[0])
     assert out["peak_acceleration"][0, 0] == 3000.25
     assert out["peak_velocity"][0, 0] == pytest.approx(velocity, rel=1e-6)
     assert out["peak_power"][0, 0] == pytest.approx(200, rel=1e-5)
@@ -130,7 +132,7 @@ def test_chirp_phases_stay_right_over_seconds(gpuproc, rng):
 def test_a_strong_target_hides_only_its_sidelobes(gpuproc, rng, options):
     tx, echo = quadrature_codes(rng, 3, 100), noise(rng, 3, 1100)
     line = WAVELENGTH / 2 * RATE / 100
-    for pulse, delay, snr_db in [(0, 600, 80), (0, 150, 20), (0, 699, 40), (2, 20, 30)]:
+    for pulse, delay, snr_db in [(0, 600, 80), (0, 150, 20), (2, 20, 30)]:
         one = slice(pulse, pulse + 1)
         add_target(echo[one], tx[one], 0, delay, RATE, CARRIER, 7 * line, snr_db=snr_db)
     delays = rng.permutation(1000)

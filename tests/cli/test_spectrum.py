@@ -85,7 +85,12 @@ def test_the_unit_of_tx_does_not_matter(gpuproc, pulses, unit):
 
 @pytest.mark.parametrize(
     "band, width, kept",
-    [("-100:200", 1, (40, 70)), ("-100:200", 7, (40, 68)), ("5:", 2, (51, 99)), (":-300", 1, (0, 20))],
+    [
+        ("-100:200", 1, (40, 70)),
+        ("-100:200", 7, (40, 68)),
+        ("5:", 2, (51, 99)),
+        (":-300", 1, (0, 20)),
+    ],
 )
 def test_band_and_bin(gpuproc, pulses, band, width, kept):
     options = ["--sample-rate", 1000, "--nfft", 100, "--band", band, "--bin", width]

@@ -1,7 +1,6 @@
 """Range-Doppler maps and the search for hard targets. Pulses are the rows of `echo` and `tx`."""
 
 import numpy as np
-
 from reference.pulsed import correlate
 
 LIGHT = 299_792_458.0

@@ -64,16 +64,20 @@ void write_detections(const Container& output, const std::filesystem::path& csv)
     file.write(written, length_of(text), reinterpret_cast<const std::byte*>(text.data()));
     written += length_of(text);
   };
-  std::vector<std::string> names;
-  std::vector<SourcePtr> columns;
-  for (const DetectionColumn& column : kDetectionColumns) {
-    names.emplace_back(column.name);
-    columns.push_back(output.open("/detections/" + names.back(), {}));
-  }
+  std::vector<std::string> names(kDetectionColumns.size());
+  std::ranges::transform(kDetectionColumns, names.begin(), &DetectionColumn::name);
   write_lines({join(names, ",")});
 
+  // An empty dataset cannot be opened, so the count comes from the list of datasets.
+  const auto first = std::ranges::find(output.entries(), "/detections/" + names[0], &Entry::path);
+  if (first == output.entries().end())
+    throw InputError("{} has no /detections", output.path().string());
+  const Index count = element_count(first->shape);
+  std::vector<SourcePtr> columns(count > 0 ? names.size() : 0);
+  for (std::size_t i = 0; i < columns.size(); ++i)
+    columns[i] = output.open("/detections/" + names[i], {});
+
   constexpr Index kPiece = 4096;
-  const Index count = element_count(columns.front()->shape());
   for (Index i = 0; i < divide_up(count, kPiece); ++i) {
     const Range rows = piece({0, count}, kPiece, i);
     std::vector<std::string> lines(rows.size());
