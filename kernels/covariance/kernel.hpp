@@ -1,42 +1,85 @@
 #pragma once
 
-#include <numbers>
-
 #include "kernels/common/geometry.hpp"
+#include "kernels/covariance/pixels.hpp"
 
-namespace gpuproc {
+/// Every sum runs in an order that only the pixel's own place in the image fixes, and none is a
+/// running sum. So the bits do not depend on chunks, and a bright target harms no neighbour.
+namespace gpuproc::polsar {
 
-/// Single-look C3: nine values for each pixel of dense (rows, columns) channels.
-struct CovarianceKernel {
-  const Complex64* hh;
-  const Complex64* hv;
-  const Complex64* vh;  ///< The same as hv where there is only one cross channel.
-  const Complex64* vv;
-  Complex64* matrices;
-  Index rows;
-  Index columns;
+/// Image rows with a plane for each matrix element. They wrap around after `capacity` rows.
+struct PlaneRows {
+  float* data;
+  Index plane_pitch;
+  Index row_pitch;
+  Index capacity;
+  Index base_row;  ///< The row in place 0. Rows in use are less than two capacities past it.
+
+  [[nodiscard]] GPUPROC_HOST_DEVICE float* at(int plane, Index row) const {
+    const Index place = row - base_row;
+    return data + plane * plane_pitch + (place < capacity ? place : place - capacity) * row_pitch;
+  }
 };
 
-/// The lower triangle mirrors the upper, so the matrix is Hermitian to the bit.
-GPUPROC_HOST_DEVICE void covariance_of(const CovarianceKernel& kernel, Index pixel, Complex64* c) {
-  const Complex64 hh = kernel.hh[pixel];
-  const Complex64 x = (kernel.hv[pixel] + kernel.vh[pixel]) * (std::numbers::sqrt2_v<float> / 2);
-  const Complex64 vv = kernel.vv[pixel];
-  const Complex64 c12 = hh * conj(x);
-  const Complex64 c13 = hh * conj(vv);
-  const Complex64 c23 = x * conj(vv);
-  c[0] = {power(hh), 0};
-  c[1] = c12;
-  c[2] = c13;
-  c[3] = conj(c12);
-  c[4] = {power(x), 0};
-  c[5] = c23;
-  c[6] = conj(c13);
-  c[7] = conj(c23);
-  c[8] = {power(vv), 0};
-}
+enum class InvalidPixels {
+  kept,    ///< Nothing is averaged.
+  to_nan,  ///< Left out; a cell without a valid pixel is NaN.
+  to_zero  ///< The same, but zero, and a last plane holds the span: the input of a filter.
+};
 
-void run_on_cpu(const CovarianceKernel& kernel, ThreadPool& pool);
-void run_on_cuda(const CovarianceKernel& kernel, CUstream_st* stream);
+/// The mean matrix of each block of `looks` pixels.
+struct LookKernel {
+  Pixels pixels;  ///< Dense, and of whole blocks only.
+  Extent looks;
+  Range rows;
+  Index columns;
+  InvalidPixels invalid;
+  PlaneRows cells;
+};
 
-}  // namespace gpuproc
+constexpr int kLongestReach = 127;
+/// A filter may read this many columns past the reach of the last one.
+constexpr int kFilterOverrun = 32;
+
+/// What both filters take. Outside the image, the rows of `cells` hold zeros.
+struct Filtering {
+  PlaneRows cells;
+  PlaneRows filtered;
+  int elements;
+  Extent image;
+  Range rows;
+
+  /// The rows of the image that are within `reach` of `row`.
+  [[nodiscard]] GPUPROC_HOST_DEVICE Range rows_around(Index row, Index reach) const {
+    return {row < reach ? 0 : row - reach, row + reach < image.rows ? row + reach + 1 : image.rows};
+  }
+};
+
+struct BoxcarKernel : Filtering {
+  Extent reach;  ///< From the centre of the window to its edge; columns up to kLongestReach.
+};
+
+struct RefinedLeeKernel : Filtering {
+  int reach;               ///< 2 to 5.
+  float speckle_variance;  ///< One over the number of looks.
+};
+
+/// Writes matrices in an output format.
+struct StoreKernel {
+  Pixels pixels;
+  Index count;
+  float* output;
+  bool full;            ///< All n x n complex values of one pixel after another;
+  Placement placement;  ///< or else each element in this place.
+};
+
+void run_on_cpu(const LookKernel& kernel, ThreadPool& pool);
+void run_on_cpu(const BoxcarKernel& kernel, ThreadPool& pool);
+void run_on_cpu(const RefinedLeeKernel& kernel, ThreadPool& pool);
+void run_on_cpu(const StoreKernel& kernel, ThreadPool& pool);
+void run_on_cuda(const LookKernel& kernel, CUstream_st* stream);
+void run_on_cuda(const BoxcarKernel& kernel, CUstream_st* stream);
+void run_on_cuda(const RefinedLeeKernel& kernel, CUstream_st* stream);
+void run_on_cuda(const StoreKernel& kernel, CUstream_st* stream);
+
+}  // namespace gpuproc::polsar

@@ -1,20 +1,11 @@
 #pragma once
 
-#include <memory>
+#include "ops/polsar/averaging.hpp"
 
-#include "core/source.hpp"
-#include "pipeline/operation.hpp"
+namespace gpuproc::polsar {
 
-namespace gpuproc {
+/// The mean matrices themselves.
+[[nodiscard]] std::unique_ptr<Operation> make_covariance(Scene scene, const Averaging& averaging,
+                                                         MatrixFormat format);
 
-struct Channels {
-  SourcePtr hh;
-  SourcePtr hv;
-  SourcePtr vh;  ///< May be null.
-  SourcePtr vv;
-};
-
-/// Single-look C3. Throws InputError unless the channels are images of one shape.
-[[nodiscard]] std::unique_ptr<Operation> make_covariance(Channels channels);
-
-}  // namespace gpuproc
+}  // namespace gpuproc::polsar

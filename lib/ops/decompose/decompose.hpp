@@ -1,0 +1,15 @@
+#pragma once
+
+#include <set>
+
+#include "ops/polsar/averaging.hpp"
+
+namespace gpuproc::polsar {
+
+enum class Product { haalpha, freeman, yamaguchi, pauli, span };
+
+/// Maps from the mean matrices. Throws UsageError if a product needs C3 or T3, and they are not.
+[[nodiscard]] std::unique_ptr<Operation> make_decompose(Scene scene, const Averaging& averaging,
+                                                        const std::set<Product>& products);
+
+}  // namespace gpuproc::polsar

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/element_type.hpp"
+#include "kernels/covariance/pixels.hpp"
+
+namespace gpuproc::polsar {
+
+enum class MatrixFormat {
+  full,        ///< One complex array, (rows, columns, n, n).
+  planes,      ///< The upper triangle: real planes on the diagonal, complex ones above it.
+  real_planes  ///< The same, with real and imaginary parts apart, as PolSARpro has them.
+};
+
+/// "C3", "T3" and so on.
+[[nodiscard]] std::string to_string(MatrixKind kind);
+
+/// One of the arrays that hold an image of matrices.
+struct MatrixArray {
+  std::string name;
+  ElementType type = ElementType::float32;
+  Index values_per_pixel = 1;
+  /// Pairs of an element of Matrix and its place among the floats of a pixel.
+  std::vector<std::pair<int, Index>> elements;
+
+  [[nodiscard]] Index pixel_bytes() const { return values_per_pixel * size_of(type); }
+};
+
+[[nodiscard]] std::vector<MatrixArray> matrix_arrays(MatrixKind kind, MatrixFormat format);
+
+/// Where the elements are if the arrays start at these byte `offsets` in one buffer.
+[[nodiscard]] Placement place(const std::vector<MatrixArray>& arrays,
+                              const std::vector<Index>& offsets);
+
+}  // namespace gpuproc::polsar

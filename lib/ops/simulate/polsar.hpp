@@ -1,0 +1,12 @@
+#pragma once
+
+#include "kernels/common/geometry.hpp"
+#include "pipeline/operation.hpp"
+
+namespace gpuproc::polsar {
+
+/// Speckled HH, HV, VH and VV. From left to right, the thirds of the image scatter as a surface,
+/// as a dihedral, and as a volume of random dipoles; root attributes give the truth.
+[[nodiscard]] std::unique_ptr<Operation> make_simulated_scene(Extent shape, Index seed);
+
+}  // namespace gpuproc::polsar

@@ -1,0 +1,141 @@
+"""Polarimetry from its definitions. An image of matrices is (rows, columns, n, n)."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+ROOT2 = np.sqrt(2)
+PAULI = np.array([[1, 0, 1], [1, 0, -1], [0, ROOT2, 0]]) / ROOT2
+
+
+def outer(*vector):
+    k = np.stack([np.asarray(part, complex) for part in vector], -1)
+    with np.errstate(invalid="ignore"):
+        return np.einsum("...i,...j->...ij", k, k.conj())
+
+
+def matrices(channels, kind="C3"):
+    """Single looks from a dictionary of channels."""
+    s = {name: values.astype(complex) for name, values in channels.items()}
+    if kind == "C4":
+        return outer(s["HH"], s["HV"], s["VH"], s["VV"])
+    with np.errstate(invalid="ignore"):
+        x = np.mean([s[name] for name in ("HV", "VH") if name in s], axis=0)
+        if kind == "T3":
+            return outer((s["HH"] + s["VV"]) / ROOT2, (s["HH"] - s["VV"]) / ROOT2, ROOT2 * x)
+        return outer(s["HH"], ROOT2 * x, s["VV"])
+
+
+def t3_of(c3):
+    return PAULI @ c3 @ PAULI.T
+
+
+def span(m):
+    return np.einsum("...ii", m).real
+
+
+def masked(m):
+    """The matrices with invalid ones zeroed, and a mask of the valid ones that broadcasts."""
+    valid = (np.isfinite(m).all((2, 3)) & m.any((2, 3)))[..., None, None]
+    return np.where(valid, m, 0), valid
+
+
+def ratio(a, b):
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return a / b
+
+
+def looks(m, down, across):
+    rows, columns = len(m) // down, m.shape[1] // across
+    total, count = (
+        a[: rows * down, : columns * across].reshape(rows, down, columns, across, -1).sum((1, 3))
+        for a in masked(m)
+    )
+    return ratio(total, count).reshape(rows, columns, *m.shape[2:])
+
+
+def windows(a, size):
+    """Each pixel's window, as two more axes, with zeros outside the image."""
+    padding = [(size // 2, size // 2)] * 2 + [(0, 0)] * (a.ndim - 2)
+    return sliding_window_view(np.pad(a, padding), (size, size), (0, 1))
+
+
+def boxcar(m, size):
+    m, valid = masked(m)
+    mean = ratio(windows(m, size).sum((-2, -1)), windows(valid, size).sum((-2, -1)))
+    return np.where(valid, mean, np.nan)
+
+
+def refined_lee(m, size, enl=1):
+    """Also returns where the strongest gradient is clear, so that rounding cannot change it."""
+    m, valid = masked(m)
+    power, present = windows(span(m), size), windows(valid[..., 0, 0], size)
+    side = {5: 3, 7: 3, 9: 5, 11: 5}[size]
+    starts = (0, (size - side) // 2, size - side)
+    boxes = [(..., slice(r, r + side), slice(c, c + side)) for r in starts for c in starts]
+    means = np.stack([ratio(power[b].sum((2, 3)), present[b].sum((2, 3))) for b in boxes], -1)
+    means = np.where(np.isnan(means), means[..., 4:5], means)
+
+    def sides(n):
+        y, x = np.mgrid[:n, :n] - n // 2
+        return np.sign([x, x - y, -y, -x - y])
+
+    gradients = np.nan_to_num(means) @ sides(3).reshape(4, 9).T
+    edge = abs(gradients).argmax(-1)
+    brighter = np.take_along_axis(gradients, edge[..., None], -1)[..., None] > 0
+    half = present & (np.where(brighter, -1, 1) * sides(size)[edge] >= 0)
+    count = half.sum((2, 3))
+    mean_power = ratio((half * power).sum((2, 3)), count)
+    variance = ratio((half * (power - mean_power[..., None, None]) ** 2).sum((2, 3)), count)
+    weight = ratio(variance - mean_power**2 / enl, variance * (1 + 1 / enl)).clip(0)
+    mean = ratio(np.einsum("rcijyx,rcyx->rcij", windows(m, size), half), count[..., None, None])
+    ranked = np.sort(abs(gradients))
+    clear = ~(ranked[..., 3] - ranked[..., 2] < 1e-5 * means.max(-1))
+    return np.where(valid, mean + weight[..., None, None] * (m - mean), np.nan), clear
+
+
+def h_a_alpha(t3):
+    values, vectors = np.linalg.eigh(t3)
+    p = np.maximum(values / values[..., 2:], 1e-300)
+    p /= p.sum(-1, keepdims=True)
+    angles = np.arctan2(np.linalg.norm(vectors[..., 1:, :], axis=-2), abs(vectors[..., 0, :]))
+    return {
+        "entropy": (p * np.log(p)).sum(-1) / -np.log(3),
+        "anisotropy": (p[..., 1] - p[..., 0]) / (p[..., 1] + p[..., 0]),
+        "alpha": np.degrees((p * angles).sum(-1)),
+    }
+
+
+def freeman(c):
+    """Surface, double-bounce and volume power of one matrix, through the model's parameters."""
+    volume = 4 * c[1, 1].real
+    hh, vv = c[0, 0].real - 3 / 8 * volume, c[2, 2].real - 3 / 8 * volume
+    if min(hh, vv) <= 0:
+        return 0, 0, span(c)
+    z = c[0, 2] - volume / 8
+    fixed = -1 if z.real >= 0 else 1  # The weaker mechanism's ratio of HH to VV.
+    weak = max(0, (hh * vv - abs(z) ** 2) / (hh + vv - 2 * fixed * z.real))
+    strong = hh + vv - 2 * weak
+    return (strong, 2 * weak, volume) if fixed < 0 else (2 * weak, strong, volume)
+
+
+def yamaguchi(t):
+    """Surface, double-bounce, volume and helix power of one matrix."""
+    c = PAULI.T @ t @ PAULI
+    decibels = 10 * np.log10(c[2, 2].real / c[0, 0].real)
+    if -2 < decibels <= 2:
+        cloud = np.diag([2, 1, 1]) / 4
+    else:
+        tilt = -5 * np.sign(decibels)
+        cloud = np.array([[15, tilt, 0], [tilt, 7, 0], [0, 0, 8]]) / 30
+    helix = 2 * abs(t[1, 2].imag)
+    if helix / 2 > t[2, 2].real:
+        helix = 0
+    volume = (t[2, 2].real - helix / 2) / cloud[2, 2]
+    rest = span(t) - volume - helix
+    if rest <= 0:
+        return 0, 0, span(t) - helix, helix
+    surface = t[0, 0].real - volume * cloud[0, 0]
+    shared = abs(t[0, 1] + t[0, 2] - volume * cloud[0, 1]) ** 2
+    surface += shared / surface if surface > rest - surface else -shared / (rest - surface)
+    surface = min(max(surface, 0), rest)
+    return surface, rest - surface, volume, helix
