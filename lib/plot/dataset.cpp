@@ -1,0 +1,232 @@
+#include <cmath>
+
+#include "core/error.hpp"
+#include "plot/pictures.hpp"
+#include "plot/quantity.hpp"
+
+namespace gpuproc::plot {
+namespace {
+
+struct Detection {
+  Index period;
+  Index gate;
+  double velocity;
+  double snr;
+};
+
+/// The strongest of those in `periods`, strongest first: more would only hide the picture.
+std::vector<Detection> read_detections(const Subject& subject, Range periods, Index gates) {
+  constexpr Index kMost = 2000;
+  const auto is_listed = [](const Entry& entry) {
+    return entry.path == "/detections/snr" && element_count(entry.shape) > 0;
+  };
+  const std::vector<Entry>& entries = subject.entries();
+  if (std::none_of(entries.begin(), entries.end(), is_listed)) return {};
+  const SourcePtr snr = subject.open("detections/snr", 1);
+  std::vector<Detection> found;
+  for_each_tile({1, snr->shape()[0]}, [&](Range /*row*/, Range part) {
+    const auto column = [&](const std::string& name) {
+      std::vector<double> values(part.size());
+      read_flat(*subject.open_like("detections/" + name, *snr), part, values.data());
+      return values;
+    };
+    const std::array table{column("period"), column("gate"), column("velocity"), column("snr")};
+    const auto within = [](double value, Range range) {
+      return value >= static_cast<double>(range.begin) && value < static_cast<double>(range.end);
+    };
+    for (Index i = 0; i < part.size(); ++i) {
+      if (within(table[0][i], periods) && within(table[1][i], {0, gates}) && table[3][i] > 0) {
+        found.push_back({static_cast<Index>(table[0][i]), static_cast<Index>(table[1][i]),
+                         table[2][i], table[3][i]});
+      }
+    }
+    std::sort(found.begin(), found.end(), [](auto& a, auto& b) { return a.snr > b.snr; });
+    found.resize(std::min(length_of(found), kMost));
+  });
+  return found;
+}
+
+Range chosen_period(const Subject& subject, const Source& source, Index count) {
+  const std::optional<Index> period = subject.options().period;
+  if (!period) return {0, count};
+  if (*period >= count) {
+    throw UsageError("--period {}: the last in {} is {}", *period, source.name(), count - 1);
+  }
+  return {*period, *period + 1};
+}
+
+Raster shrink_as(const Quantity& quantity, const Layers& layers, Extent most, Keep keep,
+                 const Ruler& rows, const Ruler& columns) {
+  Raster raster = shrink(layers, most, keep, rows, columns);
+  if (quantity.decibels) raster.to_decibels();
+  return raster;
+}
+
+/// Fills in the map and its colour bar. If `turned`, the raster's rows run along x.
+void paint(Figure& figure, const Subject& subject, const Quantity& quantity, const Raster& raster,
+           bool turned = false) {
+  constexpr double kWidestDecibels = 100;
+  Interval ends{raster.quantile(0), raster.quantile(1)};
+  const bool both_signs = !quantity.decibels && !quantity.limits && ends.low < 0 && ends.high > 0;
+  if (both_signs) ends = {std::min(ends.low, -ends.high), std::max(-ends.low, ends.high)};
+  if (quantity.decibels) {
+    if (quantity.scene) ends.high = raster.quantile(0.998);
+    ends.low = std::max(raster.quantile(0.02), ends.high - kWidestDecibels);
+    if (ends.high - ends.low < 1) ends.low = ends.high - 10;
+  }
+  ends = subject.options().limits.value_or(quantity.limits.value_or(opened_up(ends)));
+  const ColourMap& map =
+      both_signs && ends.low == -ends.high ? ColourMap::diverging() : ColourMap::sequential();
+  const Ruler bar = quantity.ruler(ends);
+  figure.cells(turned ? Extent{raster.size.columns, raster.size.rows} : raster.size,
+               [&](Index y, Index x) {
+                 return map(bar.fraction_of_value(turned ? raster.at(x, y) : raster.at(y, x)));
+               });
+  figure.colour_bar({map}, bar);
+  if (raster.has_nan()) figure.key(kNoData, "No data (NaN)");
+}
+
+double middle_of(Index cell, Index count) {
+  return (static_cast<double>(cell) + 0.5) / static_cast<double>(count);
+}
+
+void ring_strongest(Figure& figure, const Raster& raster) {
+  const auto peak = std::find(raster.values.begin(), raster.values.end(), raster.quantile(1));
+  if (peak == raster.values.end()) return;
+  const Index cell = peak - raster.values.begin();
+  figure.ring({middle_of(cell % raster.size.columns, raster.size.columns),
+               middle_of(cell / raster.size.columns, raster.size.rows)});
+  figure.ring_key(fmt::format("Strongest cell, {:.1f} dB", *peak));
+}
+
+Figure draw_map(const Subject& subject, const Quantity& quantity, const Layers& layers,
+                const std::string& remark) {
+  const bool image = quantity.row_axis == "row";
+  const Frame frame = image
+                          ? subject.image_frame(quantity.title, remark, layers.size)
+                          : subject.frame(quantity.title, remark,
+                                          subject.ruler(quantity.column_axis, layers.size.columns),
+                                          subject.ruler(quantity.row_axis, layers.size.rows));
+  const Raster raster =
+      shrink_as(quantity, layers, cells_for(frame), quantity.keep, frame.y, frame.x);
+  Figure figure(frame);
+  paint(figure, subject, quantity, raster);
+  if (quantity.column_axis == "frequency" && quantity.decibels) ring_strongest(figure, raster);
+  return figure;
+}
+
+Figure draw_range_time(const Subject& subject, const Quantity& quantity, const Layers& layers) {
+  const auto [periods, gates] = layers.size;
+  const Frame frame = subject.frame(quantity.title, fmt::format("{} periods", periods),
+                                    subject.ruler("time", periods), subject.ruler("range", gates));
+  const Extent most = cells_for(frame);
+  Figure figure(frame);
+  paint(figure, subject, quantity,
+        shrink_as(quantity, layers, {most.columns, most.rows}, quantity.keep, frame.x, frame.y),
+        true);
+  const std::vector<Detection> detections = read_detections(subject, {0, periods}, gates);
+  for (const Detection& hit : detections) {
+    figure.ring({frame.x.fraction_of_cell(hit.period), frame.y.fraction_of_cell(hit.gate)});
+  }
+  if (!detections.empty()) figure.ring_key("Detection");
+  return figure;
+}
+
+/// Only the strongest few get words, and none where they would run into another's.
+void mark_on_curve(Figure& figure, const std::vector<Detection>& detections,
+                   const std::function<Point(Index gate)>& point_of) {
+  std::vector<Point> labelled;
+  for (const Detection& hit : detections) {
+    const Point at = point_of(hit.gate);
+    figure.ring(at);
+    const auto is_near = [&](Point p) {
+      return std::abs(p.x - at.x) < 0.3 && std::abs(p.y - at.y) < 0.05;
+    };
+    if (!(at.y >= 0 && at.y <= 1) || labelled.size() >= 8 ||
+        std::any_of(labelled.begin(), labelled.end(), is_near)) {
+      continue;
+    }
+    figure.note(
+        at, fmt::format("{:.1f} m/s, SNR {:.1f} dB", hit.velocity, 10 * std::log10(hit.snr)), 28);
+    labelled.push_back(at);
+  }
+  if (!detections.empty()) figure.ring_key("Detection");
+}
+
+/// One row as a curve. Where it has more values than pixels, the curve spans all of them.
+Figure draw_curve(const Subject& subject, const Quantity& quantity, const Layers& layers,
+                  const Ruler& x, const std::string& remark,
+                  const std::vector<Detection>& detections = {}) {
+  constexpr Extent kFrame{600, Figure::kLargestFrame.columns};
+  const Ruler row = Ruler::of_indices("", 1);
+  const Raster highs = shrink_as(quantity, layers, kFrame, Keep::largest, row, x);
+  const Raster lows = shrink_as(quantity, layers, kFrame, Keep::smallest, row, x);
+  const Interval span = opened_up({lows.quantile(0), highs.quantile(1)});
+  const Ruler y = quantity.ruler(subject.options().limits.value_or(
+      Interval{std::lerp(span.low, span.high, -0.05), std::lerp(span.low, span.high, 1.12)}));
+  Frame frame = subject.frame(quantity.title, remark, x, y);
+  frame.pixels = kFrame;
+  Figure figure(frame);
+  figure.grid_lines();
+
+  const Index count = highs.size.columns;
+  const double half = middle_of(0, count);
+  std::vector<Point> curve;
+  for (Index i = 0; i < count; ++i) {
+    const double at = middle_of(i, count);
+    if (std::isnan(highs.values[i])) {
+      figure.area({{at - half, 0}, {at + half, 0}, {at + half, 1}, {at - half, 1}}, kNoData);
+    }
+    for (const double value : {lows.values[i], highs.values[i]}) {
+      curve.push_back({at, std::clamp(y.fraction_of_value(value), -100.0, 100.0)});
+    }
+  }
+  const Colour colour = ColourMap::sequential()(0.27);
+  figure.line(curve, colour, 1.6);
+  if (count <= 64) {
+    for (const Point point : curve) figure.line({point}, colour, 8);
+  }
+  if (highs.has_nan()) figure.key(kNoData, "No data (NaN)");
+  mark_on_curve(figure, detections, [&](Index gate) {
+    Raster value{.values = {0}};
+    layers.read(0, {0, 1}, {gate, gate + 1}, value.values.data());
+    if (quantity.decibels) value.to_decibels();
+    return Point{x.fraction_of_cell(gate), y.fraction_of_value(value.values[0])};
+  });
+  return figure;
+}
+
+Figure draw_search(const Subject& subject, const Quantity& quantity, const Source& source,
+                   const Layers& layers) {
+  const Range periods = chosen_period(subject, source, layers.size.rows);
+  if (periods.size() > 1) return draw_range_time(subject, quantity, layers);
+  const Index gates = layers.size.columns;
+  const Layers one{.size = {1, gates}, .read = [&](Index, Range, Range columns, double* out) {
+                     layers.read(0, periods, columns, out);
+                   }};
+  const std::vector<Detection> detections = read_detections(subject, periods, gates);
+  const std::string remark =
+      fmt::format("period {}{}", periods.begin, detections.empty() ? ", no detection" : "");
+  return draw_curve(subject, quantity, one, subject.ruler("range", gates), remark, detections);
+}
+
+}  // namespace
+
+Figure draw_dataset(const Subject& subject, const std::string& name) {
+  const SourcePtr source = subject.open(name);
+  const Quantity quantity = quantity_of(subject, name, *source);
+  Layers layers = layers_of(source, quantity.decibels);
+  if (quantity.row_axis == "time") return draw_search(subject, quantity, *source, layers);
+
+  const Index count = layers.layers.size();
+  layers.layers = chosen_period(subject, *source, count);
+  std::string remark;
+  if (count > 1) {
+    remark = layers.layers.size() == 1 ? fmt::format("{} {}", quantity.layer, layers.layers.begin)
+                                       : fmt::format("peak over {} {}s", count, quantity.layer);
+  }
+  if (source->shape().size() >= 2) return draw_map(subject, quantity, layers, remark);
+  return draw_curve(subject, quantity, layers, Ruler::of_indices("Index", layers.size.columns), "");
+}
+
+}  // namespace gpuproc::plot

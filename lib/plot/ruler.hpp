@@ -1,0 +1,46 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "plot/plot.hpp"
+
+namespace gpuproc::plot {
+
+struct Tick {
+  double fraction;  ///< Of the way along the axis.
+  std::string text;
+};
+
+/// An axis of a figure: it turns values, and the cells of a dataset, into positions.
+class Ruler {
+ public:
+  Ruler(std::string name, std::string units, Interval ends);
+  /// For cells numbered from 0.
+  static Ruler of_indices(std::string name, Index count);
+  /// For cells with these coordinates, which are put in rising order. Where they are not evenly
+  /// spaced the cells still are, and ticks give the coordinates of single cells.
+  static Ruler of_coordinates(std::string name, std::string units, std::vector<double> values);
+
+  /// "Range (km)".
+  [[nodiscard]] std::string label() const;
+  [[nodiscard]] std::vector<Tick> ticks() const;
+  [[nodiscard]] double fraction_of_value(double value) const;
+  [[nodiscard]] double fraction_of_cell(Index cell) const;
+  /// The position of `cell` among the sorted cells.
+  [[nodiscard]] Index place(Index cell) const { return places_.empty() ? cell : places_[cell]; }
+
+ private:
+  /// Long metres become km, and so on: the divisor, and the prefix that goes with it.
+  [[nodiscard]] std::pair<double, const char*> prefix() const;
+
+  std::string name_;
+  std::string units_;
+  Interval ends_;
+  Index cells_ = 1;
+  bool whole_numbers_ = false;
+  std::vector<Index> places_;   ///< Empty if the cells are in order.
+  std::vector<double> uneven_;  ///< The sorted coordinates, unless they are evenly spaced.
+};
+
+}  // namespace gpuproc::plot

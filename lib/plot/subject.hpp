@@ -1,0 +1,58 @@
+#pragma once
+
+#include "core/error.hpp"
+#include "io/polsarpro.hpp"
+#include "plot/figure.hpp"
+
+namespace gpuproc::plot {
+
+/// The output that is drawn, with what the user asked for. Names have no leading slash.
+class Subject {
+ public:
+  Subject(Inputs& inputs, PlotOptions options);
+
+  [[nodiscard]] const PlotOptions& options() const { return options_; }
+  [[nodiscard]] const std::vector<Entry>& entries() const { return entries_; }
+  /// The error "FILE `problem`", with a list of what the file holds.
+  [[nodiscard]] InputError error(const std::string& problem) const;
+  /// The command that wrote it, if it says.
+  [[nodiscard]] std::string command() const;
+
+  [[nodiscard]] bool has(const std::string& name) const { return find(name) != nullptr; }
+  /// Throws InputError if it is missing, empty, or not of the given rank or shape.
+  [[nodiscard]] SourcePtr open(const std::string& name) const;
+  [[nodiscard]] SourcePtr open(const std::string& name, std::size_t rank) const;
+  [[nodiscard]] SourcePtr open_like(const std::string& name, const Source& model) const;
+  /// The name of the dataset that `text` means, in any letter case.
+  [[nodiscard]] std::string resolve(const std::string& text) const;
+
+  /// The ruler of a dimension of `count` cells, in the units of the axis `name` if there is one.
+  [[nodiscard]] Ruler ruler(const std::string& name, Index count) const;
+
+  /// A frame with the user's title, or else `title`, over the input's name and `remark`.
+  [[nodiscard]] Frame frame(const std::string& title, const std::string& remark, Ruler x,
+                            Ruler y) const;
+  /// The same for a scene or a matrix: row 0 on top, and square pixels where the shape allows.
+  [[nodiscard]] Frame image_frame(const std::string& title, const std::string& remark,
+                                  Extent size) const;
+
+ private:
+  [[nodiscard]] const Entry* find(const std::string& name) const;
+
+  PlotOptions options_;
+  std::filesystem::path path_;
+  const Container* file_ = nullptr;              ///< Either this,
+  std::optional<PolsarproDirectory> directory_;  ///< or this.
+  std::vector<Entry> entries_;
+  Attributes root_;
+};
+
+/// As many cells as leave each at least two pixels each way, so that a lone peak can be seen.
+[[nodiscard]] inline Extent cells_for(const Frame& frame) {
+  return {frame.pixels.rows / 2, frame.pixels.columns / 2};
+}
+
+/// `ends`, widened if they are too close to draw a ruler between.
+[[nodiscard]] Interval opened_up(Interval ends);
+
+}  // namespace gpuproc::plot
