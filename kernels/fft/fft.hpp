@@ -11,7 +11,8 @@ namespace gpuproc {
 /// A forward transform by FFTW, which any number of threads may run at once.
 class CpuFft {
  public:
-  explicit CpuFft(Index length);
+  /// To `measure` candidate plans takes up to half a second, and may change the last bits.
+  CpuFft(Index length, bool measure);
   CpuFft(const CpuFft&) = delete;
   CpuFft& operator=(const CpuFft&) = delete;
   ~CpuFft();

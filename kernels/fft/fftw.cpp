@@ -13,15 +13,16 @@ std::mutex planner_mutex;
 
 }  // namespace
 
-CpuFft::CpuFft(Index length) {
+CpuFft::CpuFft(Index length, bool measure) {
   const std::scoped_lock lock(planner_mutex);
-  // The planner looks only at the alignment of these, so their pages are never touched.
+  // Unless it measures, the planner looks only at their alignment, and touches no page.
   const std::unique_ptr<fftwf_complex, void (*)(void*)> arrays(
       fftwf_alloc_complex(2 * padded(length)), fftwf_free);
   if (!arrays) throw OutOfMemory("out of memory when planning an FFT of {} points", length);
-  // A measured plan would differ from run to run, and so would the last bits of the results.
+  fftwf_set_timelimit(0.5);
   plan_ = fftwf_plan_dft_1d(static_cast<int>(length), arrays.get(), arrays.get() + padded(length),
-                            FFTW_FORWARD, FFTW_ESTIMATE | FFTW_DESTROY_INPUT);
+                            FFTW_FORWARD,
+                            (measure ? FFTW_MEASURE : FFTW_ESTIMATE) | FFTW_DESTROY_INPUT);
   if (plan_ == nullptr) throw InternalError("FFTW has no plan for {} points", length);
 }
 

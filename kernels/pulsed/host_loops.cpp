@@ -12,39 +12,88 @@ namespace {
 using Lanes = float __attribute__((vector_size(32)));
 constexpr Index kLanes = 4;
 
-GPUPROC_VECTORISED void add_products(const Complex64* __restrict echo,
+constexpr float kTailMask[] = {0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 1};
+
+template <Index kFactor>
+GPUPROC_HOST_DEVICE void add_sums_of(const Complex64* __restrict echo,
                                      const Complex64* __restrict code, Index count,
                                      Complex64* __restrict sums) {
-  for (Index j = 0; j < count; ++j) {
-    const Complex64 product = echo[j] * code[j];
-    sums[j].re += product.re;
-    sums[j].im += product.im;
+  const Index whole = count / kFactor;
+  for (Index block = 0; block < whole; ++block) {
+    Complex64 sum = echo[block * kFactor] * code[block * kFactor];
+    for (Index i = 1; i < kFactor; ++i)
+      sum = sum + echo[block * kFactor + i] * code[block * kFactor + i];
+    sums[block].re += sum.re;
+    sums[block].im += sum.im;
+  }
+  for (Index j = whole * kFactor; j < count; ++j) sums[whole] = sums[whole] + echo[j] * code[j];
+}
+
+/// Blocks shorter than kLanes are vectorised side by side.
+GPUPROC_VECTORISED void add_short_blocks(const Complex64* __restrict echo,
+                                         const Complex64* __restrict code, Index count,
+                                         Index factor, Complex64* __restrict sums) {
+  if (factor == 1) add_sums_of<1>(echo, code, count, sums);
+  if (factor == 2) add_sums_of<2>(echo, code, count, sums);
+  if (factor == 3) add_sums_of<3>(echo, code, count, sums);
+}
+
+/// Several gates at once share the loads of the code and the cost of the loops.
+template <int kGates>
+GPUPROC_HOST_DEVICE void add_block_sums(const Complex64* samples, const Index* offsets,
+                                        const Complex64* code, Index count, Index factor,
+                                        Complex64* sums, Index stride) {
+  const Complex64* echoes[kGates];
+  for (int g = 0; g < kGates; ++g) echoes[g] = samples + offsets[g];
+  for (Index j = 0; j < count; ++sums) {
+    const Index end = j + factor < count ? j + factor : count;
+    Lanes straight[kGates] = {};  // re * re, im * im
+    Lanes crossed[kGates] = {};   // re * im, im * re
+    const auto add = [&](Index at, const Lanes& b) __attribute__((always_inline)) {
+      const Lanes swapped = __builtin_shufflevector(b, b, 1, 0, 3, 2, 5, 4, 7, 6);
+      for (int g = 0; g < kGates; ++g) {
+        Lanes a;
+        std::memcpy(&a, echoes[g] + at, sizeof a);
+        straight[g] += a * b;
+        crossed[g] += a * swapped;
+      }
+    };
+    Lanes b;
+    for (; j + kLanes <= end; j += kLanes) {
+      std::memcpy(&b, code + j, sizeof b);
+      add(j, b);
+    }
+    if (j < end) {
+      // The rest: the four values that end the block, with those before j set to zero.
+      Lanes mask;
+      std::memcpy(&mask, kTailMask + 2 * (end - j), sizeof mask);
+      std::memcpy(&b, code + end - kLanes, sizeof b);
+      add(end - kLanes, b * mask);
+      j = end;
+    }
+    for (int g = 0; g < kGates; ++g) {
+      const Lanes pairs =
+          __builtin_shufflevector(straight[g], crossed[g], 0, 2, 8, 10, 4, 6, 12, 14) +
+          __builtin_shufflevector(-straight[g], crossed[g], 1, 3, 9, 11, 5, 7, 13, 15);
+      const auto half = __builtin_shufflevector(pairs, pairs, 0, 1, 2, 3) +
+                        __builtin_shufflevector(pairs, pairs, 4, 5, 6, 7);
+      sums[g * stride] = sums[g * stride] + Complex64{half[0] + half[1], half[2] + half[3]};
+    }
   }
 }
 
-GPUPROC_VECTORISED void add_block_sums(const Complex64* __restrict echo,
-                                       const Complex64* __restrict code, Index count, Index factor,
-                                       Complex64* __restrict sums) {
-  for (Index j = 0; j < count; ++sums) {
-    const Index end = std::min(count, j + factor);
-    Lanes straight{};  // re * re, im * im
-    Lanes crossed{};   // re * im, im * re
-    for (; j + kLanes <= end; j += kLanes) {
-      Lanes a;
-      Lanes b;
-      std::memcpy(&a, echo + j, sizeof a);
-      std::memcpy(&b, code + j, sizeof b);
-      straight += a * b;
-      crossed += a * __builtin_shufflevector(b, b, 1, 0, 3, 2, 5, 4, 7, 6);
-    }
-    const Lanes products = __builtin_shufflevector(straight, crossed, 0, 2, 8, 10, 4, 6, 12, 14) +
-                           __builtin_shufflevector(-straight, crossed, 1, 3, 9, 11, 5, 7, 13, 15);
-    const auto half = __builtin_shufflevector(products, products, 0, 1, 2, 3) +
-                      __builtin_shufflevector(products, products, 4, 5, 6, 7);
-    Complex64 sum{half[0] + half[1], half[2] + half[3]};
-    // A bound that the compiler can see keeps it from vectorising this short tail.
-    for (Index left = 1; left < kLanes && j < end; ++left, ++j) sum = sum + echo[j] * code[j];
-    *sums = *sums + sum;
+/// The decimation is at least kLanes.
+GPUPROC_VECTORISED void add_long_blocks(const PulseBatch& batch, Range gates,
+                                        const Complex64* samples, const Complex64* code,
+                                        Complex64* sums, Index stride) {
+  Index gate = gates.begin;
+  for (; gate + kGatesAtOnce <= gates.end; gate += kGatesAtOnce, sums += kGatesAtOnce * stride) {
+    add_block_sums<kGatesAtOnce>(samples, batch.gate_offsets + gate, code, batch.code_length,
+                                 batch.decimation, sums, stride);
+  }
+  for (; gate < gates.end; ++gate, sums += stride) {
+    add_block_sums<1>(samples, batch.gate_offsets + gate, code, batch.code_length, batch.decimation,
+                      sums, stride);
   }
 }
 
@@ -99,13 +148,15 @@ GPUPROC_VECTORISED void multiply_series(const Complex64* __restrict a,
   }
 }
 
-void add_blocks(const PulseBatch& batch, Index gate, Index pulse, Complex64* blocks) {
-  const Complex64* echo = batch.samples + pulse * batch.sample_stride + batch.gate_offsets[gate];
+void add_blocks(const PulseBatch& batch, Range gates, Index pulse, Complex64* blocks,
+                Index stride) {
+  const Complex64* samples = batch.samples + pulse * batch.sample_stride;
   const Complex64* code = batch.codes + pulse * batch.code_length;
-  if (batch.decimation == 1) {
-    add_products(echo, code, batch.code_length, blocks);
-  } else {
-    add_block_sums(echo, code, batch.code_length, batch.decimation, blocks);
+  if (batch.decimation >= kLanes)
+    return add_long_blocks(batch, gates, samples, code, blocks, stride);
+  for (Index gate = gates.begin; gate < gates.end; ++gate, blocks += stride) {
+    add_short_blocks(samples + batch.gate_offsets[gate], code, batch.code_length, batch.decimation,
+                     blocks);
   }
 }
 

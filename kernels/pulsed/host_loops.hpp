@@ -15,7 +15,11 @@ void scale_code(Complex64* code, double factor, bool conjugate, Index count);
 
 void multiply_series(const Complex64* a, const Complex64* b, Index count, Complex64* products);
 
-/// Adds the decimated products of one gate and one pulse to `blocks`.
-void add_blocks(const PulseBatch& batch, Index gate, Index pulse, Complex64* blocks);
+/// add_blocks is fastest for a multiple of this many gates.
+constexpr int kGatesAtOnce = 4;
+
+/// Adds one pulse's decimated products to `blocks`, whose rows are `stride` apart, one a gate.
+/// The samples are finite, and the decimation is at most the code's length.
+void add_blocks(const PulseBatch& batch, Range gates, Index pulse, Complex64* blocks, Index stride);
 
 }  // namespace gpuproc

@@ -1,4 +1,5 @@
 #include <bit>
+#include <cstring>
 
 #include "core/thread_pool.hpp"
 #include "core/vectorise.hpp"
@@ -10,31 +11,29 @@ namespace {
 
 constexpr Index kSamplesPerTask = 64 * kKiB;
 
-/// Powers are not negative, so their bits order as they do, and integer maxima vectorise.
-GPUPROC_VECTORISED Peak strongest_line(const Complex64* __restrict lines, int count,
+/// Stores the powers' bits, which order as the powers do; integer maxima vectorise.
+GPUPROC_VECTORISED float largest_power(const Complex64* __restrict lines, Index count,
                                        int* __restrict bits) {
   int most = 0;
-  for (int k = 0; k < count; ++k) {
-    bits[k] = std::bit_cast<int>(power(lines[k])) & std::numeric_limits<int>::max();
-    most = std::max(most, bits[k]);
+  for (Index k = 0; k < count; ++k) {
+    const int value = std::bit_cast<int>(power(lines[k])) & std::numeric_limits<int>::max();
+    bits[k] = value;
+    most = value > most ? value : most;
   }
-  int line = count;
-  for (int k = 0; k < count; ++k) line = std::min(line, bits[k] == most ? k : count);
-  return {std::bit_cast<float>(most), line, 0};
+  return std::bit_cast<float>(most);
 }
 
 }  // namespace
 
 void run_on_cpu(const DecimateKernel& kernel, ThreadPool& pool) {
   const PulseBatch& batch = kernel.batch;
-  const Index grain = divide_up(kSamplesPerTask, batch.pulses * batch.code_length);
+  const Index grain =
+      round_up(divide_up(kSamplesPerTask, batch.pulses * batch.code_length), kGatesAtOnce);
   pool.for_each_piece(batch.gates, grain, [&](Range gates) {
-    for (Index gate = gates.begin; gate < gates.end; ++gate) {
-      Complex64* series = kernel.series + gate * kernel.nfft;
-      if (kernel.first) std::fill_n(series, kernel.nfft, Complex64{});
-      for (Index pulse = 0; pulse < batch.pulses; ++pulse) {
-        add_blocks(batch, gate, pulse, series + kernel.first_block[pulse]);
-      }
+    Complex64* series = kernel.series + gates.begin * kernel.nfft;
+    if (kernel.first) std::memset(series, 0, gates.size() * kernel.nfft * sizeof(Complex64));
+    for (Index pulse = 0; pulse < batch.pulses; ++pulse) {
+      add_blocks(batch, gates, pulse, series + kernel.first_block[pulse], kernel.nfft);
     }
   });
 }
@@ -52,13 +51,20 @@ void run_on_cpu(const PeaksKernel& kernel, ThreadPool& pool) {
   pool.for_each_on_lanes(divide_up(pairs, grain), fft.lanes, [&](Index task, int lane) {
     Complex64* series = fft.series_of(lane);
     const Range mine = piece({0, pairs}, grain, task);
+    auto* bits = reinterpret_cast<int*>(series);
+    Peak best = kNoPeak;
     for (Index pair = mine.begin; pair < mine.end; ++pair) {
+      const Index chirp = pair % kernel.chirp_count;
       multiply_series(kernel.series + pair / kernel.chirp_count * fft.length,
-                      kernel.chirps + pair % kernel.chirp_count * fft.length, fft.length, series);
+                      kernel.chirps + chirp * fft.length, fft.length, series);
       (*fft.fftw)(series, fft.lines_of(lane));
-      kernel.peaks[pair] = strongest_line(fft.lines_of(lane), static_cast<int>(fft.length),
-                                          reinterpret_cast<int*>(series));
-      kernel.peaks[pair].chirp = static_cast<int>(pair % kernel.chirp_count);
+      const float most = largest_power(fft.lines_of(lane), fft.length, bits);
+      // Few chirps beat all before them, and only their lines need to be found.
+      if (chirp == 0 || most > best.power) {
+        const int* line = std::find(bits, bits + fft.length, std::bit_cast<int>(most));
+        best = {most, static_cast<int>(line - bits), static_cast<int>(chirp)};
+      }
+      kernel.peaks[pair] = best;
     }
   });
 }

@@ -1,3 +1,5 @@
+#include <cstring>
+
 #include "core/thread_pool.hpp"
 #include "core/vectorise.hpp"
 #include "kernels/pulsed/host_loops.hpp"
@@ -20,13 +22,13 @@ GPUPROC_VECTORISED void scale_sums(const double* __restrict sums, double scale, 
 
 void form_series(const PulseBatch& batch, Index gate, Index pulse, Index nfft, Complex64* series) {
   if (batch.decimation > 1) {
-    std::fill_n(series, nfft, Complex64{});
-    add_blocks(batch, gate, pulse, series);
+    std::memset(series, 0, nfft * sizeof(Complex64));
+    add_blocks(batch, {gate, gate + 1}, pulse, series, nfft);
     return;
   }
   multiply_series(batch.samples + pulse * batch.sample_stride + batch.gate_offsets[gate],
                   batch.codes + pulse * batch.code_length, batch.code_length, series);
-  std::fill(series + batch.code_length, series + nfft, Complex64{});
+  std::memset(series + batch.code_length, 0, (nfft - batch.code_length) * sizeof(Complex64));
 }
 
 /// All of a gate's pulses in turn, so that its product, lines and sums stay in one core's cache.

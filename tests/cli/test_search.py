@@ -128,7 +128,7 @@ def test_chirp_phases_stay_right_over_seconds(gpuproc, rng):
     assert out["peak_power"][0, 0] == pytest.approx(200, rel=1e-5)
 
 
-@pytest.mark.parametrize("options", [[], ["--compress", "--max-memory", "200K"]])
+@pytest.mark.parametrize("options", [[], ["--compress", "--max-memory", "200K"], ["--parts", 4]])
 def test_a_strong_target_hides_only_its_sidelobes(gpuproc, rng, options):
     tx, echo = quadrature_codes(rng, 3, 100), noise(rng, 3, 1100)
     line = WAVELENGTH / 2 * RATE / 100
@@ -155,6 +155,18 @@ def test_a_strong_target_hides_only_its_sidelobes(gpuproc, rng, options):
         assert {file["detections"][name].dims[0][0].name for name in COLUMNS} == {
             "/detections/detection"
         }
+
+
+@pytest.mark.parametrize("pfa, options", [(1e-12, []), (1e-12, ["--compress"]), (0.9, [])])
+def test_xarray_opens_the_maps_and_the_table(gpuproc, pulses, pfa, options):
+    xarray = pytest.importorskip("xarray")
+    pytest.importorskip("h5netcdf")
+    out = run(gpuproc, *pulses, "--pfa", pfa, *options)
+    with xarray.open_dataset(out.path, engine="h5netcdf") as maps:
+        assert maps["peak_power"].dims == ("time", "range")
+    with xarray.open_dataset(out.path, engine="h5netcdf", group="detections") as found:
+        assert found["snr"].sizes == {"detection": out.report["detections"]}
+        assert (out.report["detections"] > 0) == (pfa > 0.5)
 
 
 def false_alarm_rate(gpuproc, rng, pfa, *options):

@@ -214,3 +214,19 @@ def test_bad_options(gpuproc, pulses, code, options, words):
 def test_no_valid_pulse(gpuproc, pulses):
     source = gpuproc.file(echo=pulses[0], tx=0 * pulses[1], ranges=DELAYS, sr=1)
     assert "no valid pulse" in gpuproc.refuses(3, "spectrum", source)
+
+
+def test_shards_that_cut_periods_merge_into_the_same_map(gpuproc, pulses):
+    echo, tx = pulses
+    echo[2, -1] = np.nan
+    source = gpuproc.file(echo=echo, tx=tx, ranges=DELAYS, sr=1)
+    options = ["--integrate", 4, "--snr"]
+    whole = gpuproc.process("spectrum", source, *options)
+    for shard in range(4):
+        words = ["--device", DEVICE, "--no-sync", "--shard", f"{shard}/4"]
+        gpuproc.run("spectrum", source, "merged.h5", *options, *words)
+    gpuproc.run("merge", "merged.h5")
+    with h5py.File(gpuproc.folder / "merged.h5") as file:
+        assert list(file["pulses"]) == [3, 4, 3]
+        for name in ("power", "snr"):
+            assert relative_error(file[name][()], whole[name]) < 1e-5

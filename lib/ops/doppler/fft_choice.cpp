@@ -8,6 +8,8 @@ namespace {
 
 /// A batch should stay in a large GPU's L2 cache, and still hide the cost of three launches.
 constexpr Index kBatchBytes = 24 * kMiB;
+/// FFTW measures on arrays of its own, which must stay small beside the budget.
+constexpr Index kLongestMeasured = 128 * kKiB;
 
 /// cuFFT's work area, in multiples of its batch. Large prime factors take Bluestein's algorithm.
 Index work_factor(Index length) {
@@ -71,10 +73,14 @@ FftChoice::FftChoice(Index length, bool allow_fused, Index series, Index lanes,
   }
 }
 
-void FftChoice::plan(Device& device) {
+void FftChoice::plan(Device& device, Index transforms) {
   if (fft_.path == FftPath::fftw) {
-    fft_.fftw = device.borrow<CpuFft>(fmt::format("fftw {}", fft_.length),
-                                      [this] { return std::make_shared<CpuFft>(fft_.length); });
+    // Measuring pays once each thread has a few seconds of transforms to do.
+    const bool measure = fft_.length <= kLongestMeasured &&
+                         capped_product(transforms, fft_.length) / fft_.lanes > kGiB;
+    fft_.fftw = device.borrow<CpuFft>(fmt::format("fftw {} {}", fft_.length, measure), [&] {
+      return std::make_shared<CpuFft>(fft_.length, measure);
+    });
   }
 #if GPUPROC_HAVE_CUDA
   if (fft_.path == FftPath::cufft) {

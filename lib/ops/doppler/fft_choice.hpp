@@ -24,8 +24,8 @@ class FftChoice {
             Packing& resident);
 
   [[nodiscard]] FftPath path() const { return fft_.path; }
-  /// Gets the library's plan. Footprints need none.
-  void plan(Device& device);
+  /// Gets the library's plan for a job of so many `transforms`. Footprints need none.
+  void plan(Device& device, Index transforms);
   [[nodiscard]] Fft in(std::byte* resident) const;
 
  private:

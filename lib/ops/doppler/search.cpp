@@ -129,7 +129,7 @@ class Search final : public Operation {
 
   [[nodiscard]] StepReader start(Tiling tiling, Device& device) const override {
     Resident resident(*this, tiling.rows, device);
-    resident.fft.plan(device);
+    resident.fft.plan(device, capped_product(periods_.count(), periods_.gates() * chirps_));
     path_ = resident.fft.path();
     return [this, resident, begun = false,
             feed = PulseFeed(periods_, recipe_, tiling.depth, before_pulses_, device.pool())](

@@ -85,7 +85,7 @@ class Spectrum final : public Operation {
 
   [[nodiscard]] StepReader start(Tiling tiling, Device& device) const override {
     Resident resident(*this, tiling, device);
-    resident.fft.plan(device);
+    resident.fft.plan(device, capped_product(depth(), periods_.gates()));
     path_ = resident.fft.path();
     return [this, resident, feed = PulseFeed(periods_, recipe_, tiling.depth, {}, device.pool())](
                Range rows, Index index, std::byte* input) mutable {
