@@ -1,3 +1,5 @@
+#include <cstring>
+
 #include "core/vectorise.hpp"
 #include "kernels/covariance/cpu_tasks.hpp"
 #include "kernels/covariance/refined_lee.hpp"
@@ -6,41 +8,75 @@ namespace gpuproc::polsar {
 namespace {
 
 constexpr Index kStripPixels = 512;
+constexpr Index kLanes = kFilterOverrun;
 
-/// The sums of one plane over the windows of `columns`: down, then across. For the plane of
-/// spans they are the numbers of valid pixels.
-GPUPROC_VECTORISED void sum_windows(const BoxcarKernel& kernel, int plane, Index row, Range columns,
-                                    float* __restrict sums) {
-  const Index reach = kernel.reach.columns;
-  const Index count = columns.size();
-  alignas(64) float down[kStripPixels + 2 * Index{kLongestReach}];
-  std::fill_n(down, count + 2 * reach, 0.0F);
-  const Range rows = kernel.rows_around(row, kernel.reach.rows);
-  for (Index r = rows.begin; r < rows.end; ++r) {
-    const float* values = kernel.cells.at(plane, r) + columns.begin - reach;
-    if (plane == kernel.elements) {
-      for (Index i = 0; i < count + 2 * reach; ++i) down[i] += values[i] > 0 ? 1.0F : 0.0F;
-    } else {
-      for (Index i = 0; i < count + 2 * reach; ++i) down[i] += values[i];
+/// kLanes sums in registers. Left to itself, the vectoriser keeps them in memory.
+class Sums {
+ public:
+  /// With kCounting, adds one for each positive value instead.
+  template <bool kCounting = false>
+  GPUPROC_HOST_DEVICE void add(const float* values) {
+    GPUPROC_UNROLLED
+    for (Index i = 0; i < kLanes / kWidth; ++i) {
+      Vector next;
+      std::memcpy(&next, values + i * kWidth, sizeof next);
+      if constexpr (kCounting) next = next > 0 ? Vector{} + 1 : Vector{};
+      sums_[i] += next;
     }
   }
-  std::copy_n(down, count, sums);
-  for (Index offset = 1; offset <= 2 * reach; ++offset) {
-    for (Index i = 0; i < count; ++i) sums[i] += down[i + offset];
+
+  GPUPROC_HOST_DEVICE void store(float* out) const {
+    GPUPROC_UNROLLED
+    for (Index i = 0; i < kLanes / kWidth; ++i) {
+      const Vector sum = sums_[i];
+      std::memcpy(out + i * kWidth, &sum, sizeof sum);
+    }
+  }
+
+ private:
+  static constexpr Index kWidth = 8;
+  using Vector = float __attribute__((vector_size(kWidth * sizeof(float))));
+  Vector sums_[kLanes / kWidth]{};
+};
+
+/// Sums down the `rows` of one plane, for `columns` and their margins.
+template <bool kCounting>
+GPUPROC_HOST_DEVICE void sum_down(const BoxcarKernel& kernel, int plane, Range rows, Range columns,
+                                  float* __restrict down) {
+  const Index reach = kernel.reach.columns;
+  for (Index first = 0; first < columns.size() + 2 * reach; first += kLanes) {
+    Sums sums;
+    for (Index row = rows.begin; row < rows.end; ++row) {
+      sums.add<kCounting>(kernel.cells.at(plane, row) + columns.begin - reach + first);
+    }
+    sums.store(down + first);
+  }
+}
+
+GPUPROC_HOST_DEVICE void sum_across(const float* __restrict down, Index reach, Index count,
+                                    float* __restrict across) {
+  for (Index first = 0; first < count; first += kLanes) {
+    Sums sums;
+    for (Index offset = 0; offset <= 2 * reach; ++offset) sums.add(down + first + offset);
+    sums.store(across + first);
   }
 }
 
 GPUPROC_VECTORISED void boxcar(const BoxcarKernel& kernel, Index row, Range columns) {
   const Index count = columns.size();
-  alignas(64) float pixels[kStripPixels];
+  const Range rows = kernel.rows_around(row, kernel.reach.rows);
+  alignas(64) float down[kStripPixels + Index{2} * kLongestReach + kLanes]{};
+  alignas(64) float scale[kStripPixels];
   alignas(64) float sums[kStripPixels];
-  sum_windows(kernel, kernel.elements, row, columns, pixels);
+  sum_down<true>(kernel, kernel.elements, rows, columns, down);
+  sum_across(down, kernel.reach.columns, count, sums);
   const float* span = kernel.cells.at(kernel.elements, row) + columns.begin;
-  for (Index i = 0; i < count; ++i) pixels[i] = span[i] > 0 ? pixels[i] : kNaN;
+  for (Index i = 0; i < count; ++i) scale[i] = (span[i] > 0 ? 1 : kNaN) / sums[i];
   for (int e = 0; e < kernel.elements; ++e) {
-    sum_windows(kernel, e, row, columns, sums);
+    sum_down<false>(kernel, e, rows, columns, down);
+    sum_across(down, kernel.reach.columns, count, sums);
     float* out = kernel.filtered.at(e, row) + columns.begin;
-    for (Index i = 0; i < count; ++i) out[i] = sums[i] / pixels[i];
+    for (Index i = 0; i < count; ++i) out[i] = sums[i] * scale[i];
   }
 }
 
@@ -51,9 +87,14 @@ GPUPROC_VECTORISED void refined_lee(const RefinedLeeKernel& kernel, Index row, R
 }  // namespace
 
 void run_on_cpu(const BoxcarKernel& kernel, ThreadPool& pool) {
+  constexpr Index kBandRows = 8;  // Their windows overlap, so most reads hit the cache.
   const Index width = std::min(kStripPixels, kernel.image.columns);
-  for_each_strip(pool, kernel.rows, kernel.image.columns, width, width,
-                 [&](Index row, Range columns) { boxcar(kernel, row, columns); });
+  const Range bands{0, divide_up(kernel.rows.size(), kBandRows)};
+  for_each_strip(pool, bands, kernel.image.columns, width, width * kBandRows,
+                 [&](Index band, Range columns) {
+                   const Range rows = piece(kernel.rows, kBandRows, band);
+                   for (Index row = rows.begin; row < rows.end; ++row) boxcar(kernel, row, columns);
+                 });
 }
 
 void run_on_cpu(const RefinedLeeKernel& kernel, ThreadPool& pool) {

@@ -41,7 +41,7 @@ __global__ void __launch_bounds__(kThreads) decompose(const DecomposeKernel kern
   if (kernel.yamaguchi[0] != nullptr) write(kernel.yamaguchi, pixel, yamaguchi(t3));
   if (kernel.haalpha[0] != nullptr) {
     Jacobi state = start_jacobi(t3);
-#pragma unroll 3
+#pragma unroll
     for (int rotation = 0; rotation < kRotations; ++rotation) state = rotate(state);
     const HAAlpha result = h_a_alpha(state);
     kernel.haalpha[0][pixel] = result.entropy;

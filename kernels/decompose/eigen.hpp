@@ -8,8 +8,9 @@
 /// eigenvalues, where a closed form loses half its digits as two of them meet.
 namespace gpuproc::polsar {
 
-/// Four sweeps, by which the off-diagonal is below rounding.
-constexpr int kRotations = 12;
+/// Three sweeps. From a tridiagonal start they leave about 1e-8 of the span off the diagonal at
+/// worst, which is below rounding.
+constexpr int kRotations = 9;
 
 struct Jacobi {
   float d0, d1, d2;  ///< The diagonal.
@@ -20,19 +21,14 @@ struct Jacobi {
 /// Drops what cannot matter beside a span of 1, before its products become slow subnormals.
 GPUPROC_HOST_DEVICE float flushed(float value) { return fabsf(value) < 1e-9F ? 0 : value; }
 
-/// The tangent and cosine of the rotation that zeroes `off` between diagonal elements 2 * `gap`
-/// apart. A GPU's approximate forms are good to two units in the last place, and far shorter.
-GPUPROC_HOST_DEVICE void find_rotation(float gap, float off, float& tangent, float& cosine) {
-  const float square = gap * gap + off * off + 1e-30F;
-  const float rise = gap < 0 ? -off : off;
+/// A GPU's approximate forms are good to two units in the last place, and far shorter.
 #ifdef __CUDA_ARCH__
-  tangent = __fdividef(rise, fabsf(gap) + square * rsqrtf(square));
-  cosine = rsqrtf(1 + tangent * tangent);
+GPUPROC_HOST_DEVICE float inverse_root(float positive) { return rsqrtf(positive); }
+GPUPROC_HOST_DEVICE float root(float positive) { return positive * rsqrtf(positive); }
 #else
-  tangent = rise / (fabsf(gap) + sqrtf(square));
-  cosine = 1 / sqrtf(1 + tangent * tangent);
+GPUPROC_HOST_DEVICE float inverse_root(float positive) { return 1 / sqrtf(positive); }
+GPUPROC_HOST_DEVICE float root(float positive) { return sqrtf(positive); }
 #endif
-}
 
 GPUPROC_HOST_DEVICE Jacobi start_jacobi(const Matrix<3>& t3) {
   const Scaled t = scaled(t3);
@@ -59,13 +55,16 @@ GPUPROC_HOST_DEVICE Jacobi start_jacobi(const Matrix<3>& t3) {
 
 /// Zeroes element (0, 1), and renumbers the axes so that the next rotation is the same code.
 GPUPROC_HOST_DEVICE Jacobi rotate(const Jacobi& j) {
-  float tangent = 0;
-  float cosine = 1;
-  find_rotation((j.d1 - j.d0) / 2, j.e0, tangent, cosine);
-  const float sine = tangent * cosine;
-  return {j.d1 + tangent * j.e0,
+  const float gap = (j.d1 - j.d0) / 2;
+  const float radius = root(gap * gap + j.e0 * j.e0 + 1e-30F);
+  const float run = fabsf(gap) + radius;
+  const float scale = inverse_root(run * run + j.e0 * j.e0);
+  const float cosine = run * scale;
+  const float sine = (gap < 0 ? -j.e0 : j.e0) * scale;
+  const float shift = (gap < 0 ? -2.0F : 2.0F) * radius * sine * sine;
+  return {j.d1 + shift,
           j.d2,
-          j.d0 - tangent * j.e0,
+          j.d0 - shift,
           flushed(cosine * j.e1),
           flushed(-sine * j.e1),
           sine * j.v0 + cosine * j.v1,
