@@ -5,13 +5,27 @@ namespace gpuproc::polsar {
 namespace {
 
 constexpr int kThreads = 256;
+constexpr int kWarp = 32;
 
+__device__ float sum_of_warp(float value) {
+#pragma unroll
+  for (int distance = kWarp / 2; distance > 0; distance /= 2) {
+    value += __shfl_xor_sync(0xffffffffU, value, distance);
+  }
+  return value;
+}
+
+/// A cell takes one thread, or a whole warp if it is wide.
 template <class Loader>
 struct LookCell {
   static constexpr int kElements = Loader::kOrder * Loader::kOrder;
   LookKernel kernel;
+  bool by_warp;
 
-  __device__ void operator()(Index row, Index column) const {
+  __device__ void operator()(Index row, Index thread) const {
+    const Index column = by_warp ? thread / kWarp : thread;
+    const int lane = by_warp ? thread % kWarp : 0;
+    const int lanes = by_warp ? kWarp : 1;
     const Index width = kernel.columns * kernel.looks.columns;
     const Index origin = row * kernel.looks.rows * width + column * kernel.looks.columns;
     float sum[kElements + 1]{};
@@ -22,7 +36,7 @@ struct LookCell {
       float row_sum[kElements + 1]{};
       float row_count = 0;
 #pragma unroll 1
-      for (Index across = 0; across < kernel.looks.columns; ++across) {
+      for (Index across = lane; across < kernel.looks.columns; across += lanes) {
         const auto m = Loader::load(kernel.pixels, origin + down * width + across);
         const float span = Loader::span(m);
         if (kernel.invalid != InvalidPixels::kept && !is_valid(span)) continue;
@@ -34,6 +48,12 @@ struct LookCell {
 #pragma unroll
       for (int e = 0; e <= kElements; ++e) sum[e] += row_sum[e];
       count += row_count;
+    }
+    if (by_warp) {
+#pragma unroll
+      for (int e = 0; e <= kElements; ++e) sum[e] = sum_of_warp(sum[e]);
+      count = sum_of_warp(count);
+      if (lane != 0) return;
     }
     const bool for_filter = kernel.invalid == InvalidPixels::to_zero;
     const float empty = for_filter ? 0 : kNaN;
@@ -127,9 +147,11 @@ __global__ void __launch_bounds__(kThreads) store(const StoreKernel kernel) {
 }  // namespace
 
 void run_on_cuda(const LookKernel& kernel, CUstream_st* stream) {
+  const bool by_warp = kernel.looks.columns >= kWarp / 2;
+  const Index threads = kernel.columns * (by_warp ? kWarp : 1);
   with_loader(kernel.pixels, [&](auto loader) {
-    launch_cells({kernel.rows.size(), kernel.columns}, block_for(kernel.columns), stream,
-                 LookCell<decltype(loader)>{kernel});
+    launch_cells({kernel.rows.size(), threads}, block_for(threads), stream,
+                 LookCell<decltype(loader)>{kernel, by_warp});
   });
 }
 

@@ -136,6 +136,7 @@ Checks covariance_checks() {
            {{5, 67}, {.kind = MatrixKind::c2}},
            {{23, 523}, {.looks = {3, 2}}, 2},
            {{4, 601}, {.kind = MatrixKind::c2, .looks = {2, 300}}},
+           {{9, 190}, {.looks = {1, 17}, .window = 3}, 4},
            {{11, 531}, {.kind = MatrixKind::t3, .window = 7}, 1},
            {{2, 270}, {.kind = MatrixKind::c2, .window = 255}},
            {{27, 21}, {.kind = MatrixKind::c4, .looks = {2, 1}, .window = 3}, 3},
