@@ -1,6 +1,7 @@
 #include "apps/gpuproc/companions.hpp"
 
 #include "core/log.hpp"
+#include "plot/plot.hpp"
 
 namespace gpuproc {
 namespace fs = std::filesystem;
@@ -58,6 +59,7 @@ void Companions::supply_missing(const Command& command, JobOptions options, cons
 
 void Companions::make(const fs::path& output, ThreadPool& pool) const {
   if (csv_) command_.write_csv(*open_hdf5(output, pool), csv_->temporary());
+  if (png_) draw_picture(output, png_->temporary(), pool);
 }
 
 void Companions::publish() {
