@@ -80,6 +80,11 @@ endfunction()
 add_subdirectory(lib)
 add_subdirectory(kernels)
 add_subdirectory(apps/gpuproc)
+
+include(GNUInstallDirs)
+include(lib/api/install.cmake)
+add_subdirectory(apps/gpuproc/packaging)
+
 if(GPUPROC_TESTS)
   enable_testing()
   add_subdirectory(tests)

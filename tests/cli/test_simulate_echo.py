@@ -93,7 +93,7 @@ def test_search_finds_the_truth(gpuproc):
     scene = ["--pulses", 20, "--sample-rate", 1e5, "--target", "200,-1234,40,20"]
     out = simulate(gpuproc, *SMALL, *scene)
     options = ["--coherent", 20, "--decimate", 5, "--accelerations=-60:61:20", "--ranges=190:210"]
-    found = gpuproc.process("search", out.path, *options)
+    found = gpuproc.process("search", out.path, *options, "--nfft", 16000)
     assert list(found["detections/range"]) == pytest.approx([out.truth["target0_range_m"]])
     assert list(found["detections/velocity"]) == pytest.approx([-1234], abs=2)
     assert list(found["detections/acceleration"]) == [40]

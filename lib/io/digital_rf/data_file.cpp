@@ -1,7 +1,9 @@
 #include "io/digital_rf/data_file.hpp"
 
+#include <bit>
 #include <cmath>
 #include <cstring>
+#include <cwchar>
 
 #include "io/hdf5/library.hpp"
 
@@ -50,6 +52,11 @@ void replace_fill_values(const Encoding& stored, Index count, bool complex, std:
   const auto fill = static_cast<Real>(minimum_of(stored.scalar));
   const Index parts = complex ? 2 : 1;
   const Index last_stored = stored.is_complex() ? 1 : 0;
+  if constexpr (sizeof(Real) == sizeof(wchar_t)) {
+    // Gaps are rare, and the C library's vectorised search rules them out several times faster.
+    const auto* words = reinterpret_cast<const wchar_t*>(out);
+    if (std::wmemchr(words, std::bit_cast<wchar_t>(fill), count * parts) == nullptr) return;
+  }
   Real* const end = reinterpret_cast<Real*>(out) + count * parts;
   for (auto* value = reinterpret_cast<Real*>(out); value != end; value += parts) {
     if (value[0] == fill && value[last_stored] == fill) [[unlikely]] {
