@@ -9,6 +9,7 @@ import h5py
 import numpy as np
 from bench import harness
 from reference import polsar, relative_error
+from support.program import BINARY
 from support.scenes import add_swath, varied_channels
 
 SIZE, BLOCK = 4000, 512
@@ -124,8 +125,12 @@ def from_gzip(bench, block):
                 file[SWATH][name][()]
 
     with two_cores():
-        seconds, _ = bench.command("covariance", product, "cpu", "--looks", "4x4")
         limit = harness.wall_seconds(read, 1)
+        job = [BINARY, "covariance", product, bench.out, "--looks", "4x4", "--device", "cpu"]
+        # Inflating chunks again for every strip would take minutes; fail instead.
+        seconds = harness.wall_seconds(
+            lambda: harness.run(*job, "--no-sync", timeout=3 * limit), 3, bench.remove_output
+        )
     with h5py.File(bench.out) as file:
         expected = polsar.looks(polsar.matrices(rows_of(block, SIZE - 8, SIZE)), 4, 4)
         harness.require_close(relative_error(file["C"][-2:], expected), 1e-6, "C3")
