@@ -1,6 +1,7 @@
 #include "apps/gpuproc/process.hpp"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -24,6 +25,14 @@ void occupy_standard_streams() {
   close(descriptor);
 }
 
+/// A virtual dataset keeps each of its source files open, and may have thousands.
+void allow_many_files() {
+  rlimit files{};
+  if (getrlimit(RLIMIT_NOFILE, &files) != 0) return;
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+}
+
 }  // namespace
 
 Json::Object Failure::report() const {
@@ -43,6 +52,7 @@ Failure failure_of(const std::exception& error) {
 void guard_process(bool json) {
   report_as_json = json;
   occupy_standard_streams();
+  allow_many_files();
   // A closed pipe or a file size limit then fails the write, which is reported as any other.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);

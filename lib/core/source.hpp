@@ -34,6 +34,10 @@ class Source {
   /// A hint that reading starts soon.
   virtual void prefetch() const {}
 
+  /// Says what share of the elements, 0 to 1, the job will read. Throws InputError if that is
+  /// bound to include too much that was never written.
+  virtual void will_read(double /*share*/) const {}
+
  private:
   ArrayInfo info_;
 };

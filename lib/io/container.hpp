@@ -19,10 +19,18 @@ struct Entry {
   std::optional<Encoding> encoding;  ///< Unset if it does not hold numbers that we can read.
   std::vector<std::string> filters;
   bool is_axis = false;  ///< A dimension scale.
+  std::string problem;   ///< Why it cannot even be described, if that is so.
+  std::string identity;  ///< The same for all links to one dataset.
+};
+
+struct InputOptions {
+  bool transpose = false;
+  bool allow_sparse = false;
 };
 
 struct ReadOptions {
   bool complex_pairs = false;  ///< A real array's last dimension of 2 holds I and Q.
+  bool partly = false;  ///< The caller may not read all of it, and calls Source::will_read itself.
 };
 
 /// A file of named arrays. Safe to use from several threads; its sources keep it open.
@@ -36,6 +44,8 @@ class Container {
   [[nodiscard]] virtual const std::filesystem::path& path() const = 0;
   /// Every dataset, sorted by path.
   [[nodiscard]] virtual const std::vector<Entry>& entries() const = 0;
+  /// The dataset at exactly this path, which may lead through links.
+  [[nodiscard]] virtual std::optional<Entry> entry(const std::string& dataset) const = 0;
   [[nodiscard]] virtual SourcePtr open(const std::string& dataset, ReadOptions options) const = 0;
   /// The single numbers and texts attached to a dataset, a group or "/".
   [[nodiscard]] virtual Attributes attributes(const std::string& object) const = 0;
@@ -45,7 +55,12 @@ class Container {
 
 using ContainerPtr = std::shared_ptr<const Container>;
 
+struct ReadContext;
+using ContextPtr = std::shared_ptr<ReadContext>;
+
 /// Throws InputError. Sources read and convert on `pool`.
 [[nodiscard]] ContainerPtr open_hdf5(const std::filesystem::path& path, ThreadPool& pool);
+/// As one of the files of a job, which share a cache and limits.
+[[nodiscard]] ContainerPtr open_hdf5(const std::filesystem::path& path, const ContextPtr& context);
 
 }  // namespace gpuproc

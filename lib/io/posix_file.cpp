@@ -15,6 +15,11 @@ PosixFile::PosixFile(const std::filesystem::path& path, int flags, Fault fault, 
   if (descriptor_ < 0) fail((flags & O_CREAT) != 0 ? "create" : "open");
 }
 
+PosixFile::PosixFile(int descriptor, Fault fault, std::string label)
+    : fault_(fault), label_(std::move(label)), descriptor_(fcntl(descriptor, F_DUPFD_CLOEXEC, 0)) {
+  if (descriptor_ < 0) fail("open");
+}
+
 PosixFile::~PosixFile() {
   if (descriptor_ >= 0) ::close(descriptor_);
 }

@@ -14,6 +14,8 @@ class PosixFile {
  public:
   /// Failures are Errors of kind `fault` that name the file as `label`.
   PosixFile(const std::filesystem::path& path, int flags, Fault fault, std::string label);
+  /// Duplicates `descriptor`, and so shares any lock on it.
+  PosixFile(int descriptor, Fault fault, std::string label);
   PosixFile(const PosixFile&) = delete;
   PosixFile& operator=(const PosixFile&) = delete;
   ~PosixFile();

@@ -10,8 +10,8 @@ constexpr Index kPieceBytes = 256 * kKiB;
 
 class RawSource final : public Source {
  public:
-  RawSource(ArrayInfo info, std::shared_ptr<const PosixFile> file, Index offset, ThreadPool& pool)
-      : Source(std::move(info)), file_(std::move(file)), offset_(offset), pool_(pool) {}
+  RawSource(ArrayInfo info, std::vector<Extent> extents, ThreadPool& pool)
+      : Source(std::move(info)), extents_(std::move(extents)), pool_(pool) {}
 
   void read(const Box& box, ElementType type, std::byte* out) const override {
     const Decoder decode(encoding(), type);
@@ -29,26 +29,26 @@ class RawSource final : public Source {
   }
 
   void prefetch() const override {
-    const Index bytes = capped_product(element_count(shape()), encoding().stride);
-    posix_fadvise(file_->descriptor(), offset_, std::min(bytes, 64 * kMiB), POSIX_FADV_WILLNEED);
+    const Extent& first = extents_.front();
+    posix_fadvise(first.file->descriptor(), first.offset, std::min(first.bytes, 64 * kMiB),
+                  POSIX_FADV_WILLNEED);
   }
 
  private:
   void read_stretch(Index first, Index count, const Decoder& decode, std::byte* out) const {
-    const Index position = offset_ + first * decode.stored_size();
+    const Index position = first * decode.stored_size();
     const Index bytes = count * decode.stored_size();
     if (decode.is_copy()) {
-      file_->read(position, bytes, out);
+      read_extents(extents_, position, bytes, out);
       return;
     }
     thread_local std::vector<std::byte> stored;
     if (length_of(stored) < bytes) stored.resize(bytes);
-    file_->read(position, bytes, stored.data());
+    read_extents(extents_, position, bytes, stored.data());
     decode(stored.data(), count, out);
   }
 
-  std::shared_ptr<const PosixFile> file_;
-  Index offset_;
+  std::vector<Extent> extents_;
   ThreadPool& pool_;
 };
 
@@ -56,7 +56,24 @@ class RawSource final : public Source {
 
 SourcePtr raw_source(ArrayInfo info, std::shared_ptr<const PosixFile> file, Index offset,
                      ThreadPool& pool) {
-  return std::make_shared<RawSource>(std::move(info), std::move(file), offset, pool);
+  const Index bytes = capped_product(element_count(info.shape), info.encoding.stride);
+  return raw_source(std::move(info), {{std::move(file), offset, bytes}}, pool);
+}
+
+SourcePtr raw_source(ArrayInfo info, std::vector<Extent> extents, ThreadPool& pool) {
+  return std::make_shared<RawSource>(std::move(info), std::move(extents), pool);
+}
+
+void read_extents(const std::vector<Extent>& extents, Index position, Index bytes, std::byte* out) {
+  Index begin = 0;
+  for (const Extent& extent : extents) {
+    const Range part = intersect({position, position + bytes}, {begin, begin + extent.bytes});
+    if (!part.empty()) {
+      extent.file->read(extent.offset + part.begin - begin, part.size(),
+                        out + (part.begin - position));
+    }
+    begin += extent.bytes;
+  }
 }
 
 }  // namespace gpuproc

@@ -10,4 +10,16 @@ namespace gpuproc {
 [[nodiscard]] SourcePtr raw_source(ArrayInfo info, std::shared_ptr<const PosixFile> file,
                                    Index offset, ThreadPool& pool);
 
+/// A stretch of a file.
+struct Extent {
+  std::shared_ptr<const PosixFile> file;
+  Index offset = 0;
+  Index bytes = 0;
+};
+
+/// Reads from `extents` as if they followed each other in one file.
+void read_extents(const std::vector<Extent>& extents, Index position, Index bytes, std::byte* out);
+
+[[nodiscard]] SourcePtr raw_source(ArrayInfo info, std::vector<Extent> extents, ThreadPool& pool);
+
 }  // namespace gpuproc

@@ -14,7 +14,7 @@ struct Suggestion {
 };
 
 /// Asks each command itself, so that what is suggested is what would run.
-std::vector<Suggestion> suggestions_for(Inputs& inputs) {
+std::vector<Suggestion> suggestions_for(Inputs& inputs, InputOptions options) {
   log::set_level(log::Level::error);
   std::vector<Suggestion> suggestions;
   for (const Command& command : commands()) {
@@ -26,7 +26,8 @@ std::vector<Suggestion> suggestions_for(Inputs& inputs) {
       const Dataset& first = layout.datasets.front();
       suggestions.push_back(
           {command.name,
-           fmt::format("gpuproc {} {} out.h5", command.name, shell_word(inputs.path().string())),
+           fmt::format("gpuproc {} {} out.h5{}", command.name, shell_word(inputs.path().string()),
+                       options.transpose ? " --transpose" : ""),
            fmt::format("/{} {}, {} in all", first.name, to_string(layout.shape(first)),
                        format_size(layout.bytes()))});
     } catch (const Error&) {
@@ -43,7 +44,7 @@ struct Findings {
   std::vector<Suggestion> suggestions;
 };
 
-Findings examine(Inputs& inputs) {
+Findings examine(Inputs& inputs, InputOptions options) {
   Findings findings;
   for (const Command& command : commands()) {
     if (command.describe == nullptr) continue;
@@ -54,17 +55,19 @@ Findings examine(Inputs& inputs) {
     findings.entries = inputs.main().entries();
     findings.attributes = inputs.main().attributes("/");
   }
-  findings.suggestions = suggestions_for(inputs);
+  findings.suggestions = suggestions_for(inputs, options);
   return findings;
 }
 
 Json to_json(const std::string& path, const Findings& findings) {
   Json::Array datasets;
   for (const Entry& entry : findings.entries) {
-    datasets.emplace_back(Json::Object{{"path", entry.path},
-                                       {"shape", Json::array_of(entry.shape)},
-                                       {"type", entry.type},
-                                       {"filters", Json::array_of(entry.filters)}});
+    Json::Object dataset{{"path", entry.path},
+                         {"shape", Json::array_of(entry.shape)},
+                         {"type", entry.type},
+                         {"filters", Json::array_of(entry.filters)}};
+    if (!entry.problem.empty()) dataset.push_back({"problem", entry.problem});
+    datasets.emplace_back(std::move(dataset));
   }
   Json::Array recognised;
   for (const Suggestion& suggestion : findings.suggestions) {
@@ -101,6 +104,10 @@ void print_outline(const std::string& key, const Json& json, const std::string& 
 
 void print_text(const Findings& findings) {
   for (const Entry& entry : findings.entries) {
+    if (!entry.problem.empty()) {
+      print_line(printable(fmt::format("{:<24} cannot be read: {}", entry.path, entry.problem)));
+      continue;
+    }
     const std::string filters = entry.filters.empty() ? "" : "  " + join(entry.filters, ", ");
     print_line(printable(fmt::format("{:<24} {:<16} {}{}", entry.path, to_string(entry.shape),
                                      entry.type, filters)));
@@ -117,19 +124,21 @@ class InfoCommand final : public Tool {
  public:
   void declare(Arguments& arguments) override {
     arguments.required("FILE", path_, "An input or an output");
+    arguments.flag("--transpose", options_.transpose, "The writer was column-major, as Julia is");
     arguments.flag("--json", json_, "Print one JSON object");
   }
 
   int run() override {
     ThreadPool pool(1);
-    Inputs inputs(path_, pool);
-    const Findings findings = examine(inputs);
+    Inputs inputs(path_, pool, options_);
+    const Findings findings = examine(inputs, options_);
     json_ ? print_line(to_json(path_, findings).text()) : print_text(findings);
     return 0;
   }
 
  private:
   std::string path_;
+  InputOptions options_;
   bool json_ = false;
 };
 

@@ -12,10 +12,59 @@ Number read_number(const H5::Attribute& attribute) {
   return value;
 }
 
+std::optional<Attribute> read_value(hid_t object, const char* name) {
+  try {
+    const H5::Attribute attribute(*Id(H5Aopen(object, name, H5P_DEFAULT)));
+    if (element_count(shape_of(attribute.getSpace())) != 1) return std::nullopt;
+    const H5T_class_t kind = attribute.getTypeClass();
+    if (kind == H5T_STRING) {
+      std::string text;
+      attribute.read(attribute.getDataType(), text);
+      return text.substr(0, text.find('\0'));
+    }
+    if (kind != H5T_INTEGER && kind != H5T_FLOAT) return std::nullopt;
+    const auto number = read_number<double>(attribute);
+    // The library would clamp a large unsigned integer.
+    if (kind == H5T_INTEGER && number < 0x1p63) return read_number<Index>(attribute);
+    return number;
+  } catch (const H5::Exception& exception) {
+    static_cast<void>(last_cause(exception));  // One of a newer type must not hide the others.
+    return std::nullopt;
+  }
+}
+
+/// The length of the UTF-8 character that `text` starts with; zero if it is none.
+std::size_t character_length(std::string_view text) {
+  const auto byte = [&](std::size_t i) { return static_cast<unsigned char>(text[i]); };
+  const unsigned lead = byte(0);
+  if (lead < 0x80) return lead == 0 ? 0 : 1;
+  const std::size_t length = lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
+  if (lead < 0xc2 || lead > 0xf4 || text.size() < length) return 0;
+  unsigned code = lead & 0x7fU >> length;
+  for (std::size_t i = 1; i < length; ++i) {
+    if ((byte(i) & 0xc0U) != 0x80) return 0;
+    code = code << 6U | (byte(i) & 0x3fU);
+  }
+  const bool shortest = code >= (length == 4 ? 0x10000U : length == 3 ? 0x800U : 0x80U);
+  return shortest && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff) ? length : 0;
+}
+
+/// A file name may be any bytes, but readers fail on text that is not the UTF-8 it claims to be.
+std::string as_utf8(std::string_view text) {
+  std::string valid;
+  while (!text.empty()) {
+    const std::size_t length = character_length(text);
+    valid += length > 0 ? std::string(text.substr(0, length))
+                        : fmt::format("\\x{:02x}", static_cast<unsigned char>(text[0]));
+    text.remove_prefix(std::max<std::size_t>(length, 1));
+  }
+  return valid;
+}
+
 void write_value(const H5::H5Object& object, const std::string& name, const std::string& text) {
   const H5::StrType type(H5::PredType::C_S1, H5T_VARIABLE);
   type.setCset(H5T_CSET_UTF8);
-  object.createAttribute(name, type, H5::DataSpace()).write(type, text);
+  object.createAttribute(name, type, H5::DataSpace()).write(type, as_utf8(text));
 }
 
 template <class Number>
@@ -26,21 +75,27 @@ void write_value(const H5::H5Object& object, const std::string& name, Number num
 
 }  // namespace
 
-Attributes read_attributes(const H5::H5Object& object) {
+Attributes read_attributes(hid_t object) {
+  const auto collect = [](hid_t /*object*/, const char* name, const H5A_info_t* /*info*/,
+                          void* list) -> herr_t {
+    static_cast<std::vector<std::string>*>(list)->emplace_back(name);
+    return 0;
+  };
+  std::vector<std::string> names;
+  check(H5Aiterate2(object, H5_INDEX_NAME, H5_ITER_NATIVE, nullptr, collect, &names));
   Attributes attributes;
-  for (int i = 0, count = object.getNumAttrs(); i < count; ++i) {
-    const H5::Attribute attribute = object.openAttribute(static_cast<unsigned>(i));
-    if (attribute.getSpace().getSimpleExtentNpoints() != 1) continue;
-    const H5T_class_t kind = attribute.getTypeClass();
-    if (kind == H5T_INTEGER) attributes[attribute.getName()] = read_number<Index>(attribute);
-    if (kind == H5T_FLOAT) attributes[attribute.getName()] = read_number<double>(attribute);
-    if (kind == H5T_STRING) {
-      std::string text;
-      attribute.read(attribute.getDataType(), text);
-      attributes[attribute.getName()] = text;
-    }
+  for (const std::string& name : names) {
+    if (auto value = read_value(object, name.c_str())) attributes.emplace(name, std::move(*value));
   }
   return attributes;
+}
+
+bool has_attribute(hid_t object, const char* name) { return H5Aexists(object, name) > 0; }
+
+std::string text_attribute(hid_t object, const char* name) {
+  const auto value = has_attribute(object, name) ? read_value(object, name) : std::nullopt;
+  const std::string* text = value ? std::get_if<std::string>(&*value) : nullptr;
+  return text != nullptr ? *text : "";
 }
 
 void write_attributes(const H5::H5Object& object, const Attributes& attributes) {

@@ -6,7 +6,14 @@
 namespace gpuproc::hdf5 {
 
 /// Those that are one real number or one text; others are passed over.
-[[nodiscard]] Attributes read_attributes(const H5::H5Object& object);
+[[nodiscard]] Attributes read_attributes(hid_t object);
+[[nodiscard]] inline Attributes read_attributes(const H5::H5Object& object) {
+  return read_attributes(object.getId());
+}
+
+[[nodiscard]] bool has_attribute(hid_t object, const char* name);
+/// Empty unless there is such an attribute, and it is one text.
+[[nodiscard]] std::string text_attribute(hid_t object, const char* name);
 
 void write_attributes(const H5::H5Object& object, const Attributes& attributes);
 

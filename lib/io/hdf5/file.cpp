@@ -1,109 +1,143 @@
-#include <fcntl.h>
-#include <hdf5_hl.h>
-
 #include "io/container.hpp"
 #include "io/hdf5/attributes.hpp"
+#include "io/hdf5/catalogue.hpp"
 #include "io/hdf5/dataset_source.hpp"
+#include "io/hdf5/open_file.hpp"
 #include "io/hdf5/types.hpp"
-#include "io/posix_file.hpp"
+#include "io/views.hpp"
 
 namespace gpuproc {
 namespace {
 
-std::vector<std::string> filters_of(const H5::DSetCreatPropList& storage) {
-  std::vector<std::string> names;
-  for (int i = 0; i < storage.getNfilters(); ++i) {
-    std::array<char, 64> name{};
-    const H5Z_filter_t id = H5Pget_filter2(storage.getId(), i, nullptr, nullptr, nullptr,
-                                           name.size() - 1, name.data(), nullptr);
-    names.push_back(name[0] != 0 ? std::string(name.data()) : fmt::format("filter {}", id));
-  }
-  return names;
+bool ends_in_pairs(const Source& source) {
+  return !source.encoding().is_complex() && source.shape().size() > 1 && source.shape().back() == 2;
 }
 
-Entry describe_dataset(const H5::DataSet& dataset, const std::string& path) {
-  const H5::DataType type = dataset.getDataType();
-  return {.path = path,
-          .shape = hdf5::shape_of(dataset.getSpace()),
-          .type = hdf5::describe(type),
-          .encoding = hdf5::encoding_of(type),
-          .filters = filters_of(dataset.getCreatePlist()),
-          .is_axis = H5DSis_scale(dataset.getId()) > 0};
-}
-
-std::vector<Entry> list_entries(const H5::H5File& file) {
-  std::vector<std::string> paths;
-  const auto collect = [](hid_t /*root*/, const char* name, const H5L_info_t* /*link*/,
-                          void* list) -> herr_t {
-    static_cast<std::vector<std::string>*>(list)->push_back(std::string("/") + name);
-    return 0;
-  };
-  hdf5::check(H5Lvisit(file.getId(), H5_INDEX_NAME, H5_ITER_INC, collect, &paths));
-  std::vector<Entry> entries;
-  for (const std::string& path : paths) {
-    if (H5Oexists_by_name(file.getId(), path.c_str(), H5P_DEFAULT) > 0 &&
-        file.childObjType(path) == H5O_TYPE_DATASET) {
-      entries.push_back(describe_dataset(file.openDataSet(path), path));
-    }
+SourcePtr unpack_if_packed(const SourcePtr& stored, hid_t dataset) {
+  if (!hdf5::has_attribute(dataset, "scale_factor") &&
+      !hdf5::has_attribute(dataset, "add_offset")) {
+    return stored;
   }
-  return entries;
+  const Attributes attributes = hdf5::read_attributes(dataset);
+  const Packed packed{number_in(attributes, "scale_factor").value_or(1),
+                      number_in(attributes, "add_offset").value_or(0),
+                      number_in(attributes, "_FillValue")};
+  if (packed.scale == 1 && packed.offset == 0) return stored;
+  if (!stored->encoding().is_complex()) return unpacked(stored, packed);
+  return pairs_as_complex(unpacked(complex_as_pairs(stored), packed));
 }
 
 class Hdf5File final : public Container {
  public:
-  Hdf5File(const std::filesystem::path& path, ThreadPool& pool)
-      : path_(path), pool_(pool), raw_(path, O_RDONLY, Fault::input, path), size_(raw_.size()) {
-    hdf5::guarded(Fault::input, "cannot read " + path_.string(), [this] {
-      if (!H5::H5File::isHdf5(path_.c_str())) {
-        throw InputError("{} is not an HDF5 file", path_.string());
-      }
-      file_ = hdf5::hold(H5::H5File(path_.c_str(), H5F_ACC_RDONLY));
-      entries_ = list_entries(*file_);
-    });
-  }
+  Hdf5File(std::filesystem::path path, ContextPtr context)
+      : path_(std::move(path)),
+        context_(std::move(context)),
+        file_(hdf5::open_file(path_)),
+        catalogue_(*file_, context_->options.transpose, context_->files) {}
 
   [[nodiscard]] const std::filesystem::path& path() const override { return path_; }
-  [[nodiscard]] const std::vector<Entry>& entries() const override { return entries_; }
 
-  [[nodiscard]] SourcePtr open(const std::string& dataset, ReadOptions /*options*/) const override {
-    const std::string name = path_.string() + ":" + dataset;
-    return hdf5::guarded(Fault::input, "cannot read " + name, [&] {
-      const H5::DataSet stored = file_->openDataSet(dataset);
-      const Entry entry = describe_dataset(stored, dataset);
-      if (!entry.encoding) {
-        throw InputError("{} has the type {}, which is no real or complex layout that we know",
-                         name, entry.type);
-      }
-      if (element_count(entry.shape) == 0) throw InputError("{} is empty", name);
-      return hdf5::make_source(stored, {name, entry.shape, *entry.encoding}, pool_);
+  [[nodiscard]] const std::vector<Entry>& entries() const override {
+    guarded(path_, [this] {
+      if (!entries_.empty()) return;
+      for (const hdf5::Variable& variable : catalogue_.all()) entries_.push_back(variable.entry);
     });
+    return entries_;
+  }
+
+  [[nodiscard]] std::optional<Entry> entry(const std::string& dataset) const override {
+    const auto variable = guarded(path_, [&] { return catalogue_.find(dataset); });
+    return variable ? std::optional(variable->entry) : std::nullopt;
+  }
+
+  [[nodiscard]] SourcePtr open(const std::string& dataset, ReadOptions options) const override {
+    const std::string name = path_.string() + ":" + dataset;
+    SourcePtr source = guarded(name, [&] {
+      const std::optional<hdf5::Variable> variable = catalogue_.find(dataset);
+      if (!variable) throw InputError("{} has no dataset {}", path_.string(), dataset);
+      const Entry& entry = variable->entry;
+      if (!entry.problem.empty()) throw InputError("cannot read {}: {}", name, entry.problem);
+      if (!entry.encoding) hdf5::refuse_type(name, entry.type);
+      if (element_count(entry.shape) == 0) throw InputError("{} is empty", name);
+      const std::optional<hdf5::OctaveRange>& range = variable->range;
+      if (!range) return open_array(*variable, name, options);
+      if (entry.shape[1] > kLongestRange) {
+        throw InputError("{} is a range of over {} values", name, kLongestRange);
+      }
+      return range_source(name, range->base, range->increment, range->limit, entry.shape[1]);
+    });
+    if (!options.partly) source->will_read(1);
+    return source;
   }
 
   [[nodiscard]] Attributes attributes(const std::string& object) const override {
-    return hdf5::guarded(Fault::input, "cannot read " + path_.string() + ":" + object, [&] {
-      return file_->childObjType(object) == H5O_TYPE_DATASET
-                 ? hdf5::read_attributes(file_->openDataSet(object))
-                 : hdf5::read_attributes(file_->openGroup(object));
+    return guarded(path_.string() + ":" + object, [&] {
+      // The fields of an Octave structure are not stored where they are shown.
+      if (H5Oexists_by_name(*file_, object.c_str(), H5P_DEFAULT) <= 0 && is_shown(object)) {
+        return Attributes();
+      }
+      return hdf5::read_attributes(*hdf5::Id(H5Oopen(*file_, object.c_str(), H5P_DEFAULT)));
     });
   }
 
-  void verify_unchanged() const override {
-    if (raw_.size() != size_) throw InputError("{} changed while it was read", path_.string());
-  }
+  void verify_unchanged() const override { context_->files.verify_unchanged(); }
 
  private:
+  static constexpr Index kLongestRange = kGiB / 8;  // Like unwritten data, it takes no space.
+
+  template <class Calls>
+  static std::invoke_result_t<Calls> guarded(const std::string& name, const Calls& calls) {
+    const auto lock = hdf5::lock_library();
+    try {
+      return calls();
+    } catch (const H5::Exception& exception) {
+      throw InputError("cannot read {}: {}", name, hdf5::explain(hdf5::last_cause(exception)));
+    }
+  }
+
+  [[nodiscard]] bool is_shown(const std::string& object) const {
+    return std::any_of(entries().begin(), entries().end(), [&](const Entry& entry) {
+      return (entry.path + "/").starts_with(object + "/");
+    });
+  }
+
+  [[nodiscard]] SourcePtr open_array(const hdf5::Variable& variable, const std::string& name,
+                                     ReadOptions options) const {
+    const auto dataset = std::make_shared<hdf5::OpenDataset>(
+        hdf5::Id(H5Dopen2(*file_, variable.stored_path.c_str(), H5P_DEFAULT)), name, context_);
+    dataset->column_major = variable.column_major;
+    const StoredArray stored = hdf5::make_source(dataset);
+    context_->cache.add_demand(stored.demand);
+    SourcePtr source = unpack_if_packed(stored.source, *dataset->id);
+    Index band_rows = stored.band_rows;
+    const Shape& shape = dataset->info.shape;
+    // Column-major writers interleave I and Q along what they show as the first axis.
+    if (options.complex_pairs && ends_in_pairs(*source) && variable.column_major &&
+        shape.size() > 2 && shape.front() != 2) {
+      source = pairs_as_complex(source);
+      band_rows = 1;
+    }
+    if (variable.column_major) source = transposed(source, band_rows, context_->pool);
+    if (options.complex_pairs) return ends_in_pairs(*source) ? pairs_as_complex(source) : source;
+    return H5Tget_class(*dataset->type) == H5T_ARRAY ? complex_as_pairs(source) : source;
+  }
+
   std::filesystem::path path_;
-  ThreadPool& pool_;
-  PosixFile raw_;
-  Index size_;
-  hdf5::Held<H5::H5File> file_;
-  std::vector<Entry> entries_;
+  ContextPtr context_;
+  hdf5::Id file_;
+  mutable hdf5::Catalogue catalogue_;  // The library's lock guards these two.
+  mutable std::vector<Entry> entries_;
 };
 
 }  // namespace
 
+ContainerPtr open_hdf5(const std::filesystem::path& path, const ContextPtr& context) {
+  context->files.add(path);
+  return std::make_shared<Hdf5File>(path, context);
+}
+
 ContainerPtr open_hdf5(const std::filesystem::path& path, ThreadPool& pool) {
-  return std::make_shared<Hdf5File>(path, pool);
+  return open_hdf5(path, std::make_shared<ReadContext>(pool));
 }
 
 }  // namespace gpuproc

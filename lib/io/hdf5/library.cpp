@@ -28,28 +28,45 @@ std::unique_lock<std::recursive_mutex> lock_library() {
 }
 
 std::string last_cause(const H5::Exception& exception) {
-  return cause.empty() ? exception.getDetailMsg() : std::exchange(cause, {});
+  std::string text = cause.empty() ? exception.getDetailMsg() : std::exchange(cause, {});
+  // A failed read or write comes with the time, addresses and sizes; the system's words suffice.
+  constexpr std::string_view kMark = "error message = '";
+  const std::size_t mark = text.rfind(kMark);
+  if (mark == std::string::npos || text.find("lock") < text.find(',')) return text;
+  const std::size_t start = mark + kMark.size();
+  return text.substr(start, text.find('\'', start) - start);
+}
+
+Id::~Id() {
+  if (id_ < 0) return;
+  const auto lock = lock_library();
+  H5Idec_ref(id_);
 }
 
 H5::DataSpace make_space(const Shape& shape) {
   return {static_cast<int>(shape.size()), to_sizes(shape).data()};
 }
 
-Shape shape_of(const H5::DataSpace& space) {
-  if (space.getSimpleExtentType() == H5S_NULL) return {0};
-  std::vector<hsize_t> sizes(space.getSimpleExtentNdims());
-  space.getSimpleExtentDims(sizes.data());
+Shape shape_of(const H5::DataSpace& space) { return shape_of(space.getId()); }
+
+Shape shape_of(hid_t space) {
+  if (H5Sget_simple_extent_type(space) == H5S_NULL) return {0};
+  std::vector<hsize_t> sizes(check(H5Sget_simple_extent_ndims(space)));
+  check(H5Sget_simple_extent_dims(space, sizes.data(), nullptr));
   Shape shape;
   for (const hsize_t size : sizes)
     shape.push_back(static_cast<Index>(std::min<hsize_t>(size, kHuge)));
   return shape;
 }
 
+void select_in(H5::DataSpace& space, const Box& box, H5S_seloper_t operation) {
+  if (box.count.empty()) return;
+  space.selectHyperslab(operation, to_sizes(box.count).data(), to_sizes(box.start).data());
+}
+
 H5::DataSpace select(const H5::DataSet& dataset, const Box& box) {
   H5::DataSpace space = dataset.getSpace();
-  if (!box.count.empty()) {
-    space.selectHyperslab(H5S_SELECT_SET, to_sizes(box.count).data(), to_sizes(box.start).data());
-  }
+  select_in(space, box);
   return space;
 }
 

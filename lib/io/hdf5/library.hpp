@@ -36,6 +36,31 @@ Status check(Status status) {
   return status;
 }
 
+/// Owns an identifier from the C interface; throws, as check() does, if the call failed.
+class Id {
+ public:
+  explicit Id(hid_t id) : id_(check(id)) {}
+  Id(Id&& other) noexcept : id_(std::exchange(other.id_, -1)) {}
+  Id& operator=(Id&& other) noexcept {
+    std::swap(id_, other.id_);
+    return *this;
+  }
+  ~Id();
+
+  hid_t operator*() const { return id_; }
+
+ private:
+  hid_t id_;
+};
+
+/// For the calls get(buffer, size) that return the length of a text.
+template <class Get>
+[[nodiscard]] std::string text_from(const Get& get) {
+  std::string text(check(get(nullptr, 0)), '\0');
+  check(get(text.data(), text.size() + 1));
+  return text;
+}
+
 struct CloseUnderLock {
   void operator()(H5::IdComponent* object) const noexcept {
     const auto lock = lock_library();
@@ -54,6 +79,8 @@ template <class Object>
 
 [[nodiscard]] H5::DataSpace make_space(const Shape& shape);
 [[nodiscard]] Shape shape_of(const H5::DataSpace& space);
+[[nodiscard]] Shape shape_of(hid_t space);
+void select_in(H5::DataSpace& space, const Box& box, H5S_seloper_t operation = H5S_SELECT_SET);
 /// The dataset's space with `box` selected.
 [[nodiscard]] H5::DataSpace select(const H5::DataSet& dataset, const Box& box);
 

@@ -8,6 +8,8 @@
 namespace gpuproc::hdf5 {
 namespace {
 
+constexpr Index kLargestElement = 64 * kKiB;  // With its padding.
+
 std::optional<Scalar> scalar_of(hid_t type) {
   const std::size_t size = H5Tget_size(type);
   const H5T_class_t kind = H5Tget_class(type);
@@ -25,25 +27,44 @@ std::optional<Scalar> scalar_of(hid_t type) {
   return static_cast<Scalar>(static_cast<int>(Scalar::float16) + width - 1);
 }
 
-std::optional<Encoding> real_encoding(const H5::DataType& type) {
-  const std::optional<Scalar> scalar = scalar_of(type.getId());
-  if (!scalar) return std::nullopt;
-  const bool swapped = H5Tget_order(type.getId()) != H5Tget_order(H5T_NATIVE_INT);
+std::optional<Encoding> real_encoding(hid_t type) {
+  const std::optional<Scalar> scalar = scalar_of(type);
+  const H5T_order_t order = scalar ? H5Tget_order(type) : H5T_ORDER_NONE;
+  if (order != H5T_ORDER_LE && order != H5T_ORDER_BE) return std::nullopt;
+  const bool swapped = order != H5Tget_order(H5T_NATIVE_INT);
   return Encoding{*scalar, swapped && size_of(*scalar) > 1, size_of(*scalar)};
+}
+
+/// An array of two, or the complex type of HDF5 2.
+std::optional<Encoding> pair_encoding(hid_t type) {
+  std::optional<Encoding> encoding = real_encoding(*Id(H5Tget_super(type)));
+  if (!encoding || static_cast<Index>(H5Tget_size(type)) != 2 * encoding->stride) {
+    return std::nullopt;
+  }
+  encoding->imaginary_offset = encoding->stride;
+  encoding->stride *= 2;
+  return encoding;
 }
 
 std::optional<Encoding> compound_encoding(const H5::CompType& type) {
   if (type.getNmembers() != 2) return std::nullopt;
-  std::optional<Encoding> encoding = real_encoding(type.getMemberDataType(0));
-  if (!encoding || encoding != real_encoding(type.getMemberDataType(1))) return std::nullopt;
-  constexpr std::array<std::string_view, 4> kNames{"r,i", "real,imag", "re,im", "i,q"};
+  const auto member = [&](unsigned i) {
+    return real_encoding(*Id(H5Tget_member_type(type.getId(), i)));
+  };
+  std::optional<Encoding> encoding = member(0);
+  if (!encoding || encoding != member(1)) return std::nullopt;
+  const auto size = static_cast<Index>(type.getSize());
+  constexpr std::array<std::string_view, 5> kNames{"r,i", "real,imag", "real,imaginary", "re,im",
+                                                   "i,q"};
   for (const unsigned real : {0U, 1U}) {
     const std::string names =
         lower_case(type.getMemberName(real) + "," + type.getMemberName(1 - real));
     if (std::find(kNames.begin(), kNames.end(), names) == kNames.end()) continue;
-    encoding->stride = static_cast<Index>(type.getSize());
     encoding->real_offset = static_cast<Index>(type.getMemberOffset(real));
     encoding->imaginary_offset = static_cast<Index>(type.getMemberOffset(1 - real));
+    const Index last = std::max(encoding->real_offset, *encoding->imaginary_offset);
+    if (size > kLargestElement || last + encoding->stride > size) return std::nullopt;
+    encoding->stride = size;
     return encoding;
   }
   return std::nullopt;
@@ -51,20 +72,47 @@ std::optional<Encoding> compound_encoding(const H5::CompType& type) {
 
 }  // namespace
 
-std::optional<Encoding> encoding_of(const H5::DataType& type) {
-  return type.getClass() == H5T_COMPOUND ? compound_encoding(H5::CompType(type.getId()))
-                                         : real_encoding(type);
+std::optional<Encoding> encoding_of(hid_t type) {
+  switch (H5Tget_class(type)) {
+    case H5T_COMPOUND:
+      return compound_encoding(H5::CompType(type));
+#if H5_VERSION_GE(2, 0, 0)
+    case H5T_COMPLEX:
+#endif
+    case H5T_ARRAY:
+      return pair_encoding(type);
+    default:
+      return real_encoding(type);
+  }
 }
 
-std::string describe(const H5::DataType& type) {
+std::optional<Encoding> encoding_of(const H5::DataType& type) { return encoding_of(type.getId()); }
+
+std::string describe(hid_t type) {
   if (const std::optional<Encoding> encoding = encoding_of(type)) return to_string(*encoding);
-  if (type.getClass() == H5T_STRING) return "string";
-  if (type.getClass() != H5T_COMPOUND) return fmt::format("other ({} bytes)", type.getSize());
-  const H5::CompType compound(type.getId());
+  const H5T_class_t kind = H5Tget_class(type);
+  if (kind == H5T_STRING) return "string";
+  if (kind == H5T_ENUM) return "enumeration";
+  if (kind == H5T_INTEGER || kind == H5T_FLOAT) {
+    return fmt::format("{}-bit {}", H5Tget_precision(type),
+                       kind == H5T_FLOAT ? "float" : "integer");
+  }
+  if (kind != H5T_COMPOUND) {
+    return fmt::format("{} ({} bytes)", kind == H5T_ARRAY ? "array" : "other", H5Tget_size(type));
+  }
+  const H5::CompType compound(type);
   std::vector<std::string> members;
   members.reserve(compound.getNmembers());
   for (int i = 0; i < compound.getNmembers(); ++i) members.push_back(compound.getMemberName(i));
   return "compound {" + join(members, ", ") + "}";
+}
+
+void refuse_type(const std::string& dataset, const std::string& type) {
+  throw InputError(
+      "{} has the type {}, which is no real or complex layout that we know{}", dataset, type,
+      type.starts_with("compound")
+          ? "; it needs two members of one number type, called r,i or real,imag or re,im or I,Q"
+          : "");
 }
 
 H5::DataType output_type(ElementType type) {
