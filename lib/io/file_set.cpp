@@ -32,6 +32,13 @@ void FileSet::add(const fs::path& path) {
   if (state) files_.emplace(path, *state);
 }
 
+std::vector<fs::path> FileSet::paths() const {
+  const std::scoped_lock lock(mutex_);
+  std::vector<fs::path> paths;
+  for (const auto& file : files_) paths.push_back(file.first);
+  return paths;
+}
+
 bool FileSet::includes(const fs::path& path) const {
   std::error_code missing;
   if (!fs::exists(path, missing)) return false;

@@ -4,6 +4,7 @@
 #include <map>
 #include <mutex>
 #include <optional>
+#include <vector>
 
 #include "core/index.hpp"
 
@@ -18,6 +19,8 @@ class FileSet {
  public:
   /// Passes over a file that does not exist: opening it gives the better message.
   void add(const std::filesystem::path& path);
+
+  [[nodiscard]] std::vector<std::filesystem::path> paths() const;
 
   /// As is_or_holds(), for any of the files.
   [[nodiscard]] bool includes(const std::filesystem::path& path) const;

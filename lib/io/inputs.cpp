@@ -177,8 +177,15 @@ std::optional<double> Inputs::scalar(const std::string& name, const std::string&
 void Inputs::note_file(const std::filesystem::path& path) { context_->files.add(path); }
 
 bool Inputs::includes(const std::filesystem::path& path) const {
-  return is_or_holds(path, path_) || context_->files.includes(path);
+  if (is_or_holds(path, path_) || context_->files.includes(path)) return true;
+  std::error_code missing;
+  const std::filesystem::path real = std::filesystem::canonical(path, missing);
+  return real.filename().string().starts_with("rf@") && real.extension() == ".h5" &&
+         std::any_of(trees_.begin(), trees_.end(),
+                     [&](const std::filesystem::path& tree) { return is_or_holds(tree, real); });
 }
+
+std::vector<std::filesystem::path> Inputs::files() const { return context_->files.paths(); }
 
 Index Inputs::reserve_caches(std::optional<Index> max_memory, int readers) {
   return context_->cache.reserve(max_memory, readers);

@@ -41,6 +41,11 @@ class Inputs {
   /// Adds a file that is read by other means to includes() and verify_unchanged(). Thread-safe.
   void note_file(const std::filesystem::path& path);
 
+  /// Adds the data files of a Digital RF recording, rf@*.h5 below `folder`, to includes().
+  void note_tree(const std::filesystem::path& folder) { trees_.push_back(folder); }
+  /// Every file that was read or noted so far, sorted by name.
+  [[nodiscard]] std::vector<std::filesystem::path> files() const;
+
   /// True if `path` is one of the files read so far, under any name, or a directory above one.
   [[nodiscard]] bool includes(const std::filesystem::path& path) const;
   /// Sizes the sources' caches for a job under `max_memory`; returns the bytes they take of it.
@@ -56,6 +61,7 @@ class Inputs {
   ContextPtr context_;
   std::vector<ContainerPtr> files_;
   std::vector<SourcePtr> sources_;
+  std::vector<std::filesystem::path> trees_;
   std::vector<std::pair<const Container*, std::string>> opened_;
 };
 
