@@ -1,0 +1,33 @@
+# Builds and tests gpuproc without root, on HDF5 2.x. An nvcc on PATH adds the CUDA back end.
+#
+#   conda env create -f environment.yml && conda activate gpuproc
+#   cmake -S . -B build -G Ninja && cmake --build build
+name: gpuproc
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - c-compiler
+  - cxx-compiler
+  - cmake
+  - ninja
+  - pkg-config
+  - hdf5>=2
+  - libdeflate
+  - cli11
+  - spdlog
+  - nlohmann_json
+  - fftw
+  - openblas
+  - cairo
+  # For the tests.
+  - gtest
+  - gmock
+  - pytest
+  - pytest-xdist
+  - h5py
+  - numpy
+  - scipy
+  - xarray
+  - h5netcdf
+  - pillow

@@ -1,0 +1,125 @@
+"""Input formats and compression, end to end, beside h5py."""
+
+import os
+import zlib
+
+import h5py
+import numpy as np
+from reference import noise, relative_error
+
+from bench.harness import require_close, wall_seconds
+
+CHUNK = 512
+LOOKS = 16
+CHANNELS = ("HH", "HV")
+
+
+def write_scene(path, blocks, shape, gzip):
+    """Repeats one chunk for each channel, so that only one has to be compressed."""
+    with h5py.File(path, "w") as file:
+        for name, block in blocks.items():
+            if not gzip:
+                dataset = file.create_dataset(name, shape, block.dtype)
+                band = np.tile(block, (1, shape[1] // CHUNK))
+                for row in range(0, shape[0], CHUNK):
+                    dataset[row : row + CHUNK] = band
+                continue
+            dataset = file.create_dataset(
+                name, shape, block.dtype, chunks=block.shape, compression="gzip", shuffle=True
+            )
+            stored = zlib.compress(block.view(np.uint8).reshape(-1, block.itemsize).T.tobytes(), 4)
+            for row in range(0, shape[0], CHUNK):
+                for column in range(0, shape[1], CHUNK):
+                    dataset.id.write_direct_chunk((row, column), stored)
+
+
+def time_covariance(bench, path, blocks, *options):
+    """A job with little to compute and write, so that its time is that of reading."""
+    seconds, _ = bench.command("covariance", path, "cpu", "--looks", f"{LOOKS}x{LOOKS}", *options)
+    cells = CHUNK // LOOKS
+    product = blocks["HH"].astype(complex) * blocks["HV"].conj()
+    expected = product.reshape(cells, LOOKS, cells, LOOKS).mean((1, 3))
+    with h5py.File(bench.out, "r") as file:
+        actual = file["C"][:, :, 0, 1]
+    expected = np.tile(expected, np.array(actual.shape) // cells)
+    require_close(relative_error(actual, expected), 1e-5, path.name)
+    return seconds
+
+
+def as_pairs(block, component):
+    pairs = np.empty(block.shape, [("r", component), ("i", component)])
+    pairs["r"], pairs["i"] = block.real, block.imag
+    return pairs
+
+
+def narrow_types(bench, blocks, shape):
+    whole = {name: np.round(block * 100) for name, block in blocks.items()}
+    path = bench.folder / "plain.h5"
+    times = {}
+    for component in ("float32", "int16", "float16"):
+        write_scene(path, {n: as_pairs(b, component) for n, b in whole.items()}, shape, gzip=False)
+        times[component] = time_covariance(bench, path, whole)
+        path.unlink()
+    for component in ("int16", "float16"):
+        ratio = times["float32"] / times[component]
+        beside = {"complex64": times["float32"]}
+        what = f"{component} input, covariance of 2 x {shape[0]} x {shape[1]}"
+        bench.row(what, times[component], beside, f"{ratio:.2f}x", "no slower", ratio >= 1)
+
+
+def gzip_input(bench, blocks, shape, cores):
+    path = bench.folder / "gzip.h5"
+    write_scene(path, blocks, shape, gzip=True)
+
+    def read():
+        with h5py.File(path, "r") as file:
+            for name in CHANNELS:
+                file[name][()]
+
+    peer = wall_seconds(read, 1)
+    everywhere = os.sched_getaffinity(0)
+    cases = [(cores, ()), (cores, ("--chunk-rows", 1))] + [(2, ())] * (cores > 2)
+    for used, options in cases:
+        os.sched_setaffinity(0, sorted(everywhere)[:used])
+        try:
+            seconds = time_covariance(bench, path, blocks, *options)
+        finally:
+            os.sched_setaffinity(0, everywhere)
+        target = 10 if used >= 16 else 2
+        what = " ".join([f"gzip input, the same job, {used} cores", *map(str, options)])
+        ratio = peer / seconds
+        beside = {"h5py's read alone": peer}
+        bench.row(what, seconds, beside, f"{ratio:.1f}x", f"{target}x", ratio >= target)
+    path.unlink()
+
+
+def gzip_output(bench, blocks, shape, cores):
+    path = bench.folder / "values.h5"
+    shape = (shape[0] // 8, shape[1])
+    write_scene(path, {"HH": blocks["HH"]}, shape, gzip=False)
+    with h5py.File(path, "r") as file:
+        expected = file["HH"][()] * np.float32(2)
+
+    def write():
+        with h5py.File(bench.out, "w") as file:
+            file.create_dataset("HH", data=expected, compression="gzip", shuffle=True)
+
+    job = ("scale", path, "cpu", "--factor", 2, "--compress")
+    beside = {"h5py's write alone": wall_seconds(write, 1)}
+    beside["one thread"], _ = bench.command(*job, "--threads", 1, repeats=1)
+    seconds, _ = bench.command(*job)
+    with h5py.File(bench.out, "r") as file:
+        require_close(relative_error(file["HH"][()], expected), 0, "the compressed output")
+    ratio = beside["one thread"] / seconds
+    what = f"scale --compress, {expected.nbytes >> 20} MiB, {cores} cores"
+    bench.row(what, seconds, beside, f"{ratio:.1f}x one thread", "parallel", ratio > 1.3)
+
+
+def run(bench):
+    rng = np.random.default_rng(1)
+    blocks = {name: noise(rng, CHUNK, CHUNK) for name in CHANNELS}
+    cores = len(os.sched_getaffinity(0))
+    shape = (8192 if cores >= 8 else 2048, 8192)
+    narrow_types(bench, blocks, shape)
+    gzip_input(bench, blocks, shape, cores)
+    gzip_output(bench, blocks, shape, cores)
