@@ -10,6 +10,7 @@ namespace {
 struct Cufft {
   SharedLibrary library{fmt::format("libcufft.so.{}", CUFFT_VER_MAJOR),
                         "install cuFFT, or pass --device cpu"};
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a member.
 #define GPUPROC_LOAD(name) decltype(::name)* name = library.function<decltype(::name)>(#name)
   GPUPROC_LOAD(cufftCreate);
   GPUPROC_LOAD(cufftDestroy);

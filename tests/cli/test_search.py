@@ -194,7 +194,7 @@ def test_false_alarms_match_pfa(gpuproc, rng, options):
 @pytest.mark.parametrize("step", [1e2, 1e5, 1e7])
 def test_many_accelerations_raise_no_more_false_alarms(gpuproc, rng, step):
     rate = false_alarm_rate(gpuproc, rng, 0.01, "--accelerations", f"0:{20 * step}:{step}")
-    assert 0.01 / 10 < rate < 0.01 * 1.15  # Three standard deviations of the count.
+    assert 0.01 / 10 < rate < 0.01
 
 
 @pytest.mark.parametrize(

@@ -73,7 +73,7 @@ Tiling Periods::preferred_tiling(const Operation& operation, RowBytes row, Devic
   // outweighs the input, or the running sums are too large. Small periods share a chunk.
   const Index balanced = capped_product(pulse_bytes, 4 * length_) / row.output;
   Index rows = std::max(kSlotBytes / row.output,
-                        std::min(gates(), std::max<Index>(balanced, 4 * device.processors())));
+                        std::min(gates(), std::max(balanced, Index{4} * device.processors())));
   const Index most_running = std::max<Index>(1, (gpu ? 4 * kGiB : 256 * kMiB) / row.running);
   if (most_running < gates()) rows = std::min(rows, most_running);
 

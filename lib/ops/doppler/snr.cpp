@@ -5,7 +5,8 @@
 namespace gpuproc {
 namespace {
 
-/// Adds /snr a period at a time: noise from strips of all gates, then ratios in the file's order.
+/// Adds /snr: a period's noise from strips of all gates, then its ratios in the file's order.
+/// Small periods are taken several at a time.
 class SnrPass {
  public:
   SnrPass(Results& results, Index max_memory, ThreadPool& pool)
@@ -16,17 +17,19 @@ class SnrPass {
         gates_(power_->shape().at(1)),
         lines_(power_->shape().at(2)),
         pool_(pool),
-        sink_(results.add(layout())),
-        noise_(lines_) {
+        sink_(results.add(layout())) {
     // The rest of the memory is for the noise and for the threads' columns.
     const Index room = max_memory / size_of(ElementType::float32) / 8 * 7;
-    values_.resize(std::clamp(room, std::max(gates_, lines_), gates_ * lines_));
+    at_once_ = std::clamp<Index>(std::min(room, kMiB) / ((gates_ + 1) * lines_ + 2), 1, periods_);
+    noise_.resize(at_once_ * lines_);
+    values_.resize(std::clamp(room, std::max(gates_, lines_), at_once_ * gates_ * lines_));
   }
 
   void run() {
-    for (Index period = 0; period < periods_; ++period) {
-      measure_noise(period);
-      write_ratios(period);
+    for (Index i = 0; i < divide_up(periods_, at_once_); ++i) {
+      const Range periods = piece({0, periods_}, at_once_, i);
+      measure_noise(periods);
+      write_ratios(periods);
     }
     sink_->close();
   }
@@ -47,37 +50,44 @@ class SnrPass {
                                          {"units", "1"}}}}};
   }
 
-  void measure_noise(Index period) {
-    double pulses = 0;
-    read_flat(*pulses_, {period, period + 1}, &pulses);
-    const double bias = gamma_median(std::max<Index>(1, static_cast<Index>(pulses) * bin_));
+  void measure_noise(Range periods) {
+    std::vector<double> biases(periods.size());
+    read_flat(*pulses_, periods, biases.data());  // Each count is replaced by its bias.
+    for (double& bias : biases)
+      bias = gamma_median(std::max<Index>(1, static_cast<Index>(bias) * bin_));
     const Index width = length_of(values_) / gates_;
     for (Index i = 0; i < divide_up(lines_, width); ++i) {
       const Range strip = piece({0, lines_}, width, i);
-      read_box(*power_, {{period, 0, strip.begin}, {1, gates_, strip.size()}}, values_.data());
+      read_box(*power_, {{periods.begin, 0, strip.begin}, {periods.size(), gates_, strip.size()}},
+               values_.data());
       // Neighbouring columns share cache lines, so a thread takes at least a line's worth.
       const Index grain = std::max<Index>(16, kValuesPerTask / gates_);
-      pool_.for_each_piece(strip.size(), grain, [&](Range columns) {
+      pool_.for_each_piece(periods.size() * strip.size(), grain, [&](Range columns) {
         std::vector<float> column(gates_);
-        for (Index k = columns.begin; k < columns.end; ++k) {
-          for (Index gate = 0; gate < gates_; ++gate)
-            column[gate] = values_[gate * strip.size() + k];
-          noise_[strip.begin + k] = static_cast<float>(median_of(column) / bias);
+        for (Index c = columns.begin; c < columns.end; ++c) {
+          const Index period = c / strip.size();
+          const Index k = c % strip.size();
+          const float* first = values_.data() + period * gates_ * strip.size() + k;
+          for (Index gate = 0; gate < gates_; ++gate) column[gate] = first[gate * strip.size()];
+          noise_[period * lines_ + strip.begin + k] =
+              static_cast<float>(median_of(column) / biases[period]);
         }
       });
     }
   }
 
-  void write_ratios(Index period) {
+  void write_ratios(Range periods) {
+    const Range all{periods.begin * gates_, periods.end * gates_};
     const Index height = length_of(values_) / lines_;
-    for (Index i = 0; i < divide_up(gates_, height); ++i) {
-      const Range rows = piece({period * gates_, (period + 1) * gates_}, height, i);
-      const bool still_held = height == gates_;
+    for (Index i = 0; i < divide_up(all.size(), height); ++i) {
+      const Range rows = piece(all, height, i);
+      const bool still_held = rows == all;
       if (!still_held) read_flat(*power_, {rows.begin * lines_, rows.end * lines_}, values_.data());
       pool_.for_each_piece(rows.size(), divide_up(kValuesPerTask, lines_), [&](Range some) {
         for (Index row = some.begin; row < some.end; ++row) {
           float* values = values_.data() + row * lines_;
-          for (Index k = 0; k < lines_; ++k) values[k] = (values[k] - noise_[k]) / noise_[k];
+          const float* noise = noise_.data() + row / gates_ * lines_;
+          for (Index k = 0; k < lines_; ++k) values[k] = (values[k] - noise[k]) / noise[k];
         }
       });
       sink_->write({0, rows, {0, lines_}}, reinterpret_cast<const std::byte*>(values_.data()));
@@ -92,6 +102,7 @@ class SnrPass {
   Index lines_;
   ThreadPool& pool_;
   std::unique_ptr<Sink> sink_;
+  Index at_once_ = 1;
   std::vector<float> noise_;
   std::vector<float> values_;
 };

@@ -84,7 +84,9 @@ double independent_cells(const SearchGrid& grid, double pfa) {
   const double phase_spread =
       2 * kPi * std::abs(grid.chirp_step) * std::sqrt(spread_of_chirp(grid, starts));
   const double novelty = std::erf(std::sqrt(threshold) * phase_spread / 2);
-  return lines * (1 + static_cast<double>(grid.chirps - 1) * novelty);
+  // That bound can be tight, so a margin of a tenth of a decibel keeps the rate below it.
+  const double margin = grid.chirps > 1 ? 1.5 : 1;
+  return margin * lines * (1 + static_cast<double>(grid.chirps - 1) * novelty);
 }
 
 double threshold_for(double cells, double pfa) {
