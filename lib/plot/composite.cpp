@@ -22,6 +22,7 @@ struct Channel {
 struct Recipe {
   std::string title;
   std::array<Channel, 3> channels;  ///< Red, green, blue.
+  bool green_is_cross_polar = true;
 };
 
 /// Fills `out` with the real parts of a term's values in a tile.
@@ -60,15 +61,35 @@ Layers mix(const Recipe& recipe, Extent size, const TermReader& read_term) {
   return {.size = size, .channels = 3, .read = read};
 }
 
+/// Even in a forest the cross-polar power is the weakest, and would leave it grey. So green is
+/// raised towards the other channels' level, by whole decibels and never by many; returns how many.
+int lift_green(Raster& raster) {
+  constexpr double kMostDecibels = 6;
+  Raster green;
+  for (Index i = 1; i < length_of(raster.values); i += 3) green.values.push_back(raster.values[i]);
+  const double gap = 10 * std::log10(raster.quantile(0.9) / green.quantile(0.9));
+  const int lift = std::isfinite(gap) ? static_cast<int>(std::clamp(gap, 0.0, kMostDecibels)) : 0;
+  const double gain = std::pow(10, lift / 10.0);
+  for (Index i = 1; i < length_of(raster.values); i += 3) raster.values[i] *= gain;
+  return lift;
+}
+
+/// Every plain colour can occur in a composite, so what lies under its NaN cells is hatched.
+void hatch(Figure& figure, Extent pixels) {
+  figure.cells(pixels,
+               [](Index row, Index column) { return (row + column) % 12 < 3 ? kPaper : kNoData; });
+}
+
 /// The channels share one scale, so that a pixel's hue tells which mechanism is the stronger.
 Figure draw_composite(const Subject& subject, const Recipe& recipe, const Shape& shape,
                       const TermReader& read_term) {
-  constexpr double kWidestDecibels = 25;
+  constexpr double kWidestDecibels = 20;
   constexpr std::array<Colour, 3> kPrimaries{{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}};
   const Extent size{shape[0], shape[1]};
   const Frame frame = subject.image_frame(recipe.title, "", size);
   Raster raster =
       shrink(mix(recipe, size, read_term), frame.pixels, Keep::largest, frame.y, frame.x);
+  const int lift = recipe.green_is_cross_polar ? lift_green(raster) : 0;
   const bool decibels = subject.options().decibels.value_or(true);
   if (decibels) raster.to_decibels();
   const double high = raster.quantile(0.99);
@@ -78,20 +99,24 @@ Figure draw_composite(const Subject& subject, const Recipe& recipe, const Shape&
                   subject.options().limits.value_or(opened_up({low, high})));
 
   Figure figure(frame);
+  if (raster.has_nan()) hatch(figure, frame.pixels);
   figure.cells(raster.size, [&](Index row, Index column) {
     const auto level = [&](Index channel) {
       return std::clamp(bar.fraction_of_value(raster.at(row, column, channel)), 0.0, 1.0);
     };
     const Colour colour{level(0), level(1), level(2)};
-    return std::isnan(colour.red + colour.green + colour.blue) ? kNoData : colour;
+    return std::isnan(colour.red + colour.green + colour.blue) ? std::nullopt
+                                                               : std::optional(colour);
   });
   std::vector<ColourMap> ramps;
   for (Index channel = 0; channel < 3; ++channel) {
     ramps.push_back(ColourMap::ramp(kPrimaries[channel]));
-    figure.key(kPrimaries[channel], recipe.channels[channel].meaning);
+    figure.key(kPrimaries[channel],
+               recipe.channels[channel].meaning +
+                   (channel == 1 && lift > 0 ? fmt::format(" (+{} dB)", lift) : ""));
   }
   figure.colour_bar(ramps, bar);
-  if (raster.has_nan()) figure.key(kNoData, "No data (NaN)");
+  if (raster.has_nan()) figure.caption("Hatched: no data (NaN)");
   return figure;
 }
 
@@ -164,7 +189,8 @@ Figure draw_powers(const Subject& subject, const std::string& product) {
                                                   {"freeman", "Freeman–Durden decomposition"},
                                                   {"yamaguchi", "Yamaguchi decomposition"}};
   const Recipe recipe{titles.at(product),
-                      {{{"Double bounce", {{1, 0}}}, {"Volume", {{1, 1}}}, {"Surface", {{1, 2}}}}}};
+                      {{{"Double bounce", {{1, 0}}}, {"Volume", {{1, 1}}}, {"Surface", {{1, 2}}}}},
+                      product == "pauli"};
   return draw_planes(subject, recipe, [&](const Term& term) {
     return product + std::array{"_double", "_volume", "_surface"}.at(term.i);
   });

@@ -71,7 +71,7 @@ void paint(Figure& figure, const Subject& subject, const Quantity& quantity, con
   if (both_signs) ends = {std::min(ends.low, -ends.high), std::max(-ends.low, ends.high)};
   if (quantity.decibels) {
     if (quantity.scene) ends.high = raster.quantile(0.998);
-    ends.low = std::max(raster.quantile(0.02), ends.high - kWidestDecibels);
+    ends.low = std::max(raster.quantile(quantity.darkest), ends.high - kWidestDecibels);
     if (ends.high - ends.low < 1) ends.low = ends.high - 10;
   }
   ends = subject.options().limits.value_or(quantity.limits.value_or(opened_up(ends)));

@@ -16,6 +16,8 @@ std::optional<Quantity> pulsed_quantity(const std::string& name, std::size_t ran
     return Quantity{.title = "Range–Doppler map",
                     .name = name == "snr" ? "SNR" : "Power",
                     .decibels = true,
+                    // Noise leaves an SNR near zero, which in dB has a long tail.
+                    .darkest = name == "snr" ? 0.5 : 0.02,
                     .row_axis = "range",
                     .column_axis = "frequency",
                     .layer = "period"};

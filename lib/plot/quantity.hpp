@@ -13,7 +13,8 @@ struct Quantity {
   bool decibels = false;
   std::optional<Interval> limits;  ///< Natural bounds of its linear values.
   Keep keep = Keep::largest;
-  bool scene = false;  ///< An image, whose few brightest pixels may saturate.
+  bool scene = false;     ///< An image, whose few brightest pixels may saturate.
+  double darkest = 0.02;  ///< The share of its cells that take the lowest colour, in dB.
   std::string row_axis = "row";
   std::string column_axis = "column";
   std::string layer = "layer";

@@ -88,6 +88,18 @@ def test_flags_name_the_matrices(gpuproc, rng):
         assert [axis[0].name for axis in file["C"].dims] == ["/row", "/column"]
 
 
+def test_complex_pairs(gpuproc, rng):
+    a, b = matrix(rng, 5, 6), matrix(rng, 6, 7)
+    source = gpuproc.file(A=np.stack([a.real, a.imag], -1), B=np.stack([b.real, b.imag], -1))
+    assert_product(gpuproc.process("matmul", source, "--complex-pairs")["C"], a, b)
+
+
+def test_matlab_matrices_keep_their_orientation(gpuproc, samples):
+    source = samples / "formats" / "matlab_array.mat"
+    out = gpuproc.process("matmul", source, "--a", "/a2x2", "--b", "/a2x2")
+    np.testing.assert_array_equal(out["C"], [[13, 9], [12, 16]])
+
+
 def test_tf32_is_only_used_when_asked_for(gpuproc, rng):
     a, b = matrix(rng, 256, 256, np.float32), matrix(rng, 256, 256, np.float32)
     source = gpuproc.file(A=a, B=b)

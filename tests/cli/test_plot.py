@@ -141,6 +141,13 @@ def test_pauli_colours(gpuproc, kind, form):
     assert_red_green_blue(plot(gpuproc, source))
 
 
+def test_weak_green_is_raised_and_nan_is_hatched(gpuproc):
+    matrix = np.array([[np.diag([2, 1, 1]), np.full((3, 3), np.nan)]], np.complex64)
+    area = inside(plot(gpuproc, gpuproc.file(T=matrix), "--limits", "-10:10"))
+    assert area[100, 100, GREEN] > area[100, 100, RED] + 30
+    assert {tuple(pixel) for pixel in area[100, 600:700]} == {NO_DATA, (255, 255, 255)}
+
+
 def test_two_channels_are_magenta_and_green(gpuproc):
     matrix = np.array([[np.diag([1, 1e-3]), np.diag([1e-3, 1])]], np.complex64)
     area = inside(plot(gpuproc, gpuproc.file(C=matrix)))

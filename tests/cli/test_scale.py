@@ -85,6 +85,19 @@ def test_any_name_and_rank_opens_in_xarray(gpuproc, rng, path, shape):
         np.testing.assert_array_equal(dataset[name], x * 2)
 
 
+def test_complex_pairs(gpuproc):
+    source = gpuproc.file(x=np.array([[1, 2], [3, -4]], np.int16))
+    out = gpuproc.process("scale", source, "--factor", 2, "--complex-pairs")
+    assert_same_bits(out["x"], np.array([2 + 4j, 6 - 8j]))
+
+
+@pytest.mark.parametrize("shape", [(0,), (3, 0)])
+def test_an_empty_array_stays_empty(gpuproc, shape):
+    assert (
+        gpuproc.process("scale", gpuproc.file(x=np.ones(shape)), "--factor", 2)["x"].shape == shape
+    )
+
+
 def test_the_default_is_the_only_array(gpuproc):
     source = gpuproc.file(x=np.ones((2, 3)), gain=2.0, note="text")
     once = gpuproc.process("scale", source, "--factor", 2)
