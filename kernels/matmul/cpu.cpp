@@ -1,5 +1,7 @@
 #include <sched.h>
 
+#include <cstdlib>
+
 #include "core/shared_library.hpp"
 #include "core/thread_pool.hpp"
 #include "kernels/matmul/kernel.hpp"
@@ -36,9 +38,21 @@ class OneCpu {
   bool known_;
 };
 
+/// OpenBLAS picks its kernels by the CPU's model number, and on a model newer than itself takes
+/// those for SSE3, which are five times slower. The CPU's features tell better.
+void name_the_kernels() {
+#ifdef __x86_64__
+  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return;
+  const bool avx512 = __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq") &&
+                      __builtin_cpu_supports("avx512bw");
+  setenv("OPENBLAS_CORETYPE", avx512 ? "SkylakeX" : "Haswell", 0);  // The user's choice stands.
+#endif
+}
+
 /// The threads are our pool's, so that --threads holds. As OpenBLAS is loaded, it starts a
 /// spinning thread for every other CPU that it sees; so it is shown just one.
 SharedLibrary load_without_threads() {
+  name_the_kernels();
   const OneCpu confined;
   SharedLibrary library("libopenblas.so.0", "matmul needs OpenBLAS on the CPU (libopenblas0)");
   library.function<void(int)>("openblas_set_num_threads")(1);

@@ -12,6 +12,7 @@ struct Api {
                         "matmul needs cuBLAS on a GPU: add its folder to LD_LIBRARY_PATH, or use "
                         "--device cpu"};
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a member.
 #define GPUPROC_LOAD(name) decltype(::name)* name = library.function<decltype(::name)>(#name)
   GPUPROC_LOAD(cublasCreate_v2);
   GPUPROC_LOAD(cublasDestroy_v2);
@@ -38,6 +39,7 @@ void check(cublasStatus_t status, std::string_view action) {
 }
 
 /// cuBLAS is column-major, so it is given the transposed product: c' = b' * a'.
+/// Its 3M form is not used: on an H100 it takes as long as the plain one.
 template <class T, class Gemm>
 void multiply(const MatmulKernel& kernel, cublasHandle_t handle, Gemm* gemm) {
   const T alpha{1};

@@ -18,7 +18,7 @@ std::vector<Index> cells_of(Range range, Index count, Index cells, const Ruler& 
 
 void fold(Keep keep, double value, double& kept, Index& count) {
   if (std::isnan(value)) return;
-  if (count++ == 0) {
+  if (count++ == 0 || (keep == Keep::farthest_from_zero && std::abs(value) > std::abs(kept))) {
     kept = value;
   } else if (keep == Keep::largest) {
     kept = std::max(kept, value);
@@ -26,8 +26,6 @@ void fold(Keep keep, double value, double& kept, Index& count) {
     kept = std::min(kept, value);
   } else if (keep == Keep::mean) {
     kept += (value - kept) / static_cast<double>(count);
-  } else if (std::abs(value) > std::abs(kept)) {
-    kept = value;
   }
 }
 

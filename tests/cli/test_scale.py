@@ -92,10 +92,8 @@ def test_complex_pairs(gpuproc):
 
 
 @pytest.mark.parametrize("shape", [(0,), (3, 0)])
-def test_an_empty_array_stays_empty(gpuproc, shape):
-    assert (
-        gpuproc.process("scale", gpuproc.file(x=np.ones(shape)), "--factor", 2)["x"].shape == shape
-    )
+def test_an_empty_array_is_refused(gpuproc, shape):
+    assert "empty" in gpuproc.refuses(3, "scale", gpuproc.file(x=np.ones(shape)), "--factor", 2)
 
 
 def test_the_default_is_the_only_array(gpuproc):

@@ -1,7 +1,6 @@
 #include "ops/scale/scale.hpp"
 
-#include <fmt/core.h>
-
+#include "core/error.hpp"
 #include "core/packing.hpp"
 #include "kernels/scale/kernel.hpp"
 #include "ops/launch.hpp"
@@ -36,7 +35,7 @@ class Scale final : public Operation {
         type_(floating_type(values_->encoding().is_complex() || factor.imaginary.has_value(),
                             is_single_precision(values_->encoding()))) {
     const Shape& shape = values_->shape();
-    rows_ = shape.empty() || element_count(shape) == 0 ? 1 : shape.front();
+    rows_ = shape.empty() ? 1 : shape.front();
     row_length_ = element_count(shape) / rows_;
     row_bytes_ = capped_product(row_length_, size_of(type_));
   }
@@ -60,9 +59,7 @@ class Scale final : public Operation {
     return layout;
   }
 
-  [[nodiscard]] Index depth() const override {
-    return std::max<Index>(1, divide_up(row_bytes_, kPieceBytes));
-  }
+  [[nodiscard]] Index depth() const override { return divide_up(row_bytes_, kPieceBytes); }
 
   [[nodiscard]] Footprint footprint(Tiling tiling, Device& /*device*/) const override {
     const Index bytes =
@@ -72,13 +69,13 @@ class Scale final : public Operation {
 
   [[nodiscard]] Tiling preferred_tiling(Device& /*device*/, Index budget) const override {
     const Index bytes = std::clamp<Index>(budget / (2 * Index{kSlots}), 1, kPreferredBytes);
-    return {std::max<Index>(1, bytes / std::max<Index>(row_bytes_, 1)),
+    return {std::max<Index>(1, bytes / row_bytes_),
             bytes >= row_bytes_ ? depth() : std::max<Index>(1, bytes / kPieceBytes)};
   }
 
   [[nodiscard]] StepReader start(Tiling tiling, Device& /*device*/) const override {
     return [this, tiling](Range rows, Index index, std::byte* input) {
-      const Index pieces = divide_up(std::max<Index>(row_length_, 1), piece_length(tiling));
+      const Index pieces = divide_up(row_length_, piece_length(tiling));
       const Block block{0, piece(rows, rows_per_step(tiling), index / pieces),
                         piece({0, row_length_}, piece_length(tiling), index % pieces)};
       Step step = read(block, input);
@@ -95,15 +92,14 @@ class Scale final : public Operation {
 
   [[nodiscard]] Index piece_length(Tiling tiling) const {
     const Index most = capped_product(tiling.depth, kPieceBytes) / size_of(type_);
-    return std::clamp<Index>(row_length_, 1, most);
+    return std::min(row_length_, most);
   }
 
   Step read(const Block& block, std::byte* input) const {
     const Index first = block.entries.begin * row_length_ + block.columns.begin;
     const Index bytes = block.elements() * size_of(type_);
-    if (bytes > 0) read_flat(*values_, {first, first + block.elements()}, type_, input);
+    read_flat(*values_, {first, first + block.elements()}, type_, input);
     const auto compute = [this, bytes](const StepMemory& memory, Stream& stream) {
-      if (bytes == 0) return;
       is_single_precision(type_) ? launch_scale<float>(stream, memory, bytes, factor_)
                                  : launch_scale<double>(stream, memory, bytes, factor_);
     };
@@ -122,6 +118,7 @@ class Scale final : public Operation {
 }  // namespace
 
 std::unique_ptr<Operation> make_scale(SourcePtr values, std::string name, Factor factor) {
+  if (element_count(values->shape()) == 0) throw InputError("{} is empty", values->name());
   return std::make_unique<Scale>(std::move(values), std::move(name), factor);
 }
 
