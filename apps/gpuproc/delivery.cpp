@@ -50,7 +50,9 @@ Attributes Delivery::complete(ThreadPool& pool) {
   Attributes facts;
   if (final_pass_ != nullptr) {
     std::unique_ptr<Results> results = reopen_hdf5(staged_, write_, pool);
-    if (viewed_) results = reading_from_parts(std::move(results), *viewed_, viewed_layout_, pool);
+    if (viewed_) {
+      results = reading_from_parts(std::move(results), *viewed_, viewed_layout_, max_memory_, pool);
+    }
     facts = final_pass_(*results, max_memory_, pool);
   }
   companions_.make(staged_.temporary(), pool);

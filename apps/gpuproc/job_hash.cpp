@@ -2,11 +2,15 @@
 
 #include <fcntl.h>
 
+#include <set>
+
 #include "core/text.hpp"
 
 namespace gpuproc {
 namespace fs = std::filesystem;
 namespace {
+
+bool is_recording_file(const fs::path& path) { return path.filename().string().starts_with("rf@"); }
 
 /// Not the inode or the device, which differ between the nodes that mount one file system.
 std::string size_and_time(const fs::path& path) {
@@ -40,7 +44,7 @@ std::string directory_fingerprint(const fs::path& root) {
        entry != end; entry.increment(error)) {
     const fs::path& path = entry->path();
     const bool plane = entry.depth() == 0 && path.extension() == ".bin";
-    if (plane || path.filename().string().starts_with("rf@")) {
+    if (plane || is_recording_file(path)) {
       files.push_back(stable_hash(path.filename().string() + size_and_time(path)));
     }
   }
@@ -50,6 +54,7 @@ std::string directory_fingerprint(const fs::path& root) {
 
 std::string fingerprint(const fs::path& path) {
   std::error_code unknown;
+  if (is_recording_file(path)) return size_and_time(path);  // There may be millions.
   return fs::is_directory(path, unknown) ? directory_fingerprint(path) : file_fingerprint(path);
 }
 
@@ -58,11 +63,10 @@ std::string fingerprint(const fs::path& path) {
 std::string job_hash(const Job& job, const Layout& layout, const Inputs& inputs) {
   std::vector<std::string> facts{version(), job.command->name, fingerprint(inputs.path()),
                                  job.options.read.transpose ? "transposed" : ""};
-  for (const auto& [name, value] : job.settings) {
-    facts.push_back(fmt::format("{}={}", name, value));
-    const std::string file = value.substr(0, value.rfind(":/"));
-    if (file != value && inputs.includes(file)) facts.push_back(fingerprint(file));
-  }
+  for (const auto& [name, value] : job.settings) facts.push_back(fmt::format("{}={}", name, value));
+  std::set<std::string> files;  // Ordered by content, as the paths may differ between shards.
+  for (const fs::path& file : inputs.files()) files.insert(fingerprint(file));
+  facts.insert(facts.end(), files.begin(), files.end());
   for (const Dataset& dataset : layout.datasets) {
     facts.push_back(dataset.name + to_string(layout.shape(dataset)));
   }

@@ -48,13 +48,17 @@ Lanes::Lanes(const Operation& operation, Inputs& inputs, Engine& engine, const J
       parts_(std::move(parts)),
       part_count_(part_count),
       rows_(operation.layout().rows) {
-  const Index wanted = std::clamp<Index>(std::min(length_of(parts_), rows_), 1,
-                                         std::max(engine.pool().threads(), kFewLanes));
-  const std::optional<Index> cap = options.run.max_memory;
-  cache_bytes_ = inputs.reserve_caches(cap);
   Device& device = engine.device();
   const Index least = std::max<Index>(
       1, minimum_budget([&](Tiling tiling) { return operation.footprint(tiling, device); }));
+  const std::optional<Index> cap = options.run.max_memory;
+  const Index wanted =
+      std::clamp<Index>(std::min({length_of(parts_), rows_, cap.value_or(kHuge) / least}), 1,
+                        std::max(engine.pool().threads(), kFewLanes));
+  // The caches take up to half of what they are offered, and must leave room for one row.
+  std::optional<Index> offered;
+  if (cap) offered = std::min(*cap, 2 * std::clamp<Index>(*cap - least, 0, kHuge));
+  cache_bytes_ = inputs.reserve_caches(offered, static_cast<int>(wanted));
   // A share of the free memory is a courtesy to other jobs, and no reason to fail.
   const Index budget =
       std::min(cap ? *cap - cache_bytes_ : kHuge - 1, std::max(engine.usable_memory(), least));

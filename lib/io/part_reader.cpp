@@ -2,6 +2,7 @@
 
 #include "io/container.hpp"
 #include "io/part_file.hpp"
+#include "io/read_context.hpp"
 
 namespace gpuproc {
 namespace {
@@ -25,14 +26,15 @@ Box overlap(const Box& a, const Box& b) {
 
 class PiecedSource final : public Source {
  public:
-  PiecedSource(const PartSet& set, const Layout& whole, const Dataset& dataset, ThreadPool& pool)
+  PiecedSource(const PartSet& set, const Layout& whole, const Dataset& dataset,
+               const ContextPtr& context)
       : Source({set.output.string() + ":/" + dataset.name, whole.shape(dataset),
                 native_encoding(dataset.type)}) {
     for (Index part = 0; part < set.count; ++part) {
       ContainerPtr file;
       for (const Piece& piece : pieces_of(whole, set, part)) {
         if (whole.datasets[piece.dataset].name != dataset.name || piece.flat.empty()) continue;
-        if (!file) file = open_hdf5(set.path(part), pool);
+        if (!file) file = open_hdf5(set.path(part), context);
         pieces_.emplace_back(piece.box, file->open("/" + piece.name, {}));
       }
     }
@@ -54,13 +56,19 @@ class PiecedSource final : public Source {
 
 class PartedResults final : public Results {
  public:
-  PartedResults(std::unique_ptr<Results> view, PartSet set, Layout whole, ThreadPool& pool)
-      : view_(std::move(view)), set_(std::move(set)), whole_(std::move(whole)), pool_(pool) {}
+  PartedResults(std::unique_ptr<Results> view, PartSet set, Layout whole, Index cache_memory,
+                ThreadPool& pool)
+      : view_(std::move(view)),
+        set_(std::move(set)),
+        whole_(std::move(whole)),
+        context_(std::make_shared<ReadContext>(pool)) {
+    std::ignore = context_->cache.reserve(cache_memory, 1);
+  }
 
   SourcePtr open(const std::string& name) override {
     for (const Dataset& dataset : whole_.datasets) {
       if (name == dataset.name || name == "/" + dataset.name) {
-        return std::make_shared<PiecedSource>(set_, whole_, dataset, pool_);
+        return std::make_shared<PiecedSource>(set_, whole_, dataset, context_);
       }
     }
     return view_->open(name);
@@ -73,7 +81,7 @@ class PartedResults final : public Results {
   std::unique_ptr<Results> view_;
   PartSet set_;
   Layout whole_;
-  ThreadPool& pool_;
+  ContextPtr context_;
 };
 
 void copy_piece(const Source& source, const Piece& stored, const Layout& whole, Sink& sink,
@@ -100,7 +108,9 @@ void copy_parts(const PartSet& set, const Layout& whole, Sink& sink, Index max_m
   constexpr Index kLargestElement = size_of(ElementType::complex128);
   std::vector<std::byte> buffer(std::clamp(max_memory / 2, kLargestElement, 16 * kMiB));
   for (Index part = 0; part < set.count; ++part) {
-    const ContainerPtr file = open_hdf5(set.path(part), pool);
+    const auto context = std::make_shared<ReadContext>(pool);
+    std::ignore = context->cache.reserve(max_memory, 1);  // Takes at most the other half.
+    const ContainerPtr file = open_hdf5(set.path(part), context);
     for (const Piece& stored : pieces_of(whole, set, part)) {
       if (stored.flat.empty()) continue;
       copy_piece(*file->open("/" + stored.name, {}), stored, whole, sink, buffer);
@@ -110,8 +120,9 @@ void copy_parts(const PartSet& set, const Layout& whole, Sink& sink, Index max_m
 }
 
 std::unique_ptr<Results> reading_from_parts(std::unique_ptr<Results> view, PartSet set,
-                                            Layout whole, ThreadPool& pool) {
-  return std::make_unique<PartedResults>(std::move(view), std::move(set), std::move(whole), pool);
+                                            Layout whole, Index cache_memory, ThreadPool& pool) {
+  return std::make_unique<PartedResults>(std::move(view), std::move(set), std::move(whole),
+                                         cache_memory, pool);
 }
 
 }  // namespace gpuproc

@@ -12,9 +12,10 @@ void copy_parts(const PartSet& set, const Layout& whole, Sink& sink, Index max_m
 
 /// `view`, a virtual output, with the datasets of `whole` read from the parts themselves. Through a
 /// file that is open for writing, HDF5 would open them for writing too, and would deliver NaN for
-/// any that is read-only or has another reader.
+/// any that is read-only or has another reader. Compressed parts are cached in half of
+/// `cache_memory`.
 [[nodiscard]] std::unique_ptr<Results> reading_from_parts(std::unique_ptr<Results> view,
                                                           PartSet set, Layout whole,
-                                                          ThreadPool& pool);
+                                                          Index cache_memory, ThreadPool& pool);
 
 }  // namespace gpuproc

@@ -8,7 +8,7 @@ import shutil
 import h5py
 import numpy as np
 import pytest
-from support.jobs import EXACT, JOBS, assert_same_output, noise, scene
+from support.jobs import EXACT, JOBS, assert_same_output, noise, pulses, scene
 from support.program import DEVICE, write_file
 
 
@@ -188,3 +188,25 @@ def test_parts_share_the_memory_and_the_chunks(gpuproc, rng):
 )
 def test_bad_options(gpuproc, rng, options):
     assert "--" in gpuproc.refuses(2, "covariance", gpuproc.file(**scene(rng)), *options)
+
+
+@pytest.mark.parametrize("split", [[], ["--parts", 4]])
+def test_the_memory_that_is_asked_for_is_enough(gpuproc, rng, split):
+    source = gpuproc.folder / "chunked.h5"
+    with h5py.File(source, "w") as file:
+        for name, values in scene(rng, 16, 64).items():
+            file.create_dataset(name, data=values, chunks=(8, 16), compression="gzip")
+    message = gpuproc.refuses(5, "covariance", source, *split, "--max-memory", 100)
+    enough = re.search(r"--max-memory (\S+) would do", message)[1]
+    tight = gpuproc.process("covariance", source, *split, "--max-memory", enough)
+    assert_same_output(tight.path, gpuproc.process("covariance", source).path)
+
+
+def test_a_final_pass_reads_parts_that_have_another_reader(gpuproc, rng):
+    source = gpuproc.file(**pulses(rng))
+    first = gpuproc.process("spectrum", source, "--snr", "--parts", 3)
+    snr = first["snr"]
+    with h5py.File(parts_of(first.path)[1]):
+        gpuproc.run("merge", first.path, "--overwrite")
+    assert np.isfinite(snr).all()
+    np.testing.assert_array_equal(first["snr"], snr)

@@ -1,6 +1,7 @@
 #include <array>
 #include <cmath>
 
+#include "io/hdf5/output_file.hpp"
 #include "io/hdf5/skeleton.hpp"
 #include "io/hdf5/types.hpp"
 #include "io/part_file.hpp"
@@ -54,13 +55,9 @@ void write_virtual(const StagedPath& staged, Layout whole, const PartSet& set) {
     }
     return storage;
   };
-  hdf5::guarded(Fault::output, "cannot write " + staged.target().string(), [&] {
-    auto creating = StagedPath::delay_abandoning();
-    H5::H5File file(staged.temporary().c_str(), H5F_ACC_EXCL);
-    creating.unlock();
-    hdf5::write_skeleton(file, whole, over_parts);
-    file.flush(H5F_SCOPE_LOCAL);
-  });
+  const hdf5::OutputFile output(staged, hdf5::OutputFile::Mode::create);
+  output.guarded([&](H5::H5File& file) { hdf5::write_skeleton(file, whole, over_parts); });
+  output.flush();
 }
 
 }  // namespace gpuproc
