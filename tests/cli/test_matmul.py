@@ -134,6 +134,7 @@ def test_5040_cubed(gpuproc, rng, options):
 
 
 @pytest.mark.large
+@pytest.mark.skipif(DEVICE != "cuda", reason="writes 8.6 GB; left to the runs on a GPU host")
 def test_a_product_of_more_than_2_to_the_31_elements(gpuproc, rng):
     a, b = matrix(rng, 46349, 2, np.float32), matrix(rng, 2, 46351, np.float32)
     out = gpuproc.process("matmul", gpuproc.file(A=a, B=b), "--chunks", 1)
