@@ -86,7 +86,7 @@ def test_any_chunking_gives_the_same_bits(gpuproc, rng, averaging):
     data["HV"][7, 3] = np.nan
     job = ["covariance", gpuproc.file(**data), *averaging.split()]
     whole = gpuproc.process(*job, "--chunks", 1, "--threads", 1)["C"]
-    for split in "--chunk-rows 1", "--chunk-rows 4", "--chunks 3", "--max-memory 160K":
+    for split in "--chunk-rows 1", "--chunk-rows 4", "--chunks 3", "--max-memory 160K", "--parts 3":
         out = gpuproc.process(*job, *split.split())
         np.testing.assert_array_equal(out["C"], whole)
 
@@ -241,6 +241,16 @@ def test_bad_input(gpuproc, rng):
         source = gpuproc.file(**{n: v for n, v in (data | changed).items() if v is not None})
         assert cause in gpuproc.refuses(3, "covariance", source)
     assert "/absent" in gpuproc.refuses(3, "covariance", gpuproc.file(**data), "--vh", "/absent")
+
+
+def test_a_huge_unwritten_scene_is_refused_unless_it_is_cropped(gpuproc, rng):
+    data, source = channels(rng, 64, 64, ("HH", "HV")), gpuproc.folder / "sparse.h5"
+    with h5py.File(source, "w") as file:
+        for name, values in data.items():
+            file.create_dataset(name, (10**6, 10**6), "c8", chunks=(64, 64))[:64, :64] = values
+    assert "--allow-sparse" in gpuproc.refuses(3, "covariance", source, "--looks", "100x100")
+    out = gpuproc.process("covariance", source, "--rows", ":64", "--columns", ":64")
+    assert relative_error(out["C"], polsar.outer(*data.values())) < 2e-7
 
 
 def test_a_budget_below_one_row_names_one_that_does(gpuproc, rng):

@@ -19,7 +19,8 @@ const Entry* entry_at(const Container& file, const std::string& path) {
 }
 
 SourcePtr find_channel(Inputs& inputs, const std::string& name, const std::string& location) {
-  return inputs.find({name, "--" + lower_case(name), location, {.complex_pairs = true}});
+  return inputs.find(
+      {name, "--" + lower_case(name), location, {.complex_pairs = true, .partly = true}});
 }
 
 std::string location_of(const SceneChoice& choice, const std::string& channel) {
@@ -70,7 +71,8 @@ std::optional<StoredMatrices> matrices_in_file(Inputs& inputs) {
       throw InputError("{} holds planes of {}, but no /{}", file.path().string(),
                        to_string(matrices->kind), array.name);
     }
-    matrices->arrays.push_back(inputs.require({array.name, "", "/" + array.name}));
+    matrices->arrays.push_back(
+        inputs.require({array.name, "", "/" + array.name, {.partly = true}}));
   }
   take_history(*matrices, file.attributes("/"));
   return matrices;

@@ -58,7 +58,7 @@ void require_quad_pol(const Scene& scene, MatrixKind kind) {
 
 }  // namespace
 
-std::unique_ptr<Operation> make_decompose(Scene scene, const Averaging& averaging,
+std::unique_ptr<Operation> make_decompose(const Scene& scene, const Averaging& averaging,
                                           const std::set<Product>& products) {
   if (products != std::set{Product::span}) require_quad_pol(scene, averaging.kind);
   Delivery delivery{.needs_planes = true};

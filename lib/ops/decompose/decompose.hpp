@@ -9,7 +9,8 @@ namespace gpuproc::polsar {
 enum class Product { haalpha, freeman, yamaguchi, pauli, span };
 
 /// Maps from the mean matrices. Throws UsageError if a product needs C3 or T3, and they are not.
-[[nodiscard]] std::unique_ptr<Operation> make_decompose(Scene scene, const Averaging& averaging,
+[[nodiscard]] std::unique_ptr<Operation> make_decompose(const Scene& scene,
+                                                        const Averaging& averaging,
                                                         const std::set<Product>& products);
 
 }  // namespace gpuproc::polsar

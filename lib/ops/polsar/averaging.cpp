@@ -27,6 +27,10 @@ Averaging fitted(Averaging averaging, const Scene& scene) {
   const Extent shape = scene.shape();
   averaging.rows = crop_of(averaging.rows, shape.rows, averaging.looks.rows, "rows");
   averaging.columns = crop_of(averaging.columns, shape.columns, averaging.looks.columns, "columns");
+  const auto part = [](Range crop, Index size) { return double(crop.size()) / double(size); };
+  for (const SourcePtr& array : scene.arrays()) {
+    array->will_read(part(averaging.rows, shape.rows) * part(averaging.columns, shape.columns));
+  }
   return averaging;
 }
 

@@ -27,12 +27,15 @@ Extent common_shape(const std::vector<SourcePtr>& arrays, const Shape& of_pixel)
 
 }  // namespace
 
+std::vector<SourcePtr> Scene::arrays() const {
+  if (matrices) return matrices->arrays;
+  std::vector<SourcePtr> sources(channels.size());
+  for (std::size_t i = 0; i < sources.size(); ++i) sources[i] = channels[i].source;
+  return sources;
+}
+
 Extent Scene::shape() const {
-  if (!matrices) {
-    std::vector<SourcePtr> arrays(channels.size());
-    for (std::size_t i = 0; i < arrays.size(); ++i) arrays[i] = channels[i].source;
-    return common_shape(arrays, {});
-  }
+  if (!matrices) return common_shape(arrays(), {});
   const std::vector<MatrixArray> expected = matrix_arrays(matrices->kind, matrices->format);
   for (std::size_t i = 0; i < expected.size(); ++i) {
     const Source& array = *matrices->arrays[i];

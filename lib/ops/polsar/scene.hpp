@@ -44,6 +44,8 @@ struct Scene {
   /// their union are invalid.
   std::vector<SourcePtr> valid_ranges;
 
+  /// The channels, or the arrays of the matrices.
+  [[nodiscard]] std::vector<SourcePtr> arrays() const;
   /// Throws InputError unless all arrays are images of one shape.
   [[nodiscard]] Extent shape() const;
   /// "HH, HV, VV"
