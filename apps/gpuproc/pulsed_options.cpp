@@ -9,6 +9,8 @@
 namespace gpuproc {
 namespace {
 
+constexpr ReadOptions kSamples{.complex_pairs = true, .partly = true};
+
 Range closed_range(const std::string& text) {
   const Range range = values::range(text);
   if (range.end == kHuge) throw UsageError("'{}' has no end", text);
@@ -95,16 +97,15 @@ Schedule PulsedOptions::open_schedule(Inputs& inputs) const {
 }
 
 PulseTrain PulsedOptions::open_file(Inputs& inputs) const {
-  SourcePtr echo = inputs.require({"echo", "--echo", echo_, {.complex_pairs = true}});
+  SourcePtr echo = inputs.require({"echo", "--echo", echo_, kSamples});
   if (start_ || end_) {
     throw UsageError(
         "--start and --end need the clock of a Digital RF recording; for {}, use "
         "--pulses",
         inputs.path().string());
   }
-  SourcePtr tx = schedule_.tx_window && tx_.empty()
-                     ? echo
-                     : inputs.require({"tx", "--tx", tx_, {.complex_pairs = true}});
+  SourcePtr tx =
+      schedule_.tx_window && tx_.empty() ? echo : inputs.require({"tx", "--tx", tx_, kSamples});
   Gates gates =
       open_gates(inputs, samples_per_unit_ ? samples_per_unit_ : inputs.scalar("sr", "--sr"));
   PulseTrain train =
@@ -125,7 +126,7 @@ PulseTrain PulsedOptions::open_recording(Inputs& inputs) const {
     tx = (tx_.empty() ? echo : recording.find(tx_, "--tx")).source_aligned_with(*echo.channel);
   } else {
     require_other_file(inputs, "--tx", tx_, ", or --tx-window A:B");
-    tx = inputs.require({"tx", "--tx", tx_, {.complex_pairs = true}});
+    tx = inputs.require({"tx", "--tx", tx_, kSamples});
   }
   if (!is_sequence(ranges_)) require_other_file(inputs, "--ranges", ranges_, ", or --ranges A:B");
   if (!pulse_starts_.empty()) {
@@ -144,7 +145,7 @@ PulseTrain PulsedOptions::open_recording(Inputs& inputs) const {
     }
   }
   schedule.next_recorded_sample = [channel = echo.channel, bounds](Index sample) {
-    return channel->next_in_a_file(bounds.begin + sample) - bounds.begin;
+    return channel->next_recorded(bounds.begin + sample) - bounds.begin;
   };
   PulseTrain train = make_train(echo.source_aligned_with(*echo.channel), std::move(tx),
                                 std::move(gates), schedule);

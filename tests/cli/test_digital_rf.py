@@ -126,7 +126,7 @@ def test_real_samples(gpuproc, rng, channel):
 
 
 @pytest.mark.parametrize(
-    "rate, cadence", [((10**6, 3), 1), ((25 * 10**7, 7), 1), ((10**4, 3), 700)]
+    "rate, cadence", [((10**6, 3), 4), ((25 * 10**7, 7), 1), ((10**4, 3), 700)]
 )
 def test_fractional_rates_stay_exact_across_files(gpuproc, rng, rate, cadence):
     channel = Channel(gpuproc.folder / "rec/ch0", rate, cadence)
@@ -199,10 +199,10 @@ def test_the_time_axis_has_the_epoch(gpuproc, signal):
 YEAR = 365 * 86_400
 
 
-@pytest.fixture
-def year_apart(gpuproc, rng):
+@pytest.fixture(params=[1000, 100 * YEAR * 1000], ids=["between files", "within a file"])
+def year_apart(request, gpuproc, rng):
     """Ten pulses at 26 MHz, and ten more a year later."""
-    channel = Channel(gpuproc.folder / "rec/ch0", (26_000_000, 1), 1000)
+    channel = Channel(gpuproc.folder / "rec/ch0", (26_000_000, 1), request.param)
     blocks = {time * 26_000_000: whole_noise(rng, 1300) for time in (START, START + YEAR)}
     channel.write({sample: pairs(values, "i2") for sample, values in blocks.items()})
     return list(blocks.values())

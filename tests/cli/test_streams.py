@@ -118,6 +118,16 @@ def test_schedules_that_do_not_fit_are_refused(gpuproc, rng, code, options, word
     assert words in gpuproc.refuses(code, "correlate", source, *GATES, *options.split())
 
 
+def test_only_the_part_of_a_stream_that_is_read_must_have_been_written(gpuproc, rng):
+    echo = noise(rng, 1000)
+    with h5py.File(gpuproc.folder / "reserved.h5", "w") as file:
+        file.create_dataset("echo", (2**40,), "c8", chunks=(1000,))[:1000] = echo
+    options = ["--ipp", 100, "--tx-window", "3:16"]
+    out = cut(gpuproc, "reserved.h5", *options, "--pulses", ":10")
+    assert relative_error(out["S"], products(echo, range(0, 1000, 100), (3, 16), DELAYS)) < 2e-7
+    assert "--allow-sparse" in gpuproc.refuses(3, "correlate", "reserved.h5", *GATES, *options)
+
+
 EISCAT = "--echo /voltage --pulse-starts /pulse_start --tx-window 0:32 --ranges 53:230 --sr 1"
 
 

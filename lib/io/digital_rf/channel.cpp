@@ -90,7 +90,7 @@ void Channel::read_properties() {
   clock_ = is_older ? Clock{count("samples_per_second", kHuge), 1}
                     : Clock{count("sample_rate_numerator", kHuge),
                             count("sample_rate_denominator", kHuge)};
-  cadence_ = count("file_cadence_millisecs", kLastSecond);
+  cadence_ = count("file_cadence_millisecs", 1000 * kLastSecond);
   subchannels_ = count("num_subchannels", kMostSubchannels);
 }
 
@@ -130,6 +130,13 @@ Index Channel::next_in_a_file(Index sample) const {
   if (sample >= bounds_.end) return kLastSample;
   const auto run = run_from(clock_.millisecond_of(sample) / cadence_);
   return std::max(sample, slots_of(run->files.begin).begin);
+}
+
+Index Channel::next_recorded(Index sample) const {
+  if (const Index next = next_in_a_file(sample); next > sample) return next;
+  const Index file = clock_.millisecond_of(sample) / cadence_;
+  const std::optional<Index> in_file = open(file)->next_recorded(sample);
+  return in_file ? *in_file : next_in_a_file(slots_of(file).end);
 }
 
 std::shared_ptr<const DataFile> Channel::open(Index file) const {

@@ -31,8 +31,9 @@ class Channel {
   /// Any samples at all: those that were not recorded are NaN.
   void read(Range samples, Index subchannel, ElementType type, std::byte* out) const;
 
-  /// The first sample from this one on whose file exists; kLastSample after the last file.
-  [[nodiscard]] Index next_in_a_file(Index sample) const;
+  /// The first sample from this one on that may have been recorded; kLastSample after the last.
+  /// It opens no file but this sample's own.
+  [[nodiscard]] Index next_recorded(Index sample) const;
 
   /// Calls visit(path, the samples that it has room for) for each file, in order of time.
   void for_each_file(const std::function<void(const std::filesystem::path&, Range)>& visit) const;
@@ -55,6 +56,8 @@ class Channel {
   [[nodiscard]] std::filesystem::path path_of(const Run& run, Index file) const;
   /// The first run that ends after `file`.
   [[nodiscard]] std::vector<Run>::const_iterator run_from(Index file) const;
+  /// The first sample from this one on whose file exists; kLastSample after the last file.
+  [[nodiscard]] Index next_in_a_file(Index sample) const;
   [[nodiscard]] std::shared_ptr<const DataFile> open(Index file) const;
 
   std::filesystem::path path_;

@@ -105,11 +105,21 @@ DataFile::DataFile(const std::filesystem::path& path, Range slots, Index subchan
   }
 }
 
+std::vector<Segment>::const_iterator DataFile::segment_from(Index sample) const {
+  return std::partition_point(segments_.begin(), segments_.end(), [sample](const Segment& segment) {
+    return segment.samples.end <= sample;
+  });
+}
+
+std::optional<Index> DataFile::next_recorded(Index sample) const {
+  const auto segment = segment_from(sample);
+  if (segment == segments_.end()) return std::nullopt;
+  return std::max(sample, segment->samples.begin);
+}
+
 void DataFile::read(Range samples, Index subchannel, ElementType type, std::byte* out) const {
   const auto place = [&](Index sample) { return out + (sample - samples.begin) * size_of(type); };
-  auto segment = std::partition_point(segments_.begin(), segments_.end(), [&](const Segment& s) {
-    return s.samples.end <= samples.begin;
-  });
+  auto segment = segment_from(samples.begin);
   Index done = samples.begin;
   for (; segment != segments_.end() && segment->samples.begin < samples.end; ++segment) {
     const Range held = intersect(samples, segment->samples);

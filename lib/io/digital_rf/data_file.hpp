@@ -29,7 +29,12 @@ class DataFile {
   /// Samples that the index leaves out, and fill values, become NaN.
   void read(Range samples, Index subchannel, ElementType type, std::byte* out) const;
 
+  /// The first sample from this one on that the index lists.
+  [[nodiscard]] std::optional<Index> next_recorded(Index sample) const;
+
  private:
+  /// The first that ends after `sample`.
+  [[nodiscard]] std::vector<Segment>::const_iterator segment_from(Index sample) const;
   void read_rows(Range rows, Index subchannel, ElementType type, std::byte* out) const;
 
   std::vector<Segment> segments_;

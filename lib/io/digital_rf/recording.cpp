@@ -77,8 +77,7 @@ Signal Recording::find(const std::string& location, const std::string& flag) {
   if (!channel) {
     channel = std::make_shared<Channel>(folders_.at(name), inputs_.pool());
     inputs_.note_file(properties_file(channel->path()).value_or(channel->path()));
-    channel->for_each_file(
-        [this](const fs::path& file, Range /*slots*/) { inputs_.note_file(file); });
+    inputs_.note_tree(channel->path());
   }
   if (colon == std::string::npos) {
     if (channel->subchannels() > 1) {

@@ -4,6 +4,7 @@
 
 #include "core/error.hpp"
 #include "core/log.hpp"
+#include "ops/pulsed/gate_windows.hpp"
 #include "plan/plan.hpp"
 
 namespace gpuproc {
@@ -226,6 +227,13 @@ void cut_stream(PulseTrain& train, const Schedule& schedule) {
   };
 }
 
+/// Tells `source` how much of it the pulses read: `samples` from each `start`.
+void announce_reads(const Source& source, const Position& start, Index pulses, Index samples) {
+  const Index span = start(pulses - 1) - start(0) + samples;
+  source.will_read(static_cast<double>(std::min(span, capped_product(pulses, samples))) /
+                   static_cast<double>(element_count(source.shape())));
+}
+
 }  // namespace
 
 PulseTrain make_train(SourcePtr echo, SourcePtr tx, Gates gates, const Schedule& schedule) {
@@ -233,6 +241,9 @@ PulseTrain make_train(SourcePtr echo, SourcePtr tx, Gates gates, const Schedule&
   const bool stream = is_vector(echo->shape()) && (schedule.period || schedule.starts);
   PulseTrain train{.echo = std::move(echo), .tx = std::move(tx), .gates = std::move(gates)};
   stream ? cut_stream(train, schedule) : cut_rows(train, schedule);
+  announce_reads(*train.tx, train.tx_start, train.pulse_count, train.code_length);
+  announce_reads(*train.echo, train.echo_start, train.pulse_count,
+                 GateWindows(train.gates.delays, train.code_length).samples());
   return train;
 }
 
