@@ -20,6 +20,13 @@ dependencies:
   - fftw
   - openblas
   - cairo
+  - fonts-conda-forge
+  # Cairo's pkg-config file asks for these.
+  - expat
+  - freetype
+  - glib
+  - xorg-xorgproto
+  - zlib
   # For the tests.
   - gtest
   - gmock

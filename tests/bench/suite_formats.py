@@ -5,9 +5,8 @@ import zlib
 
 import h5py
 import numpy as np
-from reference import noise, relative_error
-
 from bench.harness import require_close, wall_seconds
+from reference import noise, relative_error
 
 CHUNK = 512
 LOOKS = 16
@@ -47,8 +46,8 @@ def time_covariance(bench, path, blocks, *options):
 
 
 def as_pairs(block, component):
-    pairs = np.empty(block.shape, [("r", component), ("i", component)])
-    pairs["r"], pairs["i"] = block.real, block.imag
+    pairs = np.empty(block.shape, [("re", component), ("im", component)])
+    pairs["re"], pairs["im"] = block.real, block.imag
     return pairs
 
 
