@@ -94,7 +94,7 @@ def gzip_input(bench, blocks, shape, cores):
 
 def gzip_output(bench, blocks, shape, cores):
     path = bench.folder / "values.h5"
-    shape = (shape[0] // 8, shape[1])
+    shape = (max(CHUNK, shape[0] // 8), shape[1])
     write_scene(path, {"HH": blocks["HH"]}, shape, gzip=False)
     with h5py.File(path, "r") as file:
         expected = file["HH"][()] * np.float32(2)
