@@ -39,8 +39,13 @@ void Delivery::retire(const PartSet& set, const Inputs* spared) {
   }
 }
 
+void Delivery::keep(const PartSet& set) {
+  std::erase_if(retired_, [&](const auto& part) { return part.first == set; });
+}
+
 void Delivery::write_view(const Layout& layout, const PartSet& set) {
   write_virtual(staged_, layout, set);
+  keep(set);
   viewed_ = set;
   viewed_layout_ = layout;
   for (Axis& axis : viewed_layout_.axes) axis.value = nullptr;  // It may refer to the operation.
@@ -63,7 +68,6 @@ void Delivery::publish() {
   companions_.publish();
   staged_.publish();
   for (const auto& [set, part] : retired_) {
-    if (set == viewed_) continue;
     std::error_code error;
     std::filesystem::remove(set.path(part), error);
     if (error) log::warning("cannot remove {}: {}", set.path(part).string(), error.message());

@@ -21,7 +21,9 @@ class Delivery {
 
   /// These parts go once the output is in place, except any that are among `spared`.
   void retire(const PartSet& set, const Inputs* spared = nullptr);
-  /// Makes the output virtual over these parts, which then stay, whatever is retired.
+  /// Takes back their retirement.
+  void keep(const PartSet& set);
+  /// Makes the output virtual over these parts, and keeps them.
   void write_view(const Layout& layout, const PartSet& set);
 
   /// Whether complete() has work to do.

@@ -185,3 +185,10 @@ def test_real_launchers(gpuproc, rng, launcher, tail):
     subprocess.run(words, cwd=gpuproc.folder, env=env, check=True, timeout=120)
     assert json.loads(gpuproc.run("merge", "o.h5", "--json").stdout)["part_count"] == 4
     assert_same_output(gpuproc.folder / "o.h5", gpuproc.process("covariance", source).path)
+
+
+def test_merging_again_keeps_the_parts(gpuproc, rng):
+    parts = shards(gpuproc, "correlate", gpuproc.file(**pulses(rng)), 3)
+    for options in ([], ["--overwrite"], ["--copy", "--keep-parts"]):
+        gpuproc.run("merge", "o.h5", *options)
+        assert all(part.exists() for part in parts)

@@ -105,7 +105,8 @@ class MergeCommand final : public Tool {
     // Turning a view into a copy of the same parts loses nothing.
     if (copy_ && present == set) options_.overwrite = true;
 
-    Delivery delivery(command, options_, parts);
+    Delivery delivery(command, options_, Inputs(set.path(0), pool));
+    delivery.keep(set);
     if (copy_) {
       const std::unique_ptr<Sink> sink =
           create_hdf5(delivery.staged(), layout, options_.write, pool);
