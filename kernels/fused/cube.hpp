@@ -48,17 +48,21 @@ struct Cube {
   GPUPROC_FUSED static void first_pass(Complex64 (&x)[R], int t, const Complex64* twiddles,
                                        Line line) {
     dft(x);
-    // Four short chains of products give the root's powers with little error and few registers.
-    Complex64 powers[4];
+    // The root's powers, by w^(k+4) = 2 cos(4 arg w) w^k - w^(k-4). That is half the work of a
+    // product, and in steps of four the chains stay too short for its error to grow.
+    Complex64 powers[R];
+    powers[0] = {1, 0};
     powers[1] = twiddles[M * kTwiddleRow + t];
     powers[2] = powers[1] * powers[1];
     powers[3] = powers[2] * powers[1];
-    const Complex64 fourth = powers[0] = powers[2] * powers[2];
+    powers[4] = powers[2] * powers[2];
+    const float twice_cosine = 2 * powers[4].re;
     line.first[0] = x[0];
     GPUPROC_UNROLL
     for (int k = 1; k < R; ++k) {
-      if (k > 4) powers[k % 4] = powers[k % 4] * fourth;
-      line.first[k * line.stride] = x[k] * powers[k % 4];
+      if (k > 4)
+        powers[k] = powers[k - 4] * twice_cosine - (k < 8 ? conj(powers[8 - k]) : powers[k - 8]);
+      line.first[k * line.stride] = x[k] * powers[k];
     }
   }
 
@@ -89,15 +93,18 @@ struct Cube {
     }
   }
 
-  /// Line t's frequencies, from a `line` flipped against that of the first pass.
-  GPUPROC_FUSED static void last_pass(Line line, int t, const Complex64* twiddles,
-                                      Complex64 (&x)[R]) {
-    const auto* row =
-        static_cast<const Complex64*>(__builtin_assume_aligned(twiddles + t / R * kTwiddleRow, 16));
+  GPUPROC_FUSED static void read(Line line, Complex64 (&x)[R]) {
     GPUPROC_UNROLL
-    for (int i = 0; i < R; ++i) {
-      x[i] = line.first[i * line.stride];
-      if (M > 1 && i > 0) x[i] = x[i] * row[i];
+    for (int i = 0; i < R; ++i) x[i] = line.first[i * line.stride];
+  }
+
+  /// Turns line t, read flipped against the first pass, into its frequencies.
+  GPUPROC_FUSED static void last_pass(Complex64 (&x)[R], int t, const Complex64* twiddles) {
+    if constexpr (M > 1) {
+      const auto* row = static_cast<const Complex64*>(
+          __builtin_assume_aligned(twiddles + t / R * kTwiddleRow, 16));
+      GPUPROC_UNROLL
+      for (int i = 1; i < R; ++i) x[i] = x[i] * row[i];
     }
     dft(x);
   }

@@ -6,13 +6,14 @@
 namespace gpuproc::fused {
 
 /// How a block shares out transforms of length R * M * R: it has `Teams` of them in hand, and each
-/// thread of a team takes `Rounds` lines. The first `Early` samples of a line are loaded before
-/// the previous transform is finished, as far as registers allow.
-template <int R, int M, int Teams = 1, int Rounds = 1, int Early = 0>
+/// thread of a team takes `Rounds` lines. Where registers allow, a line's first `Ahead` inputs are
+/// loaded during the first pass of the line before, and the next `Early` during its own last pass.
+template <int R, int M, int Teams = 1, int Rounds = 1, int Ahead = 0, int Early = 0>
 struct Scheme : Cube<R, M> {
   using Shape = Cube<R, M>;
   static constexpr int kTeams = Teams;
   static constexpr int kRounds = Rounds;
+  static constexpr int kAhead = Ahead;
   static constexpr int kEarly = Early;
   static constexpr int kTeamSize = Teams == 1 ? round_up(divide_up(Shape::kLines, Rounds), 32)
                                               : divide_up(Shape::kLines, Rounds);
@@ -36,9 +37,10 @@ using ShortSchemes =
                Scheme<8, 8, 4>, Scheme<10, 8, 2>, Scheme<10, 10, 2>, Scheme<16, 4, 2>,
                Scheme<25, 2, 3>, Scheme<20, 5, 2>, Scheme<16, 8>, Scheme<25, 4, 2>>;
 
-using LongSchemes = SchemeList<Scheme<20, 10>, Scheme<16, 16>, Scheme<25, 8>, Scheme<20, 20>,
-                               Scheme<32, 8>, Scheme<25, 16>, Scheme<25, 20>, Scheme<20, 40, 1, 2>,
-                               Scheme<32, 16>, Scheme<25, 32, 1, 2>, Scheme<25, 40, 1, 4>>;
+using LongSchemes =
+    SchemeList<Scheme<20, 10>, Scheme<16, 16>, Scheme<25, 8>, Scheme<20, 20>, Scheme<32, 8>,
+               Scheme<25, 16>, Scheme<25, 20>, Scheme<20, 40, 1, 2>, Scheme<32, 16>,
+               Scheme<20, 50, 1, 4, 8, 9>, Scheme<25, 40, 1, 4, 8, 9>>;
 
 template <class Visit>
 void for_each_scheme(const Visit& visit) {

@@ -20,24 +20,24 @@ __global__ void __launch_bounds__(Scheme::kThreads)
   const Index wanted = Index{blockIdx.x} * Scheme::kTeams + member.team;
   const Index row = min(wanted, rows - 1);
   Peak best{-1, 0, 0};
-  run_transforms(member,
-                 {series + row * Scheme::kLength, 0, chirps, Scheme::kLength, Scheme::kLength},
-                 chirp_count, [&](int chirp, int round, const Complex64(&x)[Scheme::kRadix]) {
-                   float powers[Scheme::kRadix];
-                   float strongest = -1;
+  run_transforms<false>(
+      member, {series + row * Scheme::kLength, 0, chirps, Scheme::kLength, Scheme::kLength},
+      chirp_count, [&](int chirp, int round, const Complex64(&x)[Scheme::kRadix]) {
+        float powers[Scheme::kRadix];
+        float strongest = -1;
 #pragma unroll
-                   for (int i = 0; i < Scheme::kRadix; ++i) {
-                     powers[i] = power(x[i]);
-                     strongest = fmaxf(strongest, powers[i]);
-                   }
-                   if (strongest <= best.power) return;
-                   int place = 0;
+        for (int i = 0; i < Scheme::kRadix; ++i) {
+          powers[i] = power(x[i]);
+          strongest = fmaxf(strongest, powers[i]);
+        }
+        if (strongest <= best.power) return;
+        int place = 0;
 #pragma unroll
-                   for (int i = Scheme::kRadix - 1; i >= 0; --i) {
-                     if (powers[i] == strongest) place = i;
-                   }
-                   best = {strongest, member.line(round) + place * Scheme::kLines, chirp};
-                 });
+        for (int i = Scheme::kRadix - 1; i >= 0; --i) {
+          if (powers[i] == strongest) place = i;
+        }
+        best = {strongest, member.line(round) + place * Scheme::kLines, chirp};
+      });
 
   // The cube is free now, and holds the team's candidates while they are thinned by eights.
   Peak* candidates = reinterpret_cast<Peak*>(member.cells);

@@ -41,17 +41,19 @@ __global__ void __launch_bounds__(Scheme::kThreads) sum_power(const PowerSums jo
   products.factors += pulses.begin * products.factor_stride;
 
   float sums[Scheme::kRounds][Scheme::kRadix] = {};
-  run_transforms(member, products, pulses.size(),
-                 [&](int /*pulse*/, int round, const Complex64(&x)[Scheme::kRadix]) {
+  run_transforms<true>(member, products, pulses.size(),
+                       [&](int /*pulse*/, int round, const Complex64(&x)[Scheme::kRadix]) {
 #pragma unroll
-                   for (int r = 0; r < Scheme::kRounds; ++r) {
-                     if (r != round) continue;  // A constant index keeps the sums in registers.
+                         for (int r = 0; r < Scheme::kRounds; ++r) {
+                           if (r != round)
+                             continue;  // A constant index keeps the sums in registers.
 #pragma unroll
-                     for (int i = 0; i < Scheme::kRadix; ++i) {
-                       sums[r][i] = fmaf(x[i].re, x[i].re, fmaf(x[i].im, x[i].im, sums[r][i]));
-                     }
-                   }
-                 });
+                           for (int i = 0; i < Scheme::kRadix; ++i) {
+                             sums[r][i] =
+                                 fmaf(x[i].re, x[i].re, fmaf(x[i].im, x[i].im, sums[r][i]));
+                           }
+                         }
+                       });
 
   if (wanted != gate) return;
 #pragma unroll

@@ -1,23 +1,9 @@
 #pragma once
 
 #include "kernels/fused/lengths.hpp"
+#include "kernels/fused/products.cuh"
 
 namespace gpuproc::fused {
-
-/// The inputs of a team's transforms: number n is of samples[j] * factors[j] for j below `length`,
-/// then zeros, with both pointers moved on by n strides. Null factors are all one.
-struct Products {
-  const Complex64* samples;
-  Index sample_stride;
-  const Complex64* factors;
-  Index factor_stride;
-  int length;
-};
-
-__device__ __forceinline__ Complex64 load(const Complex64* address) {
-  const float2 value = __ldg(reinterpret_cast<const float2*>(address));
-  return {value.x, value.y};
-}
 
 /// A thread's place in its block, and its team's shared memory.
 template <class Scheme>
@@ -39,85 +25,137 @@ struct Member {
   Complex64* cells;
 };
 
-/// Line t's samples from number `From` on. Padding and missing factors are rare, so they take a
-/// rolled loop through the line's own cells, which keeps the kernel small.
-template <class Scheme, int From>
-__device__ __forceinline__ void load_line(const Products& products, int t, bool plain,
-                                          typename Scheme::Line line,
-                                          Complex64 (&x)[Scheme::kRadix]) {
-  if (plain) {
-#pragma unroll
-    for (int i = From; i < Scheme::kRadix; ++i) {
-      x[i] = load(products.samples + t + i * Scheme::kLines) *
-             load(products.factors + t + i * Scheme::kLines);
-    }
-    return;
-  }
-#pragma unroll 5
-  for (int i = 0; i < Scheme::kRadix; ++i) {
-    const int j = t + i * Scheme::kLines;
-    const bool inside = j < products.length;
-    const Complex64 sample = inside ? load(products.samples + j) : Complex64{0, 0};
-    const Complex64 factor =
-        inside && products.factors ? load(products.factors + j) : Complex64{1, 0};
-    line.first[i * line.stride] = sample * factor;
-  }
-#pragma unroll
-  for (int i = 0; i < Scheme::kRadix; ++i) x[i] = line.first[i * line.stride];
-}
-
-/// Runs `count` transforms, the same number in every team of the block, and calls
-/// take(n, round, x) with the frequencies of the thread's line of transform n in that round.
-template <class Scheme, class Take>
-__device__ __forceinline__ void run_transforms(const Member<Scheme>& member, Products products,
-                                               int count, const Take& take) {
+template <class Scheme>
+__device__ __forceinline__ void fill_twiddles(Complex64* twiddles) {
   for (int i = threadIdx.x; i < Scheme::kTwiddles; i += Scheme::kThreads) {
     const int exponent = Scheme::twiddle_exponent(i);
     const int centred = 2 * exponent > Scheme::kLength ? exponent - Scheme::kLength : exponent;
     Complex64 root;
     sincospif(static_cast<float>(centred * (-2.0 / Scheme::kLength)), &root.im, &root.re);
-    member.twiddles[i] = root;
+    twiddles[i] = root;
   }
-  const bool plain = products.length == Scheme::kLength && products.factors != nullptr;
+}
 
-  for (int n = 0;; ++n) {
-    __syncthreads();
+/// A team's run of `count` transforms, the same number in every team of the block. It calls
+/// take(n, round, x) with the frequencies of the thread's line of transform n in that round.
+/// Unless `MayPad`, the products have factors and the transform's full length.
+template <class Scheme, bool MayPad, class Take>
+class Transforms {
+ public:
+  __device__ Transforms(const Member<Scheme>& member, Products products, int count, Take take)
+      : member_(member), products_(products), count_(count), take_(take) {}
+
+  __device__ __forceinline__ void run() {
+    fill_twiddles<Scheme>(member_.twiddles);
+    for (int n = 0;; ++n) {
+      __syncthreads();
+      if constexpr (Scheme::kAhead > 0) {
+        if (n == 1 && whole()) stream(n);
+      }
+      turn(n);
+      if (n == count_) return;
+      middle_pass(n);
+    }
+  }
+
+ private:
+  using Values = Complex64[Scheme::kRadix];
+
+  __device__ __forceinline__ bool whole() const {
+    return !MayPad || (products_.length == Scheme::kLength && products_.factors != nullptr);
+  }
+
+  /// Ends transform n - 1, if there is one, and begins transform n, if there is one.
+  __device__ __forceinline__ void turn(int n) {
 #pragma unroll 1
     for (int round = 0; round < Scheme::kRounds; ++round) {
-      const int t = member.line(round);
+      const int t = member_.line(round);
       if (t >= Scheme::kLines) break;
-      const auto line = Scheme::line(member.cells, t, n % 2 != 0);
-      Complex64 samples[Scheme::kEarly + 1];
-      Complex64 factors[Scheme::kEarly + 1];
-#pragma unroll
-      for (int i = 0; i < Scheme::kEarly; ++i) {
-        const bool wanted = plain && n < count;
-        samples[i] = wanted ? load(products.samples + t + i * Scheme::kLines) : Complex64{};
-        factors[i] = wanted ? load(products.factors + t + i * Scheme::kLines) : Complex64{};
-      }
-      Complex64 x[Scheme::kRadix];
+      const auto line = Scheme::line(member_.cells, t, n % 2 != 0);
+      Values x;
       if (n > 0) {
-        Scheme::last_pass(line, t, member.twiddles, x);
-        take(n - 1, round, x);
+        Scheme::read(line, x);
+        Scheme::last_pass(x, t, member_.twiddles);
+        take_(n - 1, round, x);
       }
-      if (n < count) {
-#pragma unroll
-        for (int i = 0; i < Scheme::kEarly; ++i) x[i] = samples[i] * factors[i];
-        load_line<Scheme, Scheme::kEarly>(products, t, plain, line, x);
-        Scheme::first_pass(x, t, member.twiddles, line);
+      if (n == count_) continue;
+      if (whole()) {
+        Loads<Scheme, 0, Scheme::kRadix> loads;
+        loads.start(products_.samples + t, products_.factors + t);
+        loads.multiply_into(x);
+      } else {
+        load_padded<Scheme>(products_, t, x);
       }
+      Scheme::first_pass(x, t, member_.twiddles, line);
     }
-    if (n == count) return;
-    products.samples += products.sample_stride;
-    products.factors += products.factor_stride;
+  }
+
+  __device__ __forceinline__ void middle_pass(int n) {
+    if constexpr (Scheme::kTeams == 1) prefetch_slice(products_, count_ - n);
+    products_.samples += products_.sample_stride;
+    products_.factors += products_.factor_stride;
     if constexpr (Scheme::kMiddleLines > 0) {
       __syncthreads();
 #pragma unroll 1
-      for (int u = member.rank; u < Scheme::kMiddleLines; u += Scheme::kTeamSize) {
-        Scheme::middle_pass(member.cells, u);
+      for (int u = member_.rank; u < Scheme::kMiddleLines; u += Scheme::kTeamSize) {
+        Scheme::middle_pass(member_.cells, u);
       }
     }
   }
+
+  /// All turns that both end and begin a transform. The longest transforms leave room for only
+  /// eight warps, too few to hide each other's loads, so each thread loads while it computes.
+  __device__ __forceinline__ void stream(int& n) {
+    if (n == count_) return;
+    Loads<Scheme, 0, Scheme::kAhead> ahead;
+    ahead.start(products_.samples + member_.rank, products_.factors + member_.rank);
+    for (; n < count_; ++n) {
+      // Two copies, so that every stride is a constant.
+      n % 2 != 0 ? streaming_turn<true>(n, ahead) : streaming_turn<false>(n, ahead);
+      middle_pass(n);
+      __syncthreads();
+    }
+  }
+
+  template <bool Flipped>
+  __device__ __forceinline__ void streaming_turn(int n, Loads<Scheme, 0, Scheme::kAhead>& ahead) {
+    constexpr int kLoaded = Scheme::kAhead + Scheme::kEarly;
+#pragma unroll 1
+    for (int round = 0; round < Scheme::kRounds; ++round) {
+      const int t = member_.line(round);
+      if (t >= Scheme::kLines) break;
+      const auto line = Scheme::line(member_.cells, t, Flipped);
+      Values old;
+      Values x;
+      Loads<Scheme, Scheme::kAhead, Scheme::kEarly> early;
+      Loads<Scheme, kLoaded, Scheme::kRadix - kLoaded> rest;
+      Scheme::read(line, old);
+      ahead.multiply_into(x);
+      early.start(products_.samples + t, products_.factors + t);
+      Scheme::last_pass(old, t, member_.twiddles);
+      take_(n - 1, round, old);
+      rest.start(products_.samples + t, products_.factors + t);
+      early.multiply_into(x);
+      rest.multiply_into(x);
+      const bool wraps = t + Scheme::kTeamSize >= Scheme::kLines;
+      const int next = wraps ? member_.rank : t + Scheme::kTeamSize;
+      const int step = wraps && n + 1 < count_ ? 1 : 0;
+      ahead.start(products_.samples + step * products_.sample_stride + next,
+                  products_.factors + step * products_.factor_stride + next);
+      Scheme::first_pass(x, t, member_.twiddles, line);
+    }
+  }
+
+  const Member<Scheme>& member_;
+  Products products_;
+  int count_;
+  Take take_;
+};
+
+template <bool MayPad, class Scheme, class Take>
+__device__ __forceinline__ void run_transforms(const Member<Scheme>& member, Products products,
+                                               int count, const Take& take) {
+  Transforms<Scheme, MayPad, Take>(member, products, count, take).run();
 }
 
 /// Lets `kernel` have the scheme's shared memory. A failure shows when it is launched.

@@ -31,7 +31,8 @@ std::vector<Complex64> transform_on_host(const std::vector<Complex64>& inputs) {
         return which * Shape::kLength + t + i * Shape::kLines;
       };
       Complex64 x[Shape::kRadix];
-      Shape::last_pass(line, t, twiddles.data(), x);
+      Shape::read(line, x);
+      Shape::last_pass(x, t, twiddles.data());
       for (int i = 0; i < Shape::kRadix; ++i) {
         if (n > 0) outputs[place(n - 1, i)] = x[i];
         if (n < count) x[i] = inputs[place(n, i)];
