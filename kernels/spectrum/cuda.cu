@@ -7,18 +7,33 @@
 namespace gpuproc {
 namespace {
 
+/// A thread takes one sample of several gates, so that they share the code and the indexing.
+constexpr int kGatesPerThread = 4;
+
 /// The products without decimation, zero-padded: (pulses, gates, nfft).
 struct ProductCell {
   PulseBatch tile;
+  unsigned groups;  ///< Of gates, in each pulse.
   Index nfft;
   Complex64* series;
 
   __device__ void operator()(Index row, Index j) const {
-    const Index pulse = static_cast<unsigned>(row) / static_cast<unsigned>(tile.gates);
-    const Index start = pulse * tile.sample_stride + tile.gate_offsets[row - pulse * tile.gates];
-    series[row * nfft + j] =
-        j < tile.code_length ? tile.samples[start + j] * tile.codes[pulse * tile.code_length + j]
-                             : Complex64{};
+    const Index pulse = static_cast<unsigned>(row) / groups;
+    const Index gate = (row - pulse * groups) * kGatesPerThread;
+    Complex64 products[kGatesPerThread] = {};
+    if (j < tile.code_length) {
+      const Complex64 code = tile.codes[pulse * tile.code_length + j];
+      const Complex64* samples = tile.samples + pulse * tile.sample_stride + j;
+#pragma unroll
+      for (int i = 0; i < kGatesPerThread; ++i) {
+        products[i] = samples[tile.gate_offsets[min(gate + i, tile.gates - 1)]] * code;
+      }
+    }
+    Complex64* column = series + (pulse * tile.gates + gate) * nfft + j;
+#pragma unroll
+    for (int i = 0; i < kGatesPerThread; ++i) {
+      if (gate + i < tile.gates) column[i * nfft] = products[i];
+    }
   }
 };
 
@@ -49,6 +64,17 @@ struct MeanPowerCell {
   }
 };
 
+/// The pulses of a tile: enough to pass over the sums seldom, and a number that leaves few of the
+/// batch's `room` rows unused.
+Index tile_depth(Index room, Index gates) {
+  const Index most = std::clamp<Index>(room / 8, 1, 16);
+  Index best = most;
+  for (Index depth = most; depth > most / 2; --depth) {
+    if (room % depth < room % best) best = depth;
+  }
+  return std::max(best, room / gates);
+}
+
 /// A tile fits in cuFFT's batch, and stays in the L2 cache from the product to the sum.
 void sum_tile(const SumPowerKernel& kernel, Range pulses, Range gates, cudaStream_t stream) {
   const Fft& fft = kernel.fft;
@@ -61,8 +87,9 @@ void sum_tile(const SumPowerKernel& kernel, Range pulses, Range gates, cudaStrea
   if (tile.decimation > 1) {
     decimate_each_on_cuda(tile, fft.length, fft.scratch, stream);
   } else {
-    launch_cells({tile.pulses * tile.gates, fft.length}, block_for(fft.length), stream,
-                 ProductCell{tile, fft.length, fft.scratch});
+    const Index groups = divide_up(tile.gates, kGatesPerThread);
+    launch_cells({tile.pulses * groups, fft.length}, block_for(fft.length), stream,
+                 ProductCell{tile, static_cast<unsigned>(groups), fft.length, fft.scratch});
   }
   (*fft.cufft)(fft.scratch, fft.work, stream);
   const Index count = tile.gates * fft.length;
@@ -80,9 +107,9 @@ void run_on_cuda(const SumPowerKernel& kernel, CUstream_st* stream) {
     fused_spectrum(batch, fft.length, kernel.sums, kernel.first, kernel.fused_scratch, stream);
     return;
   }
-  // Deep tiles pass over the sums seldom; wide ones leave little of the batch unused.
+
   const Index room = fft.cufft->batch();
-  const Index deepest = std::max({Index{1}, std::min(room / 8, Index{16}), room / batch.gates});
+  const Index deepest = tile_depth(room, batch.gates);
   for (Index i = 0; i < divide_up(batch.pulses, deepest); ++i) {
     const Range pulses = piece({0, batch.pulses}, deepest, i);
     const Index width = room / pulses.size();

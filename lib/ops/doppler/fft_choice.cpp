@@ -60,7 +60,11 @@ FftChoice::FftChoice(Index length, bool allow_fused, Index series, Index lanes,
     fft_.path = FftPath::fused;
   } else {
     fft_.path = FftPath::cufft;
-    batch_ = std::clamp<Index>(kBatchBytes / (length * kValueBytes), 1, series);
+    batch_ = kBatchBytes / (length * kValueBytes);
+    // A long transform takes a multiprocessor to itself, so a batch should be whole waves of them.
+    const Index wave = device.processors();
+    if (2 * batch_ > wave) batch_ = (batch_ + wave / 2) / wave * wave;
+    batch_ = std::clamp<Index>(batch_, 1, series);
     work_bytes_ = work_factor(length) * batch_ * length * kValueBytes;
     // cuFFT wants the alignment of cudaMalloc.
     const auto align = [&resident] {
