@@ -4,12 +4,14 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <csignal>
 #include <cstring>
 #include <mutex>
 #include <thread>
 
 #include "core/log.hpp"
+#include "io/container.hpp"
 #include "io/staged_path.hpp"
 
 namespace gpuproc {
@@ -31,6 +33,20 @@ void allow_many_files() {
   if (getrlimit(RLIMIT_NOFILE, &files) != 0) return;
   files.rlim_cur = files.rlim_max;
   setrlimit(RLIMIT_NOFILE, &files);
+}
+
+std::atomic<bool> hdf5_crashed = false;
+
+/// HDF5 trusts a file's metadata, and crashes on some damage to it. The thread that waits for
+/// signals then cleans up and reports; a crash anywhere else takes its usual course.
+[[maybe_unused]] void on_crash(int number) {
+  std::signal(number, SIG_DFL);
+  if (is_inside_hdf5()) {
+    hdf5_crashed = true;
+    kill(getpid(), SIGTERM);
+    sleep(2);  // The clean-up could wait for a lock that this thread holds.
+  }
+  raise(number);
 }
 
 }  // namespace
@@ -65,9 +81,17 @@ void guard_process(bool json) {
     sigaddset(&stops, SIGHUP);
   }
   pthread_sigmask(SIG_BLOCK, &stops, nullptr);
+#ifndef GPUPROC_SANITIZED
+  for (const int number : {SIGSEGV, SIGBUS, SIGFPE}) std::signal(number, on_crash);
+#endif
   std::thread([stops] {
     int number = 0;
     sigwait(&stops, &number);
+    if (hdf5_crashed) {
+      end_process(failure_of(
+          InputError("the HDF5 library crashed after opening {}, which is most likely damaged",
+                     last_opened_hdf5())));
+    }
     end_process(
         {128 + number, fmt::format("stopped by signal {} ({})", number, strsignal(number))});
   }).detach();

@@ -1,5 +1,9 @@
 #include "core/encoding.hpp"
 
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
 #include <array>
 #include <bit>
 #include <cstring>
@@ -36,7 +40,8 @@ GPUPROC_HOST_DEVICE float widen(Half half) {
   const float normal = std::bit_cast<float>((magnitude << 13U) + rebias);
   const float subnormal = static_cast<float>(static_cast<std::int32_t>(magnitude)) * 0x1p-24F;
   const auto value = std::bit_cast<std::uint32_t>(magnitude < 0x400U ? subnormal : normal);
-  return std::bit_cast<float>(value | (bits & 0x8000U) << 16U);
+  const std::uint32_t quiet = magnitude > 0x7c00U ? 1U << 22U : 0;  // As the hardware makes a NaN.
+  return std::bit_cast<float>(value | quiet | (bits & 0x8000U) << 16U);
 }
 
 template <class Stored, class Real>
@@ -56,13 +61,40 @@ GPUPROC_VECTORISED void convert_dense(const std::byte* __restrict stored, Index 
   for (Index i = 0; i < count; ++i) out[i] = load<Stored, Real>(stored + i * sizeof(Stored));
 }
 
+#ifdef __x86_64__
+__attribute__((target("avx,f16c"))) void widen_eights(const std::byte* stored, Index count,
+                                                      float* out) {
+  for (Index i = 0; i < count; i += 8) {
+    const __m128i halves = _mm_loadu_si128(reinterpret_cast<const __m128i*>(stored + 2 * i));
+    _mm256_storeu_ps(out + i, _mm256_cvtph_ps(halves));
+  }
+}
+#endif
+
+/// Converts the first values with the CPU's own instruction, which compilers do not find, and
+/// returns how many.
+template <class Stored, class Real>
+Index convert_in_hardware([[maybe_unused]] const std::byte* stored, [[maybe_unused]] Index count,
+                          [[maybe_unused]] Real* out) {
+#ifdef __x86_64__
+  if constexpr (std::is_same_v<Stored, Half> && std::is_same_v<Real, float>) {
+    if (__builtin_cpu_supports("avx2")) {  // Every such CPU has F16C.
+      widen_eights(stored, count - count % 8, out);
+      return count - count % 8;
+    }
+  }
+#endif
+  return 0;
+}
+
 template <class Stored, class Real>
 void convert(const Encoding& from, const std::byte* stored, Index count, bool complex, Real* out) {
   constexpr Index kSize = sizeof(Stored);
   const Index parts = complex ? 2 : 1;
   if (!from.swapped && from.stride == parts * kSize && from.real_offset == 0 &&
       from.is_complex() == complex) {
-    convert_dense<Stored>(stored, count * parts, out);
+    const Index done = convert_in_hardware<Stored>(stored, count * parts, out);
+    convert_dense<Stored>(stored + done * kSize, count * parts - done, out + done);
     return;
   }
   const auto component = [&from](const std::byte* bytes) {

@@ -63,4 +63,9 @@ using ContextPtr = std::shared_ptr<ReadContext>;
 /// As one of the files of a job, which share a cache and limits.
 [[nodiscard]] ContainerPtr open_hdf5(const std::filesystem::path& path, const ContextPtr& context);
 
+/// True if this thread is calling the HDF5 library. Safe in a signal handler.
+[[nodiscard]] bool is_inside_hdf5() noexcept;
+/// For a message, once such a thread has crashed.
+[[nodiscard]] const std::string& last_opened_hdf5();
+
 }  // namespace gpuproc

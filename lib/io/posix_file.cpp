@@ -49,6 +49,10 @@ void PosixFile::reserve(Index offset, Index bytes) const {
   }
 }
 
+void PosixFile::start_sync(Index offset, Index bytes) const {
+  sync_file_range(descriptor_, offset, bytes, SYNC_FILE_RANGE_WRITE);  // sync() reports failures.
+}
+
 void PosixFile::sync() const {
   if (fsync(descriptor_) != 0 && errno != EINVAL) fail("flush");
 }

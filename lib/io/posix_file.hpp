@@ -25,6 +25,8 @@ class PosixFile {
   void write(Index offset, Index bytes, const std::byte* data) const;
   /// Claims disk space now, so that a full disk shows before the work, and writing is faster.
   void reserve(Index offset, Index bytes) const;
+  /// Sends written bytes on their way to the disk, so that sync() has less to wait for.
+  void start_sync(Index offset, Index bytes) const;
   void sync() const;
   /// Network file systems report a failed write only here.
   void close();

@@ -31,6 +31,8 @@ class StagedPath {
   /// A file that the caller is to create, or an empty directory.
   [[nodiscard]] const std::filesystem::path& temporary() const { return temporary_; }
 
+  [[nodiscard]] bool will_sync() const { return options_.sync; }
+
   void publish();
 
   /// The checks of the constructor that touch nothing, for a dry run.

@@ -69,6 +69,20 @@ def test_random_shapes_encodings_storage_and_budgets(gpuproc, seed):
         assert_array_equal(read_back(gpuproc, path, *options)[0], values, str((storage, options)))
 
 
+@pytest.mark.parametrize(
+    "file_options", [{}, {"userblock_size": 512}, {"libver": ("v110", "v110")}]
+)
+@pytest.mark.parametrize("maxshape", [None, (300, None)])
+def test_large_chunks_under_each_kind_of_index(gpuproc, rng, file_options, maxshape):
+    values = whole_noise(rng, 300, 400)
+    storage = dict(chunks=(128, 128), maxshape=maxshape)
+    with h5py.File(gpuproc.folder / "x.h5", "w", **file_options) as file:
+        file.create_dataset("x", data=values, compression=1, shuffle=True, **storage)
+        file.create_dataset("plain", data=values, **storage)
+    for name in ("x", "plain"):
+        assert_array_equal(read_back(gpuproc, "x.h5", name=name)[0], values)
+
+
 def test_every_float16_is_read_exactly(gpuproc):
     values = np.arange(1 << 16, dtype="u2").view("f2")
     assert_array_equal(read_back(gpuproc, gpuproc.file(x=values))[0], values)

@@ -78,6 +78,18 @@ def test_a_failed_checksum(gpuproc, rng, path, storage):
     assert "checksum" in refusal(gpuproc, path)
 
 
+def test_damaged_metadata_never_ends_in_a_signal(gpuproc, path):
+    write_array(path, np.arange(200, dtype="c8"), chunks=(50,), compression=1, shuffle=True)
+    intact = path.read_bytes()
+    header = intact.index(b"shuffle")
+    codes = set()
+    for position in range(header - 240, header + 100, 4):
+        path.write_bytes(intact[:position] + b"\x7f" + intact[position + 1 :])
+        words = [BINARY, "info", path]
+        codes.add(subprocess.run(words, capture_output=True, timeout=20, check=False).returncode)
+    assert codes <= {0, 3}
+
+
 def test_a_missing_filter_is_named(gpuproc, path):
     storage = dict(chunks=(4,), compression=32026, allow_unknown_filter=True)
     write_array(path, shape=(4,), dtype="f4", **storage)

@@ -4,6 +4,8 @@
 #include "io/deflate.hpp"
 #include "io/hdf5/dataset_source.hpp"
 #include "io/hdf5/filters.hpp"
+#include "io/hdf5/open_file.hpp"
+#include "io/posix_file.hpp"
 
 namespace gpuproc::hdf5 {
 namespace {
@@ -43,6 +45,19 @@ bool checksum_holds(std::span<const std::byte> stored) {
   return recorded == fletcher32(stored.first(stored.size() - 4));
 }
 
+/// The dataset's file, if chunks should be read from it by address, outside the library's lock.
+std::shared_ptr<const PosixFile> file_for_addresses(const OpenDataset& dataset, Index chunk_bytes) {
+  // Finding an address searches the whole index, which must cost less than copying a chunk.
+  if (dataset.bytes() / chunk_bytes > chunk_bytes / 256 || chunk_bytes < 64 * kKiB) return nullptr;
+  // Some versions report wrong addresses behind a user block, or for a dataset that can grow.
+  hsize_t user_block = 0;
+  check(H5Pget_userblock(*Id(H5Fget_create_plist(*Id(H5Iget_file_id(*dataset.id)))), &user_block));
+  std::vector<hsize_t> most(dataset.info.shape.size());
+  check(H5Sget_simple_extent_dims(*Id(H5Dget_space(*dataset.id)), nullptr, most.data()));
+  if (user_block != 0 || Shape(most.begin(), most.end()) != dataset.info.shape) return nullptr;
+  return std::make_shared<PosixFile>(descriptor_of(*dataset.id), Fault::input, dataset.info.name);
+}
+
 class ChunkLoader {
  public:
   ChunkLoader(const DatasetPtr& dataset, Shape chunk, std::optional<OwnFilters> own, bool sparse)
@@ -50,6 +65,7 @@ class ChunkLoader {
         chunk_(std::move(chunk)),
         bytes_(element_count(chunk_) * dataset->info.encoding.stride),
         own_(own),
+        file_(own ? file_for_addresses(*dataset, bytes_) : nullptr),
         sparse_(sparse),
         fill_(sparse ? dataset->fill_value() : std::vector<std::byte>()) {}
 
@@ -67,7 +83,7 @@ class ChunkLoader {
   }
 
  private:
-  /// Zero if there is no such chunk. Asking for its address would search the whole index.
+  /// Zero if there is no such chunk.
   [[nodiscard]] Index stored_size(const std::vector<hsize_t>& offset) const {
     const auto lock = lock_library();
     hsize_t size = 0;
@@ -87,8 +103,17 @@ class ChunkLoader {
   /// Returns the mask of the filters that the writer skipped.
   [[nodiscard]] std::uint32_t read_stored(const std::vector<hsize_t>& offset,
                                           std::span<std::byte> stored) const {
-    const auto lock = lock_library();
+    auto lock = lock_library();
     std::uint32_t skipped = 0;
+    haddr_t address = HADDR_UNDEF;
+    hsize_t bytes = 0;
+    if (file_ &&
+        H5Dget_chunk_info_by_coord(*dataset_->id, offset.data(), &skipped, &address, &bytes) >= 0 &&
+        bytes == stored.size() && address < static_cast<haddr_t>(kHuge)) {
+      lock.unlock();
+      file_->read(static_cast<Index>(address), length_of(stored), stored.data());
+      return skipped;
+    }
     try {
 #if H5_VERSION_GE(2, 0, 0)
       std::size_t size = stored.size();
@@ -131,6 +156,7 @@ class ChunkLoader {
   Shape chunk_;
   Index bytes_;
   std::optional<OwnFilters> own_;
+  std::shared_ptr<const PosixFile> file_;
   bool sparse_;
   std::vector<std::byte> fill_;
 };

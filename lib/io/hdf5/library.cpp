@@ -1,8 +1,12 @@
 #include "io/hdf5/library.hpp"
 
+#include "io/container.hpp"
+
 namespace gpuproc::hdf5 {
 namespace {
 
+std::recursive_mutex library_mutex;
+thread_local int lock_depth = 0;
 thread_local std::string cause;
 
 /// Notes the cause at once: closing objects while the stack unwinds would clear it.
@@ -18,8 +22,18 @@ std::vector<hsize_t> to_sizes(const Shape& shape) { return {shape.begin(), shape
 
 }  // namespace
 
-std::unique_lock<std::recursive_mutex> lock_library() {
-  static std::recursive_mutex mutex;
+void LibraryMutex::lock() {
+  library_mutex.lock();
+  ++lock_depth;
+}
+
+void LibraryMutex::unlock() {
+  --lock_depth;
+  library_mutex.unlock();
+}
+
+std::unique_lock<LibraryMutex> lock_library() {
+  static LibraryMutex mutex;
   std::unique_lock lock(mutex);
   // Thread-safe builds keep an error handler for each thread.
   [[maybe_unused]] thread_local const herr_t installed =
@@ -71,3 +85,5 @@ H5::DataSpace select(const H5::DataSet& dataset, const Box& box) {
 }
 
 }  // namespace gpuproc::hdf5
+
+bool gpuproc::is_inside_hdf5() noexcept { return hdf5::lock_depth > 0; }

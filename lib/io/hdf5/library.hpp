@@ -12,8 +12,14 @@
 /// The edge between HDF5 and the rest of the program.
 namespace gpuproc::hdf5 {
 
+/// A recursive mutex that knows whether this thread holds it.
+struct LibraryMutex {
+  static void lock();
+  static void unlock();
+};
+
 /// Held for every call into the library, which is often built without thread safety.
-[[nodiscard]] std::unique_lock<std::recursive_mutex> lock_library();
+[[nodiscard]] std::unique_lock<LibraryMutex> lock_library();
 
 /// The innermost cause of the last failure. H5::Exception only names the call that failed.
 [[nodiscard]] std::string last_cause(const H5::Exception& exception);

@@ -5,11 +5,14 @@
 #include <array>
 
 #include "core/text.hpp"
+#include "io/container.hpp"
 #include "io/posix_file.hpp"
 
 namespace gpuproc::hdf5 {
 namespace fs = std::filesystem;
 namespace {
+
+std::string last_opened;  // Guarded by the library's lock.
 
 bool mentions(const std::string& text, std::string_view words) {
   return text.find(words) != std::string::npos;
@@ -84,6 +87,7 @@ Id open_file(const fs::path& path) {
                      fs::is_directory(status) ? "directory" : "device, pipe or socket");
   }
   const auto lock = lock_library();
+  last_opened = path;
   try {
     const Id access(H5Pcreate(H5P_FILE_ACCESS));
     check(H5Pset_fapl_sec2(*access));  // The driver whose handle is a descriptor.
@@ -124,3 +128,5 @@ fs::path find_file(fs::path name, const char* prefixes, const fs::path& origin,
 }
 
 }  // namespace gpuproc::hdf5
+
+const std::string& gpuproc::last_opened_hdf5() { return hdf5::last_opened; }

@@ -18,7 +18,8 @@ class ContiguousSink final : public Sink {
  public:
   ContiguousSink(const StagedPath& staged, const OutputFile& file, Layout layout)
       : layout_(std::move(layout)),
-        raw_(staged.temporary(), O_WRONLY, Fault::output, staged.target()) {
+        raw_(staged.temporary(), O_WRONLY, Fault::output, staged.target()),
+        will_sync_(staged.will_sync()) {
     const auto contiguous = [](const Dataset& /*dataset*/) {
       H5::DSetCreatPropList storage;
       storage.setAllocTime(H5D_ALLOC_TIME_EARLY);
@@ -46,6 +47,9 @@ class ContiguousSink final : public Sink {
       raw_.write(offsets_[block.dataset] + runs.offset(run) * size, runs.length() * size,
                  data + run * runs.length() * size);
     }
+    if (will_sync_ && runs.length() * size >= kMiB && runs.count() == 1) {
+      raw_.start_sync(offsets_[block.dataset] + runs.offset(0) * size, runs.length() * size);
+    }
   }
 
   void close() override { raw_.close(); }
@@ -53,6 +57,7 @@ class ContiguousSink final : public Sink {
  private:
   Layout layout_;
   PosixFile raw_;
+  bool will_sync_;
   std::vector<Index> offsets_;
 };
 
