@@ -9,7 +9,8 @@ constexpr int kLanes = 32;
 constexpr int kWarps = 8;
 constexpr int kGatesPerWarp = 8;
 constexpr int kGatesPerBlock = kWarps * kGatesPerWarp;
-constexpr int kTileColumns = 2 * kLanes;
+constexpr int kLatticeColumns = 2 * kLanes;
+constexpr int kLatticeRow = 2 * kLatticeColumns + kGatesPerBlock - 1;  // Factors, then samples.
 constexpr int kLongestStagedSum = 48;   // Longer sums fill a warp by themselves.
 constexpr int kLongestLatticeSum = 32;  // Its staging must fit in 48 KiB.
 constexpr int kStagedSpread = 2560;     // The most that staged gates' offsets may differ by.
@@ -20,6 +21,7 @@ struct Decimation {
   Index nfft;
   Complex64* series;
   bool first;
+  Index first_tile;  // Of columns; a grid holds only so many.
 
   /// The pulses that this block sums.
   __device__ Range pulses() const {
@@ -34,7 +36,8 @@ struct Decimation {
   __device__ void store(Index gate, Index column, Complex64 sum) const {
     if (gate >= batch.gates || column >= nfft) return;
     Complex64& cell = series[(blockIdx.z * batch.gates + gate) * nfft + column];
-    cell = first ? sum : cell + sum;
+    if (!first) sum = sum + cell;
+    cell = sum;
   }
 
   __device__ Index offset(Index gate) const {
@@ -62,55 +65,61 @@ __device__ Range offsets_of(const Decimation& job, Index first_gate, int count) 
   return {low, high};
 }
 
-/// Starts to copy from[i] to to[i] for i in [begin, end), and zeroes the rest of `size` values.
-__device__ __forceinline__ void stage(Complex64* to, int size, const Complex64* from, int begin,
-                                      int end) {
+/// Where shared memory holds the samples of a stretch: just as they come.
+struct InOrder {
+  __device__ int operator()(int i) const { return i; }
+};
+
+/// Starts to copy from[i] to to[place(i)] for i in [begin, end), and zeroes the rest of `size`.
+template <class Place>
+__device__ __forceinline__ void stage(Complex64* to, const Place& place, int size,
+                                      const Complex64* from, int begin, int end) {
+#pragma unroll 2
   for (int i = threadIdx.y * kLanes + threadIdx.x; i < size; i += kLanes * kWarps) {
     if (i >= begin && i < end) {
-      __pipeline_memcpy_async(to + i, from + i, sizeof(Complex64));
+      __pipeline_memcpy_async(to + place(i), from + i, sizeof(Complex64));
     } else {
-      to[i] = {0, 0};
+      to[place(i)] = {0, 0};
     }
   }
 }
 
-/// For each pulse that reaches the `columns` from `first_column` on, stages its code and the
-/// samples of the gates at `offsets` in shared memory, and calls add_term(code, echo) with both
-/// moved on by each term of a sum in turn. `room` is the spread of offsets that add_term may read.
-template <class AddTerm>
-__device__ __forceinline__ void for_each_term(const Decimation& job, Index first_column,
-                                              int columns, Range offsets, int room,
-                                              const AddTerm& add_term) {
-  extern __shared__ float4 shared[];
-  const int decimation = job.batch.decimation;
-  const int width = columns * decimation;
-  Complex64* code = reinterpret_cast<Complex64*>(shared);
-  Complex64* echo = code + width;
+/// What a block keeps in shared memory of one pulse.
+struct Staging {
+  Index first_column;
+  int columns;
+  Range offsets;  // The least and the greatest of its gates.
+  int room;       // The spread of offsets that may be read, zeros included.
+  Complex64* code;
+  Complex64* echo;
+};
+
+/// Stages each pulse that reaches the block's columns in turn, and calls add_pulse().
+template <class Place, class AddPulse>
+__device__ __forceinline__ void for_each_pulse(const Decimation& job, const Staging& staging,
+                                               const Place& place, const AddPulse& add_pulse) {
+  const int width = staging.columns * job.batch.decimation;
   for (Index pulse = job.pulses().begin; pulse < job.pulses().end; ++pulse) {
-    const Index position = job.code_position(pulse, first_column);
+    const Index position = job.code_position(pulse, staging.first_column);
     if (position <= -width || position >= job.batch.code_length) continue;
     const int begin = max(-position, Index{0});
     const int end = min(job.batch.code_length - position, Index{width});
+    const Complex64* codes = job.batch.codes + pulse * job.batch.code_length;
+    const Complex64* samples = job.batch.samples + pulse * job.batch.sample_stride;
     __syncthreads();
-    stage(code, width, job.batch.codes + pulse * job.batch.code_length + position, begin, end);
-    stage(echo, width + room,
-          job.batch.samples + pulse * job.batch.sample_stride + offsets.begin + position, begin,
-          end + offsets.size());
+    stage(staging.code, place, width, codes + position, begin, end);
+    stage(staging.echo, place, width + staging.room, samples + staging.offsets.begin + position,
+          begin, end + staging.offsets.size());
     __pipeline_commit();
     __pipeline_wait_prior(0);
     __syncthreads();
-    if (decimation % 2 != 0) {
-#pragma unroll 2
-      for (int i = 0; i < decimation; ++i) add_term(code + i, echo + i);
-    } else {
-      // Neighbouring columns would meet in a bank, so they start at different terms.
-      int i = threadIdx.x % 16 * min(16, decimation & -decimation) / 16;
-#pragma unroll 1
-      for (int n = 0; n < decimation; ++n, i = i + 1 < decimation ? i + 1 : 0) {
-        add_term(code + i, echo + i);
-      }
-    }
+    add_pulse();
   }
+}
+
+__device__ __forceinline__ Complex64* shared_values() {
+  extern __shared__ float4 shared[];
+  return reinterpret_cast<Complex64*>(shared);
 }
 
 /// 32 columns of kWarps * Gates neighbouring gates, whose samples are staged once for all of them.
@@ -120,55 +129,72 @@ __device__ __forceinline__ bool decimate_staged(const Decimation& job, Index fir
                                                 Index first_column) {
   const Range offsets = offsets_of(job, first_gate, kWarps * Gates);
   if (offsets.size() > kStagedSpread) return false;
-  const int own = threadIdx.x * static_cast<int>(job.batch.decimation);
+  const int decimation = job.batch.decimation;
+  const Staging staging{first_column,    kLanes,
+                        offsets,         static_cast<int>(offsets.size()),
+                        shared_values(), shared_values() + kLanes * decimation};
+  const int own = threadIdx.x * decimation;
   const Index gate = first_gate + threadIdx.y * Gates;
   int windows[Gates];
   for (int g = 0; g < Gates; ++g) windows[g] = job.offset(gate + g) - offsets.begin + own;
   Complex64 sums[Gates] = {};
-  for_each_term(job, first_column, kLanes, offsets, offsets.size(),
-                [&](const Complex64* code, const Complex64* echo) {
-                  for (int g = 0; g < Gates; ++g) add_product(sums[g], echo[windows[g]], code[own]);
-                });
+  for_each_pulse(job, staging, InOrder(), [&] {
+    // With an even decimation, lanes would meet in a bank, so they start at different terms.
+    int i = threadIdx.x % 16 * min(16, decimation & -decimation) / 16;
+#pragma unroll 2
+    for (int n = 0; n < decimation; ++n, i = i + 1 < decimation ? i + 1 : 0) {
+      const Complex64 factor = staging.code[own + i];
+      for (int g = 0; g < Gates; ++g) add_product(sums[g], staging.echo[windows[g] + i], factor);
+    }
+  });
   for (int g = 0; g < Gates; ++g) job.store(gate + g, first_column + threadIdx.x, sums[g]);
   return true;
 }
 
-/// A whole tile whose gates are one decimation apart, as when sr is the decimation; false for any
-/// other. Gate g and column c then share their samples with all others of the same g + c, so a
-/// lattice of 4 x 4 sums needs only seven of them for each term.
-__device__ __forceinline__ bool decimate_lattice(const Decimation& job, Index first_gate,
-                                                 Index first_column) {
+/// For gates that are one decimation apart, as when sr is the decimation. Gate g and column c then
+/// share their samples with all others of the same g + c, so a thread's lattice of 4 x 4 sums needs
+/// only seven of them for each term.
+__global__ void __launch_bounds__(kLanes* kWarps, 4) decimate_lattice(const Decimation job) {
   constexpr int kPitch = 16;
-  constexpr int kSide = kTileColumns / kPitch;
-  static_assert(kTileColumns == kGatesPerBlock && kPitch * kPitch == kLanes * kWarps);
+  constexpr int kSide = kLatticeColumns / kPitch;
+  static_assert(kLatticeColumns == kGatesPerBlock && kPitch * kPitch == kLanes * kWarps);
   const int decimation = job.batch.decimation;
+  const Index first_gate = Index{blockIdx.x} * kGatesPerBlock;
+  const Index first_column = (job.first_tile + blockIdx.y) * kLatticeColumns;
   const int gates = min(Index{kGatesPerBlock}, job.batch.gates - first_gate);
   const Index origin = job.offset(first_gate);
-  bool regular = decimation <= kLongestLatticeSum;
-  for (int g = threadIdx.x; g < gates; g += kLanes) {
-    regular = regular && job.offset(first_gate + g) == origin + g * decimation;
-  }
-  if (!__all_sync(~0U, regular)) return false;
-
-  const int column = threadIdx.x % kPitch;
-  const int gate = (threadIdx.y * kLanes + threadIdx.x) / kPitch;
+  const Staging staging{first_column,
+                        kLatticeColumns,
+                        {origin, origin + (gates - 1) * decimation},
+                        (kGatesPerBlock - 1) * decimation,
+                        shared_values(),
+                        shared_values() + kLatticeColumns};
+  // A row for each term makes every address in the inner loop a constant. The quotient is exact
+  // for the few thousand samples of a tile.
+  const auto by_term = [decimation, reciprocal = (1U << 19) / decimation + 1](int i) {
+    const int column = i * reciprocal >> 19;
+    return (i - column * decimation) * kLatticeRow + column;
+  };
+  // Neighbouring lanes share a column, so that a warp reads its factors in one access.
+  const int column = threadIdx.x / 2;
+  const int gate = 2 * threadIdx.y + threadIdx.x % 2;
   Complex64 sums[kSide][kSide] = {};
-  for_each_term(job, first_column, kTileColumns, {origin, origin + (gates - 1) * decimation},
-                (kGatesPerBlock - 1) * decimation,
-                [&](const Complex64* code, const Complex64* echo) {
-                  for (int g = 0; g < kSide; ++g) {
-                    for (int c = 0; c < kSide; ++c) {
-                      add_product(sums[g][c], echo[(gate + column + (g + c) * kPitch) * decimation],
-                                  code[(column + c * kPitch) * decimation]);
-                    }
-                  }
-                });
+  for_each_pulse(job, staging, by_term, [&] {
+#pragma unroll 1
+    for (int row = 0; row < decimation * kLatticeRow; row += kLatticeRow) {
+      const Complex64* code = staging.code + row + column;
+      const Complex64* echo = staging.echo + row + column + gate;
+      for (int g = 0; g < kSide; ++g) {
+        for (int c = 0; c < kSide; ++c)
+          add_product(sums[g][c], echo[(g + c) * kPitch], code[c * kPitch]);
+      }
+    }
+  });
   for (int g = 0; g < kSide; ++g) {
     for (int c = 0; c < kSide; ++c) {
       job.store(first_gate + gate + g * kPitch, first_column + column + c * kPitch, sums[g][c]);
     }
   }
-  return true;
 }
 
 /// One column of `Gates` gates, straight from device memory, by `Width` neighbouring lanes.
@@ -198,9 +224,10 @@ __device__ void decimate_direct(const Decimation& job, Index gate, Index column)
 }
 
 /// 32 columns of a block's gates, wherever they lie.
-__device__ __forceinline__ void decimate_strip(const Decimation& job, Index first_gate,
-                                               Index column) {
-  if (column >= job.nfft || decimate_staged<kGatesPerWarp>(job, first_gate, column)) return;
+__global__ void __launch_bounds__(kLanes* kWarps, 3) decimate_short(const Decimation job) {
+  const Index first_gate = Index{blockIdx.x} * kGatesPerBlock;
+  const Index column = (job.first_tile + blockIdx.y) * kLanes;
+  if (decimate_staged<kGatesPerWarp>(job, first_gate, column)) return;
   const Index end_gate = min(first_gate + kGatesPerBlock, job.batch.gates);
   for (Index gate = first_gate; gate < end_gate; gate += kWarps) {
     if (decimate_staged<1>(job, gate, column)) continue;
@@ -212,41 +239,40 @@ __device__ __forceinline__ void decimate_strip(const Decimation& job, Index firs
   }
 }
 
-__global__ void __launch_bounds__(kLanes* kWarps, 4) decimate_short(const Decimation job) {
-  const Index first_gate = Index{blockIdx.x} * kGatesPerBlock;
-  for (Index tile = blockIdx.y; tile * kTileColumns < job.nfft; tile += gridDim.y) {
-    if (decimate_lattice(job, first_gate, tile * kTileColumns)) continue;
-#pragma unroll 1
-    for (int strip = 0; strip < kTileColumns; strip += kLanes) {
-      decimate_strip(job, first_gate, tile * kTileColumns + strip);
-    }
-  }
-}
-
-__global__ void __launch_bounds__(kLanes* kWarps, 2) decimate_long(const Decimation job) {
+__global__ void __launch_bounds__(kLanes* kWarps, 3) decimate_long(const Decimation job) {
   const Index gate = Index{blockIdx.x} * kGatesPerBlock + threadIdx.y * kGatesPerWarp;
   if (gate >= job.batch.gates) return;
-  for (Index column = blockIdx.y; column < job.nfft; column += gridDim.y) {
-    decimate_direct<kGatesPerWarp, kLanes>(job, gate, column);
-  }
+  decimate_direct<kGatesPerWarp, kLanes>(job, gate, job.first_tile + blockIdx.y);
 }
 
 constexpr Index kLargestGrid = 65535;
 
-void launch_decimation(const Decimation& job, cudaStream_t stream) {
-  const bool staged = job.batch.decimation <= kLongestStagedSum;
-  const dim3 block(kLanes, kWarps);
-  const dim3 grid(divide_up(job.batch.gates, kGatesPerBlock),
-                  std::min(divide_up(job.nfft, staged ? kTileColumns : 1), kLargestGrid),
-                  job.first_block ? 1 : job.batch.pulses);
-  if (staged) {
-    const Index decimation = job.batch.decimation;
-    const Index lattice = decimation <= kLongestLatticeSum ? 3 * kTileColumns * decimation : 0;
-    const Index shared =
-        std::max(lattice, 2 * kLanes * decimation + kStagedSpread) * sizeof(Complex64);
-    decimate_short<<<grid, block, shared, stream>>>(job);
-  } else {
-    decimate_long<<<grid, block, 0, stream>>>(job);
+struct Method {
+  void (*kernel)(Decimation);
+  Index columns;        // In a block.
+  Index staged_values;  // In its shared memory.
+};
+
+Method method_for(const PulseBatch& batch) {
+  const Index decimation = batch.decimation;
+  if (batch.gate_step == decimation && decimation <= kLongestLatticeSum) {
+    return {decimate_lattice, kLatticeColumns, kLatticeRow * decimation};
+  }
+  if (decimation <= kLongestStagedSum) {
+    return {decimate_short, kLanes, 2 * kLanes * decimation + kStagedSpread};
+  }
+  return {decimate_long, 1, 0};
+}
+
+void launch_decimation(Decimation job, cudaStream_t stream) {
+  const Method method = method_for(job.batch);
+  const Index tiles = divide_up(job.nfft, method.columns);
+  for (; job.first_tile < tiles; job.first_tile += kLargestGrid) {
+    const dim3 grid(divide_up(job.batch.gates, kGatesPerBlock),
+                    std::min(tiles - job.first_tile, kLargestGrid),
+                    job.first_block ? 1 : job.batch.pulses);
+    method.kernel<<<grid, dim3(kLanes, kWarps), method.staged_values * sizeof(Complex64), stream>>>(
+        job);
   }
 }
 
@@ -254,7 +280,7 @@ void launch_decimation(const Decimation& job, cudaStream_t stream) {
 
 void decimate_on_cuda(const PulseBatch& batch, const Index* first_block, Index nfft,
                       Complex64* series, bool first, CUstream_st* stream) {
-  launch_decimation({batch, first_block, nfft, series, first}, stream);
+  launch_decimation({batch, first_block, nfft, series, first, 0}, stream);
 }
 
 void decimate_each_on_cuda(const PulseBatch& batch, Index nfft, Complex64* series,
@@ -264,7 +290,7 @@ void decimate_each_on_cuda(const PulseBatch& batch, Index nfft, Complex64* serie
     part.samples += done * batch.sample_stride;
     part.codes += done * batch.code_length;
     part.pulses = std::min(kLargestGrid, batch.pulses - done);
-    launch_decimation({part, nullptr, nfft, series + done * batch.gates * nfft, true}, stream);
+    launch_decimation({part, nullptr, nfft, series + done * batch.gates * nfft, true, 0}, stream);
   }
 }
 

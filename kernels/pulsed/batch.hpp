@@ -14,7 +14,8 @@ struct PulseBatch {
   Index pulses;
   Index gates;
   Index code_length;
-  Index decimation;  ///< This many neighbouring products are summed; a short last block is kept.
+  Index decimation;     ///< This many neighbouring products are summed; a short last block is kept.
+  Index gate_step = 0;  ///< From each offset to the next, if that is always the same.
 };
 
 /// The strongest line of one series, over all chirps.
