@@ -8,7 +8,9 @@ namespace {
 template <Index kSize>
 GPUPROC_VECTORISED void scatter(const std::byte* __restrict elements, Index count,
                                 std::byte* __restrict planes, Index plane) {
-#pragma GCC ivdep
+#ifndef __clang__
+#pragma GCC ivdep  // The planes do not overlap.
+#endif
   for (Index i = 0; i < count; ++i) {
     for (Index b = 0; b < kSize; ++b) planes[b * plane + i] = elements[i * kSize + b];
   }

@@ -55,7 +55,9 @@ class ChunkCache {
   struct Key {
     Index dataset;
     Index chunk;
-    friend auto operator<=>(Key, Key) = default;
+    friend bool operator<(Key a, Key b) {
+      return std::pair(a.dataset, a.chunk) < std::pair(b.dataset, b.chunk);
+    }
   };
 
   /// How readers keep to the size of the cache.

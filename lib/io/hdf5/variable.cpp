@@ -40,7 +40,7 @@ void read_octave_range(hid_t dataset, Variable& variable) {
   const double steps = (range.limit - range.base) / range.increment * (1 + 0x1p-50);
   const double count = number_in(attributes, "OCTAVE_RANGE_NELEM").value_or(std::floor(steps) + 1);
   variable.range = range;
-  variable.entry.shape = {1, count > 0 ? static_cast<Index>(std::min<double>(count, kHuge)) : 0};
+  variable.entry.shape = {1, count > 0 ? static_cast<Index>(std::min(count, 0x1p53)) : 0};
   variable.entry.encoding = native_encoding(ElementType::float64);
   variable.entry.type = "float64";
 }
