@@ -34,7 +34,8 @@ def write_scene(path, blocks, shape, gzip):
 
 def time_covariance(bench, path, blocks, *options):
     """A job with little to compute and write, so that its time is that of reading."""
-    seconds, _ = bench.command("covariance", path, "cpu", "--looks", f"{LOOKS}x{LOOKS}", *options)
+    looks = ("--looks", f"{LOOKS}x{LOOKS}")
+    seconds, _ = bench.command("covariance", path, "cpu", *looks, *options, repeats=5)
     cells = CHUNK // LOOKS
     product = blocks["HH"].astype(complex) * blocks["HV"].conj()
     expected = product.reshape(cells, LOOKS, cells, LOOKS).mean((1, 3))
