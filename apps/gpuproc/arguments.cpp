@@ -18,6 +18,15 @@ Arguments::Setter naming_errors(const std::string& name, const Arguments::Setter
   };
 }
 
+/// Windows editors start a UTF-8 file with a byte-order mark.
+class TomlAsSaved final : public CLI::ConfigTOML {
+ public:
+  std::vector<CLI::ConfigItem> from_config(std::istream& input) const override {
+    if (input.peek() == 0xEF) input.ignore(3);
+    return CLI::ConfigTOML::from_config(input);
+  }
+};
+
 }  // namespace
 
 Arguments::Arguments(const std::string& name, const std::string& summary,
@@ -80,6 +89,7 @@ void Arguments::allow_config_file() {
   app_->set_config("--config", "", "Read options from TOML: chunk-rows = 100")
       ->type_name("FILE")
       ->group(section_);
+  app_->config_formatter(std::make_shared<TomlAsSaved>());
   app_->allow_config_extras(CLI::config_extras_mode::error);
 }
 

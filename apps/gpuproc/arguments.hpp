@@ -44,10 +44,13 @@ class Arguments {
 
   /// Sets `target` to parse(text); see values.hpp for parsers.
   template <class Target, class Parse>
-  void value(const std::string& name, const std::string& value_name, Target& target, Parse parse,
-             const std::string& help) {
+  void value(const std::string& name, const std::string& value_name, Target& target,
+             const Parse& parse, const std::string& help) {
     option(
-        name, value_name, [&target, parse](const std::string& word) { target = parse(word); },
+        name, value_name,
+        [&target, parser = std::decay_t<Parse>(parse)](const std::string& word) {
+          target = parser(word);
+        },
         help);
   }
 

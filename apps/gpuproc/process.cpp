@@ -6,6 +6,7 @@
 
 #include <atomic>
 #include <csignal>
+#include <cstdlib>
 #include <cstring>
 #include <mutex>
 #include <thread>
@@ -69,6 +70,8 @@ void guard_process(bool json) {
   report_as_json = json;
   occupy_standard_streams();
   allow_many_files();
+  // Each of the eight default work queues lengthens CUDA's start; a pipeline needs few.
+  setenv("CUDA_DEVICE_MAX_CONNECTIONS", "2", 0);
   // A closed pipe or a file size limit then fails the write, which is reported as any other.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);

@@ -2,6 +2,8 @@
 
 #include "kernels/fused/butterfly.hpp"
 
+// Offsets within a cube are small, and 32-bit arithmetic is what shared memory takes.
+// NOLINTBEGIN(bugprone-implicit-widening-of-multiplication-result)
 namespace gpuproc::fused {
 
 /// An FFT of length R * M * R, in place in a cube of shared memory, in three passes.
@@ -111,3 +113,4 @@ struct Cube {
 };
 
 }  // namespace gpuproc::fused
+// NOLINTEND(bugprone-implicit-widening-of-multiplication-result)

@@ -25,4 +25,12 @@ struct Peak {
   int chirp;
 };
 
+constexpr Peak kNoPeak{-1, 0, 0};
+
+/// Ties go to the first chirp, then to the first line.
+[[nodiscard]] GPUPROC_HOST_DEVICE Peak stronger(Peak a, Peak b) {
+  if (a.power != b.power) return b.power > a.power ? b : a;
+  return b.chirp < a.chirp || (b.chirp == a.chirp && b.line < a.line) ? b : a;
+}
+
 }  // namespace gpuproc

@@ -105,6 +105,16 @@ __global__ void __launch_bounds__(kThreads) pick_peaks(const PickKernel kernel) 
   if (thread == 0) kernel.write(gate, tally.peak, tally.energy);
 }
 
+/// With the energies known and one candidate, a gate needs only a thread.
+struct PickCell {
+  PickKernel kernel;
+
+  __device__ void operator()(Index /*row*/, Index gate) const {
+    if (gate == 0 && kernel.pulses_out != nullptr) *kernel.pulses_out = kernel.pulses;
+    kernel.write(gate, kernel.candidate(gate, 0), kernel.energies[gate]);
+  }
+};
+
 }  // namespace
 
 void run_on_cuda(const DecimateKernel& kernel, CUstream_st* stream) {
@@ -120,7 +130,7 @@ void run_on_cuda(const PeaksKernel& kernel, CUstream_st* stream) {
   const Fft& fft = kernel.fft;
   if (fft.path == FftPath::fused) {
     fused_peaks(kernel.series, kernel.gates, fft.length, kernel.chirps, kernel.chirp_count,
-                kernel.peaks, stream);
+                kernel.peaks, kernel.energies, stream);
     return;
   }
   const Index sections = peaks_per_gate(fft.path, fft.length, 1);
@@ -141,6 +151,10 @@ void run_on_cuda(const PeaksKernel& kernel, CUstream_st* stream) {
 }
 
 void run_on_cuda(const PickKernel& kernel, CUstream_st* stream) {
+  if (kernel.energies != nullptr) {
+    launch_cells({1, kernel.gates}, block_for(kernel.gates), stream, PickCell{kernel});
+    return;
+  }
   pick_peaks<<<static_cast<unsigned>(kernel.gates), kThreads, 0, stream>>>(kernel);
 }
 

@@ -52,20 +52,14 @@ struct PeaksKernel {
   Index chirp_count;
   Fft fft;
   Peak* peaks;
+  float* energies;  ///< Of each series. Only the fused path finds them on its way.
 };
-
-constexpr Peak kNoPeak{-1, 0, 0};
-
-/// Ties go to the first chirp, then to the first line.
-[[nodiscard]] GPUPROC_HOST_DEVICE Peak stronger(Peak a, Peak b) {
-  if (a.power != b.power) return b.power > a.power ? b : a;
-  return b.chirp < a.chirp || (b.chirp == a.chirp && b.line < a.line) ? b : a;
-}
 
 /// Picks each gate's strongest peak over a group of chirps and the groups before it, and writes it
 /// in physical units. With the first group it also takes the noise, by Parseval's theorem.
 struct PickKernel {
   const Complex64* series;
+  const float* energies;  ///< Of each series, or null if they are still to be found.
   const Peak* peaks;
   Index gates;
   Index nfft;

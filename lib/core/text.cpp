@@ -94,15 +94,17 @@ std::optional<Index> parse_size(std::string_view text) {
   const std::optional<double> number = parse_real(size);
   if (!number || *number < 0) return std::nullopt;
   const int exponent = unit == std::string::npos ? 0 : 10 * static_cast<int>(unit + 1);
-  return static_cast<Index>(
-      std::min(std::ldexp(*number, exponent), static_cast<double>(kHuge / 2)));
+  return static_cast<Index>(std::min(std::ldexp(*number, exponent), 0x1p58));
 }
 
 std::string format_size(Index bytes) {
   if (bytes < kKiB) return fmt::format("{}B", bytes);
   auto value = static_cast<double>(bytes);
   std::string_view units = "BKMGTPE";
-  for (; value >= 1024; value /= 1024) units.remove_prefix(1);
+  while (value >= 1024) {
+    value /= 1024;
+    units.remove_prefix(1);
+  }
   return fmt::format("{:g}{}iB", std::ceil(value * 10) / 10, units.front());
 }
 

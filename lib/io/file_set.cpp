@@ -35,6 +35,7 @@ void FileSet::add(const fs::path& path) {
 std::vector<fs::path> FileSet::paths() const {
   const std::scoped_lock lock(mutex_);
   std::vector<fs::path> paths;
+  paths.reserve(files_.size());
   for (const auto& file : files_) paths.push_back(file.first);
   return paths;
 }

@@ -10,13 +10,14 @@ constexpr Index kPieceBytes = 256 * kKiB;
 
 class RawSource final : public Source {
  public:
-  RawSource(ArrayInfo info, std::vector<Extent> extents, ThreadPool& pool)
+  RawSource(ArrayInfo info, std::vector<FileExtent> extents, ThreadPool& pool)
       : Source(std::move(info)), extents_(std::move(extents)), pool_(pool) {}
 
   void read(const Box& box, ElementType type, std::byte* out) const override {
     const Decoder decode(encoding(), type);
     const Runs runs(shape(), box);
-    const Index grain = std::max<Index>(1, kPieceBytes / decode.stored_size());
+    const Index grain =
+        std::max<Index>(1, kPieceBytes / std::max(decode.stored_size(), decode.decoded_size()));
     pool_.for_each_piece(runs.count() * runs.length(), grain, [&](Range elements) {
       for (Index done = elements.begin; done < elements.end;) {
         const Index into_run = done % runs.length();
@@ -29,7 +30,7 @@ class RawSource final : public Source {
   }
 
   void prefetch() const override {
-    const Extent& first = extents_.front();
+    const FileExtent& first = extents_.front();
     posix_fadvise(first.file->descriptor(), first.offset, std::min(first.bytes, 64 * kMiB),
                   POSIX_FADV_WILLNEED);
   }
@@ -48,7 +49,7 @@ class RawSource final : public Source {
     decode(stored.data(), count, out);
   }
 
-  std::vector<Extent> extents_;
+  std::vector<FileExtent> extents_;
   ThreadPool& pool_;
 };
 
@@ -60,13 +61,14 @@ SourcePtr raw_source(ArrayInfo info, std::shared_ptr<const PosixFile> file, Inde
   return raw_source(std::move(info), {{std::move(file), offset, bytes}}, pool);
 }
 
-SourcePtr raw_source(ArrayInfo info, std::vector<Extent> extents, ThreadPool& pool) {
+SourcePtr raw_source(ArrayInfo info, std::vector<FileExtent> extents, ThreadPool& pool) {
   return std::make_shared<RawSource>(std::move(info), std::move(extents), pool);
 }
 
-void read_extents(const std::vector<Extent>& extents, Index position, Index bytes, std::byte* out) {
+void read_extents(const std::vector<FileExtent>& extents, Index position, Index bytes,
+                  std::byte* out) {
   Index begin = 0;
-  for (const Extent& extent : extents) {
+  for (const FileExtent& extent : extents) {
     const Range part = intersect({position, position + bytes}, {begin, begin + extent.bytes});
     if (!part.empty()) {
       extent.file->read(extent.offset + part.begin - begin, part.size(),

@@ -11,15 +11,17 @@ namespace gpuproc {
                                    Index offset, ThreadPool& pool);
 
 /// A stretch of a file.
-struct Extent {
+struct FileExtent {
   std::shared_ptr<const PosixFile> file;
   Index offset = 0;
   Index bytes = 0;
 };
 
 /// Reads from `extents` as if they followed each other in one file.
-void read_extents(const std::vector<Extent>& extents, Index position, Index bytes, std::byte* out);
+void read_extents(const std::vector<FileExtent>& extents, Index position, Index bytes,
+                  std::byte* out);
 
-[[nodiscard]] SourcePtr raw_source(ArrayInfo info, std::vector<Extent> extents, ThreadPool& pool);
+[[nodiscard]] SourcePtr raw_source(ArrayInfo info, std::vector<FileExtent> extents,
+                                   ThreadPool& pool);
 
 }  // namespace gpuproc

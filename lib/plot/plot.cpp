@@ -20,7 +20,7 @@ Figure draw_product(const Subject& subject, const std::string& product) {
 
 std::optional<std::string> natural_product(const Subject& subject) {
   if (subject.has("entropy") && subject.has("alpha")) return "haalpha";
-  for (const std::string product : {"yamaguchi", "freeman", "pauli"}) {
+  for (std::string product : {"yamaguchi", "freeman", "pauli"}) {
     if (subject.has(product + "_double")) return product;
   }
   if (plot::holds_matrix(subject)) return "pauli";

@@ -12,6 +12,11 @@ from pathlib import Path
 from support.program import BINARY
 
 TIMER = str(Path(BINARY).with_name("kernel_timer"))
+START_CUDA = """
+import ctypes
+driver = ctypes.CDLL("libcuda.so.1")
+assert driver.cuInit(0) == driver.cuDevicePrimaryCtxRetain(ctypes.byref(ctypes.c_void_p()), 0) == 0
+"""
 
 
 def run(*words, **options):
@@ -94,7 +99,7 @@ class Bench:
         return seconds, json.loads(reports[-1])
 
     def kernels(self, name, source, device, *options, repeats=21):
-        """The median time of a job's kernels on resident data, and its summary; fills `self.out`."""
+        """The median time of a job's kernels on resident data, and a summary; fills `self.out`."""
         words = [TIMER, repeats, name, source, self.out, "--device", device, *options]
         report = json.loads(run(*words))
         return report["seconds"], report
@@ -128,5 +133,7 @@ class Bench:
 
     @functools.cached_property
     def cuda_start(self):
-        """The wall time of a process that only starts CUDA."""
-        return wall_seconds(lambda: run(BINARY, "devices"), 5)
+        """The wall time of a process that only starts CUDA, with its default settings."""
+        return wall_seconds(lambda: run(sys.executable, "-S", "-c", START_CUDA), 5) - wall_seconds(
+            lambda: run(sys.executable, "-S", "-c", "import ctypes"), 5
+        )

@@ -235,7 +235,8 @@ Json::Object describe_scene(Inputs& inputs) {
                                      {"shape", Json::array_of(swath.shape)},
                                      {"channels", channels}});
   }
-  return swaths.empty() ? Json::Object() : Json::Object{{"nisar", swaths}};
+  if (swaths.empty()) return {};
+  return {{"nisar", swaths}};
 }
 
 }  // namespace gpuproc::polsar

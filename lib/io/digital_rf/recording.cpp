@@ -68,6 +68,7 @@ Signal Recording::find(const std::string& location, const std::string& flag) {
   if (name.empty() && folders_.size() == 1) name = folders_.begin()->first;
   if (!folders_.contains(name)) {
     std::vector<std::string> names;
+    names.reserve(folders_.size());
     for (const auto& folder : folders_) names.push_back(folder.first);
     throw InputError("{} has {}; choose with {} from {}", inputs_.path().string(),
                      name.empty() ? "several channels" : "no channel '" + name + "'", flag,

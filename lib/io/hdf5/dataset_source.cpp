@@ -33,7 +33,7 @@ class LibrarySource final : public Source {
   DatasetPtr dataset_;
 };
 
-std::vector<Extent> own_extent(const OpenDataset& dataset) {
+std::vector<FileExtent> own_extent(const OpenDataset& dataset) {
   const std::string& name = dataset.info.name;
   // Checked first, since behind a user block even a missing offset looks valid.
   const auto stored = static_cast<Index>(H5Dget_storage_size(*dataset.id));
@@ -48,10 +48,10 @@ std::vector<Extent> own_extent(const OpenDataset& dataset) {
   return {{std::move(file), offset, dataset.bytes()}};
 }
 
-std::vector<Extent> external_extents(const OpenDataset& dataset, int count) {
+std::vector<FileExtent> external_extents(const OpenDataset& dataset, int count) {
   const std::string& name = dataset.info.name;
   const std::filesystem::path origin = file_name_of(*dataset.id).parent_path();
-  std::vector<Extent> extents;
+  std::vector<FileExtent> extents;
   Index rest = dataset.bytes();
   for (int i = 0; i < count && rest > 0; ++i) {
     std::string text(4096, '\0');
@@ -77,7 +77,7 @@ std::vector<Extent> external_extents(const OpenDataset& dataset, int count) {
 
 /// A row of a column-major array is spread over the whole file, so many rows are read at once.
 StoredArray in_tiles(const OpenDataset& dataset, const SourcePtr& raw,
-                     const std::vector<Extent>& extents) {
+                     const std::vector<FileExtent>& extents) {
   const Shape& shape = dataset.info.shape;
   const Index stride = dataset.info.encoding.stride;
   Shape tile(shape.size());
@@ -101,7 +101,7 @@ StoredArray in_tiles(const OpenDataset& dataset, const SourcePtr& raw,
 
 StoredArray open_contiguous(const OpenDataset& dataset) {
   const int external = check(H5Pget_external_count(*dataset.storage));
-  const std::vector<Extent> extents =
+  const std::vector<FileExtent> extents =
       external > 0 ? external_extents(dataset, external) : own_extent(dataset);
   const SourcePtr raw = raw_source(dataset.info, extents, dataset.context->pool);
   if (!dataset.column_major || is_vector(dataset.info.shape)) return {raw};

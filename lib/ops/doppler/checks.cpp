@@ -25,23 +25,25 @@ struct Case {
   Index decimation = 1;
   Index nfft = 1;
   Index chirps = 1;
-  Index spacing = 0;  ///< Of the pulses, in decimated samples.
+  Index spacing = 0;    ///< Of the pulses, in decimated samples.
+  Index gate_step = 0;  ///< Between regular gates; 0 for gates in random order.
   bool no_fused = false;
   bool with_gap = false;  ///< Pulse 1 then has a NaN.
   RunOptions run;
 };
 
-/// Random pulses, with gates in random order.
+/// Random pulses.
 struct Scene {
   static constexpr Index kDelays = 301;
 
   explicit Scene(const Case& of)
       : sizes(of),
-        samples(of.length + kDelays - 1),
+        samples(of.length + kDelays - 1 + of.gates * of.gate_step),
         echo(random_samples(of.pulses * samples, 1)),
         tx(random_samples(of.pulses * of.length, 2)) {
     for (Index i = 0; i < of.gates; ++i) {
-      delays.push_back(static_cast<double>(RandomField(3).bits(i) % kDelays));
+      const auto random = static_cast<Index>(RandomField(3).bits(i) % kDelays);
+      delays.push_back(static_cast<double>(of.gate_step > 0 ? 3 + i * of.gate_step : random));
     }
     if (of.with_gap) echo[samples + static_cast<Index>(delays.back())].im = std::nanf("");
   }
@@ -265,10 +267,33 @@ Checks spectrum_checks() {
         .nfft = 100,
         .run = kLittleMemory},
        {.pulses = 2, .period = 2, .gates = 37, .length = 2489, .decimation = 25, .nfft = 128},
-       {.pulses = 2, .period = 2, .gates = 3, .length = 1501, .decimation = 300, .nfft = 7}},
+       {.pulses = 2, .period = 2, .gates = 3, .length = 1501, .decimation = 300, .nfft = 7},
+       {.pulses = 19,
+        .period = 19,
+        .gates = 67,
+        .length = 203,
+        .decimation = 3,
+        .nfft = 100,
+        .gate_step = 3},
+       {.pulses = 1,
+        .period = 1,
+        .gates = 19,
+        .length = 381,
+        .decimation = 6,
+        .nfft = 64,
+        .gate_step = 150},
+       {.pulses = 1,
+        .period = 1,
+        .gates = 11,
+        .length = 1501,
+        .decimation = 24,
+        .nfft = 64,
+        .gate_step = 1000},
+       {.pulses = 133, .period = 133, .gates = 3, .length = 64, .nfft = 64},
+       {.pulses = 2, .period = 2, .length = 9001, .nfft = 10000}},
       [](Index nfft) {
         return Case{
-            .pulses = 2, .period = 2, .gates = nfft < 1000 ? 5 : 1, .length = nfft, .nfft = nfft};
+            .pulses = 4, .period = 4, .gates = nfft < 1000 ? 5 : 1, .length = nfft, .nfft = nfft};
       });
 }
 
@@ -308,6 +333,14 @@ Checks search_checks() {
                      .decimation = 25,
                      .nfft = 128,
                      .spacing = 65},
+                    {.pulses = 3,
+                     .period = 3,
+                     .gates = 66,
+                     .length = 2101,
+                     .decimation = 32,
+                     .nfft = 200,
+                     .spacing = 50,
+                     .gate_step = 32},
                     {.pulses = 2,
                      .period = 2,
                      .gates = 2,
@@ -317,7 +350,7 @@ Checks search_checks() {
                      .spacing = 8000}},
                    [](Index nfft) {
                      return Case{
-                         .gates = nfft < 1000 ? 5 : 1, .length = nfft, .nfft = nfft, .chirps = 2};
+                         .gates = nfft < 1000 ? 5 : 1, .length = nfft, .nfft = nfft, .chirps = 3};
                    });
 }
 

@@ -58,7 +58,8 @@ PulseBatch PeriodPart::batch(const std::byte* input) const {
           .pulses = pulses,
           .gates = gates.size(),
           .code_length = code_length,
-          .decimation = decimation};
+          .decimation = decimation,
+          .gate_step = gate_step};
 }
 
 Index PulseFeed::input_bytes(const Periods& periods, Tiling tiling, Packing before) {
@@ -111,6 +112,7 @@ FedStep PulseFeed::read(Range rows, Index step, std::byte* input) {
   for (PeriodPart& part : parts) {
     if (set->gates != part.gates) ++set;
     part.gate_offsets = advanced(fields.gate_offsets, set->first_offset);
+    part.gate_step = set->windows->step();
     const Range all = periods_.pulses(part.period);
     const Range here = intersect(all, of_step);
     for (Index number = here.begin; number < here.end; ++number) {

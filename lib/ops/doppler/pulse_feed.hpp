@@ -34,6 +34,7 @@ struct PeriodPart {
   Index sample_stride = 0;
   Index code_length = 0;
   Index decimation = 1;
+  Index gate_step = 0;
 
   [[nodiscard]] PulseBatch batch(const std::byte* input) const;
 };

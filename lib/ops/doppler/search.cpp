@@ -169,11 +169,11 @@ class Search final : public Operation {
         : gates(job.periods_.most_gates(rows)),
           group(job.chirps_held(rows)),
           fft(job.nfft_, !job.options_.no_fused, gates * group, gates * group, device, packing),
-
           series(packing.add<Complex64>(gates * job.nfft_)),
           chirps(packing.add<Complex64>(group * job.nfft_)),
           peaks(packing.add<Peak>(gates * peaks_per_gate(fft.path(), job.nfft_, group))),
-          best(packing.add<Peak>(gates)) {}
+          best(packing.add<Peak>(gates)),
+          energies(packing.add<float>(gates)) {}
     Packing packing;
     Index gates;
     Index group;
@@ -182,6 +182,7 @@ class Search final : public Operation {
     Field<Complex64> chirps;
     Field<Peak> peaks;
     Field<Peak> best;
+    Field<float> energies;
   };
 
   /// The table shrinks with the chunk, so that the planner can fit any number of accelerations.
@@ -238,6 +239,8 @@ class Search final : public Operation {
     if (!part.last) return;
     PickKernel pick = pick_for(part, rows, resident, memory);
     if (part.valid == 0) return launch(stream, pick);
+    if (resident.fft.path() == FftPath::fused)
+      pick.energies = resident.energies.in(memory.resident);
     for (Index i = 0; i < divide_up(chirps_, resident.group); ++i) {
       const Range group = piece({0, chirps_}, resident.group, i);
       if (group.size() < chirps_) make_chirps(group, resident, memory, stream);
@@ -246,7 +249,8 @@ class Search final : public Operation {
                                  .chirps = resident.chirps.in(memory.resident),
                                  .chirp_count = group.size(),
                                  .fft = resident.fft.in(memory.resident),
-                                 .peaks = resident.peaks.in(memory.resident)});
+                                 .peaks = resident.peaks.in(memory.resident),
+                                 .energies = resident.energies.in(memory.resident)});
       pick.first_chirp = static_cast<int>(group.begin);
       pick.candidates = static_cast<int>(peaks_per_gate(resident.fft.path(), nfft_, group.size()));
       launch(stream, pick);

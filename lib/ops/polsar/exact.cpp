@@ -76,6 +76,7 @@ ExactMatrix refined_lee(const ExactImage& image, Index row, Index column, Index 
 
 ExactImage single_looks(const Scene& scene, MatrixKind kind) {
   std::vector<std::vector<Complex64>> channels;
+  channels.reserve(scene.channels.size());
   for (const Channel& channel : scene.channels) {
     channels.push_back(read_all<Complex64>(*channel.source));
   }

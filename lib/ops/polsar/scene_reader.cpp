@@ -100,6 +100,7 @@ Pixels SceneReader::read(Range rows, std::byte* buffer, ThreadPool& pool) const 
 
 void SceneReader::blank_outside_ranges(Range rows, const std::vector<Complex64*>& channels) const {
   std::vector<std::vector<Range>> sub_swaths;
+  sub_swaths.reserve(scene_.valid_ranges.size());
   for (const SourcePtr& source : scene_.valid_ranges) {
     sub_swaths.push_back(read_ranges(*source, rows, columns_));
   }

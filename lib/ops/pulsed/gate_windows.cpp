@@ -16,6 +16,10 @@ GateWindows::GateWindows(std::span<const Index> delays, Index code_length)
     stretches_.back().end = delay + code_length;
     offsets_[gate] = samples_ - code_length;
   }
+  if (offsets_.size() > 1) step_ = offsets_[1] - offsets_[0];
+  for (std::size_t i = 2; i < offsets_.size(); ++i) {
+    if (offsets_[i] - offsets_[i - 1] != step_) step_ = 0;
+  }
 }
 
 void GateWindows::read(const Source& echo, Index pulse_start, Complex64* packed) const {

@@ -16,6 +16,8 @@ class GateWindows {
   [[nodiscard]] Index samples() const { return samples_; }
   /// Where each gate's window starts in the packed samples.
   [[nodiscard]] const std::vector<Index>& offsets() const { return offsets_; }
+  /// From each offset to the next, if that is always the same; otherwise 0.
+  [[nodiscard]] Index step() const { return step_; }
   /// The delays that are needed, in ascending order.
   [[nodiscard]] const std::vector<Range>& stretches() const { return stretches_; }
 
@@ -25,6 +27,7 @@ class GateWindows {
   std::vector<Range> stretches_;
   std::vector<Index> offsets_;
   Index samples_ = 0;
+  Index step_ = 0;
 };
 
 /// An upper bound on GateWindows::samples() for any run of neighbouring gates.
