@@ -73,7 +73,8 @@ void ThreadPool::serve() {
 
 void ThreadPool::for_each_on_lanes(Index count, int lanes,
                                    const std::function<void(Index, int)>& body) {
-  lanes = static_cast<int>(std::min<Index>({count, lanes, threads()}));
+  const Index own_threads = divide_up(threads(), std::max(1, clients_.load()));
+  lanes = static_cast<int>(std::min<Index>({count, lanes, own_threads}));
   if (lanes <= 1) {
     for (Index i = 0; i < count; ++i) body(i, 0);
     return;

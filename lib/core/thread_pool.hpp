@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <functional>
 #include <mutex>
@@ -24,6 +25,19 @@ class ThreadPool {
 
   [[nodiscard]] int threads() const { return static_cast<int>(workers_.size()) + 1; }
 
+  /// Marks one of several pipelines that use the pool at once. Each loop then takes only its share
+  /// of the threads, since more would wait for each other's CPUs.
+  class Client {
+   public:
+    explicit Client(ThreadPool& pool) : pool_(pool) { ++pool_.clients_; }
+    Client(const Client&) = delete;
+    Client& operator=(const Client&) = delete;
+    ~Client() { --pool_.clients_; }
+
+   private:
+    ThreadPool& pool_;
+  };
+
   /// Calls body(i) for each i below `count`, and rethrows the first exception.
   void for_each(Index count, const std::function<void(Index)>& body);
 
@@ -39,6 +53,7 @@ class ThreadPool {
   void serve();
   void stop();
 
+  std::atomic<int> clients_{0};
   std::mutex mutex_;
   std::condition_variable work_arrived_;
   std::condition_variable worker_left_;

@@ -43,6 +43,7 @@ Plan plan_operation(const Operation& operation, Workspace& workspace, const RunO
 RunReport run_operation(const Operation& operation, Workspace& workspace, Sink& sink,
                         const RunOptions& options) {
   Device& device = workspace.device();
+  const ThreadPool::Client client(device.pool());
   for (Index budget = budget_for(workspace, options);;) {
     const Plan plan = plan_within(budget, operation, device, options);
     StepReader read_step;

@@ -64,7 +64,7 @@ def require_close(error, tolerance, what):
 
 
 def duration(seconds):
-    if seconds >= 1:
+    if seconds >= 0.9995:
         return f"{seconds:.2f} s"
     return f"{seconds * 1e3:.3g} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.3g} µs"
 

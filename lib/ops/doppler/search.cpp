@@ -168,7 +168,8 @@ class Search final : public Operation {
     Resident(const Search& job, Index rows, const Device& device)
         : gates(job.periods_.most_gates(rows)),
           group(job.chirps_held(rows)),
-          fft(job.nfft_, !job.options_.no_fused, gates * group, gates * group, device, packing),
+          fft(job.nfft_, !job.options_.no_fused, gates * std::min(group, 2 * rows - 1),
+              gates * group, device, packing),
           series(packing.add<Complex64>(gates * job.nfft_)),
           chirps(packing.add<Complex64>(group * job.nfft_)),
           peaks(packing.add<Peak>(gates * peaks_per_gate(fft.path(), job.nfft_, group))),
