@@ -7,6 +7,7 @@ namespace {
 
 /// Small enough that a piece is still in cache when it is converted.
 constexpr Index kPieceBytes = 256 * kKiB;
+constexpr Index kWidenedAtOnce = 2048;
 
 class RawSource final : public Source {
  public:
@@ -45,8 +46,22 @@ class RawSource final : public Source {
     }
     thread_local std::vector<std::byte> stored;
     if (length_of(stored) < bytes) stored.resize(bytes);
-    read_extents(extents_, position, bytes, stored.data());
-    decode(stored.data(), count, out);
+    const Index room = count * decode.decoded_size();
+    if (bytes >= room) {
+      read_extents(extents_, position, bytes, stored.data());
+      decode(stored.data(), count, out);
+      return;
+    }
+    // Bringing `out` into this core's cache costs more than converting, so narrow values are read
+    // into its end, which brings in that part on the way, and widened from the front.
+    std::byte* narrow = out + room - bytes;
+    read_extents(extents_, position, bytes, narrow);
+    for (Index i = 0; i < divide_up(count, kWidenedAtOnce); ++i) {
+      const Range some = piece({0, count}, kWidenedAtOnce, i);
+      std::copy_n(narrow + some.begin * decode.stored_size(), some.size() * decode.stored_size(),
+                  stored.data());
+      decode(stored.data(), some.size(), out + some.begin * decode.decoded_size());
+    }
   }
 
   std::vector<FileExtent> extents_;

@@ -1,2 +1,3 @@
-pkg_check_modules(CAIRO REQUIRED IMPORTED_TARGET cairo)
-gpuproc_library(plot PUBLIC gpuproc_core PRIVATE gpuproc_io PkgConfig::CAIRO)
+pkg_check_modules(CAIRO REQUIRED cairo)
+gpuproc_library(plot PUBLIC gpuproc_core PRIVATE gpuproc_io)
+target_include_directories(gpuproc_plot SYSTEM PRIVATE ${CAIRO_INCLUDE_DIRS})

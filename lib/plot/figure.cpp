@@ -1,6 +1,5 @@
 #include "plot/figure.hpp"
 
-#include <cairo.h>
 #include <fcntl.h>
 
 #include <cmath>
@@ -8,6 +7,7 @@
 
 #include "core/text.hpp"
 #include "io/posix_file.hpp"
+#include "plot/cairo.hpp"
 
 namespace gpuproc::plot {
 namespace {
@@ -23,7 +23,7 @@ constexpr double kKeyLine = 28;
 constexpr double kKeySize = 17;
 constexpr double kMostKeyLines = 6;
 
-using Surface = std::unique_ptr<cairo_surface_t, decltype(&cairo_surface_destroy)>;
+using Surface = std::unique_ptr<cairo_surface_t, void (*)(cairo_surface_t*)>;
 
 Surface make_surface(double width, double height) {
   return {cairo_image_surface_create(CAIRO_FORMAT_RGB24, static_cast<int>(width),

@@ -41,6 +41,12 @@ def wall_seconds(work, repeats=3, before=None):
     return statistics.median(times)
 
 
+def in_turns(measures, rounds):
+    """The median of each named measure() of seconds; they take turns, so drift hits all alike."""
+    times = [{name: measure() for name, measure in measures.items()} for _ in range(rounds)]
+    return {name: statistics.median(turn[name] for turn in times) for name in measures}
+
+
 def gpu_seconds(work, repeats=20):
     """The median time by CUDA events of CuPy or PyTorch work, which share the default stream."""
     import cupy
@@ -109,7 +115,7 @@ class Bench:
         words = [sys.executable, "-c", code, *arguments, self.out]
         return wall_seconds(lambda: run(*words), 1, self.remove_output)
 
-    def plain_write(self, size):
+    def plain_write(self, size, repeats=3):
         """The time to put `size` bytes in a new file with fallocate and write, without a flush."""
         block = memoryview(os.urandom(4 << 20))
 
@@ -119,7 +125,7 @@ class Bench:
                 for done in range(0, size, len(block)):
                     file.write(block[: size - done])
 
-        return wall_seconds(write, 3, self.remove_output)
+        return wall_seconds(write, repeats, self.remove_output)
 
     @functools.cached_property
     def copy_bandwidth(self):

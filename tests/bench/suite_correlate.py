@@ -4,7 +4,7 @@ import subprocess
 
 import h5py
 import numpy as np
-from bench.harness import gpu_seconds, require_close, wall_seconds
+from bench.harness import gpu_seconds, in_turns, require_close, wall_seconds
 from bench.harness import run as run_program
 from reference import noise, relative_error
 from reference.pulsed import correlate
@@ -92,11 +92,14 @@ def run(bench):
         for name in ["NumPy"] if device == "cpu" else ["CuPy", "PyTorch"]:
             beside[name] = bench.script(SCRIPTS[name], source)
             check(name)
-        write = bench.plain_write(BYTES)
+        measures = {
+            "write": lambda: bench.plain_write(BYTES, repeats=1),
+            "ours": lambda on=device: bench.command("correlate", source, on, repeats=1)[0],
+        }
+        write, seconds = in_turns(measures, 11).values()
         limits = {"plain write": write} | (
             {} if device == "cpu" else {"CUDA's start": bench.cuda_start}
         )
-        seconds, _ = bench.command("correlate", source, device, repeats=7)
         check(device)
         ratio = (seconds - limits.get("CUDA's start", 0)) / write
         outcome = f"{ratio:.2f} x the write" + ("" if device == "cpu" else ", plus the start")

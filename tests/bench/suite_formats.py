@@ -1,11 +1,12 @@
 """Input formats and compression, end to end, beside h5py."""
 
+import functools
 import os
 import zlib
 
 import h5py
 import numpy as np
-from bench.harness import require_close, wall_seconds
+from bench.harness import in_turns, require_close, wall_seconds
 from reference import noise, relative_error
 
 CHUNK = 512
@@ -32,10 +33,10 @@ def write_scene(path, blocks, shape, gzip):
                     dataset.id.write_direct_chunk((row, column), stored)
 
 
-def time_covariance(bench, path, blocks, *options):
+def time_covariance(bench, path, blocks, *options, repeats=5):
     """A job with little to compute and write, so that its time is that of reading."""
     looks = ("--looks", f"{LOOKS}x{LOOKS}")
-    seconds, _ = bench.command("covariance", path, "cpu", *looks, *options, repeats=5)
+    seconds, _ = bench.command("covariance", path, "cpu", *looks, *options, repeats=repeats)
     cells = CHUNK // LOOKS
     product = blocks["HH"].astype(complex) * blocks["HV"].conj()
     expected = product.reshape(cells, LOOKS, cells, LOOKS).mean((1, 3))
@@ -54,12 +55,13 @@ def as_pairs(block, component):
 
 def narrow_types(bench, blocks, shape):
     whole = {name: np.round(block * 100) for name, block in blocks.items()}
-    path = bench.folder / "plain.h5"
-    times = {}
+    measures = {}
     for component in ("float32", "int16", "float16"):
+        path = bench.folder / f"{component}.h5"
         write_scene(path, {n: as_pairs(b, component) for n, b in whole.items()}, shape, gzip=False)
-        times[component] = time_covariance(bench, path, whole)
-        path.unlink()
+        measures[component] = functools.partial(time_covariance, bench, path, whole, repeats=1)
+    os.sync()  # Or the write-back would fall into the timings.
+    times = in_turns(measures, 21)
     for component in ("int16", "float16"):
         ratio = times["float32"] / times[component]
         beside = {"complex64": times["float32"]}

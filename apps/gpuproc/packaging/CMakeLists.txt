@@ -28,7 +28,7 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # dpkg-shlibdeps sees neither a library that is loaded on first use nor the font of the pictures.
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "libopenblas0, fonts-dejavu-core")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libopenblas0, libcairo2, fonts-dejavu-core")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS
   "bash-completion, hdf5-filter-plugin, hdf5-filter-plugin-blosc-serial, bitshuffle")
 include(CPack)
