@@ -5,6 +5,7 @@ include(CheckLanguage)
 option(GPUPROC_CUDA "Build the CUDA back end if nvcc is found" ON)
 option(GPUPROC_TESTS "Build the tests and the benchmark's timer" ON)
 option(GPUPROC_WERROR "Treat warnings as errors" OFF)
+option(GPUPROC_PCH "Precompile the standard headers; clang-tidy and ccache cannot use that" OFF)
 set(GPUPROC_SANITIZE "" CACHE STRING "Value of -fsanitize=, such as address,undefined or thread")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -80,6 +81,14 @@ endfunction()
 add_subdirectory(lib)
 add_subdirectory(kernels)
 add_subdirectory(apps/gpuproc)
+
+if(GPUPROC_PCH)
+  foreach(target core io ops plot commands)
+    target_precompile_headers(gpuproc_${target} PRIVATE
+      <algorithm> <atomic> <cmath> <complex> <condition_variable> <filesystem> <functional> <map>
+      <memory> <mutex> <optional> <span> <string> <thread> <variant> <vector> <fmt/core.h>)
+  endforeach()
+endif()
 
 include(GNUInstallDirs)
 include(lib/api/install.cmake)

@@ -33,10 +33,14 @@ def write_scene(path, blocks, shape, gzip):
                     dataset.id.write_direct_chunk((row, column), stored)
 
 
-def time_covariance(bench, path, blocks, *options, repeats=5):
+def run_covariance(bench, path, *options, repeats=1):
     """A job with little to compute and write, so that its time is that of reading."""
     looks = ("--looks", f"{LOOKS}x{LOOKS}")
-    seconds, _ = bench.command("covariance", path, "cpu", *looks, *options, repeats=repeats)
+    return bench.command("covariance", path, "cpu", *looks, *options, repeats=repeats)[0]
+
+
+def time_covariance(bench, path, blocks, *options, repeats=5):
+    seconds = run_covariance(bench, path, *options, repeats=repeats)
     cells = CHUNK // LOOKS
     product = blocks["HH"].astype(complex) * blocks["HV"].conj()
     expected = product.reshape(cells, LOOKS, cells, LOOKS).mean((1, 3))
@@ -59,9 +63,11 @@ def narrow_types(bench, blocks, shape):
     for component in ("float32", "int16", "float16"):
         path = bench.folder / f"{component}.h5"
         write_scene(path, {n: as_pairs(b, component) for n, b in whole.items()}, shape, gzip=False)
-        measures[component] = functools.partial(time_covariance, bench, path, whole, repeats=1)
+        # Checked apart from the timings, as NumPy's threads spin on after it.
+        time_covariance(bench, path, whole, repeats=1)
+        measures[component] = functools.partial(run_covariance, bench, path)
     os.sync()  # Or the write-back would fall into the timings.
-    times = in_turns(measures, 21)
+    times = in_turns(measures, 31)
     for component in ("int16", "float16"):
         ratio = times["float32"] / times[component]
         beside = {"complex64": times["float32"]}
