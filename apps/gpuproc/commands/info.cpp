@@ -23,12 +23,14 @@ std::vector<Suggestion> suggestions_for(Inputs& inputs, InputOptions options) {
       const std::unique_ptr<Processor> processor = command.processor();
       const std::unique_ptr<Operation> operation = processor->open(inputs);
       const Layout layout = operation->layout();
-      const Dataset& first = layout.datasets.front();
+      const Dataset& largest = *std::ranges::max_element(
+          layout.datasets, {},
+          [&](const Dataset& dataset) { return element_count(layout.shape(dataset)); });
       suggestions.push_back(
           {command.name,
            fmt::format("gpuproc {} {} out.h5{}", command.name, shell_word(inputs.path().string()),
                        options.transpose ? " --transpose" : ""),
-           fmt::format("/{} {}, {} in all", first.name, to_string(layout.shape(first)),
+           fmt::format("/{} {}, {} in all", largest.name, to_string(layout.shape(largest)),
                        format_size(layout.bytes()))});
     } catch (const Error&) {
       continue;  // Not this command's kind of file.

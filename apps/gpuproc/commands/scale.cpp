@@ -34,6 +34,8 @@ std::string only_array(const Container& file) {
   std::vector<std::string> arrays;
   std::vector<std::string> scalars;
   for (const Entry& entry : file.entries()) {
+    // One that cannot be described may be the array meant; opening it then says why it fails.
+    if (!entry.problem.empty()) arrays.push_back(entry.path);
     if (!entry.encoding || entry.is_axis) continue;
     (entry.shape.empty() ? scalars : arrays).push_back(entry.path);
   }
