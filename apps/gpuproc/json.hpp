@@ -8,7 +8,7 @@
 
 namespace gpuproc {
 
-/// A JSON value to print. Only json.cpp includes the library, whose header is slow to compile.
+/// A JSON value to print. It keeps the library's header, which is slow to compile, in json.cpp.
 class Json {
  public:
   struct Member;

@@ -7,7 +7,7 @@ namespace {
 
 /// Small enough that a piece is still in cache when it is converted.
 constexpr Index kPieceBytes = 256 * kKiB;
-constexpr Index kWidenedAtOnce = 2048;
+constexpr Index kLastValues = 1024;
 
 class RawSource final : public Source {
  public:
@@ -56,12 +56,18 @@ class RawSource final : public Source {
     // into its end, which brings in that part on the way, and widened from the front.
     std::byte* narrow = out + room - bytes;
     read_extents(extents_, position, bytes, narrow);
-    for (Index i = 0; i < divide_up(count, kWidenedAtOnce); ++i) {
-      const Range some = piece({0, count}, kWidenedAtOnce, i);
-      std::copy_n(narrow + some.begin * decode.stored_size(), some.size() * decode.stored_size(),
-                  stored.data());
-      decode(stored.data(), some.size(), out + some.begin * decode.decoded_size());
+    Index done = 0;
+    while (count - done > kLastValues) {
+      // As many as fit in front of those that are still narrow.
+      const std::byte* from = narrow + done * decode.stored_size();
+      std::byte* to = out + done * decode.decoded_size();
+      const Index some = (from - to) / decode.decoded_size();
+      if (some == 0) break;
+      decode(from, some, to);
+      done += some;
     }
+    std::copy(narrow + done * decode.stored_size(), out + room, stored.data());
+    decode(stored.data(), count - done, out + done * decode.decoded_size());
   }
 
   std::vector<FileExtent> extents_;

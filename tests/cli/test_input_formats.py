@@ -333,3 +333,22 @@ def test_a_cache_too_small_for_a_band_warns_with_a_size_that_does(gpuproc, rng):
     assert_array_equal(read, values)
     enough = re.search(r"--max-memory (\S+) avoids", log)[1]
     assert "warning" not in read_back(gpuproc, path, "--max-memory", enough)[1]
+
+
+@pytest.mark.parametrize("component, size", [("i1", 2), ("i2", 4), (">i2", 7), ("f2", 4)])
+def test_long_narrow_arrays_are_widened_without_overwriting_themselves(
+    gpuproc, rng, component, size
+):
+    offsets = [0, np.dtype(component).itemsize]
+    pair = np.dtype(
+        dict(names=["re", "im"], formats=[component] * 2, offsets=offsets, itemsize=size)
+    )
+    stored = np.zeros(100003, pair)
+    stored["re"], stored["im"] = rng.integers(-127, 128, (2, len(stored)))
+    out = gpuproc.process("scale", gpuproc.file(x=stored), "--factor", 1)
+    assert_array_equal(out["x"], stored["re"].astype(float) + 1j * stored["im"].astype(float))
+
+
+def test_a_file_that_needs_a_newer_hdf5_is_not_called_empty(gpuproc, samples):
+    path = samples / "formats" / "hdf5_tcomplex.h5"
+    assert "has 0 numeric" not in gpuproc.refuses(3, "scale", path, "--factor", 1)

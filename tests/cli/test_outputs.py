@@ -60,7 +60,7 @@ def test_xarray_opens_the_output_of_a_file_whose_name_is_not_utf8(gpuproc, rng, 
     with xarray.open_dataset(out.path, engine="h5netcdf") as dataset:
         assert dataset["S"].dims == ("pulse", "ranges", "sample")
         assert_array_equal(dataset["S"], out["S"])
-        assert dataset.attrs["input"] == "\\xe9té.h5"
+        assert dataset.attrs["input"] == "\ufffdté.h5"
 
 
 @pytest.mark.parametrize("options", [[], ["--compress"]])

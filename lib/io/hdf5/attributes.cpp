@@ -1,5 +1,7 @@
 #include "io/hdf5/attributes.hpp"
 
+#include <nlohmann/json.hpp>
+
 #include "io/hdf5/types.hpp"
 
 namespace gpuproc::hdf5 {
@@ -33,32 +35,11 @@ std::optional<Attribute> read_value(hid_t object, const char* name) {
   }
 }
 
-/// The length of the UTF-8 character that `text` starts with; zero if it is none.
-std::size_t character_length(std::string_view text) {
-  const auto byte = [&](std::size_t i) { return static_cast<unsigned char>(text[i]); };
-  const unsigned lead = byte(0);
-  if (lead < 0x80) return lead == 0 ? 0 : 1;
-  const std::size_t length = lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
-  if (lead < 0xc2 || lead > 0xf4 || text.size() < length) return 0;
-  unsigned code = lead & 0x7fU >> length;
-  for (std::size_t i = 1; i < length; ++i) {
-    if ((byte(i) & 0xc0U) != 0x80) return 0;
-    code = code << 6U | (byte(i) & 0x3fU);
-  }
-  const bool shortest = code >= (length == 4 ? 0x10000U : length == 3 ? 0x800U : 0x80U);
-  return shortest && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff) ? length : 0;
-}
-
 /// A file name may be any bytes, but readers fail on text that is not the UTF-8 it claims to be.
-std::string as_utf8(std::string_view text) {
-  std::string valid;
-  while (!text.empty()) {
-    const std::size_t length = character_length(text);
-    valid += length > 0 ? std::string(text.substr(0, length))
-                        : fmt::format("\\x{:02x}", static_cast<unsigned char>(text[0]));
-    text.remove_prefix(std::max<std::size_t>(length, 1));
-  }
-  return valid;
+/// Such bytes become U+FFFD, as in the JSON reports.
+std::string as_utf8(const std::string& text) {
+  using nlohmann::json;
+  return json::parse(json(text).dump(-1, ' ', false, json::error_handler_t::replace));
 }
 
 void write_value(const H5::H5Object& object, const std::string& name, const std::string& text) {
