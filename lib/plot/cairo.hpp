@@ -13,13 +13,13 @@ inline const SharedLibrary& cairo_library() {
   return library;
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name to declare.
 #define GPUPROC_CAIRO_FUNCTION(name)                                                 \
-  constexpr auto name =                                                              \
-      [](auto... arguments) { /* NOLINT(bugprone-macro-parentheses) */               \
-                              static auto* const function =                          \
-                                  cairo_library().function<decltype(::name)>(#name); \
-                              return function(arguments...);                         \
-      }
+  constexpr auto name = [](auto... arguments) {                                      \
+    static auto* const function = cairo_library().function<decltype(::name)>(#name); \
+    return function(arguments...);                                                   \
+  }
+// NOLINTEND(bugprone-macro-parentheses)
 
 GPUPROC_CAIRO_FUNCTION(cairo_arc);
 GPUPROC_CAIRO_FUNCTION(cairo_clip);
