@@ -10,7 +10,8 @@ target_link_libraries(gpuproc_commands
   PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_definitions(gpuproc_commands PRIVATE GPUPROC_VERSION="${PROJECT_VERSION}")
 # Parsing takes no time, and optimising CLI11 takes a long one.
-set_source_files_properties(arguments.cpp json.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(arguments.cpp json.cpp
+  PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
 
 add_executable(gpuproc main.cpp)
 target_link_libraries(gpuproc PRIVATE gpuproc_commands)
