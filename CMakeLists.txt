@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(gpuproc VERSION 0.1.0 DESCRIPTION "Batch processor for radar data in HDF5" LANGUAGES C CXX)
+project(gpuproc VERSION 0.2.0 DESCRIPTION "Batch processor for radar data in HDF5" LANGUAGES C CXX)
 
 include(CheckLanguage)
 option(GPUPROC_CUDA "Build the CUDA back end if nvcc is found" ON)
@@ -17,7 +17,12 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-# Only inner loops gain from -O3, and their targets ask for it; the rest builds faster without.
+# The program and the shared library are linked from the same objects.
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+# The libraries that may hold inner loops ask for -O3; the rest builds faster without.
 string(REPLACE "-O3" "-O1" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 
 set(GPUPROC_HAVE_CUDA OFF)
@@ -60,38 +65,37 @@ include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/lib)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(fmt REQUIRED)
-find_package(spdlog REQUIRED)
+find_package(nlohmann_json REQUIRED)
 
 # Makes the library gpuproc_<name> of every source below the current folder. Files named cuda*
-# or in a folder cuda/ need the toolkit. VECTORISED marks a folder that holds inner loops.
+# or in a folder cuda/ need the toolkit. It is fully optimised unless it has NO_INNER_LOOPS.
 function(gpuproc_library name)
-  cmake_parse_arguments(ARG "VECTORISED" "" "PUBLIC;PRIVATE" ${ARGN})
+  cmake_parse_arguments(ARG "NO_INNER_LOOPS" "" "PUBLIC;PRIVATE" ${ARGN})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp *.cu)
   if(NOT GPUPROC_HAVE_CUDA)
     list(FILTER sources EXCLUDE REGEX "(^|/)cuda")
   endif()
   add_library(gpuproc_${name} STATIC ${sources})
   target_link_libraries(gpuproc_${name} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
-  if(ARG_VECTORISED AND NOT GPUPROC_SANITIZE)
+  if(NOT ARG_NO_INNER_LOOPS)
     target_compile_options(gpuproc_${name} PRIVATE
-      "$<$<AND:$<COMPILE_LANGUAGE:CXX>,$<NOT:$<CONFIG:Debug>>>:-O3;-fno-trapping-math>")
+      "$<$<AND:$<COMPILE_LANGUAGE:CXX>,$<CONFIG:Release,RelWithDebInfo>>:-O3;-fno-trapping-math>")
   endif()
 endfunction()
 
+include(GNUInstallDirs)
 add_subdirectory(lib)
 add_subdirectory(kernels)
 add_subdirectory(apps/gpuproc)
 
 if(GPUPROC_PCH)
-  foreach(target core io ops plot commands)
+  foreach(target core io ops plot job selftest commands)
     target_precompile_headers(gpuproc_${target} PRIVATE
       <algorithm> <atomic> <cmath> <complex> <condition_variable> <filesystem> <functional> <map>
       <memory> <mutex> <optional> <span> <string> <thread> <variant> <vector> <fmt/core.h>)
   endforeach()
 endif()
 
-include(GNUInstallDirs)
-include(lib/api/install.cmake)
 add_subdirectory(apps/gpuproc/packaging)
 
 if(GPUPROC_TESTS)

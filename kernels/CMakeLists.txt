@@ -1,5 +1,5 @@
 pkg_check_modules(FFTW REQUIRED IMPORTED_TARGET GLOBAL fftw3f)
-gpuproc_library(kernels VECTORISED PUBLIC gpuproc_core PRIVATE PkgConfig::FFTW)
+gpuproc_library(kernels PUBLIC gpuproc_core PRIVATE PkgConfig::FFTW)
 if(GPUPROC_HAVE_CUDA)
   target_link_libraries(gpuproc_kernels PRIVATE CUDA::cudart_static)
 endif()

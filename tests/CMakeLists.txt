@@ -4,17 +4,14 @@ find_package(GTest REQUIRED)
 add_compile_options(-O0)
 
 add_library(gpuproc_test_support STATIC support/deferred_device.cpp)
-target_link_libraries(gpuproc_test_support PUBLIC gpuproc_pipeline GTest::gtest_main)
+target_link_libraries(gpuproc_test_support PUBLIC gpuproc_pipeline GTest::gmock_main)
 
-# A program of its own, so that ThreadSanitizer need not build the rest.
-add_executable(pipeline_tests pipeline/pipeline_test.cpp)
-target_link_libraries(pipeline_tests PRIVATE gpuproc_test_support)
-add_test(NAME pipeline COMMAND pipeline_tests --gtest_brief=1)
-
-file(GLOB sources CONFIGURE_DEPENDS unit/*.cpp contract/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS unit/*.cpp pipeline/*.cpp job/*.cpp contract/*.cpp)
 add_executable(gpuproc_tests ${sources})
 target_link_libraries(gpuproc_tests
-  PRIVATE gpuproc_test_support gpuproc_commands gpuproc_kernels gpuproc_api)
+  PRIVATE gpuproc_test_support gpuproc_commands gpuproc_api)
+target_compile_definitions(gpuproc_tests PRIVATE GPUPROC_PROGRAM="$<TARGET_FILE:gpuproc>")
+add_dependencies(gpuproc_tests gpuproc)
 add_test(NAME library COMMAND gpuproc_tests --gtest_brief=1)
 
 add_executable(kernel_timer bench/kernel_timer.cpp)

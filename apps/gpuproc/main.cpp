@@ -1,6 +1,7 @@
 #include "apps/gpuproc/command.hpp"
-#include "apps/gpuproc/job.hpp"
+#include "apps/gpuproc/console.hpp"
 #include "apps/gpuproc/process.hpp"
+#include "core/version.hpp"
 
 namespace gpuproc {
 namespace {
@@ -35,14 +36,8 @@ int dispatch(std::vector<std::string> words) {
     return 0;
   }
   const Command& command = take_command(words);
-  if (command.processor) {
-    if (const std::optional<Job> job = parse_job(command, words)) run_single_job(*job);
-    return 0;
-  }
-  const std::unique_ptr<Tool> tool = command.tool();
-  Arguments arguments(command.name, command.summary, command.example);
-  tool->declare(arguments);
-  return arguments.parse(words) ? tool->run() : 0;
+  Arguments arguments = command.arguments();
+  return command.run(arguments, words);
 }
 
 }  // namespace
@@ -53,8 +48,9 @@ int main(int argc, char** argv) {
     const std::vector<std::string> words(argv + 1, argv + argc);
     // Looked for by hand, so that a bad command line is reported as JSON too.
     gpuproc::guard_process(std::find(words.begin(), words.end(), "--json") != words.end());
+    const gpuproc::log::Scope scope(&gpuproc::stderr_log());
     gpuproc::end_process(gpuproc::dispatch(words));
   } catch (const std::exception& error) {
-    gpuproc::end_process(gpuproc::failure_of(error));
+    gpuproc::end_process(gpuproc::as_error(error));
   }
 }

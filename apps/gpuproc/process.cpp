@@ -11,9 +11,10 @@
 #include <mutex>
 #include <thread>
 
-#include "core/log.hpp"
+#include "apps/gpuproc/console.hpp"
 #include "io/container.hpp"
-#include "io/staged_path.hpp"
+#include "io/publish/staged_path.hpp"
+#include "job/report.hpp"
 
 namespace gpuproc {
 namespace {
@@ -50,21 +51,15 @@ std::atomic<bool> hdf5_crashed = false;
   raise(number);
 }
 
+[[noreturn]] void fail(int exit_code, const std::string& message) {
+  ending.lock();
+  StagedPath::abandon_all();
+  stderr_log()(log::Level::error, message);
+  if (report_as_json) print_line(Json(failure_report(exit_code, message)).text());
+  end_process(exit_code);
+}
+
 }  // namespace
-
-Json::Object Failure::report() const {
-  return {{"status", "error"}, {"exit_code", exit_code}, {"message", message}};
-}
-
-Failure failure_of(const std::exception& error) {
-  if (const auto* ours = dynamic_cast<const Error*>(&error)) {
-    return {static_cast<int>(ours->fault()), error.what()};
-  }
-  if (dynamic_cast<const std::bad_alloc*>(&error) != nullptr) {
-    return {static_cast<int>(Fault::device), "out of host memory; try a smaller --max-memory"};
-  }
-  return {static_cast<int>(Fault::internal), std::string("internal error: ") + error.what()};
-}
 
 void guard_process(bool json) {
   report_as_json = json;
@@ -91,12 +86,11 @@ void guard_process(bool json) {
     int number = 0;
     sigwait(&stops, &number);
     if (hdf5_crashed) {
-      end_process(failure_of(
+      end_process(
           InputError("the HDF5 library crashed after opening {}, which is most likely damaged",
-                     last_opened_hdf5())));
+                     last_opened_hdf5()));
     }
-    end_process(
-        {128 + number, fmt::format("stopped by signal {} ({})", number, strsignal(number))});
+    fail(128 + number, fmt::format("stopped by signal {} ({})", number, strsignal(number)));
   }).detach();
 }
 
@@ -106,12 +100,6 @@ void end_process(int exit_code) {
   _exit(exit_code);
 }
 
-void end_process(const Failure& failure) {
-  ending.lock();
-  StagedPath::abandon_all();
-  log::write(log::Level::error, failure.message);
-  if (report_as_json) print_line(Json(failure.report()).text());
-  end_process(failure.exit_code);
-}
+void end_process(const Error& error) { fail(static_cast<int>(error.fault()), error.what()); }
 
 }  // namespace gpuproc

@@ -1,21 +1,9 @@
 #pragma once
 
-#include <exception>
-#include <string>
-
-#include "apps/gpuproc/json.hpp"
+#include "core/error.hpp"
 
 /// How the process starts and ends.
 namespace gpuproc {
-
-struct Failure {
-  int exit_code = 1;
-  std::string message;
-
-  [[nodiscard]] Json::Object report() const;
-};
-
-[[nodiscard]] Failure failure_of(const std::exception& error);
 
 /// Call before any other thread starts. From then on SIGINT, SIGTERM and SIGHUP remove the
 /// unfinished outputs and end the process, whatever it is doing. With `json`, failures are
@@ -24,6 +12,6 @@ void guard_process(bool json);
 
 /// Ends the process without exit handlers: HDF5's crash after a failed write, and CUDA's are slow.
 [[noreturn]] void end_process(int exit_code);
-[[noreturn]] void end_process(const Failure& failure);
+[[noreturn]] void end_process(const Error& error);
 
 }  // namespace gpuproc

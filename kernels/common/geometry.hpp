@@ -9,12 +9,6 @@ namespace gpuproc {
 
 class ThreadPool;
 
-/// Threads in a block, or blocks in a grid.
-struct Extent {
-  Index rows = 1;
-  Index columns = 1;
-};
-
 /// The launch of a kernel that takes one cell of a matrix at a time.
 struct Geometry {
   Extent cells;

@@ -15,7 +15,7 @@ __device__ float sum_of_warp(float value) {
   return value;
 }
 
-/// A cell takes one thread, or a whole warp if it is wide.
+/// A cell, one block of looks, takes one thread, or a whole warp if it is wide.
 template <class Loader>
 struct LookCell {
   static constexpr int kElements = Loader::kOrder * Loader::kOrder;

@@ -21,7 +21,7 @@ class CpuFft {
   [[nodiscard]] static constexpr Index padded(Index length) { return round_up(length, 16); }
 
   /// It may overwrite `series`.
-  void operator()(Complex64* series, Complex64* lines) const;
+  void operator()(Complex64* series, Complex64* bins) const;
 
  private:
   fftwf_plan_s* plan_;
@@ -50,17 +50,17 @@ enum class FftPath { fftw, cufft, fused };
 struct Fft {
   FftPath path = FftPath::fftw;
   Index length = 0;
-  int lanes = 1;  ///< CPU threads that have room in `scratch`.
+  int workers = 1;  ///< CPU threads that have room in `scratch`.
   std::shared_ptr<const CpuFft> fftw;
   std::shared_ptr<const CudaFft> cufft;
-  Complex64* scratch = nullptr;  ///< Two padded series for each lane, or cuFFT's batch.
+  Complex64* scratch = nullptr;  ///< Two padded series for each worker, or cuFFT's batch.
   std::byte* work = nullptr;     ///< cuFFT's work area.
 
-  [[nodiscard]] Complex64* series_of(int lane) const {
-    return scratch + 2 * CpuFft::padded(length) * lane;
+  [[nodiscard]] Complex64* series_of(int worker) const {
+    return scratch + 2 * CpuFft::padded(length) * worker;
   }
-  [[nodiscard]] Complex64* lines_of(int lane) const {
-    return series_of(lane) + CpuFft::padded(length);
+  [[nodiscard]] Complex64* bins_of(int worker) const {
+    return series_of(worker) + CpuFft::padded(length);
   }
 };
 

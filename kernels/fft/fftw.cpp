@@ -31,9 +31,9 @@ CpuFft::~CpuFft() {
   fftwf_destroy_plan(plan_);
 }
 
-void CpuFft::operator()(Complex64* series, Complex64* lines) const {
+void CpuFft::operator()(Complex64* series, Complex64* bins) const {
   fftwf_execute_dft(plan_, reinterpret_cast<fftwf_complex*>(series),
-                    reinterpret_cast<fftwf_complex*>(lines));
+                    reinterpret_cast<fftwf_complex*>(bins));
 }
 
 }  // namespace gpuproc

@@ -13,42 +13,43 @@ namespace gpuproc::fused {
 /// can fill in the next one's first pass, with the two edges swapping roles (`flipped`). No barrier
 /// stands between the two, so one warp's loads overlap another's arithmetic.
 ///
-/// Line t of a pass takes the samples t + kLines * i, and yields the frequencies t + kLines * i.
+/// Pencil t of a pass takes the samples t + kPencils * i, and yields the frequencies t + kPencils *
+/// i.
 template <int R, int M>
 struct Cube {
   static constexpr int kRadix = R;
   static constexpr int kLength = R * M * R;
-  static constexpr int kLines = R * M;
-  static constexpr int kMiddleLines = M > 1 ? R* R : 0;
+  static constexpr int kPencils = R * M;
+  static constexpr int kMiddlePencils = M > 1 ? R* R : 0;
 
-  /// One more than a multiple of the 16 eight-byte banks, so that neighbouring lines fall in
+  /// One more than a multiple of the 16 eight-byte banks, so that neighbouring pencils fall in
   /// neighbouring banks whichever way the cube is flipped.
-  static constexpr int kPlane = (kLines + 14) / 16 * 16 + 1;
+  static constexpr int kPlane = (kPencils + 14) / 16 * 16 + 1;
   static constexpr int kCells = R * kPlane;
 
-  /// The twiddle table: M rows for the last pass, then each line's root for the first.
+  /// The twiddle table: M rows for the last pass, then each pencil's root for the first.
   static constexpr int kTwiddleRow = R + R % 2;  // Even, for 16-byte loads.
-  static constexpr int kTwiddles = M * kTwiddleRow + kLines;
+  static constexpr int kTwiddles = M * kTwiddleRow + kPencils;
 
-  /// Entry `index` of the table is exp(-2 pi i exponent / kLength).
+  /// DatasetInfo `index` of the table is exp(-2 pi i exponent / kLength).
   GPUPROC_FUSED static int twiddle_exponent(int index) {
     if (index >= M * kTwiddleRow) return index - M * kTwiddleRow;
     return R * (index / kTwiddleRow) * (index % kTwiddleRow);
   }
 
-  /// The R cells of one line of the first or last pass.
-  struct Line {
+  /// The R cells of one pencil of the first or last pass.
+  struct Pencil {
     Complex64* first;
     int stride;
   };
 
-  GPUPROC_FUSED static Line line(Complex64* cells, int t, bool flipped) {
-    return flipped ? Line{cells + t % R * kPlane + t / R * R, 1} : Line{cells + t, kPlane};
+  GPUPROC_FUSED static Pencil pencil(Complex64* cells, int t, bool flipped) {
+    return flipped ? Pencil{cells + t % R * kPlane + t / R * R, 1} : Pencil{cells + t, kPlane};
   }
 
-  /// Transforms line t's samples `x` into `line`.
+  /// Transforms pencil t's samples `x` into `pencil`.
   GPUPROC_FUSED static void first_pass(Complex64 (&x)[R], int t, const Complex64* twiddles,
-                                       Line line) {
+                                       Pencil pencil) {
     dft(x);
     // The root's powers, by w^(k+4) = 2 cos(4 arg w) w^k - w^(k-4). That is half the work of a
     // product, and in steps of four the chains stay too short for its error to grow.
@@ -59,16 +60,16 @@ struct Cube {
     powers[3] = powers[2] * powers[1];
     powers[4] = powers[2] * powers[2];
     const float twice_cosine = 2 * powers[4].re;
-    line.first[0] = x[0];
+    pencil.first[0] = x[0];
     GPUPROC_UNROLL
     for (int k = 1; k < R; ++k) {
       if (k > 4)
         powers[k] = powers[k - 4] * twice_cosine - (k < 8 ? conj(powers[8 - k]) : powers[k - 8]);
-      line.first[k * line.stride] = x[k] * powers[k];
+      pencil.first[k * pencil.stride] = x[k] * powers[k];
     }
   }
 
-  /// Where line u of the middle pass starts. Sixteen neighbours along either edge have distinct
+  /// Where pencil u of the middle pass starts. Sixteen neighbours along either edge have distinct
   /// banks, so the face is covered with such strips as far as they go.
   GPUPROC_FUSED static int middle_start(int u) {
     if constexpr (R > 16 && R < 32) {
@@ -95,12 +96,12 @@ struct Cube {
     }
   }
 
-  GPUPROC_FUSED static void read(Line line, Complex64 (&x)[R]) {
+  GPUPROC_FUSED static void read(Pencil pencil, Complex64 (&x)[R]) {
     GPUPROC_UNROLL
-    for (int i = 0; i < R; ++i) x[i] = line.first[i * line.stride];
+    for (int i = 0; i < R; ++i) x[i] = pencil.first[i * pencil.stride];
   }
 
-  /// Turns line t, read flipped against the first pass, into its frequencies.
+  /// Turns pencil t, read flipped against the first pass, into its frequencies.
   GPUPROC_FUSED static void last_pass(Complex64 (&x)[R], int t, const Complex64* twiddles) {
     if constexpr (M > 1) {
       const auto* row = static_cast<const Complex64*>(

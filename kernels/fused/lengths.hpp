@@ -6,8 +6,9 @@
 namespace gpuproc::fused {
 
 /// How a block shares out transforms of length R * M * R: it has `Teams` of them in hand, and each
-/// thread of a team takes `Rounds` lines. Where registers allow, a line's first `Ahead` inputs are
-/// loaded during the first pass of the line before, and the next `Early` during its own last pass.
+/// thread of a team takes `Rounds` pencils. Where registers allow, a pencil's first `Ahead` inputs
+/// are loaded during the first pass of the pencil before, and the next `Early` during its own last
+/// pass.
 template <int R, int M, int Teams = 1, int Rounds = 1, int Ahead = 0, int Early = 0>
 struct Scheme : Cube<R, M> {
   using Shape = Cube<R, M>;
@@ -15,12 +16,12 @@ struct Scheme : Cube<R, M> {
   static constexpr int kRounds = Rounds;
   static constexpr int kAhead = Ahead;
   static constexpr int kEarly = Early;
-  static constexpr int kTeamSize = Teams == 1 ? round_up(divide_up(Shape::kLines, Rounds), 32)
-                                              : divide_up(Shape::kLines, Rounds);
+  static constexpr int kTeamSize = Teams == 1 ? round_up(divide_up(Shape::kPencils, Rounds), 32)
+                                              : divide_up(Shape::kPencils, Rounds);
   static constexpr int kThreads = Teams * kTeamSize;
   static constexpr int kSharedBytes =
       (Shape::kTwiddles + Teams * Shape::kCells) * sizeof(Complex64);
-  static_assert(Ahead == 0 || kTeamSize <= Shape::kLines, "every thread loads ahead");
+  static_assert(Ahead == 0 || kTeamSize <= Shape::kPencils, "every thread loads ahead");
 };
 
 template <class... Items>

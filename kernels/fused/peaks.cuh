@@ -7,7 +7,7 @@ namespace gpuproc::fused {
 
 struct Candidate {
   Peak peak;
-  float power_sum;  ///< Over the lines of the first chirp.
+  float power_sum;  ///< Over the bins of the first chirp.
 };
 
 template <class Scheme>
@@ -39,7 +39,7 @@ __global__ void __launch_bounds__(Scheme::kThreads)
         for (int i = Scheme::kRadix - 1; i >= 0; --i) {
           if (powers[i] == strongest) place = i;
         }
-        best.peak = {strongest, member.line(round) + place * Scheme::kLines, chirp};
+        best.peak = {strongest, member.pencil(round) + place * Scheme::kPencils, chirp};
       });
 
   // The cube is free now, and holds the team's candidates while they are thinned by eights.

@@ -20,7 +20,7 @@ __device__ __forceinline__ Complex64 load(const Complex64* address) {
   return {value.x, value.y};
 }
 
-/// Inputs number `From` to `From + Count` of a line, on their way from memory to registers.
+/// Inputs number `From` to `From + Count` of a pencil, on their way from memory to registers.
 template <class Scheme, int From, int Count>
 struct Loads {
   Complex64 samples[Count + 1];
@@ -30,8 +30,8 @@ struct Loads {
                                         const Complex64* first_factor) {
 #pragma unroll
     for (int i = 0; i < Count; ++i) {
-      samples[i] = load(first_sample + (From + i) * Scheme::kLines);
-      factors[i] = load(first_factor + (From + i) * Scheme::kLines);
+      samples[i] = load(first_sample + (From + i) * Scheme::kPencils);
+      factors[i] = load(first_factor + (From + i) * Scheme::kPencils);
     }
   }
 
@@ -48,10 +48,10 @@ __device__ __forceinline__ void load_padded(const Products& products, int t,
   const Complex64* factors = products.factors ? products.factors : products.samples;
 #pragma unroll
   for (int i = 0; i < Scheme::kRadix; ++i) {
-    const int j = min(t + i * Scheme::kLines, products.length - 1);
+    const int j = min(t + i * Scheme::kPencils, products.length - 1);
     const Complex64 sample = load(products.samples + j);
     const Complex64 product = sample * load(factors + j);
-    const float inside = j == t + i * Scheme::kLines ? 1 : 0;
+    const float inside = j == t + i * Scheme::kPencils ? 1 : 0;
     x[i] = Complex64{products.factors ? product.re : sample.re,
                      products.factors ? product.im : sample.im} *
            inside;
@@ -63,8 +63,8 @@ __device__ __forceinline__ void load_padded(const Products& products, int t,
 __device__ __forceinline__ void prefetch_slice(const Products& products, int transforms_left) {
   constexpr int kAhead = 2;
   constexpr int kSlices = 31;
-  constexpr int kValuesPerLine = 16;
-  const int j = (threadIdx.x * kSlices + blockIdx.x % kSlices) * kValuesPerLine;
+  constexpr int kValuesPerCacheLine = 16;
+  const int j = (threadIdx.x * kSlices + blockIdx.x % kSlices) * kValuesPerCacheLine;
   if (transforms_left <= kAhead || j >= products.length || !products.factors) return;
   asm volatile(
       "prefetch.global.L2 [%0];" ::"l"(products.samples + kAhead * products.sample_stride + j));

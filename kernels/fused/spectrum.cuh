@@ -58,10 +58,10 @@ __global__ void __launch_bounds__(Scheme::kThreads) sum_power(const PowerSums jo
   if (wanted != gate) return;
 #pragma unroll
   for (int r = 0; r < Scheme::kRounds; ++r) {
-    if (member.line(r) >= Scheme::kLines) break;
-    double* total = job.sums + gate * Scheme::kLength + member.line(r);
+    if (member.pencil(r) >= Scheme::kPencils) break;
+    double* total = job.sums + gate * Scheme::kLength + member.pencil(r);
 #pragma unroll
-    for (int i = 0; i < Scheme::kRadix; ++i) atomicAdd(total + i * Scheme::kLines, sums[r][i]);
+    for (int i = 0; i < Scheme::kRadix; ++i) atomicAdd(total + i * Scheme::kPencils, sums[r][i]);
   }
 }
 

@@ -16,8 +16,8 @@ struct Member {
     cells = twiddles + Scheme::kTwiddles + team * Scheme::kCells;
   }
 
-  /// The line that this thread takes in `round`; there may be none.
-  __device__ int line(int round) const { return rank + round * Scheme::kTeamSize; }
+  /// The pencil that this thread takes in `round`; there may be none.
+  __device__ int pencil(int round) const { return rank + round * Scheme::kTeamSize; }
 
   int team;
   int rank;
@@ -37,7 +37,7 @@ __device__ __forceinline__ void fill_twiddles(Complex64* twiddles) {
 }
 
 /// A team's run of `count` transforms, the same number in every team of the block. It calls
-/// take(n, round, x) with the frequencies of the thread's line of transform n in that round.
+/// take(n, round, x) with the frequencies of the thread's pencil of transform n in that round.
 /// Unless `MayPad`, the products have factors and the transform's full length.
 template <class Scheme, bool MayPad, class Take>
 class Transforms {
@@ -69,12 +69,12 @@ class Transforms {
   __device__ __forceinline__ void turn(int n) {
 #pragma unroll 1
     for (int round = 0; round < Scheme::kRounds; ++round) {
-      const int t = member_.line(round);
-      if (t >= Scheme::kLines) break;
-      const auto line = Scheme::line(member_.cells, t, n % 2 != 0);
+      const int t = member_.pencil(round);
+      if (t >= Scheme::kPencils) break;
+      const auto pencil = Scheme::pencil(member_.cells, t, n % 2 != 0);
       Values x;
       if (n > 0) {
-        Scheme::read(line, x);
+        Scheme::read(pencil, x);
         Scheme::last_pass(x, t, member_.twiddles);
         take_(n - 1, round, x);
       }
@@ -86,7 +86,7 @@ class Transforms {
       } else {
         load_padded<Scheme>(products_, t, x);
       }
-      Scheme::first_pass(x, t, member_.twiddles, line);
+      Scheme::first_pass(x, t, member_.twiddles, pencil);
     }
   }
 
@@ -94,10 +94,10 @@ class Transforms {
     if constexpr (Scheme::kTeams == 1) prefetch_slice(products_, count_ - n);
     products_.samples += products_.sample_stride;
     products_.factors += products_.factor_stride;
-    if constexpr (Scheme::kMiddleLines > 0) {
+    if constexpr (Scheme::kMiddlePencils > 0) {
       __syncthreads();
 #pragma unroll 1
-      for (int u = member_.rank; u < Scheme::kMiddleLines; u += Scheme::kTeamSize) {
+      for (int u = member_.rank; u < Scheme::kMiddlePencils; u += Scheme::kTeamSize) {
         Scheme::middle_pass(member_.cells, u);
       }
     }
@@ -122,14 +122,14 @@ class Transforms {
     constexpr int kLoaded = Scheme::kAhead + Scheme::kEarly;
 #pragma unroll 1
     for (int round = 0; round < Scheme::kRounds; ++round) {
-      const int t = member_.line(round);
-      if (t >= Scheme::kLines) break;
-      const auto line = Scheme::line(member_.cells, t, Flipped);
+      const int t = member_.pencil(round);
+      if (t >= Scheme::kPencils) break;
+      const auto pencil = Scheme::pencil(member_.cells, t, Flipped);
       Values old;
       Values x;
       Loads<Scheme, Scheme::kAhead, Scheme::kEarly> early;
       Loads<Scheme, kLoaded, Scheme::kRadix - kLoaded> rest;
-      Scheme::read(line, old);
+      Scheme::read(pencil, old);
       ahead.multiply_into(x);
       early.start(products_.samples + t, products_.factors + t);
       Scheme::last_pass(old, t, member_.twiddles);
@@ -137,12 +137,12 @@ class Transforms {
       rest.start(products_.samples + t, products_.factors + t);
       early.multiply_into(x);
       rest.multiply_into(x);
-      const bool wraps = t + Scheme::kTeamSize >= Scheme::kLines;
+      const bool wraps = t + Scheme::kTeamSize >= Scheme::kPencils;
       const int next = wraps ? member_.rank : t + Scheme::kTeamSize;
       const int step = wraps && n + 1 < count_ ? 1 : 0;
       ahead.start(products_.samples + step * products_.sample_stride + next,
                   products_.factors + step * products_.factor_stride + next);
-      Scheme::first_pass(x, t, member_.twiddles, line);
+      Scheme::first_pass(x, t, member_.twiddles, pencil);
     }
   }
 

@@ -115,7 +115,7 @@ void load_openblas() { openblas(); }
 void run_on_cpu(const MatmulKernel& kernel, ThreadPool& pool) {
   const int threads = std::min(pool.threads(), kMostCallers);
   const Extent tiles = tile_counts(kernel, threads);
-  pool.for_each_on_lanes(tiles.rows * tiles.columns, threads, [&](Index tile, int /*lane*/) {
+  pool.for_each_on_workers(tiles.rows * tiles.columns, threads, [&](Index tile, int /*worker*/) {
     multiply_tile(kernel, share({0, kernel.rows}, tiles.rows, tile / tiles.columns),
                   share({0, kernel.columns}, tiles.columns, tile % tiles.columns));
   });

@@ -18,19 +18,19 @@ struct PulseBatch {
   Index gate_step = 0;  ///< From each offset to the next, if that is always the same.
 };
 
-/// The strongest line of one series, over all chirps.
+/// The strongest bin of one series, over all chirps.
 struct Peak {
   float power;
-  int line;  ///< In the FFT's own order.
+  int bin;  ///< In the FFT's own order.
   int chirp;
 };
 
 constexpr Peak kNoPeak{-1, 0, 0};
 
-/// Ties go to the first chirp, then to the first line.
+/// Ties go to the first chirp, then to the first bin.
 [[nodiscard]] GPUPROC_HOST_DEVICE Peak stronger(Peak a, Peak b) {
   if (a.power != b.power) return b.power > a.power ? b : a;
-  return b.chirp < a.chirp || (b.chirp == a.chirp && b.line < a.line) ? b : a;
+  return b.chirp < a.chirp || (b.chirp == a.chirp && b.bin < a.bin) ? b : a;
 }
 
 }  // namespace gpuproc

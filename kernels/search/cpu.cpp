@@ -12,11 +12,11 @@ namespace {
 constexpr Index kSamplesPerTask = 64 * kKiB;
 
 /// Stores the powers' bits, which order as the powers do; integer maxima vectorise.
-GPUPROC_VECTORISED float largest_power(const Complex64* __restrict lines, Index count,
+GPUPROC_VECTORISED float largest_power(const Complex64* __restrict bins, Index count,
                                        int* __restrict bits) {
   int most = 0;
   for (Index k = 0; k < count; ++k) {
-    const int value = std::bit_cast<int>(power(lines[k])) & std::numeric_limits<int>::max();
+    const int value = std::bit_cast<int>(power(bins[k])) & std::numeric_limits<int>::max();
     bits[k] = value;
     most = value > most ? value : most;
   }
@@ -48,8 +48,8 @@ void run_on_cpu(const PeaksKernel& kernel, ThreadPool& pool) {
   const Fft& fft = kernel.fft;
   const Index pairs = kernel.gates * kernel.chirp_count;
   const Index grain = divide_up(kSamplesPerTask, fft.length);
-  pool.for_each_on_lanes(divide_up(pairs, grain), fft.lanes, [&](Index task, int lane) {
-    Complex64* series = fft.series_of(lane);
+  pool.for_each_on_workers(divide_up(pairs, grain), fft.workers, [&](Index task, int worker) {
+    Complex64* series = fft.series_of(worker);
     const Range mine = piece({0, pairs}, grain, task);
     auto* bits = reinterpret_cast<int*>(series);
     Peak best = kNoPeak;
@@ -57,12 +57,12 @@ void run_on_cpu(const PeaksKernel& kernel, ThreadPool& pool) {
       const Index chirp = pair % kernel.chirp_count;
       multiply_series(kernel.series + pair / kernel.chirp_count * fft.length,
                       kernel.chirps + chirp * fft.length, fft.length, series);
-      (*fft.fftw)(series, fft.lines_of(lane));
-      const float most = largest_power(fft.lines_of(lane), fft.length, bits);
-      // Few chirps beat all before them, and only their lines need to be found.
+      (*fft.fftw)(series, fft.bins_of(worker));
+      const float most = largest_power(fft.bins_of(worker), fft.length, bits);
+      // Few chirps beat all before them, and only their bins need to be found.
       if (chirp == 0 || most > best.power) {
-        const int* line = std::find(bits, bits + fft.length, std::bit_cast<int>(most));
-        best = {most, static_cast<int>(line - bits), static_cast<int>(chirp)};
+        const int* bin = std::find(bits, bits + fft.length, std::bit_cast<int>(most));
+        best = {most, static_cast<int>(bin - bits), static_cast<int>(chirp)};
       }
       kernel.peaks[pair] = best;
     }

@@ -21,7 +21,7 @@ __device__ Tally over_block(Tally tally) {
   __shared__ double energies[kWarps];
   for (int distance = kWarp / 2; distance > 0; distance /= 2) {
     tally.peak = stronger(tally.peak, {__shfl_xor_sync(~0U, tally.peak.power, distance),
-                                       __shfl_xor_sync(~0U, tally.peak.line, distance),
+                                       __shfl_xor_sync(~0U, tally.peak.bin, distance),
                                        __shfl_xor_sync(~0U, tally.peak.chirp, distance)});
     tally.energy += __shfl_xor_sync(~0U, tally.energy, distance);
   }
@@ -63,13 +63,13 @@ struct DechirpCell {
 /// A block for each section of each row.
 __global__ void __launch_bounds__(kThreads) find_peaks(Tile tile, unsigned sections, Peak* peaks) {
   const Complex64* row = tile.rows + Index{blockIdx.x / sections} * tile.nfft;
-  const int begin = static_cast<int>(blockIdx.x % sections * kSectionLines);
-  const int end = min(tile.nfft, begin + static_cast<int>(kSectionLines));
+  const int begin = static_cast<int>(blockIdx.x % sections * kSectionBins);
+  const int end = min(tile.nfft, begin + static_cast<int>(kSectionBins));
   Tally tally;
 #pragma unroll 8
   for (int k = begin + static_cast<int>(threadIdx.x); k < end; k += kThreads) {
-    const float line_power = power(row[k]);
-    if (line_power > tally.peak.power) tally.peak = {line_power, k, 0};
+    const float bin_power = power(row[k]);
+    if (bin_power > tally.peak.power) tally.peak = {bin_power, k, 0};
   }
   tally = over_block(tally);
   tally.peak.chirp = static_cast<int>(tile.chirp_of(blockIdx.x / sections));

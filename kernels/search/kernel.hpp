@@ -36,15 +36,15 @@ struct ChirpKernel {
 };
 
 /// The cuFFT path searches a long spectrum in sections, so that it keeps the whole GPU busy.
-constexpr Index kSectionLines = 8192;
+constexpr Index kSectionBins = 8192;
 
 /// How many candidates PeaksKernel finds for each gate.
 [[nodiscard]] constexpr Index peaks_per_gate(FftPath path, Index nfft, Index chirp_count) {
   if (path == FftPath::fused) return 1;
-  return chirp_count * (path == FftPath::cufft ? divide_up(nfft, kSectionLines) : 1);
+  return chirp_count * (path == FftPath::cufft ? divide_up(nfft, kSectionBins) : 1);
 }
 
-/// Among a gate's peaks is the strongest line of FFT(series[gate] * chirps[c]) over all c.
+/// Among a gate's peaks is the strongest bin of FFT(series[gate] * chirps[c]) over all c.
 struct PeaksKernel {
   const Complex64* series;
   Index gates;
@@ -67,7 +67,7 @@ struct PickKernel {
   int candidates;  ///< Peaks for each gate.
   Peak* best;      ///< For each gate, from group to group.
   const double* accelerations;
-  double velocity_per_line;
+  double velocity_per_bin;
   double scale;  ///< Of powers.
   Index pulses;  ///< With none, all results are NaN and nothing is read.
   float* power;
@@ -78,16 +78,16 @@ struct PickKernel {
 
   [[nodiscard]] GPUPROC_HOST_DEVICE Peak candidate(Index gate, int i) const {
     const Peak peak = peaks[gate * candidates + i];
-    return {peak.power, peak.line, first_chirp + peak.chirp};
+    return {peak.power, peak.bin, first_chirp + peak.chirp};
   }
 
   GPUPROC_HOST_DEVICE void write(Index gate, Peak peak, double energy) const {
     if (first_chirp > 0) peak = stronger(best[gate], peak);
     best[gate] = peak;
     if (first_chirp == 0) noise[gate] = static_cast<float>(energy * scale);
-    const Index line = peak.line < (nfft + 1) / 2 ? peak.line : peak.line - nfft;
+    const Index bin = peak.bin < (nfft + 1) / 2 ? peak.bin : peak.bin - nfft;
     power[gate] = static_cast<float>(peak.power * scale);
-    velocity[gate] = line == 0 ? 0 : static_cast<float>(line * velocity_per_line);
+    velocity[gate] = bin == 0 ? 0 : static_cast<float>(bin * velocity_per_bin);
     acceleration[gate] = static_cast<float>(accelerations[peak.chirp]);
   }
 

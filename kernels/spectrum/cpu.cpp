@@ -10,9 +10,9 @@ namespace {
 
 constexpr Index kSamplesPerTask = 32 * kKiB;
 
-GPUPROC_VECTORISED void add_power(const Complex64* __restrict lines, Index count,
+GPUPROC_VECTORISED void add_power(const Complex64* __restrict bins, Index count,
                                   double* __restrict sums) {
-  for (Index k = 0; k < count; ++k) sums[k] += power(lines[k]);
+  for (Index k = 0; k < count; ++k) sums[k] += power(bins[k]);
 }
 
 GPUPROC_VECTORISED void scale_sums(const double* __restrict sums, double scale, Index count,
@@ -31,35 +31,35 @@ void form_series(const PulseBatch& batch, Index gate, Index pulse, Index nfft, C
   std::memset(series + batch.code_length, 0, (nfft - batch.code_length) * sizeof(Complex64));
 }
 
-/// All of a gate's pulses in turn, so that its product, lines and sums stay in one core's cache.
-void sum_gate(const SumPowerKernel& kernel, Index gate, int lane) {
+/// All of a gate's pulses in turn, so that its product, bins and sums stay in one core's cache.
+void sum_gate(const SumPowerKernel& kernel, Index gate, int worker) {
   const Fft& fft = kernel.fft;
   double* sums = kernel.sums + gate * fft.length;
   if (kernel.first) std::fill_n(sums, fft.length, 0.0);
   for (Index pulse = 0; pulse < kernel.batch.pulses; ++pulse) {
-    form_series(kernel.batch, gate, pulse, fft.length, fft.series_of(lane));
-    (*fft.fftw)(fft.series_of(lane), fft.lines_of(lane));
-    add_power(fft.lines_of(lane), fft.length, sums);
+    form_series(kernel.batch, gate, pulse, fft.length, fft.series_of(worker));
+    (*fft.fftw)(fft.series_of(worker), fft.bins_of(worker));
+    add_power(fft.bins_of(worker), fft.length, sums);
   }
 }
 
 void average_gate(const MeanPowerKernel& kernel, Index gate) {
-  const Bins& bins = kernel.bins;
-  float* means = kernel.power + gate * bins.count;
+  const KeptBins& kept = kernel.kept;
+  float* means = kernel.power + gate * kept.count;
   if (kernel.pulses == 0) {
-    std::fill_n(means, bins.count, std::numeric_limits<float>::quiet_NaN());
+    std::fill_n(means, kept.count, std::numeric_limits<float>::quiet_NaN());
     return;
   }
   const double scale = kernel.scale();
-  if (bins.width == 1) {
-    const double* sums = kernel.sums + gate * bins.nfft;
-    const Index before_wrap = std::min(bins.count, bins.nfft - bins.fft_index(0));
-    scale_sums(sums + bins.fft_index(0), scale, before_wrap, means);
-    scale_sums(sums, scale, bins.count - before_wrap, means + before_wrap);
+  if (kept.width == 1) {
+    const double* sums = kernel.sums + gate * kept.nfft;
+    const Index before_wrap = std::min(kept.count, kept.nfft - kept.fft_index(0));
+    scale_sums(sums + kept.fft_index(0), scale, before_wrap, means);
+    scale_sums(sums, scale, kept.count - before_wrap, means + before_wrap);
     return;
   }
-  for (Index bin = 0; bin < bins.count; ++bin) {
-    means[bin] = static_cast<float>(kernel.sum_of(gate, bin) * scale);
+  for (Index frequency = 0; frequency < kept.count; ++frequency) {
+    means[frequency] = static_cast<float>(kernel.sum_of(gate, frequency) * scale);
   }
 }
 
@@ -69,15 +69,17 @@ void run_on_cpu(const SumPowerKernel& kernel, ThreadPool& pool) {
   const PulseBatch& batch = kernel.batch;
   const Index grain =
       divide_up(kSamplesPerTask, batch.pulses * std::max(batch.code_length, kernel.fft.length));
-  pool.for_each_on_lanes(divide_up(batch.gates, grain), kernel.fft.lanes, [&](Index i, int lane) {
-    const Range gates = piece({0, batch.gates}, grain, i);
-    for (Index gate = gates.begin; gate < gates.end; ++gate) sum_gate(kernel, gate, lane);
-  });
+  pool.for_each_on_workers(divide_up(batch.gates, grain), kernel.fft.workers,
+                           [&](Index i, int worker) {
+                             const Range gates = piece({0, batch.gates}, grain, i);
+                             for (Index gate = gates.begin; gate < gates.end; ++gate)
+                               sum_gate(kernel, gate, worker);
+                           });
 }
 
 void run_on_cpu(const MeanPowerKernel& kernel, ThreadPool& pool) {
   if (kernel.pulses_out != nullptr) *kernel.pulses_out = kernel.pulses;
-  const Index grain = divide_up(kSamplesPerTask, kernel.bins.count * kernel.bins.width);
+  const Index grain = divide_up(kSamplesPerTask, kernel.kept.count * kernel.kept.width);
   pool.for_each_piece(kernel.gates, grain, [&](Range gates) {
     for (Index gate = gates.begin; gate < gates.end; ++gate) average_gate(kernel, gate);
   });

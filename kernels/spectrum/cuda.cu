@@ -37,9 +37,9 @@ struct ProductCell {
   }
 };
 
-/// Sums the power of lines (pulses, count) over the pulses.
+/// Sums the power of bins (pulses, count) over the pulses.
 struct AddPowerCell {
-  const Complex64* lines;
+  const Complex64* bins;
   Index pulses;
   Index count;
   double* sums;
@@ -48,7 +48,7 @@ struct AddPowerCell {
   __device__ void operator()(Index /*row*/, Index i) const {
     double sum = first ? 0 : sums[i];
 #pragma unroll 8
-    for (Index pulse = 0; pulse < pulses; ++pulse) sum += power(lines[pulse * count + i]);
+    for (Index pulse = 0; pulse < pulses; ++pulse) sum += power(bins[pulse * count + i]);
     sums[i] = sum;
   }
 };
@@ -57,10 +57,12 @@ struct MeanPowerCell {
   MeanPowerKernel kernel;
   double scale;
 
-  __device__ void operator()(Index gate, Index bin) const {
-    if (gate == 0 && bin == 0 && kernel.pulses_out != nullptr) *kernel.pulses_out = kernel.pulses;
-    kernel.power[gate * kernel.bins.count + bin] =
-        kernel.pulses == 0 ? CUDART_NAN_F : static_cast<float>(kernel.sum_of(gate, bin) * scale);
+  __device__ void operator()(Index gate, Index frequency) const {
+    if (gate == 0 && frequency == 0 && kernel.pulses_out != nullptr)
+      *kernel.pulses_out = kernel.pulses;
+    kernel.power[gate * kernel.kept.count + frequency] =
+        kernel.pulses == 0 ? CUDART_NAN_F
+                           : static_cast<float>(kernel.sum_of(gate, frequency) * scale);
   }
 };
 
@@ -120,7 +122,7 @@ void run_on_cuda(const SumPowerKernel& kernel, CUstream_st* stream) {
 }
 
 void run_on_cuda(const MeanPowerKernel& kernel, CUstream_st* stream) {
-  launch_cells({kernel.gates, kernel.bins.count}, block_for(kernel.bins.count), stream,
+  launch_cells({kernel.gates, kernel.kept.count}, block_for(kernel.kept.count), stream,
                MeanPowerCell{kernel, kernel.pulses == 0 ? 0 : kernel.scale()});
 }
 

@@ -14,37 +14,38 @@ struct SumPowerKernel {
   bool first;  ///< The sums start from zero, whatever they hold.
 };
 
-/// The lines that a map keeps, counted from the most negative frequency.
-struct Bins {
+/// The bins that a map keeps, counted from the most negative frequency.
+struct KeptBins {
   Index nfft;
-  Index first_line;
-  Index width;  ///< Lines in a bin.
+  Index first_bin;
+  Index width;  ///< Neighbours that are averaged into one frequency of the map.
   Index count;
 
-  /// Where the FFT puts the kept line number `line`.
-  [[nodiscard]] GPUPROC_HOST_DEVICE Index fft_index(Index line) const {
-    const Index index = first_line + line - nfft / 2;
+  /// Where the FFT puts the kept bin number `bin`.
+  [[nodiscard]] GPUPROC_HOST_DEVICE Index fft_index(Index bin) const {
+    const Index index = first_bin + bin - nfft / 2;
     return index < 0 ? index + nfft : index;
   }
 };
 
-/// Makes a period's sums into power (gates, bins.count): their mean over the pulses and each bin.
+/// Makes a period's sums into power (gates, kept.count): their mean over the pulses and each
+/// frequency.
 struct MeanPowerKernel {
   const double* sums;
   Index gates;
-  Bins bins;
+  KeptBins kept;
   Index pulses;  ///< With none, the power is NaN and the sums are not read.
   float* power;
   Index* pulses_out;  ///< Gets `pulses`, unless it is null.
 
   [[nodiscard]] GPUPROC_HOST_DEVICE double scale() const {
-    return 1 / static_cast<double>(pulses * bins.width);
+    return 1 / static_cast<double>(pulses * kept.width);
   }
 
-  [[nodiscard]] GPUPROC_HOST_DEVICE double sum_of(Index gate, Index bin) const {
+  [[nodiscard]] GPUPROC_HOST_DEVICE double sum_of(Index gate, Index frequency) const {
     double sum = 0;
-    for (Index i = 0; i < bins.width; ++i) {
-      sum += sums[gate * bins.nfft + bins.fft_index(bin * bins.width + i)];
+    for (Index i = 0; i < kept.width; ++i) {
+      sum += sums[gate * kept.nfft + kept.fft_index(frequency * kept.width + i)];
     }
     return sum;
   }

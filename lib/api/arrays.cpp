@@ -1,40 +1,45 @@
 #include "api/arrays.hpp"
 
-#include <cstring>
-
 #include "core/error.hpp"
+#include "io/memory/array_set.hpp"
 
 namespace gpuproc::api {
+namespace {
 
-SourcePtr source_of(const std::string& name, const Samples& samples) {
-  if (samples.data == nullptr) throw InputError("{} has no data", name);
-  const Shape& shape = samples.shape;
-  if (shape.empty() || *std::min_element(shape.begin(), shape.end()) < 1 ||
-      element_count(shape) == kHuge) {
-    throw InputError("{} has the shape {}, which is empty or too large", name, to_string(shape));
+static_assert(static_cast<int>(Scalar::float64) == static_cast<int>(gpuproc::Scalar::float64));
+
+MemoryArray array_of(const std::string& name, const ArrayView& view) {
+  if (view.data == nullptr) throw InputError("{} has no data", name);
+  if (std::ranges::any_of(view.shape, [](Index size) { return size < 1; }) ||
+      element_count(view.shape) == kHuge) {
+    throw InputError("{} has the shape {}, which is empty or too large", name,
+                     to_string(view.shape));
   }
-  const std::shared_ptr<const void> borrowed(std::shared_ptr<const void>(), samples.data);
-  return memory_source({name, shape, native_encoding(ElementType::complex64)}, borrowed);
+  if (!view.strides.empty() && view.strides.size() != view.shape.size()) {
+    throw InputError("{} has {} dimensions, but {} strides", name, view.shape.size(),
+                     view.strides.size());
+  }
+  Encoding encoding{.scalar = static_cast<gpuproc::Scalar>(view.scalar)};
+  encoding.stride = size_of(encoding.scalar) * (view.complex ? 2 : 1);
+  if (view.complex) encoding.imaginary_offset = size_of(encoding.scalar);
+  return {view.data, view.shape, encoding, view.strides};
 }
 
-Index ArraySink::find(const std::string& dataset) const {
-  for (Index i = 0; i < length_of(layout_.datasets); ++i) {
-    if (layout_.datasets[i].name != dataset) continue;
-    if (element_count(layout_.shape(layout_.datasets[i])) == kHuge) throw std::bad_alloc();
-    return i;
+}  // namespace
+
+Place place_of(const Input& input) {
+  if (const auto* path = std::get_if<std::string>(&input)) return {*path};
+  ArraySet set;
+  for (const auto& [name, view] : std::get<Arrays>(input)) {
+    set.arrays[name.substr(name.starts_with('/') ? 1 : 0)] = array_of(name, view);
   }
-  throw InternalError("the operation has no dataset '{}'", dataset);
+  return place_in_memory(std::move(set));
 }
 
-void ArraySink::write(const Block& block, const std::byte* data) {
-  const auto target = targets_.find(block.dataset);
-  if (target == targets_.end()) return;
-  const Dataset& dataset = layout_.datasets[block.dataset];
-  const Index size = size_of(dataset.type);
-  const Index length = layout_.entry_length(dataset);
-  const Index bytes = block.columns.size() * size;
-  for (Index entry = block.entries.begin; entry < block.entries.end; ++entry, data += bytes) {
-    std::memcpy(target->second + (entry * length + block.columns.begin) * size, data, bytes);
+void take_datasets(ArraySet& output, Result& result) {
+  result.attributes = output.attributes;
+  for (auto& [name, array] : output.arrays) {
+    result.datasets[name] = {std::move(array.owned), array.shape, array.axes, array.attributes};
   }
 }
 

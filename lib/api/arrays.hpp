@@ -1,40 +1,15 @@
 #pragma once
 
-#include <map>
-#include <string>
-
 #include "api/gpuproc.hpp"
-#include "core/sink.hpp"
+#include "io/place.hpp"
 
-/// Between the caller's arrays and the pipeline's sources and sinks.
+/// Between the caller's arrays and the memory format.
 namespace gpuproc::api {
 
-/// Reads `samples` where they are. Throws InputError if they are no array.
-[[nodiscard]] SourcePtr source_of(const std::string& name, const Samples& samples);
+/// Arrays are read where they are. Throws InputError for a view that is no array.
+[[nodiscard]] Place place_of(const Input& input);
 
-/// Writes an operation's datasets straight into the arrays that the caller gets.
-class ArraySink final : public Sink {
- public:
-  explicit ArraySink(Layout layout) : layout_(std::move(layout)) {}
-
-  /// Sizes `values` for `dataset`, which will be written to it, and returns the shape.
-  template <class T>
-  Shape collect(const std::string& dataset, std::vector<T>& values) {
-    const Index number = find(dataset);
-    Shape shape = layout_.shape(layout_.datasets[number]);
-    values.resize(element_count(shape));
-    targets_[number] = reinterpret_cast<std::byte*>(values.data());
-    return shape;
-  }
-
-  /// Datasets that are not collected are dropped.
-  void write(const Block& block, const std::byte* data) override;
-
- private:
-  [[nodiscard]] Index find(const std::string& dataset) const;
-
-  Layout layout_;
-  std::map<Index, std::byte*> targets_;
-};
+/// Moves the datasets and attributes of an output in memory into `result`.
+void take_datasets(ArraySet& output, Result& result);
 
 }  // namespace gpuproc::api

@@ -3,61 +3,63 @@
 #include <mutex>
 
 #include "api/arrays.hpp"
-#include "core/error.hpp"
-#include "core/log.hpp"
-#include "device/choice.hpp"
-#include "ops/correlate/correlate.hpp"
-#include "ops/covariance/covariance.hpp"
-#include "ops/doppler/spectrum.hpp"
-#include "pipeline/pipeline.hpp"
+#include "core/version.hpp"
+#include "io/memory/array_set.hpp"
+#include "job/session.hpp"
+#include "ops/catalogue.hpp"
 
 namespace gpuproc::api {
 namespace {
-
-constexpr Index kMostThreads = 4096;
 
 /// Runs `work`, and throws its failures as the public Error.
 template <class Work>
 auto translating_errors(const Work& work) {
   try {
     return work();
-  } catch (const gpuproc::Error& error) {
-    throw Error(static_cast<Error::Kind>(error.fault()), error.what());
   } catch (const std::bad_alloc&) {
     throw;
-  } catch (const std::exception& error) {
-    throw Error(Error::Kind::internal, error.what());
+  } catch (const std::exception& exception) {
+    const gpuproc::Error error = as_error(exception);
+    throw Error(static_cast<Error::Kind>(error.fault()), error.what(), error.option());
   }
 }
 
-Index within(Index value, Index least, Index most, const char* name) {
-  if (value < least || value > most) {
-    throw UsageError("{} is {}, but must be from {} to {}", name, value, least, most);
+SessionOptions session_options(const Settings& settings) {
+  SessionOptions options;
+  OptionTable table;
+  options.declare_device(table);
+  options.declare_threads(table);
+  table.set("device", settings.device);
+  if (settings.threads != 0) table.set("threads", std::to_string(settings.threads));
+  if (settings.max_memory < 0) {
+    throw UsageError(About{"max-memory"}, "max_memory is {}, but must be 0 or more",
+                     settings.max_memory);
   }
-  return value;
+  return options;
 }
 
-/// Nothing for 0, which asks for the default.
-std::optional<Index> setting(Index value, const char* name, Index most = kHuge) {
-  return within(value, 0, most, name) == 0 ? std::nullopt : std::optional(value);
+const Operation* operation_named(const std::string& name) {
+  const Operation* operation = find_operation(name);
+  if (operation != nullptr || name == "merge") return operation;
+  throw UsageError("'{}' is not one of {}", name, join(operations(), ", "));
 }
 
-PulseTrain train_of(const Pulses& pulses) {
-  within(length_of(pulses.delays), 0, kMostGates, "the number of delays");
-  return train_of_rows(source_of("echo", pulses.echo), source_of("tx", pulses.tx),
-                       make_gates({pulses.delays.begin(), pulses.delays.end()}, 1, "delays"));
+ArrayView view_of(const Samples& samples) {
+  // A shape of () is a missing one here, and no scalar.
+  return {samples.data, samples.shape.empty() ? Shape{0} : samples.shape, Scalar::float32, true};
 }
 
-polsar::Scene channels_of(const Scene& scene) {
-  polsar::Scene channels;
-  const auto add = [&channels](const char* name, const Samples& samples) {
-    channels.channels.push_back({name, source_of(name, samples)});
-  };
-  add("HH", scene.hh);
-  add("HV", scene.hv);
-  if (scene.vh.data != nullptr || !scene.vh.shape.empty()) add("VH", scene.vh);
-  add("VV", scene.vv);
-  return channels;
+Request request_for(const char* operation, const Pulses& pulses) {
+  const ArrayView delays{pulses.delays.data(), {length_of(pulses.delays)}, Scalar::int64};
+  return {operation,
+          {Arrays{{"echo", view_of(pulses.echo)}, {"tx", view_of(pulses.tx)}, {"ranges", delays}}},
+          {{"sr", "1"}}};
+}
+
+template <class T>
+Array<T> take(Result& result, const std::string& name) {
+  Dataset& dataset = result.datasets.at(name);
+  return {std::get<std::vector<T>>(std::move(dataset.values)), dataset.shape};
 }
 
 }  // namespace
@@ -65,77 +67,89 @@ polsar::Scene channels_of(const Scene& scene) {
 class Processor::State {
  public:
   explicit State(const Settings& settings)
-      : options_{.max_memory = setting(std::min(settings.max_memory, kHuge), "max_memory")},
-        pool_(static_cast<int>(
-            setting(settings.threads, "threads", kMostThreads).value_or(usable_cpus()))),
-        device_(open_device(parse_device_choice(settings.device), pool_).device),
-        workspace_(*device_) {}
-
-  [[nodiscard]] std::string device() const { return device_->name(); }
-
-  void run(const Operation& operation, Sink& sink) {
-    const std::lock_guard lock(mutex_);
-    run_operation(operation, workspace_, sink, options_);
+      : settings_(settings), session_(session_options(settings)) {
+    const log::Scope scope(&listener_);
+    device_ = session_.device().name();
   }
 
-  [[nodiscard]] Array<Complex> compute(const Operation& operation, const std::string& dataset) {
-    ArraySink sink(operation.layout());
-    Array<Complex> result;
-    result.shape = sink.collect(dataset, result.values);
-    run(operation, sink);
-    return result;
+  [[nodiscard]] const std::string& device() const { return device_; }
+
+  Result run(const Request& asked, bool rows_only = false) {
+    return translating_errors([&] {
+      gpuproc::Request request{.operation = operation_named(asked.operation),
+                               .output = asked.output ? Place{*asked.output} : place_in_memory(),
+                               .rows_only = rows_only};
+      for (const Input& input : asked.inputs) request.inputs.push_back(place_of(input));
+      if (settings_.max_memory > 0) request.job.max_memory = std::min(settings_.max_memory, kHuge);
+      request.set(asked.options);
+
+      const std::scoped_lock turn(running_);
+      const Callbacks callbacks{listener_, asked.progress,
+                                [&asked] { return asked.stop.stop_requested(); }};
+      Result result{Json(session_.run(request, callbacks).facts).text()};
+      if (request.output.in_memory()) take_datasets(*request.output.arrays, result);
+      return result;
+    });
   }
 
  private:
-  RunOptions options_;
-  ThreadPool pool_;
-  std::unique_ptr<Device> device_;
-  Workspace workspace_;
-  std::mutex mutex_;
+  Settings settings_;
+  std::mutex logging_;
+  log::Listener listener_ = [this](log::Level level, std::string_view message) {
+    const std::scoped_lock turn(logging_);
+    if (settings_.log) settings_.log(static_cast<LogLevel>(level), std::string(message));
+  };
+  Session session_;
+  std::string device_;
+  std::mutex running_;
 };
 
-Processor::Processor(const Settings& settings) {
-  log::set_level(log::Level::error);  // The caller's stderr is not ours to write to.
-  state_ = translating_errors([&] { return std::make_unique<State>(settings); });
-}
+Processor::Processor(const Settings& settings)
+    : state_(translating_errors([&] { return std::make_unique<State>(settings); })) {}
 
 Processor::~Processor() = default;
 
 std::string Processor::device() const { return state_->device(); }
 
+Result Processor::run(const Request& request) { return state_->run(request); }
+
 Array<Complex> Processor::correlate(const Pulses& pulses, bool conjugate_tx) {
-  return translating_errors([&] {
-    PulseTrain train = train_of(pulses);
-    // A file's (1, M) is a vector, but a caller's last, short batch must keep its rank.
-    train.has_pulse_axis |= pulses.echo.shape.size() == 2;
-    return state_->compute(*make_correlate(std::move(train), {.conjugate = conjugate_tx}), "S");
-  });
+  Request request = request_for("correlate", pulses);
+  if (conjugate_tx) request.options.emplace_back("conj", "true");
+  Result result = run(request);
+  Array<Complex> products = take<Complex>(result, "S");
+  // A file's (1, M) is a vector, but a caller's last, short batch must keep its rank.
+  if (products.shape.size() == pulses.echo.shape.size())
+    products.shape.insert(products.shape.begin(), 1);
+  return products;
 }
 
 Spectrum Processor::spectrum(const Pulses& pulses, const SpectrumSettings& settings) {
-  return translating_errors([&] {
-    const auto operation = make_spectrum(
-        train_of(pulses), {.integrate = setting(settings.integrate, "integrate").value_or(kHuge),
-                           .decimation = setting(settings.decimate, "decimate").value_or(1),
-                           .nfft = setting(settings.nfft, "nfft")});
-    ArraySink sink(operation->layout());
-    Spectrum result;
-    result.power.shape = sink.collect("power", result.power.values);
-    sink.collect("pulses", result.pulses);
-    state_->run(*operation, sink);
-    return result;
-  });
+  Request request = request_for("spectrum", pulses);
+  for (const auto& [name, value] :
+       {std::pair("integrate", settings.integrate), std::pair("decimate", settings.decimate),
+        std::pair("nfft", settings.nfft)}) {
+    if (value != 0) request.options.emplace_back(name, std::to_string(std::min(value, kHuge)));
+  }
+  // The later pass would refuse pulses that are all invalid, for which this call returns NaN.
+  Result result = state_->run(request, true);
+  return {take<float>(result, "power"), take<Index>(result, "pulses").values};
 }
 
 Array<Complex> Processor::covariance(const Scene& scene, Looks looks) {
-  return translating_errors([&] {
-    const polsar::Averaging averaging{.looks = {within(looks.rows, 1, kHuge, "looks.rows"),
-                                                within(looks.columns, 1, kHuge, "looks.columns")}};
-    return state_->compute(
-        *polsar::make_covariance(channels_of(scene), averaging, polsar::MatrixFormat::full), "C");
-  });
+  Arrays channels{{"HH", view_of(scene.hh)}, {"HV", view_of(scene.hv)}, {"VV", view_of(scene.vv)}};
+  if (scene.vh.data != nullptr || !scene.vh.shape.empty()) channels["VH"] = view_of(scene.vh);
+  Result result =
+      run({"covariance", {channels}, {{"looks", fmt::format("{}x{}", looks.rows, looks.columns)}}});
+  return take<Complex>(result, "C");
 }
 
-std::string version() { return GPUPROC_VERSION; }
+std::vector<std::string> operations() {
+  std::vector<std::string> names;
+  for (const Operation& operation : catalogue()) names.push_back(operation.name);
+  return names;
+}
+
+std::string version() { return gpuproc::version(); }
 
 }  // namespace gpuproc::api

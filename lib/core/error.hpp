@@ -9,16 +9,25 @@
 namespace gpuproc {
 
 /// Whose fault a failure is. The values are the program's exit codes.
-enum class Fault { internal = 1, usage = 2, input = 3, output = 4, device = 5 };
+enum class Fault { internal = 1, usage = 2, input = 3, output = 4, device = 5, stopped = 130 };
 
 /// A message names the file, the dataset, the cause and, where there is one, the remedy.
 class Error : public std::runtime_error {
  public:
-  Error(Fault fault, const std::string& message) : std::runtime_error(message), fault_(fault) {}
+  Error(Fault fault, const std::string& message, std::string option = "")
+      : std::runtime_error(message), fault_(fault), option_(std::move(option)) {}
   [[nodiscard]] Fault fault() const { return fault_; }
+  /// The option to change, without dashes: "max-memory". Empty if the error is not about one.
+  [[nodiscard]] const std::string& option() const { return option_; }
 
  private:
   Fault fault_;
+  std::string option_;
+};
+
+/// Goes before an error's message, to say which option it is about.
+struct About {
+  std::string option;
 };
 
 template <Fault kFault>
@@ -27,6 +36,9 @@ class ErrorOf : public Error {
   template <class... Args>
   explicit ErrorOf(fmt::format_string<Args...> format, Args&&... args)
       : Error(kFault, fmt::format(format, std::forward<Args>(args)...)) {}
+  template <class... Args>
+  ErrorOf(About about, fmt::format_string<Args...> format, Args&&... args)
+      : Error(kFault, fmt::format(format, std::forward<Args>(args)...), std::move(about.option)) {}
 };
 
 using InternalError = ErrorOf<Fault::internal>;
@@ -40,5 +52,14 @@ class OutOfMemory : public DeviceError {
  public:
   using DeviceError::DeviceError;
 };
+
+/// Any exception as one of ours.
+[[nodiscard]] inline Error as_error(const std::exception& exception) {
+  if (const auto* ours = dynamic_cast<const Error*>(&exception)) return *ours;
+  if (dynamic_cast<const std::bad_alloc*>(&exception) != nullptr) {
+    return DeviceError(About{"max-memory"}, "out of host memory; try a smaller --max-memory");
+  }
+  return InternalError("internal error: {}", exception.what());
+}
 
 }  // namespace gpuproc

@@ -26,6 +26,12 @@ struct Range {
   friend constexpr bool operator==(Range, Range) = default;
 };
 
+/// The size of anything rectangular: an image, a window, a block of GPU threads.
+struct Extent {
+  Index rows = 1;
+  Index columns = 1;
+};
+
 [[nodiscard]] constexpr Range intersect(Range a, Range b) {
   const Index begin = std::max(a.begin, b.begin);
   return {begin, std::max(begin, std::min(a.end, b.end))};

@@ -22,8 +22,9 @@ struct Axis {
 /// An axis whose coordinates are first, first + 1, and so on.
 [[nodiscard]] Axis index_axis(std::string name, Index size, std::string long_name, Index first = 0);
 
-/// An output array. For writing it is a matrix: its row-major elements, cut into equal entries,
-/// one for every `rows_per_entry` rows of the operation.
+/// An output array. For writing it is a matrix: its row-major elements, cut into equal *entries*,
+/// one for every `rows_per_entry` rows of the computation. Where a row is one gate of one period, a
+/// spectrum has an entry for each row, and a count of pulses one for all the gates of a period.
 struct Dataset {
   std::string name;
   ElementType type = ElementType::float32;
@@ -39,7 +40,7 @@ struct Layout {
   std::vector<Axis> axes;
   std::vector<Dataset> datasets;
   Attributes attributes;
-  Index final_pass_bytes = 0;  ///< What a final pass will add, as far as it is known.
+  Index later_pass_bytes = 0;  ///< What later passes will add, as far as it is known.
 
   [[nodiscard]] const Axis& axis(const std::string& name) const;
   [[nodiscard]] Shape shape(const Dataset& dataset) const;

@@ -33,13 +33,14 @@ class Sink {
   virtual void close() {}
 };
 
-/// A complete output that is not yet published, for a final pass that needs all rows at once.
-class Results {
+/// An output whose rows are all written, but that is not yet published. Later passes read it and
+/// add to it.
+class WrittenOutput {
  public:
-  Results() = default;
-  Results(const Results&) = delete;
-  Results& operator=(const Results&) = delete;
-  virtual ~Results() = default;
+  WrittenOutput() = default;
+  WrittenOutput(const WrittenOutput&) = delete;
+  WrittenOutput& operator=(const WrittenOutput&) = delete;
+  virtual ~WrittenOutput() = default;
 
   /// A dataset or an axis.
   [[nodiscard]] virtual SourcePtr open(const std::string& name) = 0;

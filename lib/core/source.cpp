@@ -7,8 +7,8 @@ namespace {
 
 class MemorySource final : public Source {
  public:
-  MemorySource(ArrayInfo info, std::shared_ptr<const void> data)
-      : Source(std::move(info)), data_(std::move(data)) {}
+  MemorySource(ArrayInfo info, std::shared_ptr<const void> data, Shape strides)
+      : Source(std::move(info)), data_(std::move(data)), strides_(std::move(strides)) {}
 
   void read(const Box& box, ElementType type, std::byte* out) const override {
     for (std::size_t axis = 0; axis < shape().size(); ++axis) {
@@ -16,6 +16,7 @@ class MemorySource final : public Source {
         throw InternalError("{}: a read leaves the array", name());
       }
     }
+    if (!strides_.empty()) return read_strided(box, type, out);
     const Decoder decode(encoding(), type);
     const Runs runs(shape(), box);
     const auto* stored = static_cast<const std::byte*>(data_.get());
@@ -26,7 +27,25 @@ class MemorySource final : public Source {
   }
 
  private:
+  /// A row at a time. To the decoder, the space between its elements is padding.
+  void read_strided(const Box& box, ElementType type, std::byte* out) const {
+    Encoding spaced = encoding();
+    spaced.stride = strides_.back();
+    const Decoder decode(spaced, type);
+    const Index length = box.count.back();
+    for (Index first = 0; first < element_count(box.count); first += length) {
+      Index offset = 0;
+      for (Index axis = length_of(strides_) - 1, rest = first; axis >= 0; --axis) {
+        offset += (box.start[axis] + rest % box.count[axis]) * strides_[axis];
+        rest /= box.count[axis];
+      }
+      decode(static_cast<const std::byte*>(data_.get()) + offset, length,
+             out + first * size_of(type));
+    }
+  }
+
   std::shared_ptr<const void> data_;
+  Shape strides_;
 };
 
 }  // namespace
@@ -53,8 +72,8 @@ std::vector<double> read_real_vector(const Source& source, Index limit) {
   return read_all<double>(source);
 }
 
-SourcePtr memory_source(ArrayInfo info, std::shared_ptr<const void> data) {
-  return std::make_shared<MemorySource>(std::move(info), std::move(data));
+SourcePtr memory_source(ArrayInfo info, std::shared_ptr<const void> data, Shape strides) {
+  return std::make_shared<MemorySource>(std::move(info), std::move(data), std::move(strides));
 }
 
 }  // namespace gpuproc

@@ -70,8 +70,10 @@ template <class T>
 /// The values of a real vector of at most `limit` elements; InputError for anything else.
 [[nodiscard]] std::vector<double> read_real_vector(const Source& source, Index limit);
 
-/// A Source over memory that `data` keeps alive.
-[[nodiscard]] SourcePtr memory_source(ArrayInfo info, std::shared_ptr<const void> data);
+/// A Source over memory that `data` keeps alive. `strides` are the bytes from one index to the
+/// next along each axis; without them the array is dense and row-major.
+[[nodiscard]] SourcePtr memory_source(ArrayInfo info, std::shared_ptr<const void> data,
+                                      Shape strides = {});
 
 template <class T>
 [[nodiscard]] SourcePtr memory_source(std::string name, Shape shape, std::vector<T> values) {

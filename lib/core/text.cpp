@@ -47,6 +47,12 @@ std::string lower_case(std::string_view text) {
   return lower;
 }
 
+std::string upper_case(std::string_view text) {
+  std::string upper;
+  for (const unsigned char letter : text) upper += static_cast<char>(std::toupper(letter));
+  return upper;
+}
+
 std::string printable(std::string_view text) {
   std::string safe;
   for (const unsigned char letter : text) {

@@ -13,6 +13,7 @@ namespace gpuproc {
 [[nodiscard]] std::string join(const std::vector<std::string>& parts, std::string_view separator);
 [[nodiscard]] std::vector<std::string> split(std::string_view text, char separator);
 [[nodiscard]] std::string lower_case(std::string_view text);
+[[nodiscard]] std::string upper_case(std::string_view text);
 
 /// Spells control characters as \xNN, so that a name cannot forge a log line or drive a terminal.
 [[nodiscard]] std::string printable(std::string_view text);

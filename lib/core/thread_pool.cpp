@@ -6,6 +6,7 @@
 #include <exception>
 
 #include "core/error.hpp"
+#include "core/log.hpp"
 
 namespace gpuproc {
 
@@ -18,16 +19,18 @@ int usable_cpus() {
 struct ThreadPool::Loop {
   const std::function<void(Index, int)>& body;
   Index count;
-  int lanes;
-  int lanes_taken = 1;
-  int workers_inside = 0;
+  int workers;
+  int workers_taken = 1;
+  int helpers_inside = 0;
   std::atomic<Index> next{0};
   std::atomic<bool> failed{false};
   std::exception_ptr failure{};
+  const log::Listener* listener = log::listener();
 
-  void run(int lane) noexcept {
+  void run(int worker) noexcept {
+    const log::Scope scope(listener);
     try {
-      for (Index i = next++; i < count && !failed; i = next++) body(i, lane);
+      for (Index i = next++; i < count && !failed; i = next++) body(i, worker);
     } catch (...) {
       if (!failed.exchange(true)) failure = std::current_exception();
     }
@@ -36,7 +39,7 @@ struct ThreadPool::Loop {
 
 ThreadPool::ThreadPool(int threads) {
   try {
-    for (int i = 1; i < threads; ++i) workers_.emplace_back([this] { serve(); });
+    for (int i = 1; i < threads; ++i) helpers_.emplace_back([this] { serve(); });
   } catch (const std::system_error& error) {
     stop();
     throw DeviceError("cannot start {} threads: {}; lower --threads", threads, error.what());
@@ -51,7 +54,7 @@ void ThreadPool::stop() {
     stopping_ = true;
   }
   work_arrived_.notify_all();
-  for (std::thread& worker : workers_) worker.join();
+  for (std::thread& helper : helpers_) helper.join();
 }
 
 void ThreadPool::serve() {
@@ -60,39 +63,39 @@ void ThreadPool::serve() {
     work_arrived_.wait(lock, [this] { return stopping_ || !open_loops_.empty(); });
     if (stopping_) return;
     Loop* loop = open_loops_.front();
-    const int lane = loop->lanes_taken++;
-    if (loop->lanes_taken == loop->lanes) std::erase(open_loops_, loop);
-    ++loop->workers_inside;
+    const int worker = loop->workers_taken++;
+    if (loop->workers_taken == loop->workers) std::erase(open_loops_, loop);
+    ++loop->helpers_inside;
     lock.unlock();
-    loop->run(lane);
+    loop->run(worker);
     lock.lock();
     std::erase(open_loops_, loop);
-    if (--loop->workers_inside == 0) worker_left_.notify_all();
+    if (--loop->helpers_inside == 0) helper_left_.notify_all();
   }
 }
 
-void ThreadPool::for_each_on_lanes(Index count, int lanes,
-                                   const std::function<void(Index, int)>& body) {
+void ThreadPool::for_each_on_workers(Index count, int workers,
+                                     const std::function<void(Index, int)>& body) {
   const Index own_threads = divide_up(threads(), std::max(1, clients_.load()));
-  lanes = static_cast<int>(std::min<Index>({count, lanes, own_threads}));
-  if (lanes <= 1) {
+  workers = static_cast<int>(std::min<Index>({count, workers, own_threads}));
+  if (workers <= 1) {
     for (Index i = 0; i < count; ++i) body(i, 0);
     return;
   }
-  Loop loop{body, count, lanes};
+  Loop loop{body, count, workers};
   std::unique_lock lock(mutex_);
   open_loops_.push_back(&loop);
   lock.unlock();
-  for (int lane = 1; lane < lanes; ++lane) work_arrived_.notify_one();
+  for (int worker = 1; worker < workers; ++worker) work_arrived_.notify_one();
   loop.run(0);
   lock.lock();
   std::erase(open_loops_, &loop);
-  worker_left_.wait(lock, [&loop] { return loop.workers_inside == 0; });
+  helper_left_.wait(lock, [&loop] { return loop.helpers_inside == 0; });
   if (loop.failure) std::rethrow_exception(loop.failure);
 }
 
 void ThreadPool::for_each(Index count, const std::function<void(Index)>& body) {
-  for_each_on_lanes(count, threads(), [&body](Index i, int /*lane*/) { body(i); });
+  for_each_on_workers(count, threads(), [&body](Index i, int /*worker*/) { body(i); });
 }
 
 void ThreadPool::for_each_piece(Index count, Index grain, const std::function<void(Range)>& body) {

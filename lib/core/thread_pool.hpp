@@ -15,7 +15,7 @@ namespace gpuproc {
 [[nodiscard]] int usable_cpus();
 
 /// Parallel loops. Several threads may run loops at once, and loops may nest: the caller always
-/// works on its own loop, and idle workers join it.
+/// works on its own loop, and idle threads join it.
 class ThreadPool {
  public:
   explicit ThreadPool(int threads);
@@ -23,7 +23,7 @@ class ThreadPool {
   ThreadPool& operator=(const ThreadPool&) = delete;
   ~ThreadPool();
 
-  [[nodiscard]] int threads() const { return static_cast<int>(workers_.size()) + 1; }
+  [[nodiscard]] int threads() const { return static_cast<int>(helpers_.size()) + 1; }
 
   /// Marks one of several pipelines that use the pool at once. Each loop then takes only its share
   /// of the threads, since more would wait for each other's CPUs.
@@ -41,9 +41,9 @@ class ThreadPool {
   /// Calls body(i) for each i below `count`, and rethrows the first exception.
   void for_each(Index count, const std::function<void(Index)>& body);
 
-  /// The same on at most `lanes` threads. No two calls of body(i, lane) that run at once have the
-  /// same lane, so it can index scratch memory.
-  void for_each_on_lanes(Index count, int lanes, const std::function<void(Index, int)>& body);
+  /// The same on at most `workers` threads. No two calls of body(i, worker) that run at once have
+  /// the same worker, so it can index scratch memory.
+  void for_each_on_workers(Index count, int workers, const std::function<void(Index, int)>& body);
 
   /// Cuts [0, count) into pieces of `grain`. The cuts do not depend on the number of threads.
   void for_each_piece(Index count, Index grain, const std::function<void(Range)>& body);
@@ -56,10 +56,10 @@ class ThreadPool {
   std::atomic<int> clients_{0};
   std::mutex mutex_;
   std::condition_variable work_arrived_;
-  std::condition_variable worker_left_;
+  std::condition_variable helper_left_;
   std::vector<Loop*> open_loops_;
   bool stopping_ = false;
-  std::vector<std::thread> workers_;
+  std::vector<std::thread> helpers_;
 };
 
 }  // namespace gpuproc

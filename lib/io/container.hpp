@@ -12,7 +12,7 @@
 namespace gpuproc {
 
 /// What is known of a dataset without reading it.
-struct Entry {
+struct DatasetInfo {
   std::string path;  ///< Absolute: "/group/name".
   Shape shape;
   std::string type;
@@ -43,14 +43,17 @@ class Container {
 
   [[nodiscard]] virtual const std::filesystem::path& path() const = 0;
   /// Every dataset, sorted by path.
-  [[nodiscard]] virtual const std::vector<Entry>& entries() const = 0;
+  [[nodiscard]] virtual const std::vector<DatasetInfo>& entries() const = 0;
   /// The dataset at exactly this path, which may lead through links.
-  [[nodiscard]] virtual std::optional<Entry> entry(const std::string& dataset) const = 0;
+  [[nodiscard]] virtual std::optional<DatasetInfo> entry(const std::string& dataset) const {
+    const auto found = std::ranges::find(entries(), dataset, &DatasetInfo::path);
+    return found == entries().end() ? std::nullopt : std::optional(*found);
+  }
   [[nodiscard]] virtual SourcePtr open(const std::string& dataset, ReadOptions options) const = 0;
   /// The single numbers and texts attached to a dataset, a group or "/".
   [[nodiscard]] virtual Attributes attributes(const std::string& object) const = 0;
   /// Throws InputError if a file that was read from has changed since it was opened.
-  virtual void verify_unchanged() const = 0;
+  virtual void verify_unchanged() const {}
 };
 
 using ContainerPtr = std::shared_ptr<const Container>;

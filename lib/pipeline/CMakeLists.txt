@@ -1,1 +1,1 @@
-gpuproc_library(pipeline PUBLIC gpuproc_plan gpuproc_device)
+gpuproc_library(pipeline NO_INNER_LOOPS PUBLIC gpuproc_plan gpuproc_device)

@@ -12,18 +12,18 @@ Index budget_for(const Workspace& workspace, const RunOptions& options) {
                   workspace.device().usable_memory() + workspace.bytes());
 }
 
-FootprintOf footprint_of(const Operation& operation, Device& device) {
-  return [&operation, &device](Tiling tiling) { return operation.footprint(tiling, device); };
+FootprintOf footprint_of(const Computation& computation, Device& device) {
+  return [&computation, &device](Tiling tiling) { return computation.footprint(tiling, device); };
 }
 
-Plan plan_within(Index budget, const Operation& operation, Device& device,
+Plan plan_within(Index budget, const Computation& computation, Device& device,
                  const RunOptions& options) {
-  const Plan plan = make_plan({.rows = options.rows.value_or(Range{0, operation.layout().rows}),
-                               .depth = operation.depth(),
-                               .preferred = operation.preferred_tiling(device, budget),
+  const Plan plan = make_plan({.rows = options.rows.value_or(Range{0, computation.layout().rows}),
+                               .depth = computation.depth(),
+                               .preferred = computation.preferred_tiling(device, budget),
                                .chunking = options.chunking,
                                .budget = budget},
-                              footprint_of(operation, device));
+                              footprint_of(computation, device));
   if (plan.lowered) {
     log::warning("the chunks asked for do not fit in {}; lowered to {} chunks of up to {} rows",
                  format_size(budget), plan.chunk_count, plan.tiling.rows);
@@ -36,23 +36,24 @@ Plan plan_within(Index budget, const Operation& operation, Device& device,
 
 }  // namespace
 
-Plan plan_operation(const Operation& operation, Workspace& workspace, const RunOptions& options) {
-  return plan_within(budget_for(workspace, options), operation, workspace.device(), options);
+Plan plan_computation(const Computation& computation, Workspace& workspace,
+                      const RunOptions& options) {
+  return plan_within(budget_for(workspace, options), computation, workspace.device(), options);
 }
 
-RunReport run_operation(const Operation& operation, Workspace& workspace, Sink& sink,
-                        const RunOptions& options) {
+RunReport run_computation(const Computation& computation, Workspace& workspace, Sink& sink,
+                          const RunOptions& options) {
   Device& device = workspace.device();
   const ThreadPool::Client client(device.pool());
   for (Index budget = budget_for(workspace, options);;) {
-    const Plan plan = plan_within(budget, operation, device, options);
+    const Plan plan = plan_within(budget, computation, device, options);
     StepReader read_step;
     try {
       workspace.reserve(plan, budget);
-      read_step = operation.start(plan.tiling, device);
+      read_step = computation.start(plan.tiling, device);
     } catch (const OutOfMemory& error) {
       workspace.release();
-      const Index least = minimum_budget(footprint_of(operation, device));
+      const Index least = minimum_budget(footprint_of(computation, device));
       if (plan.working_bytes() <= least) {
         throw DeviceError("not enough memory on {} for one row, which needs {}: {}", device.name(),
                           format_size(least), error.what());
@@ -62,7 +63,7 @@ RunReport run_operation(const Operation& operation, Workspace& workspace, Sink& 
       continue;
     }
     return {plan,
-            run_stages(plan, operation.layout(), read_step, workspace, sink, options.progress)};
+            run_stages(plan, computation.layout(), read_step, workspace, sink, options.progress)};
   }
 }
 

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "pipeline/operation.hpp"
+#include "pipeline/computation.hpp"
 #include "pipeline/stages.hpp"
 #include "pipeline/workspace.hpp"
 
@@ -20,13 +20,13 @@ struct RunReport {
   StageSeconds seconds;
 };
 
-/// The plan that run_operation would try first.
-[[nodiscard]] Plan plan_operation(const Operation& operation, Workspace& workspace,
-                                  const RunOptions& options);
+/// The plan that run_computation would try first.
+[[nodiscard]] Plan plan_computation(const Computation& computation, Workspace& workspace,
+                                    const RunOptions& options);
 
-/// Plans, allocates, and runs `operation` into `sink`, which it leaves open.
+/// Plans, allocates, and runs `computation` into `sink`, which it leaves open.
 /// If an allocation fails, it plans again with half the memory, down to what one row needs.
-RunReport run_operation(const Operation& operation, Workspace& workspace, Sink& sink,
-                        const RunOptions& options);
+RunReport run_computation(const Computation& computation, Workspace& workspace, Sink& sink,
+                          const RunOptions& options);
 
 }  // namespace gpuproc

@@ -5,7 +5,9 @@
 #include <thread>
 
 #include "core/error.hpp"
-#include "pipeline/channel.hpp"
+#include "core/log.hpp"
+#include "device/trace.hpp"
+#include "pipeline/queue.hpp"
 
 namespace gpuproc {
 namespace {
@@ -66,11 +68,12 @@ class Stages {
   };
   struct FilledOutput {
     int slot = 0;
-    std::vector<Result> results;
+    std::vector<FinishedBlock> results;
     EventPtr downloaded;
   };
 
   void stop_on_error(const std::function<void()>& stage) noexcept {
+    const log::Scope scope(listener_);
     try {
       stage();
     } catch (...) {
@@ -94,6 +97,7 @@ class Stages {
         const std::optional<UsedInput> input = free_inputs_.pop();
         if (!input) return;
         finish(*input);
+        const TraceRange trace("read");
         const Stopwatch stopwatch(seconds_.read);
         Step step = read_step(plan_.chunk(chunk), index, workspace_.input(input->slot).host());
         steps = step.steps_in_chunk;
@@ -114,9 +118,7 @@ class Stages {
       if (!output) return;
       Stream& stream = workspace_.compute_stream();
       const EventPtr started = stream.record();
-      input->step.compute({workspace_.input(input->slot).device.get(),
-                           workspace_.output(*output).device.get(), workspace_.resident()},
-                          stream);
+      compute(input->step, input->slot, *output);
       const EventPtr computed = stream.record();
       free_inputs_.push({input->slot, started, computed});
       if (!input->step.results.empty()) {
@@ -129,23 +131,32 @@ class Stages {
     filled_outputs_.close();
   }
 
+  void compute(const Step& step, int input, int output) {
+    const TraceRange trace("compute");
+    step.compute({workspace_.input(input).device.get(), workspace_.output(output).device.get(),
+                  workspace_.resident()},
+                 workspace_.compute_stream());
+  }
+
   void upload(const Slot& slot, Index bytes) {
     if (bytes > plan_.footprint.input) throw InternalError("a step read past its buffer");
     if (!slot.staging || bytes == 0) return;
+    const TraceRange trace("upload");
     Stream& stream = workspace_.upload_stream();
     stream.copy(slot.device.get(), slot.staging.get(), bytes);
     workspace_.compute_stream().wait_for(stream.record());
   }
 
-  EventPtr download(const Slot& slot, const std::vector<Result>& results,
+  EventPtr download(const Slot& slot, const std::vector<FinishedBlock>& results,
                     const EventPtr& computed) {
     Index bytes = 0;
-    for (const Result& result : results) {
+    for (const FinishedBlock& result : results) {
       const Index size = size_of(layout_.datasets.at(result.block.dataset).type);
       bytes = std::max(bytes, result.offset + result.block.elements() * size);
     }
     if (bytes > plan_.footprint.output) throw InternalError("a result lies past its buffer");
     if (!slot.staging) return computed;
+    const TraceRange trace("download");
     Stream& stream = workspace_.download_stream();
     stream.wait_for(computed);
     stream.copy(slot.staging.get(), slot.device.get(), bytes);
@@ -155,8 +166,9 @@ class Stages {
   void write(Sink& sink) {
     while (const std::optional<FilledOutput> output = filled_outputs_.pop()) {
       output->downloaded->wait();
+      const TraceRange trace("write");
       const Stopwatch stopwatch(seconds_.write);
-      for (const Result& result : output->results) {
+      for (const FinishedBlock& result : output->results) {
         if (result.block.elements() == 0) continue;
         sink.write(result.block, workspace_.output(output->slot).host() + result.offset);
       }
@@ -167,10 +179,11 @@ class Stages {
   const Plan& plan_;
   const Layout& layout_;
   Workspace& workspace_;
-  Channel<UsedInput> free_inputs_;
-  Channel<FilledInput> filled_inputs_;
-  Channel<int> free_outputs_;
-  Channel<FilledOutput> filled_outputs_;
+  const log::Listener* listener_ = log::listener();
+  Queue<UsedInput> free_inputs_;
+  Queue<FilledInput> filled_inputs_;
+  Queue<int> free_outputs_;
+  Queue<FilledOutput> filled_outputs_;
   std::once_flag failed_;
   std::exception_ptr failure_;
   StageSeconds seconds_;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pipeline/operation.hpp"
+#include "pipeline/computation.hpp"
 #include "pipeline/workspace.hpp"
 
 namespace gpuproc {
@@ -12,7 +12,7 @@ struct StageSeconds {
   double write = 0;
 };
 
-/// Gets the fraction of the run that has been handed to the device.
+/// Gets the fraction of the run that has been handed to the device. If it throws, the run stops.
 using Progress = std::function<void(double)>;
 
 /// The one read -> upload -> compute -> download -> write loop, in a workspace reserved for `plan`.

@@ -1,1 +1,1 @@
-gpuproc_library(plan PUBLIC gpuproc_core)
+gpuproc_library(plan NO_INNER_LOOPS PUBLIC gpuproc_core)

@@ -77,7 +77,8 @@ Plan make_plan(const PlanRequest& request, const FootprintOf& footprint) {
     plan.lowered = asked;
     return plan;
   }
-  throw DeviceError("not enough memory for one row: {} is available, and --max-memory {} would do",
+  throw DeviceError(About{"max-memory"},
+                    "not enough memory for one row: {} is available, and --max-memory {} would do",
                     format_size(request.budget), format_size(minimum_budget(footprint)));
 }
 

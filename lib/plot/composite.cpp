@@ -7,62 +7,28 @@
 namespace gpuproc::plot {
 namespace {
 
-/// One real part in a weighted sum: of element (i, j) of a matrix, or of plane i.
-struct Term {
-  double weight;
-  Index i;
-  Index j = 0;
-};
-
-struct Channel {
-  std::string meaning;
-  std::vector<Term> terms;
-};
-
-struct Recipe {
-  std::string title;
-  std::array<Channel, 3> channels;  ///< Red, green, blue.
-  bool green_is_cross_polar = true;
-};
+using Term = Composite::Term;
 
 /// Fills `out` with the real parts of a term's values in a tile.
 using TermReader = std::function<void(const Term&, Range rows, Range columns, double* out)>;
 
-Recipe pauli_recipe(char letter, Index order) {
-  if (order == 2) {
-    return {"Dual-polarisation composite",
-            {{{"C11", {{1, 0, 0}}}, {"C22", {{1, 1, 1}}}, {"C11", {{1, 0, 0}}}}}};
-  }
-  Recipe recipe{"Pauli composite",
-                {{{"T22, double bounce", {{1, 1, 1}}},
-                  {"T33, volume", {{1, 2, 2}}},
-                  {"T11, surface", {{1, 0, 0}}}}}};
-  if (letter == 'T') return recipe;
-  const Index vv = order - 1;
-  recipe.channels[0].terms = {{0.5, 0, 0}, {0.5, vv, vv}, {-1, 0, vv}};
-  recipe.channels[1].terms = {{1, 1, 1}};
-  recipe.channels[2].terms = {{0.5, 0, 0}, {0.5, vv, vv}, {1, 0, vv}};
-  if (order == 4) recipe.channels[1].terms = {{0.5, 1, 1}, {0.5, 2, 2}, {1, 1, 2}};
-  return recipe;
-}
-
-Layers mix(const Recipe& recipe, Extent size, const TermReader& read_term) {
+Layers mix(const Composite& recipe, Extent size, const TermReader& read_term) {
   const auto read = [&, part = std::vector<double>()](Index /*layer*/, Range rows, Range columns,
                                                       double* out) mutable {
     part.resize(rows.size() * columns.size());
     std::fill_n(out, 3 * part.size(), 0);
-    for (Index channel = 0; channel < 3; ++channel) {
-      for (const Term& term : recipe.channels[channel].terms) {
+    for (Index primary = 0; primary < 3; ++primary) {
+      for (const Term& term : recipe.primaries[primary].terms) {
         read_term(term, rows, columns, part.data());
-        for (Index i = 0; i < length_of(part); ++i) out[3 * i + channel] += term.weight * part[i];
+        for (Index i = 0; i < length_of(part); ++i) out[3 * i + primary] += term.weight * part[i];
       }
     }
   };
-  return {.size = size, .channels = 3, .read = read};
+  return {.size = size, .components = 3, .read = read};
 }
 
 /// Even in a forest the cross-polar power is the weakest, and would leave it grey. So green is
-/// raised towards the other channels' level, by whole decibels and never by many; returns how many.
+/// raised towards the others' level, by whole decibels and never by many; returns how many.
 int lift_green(Raster& raster) {
   constexpr double kMostDecibels = 6;
   Raster green;
@@ -80,16 +46,16 @@ void hatch(Figure& figure, Extent pixels) {
                [](Index row, Index column) { return (row + column) % 12 < 3 ? kPaper : kNoData; });
 }
 
-/// The channels share one scale, so that a pixel's hue tells which mechanism is the stronger.
-Figure draw_composite(const Subject& subject, const Recipe& recipe, const Shape& shape,
-                      const TermReader& read_term) {
+/// The primaries share one scale, so that a pixel's hue tells which mechanism is the stronger.
+Figure draw_mix(const Subject& subject, const Composite& recipe, const Shape& shape,
+                const TermReader& read_term) {
   constexpr double kWidestDecibels = 20;
   constexpr std::array<Colour, 3> kPrimaries{{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}};
   const Extent size{shape[0], shape[1]};
   const Frame frame = subject.image_frame(recipe.title, "", size);
   Raster raster =
       shrink(mix(recipe, size, read_term), frame.pixels, Keep::largest, frame.y, frame.x);
-  const int lift = recipe.green_is_cross_polar ? lift_green(raster) : 0;
+  const int lift = recipe.lift_green ? lift_green(raster) : 0;
   const bool decibels = subject.options().decibels.value_or(true);
   if (decibels) raster.to_decibels();
   const double high = raster.quantile(0.99);
@@ -101,32 +67,28 @@ Figure draw_composite(const Subject& subject, const Recipe& recipe, const Shape&
   Figure figure(frame);
   if (raster.has_nan()) hatch(figure, frame.pixels);
   figure.cells(raster.size, [&](Index row, Index column) {
-    const auto level = [&](Index channel) {
-      return std::clamp(bar.fraction_of_value(raster.at(row, column, channel)), 0.0, 1.0);
+    const auto level = [&](Index primary) {
+      return std::clamp(bar.fraction_of_value(raster.at(row, column, primary)), 0.0, 1.0);
     };
     const Colour colour{level(0), level(1), level(2)};
     return std::isnan(colour.red + colour.green + colour.blue) ? std::nullopt
                                                                : std::optional(colour);
   });
   std::vector<ColourMap> ramps;
-  for (Index channel = 0; channel < 3; ++channel) {
-    ramps.push_back(ColourMap::ramp(kPrimaries[channel]));
-    figure.key(kPrimaries[channel],
-               recipe.channels[channel].meaning +
-                   (channel == 1 && lift > 0 ? fmt::format(" (+{} dB)", lift) : ""));
+  for (Index primary = 0; primary < 3; ++primary) {
+    ramps.push_back(ColourMap::ramp(kPrimaries[primary]));
+    figure.key(kPrimaries[primary],
+               recipe.primaries[primary].meaning +
+                   (primary == 1 && lift > 0 ? fmt::format(" (+{} dB)", lift) : ""));
   }
   figure.colour_bar(ramps, bar);
   if (raster.has_nan()) figure.caption("Hatched: no data (NaN)");
   return figure;
 }
 
-Figure draw_full_matrix(const Subject& subject, char letter) {
-  const SourcePtr matrix = subject.open({letter}, 4);
+Figure draw_matrices(const Subject& subject, const Composite& recipe) {
+  const SourcePtr matrix = subject.open(recipe.primaries[0].terms[0].dataset, 4);
   const Index order = matrix->shape()[3];
-  if (matrix->shape()[2] != order || order < (letter == 'T' ? 3 : 2) || order > 4) {
-    throw InputError("{} has the shape {}, which is not that of C2, C3, T3 or C4", matrix->name(),
-                     to_string(matrix->shape()));
-  }
   std::vector<Complex64> tile;
   Shape tile_start;
   const auto read_term = [&](const Term& term, Range rows, Range columns, double* out) {
@@ -140,60 +102,31 @@ Figure draw_full_matrix(const Subject& subject, char letter) {
       *out++ = tile[i].re;
     }
   };
-  return draw_composite(subject, pauli_recipe(letter, order), matrix->shape(), read_term);
+  return draw_mix(subject, recipe, matrix->shape(), read_term);
 }
 
-/// `name_of` gives the plane that holds a term.
-Figure draw_planes(const Subject& subject, const Recipe& recipe,
-                   const std::function<std::string(const Term&)>& name_of) {
-  const SourcePtr first = subject.open(name_of(recipe.channels[0].terms[0]), 2);
+Figure draw_planes(const Subject& subject, const Composite& recipe) {
+  const SourcePtr first = subject.open(recipe.primaries[0].terms[0].dataset, 2);
   std::map<std::string, SourcePtr> planes;
-  for (const Channel& channel : recipe.channels) {
-    for (const Term& term : channel.terms) {
-      planes[name_of(term)] = subject.open_like(name_of(term), *first);
+  for (const Composite::Primary& primary : recipe.primaries) {
+    for (const Term& term : primary.terms) {
+      planes[term.dataset] = subject.open_like(term.dataset, *first);
     }
   }
   std::vector<Complex64> tile;
   const auto read_term = [&](const Term& term, Range rows, Range columns, double* out) {
     tile.resize(rows.size() * columns.size());
-    read_box(*planes.at(name_of(term)), matrix_box(rows, columns), tile.data());
+    read_box(*planes.at(term.dataset), matrix_box(rows, columns), tile.data());
     for (const Complex64 value : tile) *out++ = value.re;
   };
-  return draw_composite(subject, recipe, first->shape(), read_term);
-}
-
-bool is_full_matrix(const Entry& entry) {
-  return (entry.path == "/C" || entry.path == "/T") && entry.shape.size() == 4;
+  return draw_mix(subject, recipe, first->shape(), read_term);
 }
 
 }  // namespace
 
-bool holds_matrix(const Subject& subject) {
-  const std::vector<Entry>& entries = subject.entries();
-  return subject.has("C22") || subject.has("T22") ||
-         std::any_of(entries.begin(), entries.end(), is_full_matrix);
-}
-
-Figure draw_matrix(const Subject& subject) {
-  const char letter = subject.has("T") || subject.has("T22") ? 'T' : 'C';
-  if (subject.has({letter})) return draw_full_matrix(subject, letter);
-  const Index order = letter == 'T' ? 3 : 2 + subject.has("C33") + subject.has("C44");
-  return draw_planes(subject, pauli_recipe(letter, order), [&](const Term& term) {
-    const std::string name = fmt::format("{}{}{}", letter, term.i + 1, term.j + 1);
-    return subject.has(name + "_real") ? name + "_real" : name;
-  });
-}
-
-Figure draw_powers(const Subject& subject, const std::string& product) {
-  const std::map<std::string, std::string> titles{{"pauli", "Pauli composite"},
-                                                  {"freeman", "Freeman–Durden decomposition"},
-                                                  {"yamaguchi", "Yamaguchi decomposition"}};
-  const Recipe recipe{titles.at(product),
-                      {{{"Double bounce", {{1, 0}}}, {"Volume", {{1, 1}}}, {"Surface", {{1, 2}}}}},
-                      product == "pauli"};
-  return draw_planes(subject, recipe, [&](const Term& term) {
-    return product + std::array{"_double", "_volume", "_surface"}.at(term.i);
-  });
+Figure draw_composite(const Subject& subject, const Composite& composite) {
+  return composite.matrix_order > 0 ? draw_matrices(subject, composite)
+                                    : draw_planes(subject, composite);
 }
 
 }  // namespace gpuproc::plot

@@ -2,35 +2,59 @@
 
 #include "core/error.hpp"
 #include "plot/pictures.hpp"
-#include "plot/quantity.hpp"
+#include "plot/raster.hpp"
 
 namespace gpuproc::plot {
 namespace {
 
+/// The hint for a dataset, or a plain one, with the user's choice of scale.
+Quantity quantity_of(const Subject& subject, const std::string& name, const Source& source) {
+  const Hints& hints = subject.hints();
+  const bool complex = source.encoding().is_complex();
+  const auto hinted = std::ranges::find_if(hints.quantities, [&](const Quantity& hint) {
+    return hint.dataset == name && (!hint.rank || hint.rank == source.shape().size());
+  });
+  Quantity quantity = hinted != hints.quantities.end()
+                          ? *hinted
+                          : Quantity{.title = hints.title.empty() ? name : hints.title,
+                                     .label = name,
+                                     .decibels = complex,
+                                     .keep = Keep::farthest_from_zero};
+  quantity.decibels = subject.options().decibels.value_or(quantity.decibels);
+  if (complex) quantity.label = "|" + name + (quantity.decibels ? "|²" : "|");
+  if (quantity.decibels) quantity.limits.reset();
+  if (quantity.decibels && quantity.keep != Keep::mean) quantity.keep = Keep::largest;
+  return quantity;
+}
+
+/// The ruler of a colour bar, or of a curve's height.
+Ruler ruler_of(const Quantity& quantity, Interval ends) {
+  return {quantity.label, quantity.decibels ? "dB" : quantity.units, ends};
+}
+
 struct Detection {
   Index period;
   Index gate;
-  double velocity;
+  double noted;
   double snr;
 };
 
 /// The strongest of those in `periods`, strongest first: more would only hide the picture.
 std::vector<Detection> read_detections(const Subject& subject, Range periods, Index gates) {
   constexpr Index kMost = 2000;
-  const auto is_listed = [](const Entry& entry) {
-    return entry.path == "/detections/snr" && element_count(entry.shape) > 0;
-  };
-  const std::vector<Entry>& entries = subject.entries();
-  if (std::none_of(entries.begin(), entries.end(), is_listed)) return {};
-  const SourcePtr snr = subject.open("detections/snr", 1);
+  const std::optional<Detections>& names = subject.hints().detections;
+  const DatasetInfo* listed = names ? subject.find(names->snr) : nullptr;
+  if (listed == nullptr || element_count(listed->shape) == 0) return {};
+  const SourcePtr snr = subject.open(names->snr, 1);
   std::vector<Detection> found;
   for_each_tile({1, snr->shape()[0]}, [&](Range /*row*/, Range part) {
     const auto column = [&](const std::string& name) {
       std::vector<double> values(part.size());
-      read_flat(*subject.open_like("detections/" + name, *snr), part, values.data());
+      read_flat(*subject.open_like(name, *snr), part, values.data());
       return values;
     };
-    const std::array table{column("period"), column("gate"), column("velocity"), column("snr")};
+    const std::array table{column(names->row), column(names->column), column(names->noted),
+                           column(names->snr)};
     const auto within = [](double value, Range range) {
       return value >= static_cast<double>(range.begin) && value < static_cast<double>(range.end);
     };
@@ -70,14 +94,14 @@ void paint(Figure& figure, const Subject& subject, const Quantity& quantity, con
   const bool both_signs = !quantity.decibels && !quantity.limits && ends.low < 0 && ends.high > 0;
   if (both_signs) ends = {std::min(ends.low, -ends.high), std::max(-ends.low, ends.high)};
   if (quantity.decibels) {
-    if (quantity.scene) ends.high = raster.quantile(0.998);
+    if (quantity.saturates) ends.high = raster.quantile(0.998);
     ends.low = std::max(raster.quantile(quantity.darkest), ends.high - kWidestDecibels);
     if (ends.high - ends.low < 1) ends.low = ends.high - 10;
   }
   ends = subject.options().limits.value_or(quantity.limits.value_or(opened_up(ends)));
   const ColourMap& map =
       both_signs && ends.low == -ends.high ? ColourMap::diverging() : ColourMap::sequential();
-  const Ruler bar = quantity.ruler(ends);
+  const Ruler bar = ruler_of(quantity, ends);
   figure.cells(turned ? Extent{raster.size.columns, raster.size.rows} : raster.size,
                [&](Index y, Index x) {
                  return map(bar.fraction_of_value(turned ? raster.at(x, y) : raster.at(y, x)));
@@ -101,7 +125,7 @@ void ring_strongest(Figure& figure, const Raster& raster) {
 
 Figure draw_map(const Subject& subject, const Quantity& quantity, const Layers& layers,
                 const std::string& remark) {
-  const bool image = quantity.row_axis == "row";
+  const bool image = quantity.form == Quantity::Form::image;
   const Frame frame = image
                           ? subject.image_frame(quantity.title, remark, layers.size)
                           : subject.frame(quantity.title, remark,
@@ -111,14 +135,15 @@ Figure draw_map(const Subject& subject, const Quantity& quantity, const Layers& 
       shrink_as(quantity, layers, cells_for(frame), quantity.keep, frame.y, frame.x);
   Figure figure(frame);
   paint(figure, subject, quantity, raster);
-  if (quantity.column_axis == "frequency" && quantity.decibels) ring_strongest(figure, raster);
+  if (quantity.ring_strongest && quantity.decibels) ring_strongest(figure, raster);
   return figure;
 }
 
 Figure draw_range_time(const Subject& subject, const Quantity& quantity, const Layers& layers) {
   const auto [periods, gates] = layers.size;
   const Frame frame = subject.frame(quantity.title, fmt::format("{} periods", periods),
-                                    subject.ruler("time", periods), subject.ruler("range", gates));
+                                    subject.ruler(quantity.row_axis, periods),
+                                    subject.ruler(quantity.column_axis, gates));
   const Extent most = cells_for(frame);
   Figure figure(frame);
   paint(figure, subject, quantity,
@@ -133,7 +158,7 @@ Figure draw_range_time(const Subject& subject, const Quantity& quantity, const L
 }
 
 /// Only the strongest few get words, and none where they would run into another's.
-void mark_on_curve(Figure& figure, const std::vector<Detection>& detections,
+void mark_on_curve(Figure& figure, const Subject& subject, const std::vector<Detection>& detections,
                    const std::function<Point(Index gate)>& point_of) {
   std::vector<Point> labelled;
   for (const Detection& hit : detections) {
@@ -146,8 +171,10 @@ void mark_on_curve(Figure& figure, const std::vector<Detection>& detections,
         std::any_of(labelled.begin(), labelled.end(), is_near)) {
       continue;
     }
-    figure.note(
-        at, fmt::format("{:.1f} m/s, SNR {:.1f} dB", hit.velocity, 10 * std::log10(hit.snr)), 28);
+    figure.note(at,
+                fmt::format("{:.1f} {}, SNR {:.1f} dB", hit.noted,
+                            subject.hints().detections->noted_units, 10 * std::log10(hit.snr)),
+                28);
     labelled.push_back(at);
   }
   if (!detections.empty()) figure.ring_key("Detection");
@@ -162,8 +189,9 @@ Figure draw_curve(const Subject& subject, const Quantity& quantity, const Layers
   const Raster highs = shrink_as(quantity, layers, kFrame, Keep::largest, row, x);
   const Raster lows = shrink_as(quantity, layers, kFrame, Keep::smallest, row, x);
   const Interval span = opened_up({lows.quantile(0), highs.quantile(1)});
-  const Ruler y = quantity.ruler(subject.options().limits.value_or(
-      Interval{std::lerp(span.low, span.high, -0.05), std::lerp(span.low, span.high, 1.12)}));
+  const Ruler y = ruler_of(
+      quantity, subject.options().limits.value_or(Interval{std::lerp(span.low, span.high, -0.05),
+                                                           std::lerp(span.low, span.high, 1.12)}));
   Frame frame = subject.frame(quantity.title, remark, x, y);
   frame.pixels = kFrame;
   Figure figure(frame);
@@ -187,7 +215,7 @@ Figure draw_curve(const Subject& subject, const Quantity& quantity, const Layers
     for (const Point point : curve) figure.line({point}, colour, 8);
   }
   if (highs.has_nan()) figure.key(kNoData, "No data (NaN)");
-  mark_on_curve(figure, detections, [&](Index gate) {
+  mark_on_curve(figure, subject, detections, [&](Index gate) {
     Raster value{.values = {0}};
     layers.read(0, {0, 1}, {gate, gate + 1}, value.values.data());
     if (quantity.decibels) value.to_decibels();
@@ -196,7 +224,7 @@ Figure draw_curve(const Subject& subject, const Quantity& quantity, const Layers
   return figure;
 }
 
-Figure draw_search(const Subject& subject, const Quantity& quantity, const Source& source,
+Figure draw_series(const Subject& subject, const Quantity& quantity, const Source& source,
                    const Layers& layers) {
   const Range periods = chosen_period(subject, source, layers.size.rows);
   if (periods.size() > 1) return draw_range_time(subject, quantity, layers);
@@ -207,7 +235,8 @@ Figure draw_search(const Subject& subject, const Quantity& quantity, const Sourc
   const std::vector<Detection> detections = read_detections(subject, periods, gates);
   const std::string remark =
       fmt::format("period {}{}", periods.begin, detections.empty() ? ", no detection" : "");
-  return draw_curve(subject, quantity, one, subject.ruler("range", gates), remark, detections);
+  return draw_curve(subject, quantity, one, subject.ruler(quantity.column_axis, gates), remark,
+                    detections);
 }
 
 }  // namespace
@@ -216,7 +245,8 @@ Figure draw_dataset(const Subject& subject, const std::string& name) {
   const SourcePtr source = subject.open(name);
   const Quantity quantity = quantity_of(subject, name, *source);
   Layers layers = layers_of(source, quantity.decibels);
-  if (quantity.row_axis == "time") return draw_search(subject, quantity, *source, layers);
+  if (quantity.form == Quantity::Form::series)
+    return draw_series(subject, quantity, *source, layers);
 
   const Index count = layers.layers.size();
   layers.layers = chosen_period(subject, *source, count);

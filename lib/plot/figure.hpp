@@ -3,7 +3,6 @@
 #include <functional>
 #include <memory>
 
-#include "kernels/common/geometry.hpp"
 #include "plot/colour.hpp"
 #include "plot/ruler.hpp"
 

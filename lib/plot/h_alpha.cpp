@@ -86,10 +86,10 @@ void draw_zones(Figure& figure) {
 
 }  // namespace
 
-Figure draw_h_alpha_plane(const Subject& subject) {
+Figure draw_h_alpha_plane(const Subject& subject, const EntropyAlphaPlane& datasets) {
   constexpr Colour kInfeasible{0.92, 0.92, 0.92};
-  const SourcePtr entropy = subject.open("entropy", 2);
-  const Raster counts = count_pixels(*entropy, *subject.open_like("alpha", *entropy));
+  const SourcePtr entropy = subject.open(datasets.entropy, 2);
+  const Raster counts = count_pixels(*entropy, *subject.open_like(datasets.alpha, *entropy));
   double pixels = 0;
   for (const double count : counts.values) pixels += count;
 

@@ -3,67 +3,76 @@
 #include "core/error.hpp"
 #include "plot/pictures.hpp"
 
-namespace gpuproc {
+namespace gpuproc::plot {
 namespace {
 
-using plot::Figure;
-using plot::Subject;
+bool suits(const Picture& picture, const Subject& subject) {
+  const auto* composite = std::get_if<Composite>(&picture.content);
+  const Index order = composite == nullptr ? 0 : composite->matrix_order;
+  return std::ranges::all_of(picture.needs, [&](const std::string& name) {
+    const DatasetInfo* found = subject.find(name);
+    if (found == nullptr || order == 0) return found != nullptr;
+    return found->shape.size() == 4 && found->shape[2] == order && found->shape[3] == order;
+  });
+}
 
-Figure draw_product(const Subject& subject, const std::string& product) {
+Figure draw(const Subject& subject, const Picture& picture) {
+  if (const auto* single = std::get_if<SingleDataset>(&picture.content)) {
+    return draw_dataset(subject, single->name);
+  }
   if (subject.options().period.value_or(0) != 0) {
-    throw UsageError("--period: a polarimetric scene has no periods");
+    throw UsageError(About{"period"}, "--period: a polarimetric scene has no periods");
   }
-  if (product == "haalpha") return plot::draw_h_alpha_plane(subject);
-  if (product == "pauli" && plot::holds_matrix(subject)) return plot::draw_matrix(subject);
-  return plot::draw_powers(subject, product);
+  const auto* composite = std::get_if<Composite>(&picture.content);
+  return composite != nullptr
+             ? draw_composite(subject, *composite)
+             : draw_h_alpha_plane(subject, std::get<EntropyAlphaPlane>(picture.content));
 }
 
-std::optional<std::string> natural_product(const Subject& subject) {
-  if (subject.has("entropy") && subject.has("alpha")) return "haalpha";
-  for (std::string product : {"yamaguchi", "freeman", "pauli"}) {
-    if (subject.has(product + "_double")) return product;
+/// If none of the product's pictures suits, the first says which dataset is missing.
+Figure draw_product(const Subject& subject, const std::string& product) {
+  const Picture* first = nullptr;
+  for (const Picture& picture : subject.hints().pictures) {
+    if (picture.product != product) continue;
+    if (suits(picture, subject)) return draw(subject, picture);
+    if (first == nullptr) first = &picture;
   }
-  if (plot::holds_matrix(subject)) return "pauli";
-  return std::nullopt;
+  if (first == nullptr) throw subject.error("has no picture of " + product);
+  return draw(subject, *first);
 }
 
-std::string natural_dataset(const Subject& subject) {
-  for (const char* name : {"peak_power", "snr", "power", "S", "span", "M"}) {
-    if (subject.has(name)) return name;
+/// A dataset of matrices is drawn as their composite.
+Figure draw_named(const Subject& subject, const std::string& name) {
+  for (const Picture& picture : subject.hints().pictures) {
+    const auto* composite = std::get_if<Composite>(&picture.content);
+    if (composite != nullptr && composite->matrix_order > 0 && picture.needs == std::vector{name} &&
+        suits(picture, subject)) {
+      return draw(subject, picture);
+    }
   }
-  std::vector<std::string> arrays;
-  for (const Entry& entry : subject.entries()) {
-    const bool counts = !entry.shape.empty() || subject.command() == "scale";
-    if (entry.encoding && !entry.is_axis && counts) arrays.push_back(entry.path.substr(1));
+  return draw_dataset(subject, name);
+}
+
+Figure draw_natural(const Subject& subject) {
+  for (const Picture& picture : subject.hints().pictures) {
+    if (suits(picture, subject)) return draw(subject, picture);
   }
-  if (arrays.size() == 1) return arrays.front();
+  const std::vector<std::string> arrays = numeric_arrays(subject.file());
+  if (arrays.size() == 1) return draw_dataset(subject, arrays.front().substr(1));
   throw subject.error("has no natural picture; name an array with --dataset");
 }
 
-Figure draw(const Subject& subject) {
+Figure draw_as_asked(const Subject& subject) {
   const PlotOptions& options = subject.options();
   if (!options.product.empty()) return draw_product(subject, options.product);
-  if (!options.dataset.empty()) {
-    const std::string name = subject.resolve(options.dataset);
-    const bool matrix = (name == "C" || name == "T") && subject.open(name)->shape().size() == 4;
-    return matrix ? draw_product(subject, "pauli") : plot::draw_dataset(subject, name);
-  }
-  // What `scale` wrote may bear any name, without the datasets that go with it.
-  const auto product = subject.command() == "scale" ? std::nullopt : natural_product(subject);
-  return product ? draw_product(subject, *product)
-                 : plot::draw_dataset(subject, natural_dataset(subject));
+  if (!options.dataset.empty()) return draw_named(subject, subject.resolve(options.dataset));
+  return draw_natural(subject);
 }
 
 }  // namespace
+}  // namespace gpuproc::plot
 
-void draw_picture(Inputs& output, const std::filesystem::path& png, const PlotOptions& options) {
-  draw(Subject(output, options)).save(png);
+void gpuproc::draw_picture(const Container& output, const plot::Hints& hints,
+                           const PlotOptions& options, const std::filesystem::path& png) {
+  plot::draw_as_asked(plot::Subject(output, hints, options)).save(png);
 }
-
-void draw_picture(const std::filesystem::path& output, const std::filesystem::path& png,
-                  ThreadPool& pool) {
-  Inputs inputs(output, pool);
-  draw_picture(inputs, png, {});
-}
-
-}  // namespace gpuproc

@@ -63,21 +63,21 @@ Raster shrink(const Layers& layers, Extent most, Keep keep, const Ruler& rows,
   // Nearly all cells take equally many elements, or the peaks of noise would show as stripes.
   const Extent size{layers.size.rows / divide_up(layers.size.rows, most.rows),
                     layers.size.columns / divide_up(layers.size.columns, most.columns)};
-  const Index channels = layers.channels;
-  Raster raster{size, channels, std::vector<double>(size.rows * size.columns * channels, NAN)};
+  const Index components = layers.components;
+  Raster raster{size, components, std::vector<double>(size.rows * size.columns * components, NAN)};
   std::vector<Index> counts(raster.values.size());
   std::vector<double> tile;
   for (Index layer = layers.layers.begin; layer < layers.layers.end; ++layer) {
     for_each_tile(layers.size, [&](Range down, Range across) {
-      tile.resize(down.size() * across.size() * channels);
+      tile.resize(down.size() * across.size() * components);
       layers.read(layer, down, across, tile.data());
       const std::vector<Index> in_row =
           cells_of(across, layers.size.columns, size.columns, columns);
       const double* value = tile.data();
       for (const Index row : cells_of(down, layers.size.rows, size.rows, rows)) {
         for (const Index column : in_row) {
-          const Index cell = (row * size.columns + column) * channels;
-          for (Index i = cell; i < cell + channels; ++i) {
+          const Index cell = (row * size.columns + column) * components;
+          for (Index i = cell; i < cell + components; ++i) {
             fold(keep, *value++, raster.values[i], counts[i]);
           }
         }

@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "core/source.hpp"
-#include "kernels/common/geometry.hpp"
 #include "plot/ruler.hpp"
 
 namespace gpuproc::plot {
@@ -13,31 +12,28 @@ namespace gpuproc::plot {
 struct Layers {
   Extent size;
   Range layers{0, 1};
-  Index channels = 1;
-  /// Fills `out` with a tile of one layer, channels innermost.
+  Index components = 1;
+  /// Fills `out` with a tile of one layer, components innermost.
   std::function<void(Index layer, Range rows, Range columns, double* out)> read;
 };
 
 /// Cuts a matrix, in row-major order, into tiles that are small enough to hold in memory.
 void for_each_tile(Extent size, const std::function<void(Range rows, Range columns)>& visit);
 
-/// The few cells that are drawn, channels innermost. A cell without any number is NaN.
+/// The few cells that are drawn, components innermost. A cell without any number is NaN.
 struct Raster {
   Extent size;
-  Index channels = 1;
+  Index components = 1;
   std::vector<double> values;
 
-  [[nodiscard]] double at(Index row, Index column, Index channel = 0) const {
-    return values[(row * size.columns + column) * channels + channel];
+  [[nodiscard]] double at(Index row, Index column, Index component = 0) const {
+    return values[(row * size.columns + column) * components + component];
   }
   [[nodiscard]] bool has_nan() const;
   /// The value below which `fraction` of the finite ones lie; 0 if there are none.
   [[nodiscard]] double quantile(double fraction) const;
   void to_decibels();
 };
-
-/// What a cell keeps of the elements that fall in it, in all layers. NaN is left out.
-enum class Keep { largest, smallest, farthest_from_zero, mean };
 
 /// Streams `layers` into at most `most` cells, in the order of the two rulers.
 [[nodiscard]] Raster shrink(const Layers& layers, Extent most, Keep keep, const Ruler& rows,

@@ -6,42 +6,21 @@
 #include "core/text.hpp"
 
 namespace gpuproc::plot {
-namespace {
 
-std::string axis_title(std::string name, const std::string& units) {
-  if (name == "frequency") return "Doppler frequency";
-  if (name == "ranges") return "Range gate";
-  if (name == "range" && units.starts_with("sample")) return "Delay";
-  if (name == "sample") return "Sample of the code";
+std::string Subject::axis_title(std::string name, const std::string& units) const {
+  for (const AxisTitle& hint : hints_.axes) {
+    if (hint.axis == name && units.starts_with(hint.only_in_units)) return hint.title;
+  }
   name.front() = static_cast<char>(std::toupper(name.front()));
   return name;
 }
 
-}  // namespace
-
-Subject::Subject(Inputs& inputs, PlotOptions options)
-    : options_(std::move(options)), path_(inputs.path()) {
-  if (!PolsarproDirectory::recognises(path_)) {
-    file_ = &inputs.main();
-    entries_ = file_->entries();
-    root_ = file_->attributes("/");
-    return;
-  }
-  const PolsarproDirectory& directory = directory_.emplace(inputs);
-  for (const std::string& plane : directory.planes()) {
-    entries_.push_back({.path = "/" + plane, .shape = directory.shape(), .encoding = Encoding()});
-  }
-}
-
 InputError Subject::error(const std::string& problem) const {
-  return InputError("{} {}. It holds {}", path_.string(), problem,
-                    directory_ ? join(directory_->planes(), ", ") : list_datasets(*file_));
+  return InputError("{} {}. It holds {}", file_.path().string(), problem, list_datasets(file_));
 }
 
-std::string Subject::command() const { return text_in(root_, "command").value_or(""); }
-
-const Entry* Subject::find(const std::string& name) const {
-  for (const Entry& entry : entries_) {
+const DatasetInfo* Subject::find(const std::string& name) const {
+  for (const DatasetInfo& entry : file_.entries()) {
     if (entry.encoding && entry.path == "/" + name) return &entry;
   }
   return nullptr;
@@ -49,21 +28,17 @@ const Entry* Subject::find(const std::string& name) const {
 
 std::string Subject::resolve(const std::string& text) const {
   std::string name = text.substr(text.starts_with('/') ? 1 : 0);
-  if (has(name)) return name;
+  if (find(name) != nullptr) return name;
   std::vector<std::string> matches;
-  for (const Entry& entry : entries_) {
+  for (const DatasetInfo& entry : file_.entries()) {
     if (lower_case(entry.path).ends_with("/" + lower_case(name))) matches.push_back(entry.path);
   }
   return matches.size() == 1 ? matches.front().substr(1) : name;
 }
 
 SourcePtr Subject::open(const std::string& name) const {
-  if (!has(name)) throw error("has no numeric dataset /" + name);
-  if (directory_) {
-    const bool scattering = name.size() == 3 && name.front() == 's';  // s11 to s22.
-    return directory_->open(name, scattering ? ElementType::complex64 : ElementType::float32);
-  }
-  SourcePtr source = file_->open("/" + name, {});
+  if (find(name) == nullptr) throw error("has no numeric dataset /" + name);
+  SourcePtr source = file_.open("/" + name, {});
   if (element_count(source->shape()) == 0) throw InputError("{} is empty", source->name());
   return source;
 }
@@ -90,9 +65,9 @@ SourcePtr Subject::open_like(const std::string& name, const Source& model) const
 
 Ruler Subject::ruler(const std::string& name, Index count) const {
   constexpr Index kMostCoordinates = 16 * kMiB;
-  const Entry* axis = find(name);
+  const DatasetInfo* axis = find(name);
   const bool fits = axis != nullptr && axis->shape == Shape{count} && count <= kMostCoordinates;
-  const Attributes attributes = fits ? file_->attributes(axis->path) : Attributes();
+  const Attributes attributes = fits ? file_.attributes(axis->path) : Attributes();
   // An axis that only names its dimension has no attributes, and no values to read.
   if (!attributes.contains("units") && !attributes.contains("long_name")) {
     return Ruler::of_indices(
@@ -109,7 +84,7 @@ Ruler Subject::ruler(const std::string& name, Index count) const {
 }
 
 Frame Subject::frame(const std::string& title, const std::string& remark, Ruler x, Ruler y) const {
-  const std::filesystem::path input = text_in(root_, "input").value_or("");
+  const std::filesystem::path input = text_in(file_.attributes("/"), "input").value_or("");
   std::vector<std::string> subtitle{(input.has_filename() ? input : input.parent_path()).filename(),
                                     remark};
   std::erase(subtitle, "");

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/error.hpp"
-#include "io/polsarpro.hpp"
+#include "io/input.hpp"
 #include "plot/figure.hpp"
 
 namespace gpuproc::plot {
@@ -9,16 +9,17 @@ namespace gpuproc::plot {
 /// The output that is drawn, with what the user asked for. Names have no leading slash.
 class Subject {
  public:
-  Subject(Inputs& inputs, PlotOptions options);
+  Subject(const Container& file, const Hints& hints, const PlotOptions& options)
+      : file_(file), hints_(hints), options_(options) {}
 
   [[nodiscard]] const PlotOptions& options() const { return options_; }
-  [[nodiscard]] const std::vector<Entry>& entries() const { return entries_; }
+  [[nodiscard]] const Container& file() const { return file_; }
+  [[nodiscard]] const Hints& hints() const { return hints_; }
   /// The error "FILE `problem`", with a list of what the file holds.
   [[nodiscard]] InputError error(const std::string& problem) const;
-  /// The command that wrote it, if it says.
-  [[nodiscard]] std::string command() const;
 
-  [[nodiscard]] bool has(const std::string& name) const { return find(name) != nullptr; }
+  /// Null unless it is there, and holds numbers.
+  [[nodiscard]] const DatasetInfo* find(const std::string& name) const;
   /// Throws InputError if it is missing, empty, or not of the given rank or shape.
   [[nodiscard]] SourcePtr open(const std::string& name) const;
   [[nodiscard]] SourcePtr open(const std::string& name, std::size_t rank) const;
@@ -37,14 +38,11 @@ class Subject {
                                   Extent size) const;
 
  private:
-  [[nodiscard]] const Entry* find(const std::string& name) const;
+  [[nodiscard]] std::string axis_title(std::string name, const std::string& units) const;
 
-  PlotOptions options_;
-  std::filesystem::path path_;
-  const Container* file_ = nullptr;              ///< Either this,
-  std::optional<PolsarproDirectory> directory_;  ///< or this.
-  std::vector<Entry> entries_;
-  Attributes root_;
+  const Container& file_;
+  const Hints& hints_;
+  const PlotOptions& options_;
 };
 
 /// As many cells as leave each at least two pixels each way, so that a lone peak can be seen.

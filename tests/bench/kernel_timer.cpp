@@ -2,9 +2,9 @@
 // benchmark's peers are timed:  kernel_timer REPEATS COMMAND IN OUT [options]
 // Prints the median seconds of all the job's steps as JSON, and writes what they made to OUT.
 
-#include "apps/gpuproc/job.hpp"
+#include "apps/gpuproc/job_arguments.hpp"
 #include "apps/gpuproc/process.hpp"
-#include "apps/gpuproc/values.hpp"
+#include "pipeline/pipeline.hpp"
 
 namespace gpuproc {
 namespace {
@@ -12,9 +12,9 @@ namespace {
 /// Every step of a job, each with an input buffer of its own.
 class Replay {
  public:
-  Replay(const Operation& operation, const Plan& plan, Device& device)
+  Replay(const Computation& computation, const Plan& plan, Device& device)
       : plan_(plan),
-        read_step_(operation.start(plan.tiling, device)),
+        read_step_(computation.start(plan.tiling, device)),
         staging_(device.allocate_staging(std::max(plan.footprint.input, plan.footprint.output))),
         output_(device.allocate(plan.footprint.output)),
         resident_(device.allocate(plan.footprint.resident)),
@@ -48,7 +48,7 @@ class Replay {
       if (loaded.step.results.empty()) continue;
       stream_->copy(staging_.get(), output_.get(), plan_.footprint.output);
       stream_->record()->wait();
-      for (const Result& result : loaded.step.results) {
+      for (const FinishedBlock& result : loaded.step.results) {
         if (result.block.elements() > 0) sink.write(result.block, staging_.get() + result.offset);
       }
     }
@@ -86,23 +86,26 @@ class Replay {
 
 void time_kernels(Index repeats, std::vector<std::string> words) {
   const Command& command = take_command(words);
-  const Job job = parse_job(command, words).value();
-  job.options.set_log_level();
-  Engine engine(job.options.device, job.options.threads);
-  Inputs inputs(job.options.input, engine.pool());
-  const std::unique_ptr<Operation> operation = job.processor->open(inputs);
-  Replay replay(*operation, plan_operation(*operation, engine.workspace(), job.options.run),
-                engine.workspace().device());
-
-  StagedPath staged(job.options.output, {.overwrite = true, .sync = false});
-  replay.write(*create_hdf5(staged, operation->layout(), {}, engine.pool()));
+  Arguments arguments = command.arguments();
+  JobArguments job{.request = {.operation = command.operation}};
+  if (!job.parse(arguments, words)) return;
+  Session session(job.session);
+  Inputs inputs(job.request.inputs, session.pool());
+  const std::unique_ptr<Task> task = job.request.make_task();
+  const std::unique_ptr<Computation> computation = task->open(inputs);
+  const RunOptions run{job.request.job.max_memory, job.request.job.chunking};
+  Replay replay(*computation,
+                plan_computation(*computation, session.workspaces(1, kHuge).front(), run),
+                session.device());
+  StagedPath staged(job.request.output.path, {.overwrite = true, .sync = false});
+  replay.write(*create_hdf5(staged, computation->layout(), {}, session.pool()));
   staged.publish();
 
   std::vector<double> times(repeats);
   for (double& time : times) time = replay.seconds();
   std::sort(times.begin(), times.end());
   Json::Object report{{"seconds", times[repeats / 2]}};
-  append(report, operation->summary());
+  append(report, computation->summary());
   print_line(Json(report).text());
 }
 
@@ -115,6 +118,6 @@ int main(int argc, char** argv) {
     gpuproc::time_kernels(gpuproc::values::count(argv[1]), {argv + 2, argv + argc});
     gpuproc::end_process(0);
   } catch (const std::exception& error) {
-    gpuproc::end_process(gpuproc::failure_of(error));
+    gpuproc::end_process(gpuproc::as_error(error));
   }
 }

@@ -1,6 +1,6 @@
-#include "ops/check.hpp"
-#include "ops/correlate/correlate.hpp"
-#include "ops/covariance/covariance.hpp"
+#include "ops/polsar/covariance/covariance.hpp"
+#include "ops/pulsed/correlate/correlate.hpp"
+#include "selftest/check.hpp"
 #include "tests/support/devices.hpp"
 
 namespace gpuproc {
@@ -18,17 +18,17 @@ class HugeChunk : public DeviceTest {
   }
 
   /// Compares the values at both ends, and around 2^31 and 2^32, with expected(index).
-  void expect_values(const Operation& operation, const std::function<Exact(Index)>& expected) {
+  void expect_values(const Computation& computation, const std::function<Exact(Index)>& expected) {
     constexpr Index kStretch = 100000;
-    const Tiling whole{operation.layout().rows, 1};
-    const Index count = operation.layout().bytes() / 8;
+    const Tiling whole{computation.layout().rows, 1};
+    const Index count = computation.layout().bytes() / 8;
     ASSERT_GT(count, kWrap + kStretch);
-    const Footprint bytes = operation.footprint(whole, device());
+    const Footprint bytes = computation.footprint(whole, device());
     const Buffer host = device().allocate_staging(bytes.input);
     const Buffer input = device().allocate(bytes.input);
     const Buffer output = device().allocate(bytes.output);
     const Buffer resident = device().allocate(bytes.resident);
-    const StepReader read_step = operation.start(whole, device());
+    const StepReader read_step = computation.start(whole, device());
     const std::unique_ptr<Stream> stream = device().make_stream();
     const Step step = read_step({0, whole.rows}, 0, host.get());
     stream->fill(output.get(), std::byte{0xff}, bytes.output);

@@ -1,6 +1,5 @@
-#include "apps/gpuproc/command.hpp"
-#include "core/packing.hpp"
-#include "ops/correlate/checks.hpp"
+#include "ops/catalogue.hpp"
+#include "selftest/pulsed/correlate.hpp"
 #include "tests/support/devices.hpp"
 
 namespace gpuproc {
@@ -8,16 +7,20 @@ namespace {
 
 using Kernels = DeviceTest;
 
-TEST_P(Kernels, PassTheChecksOfEveryCommand) {
-  Index count = 0;
-  for (const Command& command : commands()) {
-    if (command.checks == nullptr) continue;
-    for (const Check& check : command.checks()) {
+TEST(Selftest, HasChecksForEveryOperation) {
+  for (const Operation& operation : catalogue()) {
+    const auto suite = std::ranges::find(suites(), operation.name, &Suite::operation);
+    ASSERT_NE(suite, suites().end()) << operation.name;
+    EXPECT_FALSE(suite->checks().empty()) << operation.name;
+  }
+}
+
+TEST_P(Kernels, PassTheChecksOfEveryOperation) {
+  for (const Suite& suite : suites()) {
+    for (const Check& check : suite.checks()) {
       EXPECT_LE(check.run(device()), check.tolerance) << check.name;
-      ++count;
     }
   }
-  EXPECT_GT(count, 0);
 }
 
 INSTANTIATE_TEST_SUITE_P(On, Kernels, testing::Values("cpu", "deferred", "cuda"), device_name);

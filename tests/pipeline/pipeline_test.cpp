@@ -2,9 +2,8 @@
 
 #include <atomic>
 
-#include "core/log.hpp"
-#include "core/memory_sink.hpp"
 #include "core/packing.hpp"
+#include "selftest/strict_sink.hpp"
 #include "tests/support/devices.hpp"
 
 namespace gpuproc {
@@ -12,7 +11,7 @@ namespace {
 
 /// Row r is the sum over kTerms steps of (r + 1) * (term + 1). Each step goes through the input
 /// slot, resident memory and the output slot, so any reordering changes the result.
-class RunningSums final : public Operation {
+class RunningSums final : public Computation {
  public:
   static constexpr Index kRows = 50;
   static constexpr Index kTerms = 4;
@@ -61,12 +60,10 @@ class FullDisk final : public Sink {
 
 class Pipeline : public testing::Test {
  protected:
-  Pipeline() { log::set_level(log::Level::error); }
-
   static RunReport expect_right_sums(Workspace& workspace, const RunOptions& options) {
-    const RunningSums operation;
-    MemorySink sink(operation.layout());
-    const RunReport report = run_operation(operation, workspace, sink, options);
+    const RunningSums computation;
+    StrictSink sink(computation.layout());
+    const RunReport report = run_computation(computation, workspace, sink, options);
     sink.close();
     for (Index row = 0; row < RunningSums::kRows; ++row) {
       EXPECT_EQ(sink.values<Index>("sums")[row], 10 * (row + 1));
@@ -123,10 +120,10 @@ TEST_F(Pipeline, AFailureOfAnyCallStopsTheRunAndSparesTheNext) {
 TEST_F(Pipeline, PassesOnTheErrorsOfReadingAndWriting) {
   const auto device = make_deferred_device(pool_, {});
   Workspace workspace(*device);
-  MemorySink sink(RunningSums().layout());
-  EXPECT_THROW(run_operation(RunningSums(20), workspace, sink, small_chunks_), InputError);
+  StrictSink sink(RunningSums().layout());
+  EXPECT_THROW(run_computation(RunningSums(20), workspace, sink, small_chunks_), InputError);
   FullDisk disk;
-  EXPECT_THROW(run_operation(RunningSums(), workspace, disk, small_chunks_), OutputError);
+  EXPECT_THROW(run_computation(RunningSums(), workspace, disk, small_chunks_), OutputError);
 }
 
 TEST_F(Pipeline, ReadsAheadWhileAChunkIsWritten) {
@@ -141,7 +138,7 @@ TEST_F(Pipeline, ReadsAheadWhileAChunkIsWritten) {
   options.progress = [&](double fraction) {
     if (fraction > 0.5 && !sink.ahead.exchange(true)) sink.ahead.notify_all();
   };
-  EXPECT_EQ(run_operation(RunningSums(), workspace, sink, options).plan.output_slots, 3);
+  EXPECT_EQ(run_computation(RunningSums(), workspace, sink, options).plan.output_slots, 3);
   EXPECT_TRUE(sink.ahead);
 }
 

@@ -3,7 +3,7 @@
 #include <future>
 
 #include "api/gpuproc.hpp"
-#include "ops/check.hpp"
+#include "selftest/check.hpp"
 #include "tests/support/devices.hpp"
 
 namespace gpuproc {

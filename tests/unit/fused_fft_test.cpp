@@ -2,7 +2,7 @@
 
 #include "kernels/fused/fused.hpp"
 #include "kernels/fused/lengths.hpp"
-#include "ops/check.hpp"
+#include "selftest/check.hpp"
 
 namespace gpuproc::fused {
 namespace {
@@ -12,8 +12,8 @@ Exact root(Index exponent, Index length) {
                              static_cast<double>(length));
 }
 
-/// Transforms each of `inputs` as a block does, one line after another, with each line's last pass
-/// followed at once by the next transform's first.
+/// Transforms each of `inputs` as a block does, one pencil after another, with each pencil's last
+/// pass followed at once by the next transform's first.
 template <class Shape>
 std::vector<Complex64> transform_on_host(const std::vector<Complex64>& inputs) {
   std::vector<Complex64> twiddles(Shape::kTwiddles);
@@ -25,21 +25,21 @@ std::vector<Complex64> transform_on_host(const std::vector<Complex64>& inputs) {
   std::vector<Complex64> outputs(inputs.size());
   const Index count = length_of(inputs) / Shape::kLength;
   for (Index n = 0; n <= count; ++n) {
-    for (int t = 0; t < Shape::kLines; ++t) {
-      const auto line = Shape::line(cells.data(), t, n % 2 != 0);
+    for (int t = 0; t < Shape::kPencils; ++t) {
+      const auto pencil = Shape::pencil(cells.data(), t, n % 2 != 0);
       const auto place = [&](Index which, Index i) {
-        return which * Shape::kLength + t + i * Shape::kLines;
+        return which * Shape::kLength + t + i * Shape::kPencils;
       };
       Complex64 x[Shape::kRadix];
-      Shape::read(line, x);
+      Shape::read(pencil, x);
       Shape::last_pass(x, t, twiddles.data());
       for (int i = 0; i < Shape::kRadix; ++i) {
         if (n > 0) outputs[place(n - 1, i)] = x[i];
         if (n < count) x[i] = inputs[place(n, i)];
       }
-      Shape::first_pass(x, t, twiddles.data(), line);
+      Shape::first_pass(x, t, twiddles.data(), pencil);
     }
-    for (int u = 0; u < Shape::kMiddleLines; ++u) Shape::middle_pass(cells.data(), u);
+    for (int u = 0; u < Shape::kMiddlePencils; ++u) Shape::middle_pass(cells.data(), u);
   }
   return outputs;
 }

@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "core/random.hpp"
-#include "ops/matmul/panels.hpp"
+#include "ops/arrays/matmul/panels.hpp"
 
 namespace gpuproc {
 namespace {

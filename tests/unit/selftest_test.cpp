@@ -1,8 +1,8 @@
-#include <gtest/gtest.h>
-#include <unistd.h>
+#include <gmock/gmock.h>
 
-#include "apps/gpuproc/command.hpp"
 #include "core/packing.hpp"
+#include "device/cpu/cpu_device.hpp"
+#include "selftest/verdicts.hpp"
 
 namespace gpuproc {
 namespace {
@@ -14,7 +14,7 @@ void write_squares(float* squares, Index count) {
   for (Index i = 0; i < count; ++i) squares[i] = static_cast<float>(i * i);
 }
 
-class Squares final : public Operation {
+class Squares final : public Computation {
  public:
   explicit Squares(Kernel kernel) : kernel_(kernel) {}
 
@@ -59,29 +59,19 @@ Checks planted_checks() {
           planted("long", [](float* squares) { write_squares(squares, kLength + 1); })};
 }
 
-/// Runs in a process of its own, so that no other test meets the planted command.
-[[noreturn]] void selftest_and_exit(const std::string& only) {
-  dup2(STDERR_FILENO, STDOUT_FILENO);  // Death tests match stderr.
-  const Registration registered({.name = "planted", .checks = planted_checks});
-  std::vector<std::string> words{"selftest", "--device", "cpu", "--only", only};
-  const std::unique_ptr<Tool> selftest = take_command(words).tool();
-  Arguments arguments("selftest", "", "");
-  selftest->declare(arguments);
-  _exit(arguments.parse(words) ? selftest->run() : 2);
-}
-
-class SelftestDeathTest : public testing::Test {
-  void SetUp() override { GTEST_FLAG_SET(death_test_style, "threadsafe"); }
-};
-
-TEST_F(SelftestDeathTest, PassesARightKernel) {
-  EXPECT_EXIT(selftest_and_exit("planted right"), testing::ExitedWithCode(0), "ok +planted right");
-}
-
-TEST_F(SelftestDeathTest, FailsAWrongValueAMissedElementAndAnOverrun) {
-  EXPECT_EXIT(selftest_and_exit("planted"), testing::ExitedWithCode(1),
-              "FAIL +planted wrong.*FAIL +planted short.*FAIL +planted long +a kernel wrote "
-              "outside.*3 of 4 checks FAILED");
+TEST(Selftest, PassesARightKernelAndFailsAWrongValueAMissedElementAndAnOverrun) {
+  ThreadPool pool(1);
+  std::vector<std::string> lines;
+  const SelftestReport report =
+      run_checks(planted_checks(), *make_cpu_device(pool),
+                 [&lines](const Verdict& verdict) { lines.push_back(verdict.line()); });
+  using testing::ContainsRegex;
+  EXPECT_THAT(lines, testing::ElementsAre(
+                         ContainsRegex("ok +planted right"), ContainsRegex("FAIL +planted wrong"),
+                         ContainsRegex("FAIL +planted short"),
+                         ContainsRegex("FAIL +planted long +a kernel wrote outside")));
+  EXPECT_EQ(report.failed, 3);
+  EXPECT_EQ(report.summary, "3 of 4 checks FAILED on cpu");
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
 #include "apps/gpuproc/command.hpp"
-#include "apps/gpuproc/json.hpp"
+#include "apps/gpuproc/console.hpp"
 #include "core/text.hpp"
 #include "device/cpu/host.hpp"
 #include "device/gpus.hpp"
@@ -65,26 +65,15 @@ void print_text(const Inventory& inventory) {
   if (inventory.gpus.empty()) print_line("no GPU: " + inventory.why_no_gpu);
 }
 
-class DevicesCommand final : public Tool {
- public:
-  void declare(Arguments& arguments) override {
-    arguments.flag("--json", json_, "Print one JSON object");
-  }
-
-  int run() override {
-    const Inventory inventory = take_inventory();
-    json_ ? print_line(to_json(inventory).text()) : print_text(inventory);
-    return 0;
-  }
-
- private:
-  bool json_ = false;
-};
-
-const Registration kDevices({.name = "devices",
-                             .summary = "List the CPU and the GPUs, or say why there is no GPU",
-                             .example = "gpuproc devices --json",
-                             .tool = std::make_unique<DevicesCommand>});
-
 }  // namespace
+
+int run_devices(Arguments& arguments, const Words& words) {
+  ConsoleOptions console;
+  console.declare_json(arguments.table());
+  if (!arguments.parse(words)) return 0;
+  const Inventory inventory = take_inventory();
+  console.json ? print_line(to_json(inventory).text()) : print_text(inventory);
+  return 0;
+}
+
 }  // namespace gpuproc

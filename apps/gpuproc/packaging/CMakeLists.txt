@@ -27,6 +27,7 @@ set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 # dpkg-shlibdeps sees neither a library that is loaded on first use nor the font of the pictures.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "libopenblas0, libcairo2, fonts-dejavu-core")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS

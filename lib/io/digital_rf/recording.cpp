@@ -53,12 +53,12 @@ std::map<std::string, fs::path> find_channels(const fs::path& folder) {
   return channels;
 }
 
-Recording::Recording(Inputs& inputs) : inputs_(inputs), folders_(find_channels(inputs.path())) {
+Recording::Recording(Input& input) : input_(input), folders_(find_channels(input.path())) {
   if (folders_.empty()) {
     throw InputError(
         "{} is a directory, but no Digital RF recording: neither it nor a folder in it has a "
         "readable drf_properties.h5",
-        inputs.path().string());
+        input.path().string());
   }
 }
 
@@ -70,29 +70,28 @@ Signal Recording::find(const std::string& location, const std::string& flag) {
     std::vector<std::string> names;
     names.reserve(folders_.size());
     for (const auto& folder : folders_) names.push_back(folder.first);
-    throw InputError("{} has {}; choose with {} from {}", inputs_.path().string(),
+    throw InputError("{} has {}; choose with {} from {}", input_.path().string(),
                      name.empty() ? "several channels" : "no channel '" + name + "'", flag,
                      join(names, ", "));
   }
   std::shared_ptr<const Channel>& channel = opened_[name];
   if (!channel) {
-    channel = std::make_shared<Channel>(folders_.at(name), inputs_.pool());
-    inputs_.note_file(properties_file(channel->path()).value_or(channel->path()));
-    inputs_.note_tree(channel->path());
+    channel = std::make_shared<Channel>(folders_.at(name), input_.pool());
+    input_.note_file(properties_file(channel->path()).value_or(channel->path()));
   }
   if (colon == std::string::npos) {
     if (channel->subchannels() > 1) {
       log::info("{} has {} subchannels; reading the first (see {} {}:N)", channel->path().string(),
                 channel->subchannels(), flag, name);
     }
-    return {channel};
+    return {channel, 0, name + ":0"};
   }
   const Index subchannel = parse_integer(location.substr(colon + 1)).value_or(-1);
   if (subchannel < 0 || subchannel >= channel->subchannels()) {
     throw UsageError("{} {}: the subchannels of {} are 0 to {}", flag, location,
                      channel->path().string(), channel->subchannels() - 1);
   }
-  return {channel, subchannel};
+  return {channel, subchannel, fmt::format("{}:{}", name, subchannel)};
 }
 
 }  // namespace gpuproc::digital_rf

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "io/digital_rf/channel.hpp"
-#include "io/inputs.hpp"
+#include "io/input.hpp"
 
 /// Digital RF, a recording of radio samples as a tree of HDF5 files that are named by time.
 namespace gpuproc::digital_rf {
@@ -12,6 +12,7 @@ namespace gpuproc::digital_rf {
 struct Signal {
   std::shared_ptr<const Channel> channel;
   Index subchannel = 0;
+  std::string location;  ///< "CHANNEL:SUBCHANNEL"
 
   /// A 1-D array over the bounds of `reference`, so that equal positions are equal times.
   [[nodiscard]] SourcePtr source_aligned_with(const Channel& reference) const;
@@ -25,13 +26,13 @@ struct Signal {
 class Recording {
  public:
   /// Throws InputError if it is none.
-  explicit Recording(Inputs& inputs);
+  explicit Recording(Input& input);
 
   /// Takes "CHANNEL[:SUBCHANNEL]", as given to `flag`; without a name, the only channel.
   [[nodiscard]] Signal find(const std::string& location, const std::string& flag);
 
  private:
-  Inputs& inputs_;
+  Input& input_;
   std::map<std::string, std::filesystem::path> folders_;
   std::map<std::string, std::shared_ptr<const Channel>> opened_;
 };

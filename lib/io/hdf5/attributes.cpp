@@ -1,7 +1,6 @@
 #include "io/hdf5/attributes.hpp"
 
-#include <nlohmann/json.hpp>
-
+#include "core/json.hpp"
 #include "io/hdf5/types.hpp"
 
 namespace gpuproc::hdf5 {
@@ -38,8 +37,7 @@ std::optional<Attribute> read_value(hid_t object, const char* name) {
 /// A file name may be any bytes, but readers fail on text that is not the UTF-8 it claims to be.
 /// Such bytes become U+FFFD, as in the JSON reports.
 std::string as_utf8(const std::string& text) {
-  using nlohmann::json;
-  return json::parse(json(text).dump(-1, ' ', false, json::error_handler_t::replace));
+  return std::get<std::string>(Json::parse(Json(text).text()).value());
 }
 
 void write_value(const H5::H5Object& object, const std::string& name, const std::string& text) {

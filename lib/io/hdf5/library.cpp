@@ -73,9 +73,9 @@ Shape shape_of(hid_t space) {
   return shape;
 }
 
-void select_in(H5::DataSpace& space, const Box& box, H5S_seloper_t operation) {
+void select_in(H5::DataSpace& space, const Box& box, H5S_seloper_t computation) {
   if (box.count.empty()) return;
-  space.selectHyperslab(operation, to_sizes(box.count).data(), to_sizes(box.start).data());
+  space.selectHyperslab(computation, to_sizes(box.count).data(), to_sizes(box.start).data());
 }
 
 H5::DataSpace select(const H5::DataSet& dataset, const Box& box) {

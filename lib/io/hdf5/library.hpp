@@ -86,7 +86,7 @@ template <class Object>
 [[nodiscard]] H5::DataSpace make_space(const Shape& shape);
 [[nodiscard]] Shape shape_of(const H5::DataSpace& space);
 [[nodiscard]] Shape shape_of(hid_t space);
-void select_in(H5::DataSpace& space, const Box& box, H5S_seloper_t operation = H5S_SELECT_SET);
+void select_in(H5::DataSpace& space, const Box& box, H5S_seloper_t computation = H5S_SELECT_SET);
 /// The dataset's space with `box` selected.
 [[nodiscard]] H5::DataSpace select(const H5::DataSet& dataset, const Box& box);
 

@@ -1,0 +1,80 @@
+#include "apps/gpuproc/job_arguments.hpp"
+
+#include "apps/gpuproc/launcher.hpp"
+
+namespace gpuproc {
+namespace {
+
+/// Lets --shard ask the launcher, and pick a GPU.
+void extend_shard(Option& shard, JobArguments& job) {
+  shard.placeholder = "K/N|auto";
+  if (job.request.in_batch) shard.help = "Take only share K of N of the files, from 0";
+  shard.help += "; auto asks Slurm or MPI";
+  shard.set = [&job](const std::string& text) {
+    if (text != "auto") {
+      job.request.job.shard = parse_shard(text);
+      job.session.gpu_turn = job.request.job.shard->index;
+      return;
+    }
+    const Rank rank = rank_from_launcher();
+    job.request.job.shard = {rank.index, rank.count};
+    job.session.gpu_turn = rank.place_on_node;
+  };
+}
+
+void extend_device(Option& device, JobArguments& job) {
+  if (job.request.in_batch) device.placeholder = "auto|cpu|cuda[:N|:all]";
+  device.set = [&job](const std::string& text) {
+    job.every_gpu = text == "cuda:all";
+    if (job.every_gpu && !job.request.in_batch) {
+      throw UsageError("cuda:all is for batch; --shard spreads one job over the GPUs");
+    }
+    job.session.device = parse_device_choice(job.every_gpu ? "cuda" : text);
+  };
+}
+
+}  // namespace
+
+void JobArguments::declare_around(OptionTable& table) {
+  if (request.is_merge() || request.operation->inputs != Operation::InputCount::none) {
+    session.declare_device(table);
+    extend_device(*table.find("device"), *this);
+  } else {
+    session.device = {Backend::cpu};  // Simulators have no kernels.
+  }
+  if (Option* shard = table.find("shard")) extend_shard(*shard, *this);
+  session.declare_threads(table);
+  console.declare_all(table);
+}
+
+bool JobArguments::parse(Arguments& arguments, const Words& words) {
+  using enum Operation::InputCount;
+  const std::unique_ptr<Task> task = request.make_task();
+  OptionTable& own = arguments.table();
+  if (task) task->declare(own);
+
+  OptionTable& common = arguments.table();
+  const Operation::InputCount takes = task ? request.operation->inputs : none;
+  Words inputs(takes == one && !request.in_batch ? 1 : 0);
+  std::string output;
+  if (takes == several) {
+    arguments.words("IN", inputs, "The inputs, in order");
+    common.text("out", "OUT", output, "The output; required");
+  } else if (!request.in_batch) {
+    if (takes == one) arguments.word("IN", inputs.front(), "The input");
+    arguments.word("OUT", output, "The output");
+  }
+  request.declare_job_options(common);
+  declare_around(common);
+  arguments.allow_config_file();
+  if (!arguments.parse(words)) return false;
+
+  if (takes == several && output.empty()) throw UsageError(About{"out"}, "--out is required");
+  for (const std::string& input : inputs) request.inputs.push_back({input});
+  request.output = {output};
+  request.options = own.given();
+  console.set_log_level();
+  return true;
+}
+
+}  // namespace gpuproc

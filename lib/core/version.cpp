@@ -1,0 +1,3 @@
+#include "core/version.hpp"
+
+std::string gpuproc::version() { return GPUPROC_VERSION; }

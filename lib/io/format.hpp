@@ -1,0 +1,54 @@
+#pragma once
+
+#include <functional>
+
+#include "core/json.hpp"
+#include "core/sink.hpp"
+#include "io/container.hpp"
+#include "io/place.hpp"
+
+namespace gpuproc {
+
+class Draft;
+class Input;
+
+using FileVisitor = std::function<void(const std::filesystem::path&)>;
+
+/// A way of storing arrays. What it cannot do is null.
+struct Format {
+  const char* name = "";    ///< For messages: "PolSARpro".
+  const char* suffix = "";  ///< Of the outputs that `batch` names.
+  bool is_directory = false;
+  bool takes_parts = false;  ///< --parts and --shard
+  bool compresses = false;   ///< --compress
+
+  /// Judges quickly, by names; opening then finds any damage.
+  bool (*recognises)(const Place& place) = nullptr;
+  /// Visits the files that the data at `path` consists of, and no log or note that lies beside
+  /// them. They enter the job hash, no output may replace them, and --overwrite removes nothing
+  /// else.
+  void (*for_each_file)(const std::filesystem::path& path, const FileVisitor& visit) = nullptr;
+  /// Its named arrays. Throws InputError.
+  ContainerPtr (*open)(const Place& place, const ContextPtr& context) = nullptr;
+  /// What `info` says beyond the list of datasets.
+  Json::Object (*describe)(Input& input) = nullptr;
+
+  /// Lays the output out, with its axes and attributes. Throws OutputError, as the sink does.
+  std::unique_ptr<Sink> (*create)(const Draft& draft, const Layout& layout) = nullptr;
+  /// For later passes, once that sink is closed.
+  std::unique_ptr<WrittenOutput> (*reopen)(const Draft& draft) = nullptr;
+};
+
+/// Each is defined in the folder of its name.
+namespace formats {
+extern const Format kMemory;
+extern const Format kPolsarpro;
+extern const Format kDigitalRf;
+extern const Format kHdf5;
+}  // namespace formats
+
+/// The format of an input. What no other recognises counts as HDF5, whose reader says what is
+/// wrong.
+[[nodiscard]] const Format& format_at(const Place& place);
+
+}  // namespace gpuproc

@@ -1,0 +1,139 @@
+#include "io/container.hpp"
+#include "io/hdf5/attributes.hpp"
+#include "io/hdf5/read/dataset_source.hpp"
+#include "io/hdf5/read/open_file.hpp"
+#include "io/hdf5/read/variable_list.hpp"
+#include "io/hdf5/types.hpp"
+#include "io/read/views.hpp"
+
+namespace gpuproc {
+namespace {
+
+SourcePtr unpack_if_packed(const SourcePtr& stored, hid_t dataset) {
+  if (!hdf5::has_attribute(dataset, "scale_factor") &&
+      !hdf5::has_attribute(dataset, "add_offset")) {
+    return stored;
+  }
+  const Attributes attributes = hdf5::read_attributes(dataset);
+  const Packed packed{number_in(attributes, "scale_factor").value_or(1),
+                      number_in(attributes, "add_offset").value_or(0),
+                      number_in(attributes, "_FillValue")};
+  if (packed.scale == 1 && packed.offset == 0) return stored;
+  if (!stored->encoding().is_complex()) return unpacked(stored, packed);
+  return pairs_as_complex(unpacked(complex_as_pairs(stored), packed));
+}
+
+class Hdf5File final : public Container {
+ public:
+  Hdf5File(std::filesystem::path path, ContextPtr context)
+      : path_(std::move(path)),
+        context_(std::move(context)),
+        file_(hdf5::open_file(path_)),
+        variables_(*file_, context_->options.transpose, context_->files) {}
+
+  [[nodiscard]] const std::filesystem::path& path() const override { return path_; }
+
+  [[nodiscard]] const std::vector<DatasetInfo>& entries() const override {
+    guarded(path_, [this] {
+      if (!entries_.empty()) return;
+      for (const hdf5::Variable& variable : variables_.all()) entries_.push_back(variable.entry);
+    });
+    return entries_;
+  }
+
+  [[nodiscard]] std::optional<DatasetInfo> entry(const std::string& dataset) const override {
+    const auto variable = guarded(path_, [&] { return variables_.find(dataset); });
+    return variable ? std::optional(variable->entry) : std::nullopt;
+  }
+
+  [[nodiscard]] SourcePtr open(const std::string& dataset, ReadOptions options) const override {
+    const std::string name = path_.string() + ":" + dataset;
+    SourcePtr source = guarded(name, [&] {
+      const std::optional<hdf5::Variable> variable = variables_.find(dataset);
+      if (!variable) throw InputError("{} has no dataset {}", path_.string(), dataset);
+      const DatasetInfo& entry = variable->entry;
+      if (!entry.problem.empty()) throw InputError("cannot read {}: {}", name, entry.problem);
+      if (!entry.encoding) hdf5::refuse_type(name, entry.type);
+      if (element_count(entry.shape) == 0) throw InputError("{} is empty", name);
+      const std::optional<hdf5::OctaveRange>& range = variable->range;
+      if (!range) return open_array(*variable, name, options);
+      if (entry.shape[1] > kLongestRange) {
+        throw InputError("{} is a range of over {} values", name, kLongestRange);
+      }
+      return range_source(name, range->base, range->increment, range->limit, entry.shape[1]);
+    });
+    if (!options.partly) source->will_read(1);
+    return source;
+  }
+
+  [[nodiscard]] Attributes attributes(const std::string& object) const override {
+    return guarded(path_.string() + ":" + object, [&] {
+      // The fields of an Octave structure are not stored where they are shown.
+      if (H5Oexists_by_name(*file_, object.c_str(), H5P_DEFAULT) <= 0 && is_shown(object)) {
+        return Attributes();
+      }
+      return hdf5::read_attributes(*hdf5::Id(H5Oopen(*file_, object.c_str(), H5P_DEFAULT)));
+    });
+  }
+
+  void verify_unchanged() const override { context_->files.verify_unchanged(); }
+
+ private:
+  static constexpr Index kLongestRange = kGiB / 8;  // Like unwritten data, it takes no space.
+
+  template <class Calls>
+  static std::invoke_result_t<Calls> guarded(const std::string& name, const Calls& calls) {
+    const auto lock = hdf5::lock_library();
+    try {
+      return calls();
+    } catch (const H5::Exception& exception) {
+      throw InputError("cannot read {}: {}", name, hdf5::explain(hdf5::last_cause(exception)));
+    }
+  }
+
+  [[nodiscard]] bool is_shown(const std::string& object) const {
+    return std::any_of(entries().begin(), entries().end(), [&](const DatasetInfo& entry) {
+      return (entry.path + "/").starts_with(object + "/");
+    });
+  }
+
+  [[nodiscard]] SourcePtr open_array(const hdf5::Variable& variable, const std::string& name,
+                                     ReadOptions options) const {
+    const auto dataset = std::make_shared<hdf5::OpenDataset>(
+        hdf5::Id(H5Dopen2(*file_, variable.stored_path.c_str(), H5P_DEFAULT)), name, context_);
+    dataset->column_major = variable.column_major;
+    const StoredArray stored = hdf5::make_source(dataset);
+    context_->cache.add_demand(stored.demand);
+    SourcePtr source = unpack_if_packed(stored.source, *dataset->id);
+    Index band_rows = stored.band_rows;
+    const Shape& shape = dataset->info.shape;
+    // Column-major writers interleave I and Q along what they show as the first axis.
+    if (options.complex_pairs && ends_in_pairs(*source) && variable.column_major &&
+        shape.size() > 2 && shape.front() != 2) {
+      source = pairs_as_complex(source);
+      band_rows = 1;
+    }
+    if (variable.column_major) source = transposed(source, band_rows, context_->pool);
+    if (options.complex_pairs) return ends_in_pairs(*source) ? pairs_as_complex(source) : source;
+    return H5Tget_class(*dataset->type) == H5T_ARRAY ? complex_as_pairs(source) : source;
+  }
+
+  std::filesystem::path path_;
+  ContextPtr context_;
+  hdf5::Id file_;
+  mutable hdf5::VariableList variables_;  // The library's lock guards these two.
+  mutable std::vector<DatasetInfo> entries_;
+};
+
+}  // namespace
+
+ContainerPtr open_hdf5(const std::filesystem::path& path, const ContextPtr& context) {
+  context->files.add(path);
+  return std::make_shared<Hdf5File>(path, context);
+}
+
+ContainerPtr open_hdf5(const std::filesystem::path& path, ThreadPool& pool) {
+  return open_hdf5(path, std::make_shared<ReadContext>(pool));
+}
+
+}  // namespace gpuproc

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/error.hpp"
+#include "io/format.hpp"
+
+namespace gpuproc {
+
+/// An array that an operation needs: found by `name`, unless the user gave `flag` a `location`.
+struct Wanted {
+  std::string name;
+  std::string flag;
+  /// "/path", "other.h5:/path", a name to search for, two of these for I and Q, or empty.
+  std::string location;
+  ReadOptions options;
+};
+
+/// One IN of a job, with any files that options name beside it. Opens each once, when needed.
+class Input {
+ public:
+  Input(Place place, ContextPtr context);
+
+  [[nodiscard]] const Place& place() const { return place_; }
+  [[nodiscard]] const std::filesystem::path& path() const { return place_.path; }
+  [[nodiscard]] const Format& format() const { return *format_; }
+  [[nodiscard]] bool is_directory() const;
+  [[nodiscard]] ThreadPool& pool() const;
+
+  /// The named arrays of IN. Throws InputError if it has none.
+  [[nodiscard]] const Container& main() { return file(path()); }
+
+  /// Null if the default name matches nothing. An ambiguous name, or a location that does not
+  /// exist, is an InputError that lists the candidates.
+  [[nodiscard]] SourcePtr find(const Wanted& wanted);
+  [[nodiscard]] SourcePtr require(const Wanted& wanted);
+  /// Where a source that was found here is, in full, so that all ways of naming it read alike:
+  /// "/group/name" in IN, and "other.h5:/name" elsewhere.
+  [[nodiscard]] const std::string& location_of(const SourcePtr& source) const {
+    return locations_.at(source);
+  }
+  /// A single real number: a dataset called `name`, or else an attribute of the root, or of a
+  /// dataset that was found before, or of a group above one.
+  [[nodiscard]] std::optional<double> scalar(const std::string& name, const std::string& flag);
+
+  /// Makes a file that is read by other means count among the job's inputs. Thread-safe.
+  void note_file(const std::filesystem::path& path);
+  /// Starts reading the sources that were found.
+  void prefetch() const;
+
+ private:
+  [[nodiscard]] const Container& file(const std::filesystem::path& path);
+  SourcePtr open(const Container& container, const std::string& dataset, ReadOptions options);
+
+  Place place_;
+  const Format* format_;
+  ContextPtr context_;
+  std::vector<ContainerPtr> files_;
+  std::vector<SourcePtr> sources_;
+  std::map<SourcePtr, std::string> locations_;
+  std::vector<std::pair<const Container*, std::string>> opened_;
+};
+
+/// The paths of its arrays of numbers. Axes never count, and scalars only where there is nothing
+/// else.
+[[nodiscard]] std::vector<std::string> numeric_arrays(const Container& file);
+
+/// The datasets of `file`, for a message: "/a (3, 4), /b (2)". Long lists are cut.
+[[nodiscard]] std::string list_datasets(const Container& file);
+
+}  // namespace gpuproc

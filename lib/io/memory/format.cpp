@@ -1,0 +1,160 @@
+#include <cstring>
+
+#include "io/memory/array_set.hpp"
+#include "io/publish/draft.hpp"
+#include "io/read/read_context.hpp"
+#include "io/read/views.hpp"
+
+namespace gpuproc {
+namespace {
+
+std::string without_slash(const std::string& name) {
+  return name.substr(name.starts_with('/') ? 1 : 0);
+}
+
+SourcePtr source_at(const Place& place, const std::string& dataset) {
+  const std::string name = place.path.string() + ":/" + without_slash(dataset);
+  const auto found = place.arrays->arrays.find(without_slash(dataset));
+  if (found == place.arrays->arrays.end()) throw InputError("there is no array {}", name);
+  const MemoryArray& array = found->second;
+  if (element_count(array.shape) == 0) throw InputError("{} is empty", name);
+  return memory_source({name, array.shape, array.encoding}, {place.arrays, array.data},
+                       array.strides);
+}
+
+Attributes attributes_at(const Place& place, const std::string& object) {
+  if (object == "/") return place.arrays->attributes;
+  const auto found = place.arrays->arrays.find(without_slash(object));
+  return found == place.arrays->arrays.end() ? Attributes() : found->second.attributes;
+}
+
+class MemoryContainer final : public Container {
+ public:
+  MemoryContainer(Place place, ContextPtr context)
+      : place_(std::move(place)), context_(std::move(context)) {
+    for (const auto& [name, array] : place_.arrays->arrays) {
+      Shape shape = array.shape;
+      if (context_->options.transpose) std::ranges::reverse(shape);
+      entries_.push_back({.path = "/" + name,
+                          .shape = shape,
+                          .type = to_string(array.encoding),
+                          .encoding = array.encoding,
+                          .is_axis = array.is_axis});
+    }
+  }
+
+  [[nodiscard]] const std::filesystem::path& path() const override { return place_.path; }
+  [[nodiscard]] const std::vector<DatasetInfo>& entries() const override { return entries_; }
+  [[nodiscard]] Attributes attributes(const std::string& object) const override {
+    return attributes_at(place_, object);
+  }
+
+  [[nodiscard]] SourcePtr open(const std::string& dataset, ReadOptions options) const override {
+    SourcePtr source = source_at(place_, dataset);
+    if (context_->options.transpose && source->shape().size() > 1) {
+      source = transposed(source, 1, context_->pool);
+    }
+    return options.complex_pairs && ends_in_pairs(*source) ? pairs_as_complex(source) : source;
+  }
+
+ private:
+  Place place_;
+  ContextPtr context_;
+  std::vector<DatasetInfo> entries_;
+};
+
+MemoryArray::Values zeros(ElementType type, Index count) {
+  if (count == kHuge) throw std::bad_alloc();
+  if (type == ElementType::float32) return std::vector<float>(count);
+  if (type == ElementType::float64) return std::vector<double>(count);
+  if (type == ElementType::complex64) return std::vector<std::complex<float>>(count);
+  if (type == ElementType::complex128) return std::vector<std::complex<double>>(count);
+  return std::vector<Index>(count);
+}
+
+class MemorySink final : public Sink {
+ public:
+  /// Adds `layout` to `set`. Axes that it has already are shared.
+  MemorySink(ArraySet& set, Layout layout) : set_(set), layout_(std::move(layout)) {
+    set.attributes.insert(layout_.attributes.begin(), layout_.attributes.end());
+    for (const Dataset& dataset : layout_.datasets) {
+      starts_.push_back(add(dataset, layout_.shape(dataset)));
+    }
+    for (const Axis& axis : layout_.axes) {
+      if (axis.value && !set.arrays.contains(axis.name)) add_coordinates(axis);
+    }
+  }
+
+  void write(const Block& block, const std::byte* data) override {
+    if (block.elements() == 0) return;
+    const Dataset& dataset = layout_.datasets.at(block.dataset);
+    const Index size = size_of(dataset.type);
+    const Runs runs({block.entries.end, layout_.entry_length(dataset)},
+                    matrix_box(block.entries, block.columns));
+    for (Index run = 0; run < runs.count(); ++run) {
+      std::memcpy(starts_[block.dataset] + runs.offset(run) * size,
+                  data + run * runs.length() * size, runs.length() * size);
+    }
+  }
+
+ private:
+  std::byte* add(const Dataset& dataset, const Shape& shape) {
+    MemoryArray& array = set_.arrays[dataset.name];
+    array = {.shape = shape,
+             .encoding = native_encoding(dataset.type),
+             .owned = zeros(dataset.type, element_count(shape)),
+             .axes = dataset.axes,
+             .attributes = dataset.attributes};
+    void* start = std::visit([](auto& values) -> void* { return values.data(); }, array.owned);
+    array.data = start;
+    return static_cast<std::byte*>(start);
+  }
+
+  void add_coordinates(const Axis& axis) {
+    std::byte* start = add({axis.name, axis.type, {axis.name}, axis.attributes}, {axis.size});
+    set_.arrays[axis.name].is_axis = true;
+    for (Index i = 0; i < axis.size; ++i) {
+      if (axis.type == ElementType::int64) {
+        reinterpret_cast<Index*>(start)[i] = static_cast<Index>(axis.value(i));
+      } else {
+        reinterpret_cast<double*>(start)[i] = axis.value(i);
+      }
+    }
+  }
+
+  ArraySet& set_;
+  Layout layout_;
+  std::vector<std::byte*> starts_;
+};
+
+class WrittenArrays final : public WrittenOutput {
+ public:
+  explicit WrittenArrays(Place place) : place_(std::move(place)) {}
+
+  SourcePtr open(const std::string& name) override { return source_at(place_, name); }
+  Attributes attributes(const std::string& name) override { return attributes_at(place_, name); }
+  std::unique_ptr<Sink> add(const Layout& layout) override {
+    return std::make_unique<MemorySink>(*place_.arrays, layout);
+  }
+
+ private:
+  Place place_;
+};
+
+}  // namespace
+
+const Format formats::kMemory{
+    .name = "memory",
+    .recognises = [](const Place& place) { return place.in_memory(); },
+    .for_each_file = [](const std::filesystem::path& /*path*/, const FileVisitor& /*visit*/) {},
+    .open = [](const Place& place, const ContextPtr& context) -> ContainerPtr {
+      return std::make_shared<MemoryContainer>(place, context);
+    },
+    .create = [](const Draft& draft, const Layout& layout) -> std::unique_ptr<Sink> {
+      return std::make_unique<MemorySink>(*draft.place().arrays, layout);
+    },
+    .reopen = [](const Draft& draft) -> std::unique_ptr<WrittenOutput> {
+      return std::make_unique<WrittenArrays>(draft.place());
+    }};
+
+}  // namespace gpuproc

@@ -1,0 +1,60 @@
+#include "io/nisar/swaths.hpp"
+
+#include <fmt/core.h>
+
+#include <set>
+
+namespace gpuproc {
+namespace {
+
+void fill(NisarSwath& swath, const Container& file) {
+  const std::set<std::string> channels{"HH", "HV", "VH", "VV", "RH", "RV", "LH", "LV"};
+  const std::string prefix = swath.group + "/";
+  for (const DatasetInfo& entry : file.entries()) {
+    if (!entry.path.starts_with(prefix)) continue;
+    const std::string name = entry.path.substr(prefix.size());
+    if (name.starts_with("validSamplesSubSwath")) swath.valid_ranges.push_back(entry.path);
+    if (!channels.contains(name)) continue;
+    if (swath.channels.empty()) swath.shape = entry.shape;
+    swath.channels[name] = entry.path;
+  }
+}
+
+}  // namespace
+
+std::vector<NisarSwath> nisar_swaths(const Container& file) {
+  std::vector<NisarSwath> swaths;
+  for (const char band : {'L', 'S'}) {
+    for (const char frequency : {'A', 'B'}) {
+      for (const char* product : {"RSLC", "SLC"}) {
+        const std::string parent = fmt::format("/science/{}SAR/{}/swaths", band, product);
+        const std::string group = fmt::format("{}/frequency{}", parent, frequency);
+        NisarSwath swath{.band = band,
+                         .frequency = frequency,
+                         .group = group,
+                         .azimuth_time = parent + "/zeroDopplerTime",
+                         .slant_range = group + "/slantRange"};
+        fill(swath, file);
+        if (!swath.channels.empty()) swaths.push_back(std::move(swath));
+      }
+    }
+  }
+  return swaths;
+}
+
+Json::Object describe_nisar(const Container& file) {
+  Json::Array swaths;
+  for (const NisarSwath& swath : nisar_swaths(file)) {
+    Json::Array channels;
+    for (const auto& channel : swath.channels) channels.emplace_back(channel.first);
+    swaths.emplace_back(Json::Object{{"product", "NISAR RSLC"},
+                                     {"band", std::string(1, swath.band)},
+                                     {"frequency", std::string(1, swath.frequency)},
+                                     {"shape", Json::array_of(swath.shape)},
+                                     {"channels", channels}});
+  }
+  if (swaths.empty()) return {};
+  return {{"nisar", swaths}};
+}
+
+}  // namespace gpuproc

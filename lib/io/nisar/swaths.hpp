@@ -1,0 +1,31 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "core/json.hpp"
+#include "io/container.hpp"
+
+namespace gpuproc {
+
+/// One sub-band of a NISAR RSLC product. It is made from the datasets that are really there,
+/// since a product's own list of channels may name absent ones.
+struct NisarSwath {
+  char band = 'L';       ///< L or S.
+  char frequency = 'A';  ///< A or B.
+  std::string group;
+  std::map<std::string, std::string> channels;  ///< From "HH" to its dataset.
+  Shape shape;                                  ///< Of the first channel.
+  std::string azimuth_time;                     ///< Datasets, which may be absent.
+  std::string slant_range;
+  std::vector<std::string> valid_ranges;
+};
+
+/// L before S, and A before B; none if `file` is no such product.
+[[nodiscard]] std::vector<NisarSwath> nisar_swaths(const Container& file);
+
+/// For `info`: the sub-bands and their channels. Empty for any other file.
+[[nodiscard]] Json::Object describe_nisar(const Container& file);
+
+}  // namespace gpuproc

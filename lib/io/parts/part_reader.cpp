@@ -1,0 +1,130 @@
+#include "io/parts/part_reader.hpp"
+
+#include "io/container.hpp"
+#include "io/parts/part_file.hpp"
+#include "io/read/read_context.hpp"
+
+namespace gpuproc {
+namespace {
+
+/// `box`, in the coordinates of a region that starts at `origin`.
+Box relative_to(const Shape& origin, Box box) {
+  for (std::size_t d = 0; d < origin.size(); ++d) box.start[d] -= origin[d];
+  return box;
+}
+
+Box overlap(const Box& a, const Box& b) {
+  Box common = a;
+  for (std::size_t d = 0; d < a.start.size(); ++d) {
+    const Range range =
+        intersect({a.start[d], a.start[d] + a.count[d]}, {b.start[d], b.start[d] + b.count[d]});
+    common.start[d] = range.begin;
+    common.count[d] = range.size();
+  }
+  return common;
+}
+
+class PiecedSource final : public Source {
+ public:
+  PiecedSource(const PartSet& set, const Layout& whole, const Dataset& dataset,
+               const ContextPtr& context)
+      : Source({set.output.string() + ":/" + dataset.name, whole.shape(dataset),
+                native_encoding(dataset.type)}) {
+    for (Index part = 0; part < set.count; ++part) {
+      ContainerPtr file;
+      for (const Piece& piece : pieces_of(whole, set, part)) {
+        if (whole.datasets[piece.dataset].name != dataset.name || piece.flat.empty()) continue;
+        if (!file) file = open_hdf5(set.path(part), context);
+        pieces_.emplace_back(piece.box, file->open("/" + piece.name, {}));
+      }
+    }
+  }
+
+  void read(const Box& box, ElementType type, std::byte* out) const override {
+    for (const auto& [place, source] : pieces_) {
+      const Box common = overlap(box, place);
+      if (element_count(common.count) == 0) continue;
+      // A piece is one stretch of the row-major array, so its overlap is one stretch of `out`.
+      const Index first = Runs(box.count, relative_to(box.start, common)).offset(0);
+      source->read(relative_to(place.start, common), type, out + first * size_of(type));
+    }
+  }
+
+ private:
+  std::vector<std::pair<Box, SourcePtr>> pieces_;
+};
+
+class WrittenParts final : public WrittenOutput {
+ public:
+  WrittenParts(std::unique_ptr<WrittenOutput> view, PartSet set, Layout whole, Index cache_memory,
+               ThreadPool& pool)
+      : view_(std::move(view)),
+        set_(std::move(set)),
+        whole_(std::move(whole)),
+        context_(std::make_shared<ReadContext>(pool)) {
+    std::ignore = context_->cache.reserve(cache_memory, 1);
+  }
+
+  SourcePtr open(const std::string& name) override {
+    for (const Dataset& dataset : whole_.datasets) {
+      if (name == dataset.name || name == "/" + dataset.name) {
+        return std::make_shared<PiecedSource>(set_, whole_, dataset, context_);
+      }
+    }
+    return view_->open(name);
+  }
+
+  Attributes attributes(const std::string& name) override { return view_->attributes(name); }
+  std::unique_ptr<Sink> add(const Layout& layout) override { return view_->add(layout); }
+
+ private:
+  std::unique_ptr<WrittenOutput> view_;
+  PartSet set_;
+  Layout whole_;
+  ContextPtr context_;
+};
+
+void copy_piece(const Source& source, const Piece& stored, const Layout& whole, Sink& sink,
+                std::vector<std::byte>& buffer, const std::function<void()>& between_blocks) {
+  const Dataset& dataset = whole.datasets[stored.dataset];
+  const Index length = whole.entry_length(dataset);
+  const Index step = length_of(buffer) / size_of(dataset.type);
+  for (Index i = 0; i < divide_up(stored.flat.size(), step); ++i) {
+    between_blocks();
+    read_flat(source, piece({0, stored.flat.size()}, step, i), dataset.type, buffer.data());
+    const Range flat = piece(stored.flat, step, i);
+    for_each_box({divide_up(flat.end, length), length}, flat, [&](const Box& box, Index before) {
+      sink.write({stored.dataset,
+                  {box.start[0], box.start[0] + box.count[0]},
+                  {box.start[1], box.start[1] + box.count[1]}},
+                 buffer.data() + before * size_of(dataset.type));
+    });
+  }
+}
+
+}  // namespace
+
+void copy_parts(const PartSet& set, const Layout& whole, Sink& sink, Index max_memory,
+                ThreadPool& pool, const std::function<void()>& between_blocks) {
+  constexpr Index kLargestElement = size_of(ElementType::complex128);
+  std::vector<std::byte> buffer(std::clamp(max_memory / 2, kLargestElement, 16 * kMiB));
+  for (Index part = 0; part < set.count; ++part) {
+    const auto context = std::make_shared<ReadContext>(pool);
+    std::ignore = context->cache.reserve(max_memory, 1);  // Takes at most the other half.
+    const ContainerPtr file = open_hdf5(set.path(part), context);
+    for (const Piece& stored : pieces_of(whole, set, part)) {
+      if (stored.flat.empty()) continue;
+      copy_piece(*file->open("/" + stored.name, {}), stored, whole, sink, buffer, between_blocks);
+    }
+    file->verify_unchanged();
+  }
+}
+
+std::unique_ptr<WrittenOutput> reading_from_parts(std::unique_ptr<WrittenOutput> view, PartSet set,
+                                                  Layout whole, Index cache_memory,
+                                                  ThreadPool& pool) {
+  return std::make_unique<WrittenParts>(std::move(view), std::move(set), std::move(whole),
+                                        cache_memory, pool);
+}
+
+}  // namespace gpuproc

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "io/publish/draft.hpp"
+
+namespace gpuproc {
+
+/// Fills the staged directory with a plane and an ENVI header for each dataset, all of which are
+/// float32 images. The layout's attributes "matrix" and "channels" decide what config.txt says.
+[[nodiscard]] std::unique_ptr<Sink> create_polsarpro(const Draft& draft, const Layout& layout);
+
+}  // namespace gpuproc

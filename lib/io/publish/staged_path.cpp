@@ -1,0 +1,212 @@
+#include "io/publish/staged_path.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <random>
+#include <set>
+
+#include "core/text.hpp"
+#include "io/format.hpp"
+
+namespace gpuproc {
+namespace fs = std::filesystem;
+namespace {
+
+constexpr Index kTokenLength = 16;
+
+std::mutex staged_mutex;
+std::set<const StagedPath*> staged_paths;
+
+fs::path folder_of(const fs::path& path) {
+  return path.has_parent_path() ? path.parent_path() : ".";
+}
+
+/// "out/" and "out" are one directory; a file's name must not end in a slash.
+fs::path named(const fs::path& target, bool directory) {
+  return directory && !target.has_filename() ? target.parent_path() : target;
+}
+
+/// A hash, because the target's own name may leave no room for a suffix.
+fs::path lock_for(const fs::path& target) {
+  return folder_of(target) / (".gpuproc-" + stable_hash(target.filename().string()) + ".lock");
+}
+
+fs::path temporary_for(fs::path lock_path, const std::string& token) {
+  return lock_path.replace_extension(token + ".tmp");
+}
+
+/// Where an old directory waits, on file systems that cannot exchange two names.
+fs::path displaced_for(fs::path temporary) { return temporary.replace_extension("old"); }
+
+void remove_temporary(const fs::path& temporary) noexcept {
+  std::error_code error;
+  // On a signal, other threads may still be adding files to a directory.
+  for (int attempt = 0; attempt < 64; ++attempt) {
+    fs::remove_all(temporary, error);
+    if (error != std::errc::directory_not_empty) break;
+  }
+  fs::remove_all(displaced_for(temporary), error);
+}
+
+/// Null if another process holds the lock. Removes what a killed holder left behind.
+std::unique_ptr<PosixFile> take_lock(const fs::path& target) {
+  const fs::path path = lock_for(target);
+  std::unique_ptr<PosixFile> lock;
+  for (struct stat held{}; held.st_nlink == 0;) {  // Its last holder may just have removed it.
+    lock = std::make_unique<PosixFile>(path, O_RDWR | O_CREAT | O_NOFOLLOW, Fault::output, target);
+    // Without locks, a second run removes the first one's temporary, which then fails cleanly.
+    if (flock(lock->descriptor(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) return nullptr;
+    if (fstat(lock->descriptor(), &held) != 0) break;
+  }
+  if (lock->size() == kTokenLength) {
+    std::string killed(kTokenLength, '0');
+    lock->read(0, kTokenLength, reinterpret_cast<std::byte*>(killed.data()));
+    if (killed.find_first_not_of("0123456789abcdef") == std::string::npos) {
+      remove_temporary(temporary_for(path, killed));
+    }
+  }
+  return lock;
+}
+
+/// Replacing a directory deletes all that it holds, so it must hold nothing but an earlier result.
+void require_only_files_of(const Format& format, const fs::path& target) {
+  std::set<fs::path> own;
+  format.for_each_file(target, [&own](const fs::path& file) { own.insert(file.filename()); });
+  std::error_code error;
+  for (const fs::directory_entry& entry : fs::directory_iterator(target, error)) {
+    const fs::path name = entry.path().filename();
+    if (own.contains(name)) continue;
+    throw OutputError("{} holds {}, which is no part of a {} output; choose another name",
+                      target.string(), name.string(), format.name);
+  }
+  if (error) throw OutputError("cannot list {}: {}", target.string(), error.message());
+}
+
+void sync_path(const fs::path& path, const fs::path& label) {
+  PosixFile(path, O_RDONLY, Fault::output, label).sync();
+}
+
+/// False, with errno set, on failure. Network file systems lack renameat2's flags.
+bool move_into_place(const fs::path& from, const fs::path& to, bool exchange, bool overwrite) {
+  const unsigned flags = exchange ? RENAME_EXCHANGE : overwrite ? 0 : RENAME_NOREPLACE;
+  if (renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), flags) == 0) return true;
+  if (errno != EINVAL && errno != ENOSYS && errno != EOPNOTSUPP) return false;
+  const fs::path displaced = displaced_for(from);
+  if (exchange && std::rename(to.c_str(), displaced.c_str()) != 0) return false;
+  if (std::rename(from.c_str(), to.c_str()) == 0) return true;
+  const int cause = errno;
+  if (exchange) std::rename(displaced.c_str(), to.c_str());
+  errno = cause;
+  return false;
+}
+
+}  // namespace
+
+void StagedPath::check_target(const fs::path& name, PublishOptions options) {
+  const fs::path target = named(name, options.directory != nullptr);
+  std::error_code error;
+  const fs::file_status status = fs::status(target, error);
+  if (fs::exists(status)) {
+    if (options.directory ? !fs::is_directory(status) : !fs::is_regular_file(status)) {
+      const char* kind = fs::is_directory(status) ? "directory" : "device, pipe or socket";
+      throw OutputError("{} is a {}; name a {} to write", target.string(),
+                        fs::is_regular_file(status) ? "file" : kind,
+                        options.directory ? "directory" : "file");
+    }
+    if (!options.overwrite) {
+      throw OutputError("{} exists; pass --overwrite or --skip-existing", target.string());
+    }
+    if (options.directory) require_only_files_of(*options.directory, target);
+  }
+  if (!target.has_filename() || target.filename() == "." || target.filename() == "..") {
+    throw OutputError("'{}' does not end in a name for the output", target.string());
+  }
+  if (error == std::errc::filename_too_long ||
+      access((folder_of(target) / ".").c_str(), W_OK) != 0) {
+    throw OutputError("cannot write '{}' in {}: {}", target.filename().string(),
+                      folder_of(target).string(), std::generic_category().message(errno));
+  }
+}
+
+void StagedPath::remove_leftovers(const fs::path& name) {
+  const fs::path target = named(name, true);
+  std::error_code ignored;
+  if (!fs::exists(lock_for(target), ignored) || access(folder_of(target).c_str(), W_OK) != 0)
+    return;
+  const std::scoped_lock guard(staged_mutex);
+  if (const auto lock = take_lock(target)) fs::remove(lock_for(target), ignored);
+}
+
+StagedPath::StagedPath(const fs::path& target, PublishOptions options)
+    : target_(named(target, options.directory != nullptr)),
+      options_(options),
+      lock_path_(lock_for(target_)) {
+  remove_leftovers(target_);
+  check_target(target_, options_);
+  const std::scoped_lock guard(staged_mutex);
+  lock_ = take_lock(target_);
+  if (!lock_) throw OutputError("another gpuproc is writing {}", target_.string());
+  const std::string token = stable_hash(fmt::format("{} {}", getpid(), std::random_device()()));
+  temporary_ = temporary_for(lock_path_, token);
+  try {
+    lock_->write(0, kTokenLength, reinterpret_cast<const std::byte*>(token.data()));
+    if (options_.directory && mkdir(temporary_.c_str(), 0777) != 0) fail();
+  } catch (...) {
+    remove_files();
+    throw;
+  }
+  staged_paths.insert(this);
+}
+
+StagedPath::~StagedPath() {
+  const std::scoped_lock guard(staged_mutex);
+  remove_files();
+  staged_paths.erase(this);
+}
+
+void StagedPath::publish() {
+  if (options_.sync) {
+    std::error_code not_a_directory;
+    for (const fs::path& file : fs::directory_iterator(temporary_, not_a_directory)) {
+      sync_path(file, target_);
+    }
+    sync_path(temporary_, target_);
+  }
+  {
+    const std::scoped_lock guard(staged_mutex);
+    check_target(target_, options_);
+    std::error_code unknown;
+    const bool exchange = options_.directory && fs::exists(fs::symlink_status(target_, unknown));
+    if (!move_into_place(temporary_, target_, exchange, options_.overwrite)) fail();
+  }
+  // A drop box may be written but not opened.
+  if (options_.sync && access(folder_of(target_).c_str(), R_OK) == 0) {
+    sync_path(folder_of(target_), target_);
+  }
+}
+
+void StagedPath::fail() const {
+  const std::string cause = std::generic_category().message(errno);
+  throw OutputError("cannot write {}: {}", target_.string(), cause);
+}
+
+void StagedPath::remove_files() const noexcept {
+  remove_temporary(temporary_);
+  std::error_code ignored;
+  fs::remove(lock_path_, ignored);
+}
+
+std::unique_lock<std::mutex> StagedPath::delay_abandoning() {
+  return std::unique_lock(staged_mutex);
+}
+
+void StagedPath::abandon_all() noexcept {
+  staged_mutex.lock();
+  for (const StagedPath* staged : staged_paths) staged->remove_files();
+}
+
+}  // namespace gpuproc

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <mutex>
+
+#include "io/posix_file.hpp"
+
+namespace gpuproc {
+
+struct Format;
+
+struct PublishOptions {
+  bool overwrite = false;
+  bool sync = true;
+  /// Set if the output is a directory. One that holds more than this format's files is never
+  /// replaced.
+  const Format* directory = nullptr;
+};
+
+/// An output on its way: written under a hidden name beside its target, and renamed when complete.
+/// The target is therefore always absent, the old one, or whole. A lock file keeps two runs from
+/// one target, and tells the next run what a killed one left behind.
+class StagedPath {
+ public:
+  /// Throws OutputError if the target may not or cannot be written.
+  StagedPath(const std::filesystem::path& target, PublishOptions options);
+  StagedPath(const StagedPath&) = delete;
+  StagedPath& operator=(const StagedPath&) = delete;
+  /// Removes whatever was not published.
+  ~StagedPath();
+
+  [[nodiscard]] const std::filesystem::path& target() const { return target_; }
+  /// A file that the caller is to create, or an empty directory.
+  [[nodiscard]] const std::filesystem::path& temporary() const { return temporary_; }
+
+  [[nodiscard]] bool will_sync() const { return options_.sync; }
+
+  void publish();
+
+  /// The checks of the constructor that touch nothing, for a dry run.
+  static void check_target(const std::filesystem::path& name, PublishOptions options);
+
+  /// Removes what a killed run left beside the target `name`, as the constructor does.
+  static void remove_leftovers(const std::filesystem::path& name);
+
+  /// Hold this while creating temporary(), or the file could appear just after abandon_all().
+  [[nodiscard]] static std::unique_lock<std::mutex> delay_abandoning();
+
+  /// For a signal: removes every unpublished output and blocks further publishing for good.
+  static void abandon_all() noexcept;
+
+ private:
+  [[noreturn]] void fail() const;
+  void remove_files() const noexcept;
+
+  std::filesystem::path target_;
+  PublishOptions options_;
+  std::filesystem::path lock_path_;
+  std::filesystem::path temporary_;
+  std::unique_ptr<PosixFile> lock_;
+};
+
+}  // namespace gpuproc

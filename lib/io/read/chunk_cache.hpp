@@ -1,0 +1,121 @@
+#pragma once
+
+#include <list>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <span>
+
+#include "core/index.hpp"
+
+namespace gpuproc {
+
+/// One inflated chunk, still in the file's own number format.
+class StoredChunk {
+ public:
+  enum class Form {
+    plain,
+    shuffled,   ///< Undone while copying out, which saves a pass.
+    unwritten,  ///< Holds one element: the fill value.
+  };
+
+  StoredChunk() = default;
+  StoredChunk(const StoredChunk&) = delete;
+  StoredChunk& operator=(const StoredChunk&) = delete;
+  ~StoredChunk();
+
+  /// Uninitialised. Reuses the memory of the chunk that this thread evicted last.
+  std::span<std::byte> allocate(Index bytes);
+  [[nodiscard]] const std::byte* data() const { return bytes_.get(); }
+
+  std::mutex loading;
+  std::optional<Form> form;  ///< Set once it is loaded.
+
+ private:
+  std::unique_ptr<std::byte[]> bytes_;
+  Index size_ = 0;
+};
+
+using ChunkPtr = std::shared_ptr<StoredChunk>;
+
+/// What a chunked dataset needs, in bytes. A band is the chunks that one row passes through.
+struct CacheDemand {
+  Index chunk = 0;
+  Index band = 0;
+  Index total = 0;
+  bool can_bypass = false;  ///< It is not compressed, so a part of a chunk can be read alone.
+};
+
+/// The chunks that a job's datasets used last. Two bands of each must fit, or rows that straddle
+/// a band's edge inflate it again. Thread-safe.
+class ChunkCache {
+ public:
+  struct Key {
+    Index dataset;
+    Index chunk;
+    friend bool operator<(Key a, Key b) {
+      return std::pair(a.dataset, a.chunk) < std::pair(b.dataset, b.chunk);
+    }
+  };
+
+  /// How readers keep to the size of the cache.
+  struct Policy {
+    int workers = 1;  ///< Chunks that may be inflated at once.
+    Index ahead = 0;  ///< Chunks that may be inflated before they are asked for.
+    bool bypass = false;
+  };
+
+  /// What an entry costs beside its values.
+  static constexpr Index kOverhead = 256;
+
+  explicit ChunkCache(int threads) : threads_(threads) {}
+
+  [[nodiscard]] Index new_dataset();
+  void add_demand(const CacheDemand& demand);
+  /// Fits the cache into `max_memory`, for `readers` that read different rows at once. Returns
+  /// the bytes that it takes, and warns if they are too few.
+  Index reserve(std::optional<Index> max_memory, int readers);
+  [[nodiscard]] Policy policy() const;
+
+  /// Null if it is not there.
+  [[nodiscard]] ChunkPtr find(Key key);
+  /// Adds it, not yet loaded, if it is not there.
+  [[nodiscard]] ChunkPtr claim(Key key, Index bytes);
+  /// Says that a chunk is unlikely to be needed again.
+  void retire(Key key);
+  [[nodiscard]] Index loads() const;
+
+ private:
+  struct Item {
+    Key key;
+    Index cost;
+    ChunkPtr chunk;
+    bool retired = false;
+  };
+
+  [[nodiscard]] Index least_for(const CacheDemand& demand) const;
+  void resize();
+  ChunkPtr touch(Key key);
+  void evict();
+
+  mutable std::mutex mutex_;
+  int threads_;
+  int readers_ = 1;
+  std::optional<Index> max_memory_;
+  CacheDemand compressed_;
+  CacheDemand all_;
+  Index largest_chunk_ = 1;
+  Policy policy_;
+  Index capacity_ = 0;
+  Index growth_ = 0;
+  Index used_ = 0;
+  Index datasets_ = 0;
+  Index loads_ = 0;
+  std::list<Item> items_;  // The next to go is last.
+  std::map<Key, std::list<Item>::iterator> places_;
+  std::set<Key> evicted_;
+};
+
+}  // namespace gpuproc

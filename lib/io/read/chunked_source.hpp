@@ -1,0 +1,32 @@
+#pragma once
+
+#include <functional>
+
+#include "io/read/read_context.hpp"
+
+namespace gpuproc {
+
+/// An array as its file stores it, and what reading it in order takes.
+struct StoredArray {
+  SourcePtr source;
+  CacheDemand demand;
+  Index band_rows = 1;  ///< Of a chunk, along the axis that the job advances on.
+};
+
+/// Where an array's chunks come from.
+struct ChunkStore {
+  Shape chunk;
+  /// The job advances along the last axis, not the first.
+  bool column_major = false;
+  /// Loading takes time and runs in parallel, so idle threads should work ahead.
+  bool inflates = false;
+  /// Gets the part of a chunk that is inside the array, and fills `chunk` in its whole shape.
+  std::function<StoredChunk::Form(const Box& inside, StoredChunk& chunk)> load;
+  /// If set, it is read instead when the cache has no room for a band.
+  SourcePtr bypass;
+};
+
+/// Reads through the job's chunk cache, loading and converting chunks in parallel.
+[[nodiscard]] StoredArray chunked_source(ArrayInfo info, ChunkStore store, ContextPtr context);
+
+}  // namespace gpuproc

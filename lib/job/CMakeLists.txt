@@ -1,0 +1,1 @@
+gpuproc_library(job NO_INNER_LOOPS PUBLIC gpuproc_ops gpuproc_plot)

@@ -1,0 +1,327 @@
+#include "job/job.hpp"
+
+#include "core/version.hpp"
+#include "device/trace.hpp"
+#include "io/parts/part_file.hpp"
+#include "io/parts/part_reader.hpp"
+#include "job/publication.hpp"
+#include "job/record.hpp"
+#include "ops/catalogue.hpp"
+
+namespace gpuproc {
+namespace {
+
+using Assembly = Route::Assembly;
+
+constexpr Index kFormatVersion = 1;
+/// What a pass may hold in buffers of its own if the job has no --max-memory.
+constexpr Index kDefaultPassMemory = 256 * kMiB;
+/// Readers of a view hold all its parts open, and most programs may open about this many files.
+constexpr Index kUsuallyOpenable = 1000;
+
+const std::vector<Place>& counted_inputs(const Request& request) {
+  using enum Operation::InputCount;
+  const Operation::InputCount wanted = request.is_merge() ? none : request.operation->inputs;
+  const Index count = length_of(request.inputs);
+  if (wanted == several ? count >= 1 : count == (wanted == one ? 1 : 0)) return request.inputs;
+  throw UsageError("{} takes {}, not {}", request.command(),
+                   wanted == none  ? "no input"
+                   : wanted == one ? "one input"
+                                   : "one or more inputs",
+                   count);
+}
+
+class Job final : public PassContext {
+ public:
+  Job(const Request& request, Session& session, const Callbacks& callbacks)
+      : request_(request),
+        options_(request.job),
+        session_(session),
+        callbacks_(callbacks),
+        operation_(request.operation),
+        task_(request.make_task()),
+        format_(request.format(task_.get())),
+        inputs_(counted_inputs(request), session.pool(), options_.reading) {
+    request.refuse_conflicts(format_);
+  }
+
+  Publish compute() {
+    check_stop();
+    open();
+    publication_ = std::make_shared<Publication>(request_, route_, format_, inputs_, pool());
+    if (!route_.skipped.empty()) {
+      log::info("skipped: {} exists", route_.skipped);
+    } else if (options_.dry_run) {
+      if (rows_) totals_ = row_pipelines().plan();
+    } else {
+      if (rows_) compute_rows();
+      assemble();
+    }
+    publication_->make_companions(operation_, pool());
+    check_stop();
+    return [publication = publication_, report = make_report(), news = describe_result()] {
+      const TraceRange trace("publish");
+      publication->publish();
+      if (!news.empty()) log::info("wrote {}", news);
+      return report;
+    };
+  }
+
+  [[nodiscard]] ThreadPool& pool() const override { return session_.pool(); }
+  [[nodiscard]] Index max_memory() const override {
+    return options_.max_memory.value_or(kDefaultPassMemory);
+  }
+
+  void run(const Computation& computation, Sink& sink) override {
+    Pipelines(computation, {}, options_, inputs_, session_)
+        .run([&sink](Index /*share*/, const Pipelines::Fill& fill) { fill(sink); }, progress());
+  }
+
+  [[nodiscard]] WrittenOutput& output() override {
+    if (!written_) {
+      if (!assembled_) throw InternalError("a pass before the rows asked for the output");
+      written_ = publication_->draft().reopen();
+      if (route_.assembly == Assembly::view) {
+        written_ =
+            reading_from_parts(std::move(written_), *route_.parts, layout_, max_memory(), pool());
+      }
+    }
+    return *written_;
+  }
+
+  void check_stop() const override {
+    if (callbacks_.stop_requested && callbacks_.stop_requested()) {
+      throw Error(Fault::stopped, "stopped as asked");
+    }
+  }
+
+ private:
+  /// Finds out what there is to do, and reads no more than that takes.
+  void open() {
+    const TraceRange trace("open");
+    refuse_input_as_output();
+    if (const std::optional<Route> done = route_if_done(request_, format_, pool())) {
+      route_ = *done;
+      return;
+    }
+    request_.is_merge() ? open_parts() : open_inputs();
+    refuse_input_as_output();  // By now the files that options and links name are known too.
+    if (!options_.csv.empty()) table_of(operation_);
+    if (route_.assembly == Assembly::view && route_.parts->count > kUsuallyOpenable) {
+      log::warning(
+          "readers of {} open {} files at once; raise their ulimit -n, or use merge --copy",
+          request_.output.path.string(), route_.parts->count);
+    }
+  }
+
+  void open_inputs() {
+    rows_ = task_->open(inputs_);
+    layout_ = rows_->layout();
+    for (const Pass& pass : task_->passes()) {
+      if (!options_.shard || pass.when != Pass::When::after_rows || !pass.needs_input) continue;
+      throw UsageError(
+          About{"shard"},
+          "--shard: the pass '{}' of {} needs all rows and the input, which merge does "
+          "not have; use --parts",
+          pass.name, operation_->name);
+    }
+    const OptionRecord record(*task_, request_);
+    route_ = route_to_compute(
+        request_, [&] { return record.job_hash(operation_->name, layout_, inputs_); }, pool());
+    for (const Index part : route_.to_compute.wanted) {
+      if (route_.parts) inputs_.refuse_as_output(route_.parts->path(part));
+    }
+    const Json names = input_names();
+    const auto* name = std::get_if<std::string>(&names.value());
+    layout_.attributes.insert({{"gpuproc_version", version()},
+                               {"format_version", kFormatVersion},
+                               {"command", operation_->name},
+                               {"input", name != nullptr ? *name : names.text()},
+                               {"options", record.text()}});
+  }
+
+  void open_parts() {
+    route_ = route_to_merge(request_, pool());
+    const PartSet& set = *route_.parts;
+    for (Index part = 0; part < set.count; ++part) inputs_.note_file(set.path(part));
+    layout_ = read_whole_layout(set, pool());
+    operation_ = maker_of(layout_.attributes);
+    if (operation_ == nullptr) {
+      throw InputError("{} is from the command '{}', which gpuproc {} does not have",
+                       set.path(0).string(), text_in(layout_.attributes, "command").value_or(""),
+                       version());
+    }
+  }
+
+  void refuse_input_as_output() const {
+    if (!request_.output.in_memory()) inputs_.refuse_as_output(request_.output.path);
+  }
+
+  [[nodiscard]] Progress progress() const {
+    return [this](double fraction) {
+      check_stop();
+      if (callbacks_.progress) callbacks_.progress(fraction);
+    };
+  }
+
+  [[nodiscard]] Pipelines row_pipelines() {
+    return {*rows_, route_.to_compute, options_, inputs_, session_};
+  }
+
+  void compute_rows() {
+    if (!route_.parts) inputs_.prefetch();  // While the device starts.
+    layout_.attributes["device"] = session_.device().name();
+    run_passes(Pass::When::before_rows);
+    const TraceRange trace("rows");
+    const auto write = [this](Index part, const Pipelines::Fill& fill) {
+      if (!route_.parts) return fill(*publication_->draft().create(layout_));
+      StagedPath staged(route_.parts->path(part), {.overwrite = true, .sync = !options_.no_sync});
+      fill(*create_part(staged, layout_, *route_.parts, part, options_.writing, pool()));
+      inputs_.verify_unchanged();
+      publication_->publish_part(staged);
+    };
+    totals_ = row_pipelines().run(write, progress());
+    log::debug("busy: reading {:.3f} s, computing {:.3f} s, writing {:.3f} s", totals_.seconds.read,
+               totals_.seconds.compute, totals_.seconds.write);
+  }
+
+  /// Completes OUT once all rows exist, in it or in the parts.
+  void assemble() {
+    if (route_.assembly == Assembly::none) return;
+    if (route_.assembly == Assembly::view) {
+      write_virtual(publication_->draft().staged(), layout_, *route_.parts);
+    }
+    if (route_.assembly == Assembly::copy) {
+      const std::unique_ptr<Sink> sink = publication_->draft().create(layout_);
+      copy_parts(*route_.parts, layout_, *sink, max_memory(), pool(), [this] { check_stop(); });
+      sink->close();
+      if (!options_.keep_parts) publication_->remove_afterwards(*route_.parts);
+    }
+    assembled_ = true;
+    if (request_.is_merge()) {
+      task_ = operation_->make_task();
+      restore_options(*task_, output());
+    }
+    run_passes(Pass::When::after_rows);
+    written_.reset();
+    inputs_.verify_unchanged();
+    if (options_.max_memory && publication_->has_companions()) session_.release_buffers();
+
+    if (!options_.parts || request_.in_batch) return;
+    for (const FoundParts& unfinished : find_parts(request_.output.path)) {
+      if (unfinished.set != route_.parts) publication_->remove_afterwards(unfinished.set, &inputs_);
+    }
+  }
+
+  void run_passes(Pass::When when) {
+    for (const Pass& pass : task_->passes()) {
+      if (pass.when != when || (when == Pass::When::after_rows && request_.rows_only)) continue;
+      check_stop();
+      if (options_.max_memory) session_.release_buffers();  // The pass may use all of it.
+      const TraceRange trace(pass.name);
+      pass_facts_.merge(pass.run(*this));
+    }
+  }
+
+  /// The path as it was given; a list of them if the operation takes several.
+  [[nodiscard]] Json input_names() const {
+    Json::Array names;
+    for (const Place& input : request_.inputs) names.emplace_back(input.path.string());
+    if (request_.operation->inputs == Operation::InputCount::several) return names;
+    return names.empty() ? Json("") : names.front();
+  }
+
+  /// Of the datasets that this job writes.
+  [[nodiscard]] Index output_bytes() const {
+    if (!route_.skipped.empty()) return 0;
+    Index bytes = options_.shard ? 0 : layout_.later_pass_bytes;
+    if (!rows_ || !route_.parts) return bytes + layout_.bytes();
+    for (const Index part : route_.to_compute.wanted)
+      bytes += bytes_in_part(layout_, *route_.parts, part);
+    return bytes;
+  }
+
+  [[nodiscard]] Report make_report() const {
+    const bool skipped = !route_.skipped.empty();
+    Json::Object facts{{"status", skipped            ? "skipped"
+                                  : options_.dry_run ? "dry-run"
+                                                     : "ok"},
+                       {"command", request_.command()}};
+    if (!request_.is_merge()) facts.push_back({"input", input_names()});
+    append(facts, {{"output", request_.output.path.string()}, {"output_bytes", output_bytes()}});
+    if (!request_.is_merge()) {
+      append(facts, {{"device", session_.device().name()},
+                     {"chunk_count", totals_.chunk_count},
+                     {"chunk_rows", totals_.chunk_rows},
+                     {"working_bytes", totals_.working_bytes},
+                     {"read_seconds", totals_.seconds.read},
+                     {"compute_seconds", totals_.seconds.compute},
+                     {"write_seconds", totals_.seconds.write}});
+    }
+    if (rows_ && !skipped) append(facts, rows_->summary());
+    append(facts, pass_facts_);
+    if (route_.parts) {
+      append(facts, {{"job_hash", route_.parts->hash},
+                     {"part_count", route_.parts->count},
+                     {"parts_computed", length_of(route_.to_compute.wanted)}});
+    }
+    if (route_.parts && options_.shard) {
+      append(facts, {{"part", options_.shard->index},
+                     {"part_file", route_.parts->path(options_.shard->index).string()}});
+    }
+    return {facts, options_.dry_run && !skipped ? describe_plan() : std::vector<std::string>()};
+  }
+
+  [[nodiscard]] std::vector<std::string> describe_plan() const {
+    std::vector<std::string> lines;
+    for (const Dataset& dataset : layout_.datasets) {
+      lines.push_back(fmt::format("/{} {} {}", dataset.name, to_string(layout_.shape(dataset)),
+                                  to_string(native_encoding(dataset.type))));
+    }
+    const std::string size = format_size(output_bytes());
+    lines.push_back(
+        !rows_ ? fmt::format("{} from {} parts", size, route_.parts->count)
+               : fmt::format("{} in {} chunks of up to {} rows on {}, with {} of working memory",
+                             size, totals_.chunk_count, totals_.chunk_rows,
+                             session_.device().name(), format_size(totals_.working_bytes)));
+    return lines;
+  }
+
+  /// For the log: what was written, if anything was.
+  [[nodiscard]] std::string describe_result() const {
+    if (options_.dry_run || !route_.skipped.empty()) return "";
+    const std::string output = request_.output.path.string();
+    if (options_.shard) return route_.parts->path(options_.shard->index);
+    if (route_.assembly == Assembly::none) return "the parts that " + output + " lacked";
+    const std::string size = format_size(layout_.bytes() + layout_.later_pass_bytes);
+    if (!route_.parts) return fmt::format("{} ({}, {} chunks)", output, size, totals_.chunk_count);
+    return fmt::format("{} ({}, {} {} parts)", output, size,
+                       route_.assembly == Assembly::copy ? "copied from" : "a view of",
+                       route_.parts->count);
+  }
+
+  const Request& request_;
+  const JobOptions& options_;
+  Session& session_;
+  const Callbacks& callbacks_;
+  const Operation* operation_;
+  std::unique_ptr<Task> task_;
+  const Format& format_;
+  Inputs inputs_;
+  std::unique_ptr<Computation> rows_;  ///< The row pass; null in a merge, and if OUT is complete.
+  Layout layout_;
+  Route route_;
+  std::shared_ptr<Publication> publication_;
+  bool assembled_ = false;
+  std::unique_ptr<WrittenOutput> written_;
+  Totals totals_;
+  Attributes pass_facts_;
+};
+
+}  // namespace
+
+Publish compute_job(const Request& request, Session& session, const Callbacks& callbacks) {
+  return Job(request, session, callbacks).compute();
+}
+
+}  // namespace gpuproc

@@ -1,0 +1,121 @@
+#include "job/pipelines.hpp"
+
+namespace gpuproc {
+namespace {
+
+/// Writers mostly wait for the disk, so a few are worth having on any number of CPUs.
+constexpr int kFewPipelines = 4;
+
+/// The pipelines' common progress, and their first failure.
+class Tracker {
+ public:
+  Tracker(Index runs, const Progress& progress) : fractions_(runs), progress_(progress) {}
+
+  /// Throws once any run has failed, which stops the calling pipeline.
+  void advance(Index run, double fraction) {
+    const std::scoped_lock lock(mutex_);
+    if (failure_) std::rethrow_exception(failure_);
+    total_ += fraction - std::exchange(fractions_[run], fraction);
+    progress_(std::min(1.0, total_ / static_cast<double>(fractions_.size())));
+  }
+
+  [[noreturn]] void fail() {
+    const std::scoped_lock lock(mutex_);
+    if (!failure_) failure_ = std::current_exception();
+    std::rethrow_exception(failure_);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::vector<double> fractions_;
+  const Progress& progress_;
+  double total_ = 0;
+  std::exception_ptr failure_;
+};
+
+}  // namespace
+
+Pipelines::Pipelines(const Computation& computation, Shares shares, const JobOptions& options,
+                     Inputs& inputs, Session& session)
+    : computation_(computation),
+      shares_(std::move(shares)),
+      chunking_(options.chunking),
+      session_(session),
+      rows_(computation.layout().rows) {
+  Device& device = session.device();
+  const Index least = std::max<Index>(
+      1, minimum_budget([&](Tiling tiling) { return computation.footprint(tiling, device); }));
+  const std::optional<Index> cap = options.max_memory;
+  const Index wanted =
+      std::clamp<Index>(std::min({length_of(shares_.wanted), rows_, cap.value_or(kHuge) / least}),
+                        1, std::max(session.pool().threads(), kFewPipelines));
+  // The caches take up to half of what they are offered, and must leave room for one row.
+  std::optional<Index> offered;
+  if (cap) offered = std::min(*cap, 2 * std::clamp<Index>(*cap - least, 0, kHuge));
+  cache_bytes_ = inputs.reserve_caches(offered, static_cast<int>(wanted));
+  // A share of the free memory is a courtesy to other jobs, and no reason to fail.
+  const Index budget =
+      std::min(cap ? *cap - cache_bytes_ : kHuge - 1, std::max(session.usable_memory(), least));
+  count_ = static_cast<int>(std::clamp<Index>(budget / least, 1, wanted));
+  budget_ = budget / count_;
+}
+
+RunOptions Pipelines::options_for(Index index) const {
+  RunOptions run{.max_memory = budget_, .chunking = chunking_};
+  run.rows = share({0, rows_}, shares_.count, index);
+  if (run.chunking.count) {
+    run.chunking.count =
+        std::max<Index>(1, share({0, *run.chunking.count}, shares_.count, index).size());
+  }
+  return run;
+}
+
+Totals Pipelines::sum(const std::vector<RunReport>& reports) const {
+  Totals totals;
+  Index largest_bytes = 0;
+  for (const RunReport& report : reports) {
+    if (report.plan.rows.empty()) continue;
+    totals.chunk_count += report.plan.chunk_count;
+    totals.chunk_rows = std::max(totals.chunk_rows, report.plan.tiling.rows);
+    largest_bytes = std::max(largest_bytes, report.plan.working_bytes());
+    totals.seconds.read += report.seconds.read;
+    totals.seconds.compute += report.seconds.compute;
+    totals.seconds.write += report.seconds.write;
+  }
+  totals.working_bytes = count_ * largest_bytes + cache_bytes_;
+  return totals;
+}
+
+Totals Pipelines::plan() const {
+  Workspace& workspace = session_.workspaces(count_, budget_).front();
+  std::vector<RunReport> reports;
+  for (const Index index : shares_.wanted) {
+    const RunOptions run = options_for(index);
+    if (!run.rows->empty()) reports.push_back({plan_computation(computation_, workspace, run)});
+  }
+  return sum(reports);
+}
+
+Totals Pipelines::run(const std::function<void(Index, const Fill&)>& write,
+                      const Progress& progress) const {
+  std::deque<Workspace>& workspaces = session_.workspaces(count_, budget_);
+  std::vector<RunReport> reports(shares_.wanted.size());
+  Tracker tracker(length_of(shares_.wanted), progress);
+  ThreadPool(count_).for_each_on_workers(
+      length_of(shares_.wanted), count_, [&](Index i, int pipeline) {
+        RunOptions run = options_for(shares_.wanted[i]);
+        run.progress = [&tracker, i](double fraction) { tracker.advance(i, fraction); };
+        try {
+          write(shares_.wanted[i], [&](Sink& sink) {
+            if (!run.rows->empty())
+              reports[i] = run_computation(computation_, workspaces[pipeline], sink, run);
+            sink.close();
+          });
+        } catch (...) {
+          tracker.fail();
+        }
+      });
+  return sum(reports);
+}
+
+}  // namespace gpuproc

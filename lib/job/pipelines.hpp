@@ -1,0 +1,50 @@
+#pragma once
+
+#include "job/session.hpp"
+#include "pipeline/pipeline.hpp"
+
+namespace gpuproc {
+
+/// What a job's pipelines took, together.
+struct Totals {
+  Index chunk_count = 0;
+  Index chunk_rows = 0;
+  Index working_bytes = 0;
+  StageSeconds seconds;
+};
+
+/// Some of the equal shares into which a computation's rows are cut. By default, one that has all.
+struct Shares {
+  std::vector<Index> wanted{0};
+  Index count = 1;
+};
+
+/// Pipelines side by side on one device, within one memory budget. They take the shares in turn.
+class Pipelines {
+ public:
+  /// Runs one share's rows into a sink, and closes it.
+  using Fill = std::function<void(Sink&)>;
+
+  Pipelines(const Computation& computation, Shares shares, const JobOptions& options,
+            Inputs& inputs, Session& session);
+
+  [[nodiscard]] Totals plan() const;
+  /// Calls write(share, fill) for each share, on its pipeline's thread. The first error stops them
+  /// all, also one that `progress` throws.
+  Totals run(const std::function<void(Index, const Fill&)>& write, const Progress& progress) const;
+
+ private:
+  [[nodiscard]] RunOptions options_for(Index index) const;
+  [[nodiscard]] Totals sum(const std::vector<RunReport>& reports) const;
+
+  const Computation& computation_;
+  Shares shares_;
+  Chunking chunking_;
+  Session& session_;
+  Index rows_;
+  int count_ = 1;
+  Index cache_bytes_ = 0;
+  Index budget_ = 0;  ///< Of each pipeline.
+};
+
+}  // namespace gpuproc

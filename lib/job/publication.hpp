@@ -1,0 +1,49 @@
+#pragma once
+
+#include "io/publish/draft.hpp"
+#include "job/route.hpp"
+
+namespace gpuproc {
+
+/// All the files that a job makes or removes: OUT, its parts, its table and its picture. Until
+/// publish(), a failure leaves the folder as it was.
+class Publication {
+ public:
+  /// Claims the names, so that a refusal comes before the work; a dry run only checks them. Where
+  /// OUT stays as it is, only a table or a picture that it lacks is made. Throws OutputError.
+  Publication(const Request& request, const Route& route, const Format& format,
+              const Inputs& inputs, ThreadPool& pool);
+  Publication(const Publication&) = delete;
+  Publication& operator=(const Publication&) = delete;
+  /// Removes the parts that a failed job added.
+  ~Publication();
+
+  /// OUT, if the route has one to assemble.
+  [[nodiscard]] const Draft& draft() const { return draft_.value(); }
+
+  /// Gives a complete part its name at once, so that a killed job can resume. Thread-safe.
+  void publish_part(StagedPath& staged);
+  /// Once OUT is in place, deletes the part files of `set`, but for any that are among `spared`.
+  void remove_afterwards(const PartSet& set, const Inputs* spared = nullptr);
+
+  /// The table and the picture are an output's *companions*.
+  [[nodiscard]] bool has_companions() const { return csv_ || png_; }
+  /// Call once OUT is complete. Without an `operation`, the output itself says which made it.
+  void make_companions(const Operation* operation, ThreadPool& pool) const;
+
+  /// The companions go first, so that an output that exists has them.
+  void publish();
+
+ private:
+  void claim_companions(const Request& request, bool only_missing, const Inputs& inputs);
+
+  Place output_;
+  std::optional<Draft> draft_;
+  std::optional<StagedPath> csv_;
+  std::optional<StagedPath> png_;
+  std::mutex mutex_;
+  std::vector<std::filesystem::path> added_parts_;
+  std::vector<std::filesystem::path> obsolete_parts_;
+};
+
+}  // namespace gpuproc

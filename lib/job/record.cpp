@@ -1,0 +1,117 @@
+#include "job/record.hpp"
+
+#include <fcntl.h>
+
+#include <set>
+
+#include "core/version.hpp"
+
+namespace gpuproc {
+namespace fs = std::filesystem;
+namespace {
+
+/// Not the inode or the device, which differ between the nodes that mount one file system.
+std::string size_and_time(const fs::path& path) {
+  std::error_code unknown;
+  return fmt::format("{} {}", fs::file_size(path, unknown),
+                     fs::last_write_time(path, unknown).time_since_epoch().count());
+}
+
+/// Reading all of it would cost every shard the whole input. The samples tell apart files of one
+/// size that an archive gave one time.
+std::string file_fingerprint(const fs::path& path) {
+  constexpr Index kSamples = 16;
+  const PosixFile file(path, O_RDONLY, Fault::input, path.string());
+  std::string samples;
+  for (Index i = 0; i < kSamples; ++i) {
+    const Range stretch = share({0, file.size()}, kSamples, i);
+    std::string sample(std::min(stretch.size(), 4 * kKiB), '\0');
+    file.read(stretch.begin, length_of(sample), reinterpret_cast<std::byte*>(sample.data()));
+    samples += sample;
+  }
+  return stable_hash(size_and_time(path) + samples);
+}
+
+/// A directory may have millions of files, so none of them is opened, and their order does not
+/// count.
+std::string input_fingerprint(const Input& input) {
+  if (input.place().in_memory()) {
+    throw UsageError(About{"parts"},
+                     "--parts and --shard need inputs that are files, to tell jobs apart");
+  }
+  if (!input.is_directory()) return file_fingerprint(input.path());
+  std::uint64_t sum = 0;
+  input.format().for_each_file(input.path(), [&sum](const fs::path& file) {
+    sum += std::stoull(stable_hash(file.filename().string() + size_and_time(file)), nullptr, 16);
+  });
+  return std::to_string(sum);
+}
+
+/// "other.h5:/I,other.h5:/Q" with each file's fingerprint for its path, which may differ between
+/// shards.
+std::string without_paths(const std::string& location,
+                          const std::map<std::string, std::string>& fingerprints) {
+  std::string text = "," + location;
+  for (const auto& [path, fingerprint] : fingerprints) {
+    const std::string named = "," + path + ":/";
+    for (std::size_t at = text.find(named); at != std::string::npos;
+         at = text.find(named, at + 1)) {
+      text.replace(at + 1, path.size(), fingerprint);
+    }
+  }
+  return text;
+}
+
+}  // namespace
+
+OptionRecord::OptionRecord(Task& task, const Request& request) {
+  OptionTable table;
+  task.declare(table);
+  JobOptions job = request.job;
+  if (!request.inputs.empty()) job.declare_reading(table);
+  values_ = table.record();
+  for (const Option& option : table.options()) {
+    if (option.kind == Option::Kind::input) locations_.push_back(option.name);
+  }
+}
+
+std::string OptionRecord::job_hash(const std::string& operation, const Layout& layout,
+                                   const Inputs& inputs) const {
+  std::vector<std::string> facts{version(), operation};
+  for (const Input& input : inputs.all()) facts.push_back(input_fingerprint(input));
+
+  std::map<std::string, std::string> fingerprints;
+  std::set<std::string> by_content;
+  for (const fs::path& file : inputs.files()) {
+    by_content.insert(fingerprints[file.string()] = file_fingerprint(file));
+  }
+  facts.insert(facts.end(), by_content.begin(), by_content.end());
+
+  for (const auto& [name, value] : values_) {
+    const bool is_location = std::ranges::count(locations_, name) > 0;
+    facts.push_back(name);
+    facts.push_back(is_location ? without_paths(std::get<std::string>(value.value()), fingerprints)
+                                : value.text());
+  }
+  for (const Dataset& dataset : layout.datasets) {
+    facts.push_back(dataset.name + to_string(layout.shape(dataset)));
+  }
+  return stable_hash(join(facts, std::string(1, '\0')));
+}
+
+void restore_options(Task& task, WrittenOutput& output) {
+  const std::optional<std::string> text = text_in(output.attributes("/"), "options");
+  if (!text) return task.recall_options(output);
+  OptionTable table;
+  task.declare(table);
+  try {
+    const Json record = Json::parse(*text);
+    const auto* members = std::get_if<Json::Object>(&record.value());
+    if (members == nullptr) throw InputError("it is no JSON object");
+    table.restore(*members);
+  } catch (const Error& error) {
+    throw InputError("the attribute 'options' of the parts is damaged: {}", error.what());
+  }
+}
+
+}  // namespace gpuproc

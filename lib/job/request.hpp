@@ -1,0 +1,75 @@
+#pragma once
+
+#include "io/publish/output.hpp"
+#include "ops/operation.hpp"
+#include "plan/plan.hpp"
+
+namespace gpuproc {
+
+/// One process's share of work that a launcher spreads over many.
+struct Shard {
+  Index index = 0;
+  Index count = 1;
+};
+
+/// "K/N". Throws UsageError.
+[[nodiscard]] Shard parse_shard(const std::string& text);
+
+/// How a job is run and delivered: the options that all operations share.
+struct JobOptions {
+  InputOptions reading;
+  std::optional<Index> max_memory;
+  Chunking chunking;
+  bool dry_run = false;
+  std::optional<Index> parts;
+  std::optional<Shard> shard;
+  WriteOptions writing;
+  bool overwrite = false;
+  bool skip_existing = false;
+  bool no_sync = false;
+  std::string csv;
+  std::string png;
+  bool copy = false;  ///< This and the next are for a merge.
+  bool keep_parts = false;
+
+  /// In groups, since not every command has them all.
+  void declare_reading(OptionTable& table);
+  void declare_running(OptionTable& table);
+  void declare_output(OptionTable& table);
+  void declare_companions(OptionTable& table, bool has_table);
+  void declare_merge(OptionTable& table);
+
+ private:
+  void declare_memory(OptionTable& table);
+};
+
+/// A job, as any front end states it.
+struct Request {
+  /// Null for a merge, which takes the operation and its options from the parts of the output.
+  const Operation* operation = nullptr;
+  std::vector<Place> inputs;
+  OptionTexts options;  ///< The operation's own.
+  Place output;
+  JobOptions job;
+  /// It is one of many for a folder, which may not exist yet, and would be slow to list each time.
+  bool in_batch = false;
+  /// Leaves out the passes after the rows, and so their datasets and their refusals.
+  bool rows_only = false;
+
+  [[nodiscard]] bool is_merge() const { return operation == nullptr; }
+  [[nodiscard]] std::string command() const { return is_merge() ? "merge" : operation->name; }
+
+  /// Declares those of `job` that apply to this kind of request.
+  void declare_job_options(OptionTable& table);
+  /// Sets any mix of the job's and the operation's options. Throws UsageError.
+  void set(const OptionTexts& texts);
+
+  /// The operation with its options; null for a merge. Throws UsageError if one is bad.
+  [[nodiscard]] std::unique_ptr<Task> make_task() const;
+  /// That of the output, given the result of make_task().
+  [[nodiscard]] const Format& format(const Task* task) const;
+  /// Throws UsageError if the options of `job` contradict each other or the output's format.
+  void refuse_conflicts(const Format& format) const;
+};
+
+}  // namespace gpuproc

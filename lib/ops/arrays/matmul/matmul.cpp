@@ -1,0 +1,177 @@
+#include "ops/arrays/matmul/matmul.hpp"
+
+#include "core/error.hpp"
+#include "core/packing.hpp"
+#include "kernels/matmul/kernel.hpp"
+#include "ops/arrays/matmul/panels.hpp"
+#include "ops/arrays/precision.hpp"
+#include "ops/launch.hpp"
+
+namespace gpuproc {
+namespace {
+
+struct Factors {
+  SourcePtr a;
+  SourcePtr b;
+  ProductSizes sizes;
+  bool tf32 = false;
+};
+
+/// Null on the CPU, whose library is loaded instead.
+std::shared_ptr<Cublas> start_blas(Device& device) {
+#if GPUPROC_HAVE_CUDA
+  if (device.backend() == Backend::cuda) return device.borrow<Cublas>("cublas", make_cublas);
+#endif
+  if (device.backend() == Backend::cpu) load_openblas();
+  return nullptr;
+}
+
+/// The steps of one run. A chunk goes through C's panels of columns, and sums each over the inner
+/// dimension. If B stays on the device, the first chunk starts with the steps that put it there.
+class ProductSteps {
+ public:
+  ProductSteps(const Factors& factors, Tiling tiling, Device& device)
+      : factors_(factors),
+        sizes_(factors.sizes),
+        panels_(sizes_.panels(tiling)),
+        workspace_bytes_(sizes_.workspace_bytes(tiling, device.backend())),
+        loading_steps_(panels_.b_resident ? divide_up(sizes_.full_depth(), panels_.b_per_step) : 0),
+        cublas_(start_blas(device)) {
+    panels_.columns = balanced(sizes_.columns, panels_.columns);
+    panels_.inner = balanced(sizes_.inner, panels_.inner);
+  }
+
+  Step operator()(Range rows, Index index, std::byte* input) {
+    const Index inner_panels = divide_up(sizes_.inner, panels_.inner);
+    const Index steps = loading_steps_ + divide_up(sizes_.columns, panels_.columns) * inner_panels;
+    const Index panel = index - loading_steps_;
+    Step step =
+        panel < 0
+            ? load(piece({0, sizes_.full_depth()}, panels_.b_per_step, index), input)
+            : multiply(rows, piece({0, sizes_.inner}, panels_.inner, panel % inner_panels),
+                       piece({0, sizes_.columns}, panels_.columns, panel / inner_panels), input);
+    step.steps_in_chunk = steps;
+    if (index + 1 == steps) loading_steps_ = 0;
+    return step;
+  }
+
+ private:
+  Step load(Range elements, std::byte* input) const {
+    read_flat(*factors_.b, elements, sizes_.type, input);
+    const Index bytes = elements.size() * size_of(sizes_.type);
+    const Index offset = workspace_bytes_ + elements.begin * size_of(sizes_.type);
+    return {bytes, [bytes, offset](const StepMemory& memory, Stream& stream) {
+              stream.copy(memory.resident + offset, memory.input, bytes);
+            }};
+  }
+
+  Step multiply(Range rows, Range inner, Range columns, std::byte* input) const {
+    const Index size = size_of(sizes_.type);
+    const bool resident = panels_.b_resident;
+    Packing packing;
+    if (!resident) {
+      packing.add<std::byte>(inner.size() * columns.size() * size);
+      factors_.b->read(matrix_box(inner, columns), sizes_.type, input);
+    }
+    const auto a = packing.add<std::byte>(rows.size() * inner.size() * size);
+    factors_.a->read(matrix_box(rows, inner), sizes_.type, a.in(input));
+
+    const MatmulKernel shape{.type = sizes_.type,
+                             .rows = rows.size(),
+                             .columns = columns.size(),
+                             .inner = inner.size(),
+                             .b_stride = resident ? sizes_.columns : columns.size(),
+                             .accumulate = inner.begin > 0,
+                             .tf32 = factors_.tf32,
+                             .cublas = cublas_,
+                             .workspace_bytes = workspace_bytes_};
+    const Index in_b = workspace_bytes_ + (inner.begin * sizes_.columns + columns.begin) * size;
+    Step step{packing.bytes(), [=](const StepMemory& memory, Stream& stream) {
+                MatmulKernel kernel = shape;
+                kernel.a = a.in(memory.input);
+                kernel.b = resident ? memory.resident + in_b : memory.input;
+                kernel.c = memory.output;
+                kernel.workspace = memory.resident;
+                launch(stream, kernel);
+              }};
+    if (inner.end == sizes_.inner) step.results = {{Block{0, rows, columns}}};
+    return step;
+  }
+
+  const Factors& factors_;
+  const ProductSizes& sizes_;
+  Panels panels_;
+  Index workspace_bytes_;
+  Index loading_steps_;
+  std::shared_ptr<Cublas> cublas_;
+};
+
+class Matmul final : public Computation {
+ public:
+  explicit Matmul(Factors factors) : factors_(std::move(factors)) {}
+
+  [[nodiscard]] Layout layout() const override {
+    const ProductSizes& sizes = factors_.sizes;
+    return {
+        .rows = sizes.rows,
+        .axes = {{.name = "row", .size = sizes.rows}, {.name = "column", .size = sizes.columns}},
+        .datasets = {{.name = "C",
+                      .type = sizes.type,
+                      .axes = {"row", "column"},
+                      .attributes = {{"formula", "C[i, j] = sum over k of A[i, k] * B[k, j]"},
+                                     {"tf32_allowed", Index{factors_.tf32 ? 1 : 0}},
+                                     {"units", "A units * B units"}}}}};
+  }
+
+  [[nodiscard]] Index depth() const override { return factors_.sizes.full_depth(); }
+
+  [[nodiscard]] Footprint footprint(Tiling tiling, Device& device) const override {
+    return factors_.sizes.footprint(tiling, device.backend());
+  }
+
+  [[nodiscard]] Tiling preferred_tiling(Device& device, Index budget) const override {
+    return factors_.sizes.preferred_tiling(device.backend(), budget);
+  }
+
+  [[nodiscard]] StepReader start(Tiling tiling, Device& device) const override {
+    return ProductSteps(factors_, tiling, device);
+  }
+
+ private:
+  Factors factors_;
+};
+
+void require_factors(const Source& a, const Source& b) {
+  const auto refuse = [&](const char* cause) {
+    throw InputError("cannot multiply {} {} by {} {}: {}", a.name(), to_string(a.shape()), b.name(),
+                     to_string(b.shape()), cause);
+  };
+  if (a.shape().size() != 2 || b.shape().size() != 2) {
+    refuse("both must have two dimensions (--complex-pairs reads a last one of 2 as I and Q)");
+  }
+  if (a.shape()[1] != b.shape()[0]) refuse("the first needs a column for each row of the second");
+  if (element_count(a.shape()) == 0 || element_count(b.shape()) == 0) refuse("a matrix is empty");
+}
+
+}  // namespace
+
+bool in_single_precision(const Source& a, const Source& b, MatmulOptions options) {
+  return options.single_precision.value_or(is_single_precision(a.encoding()) &&
+                                           is_single_precision(b.encoding()));
+}
+
+std::unique_ptr<Computation> make_matmul(SourcePtr a, SourcePtr b, MatmulOptions options) {
+  require_factors(*a, *b);
+  const bool single = in_single_precision(*a, *b, options);
+  if (options.tf32 && !single) {
+    throw UsageError("--tf32 is for single precision; add --precision single");
+  }
+  const ProductSizes sizes{
+      .rows = a->shape()[0],
+      .inner = a->shape()[1],
+      .columns = b->shape()[1],
+      .type = floating_type(a->encoding().is_complex() || b->encoding().is_complex(), single)};
+  return std::make_unique<Matmul>(Factors{std::move(a), std::move(b), sizes, options.tf32});
+}
+
+}  // namespace gpuproc

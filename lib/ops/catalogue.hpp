@@ -1,0 +1,22 @@
+#pragma once
+
+#include "ops/operation.hpp"
+
+namespace gpuproc {
+
+/// The operations that process inputs, sorted by name.
+[[nodiscard]] const std::vector<Operation>& catalogue();
+/// Those that make an input, with a known truth, from their options alone.
+[[nodiscard]] const std::vector<Operation>& simulators();
+/// That of `selftest --index-map`.
+[[nodiscard]] const Operation& index_map();
+
+/// Among all of these; null if there is none of that name.
+[[nodiscard]] const Operation* find_operation(const std::string& name);
+/// The one that wrote an output with these root attributes; null if they name none.
+[[nodiscard]] const Operation* maker_of(const Attributes& root);
+
+/// Throws UsageError, about --csv, if `operation` is null or has no table.
+const Table& table_of(const Operation* operation);
+
+}  // namespace gpuproc

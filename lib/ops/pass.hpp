@@ -1,0 +1,45 @@
+#pragma once
+
+#include "pipeline/computation.hpp"
+
+namespace gpuproc {
+
+/// What a job lends to a pass.
+class PassContext {
+ public:
+  PassContext() = default;
+  PassContext(const PassContext&) = delete;
+  PassContext& operator=(const PassContext&) = delete;
+  virtual ~PassContext() = default;
+
+  [[nodiscard]] virtual ThreadPool& pool() const = 0;
+  /// The bytes that the pass may hold in buffers of its own.
+  [[nodiscard]] virtual Index max_memory() const = 0;
+  /// Runs all rows of `computation` on the job's device, within its memory budget, and closes
+  /// `sink`.
+  virtual void run(const Computation& computation, Sink& sink) = 0;
+  /// The output so far, to read and to add to. Only for passes after the rows.
+  [[nodiscard]] virtual WrittenOutput& output() = 0;
+  /// Throws if the caller has asked the job to stop. run() looks by itself; long loops call this.
+  virtual void check_stop() const = 0;
+};
+
+/// Work that needs all rows at once, before or after the *row pass*: the one computation whose rows
+/// are the output's, and are shared among parts and shards. What a pass finds out, it keeps in its
+/// Task for the later ones.
+struct Pass {
+  enum class When {
+    before_rows,  ///< Every shard repeats it.
+    after_rows,   ///< Where shards computed the rows, `merge` runs it.
+  };
+
+  const char* name = "";
+  When when = When::after_rows;
+  /// It uses what Task::open() or an earlier pass left. `merge` has only the parts and the options,
+  /// so a job with such a pass after the rows cannot be sharded.
+  bool needs_input = false;
+  /// Returns facts for the report.
+  std::function<Attributes(PassContext&)> run;
+};
+
+}  // namespace gpuproc

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/layout.hpp"
+#include "core/source.hpp"
+#include "ops/polsar/matrices/matrix_format.hpp"
+
+namespace gpuproc::polsar {
+
+/// The image of one polarimetric channel.
+struct Polarisation {
+  std::string name;  ///< "HH", "RV" and so on.
+  SourcePtr source;
+  std::optional<Complex64> gain;
+  std::string location;  ///< As an option would name it.
+};
+
+/// Matrices that were formed earlier.
+struct StoredMatrices {
+  MatrixKind kind = MatrixKind::c3;
+  MatrixFormat format = MatrixFormat::full;
+  std::vector<SourcePtr> arrays;  ///< In the order of matrix_arrays().
+  std::string channels;           ///< Those they were formed from, if known: "HH, HV".
+  Index looks = 1;
+  std::string filter;
+};
+
+/// The coordinates of rows or of columns.
+struct SceneAxis {
+  SourcePtr values;  ///< Null if the scene has none.
+  Attributes attributes;
+};
+
+/// A polarimetric image: either channels or matrices.
+struct Scene {
+  /// C2's two; or HH, then one cross channel or HV and VH, then VV.
+  std::vector<Polarisation> channels;
+  std::optional<StoredMatrices> matrices;
+  SceneAxis rows;
+  SceneAxis columns;
+  /// Each is (rows, 2), a half-open range of columns a row. If there are any, samples outside
+  /// their union are invalid.
+  std::vector<SourcePtr> valid_ranges;
+
+  /// The channels, or the arrays of the matrices.
+  [[nodiscard]] std::vector<SourcePtr> arrays() const;
+  /// Throws InputError unless all arrays are images of one shape.
+  [[nodiscard]] Extent shape() const;
+  /// "HH, HV, VV"
+  [[nodiscard]] std::string channel_names() const;
+};
+
+/// The axis `name` for the means of each `looks` of the scene's rows or columns in `crop`.
+[[nodiscard]] Axis looked_axis(const std::string& name, const SceneAxis& axis, Range crop,
+                               Index looks);
+
+/// True for channels, and for matrices that are not recorded as means and seem to have rank one.
+[[nodiscard]] bool is_single_look(const Scene& scene);
+
+}  // namespace gpuproc::polsar

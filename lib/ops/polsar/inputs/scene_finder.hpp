@@ -1,0 +1,23 @@
+#pragma once
+
+#include <map>
+
+#include "io/input.hpp"
+#include "ops/polsar/inputs/scene.hpp"
+
+namespace gpuproc::polsar {
+
+/// What the options say about where the scene is.
+struct SceneChoice {
+  std::map<std::string, std::string> locations;  ///< Of the channels that flags name.
+  std::optional<char> band;
+  std::optional<char> frequency;
+  bool keep_all_samples = false;
+  std::optional<MatrixKind> matrix;
+};
+
+/// Finds channels or matrices in a plain HDF5 file, a NISAR product or a PolSARpro directory.
+/// Throws InputError if there is no scene, and UsageError if `choice` does not fit it.
+[[nodiscard]] Scene find_scene(Input& input, const SceneChoice& choice);
+
+}  // namespace gpuproc::polsar

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "ops/polsar/inputs/scene_finder.hpp"
+#include "ops/polsar/matrices/averaging.hpp"
+#include "options/option_table.hpp"
+
+namespace gpuproc::polsar {
+
+/// The options by which every polarimetric operation finds a scene, and averages it into matrices.
+/// Both calls fill in the options that the scene decides.
+class SceneOptions {
+ public:
+  void declare(OptionTable& table);
+
+  [[nodiscard]] Scene open(Input& input);
+  /// `of_channels` is the default matrix for three or four channels, and `of_c4` for a stored C4.
+  [[nodiscard]] Averaging averaging_for(const Scene& scene, MatrixKind of_channels,
+                                        MatrixKind of_c4 = MatrixKind::c4);
+
+ private:
+  struct Gain {
+    double amplitude;
+    double degrees;
+  };
+
+  void declare_averaging(OptionTable& table);
+  void add_gain(const std::string& text);
+  [[nodiscard]] Json spell_gains() const;
+  [[nodiscard]] MatrixKind kind_for(const Scene& scene, MatrixKind of_channels,
+                                    MatrixKind of_c4) const;
+
+  SceneChoice choice_;
+  std::map<std::string, Gain> gains_;  ///< By the channel's name in lower case.
+  Averaging averaging_;
+  std::optional<Index> boxcar_;
+  std::optional<Index> refined_lee_;
+};
+
+}  // namespace gpuproc::polsar

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "core/thread_pool.hpp"
+#include "ops/polsar/inputs/scene.hpp"
+
+namespace gpuproc::polsar {
+
+/// Reads rows of a scene into one buffer, as kernels take them, with the channels' gains applied.
+class SceneReader {
+ public:
+  /// With `blank_invalid`, samples outside the scene's valid ranges are read as zero.
+  SceneReader(Scene scene, MatrixKind kind, Range columns, bool blank_invalid);
+
+  [[nodiscard]] Index bytes(Index rows) const { return offsets(rows).back(); }
+
+  /// Pixels::data is left for the caller, who knows where the buffer is on the device.
+  [[nodiscard]] Pixels read(Range rows, std::byte* buffer, ThreadPool& pool) const;
+
+ private:
+  /// That of each array, and then the end.
+  [[nodiscard]] std::vector<Index> offsets(Index rows) const;
+  void blank_outside_ranges(Range rows, const std::vector<Complex64*>& channels) const;
+
+  Scene scene_;
+  MatrixKind kind_;
+  Range columns_;
+  std::vector<MatrixArray> arrays_;
+};
+
+}  // namespace gpuproc::polsar

@@ -1,0 +1,268 @@
+#include "ops/polsar/matrices/averaging.hpp"
+
+#include "core/error.hpp"
+#include "core/packing.hpp"
+#include "kernels/covariance/kernel.hpp"
+#include "ops/launch.hpp"
+#include "ops/polsar/inputs/scene_reader.hpp"
+
+namespace gpuproc::polsar {
+namespace {
+
+/// The part of `asked` that whole blocks of `looks` cover.
+Range crop_of(Range asked, Index size, Index looks, const char* what) {
+  if (looks < 1) throw UsageError(About{"looks"}, "--looks: must be 1 or more, not {}", looks);
+  const Range crop{asked.begin, asked.end == kHuge ? size : asked.end};
+  if (crop.begin < 0 || crop.empty() || crop.end > size) {
+    throw UsageError("--{} {}:{} leaves the scene, whose {} are 0:{}", what, asked.begin,
+                     asked.end == kHuge ? "" : std::to_string(asked.end), what, size);
+  }
+  if (looks > crop.size()) {
+    throw UsageError("--looks asks for blocks of {} {}, but the image has only {}", looks, what,
+                     crop.size());
+  }
+  return {crop.begin, crop.end - crop.size() % looks};
+}
+
+Averaging fitted(Averaging averaging, const Scene& scene) {
+  const bool lee = averaging.filter == Filter::refined_lee;
+  if (averaging.window % 2 != 1 || (lee && (averaging.window < 5 || averaging.window > 11))) {
+    throw UsageError(About{lee ? "refined-lee" : "boxcar"}, "the filter takes no window of {}",
+                     averaging.window);
+  }
+  const Extent shape = scene.shape();
+  averaging.rows = crop_of(averaging.rows, shape.rows, averaging.looks.rows, "rows");
+  averaging.columns = crop_of(averaging.columns, shape.columns, averaging.looks.columns, "columns");
+  const auto part = [](Range crop, Index size) { return double(crop.size()) / double(size); };
+  for (const SourcePtr& array : scene.arrays()) {
+    array->will_read(part(averaging.rows, shape.rows) * part(averaging.columns, shape.columns));
+  }
+  return averaging;
+}
+
+/// A filter's input is a ring of looked rows that stays on the device from chunk to chunk, so the
+/// rows that neighbouring chunks share are neither read nor formed twice.
+class AveragingComputation final : public Computation {
+ public:
+  AveragingComputation(Scene scene, const Averaging& averaging, MatrixProducts outputs)
+      : scene_(std::move(scene)),
+        options_(fitted(averaging, scene_)),
+        outputs_(std::move(outputs)),
+        reader_(scene_, options_.kind, options_.columns, options_.averages()),
+        image_{options_.rows.size() / options_.looks.rows,
+               options_.columns.size() / options_.looks.columns},
+        reach_{options_.window / 2, options_.window / 2},
+        elements_(order_of(options_.kind) * order_of(options_.kind)),
+        looks_(options_.looks_of(scene_)),
+        layout_(make_layout()) {
+    if (options_.filter != Filter::boxcar) return;
+    reach_ = {std::min(reach_.rows, image_.rows - 1), std::min(reach_.columns, image_.columns - 1)};
+    if (reach_.columns > kLongestReach) {
+      throw UsageError("--boxcar {} is past the limit of {}; take --looks first", options_.window,
+                       2 * kLongestReach + 1);
+    }
+  }
+
+  [[nodiscard]] Layout layout() const override { return layout_; }
+
+  [[nodiscard]] Footprint footprint(Tiling tiling, Device& /*device*/) const override {
+    return {.input = reader_.bytes(capped_product(tiling.rows, options_.looks.rows)),
+            .output = output_offsets(tiling.rows).back(),
+            .resident = scratch_for(tiling.rows).bytes};
+  }
+
+  [[nodiscard]] Tiling preferred_tiling(Device& device, Index /*budget*/) const override {
+    // A GPU needs larger chunks to hide several launches; a CPU keeps small ones in its caches.
+    const Index on_cpu = std::clamp<Index>(device.processors(), 4, 8) * kMiB;
+    const Index on_gpu = (filters() ? 32 : 16) * kMiB;
+    const Index rows = largest_fitting(image_.rows, [&](Index count) {
+      const Footprint bytes = footprint({count, 1}, device);
+      return bytes.input + bytes.output <= (device.backend() == Backend::cpu ? on_cpu : on_gpu);
+    });
+    return {std::max<Index>(rows, 1), 1};
+  }
+
+  [[nodiscard]] StepReader start(Tiling tiling, Device& device) const override {
+    return [this, &device, most = tiling.rows, scratch = scratch_for(tiling.rows),
+            fresh = Range{-1, -1}](Range rows, Index step, std::byte* input) mutable -> Step {
+      const bool first = fresh.end < 0;
+      if (step == 0) {
+        const Range needed = with_margins(rows);
+        fresh = {std::max(needed.begin, fresh.end), needed.end};
+      }
+      // The first chunk also needs its margins, and takes more steps for them.
+      const Index steps = std::max<Index>(1, divide_up(fresh.size(), most));
+      const Range cells = piece(fresh, most, step);
+      const Range scene_rows{options_.rows.begin + cells.begin * options_.looks.rows,
+                             options_.rows.begin + cells.end * options_.looks.rows};
+      const Pixels read =
+          scene_rows.empty() ? Pixels{} : reader_.read(scene_rows, input, device.pool());
+      const bool last = step == steps - 1;
+      const auto compute = [=, this](const StepMemory& memory, Stream& stream) {
+        Pixels pixels = read;
+        pixels.data = Field<float>().in(memory.input);
+        if (first && filters()) stream.fill(memory.resident, std::byte{0}, scratch.means.start);
+        if (!cells.empty() && uses_planes()) look(pixels, cells, scratch, memory, stream);
+        if (last) finish(pixels, rows, scratch, memory, stream);
+      };
+      return {reader_.bytes(scene_rows.size()), compute,
+              last ? results(rows) : std::vector<FinishedBlock>(), steps};
+    };
+  }
+
+  [[nodiscard]] Attributes summary() const override {
+    return {{"matrix", to_string(options_.kind)}, {"looks", looks_}};
+  }
+
+ private:
+  /// PlaneRows, before the address of the resident memory is known.
+  struct Planes {
+    Index start = 0;  ///< In bytes.
+    Index plane_pitch = 0;
+    Index row_pitch = 0;
+    Index capacity = 1;
+
+    [[nodiscard]] PlaneRows in(const StepMemory& memory, Index base_row) const {
+      return {Field<float>{start}.in(memory.resident), plane_pitch, row_pitch, capacity, base_row};
+    }
+    /// As a ring, for rows from `row` on.
+    [[nodiscard]] PlaneRows around(const StepMemory& memory, Index row) const {
+      return in(memory, row - row % capacity);
+    }
+  };
+
+  struct Scratch {
+    Planes ring;
+    Planes means;
+    Index bytes = 0;
+  };
+
+  [[nodiscard]] bool filters() const { return options_.window > 1; }
+  [[nodiscard]] bool uses_planes() const { return options_.averages() || outputs_.needs_planes; }
+  [[nodiscard]] double enl() const { return options_.enl.value_or(static_cast<double>(looks_)); }
+
+  [[nodiscard]] Range with_margins(Range rows) const {
+    return intersect({rows.begin - reach_.rows, rows.end + reach_.rows}, {0, image_.rows});
+  }
+
+  [[nodiscard]] Scratch scratch_for(Index rows) const {
+    constexpr Index kLine = 32;
+    Packing packing;
+    const auto add = [&packing](int planes, Index capacity, Index row_pitch, Index margin) {
+      // An odd number of cache lines, so that the planes do not all fall in one cache set.
+      const Index plane_pitch = round_up(capped_product(capacity, row_pitch), kLine) | kLine;
+      const Index start = packing.add<float>(capped_product(planes, plane_pitch)).offset;
+      return Planes{start + margin * Index{sizeof(float)}, plane_pitch, row_pitch, capacity};
+    };
+    Scratch scratch;
+    if (filters()) {
+      const Index margin = round_up(reach_.columns, kLine);
+      const Index pitch = margin + image_.columns + reach_.columns + kFilterOverrun;
+      scratch.ring = add(elements_ + 1, std::min(rows + 2 * reach_.rows, image_.rows),
+                         round_up(pitch, kLine), margin);
+    }
+    if (uses_planes()) scratch.means = add(elements_, rows, image_.columns, 0);
+    scratch.bytes = packing.bytes();
+    return scratch;
+  }
+
+  void look(const Pixels& pixels, Range cells, const Scratch& scratch, const StepMemory& memory,
+            Stream& stream) const {
+    LookKernel kernel{
+        pixels,         options_.looks,         cells,
+        image_.columns, InvalidPixels::to_zero, scratch.ring.around(memory, cells.begin)};
+    if (!filters()) {
+      kernel.invalid = options_.averages() ? InvalidPixels::to_nan : InvalidPixels::kept;
+      kernel.cells = scratch.means.in(memory, cells.begin);
+    }
+    launch(stream, kernel);
+  }
+
+  void finish(Pixels pixels, Range rows, const Scratch& scratch, const StepMemory& memory,
+              Stream& stream) const {
+    const PlaneRows means = scratch.means.in(memory, rows.begin);
+    const Filtering filtering{scratch.ring.around(memory, with_margins(rows).begin), means,
+                              elements_, image_, rows};
+    if (options_.filter == Filter::refined_lee) {
+      launch(stream, RefinedLeeKernel{filtering, static_cast<int>(reach_.rows),
+                                      static_cast<float>(1 / enl())});
+    } else if (filters()) {
+      launch(stream, BoxcarKernel{filtering, reach_});
+    }
+    if (uses_planes()) {
+      pixels = {means.data, {}, options_.kind, false, options_.kind};
+      for (int e = 0; e < elements_; ++e) {
+        pixels.placement.offset[e] = e * means.plane_pitch;
+        pixels.placement.stride[e] = 1;
+      }
+    }
+    outputs_.launch(pixels, rows.size() * image_.columns, memory.output,
+                    output_offsets(rows.size()), stream);
+  }
+
+  /// That of each dataset, and then the end.
+  [[nodiscard]] std::vector<Index> output_offsets(Index rows) const {
+    Packing packing;
+    std::vector<Index> offsets;
+    for (const Dataset& dataset : layout_.datasets) {
+      const Index row_bytes = capped_product(layout_.entry_length(dataset), size_of(dataset.type));
+      offsets.push_back(packing.add<std::byte>(capped_product(rows, row_bytes)).offset);
+    }
+    offsets.push_back(packing.bytes());
+    return offsets;
+  }
+
+  [[nodiscard]] std::vector<FinishedBlock> results(Range rows) const {
+    const std::vector<Index> offsets = output_offsets(rows.size());
+    std::vector<FinishedBlock> blocks(layout_.datasets.size());
+    for (Index i = 0; i < length_of(blocks); ++i) {
+      blocks[i] = {{i, rows, {0, layout_.entry_length(layout_.datasets[i])}}, offsets[i]};
+    }
+    return blocks;
+  }
+
+  /// The filters of the input and of this job, in words.
+  [[nodiscard]] std::string filter_history() const {
+    std::string earlier = scene_.matrices ? scene_.matrices->filter : "";
+    if (!filters()) return earlier;
+    if (!earlier.empty()) earlier += ", then ";
+    return options_.filter == Filter::boxcar
+               ? fmt::format("{}boxcar {}", earlier, options_.window)
+               : fmt::format("{}refined Lee {} for {} looks", earlier, options_.window, enl());
+  }
+
+  [[nodiscard]] Layout make_layout() const {
+    Layout layout{
+        .rows = image_.rows,
+        .axes = {looked_axis("row", scene_.rows, options_.rows, options_.looks.rows),
+                 looked_axis("column", scene_.columns, options_.columns, options_.looks.columns)},
+        .datasets = outputs_.datasets,
+        .attributes = {{"matrix", to_string(options_.kind)}, {"looks", looks_}}};
+    layout.axes.insert(layout.axes.end(), outputs_.axes.begin(), outputs_.axes.end());
+    if (!scene_.channel_names().empty()) layout.attributes["channels"] = scene_.channel_names();
+    if (!filter_history().empty()) layout.attributes["filter"] = filter_history();
+    for (Dataset& dataset : layout.datasets) {
+      dataset.attributes.insert(layout.attributes.begin(), layout.attributes.end());
+    }
+    return layout;
+  }
+
+  Scene scene_;
+  Averaging options_;
+  MatrixProducts outputs_;
+  SceneReader reader_;
+  Extent image_;  // After the looks.
+  Extent reach_;
+  int elements_;
+  Index looks_;
+  Layout layout_;
+};
+
+}  // namespace
+
+std::unique_ptr<Computation> make_averaging(Scene scene, const Averaging& averaging,
+                                            MatrixProducts outputs) {
+  return std::make_unique<AveragingComputation>(std::move(scene), averaging, std::move(outputs));
+}
+
+}  // namespace gpuproc::polsar

@@ -1,0 +1,48 @@
+#include "ops/polsar/matrices/matrix_format.hpp"
+
+#include <fmt/core.h>
+
+namespace gpuproc::polsar {
+
+std::string to_string(MatrixKind kind) {
+  return fmt::format("{}{}", kind == MatrixKind::t3 ? 'T' : 'C', order_of(kind));
+}
+
+std::vector<MatrixArray> matrix_arrays(MatrixKind kind, MatrixFormat format) {
+  const int order = order_of(kind);
+  const std::string letter = to_string(kind).substr(0, 1);
+  MatrixArray full{letter, ElementType::complex64, Index{order} * order};
+  std::vector<MatrixArray> planes;
+  for (int i = 0; i < order; ++i) {
+    for (int j = i; j < order; ++j) {
+      const std::string name = fmt::format("{}{}{}", letter, i + 1, j + 1);
+      const int real = i * order + j;
+      const int imaginary = j * order + i;
+      full.elements.emplace_back(real, 2 * real);
+      if (i != j) full.elements.emplace_back(imaginary, 2 * real + 1);
+      if (i == j) {
+        planes.push_back({name, ElementType::float32, 1, {{real, 0}}});
+      } else if (format == MatrixFormat::planes) {
+        planes.push_back({name, ElementType::complex64, 1, {{real, 0}, {imaginary, 1}}});
+      } else {
+        planes.push_back({name + "_real", ElementType::float32, 1, {{real, 0}}});
+        planes.push_back({name + "_imag", ElementType::float32, 1, {{imaginary, 0}}});
+      }
+    }
+  }
+  return format == MatrixFormat::full ? std::vector{full} : planes;
+}
+
+Placement place(const std::vector<MatrixArray>& arrays, const std::vector<Index>& offsets) {
+  constexpr Index kFloat = sizeof(float);
+  Placement placement{};
+  for (std::size_t i = 0; i < arrays.size(); ++i) {
+    for (const auto& [element, within_pixel] : arrays[i].elements) {
+      placement.offset[element] = offsets[i] / kFloat + within_pixel;
+      placement.stride[element] = arrays[i].pixel_bytes() / kFloat;
+    }
+  }
+  return placement;
+}
+
+}  // namespace gpuproc::polsar

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "ops/operation.hpp"
+
+namespace gpuproc::polsar {
+
+/// Speckled HH, HV, VH and VV. From left to right, the thirds of the image scatter as a surface,
+/// as a dihedral, and as a volume of random dipoles; root attributes give the truth.
+[[nodiscard]] std::unique_ptr<Computation> make_simulated_scene(Extent shape, Index seed);
+
+[[nodiscard]] Operation simulate_polsar_operation();
+
+}  // namespace gpuproc::polsar

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "core/packing.hpp"
+#include "device/device.hpp"
+#include "kernels/fft/fft.hpp"
+
+namespace gpuproc {
+
+constexpr Index kLongestFft = Index{1} << 28;
+
+/// The smallest 2^a 3^b 5^c that is at least `least`, which is at most kLongestFft.
+[[nodiscard]] Index next_smooth(Index least);
+
+/// Throws UsageError if `nfft` is past the limit, or shorter than the `needed` points.
+void require_fft_length(Index nfft, Index needed);
+
+[[nodiscard]] std::string to_string(FftPath path);
+
+/// The way that a device takes transforms of one length, and the resident memory for it.
+class FftChoice {
+ public:
+  /// A kernel has at most `series` transforms to do, on at most `workers` CPU threads.
+  FftChoice(Index length, bool allow_fused, Index series, Index workers, const Device& device,
+            Packing& resident);
+
+  [[nodiscard]] FftPath path() const { return fft_.path; }
+  /// Gets the library's plan for a job of so many `transforms`. Footprints need none.
+  void plan(Device& device, Index transforms);
+  [[nodiscard]] Fft in(std::byte* resident) const;
+
+ private:
+  Fft fft_;
+  Index batch_ = 0;
+  Index work_bytes_ = 0;
+  Field<Complex64> scratch_;
+  Field<std::byte> work_;
+};
+
+}  // namespace gpuproc

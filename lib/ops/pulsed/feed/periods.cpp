@@ -1,0 +1,127 @@
+#include "ops/pulsed/feed/periods.hpp"
+
+#include "core/error.hpp"
+#include "core/log.hpp"
+
+namespace gpuproc {
+namespace {
+
+constexpr Index kSlotBytes = 8 * kMiB;
+
+Axis time_axis(const Periods& periods) {
+  const PulseTrain& train = periods.train();
+  std::string units = train.sample_rate ? "s" : "samples";
+  if (train.sample_rate && train.epoch) units = "seconds since " + *train.epoch;
+  return {.name = "time",
+          .size = periods.count(),
+          .value =
+              [&train, length = periods.length()](Index period) {
+                return static_cast<double>(train.time(period * length)) /
+                       train.sample_rate.value_or(1);
+              },
+          .attributes = {{"long_name", "time of the period's first scheduled pulse"},
+                         {"units", units}}};
+}
+
+Axis range_axis(const PulseTrain& train) {
+  return {.name = "range",
+          .size = length_of(train.gates.delays),
+          .value =
+              [&train](Index gate) {
+                const auto delay = static_cast<double>(train.gates.delays[gate]);
+                return train.sample_rate ? kSpeedOfLight * delay / (2 * *train.sample_rate) : delay;
+              },
+          .attributes = {{"long_name", train.sample_rate ? "range" : "delay"},
+                         {"units", train.sample_rate ? "m" : "samples"}}};
+}
+
+}  // namespace
+
+Periods::Periods(PulseTrain train, Index length)
+    : train_(std::move(train)),
+      length_(std::min(length, train_.pulse_count)),
+      windows_(std::make_shared<GateWindows>(train_.gates.delays, train_.code_length)),
+      bound_(train_.gates.delays, train_.code_length) {}
+
+Index Periods::most_periods(Index rows) const {
+  return std::min(count(), divide_up(rows - 1, gates()) + 1);
+}
+
+Layout Periods::layout() const {
+  Layout layout{.rows = capped_product(count(), gates()),
+                .axes = {time_axis(*this), range_axis(train_)},
+                .attributes = {{"code_length", train_.code_length}}};
+  layout.datasets.push_back({.name = "pulses",
+                             .type = ElementType::int64,
+                             .axes = {"time"},
+                             .attributes = {{"long_name", "valid pulses in the period"},
+                                            {"units", "1"},
+                                            {"scheduled", train_.pulse_count},
+                                            {"scheduled_per_period", length_}},
+                             .rows_per_entry = gates()});
+  if (train_.sample_rate) layout.attributes["sample_rate"] = *train_.sample_rate;
+  if (train_.carrier) layout.attributes["carrier"] = *train_.carrier;
+  return layout;
+}
+
+Tiling Periods::preferred_tiling(const Computation& computation, RowBytes row, Device& device,
+                                 Index budget) const {
+  const bool gpu = device.backend() == Backend::cuda;
+  const Index pulse_bytes =
+      capped_product(windows_->samples() + train_.code_length, sizeof(Complex64));
+  // Every chunk of a period reads its pulses again, so gates are split only where the output
+  // outweighs the input, or the running sums are too large. Small periods share a chunk.
+  const Index balanced = capped_product(pulse_bytes, 4 * length_) / row.output;
+  Index rows = std::max(kSlotBytes / row.output,
+                        std::min(gates(), std::max(balanced, Index{4} * device.processors())));
+  const Index most_running = std::max<Index>(1, (gpu ? 4 * kGiB : 256 * kMiB) / row.running);
+  if (most_running < gates()) rows = std::min(rows, most_running);
+
+  // Each step passes over the running sums once, which large ones must share among many pulses.
+  const Index step_bytes =
+      gpu ? std::clamp(most_gates(rows) * row.running / 4, kSlotBytes, 64 * kMiB) : kSlotBytes;
+  constexpr Index kMostDepth = 4096;
+  const Index depth = std::clamp<Index>(std::min(step_bytes, budget / 4 / kSlots) / pulse_bytes, 1,
+                                        std::min(kMostDepth, train_.pulse_count));
+  // The planner would give up depth first; fewer rows cost less.
+  rows = largest_fitting(rows, [&](Index candidate) {
+    const Footprint bytes = computation.footprint({candidate, depth}, device);
+    const Index outputs = candidate >= count() * gates() ? 1 : kSlots;
+    return bytes.resident + kSlots * bytes.input + outputs * bytes.output <= budget;
+  });
+  if (rows >= gates()) return {rows / gates() * gates(), depth};
+  return {divide_up(gates(), divide_up(gates(), std::max<Index>(rows, 1))), depth};
+}
+
+double recorded_number(const Attributes& attributes, const std::string& name) {
+  if (const std::optional<double> number = number_in(attributes, name)) return *number;
+  throw InputError("the output lacks its attribute '{}'", name);
+}
+
+Attributes count_pulses(PassContext& job) {
+  WrittenOutput& output = job.output();
+  constexpr Index kPiece = 4096;
+  const SourcePtr pulses = output.open("pulses");
+  const Index periods = element_count(pulses->shape());
+  Index used = 0;
+  for (Index i = 0; i < divide_up(periods, kPiece); ++i) {
+    const Range some = piece({0, periods}, kPiece, i);
+    std::vector<double> counts(some.size());
+    read_flat(*pulses, some, counts.data());
+    for (const double count : counts) used += static_cast<Index>(count);
+  }
+  const auto scheduled =
+      static_cast<Index>(recorded_number(output.attributes("pulses"), "scheduled"));
+  constexpr const char* kCause = "a gap, a non-finite sample or a tx of zeros";
+  if (used == 0) {
+    throw InputError("{} has no valid pulse: each of its {} has {}; check --ranges and the tx",
+                     text_in(output.attributes("/"), "input").value_or("the input"), scheduled,
+                     kCause);
+  }
+  if (used < scheduled) {
+    log::warning("left out {} of {} pulses for {}", scheduled - used, scheduled, kCause);
+  }
+  return {{"pulses_used", used}, {"pulses_left_out", scheduled - used}};
+}
+
+}  // namespace gpuproc

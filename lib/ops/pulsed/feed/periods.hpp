@@ -1,0 +1,68 @@
+#pragma once
+
+#include "core/packing.hpp"
+#include "core/sink.hpp"
+#include "ops/pass.hpp"
+#include "ops/pulsed/feed/gate_windows.hpp"
+#include "ops/pulsed/inputs/pulse_train.hpp"
+
+namespace gpuproc {
+
+constexpr double kSpeedOfLight = 299'792'458;
+
+/// A pulse train cut into periods. A row of the output is one gate of one period, and the depth
+/// of a step is its number of pulses, which may come from several periods.
+class Periods {
+ public:
+  /// The last period may have fewer than `length` pulses.
+  Periods(PulseTrain train, Index length);
+
+  [[nodiscard]] const PulseTrain& train() const { return train_; }
+  [[nodiscard]] Index length() const { return length_; }
+  [[nodiscard]] Index count() const { return divide_up(train_.pulse_count, length_); }
+  [[nodiscard]] Index gates() const { return length_of(train_.gates.delays); }
+  [[nodiscard]] Range pulses(Index period) const {
+    return piece({0, train_.pulse_count}, length_, period);
+  }
+  [[nodiscard]] const std::shared_ptr<const GateWindows>& all_windows() const { return windows_; }
+
+  /// Upper bounds for any chunk of `rows` rows.
+  [[nodiscard]] Index most_periods(Index rows) const;
+  [[nodiscard]] Index most_gates(Index rows) const { return std::min(rows, gates()); }
+  [[nodiscard]] Index most_samples(Index rows) const { return bound_.samples(most_gates(rows)); }
+
+  /// The axes /time and /range, and /pulses as dataset 0. It refers to this object.
+  [[nodiscard]] Layout layout() const;
+  /// The entries of /pulses that the chunk `rows` writes.
+  [[nodiscard]] Range counted_by(Range rows) const {
+    return {divide_up(rows.begin, gates()), divide_up(rows.end, gates())};
+  }
+  /// The place of `period` among those entries, which start at `counts`; null if it has none.
+  [[nodiscard]] Index* count_of(Index period, Range rows, Index* counts) const {
+    const Index first = counted_by(rows).begin;
+    return period < first ? nullptr : counts + (period - first);
+  }
+
+  /// The bytes that one gate takes while its period lasts, and in the output.
+  struct RowBytes {
+    Index running;
+    Index output;
+  };
+  [[nodiscard]] Tiling preferred_tiling(const Computation& computation, RowBytes row,
+                                        Device& device, Index budget) const;
+
+ private:
+  PulseTrain train_;
+  Index length_;
+  std::shared_ptr<const GateWindows> windows_;
+  WindowBound bound_;
+};
+
+/// A pass after the rows: reports how many pulses were used and how many left out.
+/// Throws InputError if none was valid.
+[[nodiscard]] Attributes count_pulses(PassContext& job);
+
+/// A number that the row pass left in an attribute of its output.
+[[nodiscard]] double recorded_number(const Attributes& attributes, const std::string& name);
+
+}  // namespace gpuproc

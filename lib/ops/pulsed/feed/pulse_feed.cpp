@@ -1,0 +1,227 @@
+#include "ops/pulsed/feed/pulse_feed.hpp"
+
+#include <cmath>
+
+#include "kernels/pulsed/host_loops.hpp"
+
+namespace gpuproc {
+namespace {
+
+constexpr Index kSamplesPerTask = 16 * kKiB;
+
+struct InputFields {
+  InputFields(Packing before, Index gates, Index pulses, Index code_length, Index most_samples)
+      : packing(before),
+        sample_stride(round_up(most_samples, 2)),
+        gate_offsets(packing.add<Index>(gates)),
+        first_blocks(packing.add<Index>(pulses)),
+        codes(packing.add<Complex64>(capped_product(pulses, code_length))),
+        samples(packing.add<Complex64>(capped_product(pulses, sample_stride))) {}
+
+  Packing packing;
+  Index sample_stride;
+  Field<Index> gate_offsets;
+  Field<Index> first_blocks;
+  Field<Complex64> codes;
+  Field<Complex64> samples;
+};
+
+template <class T>
+Field<T> advanced(Field<T> field, Index count) {
+  return {field.offset + count * Index{sizeof(T)}};
+}
+
+/// The gates that some periods of a step share, and their place among the step's gate offsets.
+struct GateSet {
+  Range gates;
+  std::shared_ptr<const GateWindows> windows;
+  Index first_offset;
+};
+
+GateSet make_gate_set(const Periods& periods, Range gates, const std::vector<GateSet>& earlier) {
+  const PulseTrain& train = periods.train();
+  const auto delays = std::span(train.gates.delays).subspan(gates.begin, gates.size());
+  return {gates,
+          gates.size() == periods.gates()
+              ? periods.all_windows()
+              : std::make_shared<GateWindows>(delays, train.code_length),
+          earlier.empty() ? 0 : earlier.back().first_offset + earlier.back().gates.size()};
+}
+
+}  // namespace
+
+PulseBatch PeriodPart::batch(const std::byte* input) const {
+  return {.samples = samples.in(input),
+          .sample_stride = sample_stride,
+          .codes = codes.in(input),
+          .gate_offsets = gate_offsets.in(input),
+          .pulses = pulses,
+          .gates = gates.size(),
+          .code_length = code_length,
+          .decimation = decimation,
+          .gate_step = gate_step};
+}
+
+Index PulseFeed::input_bytes(const Periods& periods, Tiling tiling, Packing before) {
+  const Index pulses =
+      std::min(tiling.depth, capped_product(periods.most_periods(tiling.rows), periods.length()));
+  // A chunk has at most three sets of gates: the end of a period, whole ones, and a beginning.
+  return InputFields(before, std::min(tiling.rows, 3 * periods.gates()), pulses,
+                     periods.train().code_length, periods.most_samples(tiling.rows))
+      .packing.bytes();
+}
+
+FedStep PulseFeed::read(Range rows, Index step, std::byte* input) {
+  const PulseTrain& train = periods_.train();
+  const Index gates = periods_.gates();
+  const Index length = train.code_length;
+  const Range of_chunk{periods_.pulses(rows.begin / gates).begin,
+                       periods_.pulses((rows.end - 1) / gates).end};
+  if (step == 0) next_pulse_ = of_chunk.begin;
+  // A gap is passed without reading it, but each period needs a step in which to end.
+  const Index last_of_period = periods_.pulses(next_pulse_ / periods_.length()).end - 1;
+  const Range of_step =
+      piece({std::min(train.next_recorded(next_pulse_), last_of_period), of_chunk.end}, depth_, 0);
+  next_pulse_ = of_step.end;
+
+  std::vector<PeriodPart> parts;
+  std::vector<GateSet> sets;
+  Index most_samples = 0;
+  for (Index period = of_step.begin / periods_.length(); period * periods_.length() < of_step.end;
+       ++period) {
+    const Range some =
+        intersect({0, gates}, {rows.begin - period * gates, rows.end - period * gates});
+    if (sets.empty() || sets.back().gates != some)
+      sets.push_back(make_gate_set(periods_, some, sets));
+    most_samples = std::max(most_samples, sets.back().windows->samples());
+    parts.push_back({.period = period,
+                     .gates = some,
+                     .first_row = period * gates + some.begin - rows.begin,
+                     .last = periods_.pulses(period).end <= of_step.end,
+                     .code_length = length,
+                     .decimation = std::min(recipe_.decimation, length)});
+  }
+  const InputFields fields(before_, sets.back().first_offset + sets.back().gates.size(),
+                           of_step.size(), length, most_samples);
+  for (const GateSet& set : sets) {
+    std::ranges::copy(set.windows->offsets(), fields.gate_offsets.in(input) + set.first_offset);
+  }
+
+  std::vector<Pulse> pulses;
+  auto set = sets.begin();
+  for (PeriodPart& part : parts) {
+    if (set->gates != part.gates) ++set;
+    part.gate_offsets = advanced(fields.gate_offsets, set->first_offset);
+    part.gate_step = set->windows->step();
+    const Range all = periods_.pulses(part.period);
+    const Range here = intersect(all, of_step);
+    for (Index number = here.begin; number < here.end; ++number) {
+      const Index slot = number - of_step.begin;
+      pulses.push_back({number, set->windows.get(),
+                        fields.samples.in(input) + slot * fields.sample_stride,
+                        fields.codes.in(input) + slot * length});
+      fields.first_blocks.in(input)[slot] =
+          (train.time(number) - train.time(all.begin)) / recipe_.decimation;
+    }
+  }
+  if (parts.back().gates.size() < gates) remember_verdicts_of(parts.back().period);
+
+  const Index grain = divide_up(kSamplesPerTask, most_samples + length);
+  pool_.for_each_piece(of_step.size(), grain, [&](Range slots) {
+    for (Index slot = slots.begin; slot < slots.end; ++slot) load(pulses[slot]);
+  });
+  for (PeriodPart& part : parts) {
+    const Range here = intersect(periods_.pulses(part.period), of_step);
+    const Range kept =
+        tally(std::span(pulses).subspan(here.begin - of_step.begin, here.size()), part);
+    const Index slot = here.begin - of_step.begin + kept.begin;
+    part.pulses = kept.size();
+    part.sample_stride = fields.sample_stride;
+    part.samples = advanced(fields.samples, slot * fields.sample_stride);
+    part.codes = advanced(fields.codes, slot * length);
+    part.first_blocks = advanced(fields.first_blocks, slot);
+  }
+  pool_.for_each_piece(of_step.size(), grain, [&](Range slots) {
+    for (Index slot = slots.begin; slot < slots.end; ++slot) prepare(pulses[slot]);
+  });
+  return {std::move(parts), fields.packing.bytes(),
+          step + 1 + divide_up(of_chunk.end - of_step.end, depth_)};
+}
+
+void PulseFeed::load(Pulse& pulse) {
+  const PulseTrain& train = periods_.train();
+  // A pulse is judged by all gates, or the result would depend on how they are split.
+  const bool whole = pulse.windows == periods_.all_windows().get();
+  if (!whole && !finite_at_all_gates(pulse.number)) return;
+  const Index tx_start = train.tx_start(pulse.number);
+  read_flat(*train.tx, {tx_start, tx_start + train.code_length}, pulse.code);
+  if (!recipe_.window.empty()) apply_window(pulse.code, recipe_.window.data(), train.code_length);
+  const double energy = energy_of(pulse.code, train.code_length);
+  if (!std::isfinite(energy) || energy == 0) return;
+  pulse.windows->read(*train.echo, train.echo_start(pulse.number), pulse.samples);
+  if (!whole || all_finite(pulse.samples, pulse.windows->samples())) pulse.energy = energy;
+}
+
+void PulseFeed::prepare(const Pulse& pulse) const {
+  const Index length = periods_.train().code_length;
+  if (pulse.energy > 0) {
+    scale_code(pulse.code, pulse.scale, recipe_.conjugate, length);
+  } else {
+    std::fill_n(pulse.code, length, Complex64{});
+    std::fill_n(pulse.samples, pulse.windows->samples(), Complex64{});
+  }
+}
+
+void PulseFeed::remember_verdicts_of(Index period) {
+  // Later pulses of a still longer period are judged again for each chunk.
+  constexpr Index kMostVerdicts = kMiB;
+  const Range pulses = piece(periods_.pulses(period), kMostVerdicts, 0);
+  if (pulses == judged_) return;
+  judged_ = pulses;
+  verdicts_.assign(pulses.size(), Verdict::unknown);
+}
+
+bool PulseFeed::finite_at_all_gates(Index pulse) {
+  Verdict forgotten = Verdict::unknown;
+  Verdict& verdict =
+      pulse >= judged_.begin && pulse < judged_.end ? verdicts_[pulse - judged_.begin] : forgotten;
+  if (verdict != Verdict::unknown) return verdict == Verdict::finite;
+  const PulseTrain& train = periods_.train();
+  const Index start = train.echo_start(pulse);
+  std::vector<Complex64> samples(std::min(kSamplesPerTask, periods_.all_windows()->samples()));
+  verdict = Verdict::broken;
+  for (const Range stretch : periods_.all_windows()->stretches()) {
+    for (Index i = 0; i < divide_up(stretch.size(), kSamplesPerTask); ++i) {
+      const Range some = piece({start + stretch.begin, start + stretch.end}, kSamplesPerTask, i);
+      read_flat(*train.echo, some, samples.data());
+      if (!all_finite(samples.data(), some.size())) return false;
+    }
+  }
+  verdict = Verdict::finite;
+  return true;
+}
+
+Range PulseFeed::tally(std::span<Pulse> pulses, PeriodPart& part) {
+  part.first = valid_ == 0;
+  Range kept;
+  for (Index i = 0; i < length_of(pulses); ++i) {
+    Pulse& pulse = pulses[i];
+    if (pulse.energy == 0) continue;
+    // Codes near an energy of 1 keep the powers within single precision, whatever tx's unit.
+    pulse.scale = 1 / std::sqrt(pulse.energy);
+    if (valid_ == 0) coherent_scale_ = pulse.scale;
+    if (recipe_.coherent) pulse.scale = coherent_scale_;
+    ++valid_;
+    energy_ += pulse.energy * pulse.scale * pulse.scale;
+    kept = {kept.empty() ? i : kept.begin, i + 1};
+  }
+  part.valid = valid_;
+  part.energy = energy_;
+  if (part.last) {
+    valid_ = 0;
+    energy_ = 0;
+  }
+  return kept;
+}
+
+}  // namespace gpuproc

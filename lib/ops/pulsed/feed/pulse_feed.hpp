@@ -1,0 +1,96 @@
+#pragma once
+
+#include <span>
+
+#include "kernels/pulsed/batch.hpp"
+#include "ops/pulsed/feed/periods.hpp"
+
+namespace gpuproc {
+
+/// How each pulse's tx becomes the code that multiplies its echo.
+struct CodeRecipe {
+  bool conjugate = true;
+  Index decimation = 1;
+  std::vector<float> window;  ///< Empty for none.
+  /// If so, a period's codes keep their relative sizes; otherwise each gets an energy of 1.
+  bool coherent = false;
+};
+
+/// What one step holds of one period.
+struct PeriodPart {
+  Index period = 0;
+  Range gates;
+  Index first_row = 0;  ///< Of those gates, in the chunk.
+  Index pulses = 0;     ///< In batch(); invalid pulses between valid ones are there as zeros.
+  bool first = false;   ///< No earlier step had a valid pulse of this period.
+  bool last = false;    ///< The period ends in this step.
+  Index valid = 0;      ///< The valid pulses of the period so far,
+  double energy = 0;    ///< and the energy of their codes.
+
+  Field<Complex64> samples;
+  Field<Complex64> codes;
+  Field<Index> gate_offsets;
+  Field<Index> first_blocks;  ///< When each pulse starts in its period, in decimated samples.
+  Index sample_stride = 0;
+  Index code_length = 0;
+  Index decimation = 1;
+  Index gate_step = 0;
+
+  [[nodiscard]] PulseBatch batch(const std::byte* input) const;
+};
+
+struct FedStep {
+  std::vector<PeriodPart> parts;
+  Index input_bytes = 0;
+  Index steps_in_chunk = 1;  ///< It shrinks as steps skip the pulses in a gap of the recording.
+};
+
+/// Reads, checks and prepares the pulses of one run's steps, in order.
+class PulseFeed {
+ public:
+  /// `before` is what the computation itself keeps at the start of each input buffer.
+  PulseFeed(const Periods& periods, const CodeRecipe& recipe, Index depth, Packing before,
+            ThreadPool& pool)
+      : periods_(periods), recipe_(recipe), depth_(depth), before_(before), pool_(pool) {}
+
+  [[nodiscard]] static Index input_bytes(const Periods& periods, Tiling tiling, Packing before);
+
+  [[nodiscard]] FedStep read(Range rows, Index step, std::byte* input);
+
+ private:
+  /// One pulse of the step, and its place in the input buffer.
+  struct Pulse {
+    Index number;
+    const GateWindows* windows;
+    Complex64* samples;
+    Complex64* code;
+    double energy = 0;  ///< Zero if it is invalid.
+    double scale = 0;
+  };
+  enum class Verdict : char { unknown, finite, broken };
+
+  void load(Pulse& pulse);
+  void prepare(const Pulse& pulse) const;
+  [[nodiscard]] bool finite_at_all_gates(Index pulse);
+  void remember_verdicts_of(Index period);
+  /// Counts and scales a part's pulses; returns those from its first valid one to its last.
+  Range tally(std::span<Pulse> pulses, PeriodPart& part);
+
+  const Periods& periods_;
+  const CodeRecipe& recipe_;
+  Index depth_;
+  Packing before_;
+  ThreadPool& pool_;
+  Index next_pulse_ = 0;
+
+  // Of the period that is being read.
+  Index valid_ = 0;
+  double energy_ = 0;
+  double coherent_scale_ = 0;
+
+  // Of the period that is split among chunks, so that each need not read all its gates.
+  Range judged_;
+  std::vector<Verdict> verdicts_;
+};
+
+}  // namespace gpuproc

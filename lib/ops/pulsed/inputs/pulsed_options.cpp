@@ -1,0 +1,192 @@
+#include "ops/pulsed/inputs/pulsed_options.hpp"
+
+#include <cmath>
+
+#include "core/log.hpp"
+#include "io/digital_rf/recording.hpp"
+
+namespace gpuproc {
+namespace {
+
+constexpr ReadOptions kSamples{.complex_pairs = true, .partly = true};
+
+Range closed_range(const std::string& text) {
+  const Range range = values::range(text);
+  if (range.end == kHuge) throw UsageError("'{}' has no end", text);
+  return range;
+}
+
+UtcTime parse_time(const std::string& text) { return {digital_rf::parse_utc(text)}; }
+
+bool is_sequence(const std::string& text) {
+  return text.find(':') != std::string::npos && text.find('/') == std::string::npos;
+}
+
+bool names_a_file(const std::string& location) { return location.find(":/") != std::string::npos; }
+
+void require_other_file(const Input& input, const char* flag, const std::string& location,
+                        const char* alternative) {
+  if (names_a_file(location)) return;
+  const std::string message =
+      fmt::format("{} is a Digital RF recording, which holds only samples; pass {} FILE.h5:/path{}",
+                  input.path().string(), flag, alternative);
+  throw Error(Fault::input, message);
+}
+
+/// The array of this role. Its location is then spelled in full.
+SourcePtr require(Input& input, const std::string& role, std::string& location,
+                  ReadOptions options = {}) {
+  SourcePtr source = input.require({role, "--" + role, location, options});
+  location = input.location_of(source);
+  return source;
+}
+
+/// Files often hold 0 or NaN for a frequency that their writer did not know.
+std::optional<double> stored_frequency(Input& input, const char* name, const char* flag) {
+  const std::optional<double> hertz = input.scalar(name, flag);
+  if (hertz && !(std::isfinite(*hertz) && *hertz > 0)) {
+    log::warning("{}: {} is {}, which is no frequency, and is ignored; pass {}",
+                 input.path().string(), name, *hertz, flag);
+    return std::nullopt;
+  }
+  return hertz;
+}
+
+}  // namespace
+
+Json spelling_of(UtcTime time) {
+  constexpr digital_rf::Clock kNanoseconds{1'000'000'000, 1};
+  return kNanoseconds.utc(time.nanoseconds);
+}
+
+void PulsedOptions::declare(OptionTable& table) {
+  table.section("Pulses");
+  table.input("echo", "DATASET|CHANNEL[:SUB]", echo_,
+              "Received samples, (M) or (pulses, M); default echo, or the only channel");
+  table.input("tx", "DATASET|CHANNEL[:SUB]", tx_,
+              "Transmitted samples, (N) or (pulses, N); default tx");
+  table.input("ranges", "DATASET|A:B[:STEP]", ranges_, "Range gates; default ranges");
+  table.value("sr", "X", samples_per_unit_, values::positive_real,
+              "Samples per range unit; default: sr in the file");
+  table.value("sample-rate", "HZ", sample_rate_, values::positive_real,
+              "Default: sample_rate in the file");
+  table.value("carrier", "HZ", carrier_, values::positive_real, "Default: carrier in the file");
+  table.value("pulses", "A:B", schedule_.pulses, values::range, "Only these pulses");
+  table.section("Streams");
+  table.value("ipp", "L", schedule_.period, values::count,
+              "A pulse starts every L samples; or, rows of a 2-D echo are L apart");
+  table.value("first", "S", schedule_.first, values::position,
+              "With --ipp, the sample at which pulse 0 starts; default 0");
+  table.input("pulse-starts", "DATASET", pulse_starts_, "The sample at which each pulse starts")
+      .excludes = {"ipp", "first"};
+  table.value("tx-window", "A:B", schedule_.tx_window, closed_range,
+              "tx is these samples of each pulse, and delays count from A");
+  table.value("start", "UTC", start_, parse_time,
+              "Digital RF: pulses from this time on, such as 2019-08-29T19:08:20.5");
+  table.value("end", "UTC", end_, parse_time, "Digital RF: pulses that start before this time");
+}
+
+Gates PulsedOptions::open_gates(Input& input, std::optional<double> sr) {
+  if (!sr) {
+    throw InputError("{} has no dataset or attribute 'sr' (samples per range unit); pass --sr",
+                     input.path().string());
+  }
+  samples_per_unit_ = sr;
+  if (is_sequence(ranges_)) {
+    const Sequence ranges = values::sequence(ranges_, kMostGates);
+    const std::string origin = "--ranges " + ranges_;
+    ranges_ = std::get<std::string>(spelling_of(ranges).value());
+    return make_gates(ranges.numbers(), *sr, origin);
+  }
+  const SourcePtr ranges = require(input, "ranges", ranges_);
+  return make_gates(read_real_vector(*ranges, kMostGates), *sr, ranges->name());
+}
+
+Schedule PulsedOptions::open_schedule(Input& input) {
+  Schedule schedule = schedule_;
+  if (!pulse_starts_.empty()) {
+    schedule.starts = require(input, "pulse-starts", pulse_starts_);
+  }
+  return schedule;
+}
+
+PulseTrain PulsedOptions::open_file(Input& input) {
+  SourcePtr echo = require(input, "echo", echo_, kSamples);
+  if (start_ || end_) {
+    throw UsageError(
+        "--start and --end need the clock of a Digital RF recording; for {}, use "
+        "--pulses",
+        input.path().string());
+  }
+  SourcePtr tx = schedule_.tx_window && tx_.empty() ? echo : require(input, "tx", tx_, kSamples);
+  tx_ = input.location_of(tx);
+  Gates gates =
+      open_gates(input, samples_per_unit_ ? samples_per_unit_ : input.scalar("sr", "--sr"));
+  PulseTrain train =
+      make_train(std::move(echo), std::move(tx), std::move(gates), open_schedule(input));
+  if (!sample_rate_) train.sample_rate = stored_frequency(input, "sample_rate", "--sample-rate");
+  if (!carrier_) train.carrier = stored_frequency(input, "carrier", "--carrier");
+  return train;
+}
+
+PulseTrain PulsedOptions::open_recording(Input& input) {
+  digital_rf::Recording recording(input);
+  const digital_rf::Signal echo = recording.find(echo_, "--echo");
+  echo_ = echo.location;
+  const digital_rf::Clock clock = echo.channel->clock();
+  const Range bounds = echo.channel->bounds();
+
+  SourcePtr tx;
+  if (schedule_.tx_window && !names_a_file(tx_)) {
+    const digital_rf::Signal sent = tx_.empty() ? echo : recording.find(tx_, "--tx");
+    tx_ = sent.location;
+    tx = sent.source_aligned_with(*echo.channel);
+  } else {
+    require_other_file(input, "--tx", tx_, ", or --tx-window A:B");
+    tx = require(input, "tx", tx_, kSamples);
+  }
+  if (!is_sequence(ranges_)) require_other_file(input, "--ranges", ranges_, ", or --ranges A:B");
+  if (!pulse_starts_.empty()) {
+    require_other_file(input, "--pulse-starts", pulse_starts_, ", or --ipp L");
+  }
+  Gates gates = open_gates(input, samples_per_unit_);
+
+  Schedule schedule = open_schedule(input);
+  if (start_ || end_) {
+    schedule.interval = {start_ ? clock.first_sample_from(start_->nanoseconds) - bounds.begin : 0,
+                         end_ ? clock.first_sample_from(end_->nanoseconds) - bounds.begin : kHuge};
+    if (intersect(*schedule.interval, {0, bounds.size()}).empty()) {
+      throw UsageError("--start and --end leave nothing of {}, which runs from {} to {} UTC",
+                       echo.channel->path().string(), clock.utc(bounds.begin),
+                       clock.utc(bounds.end));
+    }
+  }
+  schedule.next_recorded_sample = [channel = echo.channel, bounds](Index sample) {
+    return channel->next_recorded(bounds.begin + sample) - bounds.begin;
+  };
+  PulseTrain train = make_train(echo.source_aligned_with(*echo.channel), std::move(tx),
+                                std::move(gates), schedule);
+  train.sample_rate = clock.rate();
+  const Index into_pulse = schedule.tx_window ? schedule.tx_window->begin : 0;
+  train.epoch = clock.utc(bounds.begin + train.echo_start(0) - into_pulse);
+  return train;
+}
+
+PulseTrain PulsedOptions::open(Input& input) {
+  PulseTrain train = input.is_directory() ? open_recording(input) : open_file(input);
+  if (sample_rate_) train.sample_rate = sample_rate_;
+  if (carrier_) train.carrier = carrier_;
+
+  sample_rate_ = train.sample_rate;
+  carrier_ = train.carrier;
+  const Index first_pulse = schedule_.pulses ? schedule_.pulses->begin : 0;
+  schedule_.pulses = {first_pulse, first_pulse + train.pulse_count};
+  if (!is_vector(train.echo->shape())) {
+    schedule_.period = train.time(1);
+  } else if (schedule_.period) {
+    schedule_.first = schedule_.first.value_or(0);
+  }
+  return train;
+}
+
+}  // namespace gpuproc

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "io/input.hpp"
+#include "ops/pulsed/inputs/pulse_train.hpp"
+#include "options/option_table.hpp"
+
+namespace gpuproc {
+
+/// Nanoseconds since 1970 UTC.
+struct UtcTime {
+  Index nanoseconds = 0;
+};
+[[nodiscard]] Json spelling_of(UtcTime time);
+
+/// The options by which every pulsed operation finds its samples, gates and pulses.
+class PulsedOptions {
+ public:
+  void declare(OptionTable& table);
+  /// Also fills in the options that the input decides.
+  [[nodiscard]] PulseTrain open(Input& input);
+
+ private:
+  [[nodiscard]] PulseTrain open_file(Input& input);
+  [[nodiscard]] PulseTrain open_recording(Input& input);
+  [[nodiscard]] Gates open_gates(Input& input, std::optional<double> sr);
+  [[nodiscard]] Schedule open_schedule(Input& input);
+
+  std::string echo_;
+  std::string tx_;
+  std::string ranges_;
+  std::string pulse_starts_;
+  std::optional<double> samples_per_unit_;
+  std::optional<double> sample_rate_;
+  std::optional<double> carrier_;
+  Schedule schedule_;
+  std::optional<UtcTime> start_;
+  std::optional<UtcTime> end_;
+};
+
+}  // namespace gpuproc

@@ -1,0 +1,210 @@
+#include "ops/pulsed/simulate/echo.hpp"
+
+#include <array>
+
+#include "core/error.hpp"
+#include "core/random.hpp"
+#include "ops/generator.hpp"
+
+namespace gpuproc {
+namespace {
+
+constexpr double kLightSpeed = 299'792'458;
+enum DatasetNumber : Index { kEcho, kTx, kSr, kPulseStart };
+enum RandomStream : Index { kNoise, kCode, kFirstLine };
+
+/// A copy of the code, delayed and turned by frequency * t + chirp * t² cycles.
+struct Scatterer {
+  Index delay = 0;
+  double amplitude = 0;
+  double frequency = 0;
+  double chirp = 0;
+  std::optional<RandomField> pulse_phases;
+};
+
+Index delay_of(const EchoScene& scene, double range) {
+  const double delay = range * scene.gates.samples_per_unit;
+  const Index last = scene.stream ? scene.pulses * scene.period - scene.code_length
+                                  : scene.samples - scene.code_length;
+  if (std::abs(delay - std::round(delay)) > 1e-6 || delay < 0 ||
+      delay > static_cast<double>(last)) {
+    throw UsageError(
+        "the range {} is a delay of {} samples, but whole delays from 0 to {} fit the echo", range,
+        delay, last);
+  }
+  return std::llround(delay);
+}
+
+double amplitude_of(const EchoScene& scene, double snr_db) {
+  if (std::abs(snr_db) > 300) throw UsageError("an SNR of {} dB is outside -300 to 300", snr_db);
+  const double reference = scene.noise_power > 0 ? scene.noise_power : 1;
+  return std::sqrt(reference * std::pow(10, snr_db / 10) / static_cast<double>(scene.code_length));
+}
+
+std::vector<Scatterer> scatterers_of(const EchoScene& scene) {
+  const double wavelength = kLightSpeed / scene.carrier;
+  std::vector<Scatterer> all;
+  all.reserve(scene.targets.size() + scene.lines.size());
+  for (const SimulatedTarget& target : scene.targets) {
+    all.push_back({delay_of(scene, target.range), amplitude_of(scene, target.snr_db),
+                   -2 * target.velocity / wavelength, -target.acceleration / wavelength});
+  }
+  for (const SimulatedLine& line : scene.lines) {
+    if (std::abs(line.frequency) > scene.sample_rate / 2) {
+      throw UsageError("a line at {} Hz is beyond half the sample rate of {} Hz", line.frequency,
+                       scene.sample_rate);
+    }
+    all.push_back({delay_of(scene, line.range), amplitude_of(scene, line.snr_db), line.frequency, 0,
+                   RandomField(scene.seed, kFirstLine + length_of(all))});
+  }
+  return all;
+}
+
+class EchoSamples {
+ public:
+  explicit EchoSamples(const EchoScene& scene)
+      : scene_(scene),
+        scatterers_(scatterers_of(scene)),
+        row_(scene.stream ? scene.period : scene.samples) {}
+
+  void operator()(Index dataset, Range elements, std::byte* out) const {
+    auto* samples = reinterpret_cast<Complex64*>(out);
+    if (dataset == kEcho) echo(elements, samples);
+    if (dataset == kSr) *reinterpret_cast<double*>(out) = scene_.gates.samples_per_unit;
+    for (Index i = elements.begin; dataset == kTx && i < elements.end; ++i) {
+      *samples++ = code(i / scene_.code_length, i % scene_.code_length);
+    }
+    for (Index i = elements.begin; dataset == kPulseStart && i < elements.end; ++i) {
+      reinterpret_cast<Index*>(out)[i - elements.begin] = i * scene_.period;
+    }
+  }
+
+ private:
+  /// Four phases, since a real code would hide a lost conjugate.
+  [[nodiscard]] Complex64 code(Index pulse, Index sample) const {
+    constexpr std::array<Complex64, 4> kPhases{{{1, 0}, {0, 1}, {-1, 0}, {0, -1}}};
+    return kPhases[codes_.bits(pulse * scene_.code_length + sample / scene_.baud) >> 62U];
+  }
+
+  /// Calls visit(pulse, sample of the code, index in `elements`) wherever a code delayed by
+  /// `delay` falls within `elements`.
+  void for_each_code_sample(Range elements, Index delay, const auto& visit) const {
+    const Index first = std::max<Index>(0, elements.begin - delay) / row_;
+    for (Index pulse = first; pulse * row_ + delay < elements.end; ++pulse) {
+      const Index start = pulse * row_ + delay;
+      const Range overlap = intersect(elements, {start, start + scene_.code_length});
+      for (Index i = overlap.begin; i < overlap.end; ++i)
+        visit(pulse, i - start, i - elements.begin);
+    }
+  }
+
+  [[nodiscard]] Complex64 scattered(const Scatterer& scatterer, Index pulse, Index sample) const {
+    const double time = static_cast<double>(pulse * scene_.period + sample) / scene_.sample_rate;
+    double cycles = (scatterer.frequency + scatterer.chirp * time) * time;
+    if (scatterer.pulse_phases) {
+      cycles += static_cast<double>(scatterer.pulse_phases->bits(pulse)) * 0x1p-64;
+    }
+    const double angle = 2 * std::numbers::pi * (cycles - std::floor(cycles));
+    return code(pulse, sample) *
+           Complex64{static_cast<float>(scatterer.amplitude * std::cos(angle)),
+                     static_cast<float>(scatterer.amplitude * std::sin(angle))};
+  }
+
+  void echo(Range elements, Complex64* out) const {
+    const auto deviation = static_cast<float>(std::sqrt(scene_.noise_power));
+    for (Index i = 0; i < elements.size(); ++i) {
+      out[i] = deviation > 0 ? noise_.noise(elements.begin + i) * deviation : Complex64{};
+    }
+    for (const Scatterer& scatterer : scatterers_) {
+      for_each_code_sample(elements, scatterer.delay, [&](Index pulse, Index sample, Index i) {
+        out[i] = out[i] + scattered(scatterer, pulse, sample);
+      });
+    }
+    if (!scene_.stream) return;
+    for_each_code_sample(elements, 0,
+                         [&](Index pulse, Index sample, Index i) { out[i] = code(pulse, sample); });
+  }
+
+  EchoScene scene_;
+  std::vector<Scatterer> scatterers_;
+  Index row_;
+  RandomField noise_{scene_.seed, kNoise};
+  RandomField codes_{scene_.seed, kCode};
+};
+
+Attributes truth_of(const EchoScene& scene) {
+  Attributes truth{{"sr", scene.gates.samples_per_unit},
+                   {"sample_rate", scene.sample_rate},
+                   {"carrier", scene.carrier},
+                   {"ipp", scene.period},
+                   {"baud", scene.baud},
+                   {"noise_power", scene.noise_power},
+                   {"seed", scene.seed},
+                   {"target_count", length_of(scene.targets)},
+                   {"line_count", length_of(scene.lines)}};
+  const auto add_place = [&](const std::string& name, double range, double snr_db) {
+    const auto delay = static_cast<double>(delay_of(scene, range));
+    truth.insert({{name + "range", range},
+                  {name + "range_m", kLightSpeed * delay / (2 * scene.sample_rate)},
+                  {name + "snr_db", snr_db}});
+  };
+  for (Index i = 0; i < length_of(scene.targets); ++i) {
+    const SimulatedTarget& target = scene.targets[i];
+    const std::string name = fmt::format("target{}_", i);
+    add_place(name, target.range, target.snr_db);
+    truth.insert(
+        {{name + "velocity", target.velocity}, {name + "acceleration", target.acceleration}});
+  }
+  for (Index i = 0; i < length_of(scene.lines); ++i) {
+    const std::string name = fmt::format("line{}_", i);
+    add_place(name, scene.lines[i].range, scene.lines[i].snr_db);
+    truth[name + "frequency"] = scene.lines[i].frequency;
+  }
+  return truth;
+}
+
+Layout layout_of(const EchoScene& scene) {
+  Layout layout{.rows = scene.pulses, .attributes = truth_of(scene)};
+  layout.axes = {ranges_axis(scene.gates),
+                 {"sample", scene.stream ? scene.pulses * scene.period : scene.samples},
+                 {"code_sample", scene.code_length}};
+  layout.datasets = {
+      {"echo", ElementType::complex64, {"sample"}, {{"long_name", "received samples"}}},
+      {"tx", ElementType::complex64, {"code_sample"}, {{"long_name", "transmitted code"}}},
+      {"sr", ElementType::float64, {}, {{"long_name", "samples per range unit"}}, scene.pulses}};
+  if (scene.pulses > 1 || scene.stream) layout.axes.push_back({"pulse", scene.pulses});
+  if (scene.pulses > 1) {
+    layout.datasets[kTx].axes = {"pulse", "code_sample"};
+    if (!scene.stream) layout.datasets[kEcho].axes = {"pulse", "sample"};
+  }
+  if (scene.stream) {
+    layout.datasets.push_back({"pulse_start",
+                               ElementType::int64,
+                               {"pulse"},
+                               {{"long_name", "sample at which the pulse starts"}}});
+  }
+  return layout;
+}
+
+void require_fit(const EchoScene& scene) {
+  if (capped_product(scene.pulses, std::max(scene.samples, scene.period)) > Index{1} << 53) {
+    throw UsageError("{} pulses of {} samples are too many", scene.pulses,
+                     std::max(scene.samples, scene.period));
+  }
+  const Index room = scene.stream ? scene.period : std::min(scene.period, scene.samples);
+  if (scene.code_length > room) {
+    throw UsageError("the code's {} samples do not fit in a pulse of {}; lower --code-length",
+                     scene.code_length, room);
+  }
+  const std::vector<double>& ranges = scene.gates.ranges;
+  static_cast<void>(delay_of(scene, *std::max_element(ranges.begin(), ranges.end())));
+}
+
+}  // namespace
+
+std::unique_ptr<Computation> simulate_echo(const EchoScene& scene) {
+  require_fit(scene);
+  return make_generator(layout_of(scene), EchoSamples(scene));
+}
+
+}  // namespace gpuproc

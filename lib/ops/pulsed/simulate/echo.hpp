@@ -1,0 +1,52 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "ops/operation.hpp"
+#include "ops/pulsed/inputs/pulse_train.hpp"
+
+namespace gpuproc {
+
+/// A hard target. Its phase follows its motion from pulse to pulse; its delay stays fixed.
+struct SimulatedTarget {
+  double range = 0;         ///< In range units.
+  double velocity = 0;      ///< m/s at the start of pulse 0, positive receding.
+  double acceleration = 0;  ///< m/s²
+  double snr_db = 30;       ///< After the matched filter of one pulse.
+};
+
+/// Scatter from one range at one frequency, with a new random phase in each pulse.
+struct SimulatedLine {
+  double frequency = 0;  ///< Hz
+  double range = 0;
+  double snr_db = 20;
+};
+
+[[nodiscard]] Json spelling_of(const SimulatedTarget& target);
+[[nodiscard]] Json spelling_of(const SimulatedLine& line);
+
+struct EchoScene {
+  Index pulses = 1;
+  Index samples = 1;  ///< In a row of the echo; a stream has no rows.
+  Index period = 1;
+  Index code_length = 1;
+  Index baud = 1;  ///< Samples for which the code keeps its phase.
+  /// One continuous recording, whose first code_length samples of each period hold the code.
+  bool stream = false;
+  Gates gates;
+  double sample_rate = 25e6;
+  double carrier = 440e6;
+  double noise_power = 1;
+  std::vector<SimulatedTarget> targets;
+  std::vector<SimulatedLine> lines;
+  Index seed = 0;
+};
+
+/// Input for the pulsed commands, with the scene in its attributes. A row is a pulse.
+/// Throws UsageError if the parts of the scene do not fit together.
+[[nodiscard]] std::unique_ptr<Computation> simulate_echo(const EchoScene& scene);
+
+[[nodiscard]] Operation simulate_echo_operation();
+
+}  // namespace gpuproc

@@ -1,0 +1,141 @@
+#include <cmath>
+
+#include "ops/pulsed/simulate/echo.hpp"
+
+namespace gpuproc {
+namespace {
+
+constexpr Index kDefaultSamples = 250'000;
+constexpr double kDefaultVelocity = 1000;
+constexpr double kMiddleGate = std::numeric_limits<double>::quiet_NaN();
+
+/// Sets the first of `fields` from numbers separated by commas.
+void parse_fields(const std::string& text, const std::vector<double*>& fields) {
+  const std::vector<std::string> parts = split(text, ',');
+  if (parts.size() > fields.size()) {
+    throw UsageError("'{}' has more than {} numbers", text, fields.size());
+  }
+  for (std::size_t i = 0; i < parts.size(); ++i) *fields[i] = values::real(parts[i]);
+}
+
+SimulatedTarget parse_target(const std::string& text) {
+  SimulatedTarget target;
+  parse_fields(text, {&target.range, &target.velocity, &target.acceleration, &target.snr_db});
+  return target;
+}
+
+SimulatedLine parse_line(const std::string& text) {
+  SimulatedLine line{.range = kMiddleGate};
+  parse_fields(text, {&line.frequency, &line.range, &line.snr_db});
+  return line;
+}
+
+double noise_power(const std::string& text) {
+  const double power = values::real(text);
+  if (power < 0 || power > 1e30) throw UsageError("must be from 0 to 1e30, not {}", text);
+  return power;
+}
+
+class SimulateEchoTask final : public Task {
+ public:
+  void declare(OptionTable& table) override {
+    declare_radar(table);
+    declare_scene(table);
+  }
+
+  std::unique_ptr<Computation> open(Inputs& /*inputs*/) override {
+    try {
+      scene_.gates = make_gates(ranges_.numbers(), sr_, "--ranges");
+    } catch (const InputError& error) {
+      throw UsageError("{}", error.what());  // There is no input to blame.
+    }
+    const std::vector<Index>& delays = scene_.gates.delays;
+    const Index reach =
+        *std::max_element(delays.begin(), delays.end()) + std::min(scene_.code_length, kHuge);
+    scene_.samples = samples_.value_or(period_.value_or(std::max(kDefaultSamples, reach)));
+    scene_.period = period_.value_or(scene_.samples);
+    scene_.baud = baud_.value_or(static_cast<Index>(std::clamp(sr_, 1.0, 0x1p53)));
+
+    const double middle = scene_.gates.ranges[delays.size() / 2];
+    for (SimulatedLine& line : scene_.lines) {
+      if (std::isnan(line.range)) line.range = middle;
+    }
+    if (scene_.targets.empty() && scene_.lines.empty() && !no_target_) {
+      scene_.targets.push_back({middle, kDefaultVelocity});
+    }
+    samples_ = scene_.samples;
+    period_ = scene_.period;
+    baud_ = scene_.baud;
+    no_target_ = scene_.targets.empty();
+    return simulate_echo(scene_);
+  }
+
+ private:
+  void declare_radar(OptionTable& table) {
+    table.section("Radar");
+    table.value("pulses", "P", scene_.pulses, values::count,
+                "Pulses, each with a new code; default 1");
+    table.value("samples", "M", samples_, values::count,
+                "Samples a pulse; default --ipp, or 250000, or what the gates need");
+    table.value("ipp", "L", period_, values::count,
+                "Samples from one pulse to the next; default M");
+    table.flag("stream", scene_.stream,
+               "One continuous recording, with the code at the start of each pulse");
+    table.value("code-length", "N", scene_.code_length, values::count,
+                "Samples of tx; default 25000");
+    table.value("baud", "B", baud_, values::count,
+                "Samples for which the code keeps its phase; default sr");
+    table.value(
+        "ranges", "A:B[:STEP]", ranges_,
+        [](const std::string& text) { return values::sequence(text, kMostGates); },
+        "Range gates; default 4000:6000");
+    table.value("sr", "X", sr_, values::positive_real, "Samples per range unit; default 25");
+    table.value("sample-rate", "HZ", scene_.sample_rate, values::positive_real, "Default 25e6");
+    table.value("carrier", "HZ", scene_.carrier, values::positive_real, "Default 440e6");
+  }
+
+  void declare_scene(OptionTable& table) {
+    table.section("Scene");
+    table.list("target", "RANGE[,V[,A[,DB]]]", scene_.targets, parse_target,
+               "A target: range units, m/s receding, m/s^2, SNR of one pulse (30 dB)");
+    table.list("line", "HZ[,RANGE[,DB]]", scene_.lines, parse_line,
+               "A spectral line: frequency, range (the middle gate), SNR (20 dB)");
+    table
+        .flag("no-target", no_target_,
+              "Leave out the default target, which is at the middle gate, at 1000 m/s")
+        .excludes = {"target"};
+    table.value("noise", "POWER", scene_.noise_power, noise_power,
+                "The variance of the noise; default 1");
+    table.value("seed", "N", scene_.seed, values::integer,
+                "Chooses the codes and the noise; default 0");
+  }
+
+  EchoScene scene_{.code_length = 25'000};
+  std::optional<Index> samples_;
+  std::optional<Index> period_;
+  std::optional<Index> baud_;
+  Sequence ranges_{4000, 1, 2000};
+  double sr_ = 25;
+  bool no_target_ = false;
+};
+
+}  // namespace
+
+Json spelling_of(const SimulatedTarget& target) {
+  return fmt::format("{},{},{},{}", target.range, target.velocity, target.acceleration,
+                     target.snr_db);
+}
+
+Json spelling_of(const SimulatedLine& line) {
+  return fmt::format("{},{},{}", line.frequency, line.range, line.snr_db);
+}
+
+Operation simulate_echo_operation() {
+  return {.name = "simulate echo",
+          .summary = "Make a pulsed radar's input, with known targets and lines",
+          .example = "gpuproc simulate echo echo.h5 --pulses 10 --target 5000,-2000,50,30",
+          .inputs = Operation::InputCount::none,
+          .make_task = std::make_unique<SimulateEchoTask>};
+}
+
+}  // namespace gpuproc

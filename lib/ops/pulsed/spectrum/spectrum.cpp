@@ -1,0 +1,214 @@
+#include "ops/pulsed/spectrum/spectrum.hpp"
+
+#include <atomic>
+#include <cmath>
+#include <numbers>
+
+#include "core/error.hpp"
+#include "kernels/fused/fused.hpp"
+#include "kernels/spectrum/kernel.hpp"
+#include "ops/launch.hpp"
+#include "ops/pulsed/feed/fft_choice.hpp"
+#include "ops/pulsed/feed/pulse_feed.hpp"
+
+namespace gpuproc {
+namespace {
+
+std::vector<float> window_weights(Window window, Index length) {
+  if (window == Window::rect || length == 1) return {};
+  if (window == Window::hann && length == 2) {
+    throw UsageError("--window hann is all zero over a tx of 2 samples");
+  }
+  const double level = window == Window::hann ? 0.5 : 0.54;
+  const double step = 2 * std::numbers::pi / static_cast<double>(length - 1);
+  std::vector<float> weights(length);
+  for (Index j = 0; j < length; ++j) {
+    weights[j] = static_cast<float>(level - (1 - level) * std::cos(step * static_cast<double>(j)));
+  }
+  return weights;
+}
+
+class Spectrum final : public Computation {
+ public:
+  Spectrum(PulseTrain train, const SpectrumOptions& options)
+      : periods_(std::move(train), options.integrate), options_(options) {
+    const Index blocks = divide_up(periods_.train().code_length, options.decimation);
+    kept_.nfft = options.nfft.value_or(blocks);
+    require_fft_length(kept_.nfft, blocks);
+    choose_bins();
+    recipe_ = {.conjugate = !options.no_conjugate,
+               .decimation = options.decimation,
+               .window = window_weights(options.window, periods_.train().code_length)};
+  }
+
+  [[nodiscard]] Layout layout() const override {
+    constexpr const char* kWindowNames[] = {"rect", "hann", "hamming"};
+    Layout layout = periods_.layout();
+    layout.axes.push_back(
+        {.name = "frequency",
+         .size = kept_.count,
+         .value =
+             [this](Index frequency_index) {
+               return frequency(
+                   static_cast<double>(kept_.first_bin + frequency_index * kept_.width) +
+                   static_cast<double>(kept_.width - 1) / 2);
+             },
+         .attributes = {{"long_name", "Doppler frequency"}, {"units", frequency_units()}}});
+    layout.datasets.push_back(
+        {.name = "power",
+         .axes = {"time", "range", "frequency"},
+         .attributes = {{"long_name", "mean power; white noise of variance v gives v"},
+                        {"formula", fmt::format("mean of |FFT(decimate(echo[d + j] * c[j]))|^2 / "
+                                                "sum(|c|^2), with c = {} * window",
+                                                recipe_.conjugate ? "conj(tx)" : "tx")},
+                        {"units", "echo units^2"},
+                        {"conjugated", Index{recipe_.conjugate ? 1 : 0}},
+                        {"window", kWindowNames[static_cast<int>(options_.window)]},
+                        {"decimate", options_.decimation},
+                        {"nfft", kept_.nfft},
+                        {"bin", kept_.width},
+                        {"with_snr", Index{options_.snr ? 1 : 0}}}});
+    if (options_.snr) layout.later_pass_bytes = capped_product(layout.rows, row_bytes().output);
+    return layout;
+  }
+
+  [[nodiscard]] Index depth() const override { return periods_.train().pulse_count; }
+
+  [[nodiscard]] Footprint footprint(Tiling tiling, Device& device) const override {
+    return {.input = PulseFeed::input_bytes(periods_, tiling, {}),
+            .output = OutputFields(*this, tiling.rows).packing.bytes(),
+            .resident = Resident(*this, tiling, device).packing.bytes()};
+  }
+
+  [[nodiscard]] Tiling preferred_tiling(Device& device, Index budget) const override {
+    return periods_.preferred_tiling(*this, row_bytes(), device, budget);
+  }
+
+  [[nodiscard]] StepReader start(Tiling tiling, Device& device) const override {
+    Resident resident(*this, tiling, device);
+    resident.fft.plan(device, capped_product(depth(), periods_.gates()));
+    path_ = resident.fft.path();
+    return [this, resident, feed = PulseFeed(periods_, recipe_, tiling.depth, {}, device.pool())](
+               Range rows, Index index, std::byte* input) mutable {
+      FedStep fed = feed.read(rows, index, input);
+      Step step{.input_bytes = fed.input_bytes, .steps_in_chunk = fed.steps_in_chunk};
+      step.compute = [this, resident, rows, parts = std::move(fed.parts)](const StepMemory& memory,
+                                                                          Stream& stream) {
+        for (const PeriodPart& part : parts) compute(part, rows, resident, memory, stream);
+      };
+      if (index + 1 == step.steps_in_chunk) {
+        const OutputFields output(*this, rows.size());
+        step.results = {{{0, periods_.counted_by(rows), {0, 1}}, output.pulses.offset},
+                        {{1, rows, {0, kept_.count}}, output.power.offset}};
+      }
+      return step;
+    };
+  }
+
+  [[nodiscard]] Attributes summary() const override {
+    return {{"path", to_string(path_)}, {"nfft", kept_.nfft}};
+  }
+
+ private:
+  struct OutputFields {
+    OutputFields(const Spectrum& job, Index rows)
+        : pulses(packing.add<Index>(job.periods_.most_periods(rows))),
+          power(packing.add<float>(capped_product(rows, job.kept_.count))) {}
+    Packing packing;
+    Field<Index> pulses;
+    Field<float> power;
+  };
+
+  /// What stays in device memory. The periods of a chunk use it one after another.
+  struct Resident {
+    Resident(const Spectrum& job, Tiling tiling, const Device& device)
+        : gates(job.periods_.most_gates(tiling.rows)),
+          pulses(std::min(tiling.depth, job.periods_.length())),
+          fft(job.kept_.nfft, !job.options_.no_fused, capped_product(gates, pulses), gates, device,
+              packing),
+          sums(packing.add<double>(gates * job.kept_.nfft)) {
+      if (fft.path() != FftPath::fused) return;
+      const Index length = job.periods_.train().code_length;
+      fused_scratch = packing.add<Complex64>(
+          fused_spectrum_scratch(pulses, gates, length, std::min(job.options_.decimation, length)));
+    }
+    Packing packing;
+    Index gates;
+    Index pulses;
+    FftChoice fft;
+    Field<double> sums;
+    Field<Complex64> fused_scratch;
+  };
+
+  [[nodiscard]] Periods::RowBytes row_bytes() const {
+    return {.running = kept_.nfft * size_of(ElementType::float64),
+            .output = kept_.count * size_of(ElementType::float32)};
+  }
+
+  /// Of a bin counted from the most negative frequency.
+  [[nodiscard]] double frequency(double bin) const {
+    const Index middle = kept_.nfft / 2;
+    return (bin - static_cast<double>(middle)) * periods_.train().sample_rate.value_or(1) /
+           (static_cast<double>(kept_.nfft) * static_cast<double>(options_.decimation));
+  }
+
+  [[nodiscard]] const char* frequency_units() const {
+    return periods_.train().sample_rate ? "Hz" : "cycles per sample";
+  }
+
+  void choose_bins() {
+    const auto bins_below = [this](double edge) {
+      return largest_fitting(kept_.nfft, [&](Index count) {
+        return frequency(static_cast<double>(count - 1)) < edge;
+      });
+    };
+    kept_.first_bin = bins_below(options_.band.low);
+    const Index bins = bins_below(options_.band.high) - kept_.first_bin;
+    if (bins < 1) {
+      throw UsageError("--band {}:{} holds none of the {} frequencies from {} to {} {}",
+                       options_.band.low, options_.band.high, kept_.nfft, frequency(0),
+                       frequency(static_cast<double>(kept_.nfft - 1)), frequency_units());
+    }
+    if (bins < options_.bin) {
+      throw UsageError("--bin {} is more than the {} frequencies to average", options_.bin, bins);
+    }
+    kept_.width = options_.bin;
+    kept_.count = bins / options_.bin;
+  }
+
+  void compute(const PeriodPart& part, Range rows, const Resident& resident,
+               const StepMemory& memory, Stream& stream) const {
+    double* sums = resident.sums.in(memory.resident);
+    if (part.pulses > 0) {
+      launch(stream, SumPowerKernel{.batch = part.batch(memory.input),
+                                    .fft = resident.fft.in(memory.resident),
+                                    .fused_scratch = resident.fused_scratch.in(memory.resident),
+                                    .sums = sums,
+                                    .first = part.first});
+    }
+    if (!part.last) return;
+    const OutputFields output(*this, rows.size());
+    launch(stream,
+           MeanPowerKernel{.sums = sums,
+                           .gates = part.gates.size(),
+                           .kept = kept_,
+                           .pulses = part.valid,
+                           .power = output.power.in(memory.output) + part.first_row * kept_.count,
+                           .pulses_out = periods_.count_of(part.period, rows,
+                                                           output.pulses.in(memory.output))});
+  }
+
+  Periods periods_;
+  SpectrumOptions options_;
+  CodeRecipe recipe_;
+  KeptBins kept_{};
+  mutable std::atomic<FftPath> path_{FftPath::fftw};
+};
+
+}  // namespace
+
+std::unique_ptr<Computation> make_spectrum(PulseTrain train, SpectrumOptions options) {
+  return std::make_unique<Spectrum>(std::move(train), validated(options));
+}
+
+}  // namespace gpuproc

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <limits>
+#include <memory>
+#include <optional>
+
+#include "ops/operation.hpp"
+#include "ops/pulsed/inputs/pulse_train.hpp"
+
+namespace gpuproc {
+
+enum class Window { rect, hann, hamming };
+
+/// The frequencies from `low` up to, but without, `high`.
+struct Band {
+  double low = -std::numeric_limits<double>::infinity();
+  double high = std::numeric_limits<double>::infinity();
+};
+
+[[nodiscard]] Json spelling_of(Band band);
+
+struct SpectrumOptions {
+  Index integrate = kHuge;  ///< Pulses in a period.
+  Index decimation = 1;
+  std::optional<Index> nfft;
+  Window window = Window::rect;
+  Band band;
+  Index bin = 1;
+  bool snr = false;
+  bool no_conjugate = false;
+  bool no_fused = false;
+
+  void declare(OptionTable& table);
+};
+
+/// The range-frequency power map of each period. Throws UsageError if the options do not fit.
+[[nodiscard]] std::unique_ptr<Computation> make_spectrum(PulseTrain train, SpectrumOptions options);
+
+/// The pass that adds /snr. Each value of /power is a mean of `bin` frequencies.
+void add_snr(PassContext& job, Index bin);
+
+[[nodiscard]] Operation spectrum_operation();
+
+}  // namespace gpuproc

@@ -1,0 +1,1 @@
+gpuproc_library(options NO_INNER_LOOPS PUBLIC gpuproc_core)

@@ -1,0 +1,91 @@
+#include "options/option_table.hpp"
+
+namespace gpuproc {
+namespace {
+
+std::string text_of(const Json& value) {
+  if (const auto* text = std::get_if<std::string>(&value.value())) return *text;
+  if (const auto* number = std::get_if<double>(&value.value())) return fmt::format("{}", *number);
+  return value.text();
+}
+
+}  // namespace
+
+Option& OptionTable::add(Option option) {
+  option.section = section_;
+  return options_.emplace_back(std::move(option));
+}
+
+Option& OptionTable::flag(const std::string& name, bool& target, const std::string& help) {
+  Option& option = choice<bool>(name, target, {{"true", true}, {"false", false}}, help);
+  option.kind = Option::Kind::flag;
+  option.spell = [&target] { return Json(target); };
+  return option;
+}
+
+Option& OptionTable::text(const std::string& name, const std::string& placeholder,
+                          std::string& target, const std::string& help) {
+  return add({name, Option::Kind::value, placeholder, help,
+              [&target](const std::string& word) { target = word; },
+              [&target] { return target.empty() ? Json() : Json(target); }});
+}
+
+Option& OptionTable::input(const std::string& name, const std::string& placeholder,
+                           std::string& location, const std::string& help) {
+  Option& option = text(name, placeholder, location, help);
+  option.kind = Option::Kind::input;
+  return option;
+}
+
+Option* OptionTable::find(const std::string& name) {
+  const auto found = std::ranges::find(options_, name, &Option::name);
+  return found == options_.end() ? nullptr : &*found;
+}
+
+void OptionTable::set(const std::string& name, const std::string& text) {
+  const Option* option = find(name);
+  if (option == nullptr) throw UsageError(About{name}, "there is no option --{}", name);
+  for (const auto& [other, other_text] : given_) {
+    const bool rivals = std::ranges::count(option->excludes, other) +
+                            std::ranges::count(find(other)->excludes, name) >
+                        0;
+    if (rivals && text != "false" && other_text != "false") {
+      throw UsageError(About{name}, "--{} excludes --{}", other, name);
+    }
+  }
+  try {
+    option->set(text);
+  } catch (const UsageError& error) {
+    throw UsageError(About{name}, "--{}: {}", name, error.what());
+  }
+  given_.emplace_back(name, text);
+}
+
+void OptionTable::set(const OptionTexts& texts) {
+  for (const auto& [name, text] : texts) set(name, text);
+}
+
+Json::Object OptionTable::record() const {
+  Json::Object members;
+  for (const Option& option : options_) {
+    if (!option.affects_values || !option.spell) continue;
+    try {
+      if (Json value = option.spell(); !value.is_null()) members.push_back({option.name, value});
+    } catch (const UsageError& error) {
+      throw UsageError(About{option.name}, "--{}: {}", option.name, error.what());
+    }
+  }
+  return members;
+}
+
+void OptionTable::restore(const Json::Object& record) {
+  for (const auto& [name, value] : record) {
+    if (find(name) == nullptr) continue;
+    const auto* several = std::get_if<Json::Array>(&value.value());
+    for (const Json& one : several != nullptr ? *several : Json::Array{value}) {
+      set(name, text_of(one));
+    }
+  }
+}
+
+}  // namespace gpuproc

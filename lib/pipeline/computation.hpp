@@ -1,0 +1,69 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "core/sink.hpp"
+#include "device/device.hpp"
+#include "plan/plan.hpp"
+
+namespace gpuproc {
+
+/// Device memory for one step's kernels, sized by the computation's Footprint.
+struct StepMemory {
+  /// What the step read. Kernels may overwrite it.
+  std::byte* input = nullptr;
+  /// Keeps its contents from step to step, until a step names results in it.
+  std::byte* output = nullptr;
+  /// Keeps its contents through the whole run.
+  std::byte* resident = nullptr;
+};
+
+/// A finished block, and its place in the output buffer.
+struct FinishedBlock {
+  Block block;
+  Index offset = 0;
+};
+
+/// What to do with the input that has just been read. Steps' kernels run in order, never at once.
+struct Step {
+  Index input_bytes = 0;  ///< This much of the input buffer is uploaded.
+  std::function<void(const StepMemory&, Stream&)> compute;
+  std::vector<FinishedBlock> results;  ///< Empty while the output is still being accumulated.
+  Index steps_in_chunk = 1;            ///< How many steps this chunk takes in all.
+};
+
+/// Reads the input for step number `step` of the chunk `rows` into the host buffer `input`.
+/// It is called in order, from one thread, ahead of the kernels; it may keep state.
+using StepReader = std::function<Step(Range rows, Index step, std::byte* input)>;
+
+/// The arithmetic of one pass, on checked inputs. It says what each step reads, launches and
+/// yields; the pipeline owns the loop, the memory and the threads. Several runs over different rows
+/// may share one computation.
+class Computation {
+ public:
+  Computation() = default;
+  Computation(const Computation&) = delete;
+  Computation& operator=(const Computation&) = delete;
+  virtual ~Computation() = default;
+
+  [[nodiscard]] virtual Layout layout() const = 0;
+
+  /// The Tiling::depth with which a chunk takes a single step.
+  [[nodiscard]] virtual Index depth() const { return 1; }
+
+  /// Must cover any chunk of up to tiling.rows rows, wherever it starts.
+  [[nodiscard]] virtual Footprint footprint(Tiling tiling, Device& device) const = 0;
+
+  /// The fastest tiling; the planner shrinks it if it must. By default, slots of a few MiB: large
+  /// enough to hide launches, small enough to stay in cache and to overlap from the start.
+  [[nodiscard]] virtual Tiling preferred_tiling(Device& device, Index budget) const;
+
+  /// Begins a run. It may throw OutOfMemory, and is then called again with a smaller tiling.
+  [[nodiscard]] virtual StepReader start(Tiling tiling, Device& device) const = 0;
+
+  /// Facts for the job's report, asked for after the last run.
+  [[nodiscard]] virtual Attributes summary() const { return {}; }
+};
+
+}  // namespace gpuproc

@@ -1,0 +1,108 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "core/shape.hpp"
+
+/// What an operation says about the pictures of its output. The drawing code knows no dataset by
+/// name; it follows these. Names have no leading slash.
+namespace gpuproc::plot {
+
+struct Interval {
+  double low = 0;
+  double high = 1;
+};
+
+/// What a cell of a picture keeps of the elements that fall in it. NaN is left out.
+enum class Keep { largest, smallest, farthest_from_zero, mean };
+
+/// How to draw one dataset.
+struct Quantity {
+  enum class Form {
+    image,   ///< Row 0 on top, and square pixels.
+    map,     ///< The rows' axis rises upwards.
+    series,  ///< Each row is a moment: time runs along x, and a single row is drawn as a curve.
+  };
+
+  std::string dataset;
+  std::optional<std::size_t> rank;  ///< If set, the hint is only for a dataset of this rank.
+  std::string title;
+  std::string label;  ///< Of the colour bar.
+  std::string units;  ///< Of its linear values.
+  bool decibels = false;
+  std::optional<Interval> limits;  ///< Natural bounds of its linear values.
+  Keep keep = Keep::largest;
+  bool saturates = false;  ///< As in a SAR image, the few brightest cells may share one colour.
+  double darkest = 0.02;   ///< The share of its cells that take the lowest colour, in dB.
+  Form form = Form::image;
+  bool ring_strongest = false;
+  std::string row_axis = "row";
+  std::string column_axis = "column";
+  std::string layer = "layer";  ///< The word for one index of any further axes.
+};
+
+/// Three powers as red, green and blue.
+struct Composite {
+  /// The real part of a dataset, or of element (i, j) of each of its matrices, times a weight.
+  struct Term {
+    double weight;
+    std::string dataset;
+    Index i = 0;
+    Index j = 0;
+  };
+  struct Primary {
+    std::string meaning;
+    std::vector<Term> terms;
+  };
+
+  std::string title;
+  std::array<Primary, 3> primaries;
+  Index matrix_order = 0;   ///< n if the one dataset is (rows, columns, n, n); 0 for planes.
+  bool lift_green = false;  ///< Green is weak by nature, as a cross-polar power is.
+};
+
+/// A histogram of the pixels over Cloude and Pottier's zones.
+struct EntropyAlphaPlane {
+  std::string entropy;
+  std::string alpha;
+};
+
+/// One dataset, drawn as its Quantity says.
+struct SingleDataset {
+  std::string name;
+};
+
+struct Picture {
+  std::string product;             ///< Its name for --product, if it has one.
+  std::vector<std::string> needs;  ///< It suits an output that has these datasets.
+  std::variant<SingleDataset, Composite, EntropyAlphaPlane> content;
+};
+
+/// Columns of a table whose rows are ringed in a series.
+struct Detections {
+  std::string row;  ///< Indices into the dataset that is drawn.
+  std::string column;
+  std::string snr;  ///< Linear; the strongest get a note.
+  std::string noted;
+  std::string noted_units;
+};
+
+struct AxisTitle {
+  std::string axis;
+  std::string title;
+  std::string only_in_units;  ///< Empty for any.
+};
+
+struct Hints {
+  std::vector<Picture> pictures;  ///< The first that suits the output is its natural picture.
+  std::vector<Quantity> quantities;
+  std::vector<AxisTitle> axes;  ///< Others are titled by their names.
+  std::optional<Detections> detections;
+  std::string title;  ///< For a dataset without a Quantity; by default its name.
+};
+
+}  // namespace gpuproc::plot

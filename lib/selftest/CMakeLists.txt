@@ -1,0 +1,1 @@
+gpuproc_library(selftest NO_INNER_LOOPS PUBLIC gpuproc_ops)

@@ -1,0 +1,19 @@
+#include "selftest/suites.hpp"
+
+namespace gpuproc {
+
+const std::vector<Suite>& suites() {
+  static const std::vector<Suite> all{
+      {"correlate", correlate_checks},
+      {"covariance", polsar::covariance_checks},
+      {"decompose", polsar::decompose_checks},
+      {"matmul", matmul_checks},
+      {"scale", scale_checks},
+      {"search", search_checks},
+      {"spectrum", spectrum_checks},
+      {"selftest", index_map_checks},
+  };
+  return all;
+}
+
+}  // namespace gpuproc

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "selftest/check.hpp"
+
+namespace gpuproc {
+
+/// The checks of one operation.
+struct Suite {
+  std::string operation;
+  Checks (*checks)();
+};
+
+/// One for each operation of the catalogue, and one for the index map.
+[[nodiscard]] const std::vector<Suite>& suites();
+
+[[nodiscard]] Checks correlate_checks();
+[[nodiscard]] Checks index_map_checks();
+[[nodiscard]] Checks matmul_checks();
+[[nodiscard]] Checks scale_checks();
+[[nodiscard]] Checks search_checks();
+[[nodiscard]] Checks spectrum_checks();
+
+namespace polsar {
+[[nodiscard]] Checks covariance_checks();
+[[nodiscard]] Checks decompose_checks();
+}  // namespace polsar
+
+}  // namespace gpuproc
