@@ -6,6 +6,7 @@
 #include "io/parts/part_reader.hpp"
 #include "job/publication.hpp"
 #include "job/record.hpp"
+#include "job/share_context.hpp"
 #include "ops/catalogue.hpp"
 
 namespace gpuproc {
@@ -74,7 +75,7 @@ class Job final : public PassContext {
 
   void run(const Computation& computation, Sink& sink) override {
     Pipelines(computation, {}, options_, inputs_, session_)
-        .run([&sink](Index /*share*/, const Pipelines::Fill& fill) { fill(sink); }, progress());
+        .run([&sink](const Pipelines::Turn& turn) { turn.fill(sink); }, progress());
   }
 
   [[nodiscard]] WrittenOutput& output() override {
@@ -87,6 +88,14 @@ class Job final : public PassContext {
       }
     }
     return *written_;
+  }
+
+  [[nodiscard]] Range rows() const override { return {0, layout_.rows}; }
+
+  void for_each_part(const std::function<void(const Container&)>& visit) const override {
+    for (Index part = 0; route_.parts && part < route_.parts->count; ++part) {
+      visit(*open_hdf5(route_.parts->path(part), pool()));
+    }
   }
 
   void check_stop() const override {
@@ -173,16 +182,35 @@ class Job final : public PassContext {
     layout_.attributes["device"] = session_.device().name();
     run_passes(Pass::When::before_rows);
     const TraceRange trace("rows");
-    const auto write = [this](Index part, const Pipelines::Fill& fill) {
-      if (!route_.parts) return fill(*publication_->draft().create(layout_));
-      StagedPath staged(route_.parts->path(part), {.overwrite = true, .sync = !options_.no_sync});
-      fill(*create_part(staged, layout_, *route_.parts, part, options_.writing, pool()));
-      inputs_.verify_unchanged();
-      publication_->publish_part(staged);
-    };
-    totals_ = row_pipelines().run(write, progress());
+    const Pipelines pipelines = row_pipelines();
+    totals_ = pipelines.run(
+        [&](const Pipelines::Turn& turn) { write_share(turn, pipelines.count()); }, progress());
     log::debug("busy: reading {:.3f} s, computing {:.3f} s, writing {:.3f} s", totals_.seconds.read,
                totals_.seconds.compute, totals_.seconds.write);
+  }
+
+  /// Into OUT, or into a part of its own.
+  void write_share(const Pipelines::Turn& turn, int sharers) const {
+    std::optional<StagedPath> part;
+    if (route_.parts) {
+      part.emplace(route_.parts->path(turn.share),
+                   PublishOptions{.overwrite = true, .sync = !options_.no_sync});
+      turn.fill(*create_part(*part, layout_, *route_.parts, turn.share, options_.writing, pool()));
+    } else {
+      turn.fill(*publication_->draft().create(layout_));
+    }
+    for (const Pass& pass : task_->passes()) {
+      if (pass.when != Pass::When::after_share) continue;
+      const TraceRange trace(pass.name);
+      ShareContext context(*this, turn, sharers,
+                           part ? reading_one_part(reopen_hdf5(*part, options_.writing, pool()),
+                                                   *route_.parts, turn.share, layout_)
+                                : publication_->draft().reopen());
+      pass.run(context);
+    }
+    if (!part) return;
+    inputs_.verify_unchanged();
+    publication_->publish_part(*part);
   }
 
   /// Completes OUT once all rows exist, in it or in the parts.

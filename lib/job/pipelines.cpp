@@ -96,25 +96,32 @@ Totals Pipelines::plan() const {
   return sum(reports);
 }
 
-Totals Pipelines::run(const std::function<void(Index, const Fill&)>& write,
+Totals Pipelines::run(const std::function<void(const Turn&)>& write,
                       const Progress& progress) const {
   std::deque<Workspace>& workspaces = session_.workspaces(count_, budget_);
   std::vector<RunReport> reports(shares_.wanted.size());
   Tracker tracker(length_of(shares_.wanted), progress);
-  ThreadPool(count_).for_each_on_workers(
-      length_of(shares_.wanted), count_, [&](Index i, int pipeline) {
-        RunOptions run = options_for(shares_.wanted[i]);
-        run.progress = [&tracker, i](double fraction) { tracker.advance(i, fraction); };
-        try {
-          write(shares_.wanted[i], [&](Sink& sink) {
-            if (!run.rows->empty())
-              reports[i] = run_computation(computation_, workspaces[pipeline], sink, run);
-            sink.close();
-          });
-        } catch (...) {
-          tracker.fail();
-        }
-      });
+  const auto take_turn = [&](Index i, int pipeline) {
+    RunOptions run = options_for(shares_.wanted[i]);
+    run.progress = [&tracker, i](double fraction) { tracker.advance(i, fraction); };
+    const auto fill = [&](Sink& sink) {
+      if (!run.rows->empty())
+        reports[i] = run_computation(computation_, workspaces[pipeline], sink, run);
+      sink.close();
+    };
+    const auto run_other = [&](const Computation& other, Sink& sink) {
+      const auto stay_done = [&tracker, i](double /*fraction*/) { tracker.advance(i, 1); };
+      run_computation(other, workspaces[pipeline], sink,
+                      {.max_memory = budget_, .progress = stay_done});
+      sink.close();
+    };
+    try {
+      write({shares_.wanted[i], *run.rows, fill, run_other});
+    } catch (...) {
+      tracker.fail();
+    }
+  };
+  ThreadPool(count_).for_each_on_workers(length_of(shares_.wanted), count_, take_turn);
   return sum(reports);
 }
 

@@ -22,16 +22,24 @@ struct Shares {
 /// Pipelines side by side on one device, within one memory budget. They take the shares in turn.
 class Pipelines {
  public:
-  /// Runs one share's rows into a sink, and closes it.
-  using Fill = std::function<void(Sink&)>;
+  /// One share's turn on a pipeline.
+  struct Turn {
+    Index share = 0;
+    Range rows;
+    /// Runs the share's rows into a sink, and closes it.
+    std::function<void(Sink&)> fill;
+    /// The same for all rows of another computation, in this pipeline's memory.
+    std::function<void(const Computation&, Sink&)> run;
+  };
 
   Pipelines(const Computation& computation, Shares shares, const JobOptions& options,
             Inputs& inputs, Session& session);
 
+  [[nodiscard]] int count() const { return count_; }
   [[nodiscard]] Totals plan() const;
-  /// Calls write(share, fill) for each share, on its pipeline's thread. The first error stops them
+  /// Calls write(turn) for each share, on its pipeline's thread. The first error stops them
   /// all, also one that `progress` throws.
-  Totals run(const std::function<void(Index, const Fill&)>& write, const Progress& progress) const;
+  Totals run(const std::function<void(const Turn&)>& write, const Progress& progress) const;
 
  private:
   [[nodiscard]] RunOptions options_for(Index index) const;
