@@ -10,7 +10,8 @@ namespace {
 struct Api {
   SharedLibrary library{fmt::format("libcublas.so.{}", CUBLAS_VER_MAJOR),
                         "matmul needs cuBLAS on a GPU: add its folder to LD_LIBRARY_PATH, or use "
-                        "--device cpu"};
+                        "--device cpu",
+                        GPUPROC_CUDA_LIBRARY_DIR};
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a member.
 #define GPUPROC_LOAD(name) decltype(::name)* name = library.function<decltype(::name)>(#name)

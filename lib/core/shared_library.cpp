@@ -6,8 +6,12 @@
 
 namespace gpuproc {
 
-SharedLibrary::SharedLibrary(const std::string& soname, const std::string& remedy)
+SharedLibrary::SharedLibrary(const std::string& soname, const std::string& remedy,
+                             const std::string& folder)
     : soname_(soname), handle_(dlopen(soname.c_str(), RTLD_LAZY | RTLD_LOCAL)) {
+  if (handle_ == nullptr && !folder.empty()) {
+    handle_ = dlopen((folder + "/" + soname).c_str(), RTLD_LAZY | RTLD_LOCAL);
+  }
   if (handle_ == nullptr) throw DeviceError("cannot load {}; {}", dlerror(), remedy);
 }
 

@@ -8,8 +8,10 @@ namespace gpuproc {
 /// It stays loaded for the life of the process.
 class SharedLibrary {
  public:
-  /// Throws DeviceError, with `remedy`, if the loader does not find `soname`.
-  SharedLibrary(const std::string& soname, const std::string& remedy);
+  /// Throws DeviceError, with `remedy`, if the loader does not find `soname`, nor is it in
+  /// `folder`.
+  SharedLibrary(const std::string& soname, const std::string& remedy,
+                const std::string& folder = "");
 
   template <class Function>
   [[nodiscard]] Function* function(const char* name) const {

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <exception>
 
+#include "core/control_groups.hpp"
 #include "core/error.hpp"
 #include "core/log.hpp"
 
@@ -12,8 +13,10 @@ namespace gpuproc {
 
 int usable_cpus() {
   cpu_set_t mask;
-  if (sched_getaffinity(0, sizeof mask, &mask) == 0) return CPU_COUNT(&mask);
-  return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
+  const Index allowed = sched_getaffinity(0, sizeof mask, &mask) == 0
+                            ? CPU_COUNT(&mask)
+                            : std::max<Index>(1, std::thread::hardware_concurrency());
+  return static_cast<int>(std::min(allowed, cpus_in_control_groups()));
 }
 
 struct ThreadPool::Loop {

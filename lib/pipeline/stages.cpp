@@ -6,6 +6,7 @@
 
 #include "core/error.hpp"
 #include "core/log.hpp"
+#include "core/start_thread.hpp"
 #include "device/trace.hpp"
 #include "pipeline/queue.hpp"
 
@@ -40,8 +41,8 @@ class Stages {
     std::jthread reader;
     std::jthread writer;
     stop_on_error([&] {
-      reader = std::jthread([&] { stop_on_error([&] { read(read_step); }); });
-      writer = std::jthread([&] { stop_on_error([&] { write(sink); }); });
+      reader = start_thread([&] { stop_on_error([&] { read(read_step); }); });
+      writer = start_thread([&] { stop_on_error([&] { write(sink); }); });
       submit(progress);
     });
     reader = {};
