@@ -29,6 +29,8 @@ class Arguments {
 
   /// False if it printed the help instead. Throws UsageError.
   [[nodiscard]] bool parse(const std::vector<std::string>& words);
+  /// After parse(): the file that --config named, or nothing.
+  [[nodiscard]] const std::string& config_file() const { return config_file_; }
 
  private:
   struct Positional {
@@ -45,6 +47,7 @@ class Arguments {
   std::vector<Positional> positionals_;
   std::vector<std::string>* rest_ = nullptr;
   bool takes_config_ = false;
+  std::string config_file_;
 };
 
 }  // namespace gpuproc
