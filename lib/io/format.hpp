@@ -6,13 +6,12 @@
 #include "core/sink.hpp"
 #include "io/container.hpp"
 #include "io/place.hpp"
+#include "io/read/file_set.hpp"
 
 namespace gpuproc {
 
 class Draft;
 class Input;
-
-using FileVisitor = std::function<void(const std::filesystem::path&)>;
 
 /// A way of storing arrays. What it cannot do is null.
 struct Format {
@@ -25,8 +24,7 @@ struct Format {
   /// Judges quickly, by names; opening then finds any damage.
   bool (*recognises)(const Place& place) = nullptr;
   /// Visits the files that the data at `path` consists of, and no log or note that lies beside
-  /// them. They enter the job hash, no output may replace them, and --overwrite removes nothing
-  /// else.
+  /// them. No output may replace them.
   void (*for_each_file)(const std::filesystem::path& path, const FileVisitor& visit) = nullptr;
   /// Its named arrays. Throws InputError.
   ContainerPtr (*open)(const Place& place, const ContextPtr& context) = nullptr;
@@ -35,6 +33,10 @@ struct Format {
 
   /// Lays the output out, with its axes and attributes. Throws OutputError, as the sink does.
   std::unique_ptr<Sink> (*create)(const Draft& draft, const Layout& layout) = nullptr;
+  /// For a directory: is this file in it one that gpuproc wrote? --overwrite removes no other.
+  bool (*is_ours)(const std::filesystem::path& file) = nullptr;
+  /// Those of the root attributes `command`, `input` and `options` that an output records.
+  Attributes (*origin)(Input& output) = nullptr;
   /// For later passes, once that sink is closed.
   std::unique_ptr<WrittenOutput> (*reopen)(const Draft& draft) = nullptr;
 };

@@ -202,6 +202,8 @@ std::optional<double> Input::scalar(const std::string& name, const std::string& 
 
 void Input::note_file(const std::filesystem::path& path) { context_->files.add(path); }
 
+void Input::note_table(Index bytes) { context_->table_bytes += bytes; }
+
 void Input::prefetch() const {
   for (const SourcePtr& source : sources_) source->prefetch();
 }

@@ -30,6 +30,7 @@ class Input {
   [[nodiscard]] const Format& format() const { return *format_; }
   [[nodiscard]] bool is_directory() const;
   [[nodiscard]] ThreadPool& pool() const;
+  [[nodiscard]] const ContextPtr& context() const { return context_; }
 
   /// The named arrays of IN. Throws InputError if it has none.
   [[nodiscard]] const Container& main() { return file(path()); }
@@ -49,6 +50,8 @@ class Input {
 
   /// Makes a file that is read by other means count among the job's inputs. Thread-safe.
   void note_file(const std::filesystem::path& path);
+  /// Counts a table that the job holds whole against its memory.
+  void note_table(Index bytes);
   /// Starts reading the sources that were found.
   void prefetch() const;
 

@@ -6,6 +6,8 @@
 
 namespace gpuproc {
 
+class FolderListing;
+
 /// One process's share of work that a launcher spreads over many.
 struct Shard {
   Index index = 0;
@@ -51,8 +53,12 @@ struct Request {
   OptionTexts options;  ///< The operation's own.
   Place output;
   JobOptions job;
-  /// It is one of many for a folder, which may not exist yet, and would be slow to list each time.
+  /// Files that the front end read, such as that of --config. No output may replace them.
+  std::vector<std::filesystem::path> spared;
+  /// It is one of many for a folder, which may not exist yet.
   bool in_batch = false;
+  /// What lies beside the output. If null, the job lists the folder itself.
+  std::shared_ptr<const FolderListing> listing;
   /// Leaves out the passes after the rows, and so their datasets and their refusals.
   bool rows_only = false;
 

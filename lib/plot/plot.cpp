@@ -1,6 +1,7 @@
 #include "plot/plot.hpp"
 
 #include "core/error.hpp"
+#include "plot/cairo.hpp"
 #include "plot/pictures.hpp"
 
 namespace gpuproc::plot {
@@ -71,6 +72,8 @@ Figure draw_as_asked(const Subject& subject) {
 
 }  // namespace
 }  // namespace gpuproc::plot
+
+void gpuproc::prepare_drawing() { plot::cairo_library(); }
 
 void gpuproc::draw_picture(const Container& output, const plot::Hints& hints,
                            const PlotOptions& options, const std::filesystem::path& png) {

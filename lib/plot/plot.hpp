@@ -19,6 +19,9 @@ struct PlotOptions {
   std::string title;
 };
 
+/// Loads what drawing needs, so that a job finds out before its work. Throws DeviceError.
+void prepare_drawing();
+
 /// Draws `output` as the PNG file `png`. Its memory does not grow with the size of the datasets.
 void draw_picture(const Container& output, const plot::Hints& hints, const PlotOptions& options,
                   const std::filesystem::path& png);

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/error.hpp"
+#include "io/read/read_context.hpp"
 
 namespace gpuproc::digital_rf {
 namespace {
@@ -43,7 +44,10 @@ std::optional<fs::path> properties_file(const fs::path& folder) {
   return std::nullopt;
 }
 
-Channel::Channel(fs::path path, ThreadPool& pool) : path_(std::move(path)), pool_(pool) {
+Channel::Channel(fs::path path, const ContextPtr& job)
+    : path_(std::move(path)),
+      context_(std::make_shared<ReadContext>(*job, path_)),
+      pool_(job->pool) {
   read_properties();
   try {
     for (const fs::directory_entry& entry : fs::directory_iterator(path_)) {
@@ -159,7 +163,8 @@ std::shared_ptr<const DataFile> Channel::open(Index file) const {
   }
   const std::lock_guard lock(cached->opening);
   if (!cached->file) {
-    cached->file.emplace(path_of(*run_from(file), file), slots_of(file), subchannels_, pool_);
+    cached->file.emplace(path_of(*run_from(file), file), slots_of(file), subchannels_,
+                         std::make_shared<ReadContext>(*context_, path_));
   }
   return {cached, &*cached->file};
 }

@@ -19,7 +19,7 @@ namespace gpuproc::digital_rf {
 class Channel {
  public:
   /// Lists the files, and opens the first and the last. Throws InputError.
-  Channel(std::filesystem::path path, ThreadPool& pool);
+  Channel(std::filesystem::path path, const ContextPtr& job);
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
   [[nodiscard]] const Clock& clock() const { return clock_; }
@@ -61,6 +61,7 @@ class Channel {
   [[nodiscard]] std::shared_ptr<const DataFile> open(Index file) const;
 
   std::filesystem::path path_;
+  ContextPtr context_;  // Not the job's own, which may hold this channel.
   ThreadPool& pool_;
   Clock clock_;
   Index cadence_ = 1;  // Milliseconds a file.

@@ -5,7 +5,7 @@
 #include <cstring>
 #include <cwchar>
 
-#include "io/hdf5/library.hpp"
+#include "io/hdf5/read/open_file.hpp"
 
 namespace gpuproc::digital_rf {
 namespace {
@@ -25,7 +25,7 @@ StoredIndex read_index(const std::filesystem::path& path) {
                      error ? error.message() : "it is not a regular file");
   }
   return hdf5::guarded(Fault::input, "cannot read the Digital RF file " + path.string(), [&] {
-    const H5::H5File file(path.c_str(), H5F_ACC_RDONLY);
+    const H5::H5File file(*hdf5::open_file(path));
     const H5::DataSet index = file.openDataSet("rf_data_index");
     const Shape shape = hdf5::shape_of(index.getSpace());
     if (shape.size() != 2 || shape[1] != 2 || shape[0] < 1 || shape[0] > kMostSegments ||
@@ -93,10 +93,10 @@ void fill_with_nan(Index count, ElementType type, std::byte* out) {
 }
 
 DataFile::DataFile(const std::filesystem::path& path, Range slots, Index subchannels,
-                   ThreadPool& pool)
+                   const ContextPtr& context)
     : segments_(read_segments(path, slots)),
       subchannels_(subchannels),
-      file_(open_hdf5(path, pool)),
+      file_(open_hdf5(path, context)),
       data_(file_->open("/rf_data", {})) {
   const Shape& shape = data_->shape();
   if (shape.empty() || shape.size() > 2 || (shape.size() == 2 ? shape[1] : 1) != subchannels) {

@@ -22,7 +22,8 @@ void fill_with_nan(Index count, ElementType type, std::byte* out);
 /// One open rf@*.h5 file. Safe to read from several threads at once.
 class DataFile {
  public:
-  DataFile(const std::filesystem::path& path, Range slots, Index subchannels, ThreadPool& pool);
+  DataFile(const std::filesystem::path& path, Range slots, Index subchannels,
+           const ContextPtr& context);
 
   [[nodiscard]] const Encoding& encoding() const { return data_->encoding(); }
 

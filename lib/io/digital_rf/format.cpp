@@ -46,7 +46,7 @@ Json::Object describe_recording(Input& input) {
   std::string readable;
   for (const auto& [name, folder] : folders) {
     try {
-      channels.emplace_back(describe_channel(name, digital_rf::Channel(folder, input.pool())));
+      channels.emplace_back(describe_channel(name, digital_rf::Channel(folder, input.context())));
       if (readable.empty()) readable = name;
     } catch (const Error& error) {
       // One bad channel does not hide the others.

@@ -3,6 +3,7 @@
 #include "core/error.hpp"
 #include "core/log.hpp"
 #include "core/text.hpp"
+#include "io/read/read_context.hpp"
 
 namespace gpuproc::digital_rf {
 namespace {
@@ -76,7 +77,7 @@ Signal Recording::find(const std::string& location, const std::string& flag) {
   }
   std::shared_ptr<const Channel>& channel = opened_[name];
   if (!channel) {
-    channel = std::make_shared<Channel>(folders_.at(name), input_.pool());
+    channel = std::make_shared<Channel>(folders_.at(name), input_.context());
     input_.note_file(properties_file(channel->path()).value_or(channel->path()));
   }
   if (colon == std::string::npos) {
@@ -92,6 +93,14 @@ Signal Recording::find(const std::string& location, const std::string& flag) {
                      channel->path().string(), channel->subchannels() - 1);
   }
   return {channel, subchannel, fmt::format("{}:{}", name, subchannel)};
+}
+
+void Recording::will_read(const Signal& signal, Range samples) {
+  input_.context()->files.add_series([channel = signal.channel, samples](const FileVisitor& visit) {
+    channel->for_each_file([&](const fs::path& file, Range slots) {
+      if (!intersect(slots, samples).empty()) visit(file);
+    });
+  });
 }
 
 }  // namespace gpuproc::digital_rf

@@ -30,6 +30,8 @@ class Recording {
 
   /// Takes "CHANNEL[:SUBCHANNEL]", as given to `flag`; without a name, the only channel.
   [[nodiscard]] Signal find(const std::string& location, const std::string& flag);
+  /// Makes the files of these samples, which count from 1970, part of the job's inputs.
+  void will_read(const Signal& signal, Range samples);
 
  private:
   Input& input_;

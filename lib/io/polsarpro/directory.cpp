@@ -106,6 +106,7 @@ Attributes PolsarproDirectory::header(const std::string& plane) const {
   for (const char* extension : {".bin.hdr", ".hdr"}) {
     const fs::path path = path_ / (plane + extension);
     if (!is_file(path)) continue;
+    context_->files.add(path);
     for (const std::string& line : read_lines(path)) {
       const std::size_t equals = line.find('=');
       if (equals == std::string::npos) continue;

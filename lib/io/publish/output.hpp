@@ -23,5 +23,7 @@ struct WriteOptions {
 
 /// Throws OutputError if `bytes` more will not fit on the disk or under the file size limit.
 void require_room(const StagedPath& staged, Index bytes);
+/// The same for files beside `target`, the largest of which has `largest` bytes.
+void require_room(const std::filesystem::path& target, Index bytes, Index largest);
 
 }  // namespace gpuproc

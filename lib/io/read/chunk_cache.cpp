@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "core/control_groups.hpp"
 #include "core/log.hpp"
 #include "core/text.hpp"
 
@@ -18,7 +19,9 @@ thread_local std::unique_ptr<std::byte[]> spare;
 thread_local Index spare_size = 0;
 
 Index default_ceiling() {
-  static const Index kCeiling = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 4;
+  static const Index kCeiling = std::min<Index>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE),
+                                                memory_left_in_control_groups()) /
+                                4;
   return kCeiling;
 }
 
@@ -31,7 +34,7 @@ void add_to(CacheDemand& sum, const CacheDemand& demand) {
 }  // namespace
 
 StoredChunk::~StoredChunk() {
-  if (size_ > kLargestSpare) return;
+  if (!reusable_ || size_ > kLargestSpare) return;
   spare = std::move(bytes_);
   spare_size = size_;
 }
@@ -49,12 +52,33 @@ Index ChunkCache::new_dataset() {
   return datasets_++;
 }
 
-void ChunkCache::add_demand(const CacheDemand& demand) {
+ChunkCache::Turn::Turn(ChunkCache& cache) : cache_(cache) {
+  std::unique_lock lock(cache.mutex_);
+  cache.turn_ended_.wait(lock, [&cache] {
+    return cache.policy_.keep_buffers || cache.loading_ < cache.policy_.workers;
+  });
+  ++cache.loading_;
+}
+
+ChunkCache::Turn::~Turn() {
+  const std::scoped_lock lock(cache_.mutex_);
+  --cache_.loading_;
+  cache_.turn_ended_.notify_one();
+}
+
+void ChunkCache::add_demand(CacheDemand demand, const std::string& series) {
   if (demand.total == 0) return;
   const std::scoped_lock lock(mutex_);
+  if (!demand.can_bypass) largest_chunk_ = std::max(largest_chunk_, demand.chunk);
+  if (!series.empty()) {  // Only what it needs beyond the earlier ones counts.
+    CacheDemand& earlier = series_[series + (demand.can_bypass ? " plain" : " compressed")];
+    demand.chunk = std::max<Index>(0, demand.chunk - earlier.chunk);
+    demand.band = std::max<Index>(0, demand.band - earlier.band);
+    demand.total = kHuge;
+    add_to(earlier, demand);
+  }
   add_to(all_, demand);
   if (!demand.can_bypass) add_to(compressed_, demand);
-  if (!demand.can_bypass) largest_chunk_ = std::max(largest_chunk_, demand.chunk);
   resize();
 }
 
@@ -62,11 +86,16 @@ Index ChunkCache::least_for(const CacheDemand& demand) const {
   return std::min(demand.total, capped_product(demand.band, Index{2} * readers_));
 }
 
+Index ChunkCache::ceiling() const {
+  return max_memory_ ? *max_memory_ / 2 : default_ceiling() / jobs_;
+}
+
 void ChunkCache::resize() {
-  const Index ceiling = max_memory_ ? *max_memory_ / 2 : default_ceiling();
+  const Index ceiling = this->ceiling();
   // Each worker holds one chunk as it is stored, outside the cache.
   const Index for_workers = std::max(ceiling / 8, ceiling - least_for(compressed_));
   policy_.workers = static_cast<int>(std::clamp<Index>(for_workers / largest_chunk_, 1, threads_));
+  policy_.keep_buffers = for_workers / largest_chunk_ >= threads_;
   const Index room = std::max<Index>(0, ceiling - policy_.workers * largest_chunk_);
   policy_.bypass = least_for(all_) > room;
   const CacheDemand& demand = policy_.bypass ? compressed_ : all_;
@@ -80,10 +109,11 @@ void ChunkCache::resize() {
       std::clamp<Index>(free / std::max<Index>(1, demand.chunk), 0, policy_.workers) / readers_;
 }
 
-Index ChunkCache::reserve(std::optional<Index> max_memory, int readers) {
+Index ChunkCache::reserve(std::optional<Index> max_memory, int readers, int jobs) {
   const std::scoped_lock lock(mutex_);
   max_memory_ = max_memory;
   readers_ = std::max(1, readers);
+  jobs_ = jobs;
   growth_ = 0;
   resize();
   while (used_ > capacity_) evict();
@@ -132,13 +162,13 @@ ChunkPtr ChunkCache::claim(Key key, Index bytes) {
   if (ChunkPtr chunk = touch(key)) return chunk;
   const Index cost = bytes + kOverhead;
   // A job that comes back to its input, as matmul does, gets room for it unless memory is capped.
-  if (evicted_.erase(key) > 0 && !max_memory_ && capacity_ + growth_ + cost <= default_ceiling()) {
+  if (evicted_.erase(key) > 0 && !max_memory_ && capacity_ + growth_ + cost <= ceiling()) {
     growth_ += cost;
   } else if (!items_.empty() && items_.back().retired) {
     evict();
   }
   while (!items_.empty() && used_ + cost > capacity_ + growth_) evict();
-  items_.push_front({key, cost, std::make_shared<StoredChunk>()});
+  items_.push_front({key, cost, std::make_shared<StoredChunk>(policy_.keep_buffers)});
   places_.emplace(key, items_.begin());
   used_ += cost;
   ++loads_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <condition_variable>
 #include <list>
 #include <map>
 #include <memory>
@@ -7,6 +8,7 @@
 #include <optional>
 #include <set>
 #include <span>
+#include <string>
 
 #include "core/index.hpp"
 
@@ -21,7 +23,8 @@ class StoredChunk {
     unwritten,  ///< Holds one element: the fill value.
   };
 
-  StoredChunk() = default;
+  /// If `reusable`, the thread that destroys it keeps its memory for the next.
+  explicit StoredChunk(bool reusable) : reusable_(reusable) {}
   StoredChunk(const StoredChunk&) = delete;
   StoredChunk& operator=(const StoredChunk&) = delete;
   ~StoredChunk();
@@ -36,6 +39,7 @@ class StoredChunk {
  private:
   std::unique_ptr<std::byte[]> bytes_;
   Index size_ = 0;
+  bool reusable_;
 };
 
 using ChunkPtr = std::shared_ptr<StoredChunk>;
@@ -65,6 +69,20 @@ class ChunkCache {
     int workers = 1;  ///< Chunks that may be inflated at once.
     Index ahead = 0;  ///< Chunks that may be inflated before they are asked for.
     bool bypass = false;
+    /// There is room for every thread to keep a chunk's worth of memory between two chunks.
+    bool keep_buffers = true;
+  };
+
+  /// Held while a chunk is loaded, so that all readers together keep to Policy::workers.
+  class Turn {
+   public:
+    explicit Turn(ChunkCache& cache);
+    Turn(const Turn&) = delete;
+    Turn& operator=(const Turn&) = delete;
+    ~Turn();
+
+   private:
+    ChunkCache& cache_;
   };
 
   /// What an entry costs beside its values.
@@ -73,10 +91,12 @@ class ChunkCache {
   explicit ChunkCache(int threads) : threads_(threads) {}
 
   [[nodiscard]] Index new_dataset();
-  void add_demand(const CacheDemand& demand);
+  /// The datasets of a `series` are read one after another, so together they count as a long one.
+  void add_demand(CacheDemand demand, const std::string& series = "");
   /// Fits the cache into `max_memory`, for `readers` that read different rows at once. Returns
-  /// the bytes that it takes, and warns if they are too few.
-  Index reserve(std::optional<Index> max_memory, int readers);
+  /// the bytes that it takes, and warns if they are too few. Without `max_memory`, it takes a share
+  /// of the machine's, as one of `jobs` that run side by side.
+  Index reserve(std::optional<Index> max_memory, int readers, int jobs = 1);
   [[nodiscard]] Policy policy() const;
 
   /// Null if it is not there.
@@ -96,6 +116,7 @@ class ChunkCache {
   };
 
   [[nodiscard]] Index least_for(const CacheDemand& demand) const;
+  [[nodiscard]] Index ceiling() const;
   void resize();
   ChunkPtr touch(Key key);
   void evict();
@@ -103,6 +124,10 @@ class ChunkCache {
   mutable std::mutex mutex_;
   int threads_;
   int readers_ = 1;
+  int jobs_ = 1;
+  int loading_ = 0;
+  std::condition_variable turn_ended_;
+  std::map<std::string, CacheDemand> series_;
   std::optional<Index> max_memory_;
   CacheDemand compressed_;
   CacheDemand all_;

@@ -135,7 +135,9 @@ class ChunkedSource final : public Source {
   void load(Task& task) const {
     if (!task.chunk) task.chunk = context_->cache.claim(task.key, chunk_bytes_);
     const std::scoped_lock lock(task.chunk->loading);
-    if (!task.chunk->form) task.chunk->form = store_.load(inside(task), *task.chunk);
+    if (task.chunk->form) return;
+    const ChunkCache::Turn turn(context_->cache);
+    task.chunk->form = store_.load(inside(task), *task.chunk);
   }
 
   void load_ahead(Task& task) const {

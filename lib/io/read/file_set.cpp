@@ -29,7 +29,28 @@ std::optional<FileSet::State> FileSet::state_of(const fs::path& path) {
 void FileSet::add(const fs::path& path) {
   const std::optional<State> state = state_of(path);
   const std::scoped_lock lock(mutex_);
-  if (state) files_.emplace(path, *state);
+  if (!state) return;
+  const State& first = files_.emplace(path, *state).first->second;
+  if (first.device_and_inode != state->device_and_inode) opened_another_ = true;
+}
+
+std::size_t FileSet::digest_of(const fs::path& path) {
+  const std::optional<State> state = state_of(path);
+  if (!state) return 0;
+  return std::hash<std::string>()(
+      fmt::format("{} {} {}", state->device_and_inode.second, state->size, state->modified));
+}
+
+void FileSet::add_series(FileSeries series) {
+  std::vector<std::size_t> digests;
+  series([&digests](const fs::path& path) { digests.push_back(digest_of(path)); });
+  const std::scoped_lock lock(mutex_);
+  series_.push_back({std::move(series), std::move(digests)});
+}
+
+void FileSet::for_each_in_series(const FileVisitor& visit) const {
+  const std::scoped_lock lock(mutex_);
+  for (const Series& series : series_) series.files(visit);
 }
 
 std::vector<fs::path> FileSet::paths() const {
@@ -51,18 +72,28 @@ bool FileSet::includes(const fs::path& path) const {
   });
 }
 
-void FileSet::verify_unchanged() const {
+void FileSet::verify_unchanged(bool by_name) const {
+  const auto refuse = [](const fs::path& path, const char* change) {
+    throw InputError("{} {} while it was read; run again when its writer has finished",
+                     path.string(), change);
+  };
   const std::scoped_lock lock(mutex_);
   for (const auto& [path, before] : files_) {
     const std::optional<State> now = state_of(path);
-    if (!now || now->device_and_inode != before.device_and_inode) continue;
-    if (now->size < before.size) {
+    if (!now || now->device_and_inode != before.device_and_inode) {
+      if (files_.size() == 1 && !opened_another_ && !by_name) continue;
+      refuse(path, now ? "was replaced" : "was removed");
+    } else if (now->size < before.size) {
       throw InputError("{} was truncated while it was read", path.string());
+    } else if (now->size != before.size || now->modified != before.modified) {
+      refuse(path, "changed");
     }
-    if (now->size != before.size || now->modified != before.modified) {
-      throw InputError("{} changed while it was read; run again when its writer has finished",
-                       path.string());
-    }
+  }
+  for (const Series& series : series_) {
+    series.files([&, before = series.digests.begin()](const fs::path& path) mutable {
+      const std::size_t now = digest_of(path);
+      if (now != *before++ && now != 0) refuse(path, "changed");
+    });
   }
 }
 

@@ -11,13 +11,23 @@ namespace gpuproc {
 /// What all the sources of one job share.
 struct ReadContext {
   explicit ReadContext(ThreadPool& threads, InputOptions input = {})
-      : pool(threads), options(input), cache(threads.threads()), holes(input.allow_sparse) {}
+      : pool(threads), options(input), holes(input.allow_sparse) {}
+  /// For one of a series of files that `job` reads in turn. It shares the job's cache alone.
+  ReadContext(const ReadContext& job, std::string series_name)
+      : pool(job.pool),
+        shared_cache(job.shared_cache),
+        series(std::move(series_name)),
+        holes(false) {}
 
   ThreadPool& pool;
   InputOptions options;
   FileSet files;
-  ChunkCache cache;
+  std::shared_ptr<ChunkCache> shared_cache = std::make_shared<ChunkCache>(pool.threads());
+  ChunkCache& cache = *shared_cache;
+  std::string series;
   Holes holes;
+  /// Of the tables that the job holds whole, such as its gates. They come out of its memory.
+  std::atomic<Index> table_bytes = 0;
 };
 
 }  // namespace gpuproc

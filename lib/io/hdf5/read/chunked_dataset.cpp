@@ -135,7 +135,8 @@ class ChunkLoader {
                                                                std::span<std::byte> out) const {
     thread_local std::vector<std::byte> reused;
     std::vector<std::byte> single_use;
-    std::vector<std::byte>& buffer = size <= 16 * kMiB ? reused : single_use;
+    const bool keep = size <= 16 * kMiB && dataset_->context->cache.policy().keep_buffers;
+    std::vector<std::byte>& buffer = keep ? reused : single_use;
     if (length_of(buffer) < size) buffer = std::vector<std::byte>(size + size / 64);
     std::span<std::byte> stored(buffer.data(), size);
     const std::uint32_t applied = ~read_stored(offset, stored);

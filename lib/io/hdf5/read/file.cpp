@@ -103,7 +103,7 @@ class Hdf5File final : public Container {
         hdf5::Id(H5Dopen2(*file_, variable.stored_path.c_str(), H5P_DEFAULT)), name, context_);
     dataset->column_major = variable.column_major;
     const StoredArray stored = hdf5::make_source(dataset);
-    context_->cache.add_demand(stored.demand);
+    context_->cache.add_demand(stored.demand, context_->series);
     SourcePtr source = unpack_if_packed(stored.source, *dataset->id);
     Index band_rows = stored.band_rows;
     const Shape& shape = dataset->info.shape;

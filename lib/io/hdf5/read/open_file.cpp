@@ -1,11 +1,13 @@
 #include "io/hdf5/read/open_file.hpp"
 
 #include <fcntl.h>
+#include <sys/file.h>
 
 #include <array>
 
 #include "core/text.hpp"
 #include "io/container.hpp"
+#include "io/hdf5/locking.hpp"
 #include "io/posix_file.hpp"
 
 namespace gpuproc::hdf5 {
@@ -16,6 +18,12 @@ std::string last_opened;  // Guarded by the library's lock.
 
 bool mentions(const std::string& text, std::string_view words) {
   return text.find(words) != std::string::npos;
+}
+
+/// As on NFS without its lock service. No writer can hold a lock there either.
+bool lacks_locks(const fs::path& path) {
+  const PosixFile file(path, O_RDONLY, Fault::input, path);
+  return flock(file.descriptor(), LOCK_SH | LOCK_NB) != 0 && errno != EWOULDBLOCK;
 }
 
 struct Signature {
@@ -91,6 +99,9 @@ Id open_file(const fs::path& path) {
   try {
     const Id access(H5Pcreate(H5P_FILE_ACCESS));
     check(H5Pset_fapl_sec2(*access));  // The driver whose handle is a descriptor.
+    const hid_t file = H5Fopen(path.c_str(), H5F_ACC_RDONLY, *access);
+    if (file >= 0 || !lacks_locks(path)) return Id(file);
+    without_locking(*access);
     return Id(H5Fopen(path.c_str(), H5F_ACC_RDONLY, *access));
   } catch (const H5::Exception& exception) {
     refuse(path, last_cause(exception));

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include "io/hdf5/locking.hpp"
+
 namespace gpuproc::hdf5 {
 
 OutputFile::OutputFile(const StagedPath& staged, Mode mode)
@@ -9,6 +11,7 @@ OutputFile::OutputFile(const StagedPath& staged, Mode mode)
   hdf5::guarded(Fault::output, context_, [&] {
     const H5::FileAccPropList access;
     access.setSec2();
+    without_locking(access.getId());  // Nobody else knows the temporary name.
     access.setLibverBounds(H5F_LIBVER_EARLIEST, H5F_LIBVER_V110);
     access.setSieveBufSize(0);  // Or closing a dataset would write, and could fail.
     access.setAlignment(kMiB, 4 * kKiB);

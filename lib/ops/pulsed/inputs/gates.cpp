@@ -11,6 +11,7 @@ Gates make_gates(std::vector<double> ranges, double samples_per_unit, const std:
                      samples_per_unit);
   }
   Gates gates{std::move(ranges), samples_per_unit, {}};
+  gates.delays.reserve(gates.ranges.size());
   for (const double range : gates.ranges) {
     const double delay = range * samples_per_unit;
     // 0.3 * 10 is meant to be 3, so the rounding of a few double operations is forgiven.

@@ -106,6 +106,7 @@ Schedule PulsedOptions::open_schedule(Input& input) {
   Schedule schedule = schedule_;
   if (!pulse_starts_.empty()) {
     schedule.starts = require(input, "pulse-starts", pulse_starts_);
+    input.note_table(capped_product(element_count(schedule.starts->shape()), sizeof(double)));
   }
   return schedule;
 }
@@ -137,10 +138,11 @@ PulseTrain PulsedOptions::open_recording(Input& input) {
   const Range bounds = echo.channel->bounds();
 
   SourcePtr tx;
+  std::optional<digital_rf::Signal> sent;
   if (schedule_.tx_window && !names_a_file(tx_)) {
-    const digital_rf::Signal sent = tx_.empty() ? echo : recording.find(tx_, "--tx");
-    tx_ = sent.location;
-    tx = sent.source_aligned_with(*echo.channel);
+    sent = tx_.empty() ? echo : recording.find(tx_, "--tx");
+    tx_ = sent->location;
+    tx = sent->source_aligned_with(*echo.channel);
   } else {
     require_other_file(input, "--tx", tx_, ", or --tx-window A:B");
     tx = require(input, "tx", tx_, kSamples);
@@ -166,6 +168,14 @@ PulseTrain PulsedOptions::open_recording(Input& input) {
   };
   PulseTrain train = make_train(echo.source_aligned_with(*echo.channel), std::move(tx),
                                 std::move(gates), schedule);
+  const Index last = train.pulse_count - 1;
+  const auto [nearest, farthest] = std::ranges::minmax(train.gates.delays);
+  recording.will_read(echo, {bounds.begin + train.echo_start(0) + nearest,
+                             bounds.begin + train.echo_start(last) + farthest + train.code_length});
+  if (sent) {
+    recording.will_read(*sent, {bounds.begin + train.tx_start(0),
+                                bounds.begin + train.tx_start(last) + train.code_length});
+  }
   train.sample_rate = clock.rate();
   const Index into_pulse = schedule.tx_window ? schedule.tx_window->begin : 0;
   train.epoch = clock.utc(bounds.begin + train.echo_start(0) - into_pulse);
@@ -174,6 +184,9 @@ PulseTrain PulsedOptions::open_recording(Input& input) {
 
 PulseTrain PulsedOptions::open(Input& input) {
   PulseTrain train = input.is_directory() ? open_recording(input) : open_file(input);
+  // A gate's range, its delay, its window, and its place in the order of delays.
+  constexpr Index kGateBytes = 56;
+  input.note_table(kGateBytes * length_of(train.gates.delays));
   if (sample_rate_) train.sample_rate = sample_rate_;
   if (carrier_) train.carrier = carrier_;
 
