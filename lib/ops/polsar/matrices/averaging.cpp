@@ -57,9 +57,11 @@ class AveragingComputation final : public Computation {
         layout_(make_layout()) {
     if (options_.filter != Filter::boxcar) return;
     reach_ = {std::min(reach_.rows, image_.rows - 1), std::min(reach_.columns, image_.columns - 1)};
-    if (reach_.columns > kLongestReach) {
+    // Each pixel costs as much as its window is tall, however narrow the image.
+    constexpr Index kTallestReach = 511;
+    if (reach_.columns > kLongestReach || reach_.rows > kTallestReach) {
       throw UsageError("--boxcar {} is past the limit of {}; take --looks first", options_.window,
-                       2 * kLongestReach + 1);
+                       2 * (reach_.columns > kLongestReach ? kLongestReach : kTallestReach) + 1);
     }
   }
 

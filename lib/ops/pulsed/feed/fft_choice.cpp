@@ -11,12 +11,26 @@ constexpr Index kBatchBytes = 24 * kMiB;
 /// FFTW measures on arrays of its own, which must stay small beside the budget.
 constexpr Index kLongestMeasured = 128 * kKiB;
 
-/// cuFFT's work area, in multiples of its batch. Large prime factors take Bluestein's algorithm.
-Index work_factor(Index length) {
+/// What is left of `length` without its small prime factors. The libraries transform that by
+/// Bluestein's or Rader's algorithm.
+Index rough_part(Index length) {
   for (const Index prime : {2, 3, 5, 7}) {
     while (length % prime == 0) length /= prime;
   }
-  return length == 1 ? 2 : 8;
+  return length;
+}
+
+/// cuFFT's work area, in multiples of its batch.
+Index work_factor(Index length) { return rough_part(length) == 1 ? 2 : 8; }
+
+/// The complex values that FFTW allocates by itself: twiddle factors, the tables for a large prime,
+/// and a buffer for it in each thread. These are upper bounds of what version 3.3.10 was seen to
+/// take. For short transforms it is too little to count.
+Index fftw_own_values(Index length, int workers) {
+  if (length <= 32 * kKiB) return 0;
+  const Index rough = rough_part(length);
+  const Index twiddles = length % 64 == 0 ? length / 4 : rough == length ? 0 : length * 4 / 3;
+  return twiddles + rough * 5 + rough * 9 / 4 * workers;
 }
 
 }  // namespace
@@ -56,6 +70,8 @@ FftChoice::FftChoice(Index length, bool allow_fused, Index series, Index workers
   if (device.backend() == Backend::cpu) {
     fft_.workers = static_cast<int>(std::min<Index>(workers, device.pool().threads()));
     scratch_ = resident.add<Complex64>(2 * CpuFft::padded(length) * fft_.workers);
+    // Never touched, so it takes no memory; it only makes the plan leave room.
+    resident.add<Complex64>(fftw_own_values(length, fft_.workers));
   } else if (allow_fused && fused_length(length, device.shared_memory_per_block())) {
     fft_.path = FftPath::fused;
   } else {

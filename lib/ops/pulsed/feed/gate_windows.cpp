@@ -6,10 +6,14 @@ namespace gpuproc {
 
 GateWindows::GateWindows(std::span<const Index> delays, Index code_length)
     : offsets_(delays.size()) {
-  std::vector<Index> order(delays.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::sort(order.begin(), order.end(), [&](Index a, Index b) { return delays[a] < delays[b]; });
-  for (const Index gate : order) {
+  std::vector<Index> order;  // Empty if the gates are in order already.
+  if (!std::ranges::is_sorted(delays)) {
+    order.resize(delays.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::sort(order, {}, [&](Index gate) { return delays[gate]; });
+  }
+  for (Index place = 0; place < length_of(delays); ++place) {
+    const Index gate = order.empty() ? place : order[place];
     const Index delay = delays[gate];
     if (stretches_.empty() || delay > stretches_.back().end) stretches_.push_back({delay, delay});
     samples_ += delay + code_length - stretches_.back().end;
@@ -23,9 +27,25 @@ GateWindows::GateWindows(std::span<const Index> delays, Index code_length)
 }
 
 void GateWindows::read(const Source& echo, Index pulse_start, Complex64* packed) const {
-  for (const Range stretch : stretches_) {
-    read_flat(echo, {pulse_start + stretch.begin, pulse_start + stretch.end}, packed);
-    packed += stretch.size();
+  // Shuffled gates leave each chunk thousands of short stretches. A read costs as much as copying
+  // a few hundred samples, so near neighbours are read together with what lies between them.
+  constexpr Index kWidestGap = 256;
+  constexpr Index kMostTogether = 8 * kKiB;
+  std::vector<Complex64> together;
+  for (auto first = stretches_.begin(); first != stretches_.end();) {
+    auto last = first;
+    while (last + 1 != stretches_.end() && (last + 1)->begin - last->end <= kWidestGap &&
+           (last + 1)->end - first->begin <= kMostTogether) {
+      ++last;
+    }
+    const Range span{first->begin, last->end};
+    const bool alone = first == last;
+    if (!alone && length_of(together) < span.size()) together.resize(span.size());
+    read_flat(echo, {pulse_start + span.begin, pulse_start + span.end},
+              alone ? packed : together.data());
+    for (; first <= last; packed += (first++)->size()) {
+      if (!alone) std::copy_n(&together[first->begin - span.begin], first->size(), packed);
+    }
   }
 }
 

@@ -8,7 +8,7 @@
 namespace gpuproc {
 
 /// The samples of one pulse that some gates need: their windows, merged where they overlap and
-/// packed end to end. Nothing between far-apart gates is read or uploaded.
+/// packed end to end. Nothing between gates is uploaded, nor read if they are far apart.
 class GateWindows {
  public:
   GateWindows(std::span<const Index> delays, Index code_length);
