@@ -1,7 +1,11 @@
 #include <sched.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 
+#include <array>
 #include <cstdlib>
 
+#include "core/error.hpp"
 #include "core/shared_library.hpp"
 #include "core/thread_pool.hpp"
 #include "kernels/matmul/kernel.hpp"
@@ -39,9 +43,11 @@ class OneCpu {
 };
 
 /// OpenBLAS picks its kernels by the CPU's model number, and on a model newer than itself takes
-/// those for SSE3, which are five times slower. The CPU's features tell better.
-void name_the_kernels() {
+/// those for SSE3, which are five times slower. The CPU's features tell better. Only the
+/// environment can say so, and changing that is unsafe once there are threads; hence at start-up.
+[[gnu::constructor]] void name_the_kernels() {
 #ifdef __x86_64__
+  __builtin_cpu_init();
   if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return;
   const bool avx512 = __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq") &&
                       __builtin_cpu_supports("avx512bw");
@@ -52,27 +58,82 @@ void name_the_kernels() {
 /// The threads are our pool's, so that --threads holds. As OpenBLAS is loaded, it starts a
 /// spinning thread for every other CPU that it sees; so it is shown just one.
 SharedLibrary load_without_threads() {
-  name_the_kernels();
   const OneCpu confined;
   SharedLibrary library("libopenblas.so.0", "matmul needs OpenBLAS on the CPU (libopenblas0)");
   library.function<void(int)>("openblas_set_num_threads")(1);
   return library;
 }
 
+bool address_space_is_limited() {
+  return std::ranges::any_of(std::array{RLIMIT_AS, RLIMIT_DATA}, [](auto resource) {
+    rlimit limit{};
+    return getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
+  });
+}
+
+bool can_map(Index bytes) {
+  void* area = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  return area != MAP_FAILED && munmap(area, bytes) == 0;
+}
+
+/// How many threads may call OpenBLAS at once. Each call takes a buffer, and if that cannot be
+/// mapped, OpenBLAS tries again for ever. Under a limit such as ulimit -v, it is therefore made to
+/// map them now, as far as there is room; it keeps them for later calls.
+int safe_callers(const SharedLibrary& library, int threads) {
+  if (!address_space_is_limited()) return kMostCallers;
+  constexpr Index kBuffer = 136 * kMiB;
+  constexpr Index kForOtherUses = 256 * kMiB;
+  std::vector<void*> buffers;
+  while (length_of(buffers) < std::min(threads, kMostCallers) &&
+         can_map(kBuffer + (buffers.empty() ? 0 : kForOtherUses))) {
+    buffers.push_back(library.function<void*(int)>("blas_memory_alloc")(0));
+  }
+  for (void* buffer : buffers) library.function<void(void*)>("blas_memory_free")(buffer);
+  if (buffers.empty()) {
+    throw OutOfMemory("OpenBLAS cannot map its buffer; raise ulimit -v, or lower --threads");
+  }
+  return static_cast<int>(buffers.size());
+}
+
+/// Lets so many threads in at a time. The semaphore of GCC 12's library can miss a wake-up.
+class Turnstile {
+ public:
+  explicit Turnstile(int places) : places_(places) {}
+
+  void lock() {
+    std::unique_lock lock(mutex_);
+    left_.wait(lock, [this] { return places_ > 0; });
+    --places_;
+  }
+  void unlock() {
+    const std::scoped_lock lock(mutex_);
+    ++places_;
+    left_.notify_one();
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable left_;
+  int places_;
+};
+
 struct OpenBlas {
+  explicit OpenBlas(int threads) : callers(safe_callers(library, threads)) {}
+
   SharedLibrary library = load_without_threads();
   Gemm<float>* sgemm = library.function<Gemm<float>>("cblas_sgemm");
   Gemm<double>* dgemm = library.function<Gemm<double>>("cblas_dgemm");
   Gemm<const void*>* cgemm = library.function<Gemm<const void*>>("cblas_cgemm");
   Gemm<const void*>* zgemm = library.function<Gemm<const void*>>("cblas_zgemm");
+  Turnstile callers;  ///< Of all the process's jobs together.
 };
 
-const OpenBlas& openblas() {
-  static const OpenBlas loaded;
+OpenBlas& openblas(int threads) {
+  static OpenBlas loaded(threads);
   return loaded;
 }
 
-void multiply_tile(const MatmulKernel& kernel, Range rows, Range columns) {
+void multiply_tile(const OpenBlas& blas, const MatmulKernel& kernel, Range rows, Range columns) {
   const Index size = size_of(kernel.type);
   const auto call = [&](auto* gemm, auto alpha, auto beta) {
     gemm(kRowMajor, kNoTranspose, kNoTranspose, rows.size(), columns.size(), kernel.inner, alpha,
@@ -81,16 +142,16 @@ void multiply_tile(const MatmulKernel& kernel, Range rows, Range columns) {
          kernel.columns);
   };
   const float kept = kernel.accumulate ? 1 : 0;
-  if (kernel.type == ElementType::float32) return call(openblas().sgemm, 1.0F, kept);
-  if (kernel.type == ElementType::float64) return call(openblas().dgemm, 1.0, kept);
+  if (kernel.type == ElementType::float32) return call(blas.sgemm, 1.0F, kept);
+  if (kernel.type == ElementType::float64) return call(blas.dgemm, 1.0, kept);
   if (kernel.type == ElementType::complex64) {
     const Complex64 alpha{1, 0};
     const Complex64 beta{kept, 0};
-    return call(openblas().cgemm, &alpha, &beta);
+    return call(blas.cgemm, &alpha, &beta);
   }
   const Complex128 alpha{1, 0};
   const Complex128 beta{kept, 0};
-  call(openblas().zgemm, &alpha, &beta);
+  call(blas.zgemm, &alpha, &beta);
 }
 
 /// How many tiles c is cut into, down and across. Each tile packs its own panels of a and b, so
@@ -110,13 +171,15 @@ Extent tile_counts(const MatmulKernel& kernel, int threads) {
 
 }  // namespace
 
-void load_openblas() { openblas(); }
+void load_openblas(int threads) { openblas(threads); }
 
 void run_on_cpu(const MatmulKernel& kernel, ThreadPool& pool) {
   const int threads = std::min(pool.threads(), kMostCallers);
   const Extent tiles = tile_counts(kernel, threads);
+  OpenBlas& blas = openblas(threads);
   pool.for_each_on_workers(tiles.rows * tiles.columns, threads, [&](Index tile, int /*worker*/) {
-    multiply_tile(kernel, share({0, kernel.rows}, tiles.rows, tile / tiles.columns),
+    const std::scoped_lock turn(blas.callers);
+    multiply_tile(blas, kernel, share({0, kernel.rows}, tiles.rows, tile / tiles.columns),
                   share({0, kernel.columns}, tiles.columns, tile % tiles.columns));
   });
 }

@@ -13,7 +13,7 @@ class Cublas;
 
 /// Both load their library on first use, and throw DeviceError if it is not installed.
 [[nodiscard]] std::shared_ptr<Cublas> make_cublas();
-void load_openblas();
+void load_openblas(int threads);
 
 /// c = a * b, or c += a * b. All are row-major; a and c are dense.
 /// `columns`, `inner` and `b_stride` fit in an int, as BLAS wants them.

@@ -22,7 +22,7 @@ std::shared_ptr<Cublas> start_blas(Device& device) {
 #if GPUPROC_HAVE_CUDA
   if (device.backend() == Backend::cuda) return device.borrow<Cublas>("cublas", make_cublas);
 #endif
-  if (device.backend() == Backend::cpu) load_openblas();
+  if (device.backend() == Backend::cpu) load_openblas(device.pool().threads());
   return nullptr;
 }
 
