@@ -8,6 +8,8 @@
 #include <atomic>
 #include <cstdio>
 
+#include "apps/gpuproc/process.hpp"
+
 namespace gpuproc {
 namespace {
 
@@ -42,7 +44,11 @@ const log::Listener& stderr_log() {
 }
 
 void ConsoleOptions::declare_json(OptionTable& table) {
-  table.flag("json", json, "Print one JSON object on stdout");
+  Option& option = table.flag("json", json, "Print one JSON object on stdout");
+  option.set = [this, store = option.set](const std::string& text) {
+    store(text);
+    report_failures_as_json(json);
+  };
 }
 
 void ConsoleOptions::declare_quiet(OptionTable& table, const char* help) {

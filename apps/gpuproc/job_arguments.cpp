@@ -1,6 +1,6 @@
 #include "apps/gpuproc/job_arguments.hpp"
 
-#include "apps/gpuproc/launcher.hpp"
+#include "apps/gpuproc/process.hpp"
 
 namespace gpuproc {
 namespace {
@@ -11,12 +11,13 @@ void extend_shard(Option& shard, JobArguments& job) {
   if (job.request.in_batch) shard.help = "Take only share K of N of the files, from 0";
   shard.help += "; auto asks Slurm or MPI";
   shard.set = [&job](const std::string& text) {
+    job.rank.reset();
     if (text != "auto") {
       job.request.job.shard = parse_shard(text);
       job.session.gpu_turn = job.request.job.shard->index;
       return;
     }
-    const Rank rank = rank_from_launcher();
+    const Rank& rank = job.rank.emplace(rank_from_launcher());
     job.request.job.shard = {rank.index, rank.count};
     job.session.gpu_turn = rank.place_on_node;
   };
@@ -73,8 +74,18 @@ bool JobArguments::parse(Arguments& arguments, const Words& words) {
   for (const std::string& input : inputs) request.inputs.push_back({input});
   request.output = {output};
   request.options = own.given();
+  spare_config_file(arguments);
+  if (request.job.max_memory) keep_little_free_memory();
   console.set_log_level();
+  if (const std::optional<Shard>& shard = request.job.shard) {
+    log::info("shard {}/{}{}", shard->index, shard->count, rank ? ", by " + rank->launcher : "");
+  }
+  if (rank && !rank->doubt.empty()) log::warning("{}", rank->doubt);
   return true;
+}
+
+void JobArguments::spare_config_file(const Arguments& arguments) {
+  if (!arguments.config_file().empty()) request.spared.emplace_back(arguments.config_file());
 }
 
 }  // namespace gpuproc

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string>
+
 #include "core/index.hpp"
 
 namespace gpuproc {
@@ -9,6 +11,8 @@ struct Rank {
   Index index = 0;
   Index count = 1;
   Index place_on_node = 0;  ///< Neighbours on a node differ in this; it picks the GPU.
+  std::string launcher;     ///< For the log: "srun".
+  std::string doubt;        ///< A warning, if the user may have meant something else.
 };
 
 /// From what Slurm, Open MPI or MPICH put in the environment. Throws UsageError.

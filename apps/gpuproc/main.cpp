@@ -36,6 +36,7 @@ int dispatch(std::vector<std::string> words) {
     return 0;
   }
   const Command& command = take_command(words);
+  if (command.name != "batch") watch_process();  // A batch has its workers watched instead.
   Arguments arguments = command.arguments();
   return command.run(arguments, words);
 }
@@ -46,8 +47,10 @@ int dispatch(std::vector<std::string> words) {
 int main(int argc, char** argv) {
   try {
     const std::vector<std::string> words(argv + 1, argv + argc);
+    gpuproc::prepare_process();
     // Looked for by hand, so that a bad command line is reported as JSON too.
-    gpuproc::guard_process(std::find(words.begin(), words.end(), "--json") != words.end());
+    gpuproc::report_failures_as_json(std::find(words.begin(), words.end(), "--json") !=
+                                     words.end());
     const gpuproc::log::Scope scope(&gpuproc::stderr_log());
     gpuproc::end_process(gpuproc::dispatch(words));
   } catch (const std::exception& error) {

@@ -1,25 +1,28 @@
 #include "apps/gpuproc/process.hpp"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <array>
 #include <atomic>
-#include <csignal>
 #include <cstdlib>
 #include <cstring>
 #include <mutex>
-#include <thread>
 
 #include "apps/gpuproc/console.hpp"
+#include "core/start_thread.hpp"
 #include "io/container.hpp"
 #include "io/publish/staged_path.hpp"
+#include "io/stall_watch.hpp"
 #include "job/report.hpp"
 
 namespace gpuproc {
 namespace {
 
-bool report_as_json = false;
+std::atomic<bool> report_as_json = false;
+LastWords take_last_words;
 std::recursive_mutex ending;  // Taken for good by the first thread that ends the process.
 
 /// Or the first file opened would take a closed stream's number, and receive its text.
@@ -41,28 +44,67 @@ std::atomic<bool> hdf5_crashed = false;
 
 /// HDF5 trusts a file's metadata, and crashes on some damage to it. The thread that waits for
 /// signals then cleans up and reports; a crash anywhere else takes its usual course.
-[[maybe_unused]] void on_crash(int number) {
+void on_crash(int number) {
   std::signal(number, SIG_DFL);
   if (is_inside_hdf5()) {
     hdf5_crashed = true;
     kill(getpid(), SIGTERM);
     sleep(2);  // The clean-up could wait for a lock that this thread holds.
+    if (!take_last_words) {
+      constexpr std::string_view kLine = "gpuproc: error: HDF5 crashed on a damaged file\n";
+      std::ignore = write(STDERR_FILENO, kLine.data(), kLine.size());
+      _exit(static_cast<int>(Fault::input));
+    }
   }
   raise(number);
 }
 
-[[noreturn]] void fail(int exit_code, const std::string& message) {
+void catch_crashes() {
+  struct sigaction action {};
+  action.sa_handler = on_crash;
+  action.sa_flags = SA_ONSTACK;
+  sigaction(SIGABRT, &action, nullptr);
+#ifndef GPUPROC_SANITIZED
+  // A loop in a file's index sends HDF5 into a recursion that leaves the handler no stack.
+  static std::array<char, 64 * kKiB> spare;
+  const stack_t stack{.ss_sp = spare.data(), .ss_size = spare.size()};
+  sigaltstack(&stack, nullptr);
+  for (const int number : {SIGSEGV, SIGBUS, SIGFPE}) sigaction(number, &action, nullptr);
+#endif
+}
+
+[[noreturn]] void fail(const Error& error, bool damage) {
   ending.lock();
   StagedPath::abandon_all();
-  stderr_log()(log::Level::error, message);
-  if (report_as_json) print_line(Json(failure_report(exit_code, message)).text());
+  const int exit_code = static_cast<int>(error.fault());
+  if (take_last_words) {
+    take_last_words(error, damage);
+  } else {
+    stderr_log()(log::Level::error, error.what());
+    if (report_as_json) print_line(Json(failure_report(exit_code, error.what())).text());
+  }
   end_process(exit_code);
+}
+
+[[noreturn]] void fail_on_damage(const char* symptom) {
+  fail(InputError("the HDF5 library {} after opening {}, which is most likely damaged", symptom,
+                  last_opened_hdf5()),
+       true);
+}
+
+[[noreturn]] void watch(const sigset_t& stops) {
+  constexpr timespec kQuarterSecond{0, 250'000'000};
+  for (StallWatch hdf5; !hdf5.is_stalled();) {
+    const int number = sigtimedwait(&stops, nullptr, &kQuarterSecond);
+    if (hdf5_crashed) fail_on_damage("crashed");
+    if (number > 0) fail(stopped_by(number), false);
+  }
+  fail_on_damage("hung");
 }
 
 }  // namespace
 
-void guard_process(bool json) {
-  report_as_json = json;
+void prepare_process() {
   occupy_standard_streams();
   allow_many_files();
   // Each of the eight default work queues lengthens CUDA's start; a pipeline needs few.
@@ -70,28 +112,37 @@ void guard_process(bool json) {
   // A closed pipe or a file size limit then fails the write, which is reported as any other.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
+}
+
+void report_failures_as_json(bool json) { report_as_json = json; }
+
+void keep_little_free_memory() {
+  mallopt(M_MMAP_THRESHOLD, kMiB);
+  mallopt(M_TRIM_THRESHOLD, 2 * kMiB);
+}
+
+sigset_t stop_signals() {
   sigset_t stops;
   sigemptyset(&stops);
   sigaddset(&stops, SIGINT);
   sigaddset(&stops, SIGTERM);
-  if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN) {  // nohup asks us to outlive the terminal.
-    std::signal(SIGHUP, SIG_DFL);
-    sigaddset(&stops, SIGHUP);
-  }
+  struct sigaction hangup {};
+  sigaction(SIGHUP, nullptr, &hangup);
+  if (hangup.sa_handler != SIG_IGN) sigaddset(&stops, SIGHUP);
+  return stops;
+}
+
+Error stopped_by(int signal) {
+  return {static_cast<Fault>(128 + signal),
+          fmt::format("stopped by signal {} ({})", signal, strsignal(signal))};
+}
+
+void watch_process(LastWords last_words) {
+  take_last_words = std::move(last_words);
+  const sigset_t stops = stop_signals();
   pthread_sigmask(SIG_BLOCK, &stops, nullptr);
-#ifndef GPUPROC_SANITIZED
-  for (const int number : {SIGSEGV, SIGBUS, SIGFPE}) std::signal(number, on_crash);
-#endif
-  std::thread([stops] {
-    int number = 0;
-    sigwait(&stops, &number);
-    if (hdf5_crashed) {
-      end_process(
-          InputError("the HDF5 library crashed after opening {}, which is most likely damaged",
-                     last_opened_hdf5()));
-    }
-    fail(128 + number, fmt::format("stopped by signal {} ({})", number, strsignal(number)));
-  }).detach();
+  catch_crashes();
+  start_thread([stops] { watch(stops); }).detach();
 }
 
 void end_process(int exit_code) {
@@ -100,6 +151,6 @@ void end_process(int exit_code) {
   _exit(exit_code);
 }
 
-void end_process(const Error& error) { fail(static_cast<int>(error.fault()), error.what()); }
+void end_process(const Error& error) { fail(error, false); }
 
 }  // namespace gpuproc

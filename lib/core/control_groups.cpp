@@ -4,6 +4,7 @@
 #include <map>
 
 #include "core/text.hpp"
+#include "core/text_file.hpp"
 
 namespace gpuproc {
 namespace {
@@ -69,15 +70,6 @@ Index tightest(const std::string& controller, const Limit& limit_of) {
 }
 
 }  // namespace
-
-std::string value_after(const fs::path& file, std::string_view key) {
-  std::ifstream lines(file);
-  for (std::string line; std::getline(lines, line);) {
-    if (!line.starts_with(key)) continue;
-    return line.substr(std::min(line.size(), line.find_first_not_of(" \t:", key.size())));
-  }
-  return {};
-}
 
 Index memory_left_in_control_groups() {
   return tightest("memory", [](const Group& group) {

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <filesystem>
-#include <string>
-
 #include "core/index.hpp"
 
 /// Schedulers and containers limit a process by control groups, of version 1 or 2. Neither
@@ -14,8 +11,5 @@ namespace gpuproc {
 [[nodiscard]] Index memory_left_in_control_groups();
 /// The quota of CPU time, in whole CPUs, rounded up.
 [[nodiscard]] Index cpus_in_control_groups();
-
-/// The rest of the first line of a kernel's text file that starts with `key`; empty without one.
-[[nodiscard]] std::string value_after(const std::filesystem::path& file, std::string_view key);
 
 }  // namespace gpuproc

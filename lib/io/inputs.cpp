@@ -17,11 +17,16 @@ void Inputs::note_file(const fs::path& path) { context_->files.add(path); }
 
 std::vector<fs::path> Inputs::files() const { return context_->files.paths(); }
 
+void Inputs::for_each_in_series(const FileVisitor& visit) const {
+  context_->files.for_each_in_series(visit);
+}
+
 bool Inputs::includes(const fs::path& path) const {
   std::error_code missing;
   const fs::path name = fs::canonical(path, missing).filename();
   if (missing) return false;
   bool found = context_->files.includes(path);
+  for (const fs::path& file : spared_) found = found || is_or_holds(path, file);
   for (const Input& input : inputs_) {
     if (found || input.place().in_memory()) continue;
     found = is_or_holds(path, input.path());
@@ -37,16 +42,18 @@ void Inputs::refuse_as_output(const fs::path& output) const {
   if (includes(output)) throw OutputError("{} is an input; choose another output", output.string());
 }
 
-Index Inputs::reserve_caches(std::optional<Index> max_memory, int readers) {
-  return context_->cache.reserve(max_memory, readers);
+Index Inputs::reserve_caches(std::optional<Index> max_memory, int readers, int jobs) {
+  return context_->cache.reserve(max_memory, readers, jobs);
 }
+
+Index Inputs::table_bytes() const { return context_->table_bytes; }
 
 void Inputs::prefetch() const {
   for (const Input& input : inputs_) input.prefetch();
 }
 
-void Inputs::verify_unchanged() const {
-  context_->files.verify_unchanged();
+void Inputs::verify_unchanged(bool by_name) const {
+  context_->files.verify_unchanged(by_name);
   if (const Index loads = context_->cache.loads()) log::debug("loaded {} input chunks", loads);
 }
 

@@ -21,21 +21,30 @@ class Inputs {
   void note_file(const std::filesystem::path& path);
   /// Every file that was opened or noted so far, sorted by name.
   [[nodiscard]] std::vector<std::filesystem::path> files() const;
-  /// True if `path` is, under any name, one of those or a file of an IN, or a directory above one.
+  /// Visits the files that are too many for files(), such as those of a recording's interval.
+  void for_each_in_series(const FileVisitor& visit) const;
+  /// Protects a file from being replaced, although no value comes from it.
+  void spare(const std::filesystem::path& path) { spared_.push_back(path); }
+  /// True if `path` is, under any name, one of all those or a file of an IN, or a directory above
+  /// one.
   [[nodiscard]] bool includes(const std::filesystem::path& path) const;
   /// Throws OutputError if includes(output).
   void refuse_as_output(const std::filesystem::path& output) const;
 
   /// Sizes the chunk cache for a job under `max_memory`; returns the bytes that it takes of that.
-  /// `readers` pipelines will read different rows at once.
-  [[nodiscard]] Index reserve_caches(std::optional<Index> max_memory, int readers = 1);
+  /// `readers` pipelines will read different rows at once, in one of `jobs` side by side.
+  [[nodiscard]] Index reserve_caches(std::optional<Index> max_memory, int readers = 1,
+                                     int jobs = 1);
+  /// The size of what was read whole when the inputs were opened, such as the list of gates.
+  [[nodiscard]] Index table_bytes() const;
   void prefetch() const;
-  /// Throws InputError if a file has been written to since it was opened.
-  void verify_unchanged() const;
+  /// See FileSet::verify_unchanged().
+  void verify_unchanged(bool by_name = false) const;
 
  private:
   ContextPtr context_;
   std::deque<Input> inputs_;
+  std::vector<std::filesystem::path> spared_;
 };
 
 }  // namespace gpuproc

@@ -44,7 +44,8 @@ void PosixFile::write(Index offset, Index bytes, const std::byte* data) const {
 }
 
 void PosixFile::reserve(Index offset, Index bytes) const {
-  if (bytes > 0 && fallocate(descriptor_, 0, offset, bytes) != 0 && errno != EOPNOTSUPP) {
+  if (bytes > 0 && fallocate(descriptor_, 0, offset, bytes) != 0 && errno != EOPNOTSUPP &&
+      errno != ENOSYS) {
     fail("make room for");
   }
 }

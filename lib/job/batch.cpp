@@ -1,8 +1,11 @@
 #include "job/batch.hpp"
 
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include "core/start_thread.hpp"
 #include "device/gpus.hpp"
+#include "io/parts/parts.hpp"
 #include "ops/catalogue.hpp"
 
 namespace gpuproc {
@@ -11,32 +14,47 @@ namespace fs = std::filesystem;
 
 namespace {
 
-std::optional<std::pair<std::uintmax_t, std::uintmax_t>> identity_of(const std::string& path) {
+std::optional<Batch::Identity> identity_of(const std::string& path) {
   struct stat status {};
   if (stat(path.c_str(), &status) != 0) return std::nullopt;
-  return std::pair(status.st_dev, status.st_ino);
+  return Batch::Identity{status.st_dev, status.st_ino};
 }
 
+/// The end of 2019.08.29 or of raw.001 is no extension, and a directory has none.
 std::string stem_of(const std::string& input) {
   std::error_code unknown;
-  const fs::path path = fs::absolute(input, unknown).lexically_normal();
-  return (path.has_filename() ? path : path.parent_path()).stem().string();
+  fs::path path = fs::absolute(input, unknown).lexically_normal();
+  if (!path.has_filename()) path = path.parent_path();
+  const bool numbered =
+      path.extension().string().find_first_not_of(".0123456789") == std::string::npos;
+  return numbered || fs::is_directory(path, unknown) ? path.filename() : path.stem();
 }
 
 }  // namespace
 
 Batch::Batch(Request model, const std::vector<std::string>& inputs, BatchOptions options,
              const SessionOptions& session)
-    : model_(std::move(model)), options_(std::move(options)) {
+    : model_(std::move(model)), options_(std::move(options)), session_options_(session) {
   model_.in_batch = true;
   const Format& format = model_.format(model_.make_task().get());
   model_.refuse_conflicts(format);
   if (options_.csv) table_of(model_.operation);
   suffix_ = format.suffix;
   take_share_of(inputs);
-  open_sessions(session);
+  model_.listing = std::make_shared<FolderListing>(options_.folder);
+}
+
+void Batch::make_folder() const {
   std::error_code error;
-  if (!model_.job.dry_run) fs::create_directories(options_.folder, error);
+  if (model_.job.dry_run) {
+    fs::path above = fs::absolute(options_.folder);
+    while (!fs::exists(above, error) && above.has_relative_path()) above = above.parent_path();
+    const bool there = fs::is_directory(options_.folder, error);
+    error.assign(there || access((above / ".").c_str(), W_OK) == 0 ? 0 : errno,
+                 std::generic_category());
+  } else {
+    fs::create_directories(options_.folder, error);
+  }
   if (error)
     throw OutputError("cannot make the directory {}: {}", options_.folder, error.message());
 }
@@ -55,14 +73,15 @@ void Batch::take_share_of(const std::vector<std::string>& inputs) {
           "its own batch and --out-dir",
           *owner->second, input, stem);
     }
+    files_.push_back({input, stem});
     // Dealt in turn, as neighbours in a list tend to be alike.
-    if (i % options_.shard.count == options_.shard.index) files_.push_back({input, stem});
-    if (const auto identity = identity_of(input)) input_identities_.push_back(*identity);
+    if (i % options_.shard.count == options_.shard.index) share_.push_back(i);
+    if (const auto identity = identity_of(input)) spare(*identity);
   }
-  std::ranges::sort(input_identities_);
 }
 
-void Batch::open_sessions(SessionOptions options) {
+void Batch::open_sessions(Index files) {
+  SessionOptions options = session_options_;
   const auto pool = std::make_shared<ThreadPool>(static_cast<int>(options.threads));
   std::vector<std::shared_ptr<LazyDevice>> devices(options_.every_gpu ? gpu_count() : 1);
   for (int i = 0; i < length_of(devices); ++i) {
@@ -76,31 +95,63 @@ void Batch::open_sessions(SessionOptions options) {
   // memory is not split unasked.
   const Index wanted = options_.jobs ? std::max(*options_.jobs, length_of(devices))
                                      : length_of(devices) * (model_.job.max_memory ? 1 : 2);
-  const auto count = static_cast<int>(std::clamp<Index>(size(), 1, wanted));
+  const auto count = static_cast<int>(std::clamp<Index>(files, 1, wanted));
   for (int i = 0; i < count; ++i) sessions_.emplace_back(devices[i % devices.size()], count);
 }
 
-Request Batch::request_for(const File& file) const {
-  const auto named = [&](const std::string& suffix) {
-    return fs::path(options_.folder) / (file.stem + suffix);
-  };
+std::string Batch::output_of(Index file) const {
+  return fs::path(options_.folder) / (files_[file].stem + suffix_);
+}
+
+Request Batch::request_for(Index file) const {
+  const std::string named = fs::path(options_.folder) / files_[file].stem;
   Request request = model_;
-  request.inputs = {{file.input}};
-  request.output = {named(suffix_)};
-  if (options_.csv) request.job.csv = named(".csv");
-  if (options_.png) request.job.png = named(".png");
-  if (request.job.max_memory) *request.job.max_memory /= length_of(sessions_);
+  request.inputs = {{files_[file].input}};
+  request.output = {output_of(file)};
+  JobOptions& job = request.job;
+  if (options_.csv) job.csv = named + ".csv";
+  if (options_.png) job.png = named + ".png";
+  if (job.max_memory && !sessions_.empty()) *job.max_memory /= length_of(sessions_);
+  if (files_[file].half_published && !job.skip_existing) job.overwrite = true;
   return request;
 }
 
-void Batch::refuse_inputs_as_outputs(const Request& request) const {
-  for (const std::string& output :
-       {request.output.path.string(), request.job.csv, request.job.png}) {
-    const auto identity = identity_of(output);
-    if (identity && std::ranges::binary_search(input_identities_, *identity)) {
-      throw OutputError("{} is an input; choose another --out-dir", output);
-    }
+std::map<Batch::Identity, std::string> Batch::replaced_by(const Request& request) const {
+  std::map<Identity, std::string> found;
+  const auto add = [&found](const std::string& path) {
+    if (const auto identity = identity_of(path)) found.emplace(*identity, path);
+  };
+  const fs::path& output = request.output.path;
+  for (const std::string& path : {output.string(), request.job.csv, request.job.png}) add(path);
+  if (!request.job.overwrite) return found;
+  std::error_code not_a_directory;
+  for (const fs::path& file : fs::directory_iterator(output, not_a_directory)) add(file);
+  for (const FoundParts& job : find_parts(output, *request.listing)) {
+    for (const Index part : job.parts) add(job.set.path(part));
   }
+  return found;
+}
+
+bool Batch::replaces_files() const {
+  return model_.job.overwrite && input_count() > 1 &&
+         std::ranges::any_of(
+             share_, [this](Index file) { return !replaced_by(request_for(file)).empty(); });
+}
+
+std::vector<Batch::Identity> Batch::files_read_by(Index file) const {
+  const log::Scope silence(nullptr);
+  ThreadPool pool(1);
+  Inputs inputs({{files_[file].input}}, pool, model_.job.reading);
+  try {
+    std::ignore = model_.make_task()->open(inputs);
+  } catch (const std::exception& error) {
+    log::debug("{}", error.what());  // Its own job reports that.
+  }
+  std::vector<Identity> identities;
+  for (const fs::path& path : inputs.files()) {
+    if (const auto identity = identity_of(path)) identities.push_back(*identity);
+  }
+  return identities;
 }
 
 Report Batch::report_failure(const Request& request, const Error& error) const {
@@ -116,34 +167,54 @@ Report Batch::report_failure(const Request& request, const Error& error) const {
   return report;
 }
 
-Index Batch::run(const Listener& listener) {
+Report Batch::give_up(Index file, const Error& error) const {
+  const Request request = request_for(file);
+  const fs::path& output = request.output.path;
+  if (!request.job.dry_run) {
+    for (const std::string& path : {output.string(), request.job.csv, request.job.png}) {
+      if (!path.empty()) StagedPath::remove_leftovers(path);
+    }
+    StagedPath::remove_leftovers_of_parts(output, FolderListing(options_.folder));
+  }
+  return report_failure(request, error);
+}
+
+void Batch::run(const std::vector<Index>& files, const Listener& listener) {
+  open_sessions(length_of(files));
+  make_folder();
   const Callbacks callbacks{.log = log::listener() != nullptr ? *log::listener() : log::Listener()};
-  std::atomic<Index> failures = 0;
   const auto attempt = [&](Index file, const Request& request, const std::function<void()>& work) {
     const log::Scope scope(&callbacks.log);
     try {
       work();
     } catch (const std::exception& error) {
-      ++failures;
-      listener(file, request.output.path, report_failure(request, as_error(error)));
+      listener.failed(file, report_failure(request, as_error(error)));
     }
   };
   // Each session flushes its last file on a thread of its own, while it computes the next.
   const auto count = static_cast<int>(sessions_.size());
   std::vector<std::jthread> flushes(count);
-  ThreadPool(count).for_each_on_workers(size(), count, [&](Index file, int session) {
-    const Request request = request_for(files_[file]);
+  ThreadPool(count).for_each_on_workers(length_of(files), count, [&](Index i, int session) {
+    const Index file = files[i];
+    const Request request = request_for(file);
+    listener.started(file);
     attempt(file, request, [&] {
-      refuse_inputs_as_outputs(request);
+      for (const auto& [identity, path] : replaced_by(request)) {
+        if (spared_.contains(identity))
+          throw OutputError("{} is an input; choose another --out-dir", path);
+      }
       Publish publish = sessions_[session].compute(request, callbacks);
       flushes[session] = {};
-      flushes[session] = std::jthread([&, file, request, publish = std::move(publish)] {
-        attempt(file, request, [&] { listener(file, request.output.path, publish()); });
+      listener.computed(file);
+      flushes[session] = start_thread([&, file, request, publish = std::move(publish)]() mutable {
+        // The job's lock files go with `publish`, and must be gone when it is reported.
+        attempt(file, request, [&] {
+          const Report report = std::exchange(publish, {})();
+          listener.succeeded(file, report);
+        });
       });
     });
   });
-  flushes.clear();
-  return failures;
 }
 
 }  // namespace gpuproc

@@ -1,9 +1,12 @@
 #include "job/job.hpp"
 
+#include "core/control_groups.hpp"
 #include "core/version.hpp"
 #include "device/trace.hpp"
 #include "io/parts/part_file.hpp"
 #include "io/parts/part_reader.hpp"
+#include "job/earlier_jobs.hpp"
+#include "job/outcome.hpp"
 #include "job/publication.hpp"
 #include "job/record.hpp"
 #include "job/share_context.hpp"
@@ -44,23 +47,35 @@ class Job final : public PassContext {
         format_(request.format(task_.get())),
         inputs_(counted_inputs(request), session.pool(), options_.reading) {
     request.refuse_conflicts(format_);
+    for (const std::filesystem::path& file : request.spared) inputs_.spare(file);
   }
 
   Publish compute() {
     check_stop();
-    open();
+    refuse_input_as_output();
+    const EarlierJobs earlier(request_, pool());
+    open(earlier);
     publication_ = std::make_shared<Publication>(request_, route_, format_, inputs_, pool());
+    earlier.remove_unfinished_parts(route_);
+    if (route_.assembly != Assembly::none) {
+      for (const PartSet& set : earlier.made_obsolete_by(route_)) {
+        publication_->remove_afterwards(set, &inputs_);
+      }
+    }
     if (!route_.skipped.empty()) {
       log::info("skipped: {} exists", route_.skipped);
     } else if (options_.dry_run) {
       if (rows_) totals_ = row_pipelines().plan();
+      check_room();
     } else {
       if (rows_) compute_rows();
       assemble();
     }
     publication_->make_companions(operation_, pool());
     check_stop();
-    return [publication = publication_, report = make_report(), news = describe_result()] {
+    const Outcome outcome{request_, route_, layout_, totals_, rows_.get(), pass_facts_};
+    return [publication = publication_, report = make_report(outcome, session_),
+            news = describe_result(outcome)] {
       const TraceRange trace("publish");
       publication->publish();
       if (!news.empty()) log::info("wrote {}", news);
@@ -70,7 +85,8 @@ class Job final : public PassContext {
 
   [[nodiscard]] ThreadPool& pool() const override { return session_.pool(); }
   [[nodiscard]] Index max_memory() const override {
-    return options_.max_memory.value_or(kDefaultPassMemory);
+    const Index free = std::max(memory_left_in_control_groups() / 2 / session_.sharers(), kMiB);
+    return std::min(options_.max_memory.value_or(kDefaultPassMemory), free);
   }
 
   void run(const Computation& computation, Sink& sink) override {
@@ -106,14 +122,19 @@ class Job final : public PassContext {
 
  private:
   /// Finds out what there is to do, and reads no more than that takes.
-  void open() {
+  void open(const EarlierJobs& earlier) {
     const TraceRange trace("open");
-    refuse_input_as_output();
     if (const std::optional<Route> done = route_if_done(request_, format_, pool())) {
       route_ = *done;
+      request_.is_merge() ? earlier.warn_of_unmerged_parts()
+                          : warn_if_from_another_job(request_, format_, *task_, inputs_);
       return;
     }
-    request_.is_merge() ? open_parts() : open_inputs();
+    if (request_.is_merge() && earlier.last_had_published() && earlier.parts().empty()) {
+      route_.skipped = request_.output.path;  // That was this merge --copy, which is now complete.
+      return;
+    }
+    request_.is_merge() ? open_parts(earlier.parts()) : open_inputs();
     refuse_input_as_output();  // By now the files that options and links name are known too.
     if (!options_.csv.empty()) table_of(operation_);
     if (route_.assembly == Assembly::view && route_.parts->count > kUsuallyOpenable) {
@@ -140,7 +161,7 @@ class Job final : public PassContext {
     for (const Index part : route_.to_compute.wanted) {
       if (route_.parts) inputs_.refuse_as_output(route_.parts->path(part));
     }
-    const Json names = input_names();
+    const Json names = input_names(request_);
     const auto* name = std::get_if<std::string>(&names.value());
     layout_.attributes.insert({{"gpuproc_version", version()},
                                {"format_version", kFormatVersion},
@@ -149,8 +170,8 @@ class Job final : public PassContext {
                                {"options", record.text()}});
   }
 
-  void open_parts() {
-    route_ = route_to_merge(request_, pool());
+  void open_parts(const std::vector<FoundParts>& jobs) {
+    route_ = route_to_merge(request_, jobs, pool());
     const PartSet& set = *route_.parts;
     for (Index part = 0; part < set.count; ++part) inputs_.note_file(set.path(part));
     layout_ = read_whole_layout(set, pool());
@@ -164,6 +185,20 @@ class Job final : public PassContext {
 
   void refuse_input_as_output() const {
     if (!request_.output.in_memory()) inputs_.refuse_as_output(request_.output.path);
+  }
+
+  /// For a dry run. A real one finds out as it creates each file.
+  void check_room() const {
+    const bool copies = rows_ || route_.assembly == Assembly::copy;
+    if (request_.output.in_memory() || options_.writing.gzip_level || !copies) return;
+    const Index bytes = output_bytes(request_, route_, layout_);
+    const Index files = rows_ ? std::max<Index>(1, length_of(route_.to_compute.wanted)) : 1;
+    require_room(request_.output.path, 0, bytes / files);
+    try {
+      require_room(request_.output.path, bytes, 0);
+    } catch (const OutputError& error) {
+      log::warning("{}", error.what());  // A dry run is how one learns how much room to make.
+    }
   }
 
   [[nodiscard]] Progress progress() const {
@@ -193,9 +228,12 @@ class Job final : public PassContext {
   void write_share(const Pipelines::Turn& turn, int sharers) const {
     std::optional<StagedPath> part;
     if (route_.parts) {
-      part.emplace(route_.parts->path(turn.share),
-                   PublishOptions{.overwrite = true, .sync = !options_.no_sync});
-      turn.fill(*create_part(*part, layout_, *route_.parts, turn.share, options_.writing, pool()));
+      part.emplace(route_.parts->path(turn.share), PublishOptions{.overwrite = true,
+                                                                  .sync = !options_.no_sync,
+                                                                  .part_of = request_.output.path});
+      Layout marked = layout_;
+      if (!options_.shard) marked.attributes[kPartOfWholeJob] = Index{1};
+      turn.fill(*create_part(*part, marked, *route_.parts, turn.share, options_.writing, pool()));
     } else {
       turn.fill(*publication_->draft().create(layout_));
     }
@@ -234,11 +272,6 @@ class Job final : public PassContext {
     written_.reset();
     inputs_.verify_unchanged();
     if (options_.max_memory && publication_->has_companions()) session_.release_buffers();
-
-    if (!options_.parts || request_.in_batch) return;
-    for (const FoundParts& unfinished : find_parts(request_.output.path)) {
-      if (unfinished.set != route_.parts) publication_->remove_afterwards(unfinished.set, &inputs_);
-    }
   }
 
   void run_passes(Pass::When when) {
@@ -249,83 +282,6 @@ class Job final : public PassContext {
       const TraceRange trace(pass.name);
       pass_facts_.merge(pass.run(*this));
     }
-  }
-
-  /// The path as it was given; a list of them if the operation takes several.
-  [[nodiscard]] Json input_names() const {
-    Json::Array names;
-    for (const Place& input : request_.inputs) names.emplace_back(input.path.string());
-    if (request_.operation->inputs == Operation::InputCount::several) return names;
-    return names.empty() ? Json("") : names.front();
-  }
-
-  /// Of the datasets that this job writes.
-  [[nodiscard]] Index output_bytes() const {
-    if (!route_.skipped.empty()) return 0;
-    Index bytes = options_.shard ? 0 : layout_.later_pass_bytes;
-    if (!rows_ || !route_.parts) return bytes + layout_.bytes();
-    for (const Index part : route_.to_compute.wanted)
-      bytes += bytes_in_part(layout_, *route_.parts, part);
-    return bytes;
-  }
-
-  [[nodiscard]] Report make_report() const {
-    const bool skipped = !route_.skipped.empty();
-    Json::Object facts{{"status", skipped            ? "skipped"
-                                  : options_.dry_run ? "dry-run"
-                                                     : "ok"},
-                       {"command", request_.command()}};
-    if (!request_.is_merge()) facts.push_back({"input", input_names()});
-    append(facts, {{"output", request_.output.path.string()}, {"output_bytes", output_bytes()}});
-    if (!request_.is_merge()) {
-      append(facts, {{"device", session_.device().name()},
-                     {"chunk_count", totals_.chunk_count},
-                     {"chunk_rows", totals_.chunk_rows},
-                     {"working_bytes", totals_.working_bytes},
-                     {"read_seconds", totals_.seconds.read},
-                     {"compute_seconds", totals_.seconds.compute},
-                     {"write_seconds", totals_.seconds.write}});
-    }
-    if (rows_ && !skipped) append(facts, rows_->summary());
-    append(facts, pass_facts_);
-    if (route_.parts) {
-      append(facts, {{"job_hash", route_.parts->hash},
-                     {"part_count", route_.parts->count},
-                     {"parts_computed", length_of(route_.to_compute.wanted)}});
-    }
-    if (route_.parts && options_.shard) {
-      append(facts, {{"part", options_.shard->index},
-                     {"part_file", route_.parts->path(options_.shard->index).string()}});
-    }
-    return {facts, options_.dry_run && !skipped ? describe_plan() : std::vector<std::string>()};
-  }
-
-  [[nodiscard]] std::vector<std::string> describe_plan() const {
-    std::vector<std::string> lines;
-    for (const Dataset& dataset : layout_.datasets) {
-      lines.push_back(fmt::format("/{} {} {}", dataset.name, to_string(layout_.shape(dataset)),
-                                  to_string(native_encoding(dataset.type))));
-    }
-    const std::string size = format_size(output_bytes());
-    lines.push_back(
-        !rows_ ? fmt::format("{} from {} parts", size, route_.parts->count)
-               : fmt::format("{} in {} chunks of up to {} rows on {}, with {} of working memory",
-                             size, totals_.chunk_count, totals_.chunk_rows,
-                             session_.device().name(), format_size(totals_.working_bytes)));
-    return lines;
-  }
-
-  /// For the log: what was written, if anything was.
-  [[nodiscard]] std::string describe_result() const {
-    if (options_.dry_run || !route_.skipped.empty()) return "";
-    const std::string output = request_.output.path.string();
-    if (options_.shard) return route_.parts->path(options_.shard->index);
-    if (route_.assembly == Assembly::none) return "the parts that " + output + " lacked";
-    const std::string size = format_size(layout_.bytes() + layout_.later_pass_bytes);
-    if (!route_.parts) return fmt::format("{} ({}, {} chunks)", output, size, totals_.chunk_count);
-    return fmt::format("{} ({}, {} {} parts)", output, size,
-                       route_.assembly == Assembly::copy ? "copied from" : "a view of",
-                       route_.parts->count);
   }
 
   const Request& request_;

@@ -1,10 +1,25 @@
 #include "job/pipelines.hpp"
 
+#include "core/control_groups.hpp"
+
 namespace gpuproc {
 namespace {
 
 /// Writers mostly wait for the disk, so a few are worth having on any number of CPUs.
 constexpr int kFewPipelines = 4;
+
+/// What --max-memory leaves for buffers, of which the job needs at least `least`.
+std::optional<Index> cap_on_buffers(std::optional<Index> max_memory, const Inputs& inputs,
+                                    Index least) {
+  constexpr Index kUncounted = 8 * kMiB;  // As the program's own memory is.
+  const Index tables = inputs.table_bytes() - kUncounted;
+  if (!max_memory || tables <= 0) return max_memory;
+  if (*max_memory - tables >= least) return *max_memory - tables;
+  throw DeviceError(About{"max-memory"},
+                    "not enough memory for the lists of gates and pulses and for one row: {} is "
+                    "available, and --max-memory {} would do",
+                    format_size(*max_memory), format_size(tables + least));
+}
 
 /// The pipelines' common progress, and their first failure.
 class Tracker {
@@ -45,17 +60,20 @@ Pipelines::Pipelines(const Computation& computation, Shares shares, const JobOpt
   Device& device = session.device();
   const Index least = std::max<Index>(
       1, minimum_budget([&](Tiling tiling) { return computation.footprint(tiling, device); }));
-  const std::optional<Index> cap = options.max_memory;
+  const std::optional<Index> cap = cap_on_buffers(options.max_memory, inputs, least);
   const Index wanted =
       std::clamp<Index>(std::min({length_of(shares_.wanted), rows_, cap.value_or(kHuge) / least}),
                         1, std::max(session.pool().threads(), kFewPipelines));
   // The caches take up to half of what they are offered, and must leave room for one row.
   std::optional<Index> offered;
-  if (cap) offered = std::min(*cap, 2 * std::clamp<Index>(*cap - least, 0, kHuge));
-  cache_bytes_ = inputs.reserve_caches(offered, static_cast<int>(wanted));
+  if (cap) {
+    offered = std::min({*cap, 2 * std::clamp<Index>(*cap - least, 0, kHuge),
+                        memory_left_in_control_groups() / 2 / session.sharers()});
+  }
+  cache_bytes_ = inputs.reserve_caches(offered, static_cast<int>(wanted), session.sharers());
   // A share of the free memory is a courtesy to other jobs, and no reason to fail.
-  const Index budget =
-      std::min(cap ? *cap - cache_bytes_ : kHuge - 1, std::max(session.usable_memory(), least));
+  const Index free = session.usable_memory() - (device.shares_host_memory() ? cache_bytes_ : 0);
+  const Index budget = std::min(cap ? *cap - cache_bytes_ : kHuge - 1, std::max(free, least));
   count_ = static_cast<int>(std::clamp<Index>(budget / least, 1, wanted));
   budget_ = budget / count_;
 }

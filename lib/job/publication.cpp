@@ -1,8 +1,5 @@
 #include "job/publication.hpp"
 
-#include "job/picture.hpp"
-#include "ops/catalogue.hpp"
-
 namespace gpuproc {
 
 namespace fs = std::filesystem;
@@ -22,14 +19,13 @@ void refuse_same_path(const std::string& first, const std::string& second) {
 
 Publication::Publication(const Request& request, const Route& route, const Format& format,
                          const Inputs& inputs, ThreadPool& pool)
-    : output_(request.output) {
+    : output_(request.output), dry_run_(request.job.dry_run) {
   const JobOptions& options = request.job;
   const bool assembles = route.assembly != Route::Assembly::none;
   PublishOptions publishing = publish_options(options, format);
   publishing.overwrite = route.overwrite;
   if (!options.dry_run) {
     if (assembles) draft_.emplace(format, output_, publishing, options.writing, pool);
-    if (route.skipped == output_.path) StagedPath::remove_leftovers(output_.path);
   } else if (!output_.in_memory()) {
     // A batch makes its folder, but not in a dry run.
     std::error_code unknown;
@@ -37,13 +33,6 @@ Publication::Publication(const Request& request, const Route& route, const Forma
     if (assembles) StagedPath::check_target(output_.path, publishing);
   }
   claim_companions(request, !assembles, inputs);
-  if (!draft_ || output_.in_memory()) return;
-
-  // A copy of an output under another name does not own the parts.
-  const std::optional<PartSet> earlier = parts_behind(output_.path, pool);
-  if (earlier && earlier != route.parts && earlier->output == output_.path) {
-    remove_afterwards(*earlier, &inputs);
-  }
 }
 
 Publication::~Publication() {
@@ -54,20 +43,18 @@ Publication::~Publication() {
 void Publication::claim_companions(const Request& request, bool only_missing,
                                    const Inputs& inputs) {
   const JobOptions& options = request.job;
-  // A resumed job replaces what its killed run published ahead of the output.
-  const PublishOptions publishing{.overwrite = options.overwrite || options.skip_existing,
-                                  .sync = !options.no_sync};
-  const auto claim = [&](const std::string& path, std::optional<StagedPath>& staged) {
-    std::error_code unknown;
-    if (path.empty() || (only_missing && fs::exists(path, unknown))) return;
+  const auto claim = [&](Companion::Kind kind, const std::string& path) {
+    if (path.empty()) return;
     if (!output_.in_memory()) refuse_same_path(output_.path, path);
+    if (!dry_run_) StagedPath::remove_leftovers(path);
+    std::error_code unknown;
+    if (only_missing && fs::exists(path, unknown)) return;
     inputs.refuse_as_output(path);
-    StagedPath::check_target(path, publishing);
-    if (!options.dry_run) staged.emplace(path, publishing);
+    companions_.emplace_back(kind, path, options);
   };
   refuse_same_path(options.csv, options.png);
-  claim(options.csv, csv_);
-  claim(options.png, png_);
+  claim(Companion::Kind::table, options.csv);
+  claim(Companion::Kind::picture, options.png);
 }
 
 void Publication::publish_part(StagedPath& staged) {
@@ -85,29 +72,39 @@ void Publication::remove_afterwards(const PartSet& set, const Inputs* spared) {
   }
 }
 
-void Publication::make_companions(const Operation* operation, ThreadPool& pool) const {
-  if (!has_companions()) return;
-  Inputs written({draft_ ? draft_->place() : output_}, pool);
-  const Container& output = written.only().main();
-  if (csv_) {
-    if (operation == nullptr) operation = maker_of(output.attributes("/"));
-    write_csv(output, table_of(operation), csv_->temporary());
+void Publication::attempt(const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const std::exception& exception) {
+    if (!draft_) throw;
+    if (!failure_) failure_ = as_error(exception);
   }
-  if (png_) draw_output(output, {}, png_->temporary());
+}
+
+void Publication::make_companions(const Operation* operation, ThreadPool& pool) {
+  if (dry_run_ || !has_companions()) return;
+  Inputs written({draft_ ? draft_->place() : output_}, pool);
+  for (Companion& companion : companions_) {
+    attempt([&] { companion.make(written.only().main(), operation); });
+  }
 }
 
 void Publication::publish() {
   added_parts_.clear();  // Publishing can fail after the rename, and OUT must then have its parts.
-  for (std::optional<StagedPath>* staged : {&csv_, &png_}) {
-    if (!*staged) continue;
-    (*staged)->publish();
-    log::info("wrote {}", (*staged)->target().string());
-  }
-  if (draft_) draft_->publish();
-  for (const fs::path& part : obsolete_parts_) {
-    std::error_code error;
-    fs::remove(part, error);
-    if (error) log::warning("cannot remove {}: {}", part.string(), error.message());
+  const auto publish_companions = [this] {
+    for (Companion& companion : companions_) attempt([&] { companion.publish(); });
+  };
+  // Should the run be killed in between: a new OUT gets what it lacks from --skip-existing, and an
+  // old one shows that the job must be run again.
+  std::error_code unknown;
+  const bool replaces = fs::exists(output_.path, unknown);
+  if (replaces) publish_companions();
+  if (draft_) draft_->publish(obsolete_parts_);
+  if (!replaces) publish_companions();
+  if (failure_) {
+    throw Error(failure_->fault(),
+                fmt::format("{}; {} itself is complete", failure_->what(), output_.path.string()),
+                failure_->option());
   }
 }
 

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <list>
+
 #include "io/publish/draft.hpp"
+#include "job/companion.hpp"
 #include "job/route.hpp"
 
 namespace gpuproc {
@@ -26,21 +29,23 @@ class Publication {
   /// Once OUT is in place, deletes the part files of `set`, but for any that are among `spared`.
   void remove_afterwards(const PartSet& set, const Inputs* spared = nullptr);
 
-  /// The table and the picture are an output's *companions*.
-  [[nodiscard]] bool has_companions() const { return csv_ || png_; }
+  [[nodiscard]] bool has_companions() const { return !companions_.empty(); }
   /// Call once OUT is complete. Without an `operation`, the output itself says which made it.
-  void make_companions(const Operation* operation, ThreadPool& pool) const;
+  void make_companions(const Operation* operation, ThreadPool& pool);
 
-  /// The companions go first, so that an output that exists has them.
+  /// If a companion failed, this publishes all else and then throws.
   void publish();
 
  private:
   void claim_companions(const Request& request, bool only_missing, const Inputs& inputs);
+  /// Notes the first failure of work on a companion.
+  void attempt(const std::function<void()>& work);
 
   Place output_;
+  bool dry_run_;
   std::optional<Draft> draft_;
-  std::optional<StagedPath> csv_;
-  std::optional<StagedPath> png_;
+  std::list<Companion> companions_;
+  std::optional<Error> failure_;
   std::mutex mutex_;
   std::vector<std::filesystem::path> added_parts_;
   std::vector<std::filesystem::path> obsolete_parts_;

@@ -32,19 +32,20 @@ std::string file_fingerprint(const fs::path& path) {
   return stable_hash(size_and_time(path) + samples);
 }
 
-/// A directory may have millions of files, so none of them is opened, and their order does not
-/// count.
-std::string input_fingerprint(const Input& input) {
-  if (input.place().in_memory()) {
-    throw UsageError(About{"parts"},
-                     "--parts and --shard need inputs that are files, to tell jobs apart");
-  }
-  if (!input.is_directory()) return file_fingerprint(input.path());
-  std::uint64_t sum = 0;
-  input.format().for_each_file(input.path(), [&sum](const fs::path& file) {
-    sum += std::stoull(stable_hash(file.filename().string() + size_and_time(file)), nullptr, 16);
+/// They may be millions, so none of them is opened.
+std::string series_fingerprint(const Inputs& inputs) {
+  std::string hash;
+  inputs.for_each_in_series([&hash](const fs::path& file) {
+    hash = stable_hash(hash + file.filename().string() + size_and_time(file));
   });
-  return std::to_string(sum);
+  return hash;
+}
+
+/// What the inputs gave the axes: a recording's first pulse moves as its oldest files expire.
+std::string describe(const Axis& axis) {
+  Json::Object facts{{"first", axis.value && axis.size > 0 ? axis.value(0) : 0}};
+  append(facts, axis.attributes);
+  return Json(facts).text();
 }
 
 /// "other.h5:/I,other.h5:/Q" with each file's fingerprint for its path, which may differ between
@@ -78,21 +79,39 @@ OptionRecord::OptionRecord(Task& task, const Request& request) {
 std::string OptionRecord::job_hash(const std::string& operation, const Layout& layout,
                                    const Inputs& inputs) const {
   std::vector<std::string> facts{version(), operation};
-  for (const Input& input : inputs.all()) facts.push_back(input_fingerprint(input));
-
   std::map<std::string, std::string> fingerprints;
-  std::set<std::string> by_content;
-  for (const fs::path& file : inputs.files()) {
-    by_content.insert(fingerprints[file.string()] = file_fingerprint(file));
-  }
-  facts.insert(facts.end(), by_content.begin(), by_content.end());
+  for (const fs::path& file : inputs.files()) fingerprints[file] = file_fingerprint(file);
+  inputs.verify_unchanged(true);
+  facts.push_back(series_fingerprint(inputs));
 
-  for (const auto& [name, value] : values_) {
-    const bool is_location = std::ranges::count(locations_, name) > 0;
-    facts.push_back(name);
-    facts.push_back(is_location ? without_paths(std::get<std::string>(value.value()), fingerprints)
-                                : value.text());
+  // The files that the user named may have other paths in other shards.
+  std::map<std::string, std::string> unnamed = fingerprints;
+  for (const Input& input : inputs.all()) {
+    if (input.place().in_memory()) {
+      throw UsageError(About{"parts"},
+                       "--parts and --shard need inputs that are files, to tell jobs apart");
+    }
+    if (auto named = unnamed.extract(input.path())) facts.push_back(named.mapped());
   }
+  for (const auto& [name, value] : values_) {
+    facts.push_back(name);
+    if (std::ranges::count(locations_, name) == 0) {
+      facts.push_back(value.text());
+      continue;
+    }
+    const auto& location = std::get<std::string>(value.value());
+    facts.push_back(without_paths(location, fingerprints));
+    std::erase_if(unnamed, [&](const auto& file) {
+      return ("," + location).find("," + file.first + ":/") != std::string::npos;
+    });
+  }
+  // The others were found by their names: planes, headers, and what links lead to.
+  std::multiset<std::string> others;
+  for (const auto& [path, fingerprint] : unnamed)
+    others.insert(fs::path(path).filename().string() + fingerprint);
+  facts.insert(facts.end(), others.begin(), others.end());
+
+  for (const Axis& axis : layout.axes) facts.push_back(describe(axis));
   for (const Dataset& dataset : layout.datasets) {
     facts.push_back(dataset.name + to_string(layout.shape(dataset)));
   }

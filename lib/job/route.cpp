@@ -15,16 +15,30 @@ std::string some_of(std::vector<std::string> items, std::string_view separator) 
   return join(items, separator);
 }
 
-/// The one job to merge. The parts behind the present OUT give way to any newer ones.
-PartSet complete_set(const std::string& output, const std::optional<PartSet>& present,
-                     ThreadPool& pool) {
-  std::vector<FoundParts> jobs = find_parts(output);
+/// Of several jobs, those written since OUT was. Merging an older one would undo a later result.
+std::vector<FoundParts> newer_than_output(const Request& request,
+                                          const std::vector<FoundParts>& jobs,
+                                          const std::optional<PartSet>& present) {
+  std::error_code missing;
+  const fs::file_time_type written = fs::last_write_time(request.output.path, missing);
+  if (missing || jobs.size() == 1) return jobs;
+  std::vector<FoundParts> chosen;
+  std::ranges::copy_if(jobs, std::back_inserter(chosen), [&](const FoundParts& job) {
+    return job.set != present && job.newest() >= written;
+  });
+  if (chosen.empty() && !request.job.overwrite) {
+    std::ranges::copy_if(jobs, std::back_inserter(chosen),
+                         [&](const FoundParts& job) { return job.set == present; });
+  }
+  return chosen.empty() ? jobs : chosen;
+}
+
+/// The one job to merge.
+PartSet complete_set(const std::string& output, std::vector<FoundParts> jobs, ThreadPool& pool) {
   if (jobs.empty()) {
     throw InputError("there are no parts {}.<job>.<K>-of-<N>.h5; compute them with --shard",
                      output);
   }
-  if (jobs.size() > 1)
-    std::erase_if(jobs, [&](const FoundParts& job) { return job.set == present; });
   std::stable_sort(jobs.begin(), jobs.end(), [](const FoundParts& a, const FoundParts& b) {
     return a.parts.size() > b.parts.size();
   });
@@ -48,6 +62,7 @@ PartSet complete_set(const std::string& output, const std::optional<PartSet>& pr
 
 /// True if OUT is virtual over `set`, and may have its lost parts computed again.
 bool is_to_be_mended(const JobOptions& options, const PartSet& set, ThreadPool& pool) {
+  if (options.overwrite || !(options.skip_existing || options.shard)) return false;
   const std::optional<PartSet> earlier = parts_behind(set.output, pool);
   if (earlier && earlier != set && options.skip_existing) {
     throw OutputError(
@@ -55,7 +70,7 @@ bool is_to_be_mended(const JobOptions& options, const PartSet& set, ThreadPool& 
         "parts ({}); pass --overwrite",
         set.output.string(), earlier->count);
   }
-  return earlier == set && (options.skip_existing || options.shard);
+  return earlier == set;
 }
 
 Route route_in_parts(const JobOptions& options, const PartSet& set, ThreadPool& pool) {
@@ -119,14 +134,17 @@ Route route_to_compute(const Request& request, const std::function<std::string()
   return {.assembly = Assembly::direct, .to_compute = {}, .overwrite = options.overwrite};
 }
 
-Route route_to_merge(const Request& request, ThreadPool& pool) {
+Route route_to_merge(const Request& request, const std::vector<FoundParts>& jobs,
+                     ThreadPool& pool) {
   const JobOptions& options = request.job;
   const fs::path& output = request.output.path;
-  const std::optional<PartSet> present = parts_behind(output, pool);
+  // An OUT that is to be replaced may be damaged, so it is opened only if it must be.
+  const std::optional<PartSet> present =
+      options.overwrite && jobs.size() < 2 ? std::nullopt : parts_behind(output, pool);
   if (!present || !(options.copy || options.skip_existing)) {
     StagedPath::check_target(output, publish_options(options, formats::kHdf5));
   }
-  const PartSet set = complete_set(output, present, pool);
+  const PartSet set = complete_set(output, newer_than_output(request, jobs, present), pool);
   // Turning a view into a copy of the same parts loses nothing.
   return {.assembly = options.copy ? Assembly::copy : Assembly::view,
           .parts = set,

@@ -34,7 +34,8 @@ struct Route {
                                      const std::function<std::string()>& job_hash,
                                      ThreadPool& pool);
 
-/// Throws InputError unless the parts of exactly one job are there, and are all sound.
-[[nodiscard]] Route route_to_merge(const Request& request, ThreadPool& pool);
+/// Throws InputError unless it is clear which of `jobs` to merge, and its parts are all sound.
+[[nodiscard]] Route route_to_merge(const Request& request, const std::vector<FoundParts>& jobs,
+                                   ThreadPool& pool);
 
 }  // namespace gpuproc

@@ -2,6 +2,7 @@
 
 #include <chrono>
 
+#include "core/start_thread.hpp"
 #include "device/gpus.hpp"
 #include "job/job.hpp"
 
@@ -35,8 +36,10 @@ void SessionOptions::declare_threads(OptionTable& table) {
 
 void LazyDevice::start() {
   std::call_once(started_, [this] {
-    opened_ = std::async(std::launch::async, open_in_turn, options_.device, std::ref(*pool_),
-                         options_.gpu_turn);
+    std::packaged_task<OpenedDevice()> open(
+        [this] { return open_in_turn(options_.device, *pool_, options_.gpu_turn); });
+    opened_ = open.get_future();
+    opener_ = start_thread(std::move(open));
   });
 }
 

@@ -46,6 +46,7 @@ class LazyDevice {
   std::once_flag started_;
   std::once_flag logged_;
   std::shared_future<OpenedDevice> opened_;
+  std::jthread opener_;
 };
 
 /// Flushes a computed job's files and gives them their names. It needs neither the request nor the
@@ -67,6 +68,7 @@ class Session {
 
   [[nodiscard]] ThreadPool& pool() const { return device_->pool(); }
   [[nodiscard]] Device& device() const { return device_->get(); }
+  [[nodiscard]] int sharers() const { return sharers_; }
   /// This session's share of the device's memory, with what it holds already.
   [[nodiscard]] Index usable_memory() const;
   /// Exactly `count` workspaces, none of which holds more than `budget`.

@@ -1,45 +1,12 @@
-#include "job/batch.hpp"
-
-#include <map>
-
 #include "apps/gpuproc/job_arguments.hpp"
 #include "apps/gpuproc/name_list.hpp"
+#include "apps/gpuproc/supervisor.hpp"
 
 namespace gpuproc {
 namespace {
 
 constexpr int kSomeJobsFailed = 6;
 constexpr Index kMostJobs = 256;
-
-/// Takes the jobs' reports from any thread, and prints them in the order of the files.
-class ReportPrinter {
- public:
-  ReportPrinter(Index count, bool json) : count_(count), json_(json) {}
-
-  void add(Index file, const std::string& output, const Report& report) {
-    const std::scoped_lock lock(mutex_);
-    bar_.show(static_cast<double>(++done_) / static_cast<double>(count_));
-    Words& lines = waiting_[file];
-    if (json_) {
-      lines = {Json(report.facts).text()};
-    } else if (!report.plan.empty()) {
-      lines = {printable(output + ":")};
-      for (const std::string& line : report.plan) lines.push_back(printable(line));
-    }
-    for (; waiting_.contains(printed_); ++printed_) {
-      std::ranges::for_each(waiting_.extract(printed_).mapped(), print_line);
-    }
-  }
-
- private:
-  Index count_;
-  bool json_;
-  std::mutex mutex_;
-  ProgressBar bar_;
-  std::map<Index, Words> waiting_;
-  Index done_ = 0;
-  Index printed_ = 0;
-};
 
 Words all_inputs(Words inputs, const Words& lists) {
   if (inputs.empty() && lists.empty()) throw UsageError("no inputs; name files, or pass --list");
@@ -95,12 +62,13 @@ int run_batch(Arguments& arguments, const Words& words) {
 
   options.every_gpu = job.every_gpu;
   options.shard = std::exchange(job.request.job.shard, std::nullopt).value_or(Shard{});
-  // Never destroyed: the process is about to end, and the system frees it all faster.
-  static Batch& batch = *new Batch(job.request, all_inputs(inputs, lists), options, job.session);
-  ReportPrinter printer(batch.size(), job.console.json);
-  const Index failures = batch.run(std::bind_front(&ReportPrinter::add, &printer));
+  job.spare_config_file(arguments);
+  for (const std::string& list : lists) job.request.spared.emplace_back(list);
+  Batch batch(job.request, all_inputs(inputs, lists), options, job.session);
+  const Index failures = supervise(batch, job.console.json);
   if (failures == 0) return 0;
-  log::write(log::Level::error, fmt::format("{} of {} files failed", failures, batch.size()));
+  log::write(log::Level::error,
+             fmt::format("{} of {} files failed", failures, batch.share().size()));
   return kSomeJobsFailed;
 }
 

@@ -7,6 +7,7 @@
 #include "core/control_groups.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "core/text_file.hpp"
 
 namespace gpuproc {
 namespace {

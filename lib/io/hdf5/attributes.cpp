@@ -1,6 +1,7 @@
 #include "io/hdf5/attributes.hpp"
 
 #include "core/json.hpp"
+#include "io/hdf5/heap_text.hpp"
 #include "io/hdf5/types.hpp"
 
 namespace gpuproc::hdf5 {
@@ -19,8 +20,7 @@ std::optional<Attribute> read_value(hid_t object, const char* name) {
     if (element_count(shape_of(attribute.getSpace())) != 1) return std::nullopt;
     const H5T_class_t kind = attribute.getTypeClass();
     if (kind == H5T_STRING) {
-      std::string text;
-      attribute.read(attribute.getDataType(), text);
+      const std::string text = read_text(attribute);
       return text.substr(0, text.find('\0'));
     }
     if (kind != H5T_INTEGER && kind != H5T_FLOAT) return std::nullopt;

@@ -14,6 +14,12 @@ Json::Object describe(Input& input) {
   return facts;
 }
 
+Attributes origin(Input& output) {
+  Attributes root = output.main().attributes("/");
+  if (!root.contains("gpuproc_version")) throw InputError("gpuproc did not write it");
+  return root;
+}
+
 }  // namespace
 
 // Files that links and virtual datasets lead to are noted by the reader, as it follows them.
@@ -31,6 +37,7 @@ const Format formats::kHdf5{
         [](const Draft& draft, const Layout& layout) {
           return create_hdf5(draft.staged(), layout, draft.writing(), draft.pool());
         },
+    .origin = origin,
     .reopen =
         [](const Draft& draft) {
           return reopen_hdf5(draft.staged(), draft.writing(), draft.pool());

@@ -1,6 +1,7 @@
 #include "io/hdf5/library.hpp"
 
 #include "io/container.hpp"
+#include "io/stall_watch.hpp"
 
 namespace gpuproc::hdf5 {
 namespace {
@@ -24,11 +25,11 @@ std::vector<hsize_t> to_sizes(const Shape& shape) { return {shape.begin(), shape
 
 void LibraryMutex::lock() {
   library_mutex.lock();
-  ++lock_depth;
+  StallWatch::note(++lock_depth > 0);
 }
 
 void LibraryMutex::unlock() {
-  --lock_depth;
+  StallWatch::note(--lock_depth > 0);
   library_mutex.unlock();
 }
 

@@ -1,6 +1,7 @@
 #include "io/parts/part_file.hpp"
 
 #include "core/error.hpp"
+#include "core/text.hpp"
 #include "io/container.hpp"
 
 namespace gpuproc {
@@ -49,6 +50,7 @@ Layout part_layout(const Layout& whole, const PartSet& set, Index part) {
     layout.axes = whole.axes;
     layout.attributes.merge(describe(whole));
   }
+  layout.attributes[kPartChecksum] = checksum_of(layout.attributes);
   for (const Piece& piece : pieces_of(whole, set, part)) {
     Dataset& dataset = layout.datasets.emplace_back(whole.datasets[piece.dataset]);
     dataset.name = piece.name;
@@ -168,6 +170,16 @@ Layout read_description(const Container& file) {
 }
 
 }  // namespace
+
+std::string checksum_of(const Attributes& root) {
+  Json::Object texts;
+  for (const auto& [name, value] : root) {
+    const bool counts = name.starts_with("part_") || name == "command" || name == "options";
+    const std::string* text = std::get_if<std::string>(&value);
+    if (counts && text != nullptr && name != kPartChecksum) texts.push_back({name, *text});
+  }
+  return stable_hash(Json(texts).text());
+}
 
 std::vector<Piece> pieces_of(const Layout& whole, const PartSet& set, Index part) {
   std::vector<Piece> pieces;

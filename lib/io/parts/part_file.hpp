@@ -9,6 +9,11 @@ namespace gpuproc {
 
 /// The root attribute that holds K.
 constexpr const char* kPartIndex = "part_index";
+/// The one that holds checksum_of() the others.
+constexpr const char* kPartChecksum = "part_checksum";
+
+/// Of the texts among a part's root attributes that `merge` relies on. HDF5 keeps none for text.
+[[nodiscard]] std::string checksum_of(const Attributes& root);
 
 /// A box of one dataset, which a part stores as a dataset of the same rank. HDF5 copies between
 /// selections of one shape in bulk, and between others element by element.

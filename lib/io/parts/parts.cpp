@@ -33,6 +33,33 @@ std::optional<std::pair<PartSet, Index>> parse_name(const fs::path& output,
   return std::pair(set, part);
 }
 
+/// Attributes hold UTF-8, so a name that is not has its bytes in a second one, as numbers.
+constexpr const char* kPrefixBytes = "part_prefix_bytes";
+
+std::string prefix_in(const Attributes& marks) {
+  const std::optional<std::string> numbers = text_in(marks, kPrefixBytes);
+  if (!numbers) return text_in(marks, "part_prefix").value_or("");
+  std::string name;
+  for (const std::string& number : split(*numbers, ' ')) {
+    name += static_cast<char>(parse_integer(number).value_or('?'));
+  }
+  return name;
+}
+
+/// Throws InputError unless all of its metadata can be read.
+void require_intact(const Container& part, const Attributes& marks) {
+  if (marks.contains(kPartChecksum) && text_in(marks, kPartChecksum) != checksum_of(marks)) {
+    throw InputError("{} is damaged: its options or part_* attributes have changed",
+                     part.path().string());
+  }
+  for (const DatasetInfo& entry : part.entries()) {
+    if (!entry.problem.empty()) {
+      throw InputError("{}:{} is damaged: {}", part.path().string(), entry.path, entry.problem);
+    }
+    std::ignore = part.attributes(entry.path);
+  }
+}
+
 }  // namespace
 
 fs::path PartSet::path(Index part) const {
@@ -40,11 +67,18 @@ fs::path PartSet::path(Index part) const {
 }
 
 Attributes PartSet::marks() const {
-  return {{"part_prefix", output.filename().string()}, {"part_job", hash}, {"part_count", count}};
+  const std::string name = output.filename();
+  Attributes marks{{"part_prefix", name}, {"part_job", hash}, {"part_count", count}};
+  if (std::get<std::string>(Json::parse(Json(name).text()).value()) != name) {
+    std::vector<std::string> numbers;
+    for (const unsigned char byte : name) numbers.push_back(std::to_string(byte));
+    marks[kPrefixBytes] = join(numbers, " ");
+  }
+  return marks;
 }
 
 std::optional<PartSet> marked_set(const fs::path& file, const Attributes& marks) {
-  const fs::path prefix = text_in(marks, "part_prefix").value_or("");
+  const fs::path prefix = prefix_in(marks);
   const double count = number_in(marks, "part_count").value_or(0);
   if (prefix.empty() || prefix.has_parent_path() || !(count >= 1 && count <= kMostParts)) {
     return std::nullopt;
@@ -65,12 +99,29 @@ std::optional<PartSet> parts_behind(const fs::path& output, ThreadPool& pool) {
   }
 }
 
-std::vector<FoundParts> find_parts(const fs::path& output) {
+fs::file_time_type FoundParts::newest() const {
+  fs::file_time_type time = fs::file_time_type::min();
+  std::error_code gone;
+  for (const Index part : parts) time = std::max(time, fs::last_write_time(set.path(part), gone));
+  return time;
+}
+
+bool FoundParts::are_from_a_whole_job(ThreadPool& pool) const {
+  try {
+    return std::ranges::all_of(parts, [&](Index part) {
+      return open_hdf5(set.path(part), pool)->attributes("/").contains(kPartOfWholeJob);
+    });
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+std::vector<FoundParts> find_parts(const fs::path& output, const FolderListing& listing) {
   std::map<std::pair<std::string, Index>, std::vector<Index>> sets;
-  std::error_code unreadable;
-  const fs::path folder = output.has_parent_path() ? output.parent_path() : ".";
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder, unreadable)) {
-    if (const auto named = parse_name(output, entry.path().filename().string())) {
+  for (const std::string& name : listing.starting_with(output.filename().string() + ".")) {
+    std::error_code gone;
+    if (const auto named = parse_name(output, name);
+        named && fs::exists(output.parent_path() / name, gone)) {
       sets[{named->first.hash, named->first.count}].push_back(named->second);
     }
   }
@@ -87,7 +138,9 @@ std::optional<std::string> fault_of(const PartSet& set, Index part, ThreadPool& 
   std::error_code unknown;
   if (!fs::exists(path, unknown)) return path.string() + " is missing";
   try {
-    const Attributes marks = open_hdf5(path, pool)->attributes("/");
+    const ContainerPtr file = open_hdf5(path, pool);
+    const Attributes marks = file->attributes("/");
+    require_intact(*file, marks);
     const std::optional<PartSet> own = marked_set(path, marks);
     if (!own || own->hash != set.hash || own->count != set.count) {
       return path.string() + " is foreign: it holds no part of this job";

@@ -9,12 +9,16 @@
 #include "core/json.hpp"
 #include "core/thread_pool.hpp"
 #include "io/container.hpp"
+#include "io/publish/folder_listing.hpp"
 
 /// The names of part files, and finding them. part_file.hpp says what is in one.
 namespace gpuproc {
 
 /// A reader of the virtual output holds every part open, and descriptors are few.
 constexpr Index kMostParts = 4096;
+
+/// The root attribute of a part from --parts. Unlike a shard, its job alone has any use for it.
+constexpr const char* kPartOfWholeJob = "part_of_whole_job";
 
 /// The part files of one job: `<output>.<hash>.<K>-of-<count>.h5`.
 struct PartSet {
@@ -42,10 +46,16 @@ struct PartSet {
 struct FoundParts {
   PartSet set;
   std::vector<Index> parts;  ///< Ascending.
+
+  /// When the last of them was written.
+  [[nodiscard]] std::filesystem::file_time_type newest() const;
+  /// False if any is a shard, or cannot be read.
+  [[nodiscard]] bool are_from_a_whole_job(ThreadPool& pool) const;
 };
 
 /// Every job's parts that are named after `output`, judged by their names alone.
-[[nodiscard]] std::vector<FoundParts> find_parts(const std::filesystem::path& output);
+[[nodiscard]] std::vector<FoundParts> find_parts(const std::filesystem::path& output,
+                                                 const FolderListing& listing);
 
 /// Why the part cannot be used: it is missing, damaged or foreign. Nothing if it is sound.
 [[nodiscard]] std::optional<std::string> fault_of(const PartSet& set, Index part, ThreadPool& pool);

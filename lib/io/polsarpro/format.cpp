@@ -1,3 +1,4 @@
+#include "core/text_file.hpp"
 #include "io/input.hpp"
 #include "io/polsarpro/directory.hpp"
 #include "io/polsarpro/writer.hpp"
@@ -23,6 +24,41 @@ void for_each_file(const fs::path& directory, const FileVisitor& visit) {
   }
 }
 
+bool is_our_header(const fs::path& header) {
+  std::error_code missing;
+  return fs::is_regular_file(header, missing) &&
+         value_after(header, "description =") == "{Written by gpuproc}";
+}
+
+/// That of any one plane; empty if gpuproc wrote none of them.
+fs::path our_header_in(const fs::path& directory) {
+  std::error_code unreadable;
+  for (const fs::directory_entry& entry : fs::directory_iterator(directory, unreadable)) {
+    if (entry.path().extension() == ".hdr" && is_our_header(entry.path())) return entry.path();
+  }
+  return {};
+}
+
+/// The statistics and overviews that GDAL and ENVI leave beside a plane go with it.
+bool is_ours(const fs::path& file) {
+  std::error_code missing;
+  if (!fs::is_regular_file(file, missing)) return false;
+  if (file.filename() == "config.txt") return !our_header_in(file.parent_path()).empty();
+  const std::string name = file.string();
+  for (const std::string_view end : {".bin", ".bin.hdr", ".bin.aux.xml", ".bin.ovr", ".bin.sta"}) {
+    if (name.ends_with(end))
+      return is_our_header(name.substr(0, name.size() - end.size()) + ".bin.hdr");
+  }
+  return false;
+}
+
+Attributes origin(Input& output) {
+  const fs::path header = our_header_in(output.path());
+  if (header.empty()) throw InputError("gpuproc wrote none of its planes");
+  const std::string options = value_after(header, "options =");
+  return options.empty() ? Attributes() : Attributes{{"options", options}};
+}
+
 Json::Object describe(Input& input) {
   const auto& directory = dynamic_cast<const PolsarproDirectory&>(input.main());
   return {{"polsarpro", Json::Object{{"shape", Json::array_of(directory.shape())},
@@ -41,6 +77,8 @@ const Format formats::kPolsarpro{
       return std::make_shared<PolsarproDirectory>(place.path, context);
     },
     .describe = describe,
-    .create = create_polsarpro};
+    .create = create_polsarpro,
+    .is_ours = is_ours,
+    .origin = origin};
 
 }  // namespace gpuproc

@@ -18,7 +18,8 @@ class Draft {
     return format_.create(*this, layout);
   }
   [[nodiscard]] std::unique_ptr<WrittenOutput> reopen() const;
-  void publish();
+  /// See StagedPath::publish().
+  void publish(const std::vector<std::filesystem::path>& obsolete);
 
   /// Where it can be read in the meantime.
   [[nodiscard]] Place place() const { return staged_ ? Place{staged_->temporary()} : target_; }

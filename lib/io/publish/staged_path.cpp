@@ -11,12 +11,15 @@
 
 #include "core/text.hpp"
 #include "io/format.hpp"
+#include "io/publish/folder_listing.hpp"
+#include "io/publish/journal.hpp"
 
 namespace gpuproc {
 namespace fs = std::filesystem;
 namespace {
 
 constexpr Index kTokenLength = 16;
+constexpr Index kLongestJournal = 64 * kMiB;
 
 std::mutex staged_mutex;
 std::set<const StagedPath*> staged_paths;
@@ -31,8 +34,14 @@ fs::path named(const fs::path& target, bool directory) {
 }
 
 /// A hash, because the target's own name may leave no room for a suffix.
-fs::path lock_for(const fs::path& target) {
-  return folder_of(target) / (".gpuproc-" + stable_hash(target.filename().string()) + ".lock");
+std::string hidden_name(const fs::path& target) {
+  return ".gpuproc-" + stable_hash(target.filename().string());
+}
+
+/// It holds the token in the temporary's name, and then the journal.
+fs::path lock_for(const fs::path& target, const fs::path& part_of) {
+  const std::string output = part_of.empty() ? "" : hidden_name(part_of);
+  return folder_of(target) / (output + hidden_name(target) + ".lock");
 }
 
 fs::path temporary_for(fs::path lock_path, const std::string& token) {
@@ -52,36 +61,52 @@ void remove_temporary(const fs::path& temporary) noexcept {
   fs::remove_all(displaced_for(temporary), error);
 }
 
-/// Null if another process holds the lock. Removes what a killed holder left behind.
-std::unique_ptr<PosixFile> take_lock(const fs::path& target) {
-  const fs::path path = lock_for(target);
+/// Null if another process holds the lock.
+std::unique_ptr<PosixFile> take_lock(const fs::path& path, const fs::path& target) {
   std::unique_ptr<PosixFile> lock;
-  for (struct stat held{}; held.st_nlink == 0;) {  // Its last holder may just have removed it.
+  for (int attempt = 0; attempt < 64; ++attempt) {  // Its last holder may just have removed it.
     lock = std::make_unique<PosixFile>(path, O_RDWR | O_CREAT | O_NOFOLLOW, Fault::output, target);
     // Without locks, a second run removes the first one's temporary, which then fails cleanly.
     if (flock(lock->descriptor(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) return nullptr;
-    if (fstat(lock->descriptor(), &held) != 0) break;
-  }
-  if (lock->size() == kTokenLength) {
-    std::string killed(kTokenLength, '0');
-    lock->read(0, kTokenLength, reinterpret_cast<std::byte*>(killed.data()));
-    if (killed.find_first_not_of("0123456789abcdef") == std::string::npos) {
-      remove_temporary(temporary_for(path, killed));
-    }
+    struct stat held {};
+    if (fstat(lock->descriptor(), &held) != 0 || held.st_nlink > 0) break;
   }
   return lock;
 }
 
+/// Removes what the last holder of `lock` left behind.
+LastRun clear_up(const PosixFile& lock, const fs::path& path, const fs::path& target) {
+  std::string text(std::min(lock.size(), kLongestJournal), '\0');
+  lock.read(0, length_of(text), reinterpret_cast<std::byte*>(text.data()));
+  const std::string token = text.substr(0, kTokenLength);
+  if (length_of(token) < kTokenLength ||
+      token.find_first_not_of("0123456789abcdef") != std::string::npos) {
+    return LastRun::ended;
+  }
+  const bool published = finish_journal(text.substr(kTokenLength), target);
+  remove_temporary(temporary_for(path, token));
+  return published ? LastRun::killed_after_publishing : LastRun::killed;
+}
+
+LastRun clear_up_if_abandoned(const fs::path& path, const fs::path& target) {
+  std::error_code ignored;
+  if (!fs::exists(path, ignored) || access(path.c_str(), W_OK) != 0) return LastRun::ended;
+  const std::scoped_lock guard(staged_mutex);
+  const std::unique_ptr<PosixFile> lock = take_lock(path, target);
+  if (!lock) return LastRun::ended;
+  const LastRun last = clear_up(*lock, path, target);
+  fs::remove(path, ignored);
+  return last;
+}
+
 /// Replacing a directory deletes all that it holds, so it must hold nothing but an earlier result.
 void require_only_files_of(const Format& format, const fs::path& target) {
-  std::set<fs::path> own;
-  format.for_each_file(target, [&own](const fs::path& file) { own.insert(file.filename()); });
   std::error_code error;
   for (const fs::directory_entry& entry : fs::directory_iterator(target, error)) {
-    const fs::path name = entry.path().filename();
-    if (own.contains(name)) continue;
-    throw OutputError("{} holds {}, which is no part of a {} output; choose another name",
-                      target.string(), name.string(), format.name);
+    if (format.is_ours(entry.path())) continue;
+    throw OutputError(
+        "{} holds {}, which is no part of a {} output of gpuproc; choose another name",
+        target.string(), entry.path().filename().string(), format.name);
   }
   if (error) throw OutputError("cannot list {}: {}", target.string(), error.message());
 }
@@ -106,7 +131,7 @@ bool move_into_place(const fs::path& from, const fs::path& to, bool exchange, bo
 
 }  // namespace
 
-void StagedPath::check_target(const fs::path& name, PublishOptions options) {
+void StagedPath::check_target(const fs::path& name, const PublishOptions& options) {
   const fs::path target = named(name, options.directory != nullptr);
   std::error_code error;
   const fs::file_status status = fs::status(target, error);
@@ -132,23 +157,25 @@ void StagedPath::check_target(const fs::path& name, PublishOptions options) {
   }
 }
 
-void StagedPath::remove_leftovers(const fs::path& name) {
+LastRun StagedPath::remove_leftovers(const fs::path& name, const fs::path& part_of) {
   const fs::path target = named(name, true);
-  std::error_code ignored;
-  if (!fs::exists(lock_for(target), ignored) || access(folder_of(target).c_str(), W_OK) != 0)
-    return;
-  const std::scoped_lock guard(staged_mutex);
-  if (const auto lock = take_lock(target)) fs::remove(lock_for(target), ignored);
+  return clear_up_if_abandoned(lock_for(target, part_of), target);
+}
+
+void StagedPath::remove_leftovers_of_parts(const fs::path& output, const FolderListing& listing) {
+  for (const std::string& lock : listing.starting_with(hidden_name(output) + ".gpuproc-")) {
+    clear_up_if_abandoned(folder_of(output) / lock, output);
+  }
 }
 
 StagedPath::StagedPath(const fs::path& target, PublishOptions options)
     : target_(named(target, options.directory != nullptr)),
-      options_(options),
-      lock_path_(lock_for(target_)) {
-  remove_leftovers(target_);
+      options_(std::move(options)),
+      lock_path_(lock_for(target_, options_.part_of)) {
+  remove_leftovers(target_, options_.part_of);
   check_target(target_, options_);
   const std::scoped_lock guard(staged_mutex);
-  lock_ = take_lock(target_);
+  lock_ = take_lock(lock_path_, target_);
   if (!lock_) throw OutputError("another gpuproc is writing {}", target_.string());
   const std::string token = stable_hash(fmt::format("{} {}", getpid(), std::random_device()()));
   temporary_ = temporary_for(lock_path_, token);
@@ -168,7 +195,7 @@ StagedPath::~StagedPath() {
   staged_paths.erase(this);
 }
 
-void StagedPath::publish() {
+void StagedPath::publish(const std::vector<fs::path>& obsolete) {
   if (options_.sync) {
     std::error_code not_a_directory;
     for (const fs::path& file : fs::directory_iterator(temporary_, not_a_directory)) {
@@ -176,17 +203,25 @@ void StagedPath::publish() {
     }
     sync_path(temporary_, target_);
   }
+  const std::string journal = obsolete.empty() ? "" : make_journal(temporary_, obsolete);
+  lock_->write(kTokenLength, length_of(journal),
+               reinterpret_cast<const std::byte*>(journal.data()));
+  if (options_.sync && !journal.empty()) lock_->sync();
   {
     const std::scoped_lock guard(staged_mutex);
     check_target(target_, options_);
     std::error_code unknown;
     const bool exchange = options_.directory && fs::exists(fs::symlink_status(target_, unknown));
     if (!move_into_place(temporary_, target_, exchange, options_.overwrite)) fail();
+    journal_ = journal;
   }
   // A drop box may be written but not opened.
   if (options_.sync && access(folder_of(target_).c_str(), R_OK) == 0) {
     sync_path(folder_of(target_), target_);
   }
+  if (!journal.empty()) finish_journal(journal, target_);
+  const std::scoped_lock guard(staged_mutex);
+  journal_.clear();
 }
 
 void StagedPath::fail() const {
@@ -195,6 +230,7 @@ void StagedPath::fail() const {
 }
 
 void StagedPath::remove_files() const noexcept {
+  if (!journal_.empty()) finish_journal(journal_, target_);
   remove_temporary(temporary_);
   std::error_code ignored;
   fs::remove(lock_path_, ignored);

@@ -3,20 +3,27 @@
 #include <filesystem>
 #include <memory>
 #include <mutex>
+#include <vector>
 
 #include "io/posix_file.hpp"
 
 namespace gpuproc {
 
+class FolderListing;
 struct Format;
 
 struct PublishOptions {
   bool overwrite = false;
   bool sync = true;
-  /// Set if the output is a directory. One that holds more than this format's files is never
+  /// Set if the output is a directory. One that holds files which gpuproc did not write is never
   /// replaced.
   const Format* directory = nullptr;
+  /// For a part: its output, by which the hidden files of a killed run can then be found.
+  std::filesystem::path part_of;
 };
+
+/// What became of the last run for some target.
+enum class LastRun { ended, killed, killed_after_publishing };
 
 /// An output on its way: written under a hidden name beside its target, and renamed when complete.
 /// The target is therefore always absent, the old one, or whole. A lock file keeps two runs from
@@ -36,13 +43,18 @@ class StagedPath {
 
   [[nodiscard]] bool will_sync() const { return options_.sync; }
 
-  void publish();
+  /// Then removes the target's `obsolete` parts; if this run is killed first, the next one does.
+  void publish(const std::vector<std::filesystem::path>& obsolete = {});
 
   /// The checks of the constructor that touch nothing, for a dry run.
-  static void check_target(const std::filesystem::path& name, PublishOptions options);
+  static void check_target(const std::filesystem::path& name, const PublishOptions& options);
 
   /// Removes what a killed run left beside the target `name`, as the constructor does.
-  static void remove_leftovers(const std::filesystem::path& name);
+  static LastRun remove_leftovers(const std::filesystem::path& name,
+                                  const std::filesystem::path& part_of = {});
+  /// The same for all parts of `output`, whatever job they were for.
+  static void remove_leftovers_of_parts(const std::filesystem::path& output,
+                                        const FolderListing& listing);
 
   /// Hold this while creating temporary(), or the file could appear just after abandon_all().
   [[nodiscard]] static std::unique_lock<std::mutex> delay_abandoning();
@@ -59,6 +71,7 @@ class StagedPath {
   std::filesystem::path lock_path_;
   std::filesystem::path temporary_;
   std::unique_ptr<PosixFile> lock_;
+  std::string journal_;  // From the rename until the obsolete parts are gone.
 };
 
 }  // namespace gpuproc

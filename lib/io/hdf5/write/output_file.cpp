@@ -12,13 +12,15 @@ OutputFile::OutputFile(const StagedPath& staged, Mode mode)
     const H5::FileAccPropList access;
     access.setSec2();
     without_locking(access.getId());  // Nobody else knows the temporary name.
-    access.setLibverBounds(H5F_LIBVER_EARLIEST, H5F_LIBVER_V110);
+    // This version's metadata has checksums, so that damage is an error and not a crash.
+    access.setLibverBounds(H5F_LIBVER_V110, H5F_LIBVER_V110);
     access.setSieveBufSize(0);  // Or closing a dataset would write, and could fail.
     access.setAlignment(kMiB, 4 * kKiB);
+    const H5::FileCreatPropList creation;
+    check(H5Pset_obj_track_times(creation.getId(), false));  // The same job gives the same bytes.
     const auto no_signal = StagedPath::delay_abandoning();
     file_ = hold(H5::H5File(staged.temporary().c_str(),
-                            mode == Mode::create ? H5F_ACC_EXCL : H5F_ACC_RDWR,
-                            H5::FileCreatPropList::DEFAULT, access));
+                            mode == Mode::create ? H5F_ACC_EXCL : H5F_ACC_RDWR, creation, access));
   });
 }
 

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+/// Renaming an output and removing the parts that it makes obsolete are several steps, and a run
+/// may be killed between any two. So it first notes them in a journal, for the next run to finish.
+namespace gpuproc {
+
+/// To be written before `temporary` is renamed. The `obsolete` files are parts of its target.
+[[nodiscard]] std::string make_journal(const std::filesystem::path& temporary,
+                                       const std::vector<std::filesystem::path>& obsolete);
+
+/// If the rename to `target` has happened, removes the obsolete files and returns true. Any that
+/// has been written again since then stays.
+bool finish_journal(const std::string& journal, const std::filesystem::path& target);
+
+}  // namespace gpuproc
