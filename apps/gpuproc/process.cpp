@@ -92,9 +92,9 @@ void catch_crashes() {
        true);
 }
 
-[[noreturn]] void watch(const sigset_t& stops) {
+[[noreturn]] void watch(const sigset_t& stops, int patience) {
   constexpr timespec kQuarterSecond{0, 250'000'000};
-  for (StallWatch hdf5; !hdf5.is_stalled();) {
+  for (StallWatch hdf5(patience); !hdf5.is_stalled();) {
     const int number = sigtimedwait(&stops, nullptr, &kQuarterSecond);
     if (hdf5_crashed) fail_on_damage("crashed");
     if (number > 0) fail(stopped_by(number), false);
@@ -137,12 +137,12 @@ Error stopped_by(int signal) {
           fmt::format("stopped by signal {} ({})", signal, strsignal(signal))};
 }
 
-void watch_process(LastWords last_words) {
+void watch_process(LastWords last_words, int patience) {
   take_last_words = std::move(last_words);
   const sigset_t stops = stop_signals();
   pthread_sigmask(SIG_BLOCK, &stops, nullptr);
   catch_crashes();
-  start_thread([stops] { watch(stops); }).detach();
+  start_thread([stops, patience] { watch(stops, patience); }).detach();
 }
 
 void end_process(int exit_code) {

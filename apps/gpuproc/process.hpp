@@ -22,10 +22,13 @@ void keep_little_free_memory();
 /// Takes the error that ends the process. `damage` says that HDF5 crashed or hung.
 using LastWords = std::function<void(const Error& error, bool damage)>;
 
+/// The CPU seconds without progress after which a call of HDF5 counts as hung.
+constexpr int kPatience = 6;
+
 /// Call before any other thread starts. From then on a stop signal, and a crash or a hang inside
 /// HDF5, remove the unfinished outputs and end the process, whatever it is doing. The error is
 /// printed, unless there are `last_words` to take it.
-void watch_process(LastWords last_words = {});
+void watch_process(LastWords last_words = {}, int patience = kPatience);
 
 /// Ends the process without exit handlers: HDF5's crash after a failed write, and CUDA's are slow.
 [[noreturn]] void end_process(int exit_code);

@@ -65,7 +65,7 @@ class Supervisor {
     };
     const std::size_t before = waiting_.size();
     std::set<Index> begun;
-    const std::optional<Error> loss = run_in_worker(work, [&](const Message& message) {
+    const auto receive = [&](const Message& message) {
       if (message.kind == kStarted) {
         begun.insert(message.subject);
       } else if (message.kind == kComputed) {
@@ -74,7 +74,10 @@ class Supervisor {
         begun.erase(message.subject);
         finish(message.subject, message.kind == kFailed, message.text);
       }
-    });
+    };
+    // Among several files a hang may be suspected early, since each then gets its full time alone.
+    const std::optional<Error> loss =
+        run_in_worker(work, receive, files.size() == 1 ? kPatience : kPatience / 3);
     if (!loss) return;
     if (begun.empty() && waiting_.size() == before) throw Error(*loss);  // No file is at fault.
     if (files.size() == 1 && !begun.empty()) {

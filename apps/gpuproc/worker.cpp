@@ -11,8 +11,6 @@
 #include <cstring>
 #include <mutex>
 
-#include "apps/gpuproc/process.hpp"
-
 namespace gpuproc {
 namespace {
 
@@ -37,7 +35,8 @@ void pass_stops_on(const sigset_t& stops) {
   std::signal(SIGCHLD, SIG_DFL);  // If it is ignored, the worker's status is lost.
 }
 
-[[noreturn]] void be_worker(pid_t parent, int pipe, const std::function<void(const Send&)>& work) {
+[[noreturn]] void be_worker(pid_t parent, int pipe, int patience,
+                            const std::function<void(const Send&)>& work) {
   // SIGKILL cannot be passed on, and must leave no worker running.
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != parent) end_process(1);
@@ -51,9 +50,11 @@ void pass_stops_on(const sigset_t& stops) {
     std::fflush(out);
   };
   try {
-    watch_process([&send](const Error& error, bool damage) {
-      send({damage ? kDamaged : kFailed, static_cast<int>(error.fault()), error.what()});
-    });
+    watch_process(
+        [&send](const Error& error, bool damage) {
+          send({damage ? kDamaged : kFailed, static_cast<int>(error.fault()), error.what()});
+        },
+        patience);
     work(send);
     end_process(0);
   } catch (const std::exception& error) {
@@ -77,7 +78,7 @@ std::optional<Message> listen(int pipe, const Send& receive) {
 }  // namespace
 
 std::optional<Error> run_in_worker(const std::function<void(const Send&)>& work,
-                                   const Send& receive) {
+                                   const Send& receive, int patience) {
   const sigset_t stops = stop_signals();
   sigprocmask(SIG_BLOCK, &stops, nullptr);
   pass_stops_on(stops);
@@ -87,7 +88,7 @@ std::optional<Error> run_in_worker(const std::function<void(const Send&)>& work,
   const pid_t child = pipe2(pipe.data(), O_CLOEXEC) == 0 ? fork() : -1;
   if (child < 0) throw DeviceError("cannot start a process: {}", std::strerror(errno));
   close(pipe[child == 0 ? 0 : 1]);
-  if (child == 0) be_worker(parent, pipe[1], work);
+  if (child == 0) be_worker(parent, pipe[1], patience, work);
 
   worker = child;
   sigprocmask(SIG_UNBLOCK, &stops, nullptr);

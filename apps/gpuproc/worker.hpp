@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "core/error.hpp"
+#include "apps/gpuproc/process.hpp"
 #include "core/index.hpp"
 
 /// Work in a child process, which the program can afford to lose.
@@ -24,6 +24,6 @@ using Send = std::function<void(const Message&)>;
 /// Returns why the worker was lost, if it crashed, hung or was killed. Throws the Error that it
 /// threw, or that of a stop signal.
 [[nodiscard]] std::optional<Error> run_in_worker(const std::function<void(const Send&)>& work,
-                                                 const Send& receive);
+                                                 const Send& receive, int patience = kPatience);
 
 }  // namespace gpuproc

@@ -36,7 +36,7 @@ bool StallWatch::is_stalled() {
     page_faults_ = page_faults;
     ticks_ = ticks;
   }
-  return ticks - ticks_ >= kSeconds * sysconf(_SC_CLK_TCK);
+  return ticks - ticks_ >= seconds_ * sysconf(_SC_CLK_TCK);
 }
 
 }  // namespace gpuproc

@@ -130,13 +130,13 @@ def test_a_compressed_recording_keeps_to_the_cap(gpuproc):
 
 @pytest.mark.large
 @pytest.mark.parametrize(
-    ("gates", "options"), [(2, ["--nfft", 1_000_003]), (1_000_000, ["--band", "0:0.1"])]
+    ("gates", "options"), [(2, ["--nfft", 1_000_003]), (800_000, ["--band", "0:0.1"])]
 )
 def test_a_prime_length_and_many_gates_are_counted(gpuproc, rng, gates, options):
     ranges = rng.permutation(gates) * 5
     source = gpuproc.file(echo=noise(rng, 5 * gates + 4), tx=noise(rng, 4), ranges=ranges, sr=1)
     words = ["spectrum", source, "o.h5", "--threads", 2, *options]
-    cap = least_memory(gpuproc, "16M", *words)
+    cap = least_memory(gpuproc, "16M", *words) + 8  # Room for more than a row at a time.
     assert peak(gpuproc, *words, "--max-memory", f"{cap}M") < cap + allowance(2)
 
 

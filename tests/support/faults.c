@@ -44,7 +44,13 @@ CHANGE(int, unlinkat, (int folder, const char* path, int flags), (folder, path, 
 CHANGE(int, mkdir, (const char* path, mode_t mode), (path, mode))
 CHANGE(int, fsync, (int file), (file))
 CHANGE(int, fallocate, (int file, int mode, off_t at, off_t size), (file, mode, at, size))
-CHANGE(ssize_t, pwrite, (int file, const void* data, size_t size, off_t at), (file, data, size, at))
+
+// A run of writes to one file counts once: each leaves it as unfinished as the one before.
+ssize_t pwrite(int file, const void* data, size_t size, off_t at) {
+  static atomic_int last_written;
+  if (atomic_exchange(&last_written, file) != file) before_change();
+  return REAL(pwrite)(file, data, size, at);
+}
 
 static int open_with_faults(const char* path, int flags, mode_t mode) {
   if (flags & O_CREAT) before_change();
@@ -54,14 +60,14 @@ static int open_with_faults(const char* path, int flags, mode_t mode) {
   return REAL(open64)(path, flags, mode);
 }
 
-#define OPEN(name)                                                                   \
-  int name(const char* path, int flags, ...) {                                       \
-    va_list rest;                                                                    \
-    va_start(rest, flags);                                                           \
-    const int creates = (flags & O_CREAT) || (flags & O_TMPFILE) == O_TMPFILE;       \
-    const mode_t mode = creates ? va_arg(rest, mode_t) : 0;                          \
-    va_end(rest);                                                                    \
-    return open_with_faults(path, flags, mode);                                      \
+#define OPEN(name)                                                             \
+  int name(const char* path, int flags, ...) {                                 \
+    va_list rest;                                                              \
+    va_start(rest, flags);                                                     \
+    const int creates = (flags & O_CREAT) || (flags & O_TMPFILE) == O_TMPFILE; \
+    const mode_t mode = creates ? va_arg(rest, mode_t) : 0;                    \
+    va_end(rest);                                                              \
+    return open_with_faults(path, flags, mode);                                \
   }
 
 OPEN(open)
