@@ -1,6 +1,7 @@
 #include "io/hdf5/heap_text.hpp"
 
 #include <cstring>
+#include <optional>
 
 #include "io/hdf5/read/open_file.hpp"
 #include "io/posix_file.hpp"
