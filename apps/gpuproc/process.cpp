@@ -40,6 +40,13 @@ void allow_many_files() {
   setrlimit(RLIMIT_NOFILE, &files);
 }
 
+/// malloc reserves 64 MiB of addresses for each thread, which would use up a `ulimit -v`.
+void spare_address_space() {
+  rlimit addresses{};
+  if (getrlimit(RLIMIT_AS, &addresses) == 0 && addresses.rlim_cur != RLIM_INFINITY)
+    mallopt(M_ARENA_MAX, 2);
+}
+
 std::atomic<bool> hdf5_crashed = false;
 
 /// HDF5 trusts a file's metadata, and crashes on some damage to it. The thread that waits for
@@ -107,6 +114,7 @@ void catch_crashes() {
 void prepare_process() {
   occupy_standard_streams();
   allow_many_files();
+  spare_address_space();
   // Each of the eight default work queues lengthens CUDA's start; a pipeline needs few.
   setenv("CUDA_DEVICE_MAX_CONNECTIONS", "2", 0);
   // A closed pipe or a file size limit then fails the write, which is reported as any other.

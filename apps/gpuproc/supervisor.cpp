@@ -1,6 +1,7 @@
 #include "apps/gpuproc/supervisor.hpp"
 
 #include <cstring>
+#include <span>
 
 #include "apps/gpuproc/console.hpp"
 #include "apps/gpuproc/worker.hpp"

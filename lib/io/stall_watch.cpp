@@ -1,6 +1,7 @@
 #include "io/stall_watch.hpp"
 
 #include <fmt/core.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -17,7 +18,7 @@ std::atomic<Index> calls = 0;
 }  // namespace
 
 void StallWatch::note(bool inside) noexcept {
-  thread_local const pid_t thread = gettid();
+  thread_local const pid_t thread = static_cast<pid_t>(syscall(SYS_gettid));
   thread_inside = inside ? thread : 0;
   ++calls;
 }

@@ -244,12 +244,17 @@ def test_refusals_come_before_the_work_and_in_a_dry_run(gpuproc, rng, dry):
 
 
 def test_a_picture_that_fails_late_does_not_cost_the_output(gpuproc, rng):
-    source = gpuproc.file(x=noise(rng, 50, 50))
-
-    def limit():  # Enough for the output alone.
-        resource.setrlimit(resource.RLIMIT_FSIZE, (35_000, 35_000))
-
+    source = gpuproc.file(x=noise(rng, 5, 5))
     words = ["scale", source, "o.h5", *CPU, "--factor", 2, "--png", "o.png"]
+    gpuproc.run(*words)
+    out, png = gpuproc.folder / "o.h5", gpuproc.folder / "o.png"
+    room = (out.stat().st_size + png.stat().st_size) // 2  # Enough for the output alone.
+    out.unlink()
+    png.unlink()
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
+
     assert "o.h5 itself is complete" in gpuproc.run(*words, code=4, preexec_fn=limit).stderr
     assert sorted(os.listdir(gpuproc.folder)) == [source.name, "o.h5"]
 

@@ -27,9 +27,12 @@ std::string make_journal(const fs::path& temporary, const std::vector<fs::path>&
   return join(fields, "/");
 }
 
-bool finish_journal(const std::string& journal, const fs::path& target) {
+bool was_published(const std::string& journal, const fs::path& target) {
+  return journal.starts_with(stamp_of(target) + "/");
+}
+
+void remove_obsolete(const std::string& journal, const fs::path& target) {
   const std::vector<std::string> fields = split(journal, '/');
-  if (fields.empty() || fields.front() != stamp_of(target)) return false;
   for (std::size_t i = 1; i + 1 < fields.size(); i += 2) {
     const fs::path file = target.parent_path() / fields[i];
     if (!fields[i].starts_with(target.filename().string() + ".") || stamp_of(file) != fields[i + 1])
@@ -38,7 +41,6 @@ bool finish_journal(const std::string& journal, const fs::path& target) {
     fs::remove(file, error);
     if (error) log::warning("cannot remove {}: {}", file.string(), error.message());
   }
-  return true;
 }
 
 }  // namespace gpuproc

@@ -12,8 +12,10 @@ namespace gpuproc {
 [[nodiscard]] std::string make_journal(const std::filesystem::path& temporary,
                                        const std::vector<std::filesystem::path>& obsolete);
 
-/// If the rename to `target` has happened, removes the obsolete files and returns true. Any that
-/// has been written again since then stays.
-bool finish_journal(const std::string& journal, const std::filesystem::path& target);
+/// True if that rename has happened.
+[[nodiscard]] bool was_published(const std::string& journal, const std::filesystem::path& target);
+
+/// Any of the files that has been written again in the meantime stays.
+void remove_obsolete(const std::string& journal, const std::filesystem::path& target);
 
 }  // namespace gpuproc

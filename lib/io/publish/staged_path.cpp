@@ -83,7 +83,9 @@ LastRun clear_up(const PosixFile& lock, const fs::path& path, const fs::path& ta
       token.find_first_not_of("0123456789abcdef") != std::string::npos) {
     return LastRun::ended;
   }
-  const bool published = finish_journal(text.substr(kTokenLength), target);
+  const std::string journal = text.substr(kTokenLength);
+  const bool published = was_published(journal, target);
+  if (published) remove_obsolete(journal, target);
   remove_temporary(temporary_for(path, token));
   return published ? LastRun::killed_after_publishing : LastRun::killed;
 }
@@ -219,7 +221,7 @@ void StagedPath::publish(const std::vector<fs::path>& obsolete) {
   if (options_.sync && access(folder_of(target_).c_str(), R_OK) == 0) {
     sync_path(folder_of(target_), target_);
   }
-  if (!journal.empty()) finish_journal(journal, target_);
+  remove_obsolete(journal, target_);
   const std::scoped_lock guard(staged_mutex);
   journal_.clear();
 }
@@ -230,7 +232,7 @@ void StagedPath::fail() const {
 }
 
 void StagedPath::remove_files() const noexcept {
-  if (!journal_.empty()) finish_journal(journal_, target_);
+  remove_obsolete(journal_, target_);
   remove_temporary(temporary_);
   std::error_code ignored;
   fs::remove(lock_path_, ignored);
