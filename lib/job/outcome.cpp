@@ -8,6 +8,7 @@ namespace {
 std::vector<std::string> describe_plan(const Outcome& outcome, const Session& session) {
   const auto& [request, route, layout, totals, rows, pass_facts] = outcome;
   std::vector<std::string> lines;
+  lines.reserve(layout.datasets.size() + 1);
   for (const Dataset& dataset : layout.datasets) {
     lines.push_back(fmt::format("/{} {} {}", dataset.name, to_string(layout.shape(dataset)),
                                 to_string(native_encoding(dataset.type))));

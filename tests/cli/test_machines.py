@@ -119,9 +119,9 @@ def test_the_chunk_cache_fits_a_control_group(gpuproc):
 
 @pytest.mark.large
 def test_a_compressed_recording_keeps_to_the_cap(gpuproc):
-    length = 1 << 20  # 8 MiB a file.
+    length = 1 << 21  # 16 MiB a file.
     channel = Channel(gpuproc.folder / "ch", rate=(length, 1), cadence=1000)
-    channel.write({START * length: np.ones(12 * length, "c8")}, chunks=(length, 1), compression=1)
+    channel.write({START * length: np.ones(10 * length, "c8")}, chunks=(length, 1), compression=1)
     words = ["spectrum", "ch", "o.h5", "--ipp", 1 << 17, "--tx-window", "0:32", "--ranges", "40:60"]
     assert peak(gpuproc, *words, "--sr", 1, "--threads", 8, "--max-memory", "48M") < 48 + allowance(
         8
