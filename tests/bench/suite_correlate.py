@@ -66,6 +66,24 @@ def peak_memory(*words):
     return peak / 1024
 
 
+def shuffled_gates(bench):
+    """Each chunk of them reads from all over the pulse."""
+    rng, seconds = np.random.default_rng(5), []
+    for gates in (100_000, 1_000_000):
+        echo, tx = noise(rng, gates + 8), noise(rng, 8)
+        ranges = rng.permutation(gates)
+        source = write_file(bench.folder / "shuffled.h5", echo=echo, tx=tx, ranges=ranges, sr=1)
+        seconds.append(bench.command("correlate", source, "cpu")[0])
+        with h5py.File(bench.out) as file:
+            expected = echo[ranges[:, None] + np.arange(8)] * tx
+            require_close(relative_error(file["S"][()], expected), 1e-6, "shuffled gates")
+    bench.remove_output()
+    few, many = seconds
+    bench.row(
+        "A million shuffled gates, cpu", many, {"a tenth": few}, f"{many / few:.0f} x the time"
+    )
+
+
 def run(bench):
     rng = np.random.default_rng(1)
     echo, tx, ranges = noise(rng, 250000), noise(rng, LENGTH), np.arange(4000, 4000 + GATES)
@@ -118,3 +136,4 @@ def run(bench):
         target="under 512 MiB, and the same",
         met=ten < min(512, 1.2 * one),
     )
+    shuffled_gates(bench)

@@ -106,6 +106,13 @@ def test_new_outputs_have_checksums_and_text_that_h5py_reads_as_str(gpuproc, rng
     assert "checksum" in gpuproc.run("info", out.path, code=3).stderr
 
 
+def test_new_outputs_record_no_times(gpuproc):
+    out = gpuproc.process("scale", gpuproc.file(**{"a/b/x": [1.0]}), "--factor", 2)
+    with h5py.File(out.path) as file:
+        for name in ("/", "a", "a/b", "a/b/x"):
+            assert h5py.h5g.get_objinfo(file[name].id).mtime == 0, name
+
+
 def test_text_is_read_behind_a_user_block_and_from_many_heaps(gpuproc):
     texts = {"empty": "", "long": "é" * 9000} | {f"t{k}": str(k) * 70 for k in range(99)}
     with h5py.File(gpuproc.folder / "a.h5", "w", userblock_size=1024) as file:

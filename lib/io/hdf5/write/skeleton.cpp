@@ -8,6 +8,18 @@
 namespace gpuproc::hdf5 {
 namespace {
 
+/// Groups that the library makes by itself would record the time.
+void create_groups_above(const H5::H5File& file, const std::string& path,
+                         const H5::LinkCreatPropList& link) {
+  for (auto end = path.find('/', 1); end != std::string::npos; end = path.find('/', end + 1)) {
+    const std::string group = path.substr(0, end);
+    if (file.nameExists(group)) continue;
+    const Id creation(H5Pcreate(H5P_GROUP_CREATE));
+    check(H5Pset_obj_track_times(*creation, false));
+    const Id created(H5Gcreate2(file.getId(), group.c_str(), link.getId(), *creation, H5P_DEFAULT));
+  }
+}
+
 bool exists(const H5::H5File& file, const std::string& path) {
   const std::size_t slash = path.rfind('/');
   const bool parent =
@@ -18,8 +30,8 @@ bool exists(const H5::H5File& file, const std::string& path) {
 H5::DataSet create_dataset(H5::H5File& file, const std::string& path, ElementType type,
                            const Shape& shape, const H5::DSetCreatPropList& storage) {
   const H5::LinkCreatPropList link;
-  link.setCreateIntermediateGroup(true);
   link.setCharEncoding(H5T_CSET_UTF8);
+  create_groups_above(file, path, link);
   check(H5Pset_obj_track_times(storage.getId(), false));  // The same job gives the same bytes.
   return file.createDataSet(path, output_type(type), make_space(shape), storage,
                             H5::DSetAccPropList::DEFAULT, link);
