@@ -1,33 +1,78 @@
 #include "apps/gpuproc/arguments.hpp"
 
 #include <CLI/CLI.hpp>
+#include <map>
 
+#include "apps/gpuproc/config_file.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 
 namespace gpuproc {
 namespace {
 
-/// Windows editors start a UTF-8 file with a byte-order mark.
-class TomlAsSaved final : public CLI::ConfigTOML {
- public:
-  explicit TomlAsSaved(std::deque<OptionTable>& tables) : tables_(tables) {}
+/// Where the configuration file set each option that the command line left to it.
+using Places = std::map<std::string, std::string>;
 
-  std::vector<CLI::ConfigItem> from_config(std::istream& input) const override {
-    if (input.peek() == 0xEF) input.ignore(3);
-    std::vector<CLI::ConfigItem> items = CLI::ConfigTOML::from_config(input);
-    // Set ahead of its turn, so that a bad option is reported as JSON too.
-    for (const CLI::ConfigItem& item : items) {
-      if (item.fullname() != "json" || item.inputs != std::vector<std::string>{"true"}) continue;
-      for (OptionTable& table : tables_) {
-        if (Option* json = table.find("json")) json->set("true");
+std::string file_of(const CLI::App& app) { return app["--config"]->as<std::string>(); }
+
+/// Hands CLI11 the settings of --config, once it has read the command line.
+class ConfigFile final : public CLI::ConfigTOML {
+ public:
+  ConfigFile(const CLI::App& app, std::deque<OptionTable>& tables, Places& places)
+      : app_(app), tables_(tables), places_(places) {}
+
+  std::vector<CLI::ConfigItem> from_config(std::istream& /*opened*/) const override {
+    std::map<std::string, std::vector<std::string>> values;
+    std::vector<Setting> settings = read_config_file(file_of(app_));
+    // This one is set ahead of its turn, so that a bad option is reported as JSON too.
+    std::ranges::stable_partition(settings, [](const Setting& s) { return s.key == "json"; });
+    for (const Setting& setting : settings) {
+      const CLI::Option* parsed = parsed_option(setting);
+      const Option* option = declared(*parsed);
+      const std::vector<std::string> texts = values_for(setting, option);
+      const auto is_given = [](const CLI::Option* rival) { return rival->count() > 0; };
+      if (is_given(parsed) || std::ranges::any_of(parsed->get_excludes(), is_given)) continue;
+      // CLI11 would hold even a flag that is off against its rival.
+      if (texts.empty() || (texts.front() == "false" && !parsed->get_excludes().empty())) continue;
+      const std::string name = option != nullptr ? option->name : setting.key;
+      if (option != nullptr && name == "json") option->set(texts.front());
+      std::vector<std::string>& all = values[name];
+      if (option == nullptr || option->kind == Option::Kind::repeated || all.empty()) {
+        all.insert(all.end(), texts.begin(), texts.end());
+      } else if (all != texts) {
+        throw UsageError("{}: {} has another value at {}", setting.place, name, places_[name]);
       }
+      places_[name] = setting.place;
     }
+    std::vector<CLI::ConfigItem> items;
+    items.reserve(values.size());
+    for (const auto& [name, texts] : values) items.push_back({{}, name, texts});
     return items;
   }
 
  private:
+  [[nodiscard]] const CLI::Option* parsed_option(const Setting& setting) const {
+    for (const char* dashes : {"--", "-", ""}) {
+      const CLI::Option* parsed = app_.get_option_no_throw(dashes + setting.key);
+      if (parsed != nullptr && parsed->get_configurable()) return parsed;
+    }
+    throw UsageError("{}: '{}' is no option; see {} --help", setting.place, setting.key,
+                     app_.get_name());
+  }
+
+  /// Null for a positional argument.
+  [[nodiscard]] const Option* declared(const CLI::Option& parsed) const {
+    for (OptionTable& table : tables_) {
+      for (const std::string& name : parsed.get_lnames()) {
+        if (const Option* option = table.find(name)) return option;
+      }
+    }
+    return nullptr;
+  }
+
+  const CLI::App& app_;
   std::deque<OptionTable>& tables_;
+  Places& places_;
 };
 
 /// CLI11 would read the file name [a] as a list that holds a. No word of a command line can hold a
@@ -37,10 +82,18 @@ std::string hide_bracket(const std::string& word) {
 }
 std::string unhide(const std::string& word) { return word.substr(word.starts_with('\0') ? 1 : 0); }
 
-CLI::Option* add_option(CLI::App& app, OptionTable& table, const Option& option) {
+CLI::Option* add_option(CLI::App& app, OptionTable& table, const Option& option,
+                        const Places& places) {
   const std::string name =
       (option.short_name != 0 ? std::string{'-', option.short_name, ','} : "") + "--" + option.name;
-  const auto set = [&table, &option](const std::string& text) { table.set(option.name, text); };
+  const auto set = [&table, &option, &places](const std::string& text) {
+    try {
+      table.set(option.name, text);
+    } catch (const UsageError& error) {
+      if (!places.contains(option.name)) throw;
+      throw UsageError(About{option.name}, "{}: {}", places.at(option.name), error.what());
+    }
+  };
   if (option.kind == Option::Kind::flag) {
     const auto set_flag = [set](std::int64_t count) { set(count > 0 ? "true" : "false"); };
     return app.add_flag_function(name, set_flag, option.help)
@@ -75,9 +128,10 @@ bool Arguments::parse(const std::vector<std::string>& words) {
             : app.add_option(positional.name, *positional.many, positional.help);
     added->type_name("");
   }
+  Places places;
   for (OptionTable& options : tables_) {
     for (const Option& option : options.options()) {
-      CLI::Option* added = add_option(app, options, option)->group(option.section);
+      CLI::Option* added = add_option(app, options, option, places)->group(option.section);
       for (const std::string& rival : option.excludes) added->excludes("--" + rival);
     }
   }
@@ -85,8 +139,7 @@ bool Arguments::parse(const std::vector<std::string>& words) {
     app.set_config("--config", "", "Read options from TOML: chunk-rows = 100")
         ->type_name("FILE")
         ->group("Running");
-    app.config_formatter(std::make_shared<TomlAsSaved>(tables_));
-    app.allow_config_extras(CLI::config_extras_mode::error);
+    app.config_formatter(std::make_shared<ConfigFile>(app, tables_, places));
   }
 
   const auto end = rest_ != nullptr ? std::find(words.begin(), words.end(), "--") : words.end();
@@ -104,9 +157,10 @@ bool Arguments::parse(const std::vector<std::string>& words) {
     std::erase(extras, '\0');
     throw UsageError("not expected: {}; see {} --help", extras, app.get_name());
   } catch (const CLI::ParseError& error) {
-    throw UsageError("{}; see {} --help", error.what(), app.get_name());
+    const std::string with = places.empty() ? "" : ", with " + file_of(app);
+    throw UsageError("{}{}; see {} --help", error.what(), with, app.get_name());
   }
-  if (takes_config_ && app.count("--config") > 0) config_file_ = app["--config"]->as<std::string>();
+  if (takes_config_ && app.count("--config") > 0) config_file_ = file_of(app);
   return true;
 }
 
