@@ -35,7 +35,14 @@ std::optional<Encoding> real_encoding(hid_t type) {
   return Encoding{*scalar, swapped && size_of(*scalar) > 1, size_of(*scalar)};
 }
 
-/// An array of two, or the complex type of HDF5 2.
+/// An array, or the complex type of HDF5 2.
+bool is_pair(hid_t type) {
+#if H5_VERSION_GE(2, 0, 0)
+  if (H5Tget_class(type) == H5T_COMPLEX) return true;
+#endif
+  return H5Tget_class(type) == H5T_ARRAY;
+}
+
 std::optional<Encoding> pair_encoding(hid_t type) {
   std::optional<Encoding> encoding = real_encoding(*Id(H5Tget_super(type)));
   if (!encoding || static_cast<Index>(H5Tget_size(type)) != 2 * encoding->stride) {
@@ -73,20 +80,52 @@ std::optional<Encoding> compound_encoding(const H5::CompType& type) {
 }  // namespace
 
 std::optional<Encoding> encoding_of(hid_t type) {
-  switch (H5Tget_class(type)) {
-    case H5T_COMPOUND:
-      return compound_encoding(H5::CompType(type));
-#if H5_VERSION_GE(2, 0, 0)
-    case H5T_COMPLEX:
-#endif
-    case H5T_ARRAY:
-      return pair_encoding(type);
-    default:
-      return real_encoding(type);
-  }
+  if (H5Tget_class(type) == H5T_COMPOUND) return compound_encoding(H5::CompType(type));
+  return is_pair(type) ? pair_encoding(type) : real_encoding(type);
 }
 
 std::optional<Encoding> encoding_of(const H5::DataType& type) { return encoding_of(type.getId()); }
+
+Id component_of(hid_t type) {
+  if (H5Tget_class(type) == H5T_COMPOUND) return Id(H5Tget_member_type(type, 0));
+  return Id(is_pair(type) ? H5Tget_super(type) : H5Tcopy(type));
+}
+
+Id with_component(hid_t type, hid_t component) {
+  const H5T_class_t kind = H5Tget_class(type);
+  if (kind == H5T_ARRAY) {
+    const hsize_t length = H5Tget_size(type) / H5Tget_size(*component_of(type));
+    return Id(H5Tarray_create2(component, 1, &length));
+  }
+#if H5_VERSION_GE(2, 0, 0)
+  if (kind == H5T_COMPLEX) return Id(H5Tcomplex_create(component));
+#endif
+  if (kind != H5T_COMPOUND) return Id(H5Tcopy(component));
+  const std::size_t size = H5Tget_size(component);
+  Id compound(H5Tcreate(H5T_COMPOUND, 2 * size));
+  for (const unsigned i : {0U, 1U}) {
+    check(H5Tinsert(*compound, H5::CompType(type).getMemberName(i).c_str(), i * size, component));
+  }
+  return compound;
+}
+
+Id readable_type(hid_t stored) {
+  const bool is_compound = H5Tget_class(stored) == H5T_COMPOUND;
+  if (is_compound && (H5Tget_nmembers(stored) != 2 ||
+                      H5Tequal(*component_of(stored), *Id(H5Tget_member_type(stored, 1))) <= 0)) {
+    return Id(H5Tcopy(stored));
+  }
+  const Id component = component_of(stored);
+  if (H5Tget_class(*component) != H5T_INTEGER || H5Tget_precision(*component) > 64 ||
+      scalar_of(*component)) {
+    return Id(H5Tcopy(stored));
+  }
+  return with_component(stored, *Id(H5Tget_native_type(*component, H5T_DIR_ASCEND)));
+}
+
+bool is_signed_integer(Scalar scalar) {
+  return is_integer(scalar) && static_cast<int>(scalar) % 2 == 0;
+}
 
 std::string describe(hid_t type) {
   if (const std::optional<Encoding> encoding = encoding_of(type)) return to_string(*encoding);
@@ -115,14 +154,14 @@ void refuse_type(const std::string& dataset, const std::string& type) {
           : "");
 }
 
-H5::DataType output_type(ElementType type) {
+H5::DataType output_type(ElementType type, const std::string& names) {
   if (type == ElementType::int64) return H5::PredType::NATIVE_INT64;
   const H5::PredType& real =
       is_single_precision(type) ? H5::PredType::NATIVE_FLOAT : H5::PredType::NATIVE_DOUBLE;
   if (!is_complex(type)) return real;
   const H5::CompType compound(2 * real.getSize());
-  compound.insertMember("r", 0, real);
-  compound.insertMember("i", real.getSize(), real);
+  compound.insertMember(split(names, ',').front(), 0, real);
+  compound.insertMember(split(names, ',').back(), real.getSize(), real);
   return compound;
 }
 

@@ -1,6 +1,5 @@
 #include "io/read/views.hpp"
 
-#include <cmath>
 #include <cstring>
 
 #include "core/error.hpp"
@@ -186,27 +185,6 @@ class ComplexOfParts final : public Source {
   std::vector<SourcePtr> parts_;
 };
 
-class Unpacked final : public View {
- public:
-  Unpacked(const SourcePtr& stored, Packed packed)
-      : View(stored, stored->shape(), native_encoding(ElementType::float64)), packed_(packed) {}
-
-  void read(const Box& box, ElementType type, std::byte* out) const override {
-    for_each_slab(box, kSlab, [&](const Box& slab, Index before) {
-      std::vector<double> values(element_count(slab.count));
-      read_box(*base_, slab, values.data());
-      for (double& value : values) {
-        value = value == packed_.missing ? NAN : value * packed_.scale + packed_.offset;
-      }
-      Decoder(encoding(), type)(reinterpret_cast<const std::byte*>(values.data()),
-                                length_of(values), out + before * size_of(type));
-    });
-  }
-
- private:
-  Packed packed_;
-};
-
 class RangeSource final : public Source {
  public:
   RangeSource(ArrayInfo info, double first, double step, double limit)
@@ -256,10 +234,6 @@ SourcePtr complex_of_parts(SourcePtr real, SourcePtr imaginary) {
   ArrayInfo info{real->name() + "," + imaginary->name(), real->shape(),
                  complex_encoding(a.scalar == b.scalar ? a.scalar : Scalar::float64, false)};
   return std::make_shared<ComplexOfParts>(std::move(info), std::move(real), std::move(imaginary));
-}
-
-SourcePtr unpacked(const SourcePtr& stored, Packed packed) {
-  return std::make_shared<Unpacked>(stored, packed);
 }
 
 SourcePtr range_source(std::string name, double first, double step, double limit, Index count) {

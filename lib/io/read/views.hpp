@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include "core/source.hpp"
 #include "core/thread_pool.hpp"
 
@@ -22,16 +20,6 @@ namespace gpuproc {
 
 /// Throws InputError unless both are real and of one shape.
 [[nodiscard]] SourcePtr complex_of_parts(SourcePtr real, SourcePtr imaginary);
-
-/// netCDF's packing: a value is stored * scale + offset, and `missing` stands for NaN.
-struct Packed {
-  double scale = 1;
-  double offset = 0;
-  std::optional<double> missing;
-};
-
-/// Real values, unpacked; they are float64.
-[[nodiscard]] SourcePtr unpacked(const SourcePtr& stored, Packed packed);
 
 /// Octave's `first:step:limit`, a row of `count` values.
 [[nodiscard]] SourcePtr range_source(std::string name, double first, double step, double limit,

@@ -20,6 +20,7 @@ struct OwnFilters {
 /// Set if the filters are ones that we undo ourselves, in parallel.
 std::optional<OwnFilters> own_filters(const OpenDataset& dataset,
                                       const std::vector<StorageFilter>& filters) {
+  if (dataset.is_converted()) return std::nullopt;
   unsigned options = 0;
   check(H5Pget_chunk_opts(*dataset.storage, &options));
   if (options != 0) return std::nullopt;  // Edge chunks skip the filters, and do not say so.

@@ -99,10 +99,12 @@ StoredArray in_tiles(const OpenDataset& dataset, const SourcePtr& raw,
                         dataset.context);
 }
 
-StoredArray open_contiguous(const OpenDataset& dataset) {
+StoredArray open_contiguous(const DatasetPtr& open) {
+  const OpenDataset& dataset = *open;
   const int external = check(H5Pget_external_count(*dataset.storage));
   const std::vector<FileExtent> extents =
       external > 0 ? external_extents(dataset, external) : own_extent(dataset);
+  if (dataset.is_converted()) return {library_source(open)};
   const SourcePtr raw = raw_source(dataset.info, extents, dataset.context->pool);
   if (!dataset.column_major || is_vector(dataset.info.shape)) return {raw};
   return in_tiles(dataset, raw, extents);
@@ -112,9 +114,11 @@ StoredArray open_contiguous(const OpenDataset& dataset) {
 
 OpenDataset::OpenDataset(Id dataset, const std::string& name, ContextPtr shared)
     : id(std::move(dataset)),
-      type(H5Dget_type(*id)),
+      stored_type(H5Dget_type(*id)),
+      type(readable_type(*stored_type)),
       storage(H5Dget_create_plist(*id)),
-      context(std::move(shared)) {
+      context(std::move(shared)),
+      stored_size(static_cast<Index>(H5Tget_size(*stored_type))) {
   const std::optional<Encoding> encoding = encoding_of(*type);
   if (!encoding) refuse_type(name, describe(*type));
   info = {name, shape_of(*Id(H5Dget_space(*id))), *encoding};
@@ -124,9 +128,16 @@ OpenDataset::OpenDataset(Id dataset, const std::string& name, ContextPtr shared)
   }
 }
 
-Index OpenDataset::bytes() const {
-  return capped_product(element_count(info.shape), info.encoding.stride);
+void OpenDataset::convert_to(hid_t component) {
+  type = with_component(*stored_type, component);
+  const std::optional<Encoding> encoding = encoding_of(*type);
+  if (!encoding) refuse_type(info.name, describe(*type));
+  info.encoding = *encoding;
 }
+
+bool OpenDataset::is_converted() const { return check(H5Tequal(*type, *stored_type)) == 0; }
+
+Index OpenDataset::bytes() const { return capped_product(element_count(info.shape), stored_size); }
 
 std::vector<std::byte> OpenDataset::fill_value() const {
   std::vector<std::byte> value(info.encoding.stride);
@@ -161,7 +172,7 @@ StoredArray make_source(const DatasetPtr& dataset) {
   if (dataset->bytes() == 0) return {library_source(dataset)};
   switch (check(H5Pget_layout(*dataset->storage))) {
     case H5D_CONTIGUOUS:
-      return open_contiguous(*dataset);
+      return open_contiguous(dataset);
     case H5D_CHUNKED:
       return open_chunked(dataset);
     case H5D_VIRTUAL:

@@ -11,21 +11,29 @@ struct OpenDataset {
   /// Throws InputError if it does not hold numbers that we can read.
   OpenDataset(Id dataset, const std::string& name, ContextPtr shared);
 
+  /// Has the library convert the real and imaginary parts to `component` as it reads them.
+  void convert_to(hid_t component);
+  /// True if `type` is not the stored one, so that only the library can read the values.
+  [[nodiscard]] bool is_converted() const;
+
+  /// As they are stored, before any filter.
   [[nodiscard]] Index bytes() const;
-  /// One element, as the file stores them.
+  /// One element of `type`.
   [[nodiscard]] std::vector<std::byte> fill_value() const;
-  /// Through the library, into the corner of an array of `out_shape`. It reads the file's own
-  /// type: the library's conversions are slow, and between compounds with different names they
-  /// succeed without copying anything.
+  /// Through the library, into the corner of an array of `out_shape`. It reads `type`, which
+  /// is the file's own wherever possible: the library's conversions are slow, and between compounds
+  /// with different names they succeed without copying anything.
   void read(const Box& box, const Shape& out_shape, std::byte* out) const;
   /// Throws InputError with `cause`, unless the real cause is that the file was changed.
   [[noreturn]] void fail(const std::string& cause) const;
 
   Id id;
+  Id stored_type;
   Id type;
   Id storage;
   ArrayInfo info;
   ContextPtr context;
+  Index stored_size = 0;  ///< Of an element.
   bool column_major = false;
   int depth = 0;  ///< The number of virtual datasets above it.
 };

@@ -1,6 +1,7 @@
 #include "io/container.hpp"
 #include "io/hdf5/attributes.hpp"
 #include "io/hdf5/read/dataset_source.hpp"
+#include "io/hdf5/read/netcdf_conventions.hpp"
 #include "io/hdf5/read/open_file.hpp"
 #include "io/hdf5/read/variable_list.hpp"
 #include "io/hdf5/types.hpp"
@@ -8,20 +9,6 @@
 
 namespace gpuproc {
 namespace {
-
-SourcePtr unpack_if_packed(const SourcePtr& stored, hid_t dataset) {
-  if (!hdf5::has_attribute(dataset, "scale_factor") &&
-      !hdf5::has_attribute(dataset, "add_offset")) {
-    return stored;
-  }
-  const Attributes attributes = hdf5::read_attributes(dataset);
-  const Packed packed{number_in(attributes, "scale_factor").value_or(1),
-                      number_in(attributes, "add_offset").value_or(0),
-                      number_in(attributes, "_FillValue")};
-  if (packed.scale == 1 && packed.offset == 0) return stored;
-  if (!stored->encoding().is_complex()) return unpacked(stored, packed);
-  return pairs_as_complex(unpacked(complex_as_pairs(stored), packed));
-}
 
 class Hdf5File final : public Container {
  public:
@@ -104,7 +91,7 @@ class Hdf5File final : public Container {
     dataset->column_major = variable.column_major;
     const StoredArray stored = hdf5::make_source(dataset);
     context_->cache.add_demand(stored.demand, context_->series);
-    SourcePtr source = unpack_if_packed(stored.source, *dataset->id);
+    SourcePtr source = unpacked(stored.source, hdf5::netcdf_packing(*dataset));
     Index band_rows = stored.band_rows;
     const Shape& shape = dataset->info.shape;
     // Column-major writers interleave I and Q along what they show as the first axis.

@@ -8,20 +8,20 @@ namespace {
 struct KnownFilter {
   H5Z_filter_t id;
   const char* name;
-  const char* debian_package;
+  const char* packages;  ///< Those with its plug-in; null for a filter that is built into HDF5.
 };
 
 /// Files need not record a filter's name, and some record a sentence.
 constexpr std::array<KnownFilter, 9> kKnown{{
     {H5Z_FILTER_SZIP, "szip", nullptr},
-    {307, "bzip2", "hdf5-filter-plugin"},
-    {32000, "lzf", "bitshuffle"},
-    {32001, "blosc", "hdf5-filter-plugin-blosc-serial"},
-    {32004, "lz4", "hdf5-filter-plugin"},
-    {32008, "bitshuffle", "bitshuffle"},
-    {32013, "zfp", nullptr},
-    {32015, "zstd", nullptr},
-    {32026, "blosc2", nullptr},
+    {307, "bzip2", "Debian: hdf5-filter-plugin; conda: hdf5plugin"},
+    {32000, "lzf", "Debian: bitshuffle"},
+    {32001, "blosc", "Debian: hdf5-filter-plugin-blosc-serial; conda: hdf5plugin"},
+    {32004, "lz4", "Debian: hdf5-filter-plugin; conda: hdf5plugin"},
+    {32008, "bitshuffle", "Debian: bitshuffle; conda: hdf5plugin"},
+    {32013, "zfp", "conda: hdf5plugin"},
+    {32015, "zstd", "conda: hdf5plugin"},
+    {32026, "blosc2", "conda: hdf5plugin"},
 }};
 
 const KnownFilter* known(H5Z_filter_t id) {
@@ -52,13 +52,15 @@ void require_filters(const std::vector<StorageFilter>& filters, const std::strin
   for (const StorageFilter& filter : filters) {
     if (H5Zfilter_avail(filter.id) > 0) continue;
     const KnownFilter* facts = known(filter.id);
-    const std::string debian = facts != nullptr && facts->debian_package != nullptr
-                                   ? fmt::format("Debian: {}; ", facts->debian_package)
-                                   : "";
+    std::string remedy = "build gpuproc on an HDF5 that has it";
+    if (facts == nullptr || facts->packages != nullptr) {
+      remedy = fmt::format("install its plug-in{} and set HDF5_PLUGIN_PATH to its folder",
+                           facts != nullptr ? fmt::format(" ({})", facts->packages) : "");
+    }
     throw InputError(
-        "{} needs the HDF5 filter '{}' (id {}), which is not installed; install its plug-in "
-        "({}conda: hdf5plugin) and set HDF5_PLUGIN_PATH to its folder",
-        dataset, filter.name, filter.id, debian);
+        "{} needs the HDF5 filter '{}' (id {}), which is not installed; {}, or copy the dataset "
+        "without the filter in a program that reads it{}",
+        dataset, filter.name, filter.id, remedy, filter.name == "lzf" ? ", such as h5py" : "");
   }
 }
 

@@ -72,7 +72,7 @@ std::string octave_type_of(hid_t group) {
 }
 
 Variable describe_dataset(hid_t dataset, const std::string& octave_type, bool transpose) {
-  const Id type(H5Dget_type(dataset));
+  const Id type = readable_type(*Id(H5Dget_type(dataset)));
   const std::string matlab_class = text_attribute(dataset, "MATLAB_class");
   Variable variable{.column_major = transpose || !matlab_class.empty() || !octave_type.empty()};
   DatasetInfo& entry = variable.entry;

@@ -5,6 +5,7 @@
 #include "core/text.hpp"
 #include "io/hdf5/read/dataset_source.hpp"
 #include "io/hdf5/read/open_file.hpp"
+#include "io/hdf5/types.hpp"
 #include "io/read/boxes.hpp"
 
 // The library reads a missing, locked or short source as the fill value, without a word. So each
@@ -25,6 +26,13 @@ struct Mapping {
 Shape squeezed(Shape shape) {
   std::erase(shape, 1);
   return shape;
+}
+
+/// True if every value of `source` is one of `target` too.
+bool holds_all(Scalar target, Scalar source) {
+  if (is_integer(target) && !is_integer(source)) return false;
+  if (is_integer(target) && is_signed_integer(source) && !is_signed_integer(target)) return false;
+  return target == source || size_of(target) > size_of(source);
 }
 
 class VirtualSource final : public Source {
@@ -153,7 +161,8 @@ Box bounds_of(hid_t selection, const Shape& whole) {
 
 class Mapper {
  public:
-  explicit Mapper(const DatasetPtr& dataset) : dataset_(dataset), info_(dataset->info) {}
+  explicit Mapper(const DatasetPtr& dataset)
+      : dataset_(dataset), info_(dataset->info), blocks_(!dataset->is_converted()) {}
 
   StoredArray open() {
     if (dataset_->depth >= kDeepest) {
@@ -214,6 +223,10 @@ class Mapper {
     const Encoding& encoding = source->info.encoding;
     if (encoding.is_complex() != info_.encoding.is_complex()) {
       throw InputError("{} is {}, not {}", label, to_string(encoding), to_string(info_.encoding));
+    }
+    // Its values are rounded or clipped to a narrower virtual dataset's type, as other readers do.
+    if (!holds_all(info_.encoding.scalar, encoding.scalar)) {
+      source->convert_to(*component_of(*dataset_->type));
     }
     if (encoding.is_complex() && H5Tequal(*source->type, *dataset_->type) <= 0) mismatch_ = label;
     const std::filesystem::path name = file_name_of(*source->id);
@@ -299,7 +312,7 @@ class Mapper {
   std::map<std::string, StoredArray> sources_;
   std::vector<Mapping> mappings_;
   CacheDemand demand_;
-  bool blocks_ = true;
+  bool blocks_;
   std::string mismatch_;  // A source whose members the library would not match by name.
 };
 
