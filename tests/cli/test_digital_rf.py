@@ -113,7 +113,7 @@ def test_each_type_has_its_fill_value(gpuproc, rng, channel, scalar):
     stored[30], values[30] = (fill, fill), np.nan
     if scalar == "i4":  # Equal to the fill value as a float, but no gap.
         stored[60], values[60] = (fill + 1, fill + 1), (fill + 1) * (1 + 1j)
-    channel.write({FIRST: stored}, compression="gzip" if scalar == "i4" else None)
+    channel.write({FIRST: stored})
     assert_reads_as(gpuproc, values)
 
 

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/error.hpp"
+#include "core/log.hpp"
 #include "io/read/read_context.hpp"
 
 namespace gpuproc::digital_rf {
@@ -32,6 +33,11 @@ std::optional<Index> millisecond_in(const std::string& name) {
   if (second < 0 || second > kLastSecond || fraction < 0 || fraction > 999) return std::nullopt;
   const Index millisecond = second * 1000 + fraction;
   return name == file_name(millisecond) ? std::optional(millisecond) : std::nullopt;
+}
+
+bool is_deleted(const fs::path& path) {
+  std::error_code error;
+  return fs::symlink_status(path, error).type() == fs::file_type::not_found;
 }
 
 }  // namespace
@@ -66,15 +72,24 @@ Channel::Channel(fs::path path, const ContextPtr& job)
     throw InputError("{} is also in the folder {}; remove one of them",
                      path_of(runs_[i], runs_[i].files.begin).string(), runs_[i - 1].folder);
   }
+  find_bounds();
+}
 
+void Channel::find_bounds() {
   const Index first = runs_.front().files.begin;
   const Index last = runs_.back().files.end - 1;
   if (slots_of(last).end == kLastSample || slots_of(last).end - slots_of(first).begin >= kHuge) {
     throw InputError("{} has too many samples to count, at {} Hz", path_.string(), clock_.rate());
   }
-  bounds_ = {read_segments(path_of(runs_.front(), first), slots_of(first)).front().samples.begin,
-             read_segments(path_of(runs_.back(), last), slots_of(last)).back().samples.end};
-  encoding_ = open(first)->encoding();
+  const std::vector<Segment> newest = segments_in(path_of(runs_.back(), last));
+  for (std::optional<Index> file = first; file && !newest.empty(); file = listed_from(*file + 1)) {
+    if (const std::shared_ptr<const DataFile> oldest = open(*file)) {
+      bounds_ = {oldest->bounds().begin, newest.back().samples.end};
+      encoding_ = oldest->encoding();
+      return;
+    }
+  }
+  throw InputError("{} was deleted while it was read", path_.string());
 }
 
 void Channel::read_properties() {
@@ -94,13 +109,19 @@ void Channel::read_properties() {
   clock_ = is_older ? Clock{count("samples_per_second", kHuge), 1}
                     : Clock{count("sample_rate_numerator", kHuge),
                             count("sample_rate_denominator", kHuge)};
+  // Up to version 2.6.5, the writer rounded a rate such as 100e6/19 Hz, and so might start a file
+  // one sample early or late.
+  slack_ = clock_.numerator % clock_.denominator == 0 ? 0 : 1;
   cadence_ = count("file_cadence_millisecs", 1000 * kLastSecond);
   subchannels_ = count("num_subchannels", kMostSubchannels);
 }
 
 void Channel::list_folder(const fs::path& folder) {
   std::vector<Index> files;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+  std::error_code error;
+  const fs::directory_iterator entries(folder, error);
+  if (error && !is_deleted(folder)) throw fs::filesystem_error("", folder, error);
+  for (const fs::directory_entry& entry : entries) {
     const std::optional<Index> millisecond = millisecond_in(entry.path().filename());
     if (!millisecond) continue;
     if (*millisecond % cadence_ != 0) {
@@ -121,6 +142,11 @@ Range Channel::slots_of(Index file) const {
           clock_.first_sample_from_millisecond((file + 1) * cadence_)};
 }
 
+Range Channel::room_of(Index file) const {
+  const Range slots = slots_of(file);
+  return {slots.begin - slack_, slots.end + slack_};
+}
+
 fs::path Channel::path_of(const Run& run, Index file) const {
   return path_ / run.folder / file_name(file * cadence_);
 }
@@ -130,17 +156,46 @@ std::vector<Channel::Run>::const_iterator Channel::run_from(Index file) const {
                               [file](const Run& run) { return run.files.end <= file; });
 }
 
-Index Channel::next_in_a_file(Index sample) const {
-  if (sample >= bounds_.end) return kLastSample;
-  const auto run = run_from(clock_.millisecond_of(sample) / cadence_);
-  return std::max(sample, slots_of(run->files.begin).begin);
+std::optional<Index> Channel::listed_from(Index file) const {
+  const auto run = run_from(file);
+  return run == runs_.end() ? std::nullopt : std::optional(std::max(file, run->files.begin));
+}
+
+std::optional<Index> Channel::first_file_for(Index sample) const {
+  if (sample >= bounds_.end) return std::nullopt;
+  return listed_from(clock_.millisecond_of(std::max<Index>(sample - slack_, 0)) / cadence_);
 }
 
 Index Channel::next_recorded(Index sample) const {
-  if (const Index next = next_in_a_file(sample); next > sample) return next;
-  const Index file = clock_.millisecond_of(sample) / cadence_;
-  const std::optional<Index> in_file = open(file)->next_recorded(sample);
-  return in_file ? *in_file : next_in_a_file(slots_of(file).end);
+  for (auto file = first_file_for(sample); file; file = listed_from(*file + 1)) {
+    if (const Index first = room_of(*file).begin; first > sample) return first;
+    const std::shared_ptr<const DataFile> data = open(*file);
+    if (const auto next = data ? data->next_recorded(sample) : std::nullopt) return *next;
+  }
+  return kLastSample;
+}
+
+bool Channel::use_unless_deleted(Index file,
+                                 const std::function<void(const fs::path&)>& use) const {
+  const fs::path path = path_of(*run_from(file), file);
+  try {
+    use(path);
+    return true;
+  } catch (const Error&) {
+    if (!is_deleted(path)) throw;
+  }
+  if (!lost_a_file_.exchange(true)) {
+    log::warning("{} was deleted during the run; it and any others are gaps", path.string());
+  }
+  return false;
+}
+
+std::vector<Segment> Channel::segments_in(const fs::path& listed) const {
+  const Index file = millisecond_in(listed.filename()).value_or(0) / cadence_;
+  std::vector<Segment> segments;
+  use_unless_deleted(file,
+                     [&](const fs::path& path) { segments = read_segments(path, room_of(file)); });
+  return segments;
 }
 
 std::shared_ptr<const DataFile> Channel::open(Index file) const {
@@ -162,28 +217,28 @@ std::shared_ptr<const DataFile> Channel::open(Index file) const {
     }
   }
   const std::lock_guard lock(cached->opening);
-  if (!cached->file) {
-    cached->file.emplace(path_of(*run_from(file), file), slots_of(file), subchannels_,
+  const auto open_file = [&](const fs::path& path) {
+    cached->file.emplace(path, room_of(file), subchannels_,
                          std::make_shared<ReadContext>(*context_, path_));
-  }
+  };
+  if (!cached->file && !use_unless_deleted(file, open_file)) return nullptr;
   return {cached, &*cached->file};
 }
 
 void Channel::read(Range samples, Index subchannel, ElementType type, std::byte* out) const {
+  const auto place = [&](Index sample) { return out + (sample - samples.begin) * size_of(type); };
   pool_.for_each_piece(samples.size(), kPieceValues / subchannels_, [&](Range part) {
-    const Index end = samples.begin + part.end;
-    for (Index sample = samples.begin + part.begin; sample < end;) {
-      std::byte* const place = out + (sample - samples.begin) * size_of(type);
-      Index next = std::min(end, next_in_a_file(sample));
-      if (next > sample) {
-        fill_with_nan(next - sample, type, place);
-      } else {
-        const Index file = clock_.millisecond_of(sample) / cadence_;
-        next = std::min(end, slots_of(file).end);
-        open(file)->read({sample, next}, subchannel, type, place);
-      }
-      sample = next;
+    Range rest{samples.begin + part.begin, samples.begin + part.end};
+    for (auto file = first_file_for(rest.begin);
+         file && !rest.empty() && room_of(*file).begin < rest.end; file = listed_from(*file + 1)) {
+      const std::shared_ptr<const DataFile> data = open(*file);
+      const Range held = data ? intersect(rest, data->bounds()) : Range{};
+      if (held.empty()) continue;
+      fill_with_nan(held.begin - rest.begin, type, place(rest.begin));
+      data->read(held, subchannel, type, place(held.begin));
+      rest.begin = held.end;
     }
+    fill_with_nan(rest.size(), type, place(rest.begin));
   });
 }
 

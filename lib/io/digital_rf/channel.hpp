@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <filesystem>
 #include <functional>
 #include <list>
@@ -15,7 +16,8 @@ namespace gpuproc::digital_rf {
     const std::filesystem::path& folder);
 
 /// One channel's folder of files. Samples count from 1970. Its memory grows with the number of
-/// folders and gaps, not of files, and it keeps only a few files open. Safe for several threads.
+/// folders and gaps, not of files, and it keeps only a few files open. A file that is deleted
+/// before it is opened, as in a ring buffer, is a gap. Safe for several threads.
 class Channel {
  public:
   /// Lists the files, and opens the first and the last. Throws InputError.
@@ -32,11 +34,13 @@ class Channel {
   void read(Range samples, Index subchannel, ElementType type, std::byte* out) const;
 
   /// The first sample from this one on that may have been recorded; kLastSample after the last.
-  /// It opens no file but this sample's own.
+  /// It opens only files that have room for this sample.
   [[nodiscard]] Index next_recorded(Index sample) const;
 
-  /// Calls visit(path, the samples that it has room for) for each file, in order of time.
+  /// Calls visit(path, the samples of its span of time) for each file, in order of time.
   void for_each_file(const std::function<void(const std::filesystem::path&, Range)>& visit) const;
+  /// What one of those files holds; nothing if it has been deleted.
+  [[nodiscard]] std::vector<Segment> segments_in(const std::filesystem::path& listed) const;
 
  private:
   /// Consecutive files of one folder. File n starts at n times the cadence.
@@ -52,12 +56,21 @@ class Channel {
 
   void read_properties();
   void list_folder(const std::filesystem::path& folder);
+  void find_bounds();
   [[nodiscard]] Range slots_of(Index file) const;
+  /// The samples that it may hold: its slots, and `slack_` more at each end.
+  [[nodiscard]] Range room_of(Index file) const;
   [[nodiscard]] std::filesystem::path path_of(const Run& run, Index file) const;
   /// The first run that ends after `file`.
   [[nodiscard]] std::vector<Run>::const_iterator run_from(Index file) const;
-  /// The first sample from this one on whose file exists; kLastSample after the last file.
-  [[nodiscard]] Index next_in_a_file(Index sample) const;
+  /// The first file from this one on that was listed; none after the last.
+  [[nodiscard]] std::optional<Index> listed_from(Index file) const;
+  /// The first listed file that may hold this sample or a later one.
+  [[nodiscard]] std::optional<Index> first_file_for(Index sample) const;
+  /// Calls use(path) for a listed file. False if that fails because the file has been deleted.
+  bool use_unless_deleted(Index file,
+                          const std::function<void(const std::filesystem::path&)>& use) const;
+  /// Null if it has been deleted.
   [[nodiscard]] std::shared_ptr<const DataFile> open(Index file) const;
 
   std::filesystem::path path_;
@@ -65,10 +78,12 @@ class Channel {
   ThreadPool& pool_;
   Clock clock_;
   Index cadence_ = 1;  // Milliseconds a file.
+  Index slack_ = 0;
   Index subchannels_ = 1;
   Encoding encoding_;
   Range bounds_;
   std::vector<Run> runs_;
+  mutable std::atomic<bool> lost_a_file_ = false;
   mutable std::mutex cache_mutex_;
   mutable std::list<std::shared_ptr<CachedFile>> cache_;  // The latest first.
 };

@@ -101,6 +101,12 @@ Index Clock::first_sample_from(Index nanosecond) const {
   return first_sample_at(*this, nanosecond, kNanoseconds);
 }
 
+Index Clock::sample_nearest(Index nanosecond) const {
+  const Wide divisor = Wide{denominator} * kNanoseconds;
+  const Wide sample = (Wide{nanosecond} * numerator + divisor / 2) / divisor;
+  return static_cast<Index>(std::min<Wide>(sample, kLastSample));
+}
+
 std::string Clock::utc(Index sample) const {
   const Wide scaled = Wide{sample} * denominator;
   const auto seconds = static_cast<Index>(scaled / numerator);

@@ -19,6 +19,7 @@ struct Clock {
   /// The first sample at or after a time; kLastSample if the count would be larger.
   [[nodiscard]] Index first_sample_from_millisecond(Index millisecond) const;
   [[nodiscard]] Index first_sample_from(Index nanosecond) const;
+  [[nodiscard]] Index sample_nearest(Index nanosecond) const;
   /// "2019-08-29 19:08:20.000100", with three more digits if they are not all zero.
   [[nodiscard]] std::string utc(Index sample) const;
 };

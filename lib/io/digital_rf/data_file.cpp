@@ -6,6 +6,7 @@
 #include <cwchar>
 
 #include "io/hdf5/read/open_file.hpp"
+#include "io/hdf5/types.hpp"
 
 namespace gpuproc::digital_rf {
 namespace {
@@ -14,7 +15,8 @@ constexpr Index kMostSegments = Index{1} << 22;
 
 struct StoredIndex {
   Index rows = 0;
-  std::vector<Index> pairs;  // A segment's first sample, then its first row.
+  bool is_contiguous = false;  // Of /rf_data.
+  std::vector<Index> pairs;    // A segment's first sample, then its first row.
 };
 
 /// Through the library, since a Source would round the sample numbers to doubles.
@@ -33,23 +35,34 @@ StoredIndex read_index(const std::filesystem::path& path) {
       throw InputError("{}:/rf_data_index {} must be from 1 to {} pairs of integers", path.string(),
                        to_string(shape), kMostSegments);
     }
-    const Shape data = hdf5::shape_of(file.openDataSet("rf_data").getSpace());
-    StoredIndex stored{data.empty() ? 0 : data[0], std::vector<Index>(2 * shape[0])};
+    const H5::DataSet data = file.openDataSet("rf_data");
+    const Shape data_shape = hdf5::shape_of(data.getSpace());
+    StoredIndex stored{data_shape.empty() ? 0 : data_shape[0],
+                       data.getCreatePlist().getLayout() == H5D_CONTIGUOUS,
+                       std::vector<Index>(2 * shape[0])};
     index.read(stored.pairs.data(), H5::PredType::NATIVE_INT64);
     return stored;
   });
 }
 
-double minimum_of(Scalar integer) {
-  const bool is_signed = integer == Scalar::int8 || integer == Scalar::int16 ||
-                         integer == Scalar::int32 || integer == Scalar::int64;
-  return is_signed ? -std::ldexp(1, static_cast<int>(8 * size_of(integer) - 1)) : 0;
+/// What the writer leaves in a gap, besides NaN.
+std::vector<double> fill_values_of(const Encoding& stored) {
+  if (hdf5::is_signed_integer(stored.scalar)) {
+    return {-std::ldexp(1, static_cast<int>(8 * size_of(stored.scalar) - 1))};
+  }
+  if (is_integer(stored.scalar)) return {0};
+  if (!stored.swapped) return {};
+  // It leaves a NaN of either sign in its own byte order, which reads as a tiny number.
+  if (stored.scalar == Scalar::float32) {
+    return {std::bit_cast<float>(0xc07fU), std::bit_cast<float>(0xc0ffU)};
+  }
+  return {std::bit_cast<double>(std::uint64_t{0xf87f}),
+          std::bit_cast<double>(std::uint64_t{0xf8ff})};
 }
 
-/// An integer recording marks a gap with its type's minimum in every stored component.
 template <class Real>
-void replace_fill_values(const Encoding& stored, Index count, bool complex, std::byte* out) {
-  const auto fill = static_cast<Real>(minimum_of(stored.scalar));
+void replace_fill_values(const Encoding& stored, Real fill, Index count, bool complex,
+                         std::byte* out) {
   const Index parts = complex ? 2 : 1;
   const Index last_stored = stored.is_complex() ? 1 : 0;
   if constexpr (sizeof(Real) == sizeof(wchar_t)) {
@@ -65,10 +78,8 @@ void replace_fill_values(const Encoding& stored, Index count, bool complex, std:
   }
 }
 
-}  // namespace
-
-std::vector<Segment> read_segments(const std::filesystem::path& path, Range slots) {
-  const StoredIndex index = read_index(path);
+std::vector<Segment> segments_of(const StoredIndex& index, const std::filesystem::path& path,
+                                 Range slots) {
   std::vector<Segment> segments;
   for (Index i = 0; i < length_of(index.pairs); i += 2) {
     const Index sample = index.pairs[i];
@@ -87,6 +98,12 @@ std::vector<Segment> read_segments(const std::filesystem::path& path, Range slot
   return segments;
 }
 
+}  // namespace
+
+std::vector<Segment> read_segments(const std::filesystem::path& path, Range slots) {
+  return segments_of(read_index(path), path, slots);
+}
+
 void fill_with_nan(Index count, ElementType type, std::byte* out) {
   // All bits set is a NaN in either precision.
   std::memset(out, 0xff, count * size_of(type));
@@ -94,10 +111,13 @@ void fill_with_nan(Index count, ElementType type, std::byte* out) {
 
 DataFile::DataFile(const std::filesystem::path& path, Range slots, Index subchannels,
                    const ContextPtr& context)
-    : segments_(read_segments(path, slots)),
-      subchannels_(subchannels),
-      file_(open_hdf5(path, context)),
-      data_(file_->open("/rf_data", {})) {
+    : subchannels_(subchannels) {
+  const StoredIndex index = read_index(path);
+  segments_ = segments_of(index, path, slots);
+  file_ = open_hdf5(path, context);
+  data_ = file_->open("/rf_data", {});
+  // A chunked file holds only what was recorded, so there a type's minimum is a clipped sample.
+  if (index.is_contiguous) fill_values_ = fill_values_of(encoding());
   const Shape& shape = data_->shape();
   if (shape.empty() || shape.size() > 2 || (shape.size() == 2 ? shape[1] : 1) != subchannels) {
     throw InputError("{} has the shape {}, but the channel's properties say (samples, {})",
@@ -134,20 +154,22 @@ void DataFile::read(Range samples, Index subchannel, ElementType type, std::byte
 }
 
 void DataFile::read_rows(Range rows, Index subchannel, ElementType type, std::byte* out) const {
-  const bool integers = is_integer(encoding().scalar);
-  // A float cannot tell a wide integer's minimum from its neighbours.
+  // A float cannot tell a wide type's fill value from its neighbours.
+  const bool is_wide = size_of(encoding().scalar) >= 4 && encoding().scalar != Scalar::float32;
   const ElementType exact =
-      integers && size_of(encoding().scalar) >= 4 ? floating_type(is_complex(type), false) : type;
+      is_wide && !fill_values_.empty() ? floating_type(is_complex(type), false) : type;
   const bool direct = subchannels_ == 1 && exact == type;
   // Whole rows, since a column on its own would take a system call for each sample.
   std::vector<std::byte> scratch(direct ? 0 : rows.size() * subchannels_ * size_of(exact));
   std::byte* values = direct ? out : scratch.data();
   const Index count = rows.size() * subchannels_;
   read_flat(*data_, {rows.begin * subchannels_, rows.end * subchannels_}, exact, values);
-  if (integers && is_single_precision(exact)) {
-    replace_fill_values<float>(encoding(), count, is_complex(exact), values);
-  } else if (integers) {
-    replace_fill_values<double>(encoding(), count, is_complex(exact), values);
+  for (const double fill : fill_values_) {
+    if (is_single_precision(exact)) {
+      replace_fill_values(encoding(), static_cast<float>(fill), count, is_complex(exact), values);
+    } else {
+      replace_fill_values(encoding(), fill, count, is_complex(exact), values);
+    }
   }
   if (direct) return;
   Encoding column = native_encoding(exact);

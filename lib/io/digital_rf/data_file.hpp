@@ -27,6 +27,11 @@ class DataFile {
 
   [[nodiscard]] const Encoding& encoding() const { return data_->encoding(); }
 
+  /// From the first sample that the index lists to the last.
+  [[nodiscard]] Range bounds() const {
+    return {segments_.front().samples.begin, segments_.back().samples.end};
+  }
+
   /// Samples that the index leaves out, and fill values, become NaN.
   void read(Range samples, Index subchannel, ElementType type, std::byte* out) const;
 
@@ -42,6 +47,7 @@ class DataFile {
   Index subchannels_;
   ContainerPtr file_;
   SourcePtr data_;
+  std::vector<double> fill_values_;  // Each marks a gap where every stored component has it.
 };
 
 }  // namespace gpuproc::digital_rf

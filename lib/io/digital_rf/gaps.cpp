@@ -61,7 +61,8 @@ GapSurvey survey_gaps(const Channel& channel) {
       return;
     }
     ++survey.files_with_index_read;
-    const std::vector<Segment> segments = read_segments(path, slots);
+    const std::vector<Segment> segments = channel.segments_in(path);
+    if (segments.empty()) return;
     const Index rows = segments.back().row + segments.back().samples.size();
     values = std::min(kHuge, values + capped_product(rows, channel.subchannels()));
     const bool scan = values <= kMostValuesRead;

@@ -4,6 +4,23 @@
 #include "ops/pulsed/inputs/pulse_train.hpp"
 
 namespace gpuproc {
+namespace {
+
+/// True for a number that may have been rounded to float32, as 0.1 is to 0.100000001.
+bool may_be_rounded(double number) {
+  return number != std::floor(number) && static_cast<float>(number) == number;
+}
+
+/// 0.3 * 10 is meant to be 3, so the rounding of a few operations is forgiven, in the precision
+/// that the numbers have.
+bool is_whole(double range, double samples_per_unit) {
+  const double delay = range * samples_per_unit;
+  const bool single = may_be_rounded(range) || may_be_rounded(samples_per_unit);
+  const double slack = single ? std::min(0x1p-22 * std::abs(delay), 0.1) : 1e-15 * std::abs(delay);
+  return std::abs(delay - std::round(delay)) <= 1e-9 + slack;
+}
+
+}  // namespace
 
 Gates make_gates(std::vector<double> ranges, double samples_per_unit, const std::string& origin) {
   if (!std::isfinite(samples_per_unit) || samples_per_unit <= 0) {
@@ -14,8 +31,7 @@ Gates make_gates(std::vector<double> ranges, double samples_per_unit, const std:
   gates.delays.reserve(gates.ranges.size());
   for (const double range : gates.ranges) {
     const double delay = range * samples_per_unit;
-    // 0.3 * 10 is meant to be 3, so the rounding of a few double operations is forgiven.
-    const bool whole = std::abs(delay - std::round(delay)) <= 1e-9 + 1e-15 * std::abs(delay);
+    const bool whole = is_whole(range, samples_per_unit);
     if (!whole || std::round(delay) < 0 || delay > 0x1p53) {
       throw InputError(
           "{}: gate {} (range {}, sr {}) has a delay of {} samples, which is {}; ranges that are "

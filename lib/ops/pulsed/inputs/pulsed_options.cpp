@@ -1,9 +1,9 @@
 #include "ops/pulsed/inputs/pulsed_options.hpp"
 
-#include <cmath>
+#include <charconv>
 
 #include "core/log.hpp"
-#include "io/digital_rf/recording.hpp"
+#include "ops/pulsed/inputs/recorded_facts.hpp"
 
 namespace gpuproc {
 namespace {
@@ -17,6 +17,20 @@ Range closed_range(const std::string& text) {
 }
 
 UtcTime parse_time(const std::string& text) { return {digital_rf::parse_utc(text)}; }
+
+FirstPulse parse_first(const std::string& text) {
+  using enum FirstPulse::Unit;
+  // A plain number is an offset, so only a date can start a time.
+  const std::size_t digits = text.find_first_not_of("0123456789");
+  if (digits == 4 && text[digits] == '-') return {nanosecond, digital_rf::parse_utc(text)};
+  if (!text.starts_with('@')) return {offset, values::position(text)};
+  Index count = -1;
+  const char* const end = text.data() + text.size();
+  if (std::from_chars(text.data() + 1, end, count).ptr != end || count < 0) {
+    throw UsageError("'{}' is not @ and the digits of a sample's number since 1970", text);
+  }
+  return {sample, count};
+}
 
 bool is_sequence(const std::string& text) {
   return text.find(':') != std::string::npos && text.find('/') == std::string::npos;
@@ -41,22 +55,17 @@ SourcePtr require(Input& input, const std::string& role, std::string& location,
   return source;
 }
 
-/// Files often hold 0 or NaN for a frequency that their writer did not know.
-std::optional<double> stored_frequency(Input& input, const char* name, const char* flag) {
-  const std::optional<double> hertz = input.scalar(name, flag);
-  if (hertz && !(std::isfinite(*hertz) && *hertz > 0)) {
-    log::warning("{}: {} is {}, which is no frequency, and is ignored; pass {}",
-                 input.path().string(), name, *hertz, flag);
-    return std::nullopt;
-  }
-  return hertz;
-}
-
 }  // namespace
 
 Json spelling_of(UtcTime time) {
   constexpr digital_rf::Clock kNanoseconds{1'000'000'000, 1};
   return kNanoseconds.utc(time.nanoseconds);
+}
+
+Json spelling_of(FirstPulse first) {
+  if (first.unit == FirstPulse::Unit::nanosecond) return spelling_of(UtcTime{first.count});
+  return first.unit == FirstPulse::Unit::sample ? Json(fmt::format("@{}", first.count))
+                                                : Json(first.count);
 }
 
 void PulsedOptions::declare(OptionTable& table) {
@@ -74,9 +83,11 @@ void PulsedOptions::declare(OptionTable& table) {
   table.value("pulses", "A:B", schedule_.pulses, values::range, "Only these pulses");
   table.section("Streams");
   table.value("ipp", "L", schedule_.period, values::count,
-              "A pulse starts every L samples; or, rows of a 2-D echo are L apart");
-  table.value("first", "S", schedule_.first, values::position,
-              "With --ipp, the sample at which pulse 0 starts; default 0");
+              "A pulse starts every L samples; or, rows of a 2-D echo are L apart "
+              "(default: ipp in the file)");
+  table.value("first", "S|@SAMPLE|UTC", first_, parse_first,
+              "With --ipp, the sample at which pulse 0 starts; default 0. Digital RF: "
+              "or any pulse's start, as a sample since 1970 or a time");
   table.input("pulse-starts", "DATASET", pulse_starts_, "The sample at which each pulse starts")
       .excludes = {"ipp", "first"};
   table.value("tx-window", "A:B", schedule_.tx_window, closed_range,
@@ -104,11 +115,28 @@ Gates PulsedOptions::open_gates(Input& input, std::optional<double> sr) {
 
 Schedule PulsedOptions::open_schedule(Input& input) {
   Schedule schedule = schedule_;
+  if (first_) schedule.first = first_->count;
   if (!pulse_starts_.empty()) {
     schedule.starts = require(input, "pulse-starts", pulse_starts_);
     input.note_table(capped_product(element_count(schedule.starts->shape()), sizeof(double)));
   }
   return schedule;
+}
+
+Index PulsedOptions::anchor_in(const digital_rf::Channel& channel) {
+  if (!schedule_.period) throw UsageError(About{"first"}, "--first needs --ipp");
+  const Index period = *schedule_.period;
+  const Index sample = first_->unit == FirstPulse::Unit::sample
+                           ? first_->count
+                           : channel.clock().sample_nearest(first_->count);
+  if (sample >= digital_rf::kLastSample) throw UsageError(About{"first"}, "--first is too late");
+  first_ = {FirstPulse::Unit::sample, sample % period};  // One spelling for each grid of pulses.
+  const Index offset = (first_->count - channel.bounds().begin % period + period) % period;
+  if (offset >= channel.bounds().size()) {
+    throw UsageError(About{"first"}, "by --first and --ipp, no pulse starts within {}",
+                     channel.path().string());
+  }
+  return offset;
 }
 
 PulseTrain PulsedOptions::open_file(Input& input) {
@@ -119,12 +147,24 @@ PulseTrain PulsedOptions::open_file(Input& input) {
         "--pulses",
         input.path().string());
   }
+  if (is_anchored()) {
+    throw UsageError(About{"first"},
+                     "a time or @SAMPLE needs the clock of a Digital RF recording; for {}, --first "
+                     "counts samples from its beginning",
+                     input.path().string());
+  }
   SourcePtr tx = schedule_.tx_window && tx_.empty() ? echo : require(input, "tx", tx_, kSamples);
   tx_ = input.location_of(tx);
   Gates gates =
       open_gates(input, samples_per_unit_ ? samples_per_unit_ : input.scalar("sr", "--sr"));
-  PulseTrain train =
-      make_train(std::move(echo), std::move(tx), std::move(gates), open_schedule(input));
+  Schedule schedule = open_schedule(input);
+  if (!schedule.period && !is_vector(echo->shape())) {
+    const Shape& codes = tx->shape();
+    const Index code_length = is_vector(codes) ? element_count(codes) : codes.back();
+    schedule.period =
+        stored_period(input, schedule.tx_window ? schedule.tx_window->end : code_length);
+  }
+  PulseTrain train = make_train(std::move(echo), std::move(tx), std::move(gates), schedule);
   if (!sample_rate_) train.sample_rate = stored_frequency(input, "sample_rate", "--sample-rate");
   if (!carrier_) train.carrier = stored_frequency(input, "carrier", "--carrier");
   return train;
@@ -154,6 +194,14 @@ PulseTrain PulsedOptions::open_recording(Input& input) {
   Gates gates = open_gates(input, samples_per_unit_);
 
   Schedule schedule = open_schedule(input);
+  if (is_anchored()) {
+    schedule.first = anchor_in(*echo.channel);
+  } else if (start_ && schedule.period) {
+    log::warning(
+        "pulses are counted from the recording's first sample, which moves when old files are "
+        "deleted; pass any pulse's start as --first. This run is the same as with --first @{}",
+        bounds.begin + std::min(schedule.first.value_or(0), bounds.size()));
+  }
   if (start_ || end_) {
     schedule.interval = {start_ ? clock.first_sample_from(start_->nanoseconds) - bounds.begin : 0,
                          end_ ? clock.first_sample_from(end_->nanoseconds) - bounds.begin : kHuge};
@@ -178,7 +226,13 @@ PulseTrain PulsedOptions::open_recording(Input& input) {
   }
   train.sample_rate = clock.rate();
   const Index into_pulse = schedule.tx_window ? schedule.tx_window->begin : 0;
-  train.epoch = clock.utc(bounds.begin + train.echo_start(0) - into_pulse);
+  const Index begin = bounds.begin + train.echo_start(0) - into_pulse;
+  train.epoch = clock.utc(begin);
+  if (!carrier_) {
+    const Index end = bounds.begin + train.echo_start(train.pulse_count - 1) +
+                      std::ranges::max(train.gates.delays) + train.code_length;
+    train.carrier = recorded_carrier(echo, {begin, end});
+  }
   return train;
 }
 
@@ -197,7 +251,7 @@ PulseTrain PulsedOptions::open(Input& input) {
   if (!is_vector(train.echo->shape())) {
     schedule_.period = train.time(1);
   } else if (schedule_.period) {
-    schedule_.first = schedule_.first.value_or(0);
+    first_ = first_.value_or(FirstPulse{});
   }
   return train;
 }

@@ -9,11 +9,27 @@
 
 namespace gpuproc {
 
+namespace digital_rf {
+class Channel;
+}
+
 /// Nanoseconds since 1970 UTC.
 struct UtcTime {
   Index nanoseconds = 0;
 };
 [[nodiscard]] Json spelling_of(UtcTime time);
+
+/// What --first says: where one pulse of a periodic stream starts.
+struct FirstPulse {
+  enum class Unit {
+    offset,      ///< Samples from the stream's beginning; that pulse is the first.
+    sample,      ///< Samples since 1970. Pulses run on from it in both directions.
+    nanosecond,  ///< The same, as a UTC time.
+  };
+  Unit unit = Unit::offset;
+  Index count = 0;
+};
+[[nodiscard]] Json spelling_of(FirstPulse first);
 
 /// The options by which every pulsed operation finds its samples, gates and pulses.
 class PulsedOptions {
@@ -27,6 +43,11 @@ class PulsedOptions {
   [[nodiscard]] PulseTrain open_recording(Input& input);
   [[nodiscard]] Gates open_gates(Input& input, std::optional<double> sr);
   [[nodiscard]] Schedule open_schedule(Input& input);
+  /// The offset into `channel` of its first pulse, by an absolute --first.
+  [[nodiscard]] Index anchor_in(const digital_rf::Channel& channel);
+  [[nodiscard]] bool is_anchored() const {
+    return first_ && first_->unit != FirstPulse::Unit::offset;
+  }
 
   std::string echo_;
   std::string tx_;
@@ -36,6 +57,7 @@ class PulsedOptions {
   std::optional<double> sample_rate_;
   std::optional<double> carrier_;
   Schedule schedule_;
+  std::optional<FirstPulse> first_;
   std::optional<UtcTime> start_;
   std::optional<UtcTime> end_;
 };

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "io/digital_rf/recording.hpp"
+
+/// What an input says about its radar. A fact that cannot be right is ignored with a warning,
+/// which names the option that gives it.
+namespace gpuproc {
+
+/// The number `name` in the file, in Hz.
+[[nodiscard]] std::optional<double> stored_frequency(Input& input, const char* name,
+                                                     const char* flag);
+
+/// The file's `ipp`: the samples from one pulse to the next, of which there are at least `least`.
+[[nodiscard]] std::optional<Index> stored_period(Input& input, Index least);
+
+/// The one frequency to which `signal` was tuned during `samples`, which count from 1970.
+[[nodiscard]] std::optional<double> recorded_carrier(const digital_rf::Signal& signal,
+                                                     Range samples);
+
+}  // namespace gpuproc
