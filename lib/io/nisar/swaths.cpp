@@ -4,6 +4,8 @@
 
 #include <set>
 
+#include "core/text.hpp"
+
 namespace gpuproc {
 namespace {
 
@@ -13,7 +15,10 @@ void fill(NisarSwath& swath, const Container& file) {
   for (const DatasetInfo& entry : file.entries()) {
     if (!entry.path.starts_with(prefix)) continue;
     const std::string name = entry.path.substr(prefix.size());
-    if (name.starts_with("validSamplesSubSwath")) swath.valid_ranges.push_back(entry.path);
+    if (constexpr std::string_view kRanges = "validSamplesSubSwath"; name.starts_with(kRanges)) {
+      const std::optional<Index> number = parse_integer(name.substr(kRanges.size()));
+      if (number) swath.valid_ranges[*number] = entry.path;
+    }
     if (!channels.contains(name)) continue;
     if (swath.channels.empty()) swath.shape = entry.shape;
     swath.channels[name] = entry.path;
@@ -33,13 +38,26 @@ std::vector<NisarSwath> nisar_swaths(const Container& file) {
                          .frequency = frequency,
                          .group = group,
                          .azimuth_time = parent + "/zeroDopplerTime",
-                         .slant_range = group + "/slantRange"};
+                         .slant_range = group + "/slantRange",
+                         .sub_swath_count = group + "/numberOfSubSwaths",
+                         .exception_mask = group + "/inputDataExceptionMask"};
         fill(swath, file);
         if (!swath.channels.empty()) swaths.push_back(std::move(swath));
       }
     }
   }
   return swaths;
+}
+
+unsigned nisar_valid_bit(const std::string& channel) {
+  const std::map<std::string, unsigned> places{{"HH", 8}, {"HV", 9}, {"VH", 10}, {"VV", 11}};
+  return places.contains(channel) ? 1U << places.at(channel) : 0;
+}
+
+bool is_receive_only(const Container& file, const std::string& dataset) {
+  const Attributes attributes = file.attributes(dataset);
+  return lower_case(text_in(attributes, "isReceiveOnly").value_or("")) == "true" ||
+         number_in(attributes, "isReceiveOnly").value_or(0) != 0;
 }
 
 Json::Object describe_nisar(const Container& file) {

@@ -19,8 +19,16 @@ struct NisarSwath {
   Shape shape;                                  ///< Of the first channel.
   std::string azimuth_time;                     ///< Datasets, which may be absent.
   std::string slant_range;
-  std::vector<std::string> valid_ranges;
+  std::string sub_swath_count;
+  std::string exception_mask;
+  std::map<Index, std::string> valid_ranges;  ///< By sub-swath, from 1.
 };
+
+/// The bit that is set in a uint16 exception mask where `channel` is valid; 0 if it has none.
+[[nodiscard]] unsigned nisar_valid_bit(const std::string& channel);
+
+/// True if the product says that nothing was transmitted for the channel in this dataset.
+[[nodiscard]] bool is_receive_only(const Container& file, const std::string& dataset);
 
 /// L before S, and A before B; none if `file` is no such product.
 [[nodiscard]] std::vector<NisarSwath> nisar_swaths(const Container& file);

@@ -2,40 +2,16 @@
 
 #include <fcntl.h>
 
-#include <bit>
+#include <sstream>
 
 #include "core/text.hpp"
 #include "io/read/raw_source.hpp"
 #include "io/read/read_context.hpp"
+#include "io/text_file.hpp"
 
 namespace gpuproc {
 namespace fs = std::filesystem;
 namespace {
-
-constexpr bool kBigEndian = std::endian::native == std::endian::big;
-
-bool is_file(const fs::path& path) {
-  std::error_code missing;
-  return fs::is_regular_file(path, missing);
-}
-
-std::string trimmed(const std::string& text) {
-  constexpr const char* kSpace = " \t\r";
-  const std::size_t first = text.find_first_not_of(kSpace);
-  if (first == std::string::npos) return "";
-  return text.substr(first, text.find_last_not_of(kSpace) - first + 1);
-}
-
-/// The lines that are not blank, from the first 64 KiB.
-std::vector<std::string> read_lines(const fs::path& path) {
-  const PosixFile file(path, O_RDONLY, Fault::input, path.string());
-  std::string text(std::min(file.size(), 64 * kKiB), ' ');
-  file.read(0, length_of(text), reinterpret_cast<std::byte*>(text.data()));
-  std::vector<std::string> lines = split(text, '\n');
-  for (std::string& line : lines) line = trimmed(line);
-  std::erase(lines, "");
-  return lines;
-}
 
 /// The scattering planes s11 to s22 are complex.
 ElementType usual_type_of(const std::string& plane) {
@@ -44,28 +20,52 @@ ElementType usual_type_of(const std::string& plane) {
 
 }  // namespace
 
+std::string dual_polar_type(const std::string& channels) {
+  if (channels.empty()) return "dual";  // SNAP's word, which names no channels.
+  if (channels == "HH, VV") return "pp3";
+  return channels.starts_with("VV") ? "pp2" : "pp1";  // PolSARpro calls compact modes pp1 too.
+}
+
 PolsarproDirectory::PolsarproDirectory(fs::path directory, ContextPtr context)
     : path_(std::move(directory)), context_(std::move(context)) {
+  read_config();
+  for (const std::string& plane : planes()) {
+    DatasetInfo& entry = entries_.emplace_back(DatasetInfo{"/" + plane, shape_, "unreadable"});
+    try {
+      entry.encoding = header(plane).encoding(native_encoding(usual_type_of(plane)));
+      entry.type = to_string(*entry.encoding);
+    } catch (const Error& error) {
+      entry.problem = error.what();  // The job may not need this plane.
+    }
+  }
+}
+
+void PolsarproDirectory::read_config() {
   const fs::path path = path_ / "config.txt";
   context_->files.add(path);
-  const std::vector<std::string> lines = read_lines(path);
-  for (std::size_t i = 1; i < lines.size(); ++i) config_.emplace(lines[i - 1], lines[i]);
+  std::istringstream words(lower_case(read_text_file(path, kMiB, Fault::input)));
+  for (std::string key, word; words >> word; key = word) {
+    if (key != "nrow" && key != "ncol" && key != "polarcase" && key != "polartype") continue;
+    if (const std::string& value = config_.emplace(key, word).first->second; value != word) {
+      throw InputError("{}: {} is both {} and {}", path.string(), key, value, word);
+    }
+  }
   for (const char* key : {"Nrow", "Ncol"}) {
-    shape_.push_back(parse_integer(config_[key]).value_or(0));
+    shape_.push_back(parse_integer(setting(key)).value_or(0));
     if (shape_.back() < 1) {
       throw InputError("{}: {} must be followed by a line with a number, 1 or more", path.string(),
                        key);
     }
   }
-  for (const std::string& plane : planes()) {
-    const Encoding encoding = native_encoding(usual_type_of(plane));
-    entries_.push_back({"/" + plane, shape_, to_string(encoding), encoding});
-  }
+}
+
+std::string PolsarproDirectory::setting(const std::string& key) const {
+  const auto found = config_.find(lower_case(key));
+  return found == config_.end() ? "" : found->second;
 }
 
 std::string PolsarproDirectory::polar_type() const {
-  const auto found = config_.find("PolarType");
-  return found == config_.end() ? "full" : found->second;
+  return setting("PolarType").empty() ? "full" : setting("PolarType");
 }
 
 std::vector<std::string> PolsarproDirectory::planes() const {
@@ -79,7 +79,8 @@ std::vector<std::string> PolsarproDirectory::planes() const {
 }
 
 bool PolsarproDirectory::has(const std::string& plane) const {
-  return is_file(path_ / (plane + ".bin"));
+  std::error_code missing;
+  return fs::is_regular_file(path_ / (plane + ".bin"), missing);
 }
 
 SourcePtr PolsarproDirectory::open_plane(const std::string& plane, ElementType type) const {
@@ -87,33 +88,42 @@ SourcePtr PolsarproDirectory::open_plane(const std::string& plane, ElementType t
   if (!has(plane)) throw InputError("{} is missing", path.string());
   context_->files.add(path);
   auto file = std::make_shared<const PosixFile>(path, O_RDONLY, Fault::input, path.string());
-  Encoding encoding = native_encoding(type);
-  const Index expected = capped_product(element_count(shape_), size_of(type));
-  if (file->size() != expected) {
-    throw InputError("{} has {} bytes, but config.txt gives the shape {}, which as {} is {} bytes",
-                     path.string(), file->size(), to_string(shape_), to_string(encoding), expected);
+  const EnviHeader envi = header(plane);
+  context_->files.add(envi.path());
+  if (const Shape shape = envi.shape(shape_); shape != shape_) {
+    throw InputError(
+        "{} gives the shape {} in lines and samples, but config.txt {} in Nrow and Ncol",
+        envi.path().string(), to_string(shape), to_string(shape_));
   }
-  encoding.swapped = (text_in(header(plane), "byte order") == "1") != kBigEndian;
-  return raw_source({path.string(), shape_, encoding}, std::move(file), 0, context_->pool);
+  const Encoding encoding = envi.encoding(native_encoding(type));
+  const Index expected = envi.offset() + capped_product(element_count(shape_), encoding.stride);
+  if (file->size() != expected) {
+    throw InputError(
+        "{} has {} bytes, but config.txt gives the shape {}, which as {}{} is {} bytes",
+        path.string(), file->size(), to_string(shape_), to_string(encoding),
+        envi.offset() > 0 ? " with its header offset" : "", expected);
+  }
+  return unpacked(
+      raw_source({path.string(), shape_, encoding}, std::move(file), envi.offset(), context_->pool),
+      envi.packing(encoding));
+}
+
+std::optional<ValidityMask> PolsarproDirectory::mask() const {
+  if (!has(kPolsarproMask)) return std::nullopt;
+  const SourcePtr flags = open_plane(kPolsarproMask, ElementType::float32);
+  if (flags->encoding().is_complex()) throw InputError("{} must be real", flags->name());
+  return ValidityMask{flags};
 }
 
 SourcePtr PolsarproDirectory::open(const std::string& dataset, ReadOptions /*options*/) const {
-  return open_plane(dataset.substr(1), usual_type_of(dataset.substr(1)));
+  const std::string name = dataset.substr(1);
+  const SourcePtr plane = open_plane(name, usual_type_of(name));
+  const std::optional<ValidityMask> valid = name == kPolsarproMask ? std::nullopt : mask();
+  return valid ? masked(plane, *valid) : plane;
 }
 
-Attributes PolsarproDirectory::header(const std::string& plane) const {
-  Attributes fields;
-  for (const char* extension : {".bin.hdr", ".hdr"}) {
-    const fs::path path = path_ / (plane + extension);
-    if (!is_file(path)) continue;
-    context_->files.add(path);
-    for (const std::string& line : read_lines(path)) {
-      const std::size_t equals = line.find('=');
-      if (equals == std::string::npos) continue;
-      fields.emplace(trimmed(line.substr(0, equals)), trimmed(line.substr(equals + 1)));
-    }
-  }
-  return fields;
+EnviHeader PolsarproDirectory::header(const std::string& plane) const {
+  return EnviHeader(path_ / (plane + ".bin"));
 }
 
 }  // namespace gpuproc

@@ -3,8 +3,12 @@
 #include <fcntl.h>
 
 #include <bit>
+#include <cmath>
+#include <map>
+#include <span>
 
 #include "core/text.hpp"
+#include "io/polsarpro/directory.hpp"
 
 namespace gpuproc {
 namespace {
@@ -12,9 +16,7 @@ namespace {
 std::string config_text(const Layout& layout) {
   const std::string matrix = text_in(layout.attributes, "matrix").value_or("");
   const std::string channels = text_in(layout.attributes, "channels").value_or("");
-  const char* type = "full";
-  if (matrix == "C2") type = channels.starts_with("VV") ? "pp2" : "pp1";
-  if (matrix == "C2" && channels == "HH, VV") type = "pp3";
+  const std::string type = matrix == "C2" ? dual_polar_type(channels) : "full";
   return fmt::format("Nrow\n{1}\n{0}\nNcol\n{2}\n{0}\nPolarCase\n{3}\n{0}\nPolarType\n{4}\n",
                      "---------", layout.axis("row").size, layout.axis("column").size,
                      matrix == "C4" ? "bistatic" : "monostatic", type);
@@ -26,15 +28,15 @@ std::string with_braces_escaped(const std::string& object) {
   return join(split(join(split(members, '{'), "\\u007b"), '}'), "\\u007d");
 }
 
-std::string header_text(const Layout& layout, const Dataset& plane) {
+std::string header_text(const Layout& layout, const std::string& plane) {
   std::string text = fmt::format(
       "ENVI\ndescription = {{Written by gpuproc}}\nsamples = {}\nlines = {}\nbands = 1\n"
       "header offset = 0\nfile type = ENVI Standard\ndata type = 4\ninterleave = bsq\n"
       "byte order = {}\nband names = {{{}}}\nlooks = {:.0f}\n",
       layout.axis("column").size, layout.axis("row").size,
-      std::endian::native == std::endian::big ? 1 : 0, plane.name,
+      std::endian::native == std::endian::big ? 1 : 0, plane,
       number_in(layout.attributes, "looks").value_or(1));
-  for (const char* key : {"channels", "filter"}) {
+  for (const char* key : {"channels", "filter", "polar_case"}) {
     std::string value = printable(text_in(layout.attributes, key).value_or(""));
     std::erase_if(value, [](char c) { return c == '{' || c == '}'; });  // They open ENVI lists.
     if (!value.empty()) text += fmt::format("{} = {}\n", key, value);
@@ -46,13 +48,19 @@ std::string header_text(const Layout& layout, const Dataset& plane) {
   return text;
 }
 
+constexpr Index kValueBytes = sizeof(float);
+
+bool holds_matrices(const Layout& layout) {
+  return layout.datasets.front().name == "C11" || layout.datasets.front().name == "T11";
+}
+
 class PolsarproSink final : public Sink {
  public:
   PolsarproSink(const StagedPath& staged, const Layout& layout)
       : columns_(layout.axis("column").size) {
     const auto create = [&staged](const std::string& name) {
       const auto delay = StagedPath::delay_abandoning();
-      return std::make_unique<PosixFile>(staged.temporary() / name, O_WRONLY | O_CREAT | O_EXCL,
+      return std::make_unique<PosixFile>(staged.temporary() / name, O_RDWR | O_CREAT | O_EXCL,
                                          Fault::output, (staged.target() / name).string());
     };
     const auto write_text = [&create](const std::string& name, const std::string& text) {
@@ -60,36 +68,93 @@ class PolsarproSink final : public Sink {
       file->write(0, length_of(text), reinterpret_cast<const std::byte*>(text.data()));
       file->close();
     };
+    const auto create_plane = [&](const std::string& name) {
+      write_text(name + ".bin.hdr", header_text(layout, name));
+      std::unique_ptr<PosixFile> plane = create(name + ".bin");
+      plane->reserve(0, layout.rows * columns_ * kValueBytes);
+      return plane;
+    };
     write_text("config.txt", config_text(layout));
-    for (const Dataset& plane : layout.datasets) {
-      write_text(plane.name + ".bin.hdr", header_text(layout, plane));
-      planes_.push_back(create(plane.name + ".bin"));
-      planes_.back()->reserve(0, layout.rows * columns_ * kValueBytes);
-    }
+    for (const Dataset& plane : layout.datasets) planes_.push_back(create_plane(plane.name));
+    if (holds_matrices(layout)) mask_ = create_plane(kPolsarproMask);
   }
 
   void write(const Block& block, const std::byte* data) override {
-    const Runs runs({block.entries.end, columns_}, matrix_box(block.entries, block.columns));
-    const Index bytes = runs.length() * kValueBytes;
-    for (Index run = 0; run < runs.count(); ++run) {
-      planes_.at(block.dataset)->write(runs.offset(run) * kValueBytes, bytes, data + run * bytes);
-    }
+    if (block.columns.size() != columns_) throw InternalError("a plane is written in whole rows");
+    const Index offset = block.entries.begin * columns_ * kValueBytes;
+    const std::span values(reinterpret_cast<const float*>(data), block.elements());
+    const PosixFile& plane = *planes_.at(block.dataset);
+    if (!mask_) return write_values(plane, offset, values);
+
+    Rows& rows = unfinished_[{block.entries.begin, block.entries.end}];
+    rows.seen.resize(values.size());
+    values_.resize(values.size());
+    note_and_clean(values, rows.seen.data(), values_.data());
+    write_values(plane, offset, values_);
+    if (++rows.planes < length_of(planes_)) return;
+    finish(offset, rows.seen);
+    unfinished_.erase({block.entries.begin, block.entries.end});
   }
 
   void close() override {
+    if (!unfinished_.empty()) throw InternalError("the planes were not written in the same rows");
     for (const std::unique_ptr<PosixFile>& plane : planes_) plane->close();
+    if (mask_) mask_->close();
   }
 
  private:
-  static constexpr Index kValueBytes = sizeof(float);
+  /// The bits for what a pixel's planes have held so far.
+  static constexpr std::uint8_t kNumber = 1;  // Other than zero.
+  static constexpr std::uint8_t kNotFinite = 2;
+
+  /// Rows of which some planes are still to come.
+  struct Rows {
+    std::vector<std::uint8_t> seen;
+    Index planes = 0;
+  };
+
+  static void write_values(const PosixFile& file, Index offset, std::span<const float> values) {
+    file.write(offset, length_of(values) * kValueBytes, std::as_bytes(values).data());
+  }
+
+  static void note_and_clean(std::span<const float> values, std::uint8_t* __restrict seen,
+                             float* __restrict clean) {
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      const bool finite = std::isfinite(values[i]);
+      clean[i] = finite ? values[i] : 0;
+      seen[i] |= (finite ? 0 : kNotFinite) | (clean[i] != 0 ? kNumber : 0);
+    }
+  }
+
+  void finish(Index offset, const std::vector<std::uint8_t>& seen) {
+    std::ranges::transform(seen, values_.begin(),
+                           [](std::uint8_t bits) { return bits == kNumber ? 1.0F : 0.0F; });
+    write_values(*mask_, offset, values_);
+    // Without averaging, one bad channel spoils only some planes, and the others are written by
+    // now.
+    if (std::ranges::find(seen, kNumber | kNotFinite) == seen.end()) return;
+    for (const std::unique_ptr<PosixFile>& plane : planes_) {
+      plane->read(offset, length_of(values_) * kValueBytes,
+                  reinterpret_cast<std::byte*>(values_.data()));
+      for (std::size_t i = 0; i < seen.size(); ++i) {
+        if (seen[i] != kNumber) values_[i] = 0;
+      }
+      write_values(*plane, offset, values_);
+    }
+  }
+
   Index columns_;
   std::vector<std::unique_ptr<PosixFile>> planes_;
+  std::unique_ptr<PosixFile> mask_;
+  std::map<std::pair<Index, Index>, Rows> unfinished_;
+  std::vector<float> values_;
 };
 
 }  // namespace
 
 std::unique_ptr<Sink> create_polsarpro(const Draft& draft, const Layout& layout) {
-  require_room(draft.staged(), layout.bytes());
+  const Index plane_bytes = layout.bytes() / length_of(layout.datasets);
+  require_room(draft.staged(), layout.bytes() + (holds_matrices(layout) ? plane_bytes : 0));
   return std::make_unique<PolsarproSink>(draft.staged(), layout);
 }
 

@@ -6,6 +6,7 @@
 
 #include "core/layout.hpp"
 #include "core/source.hpp"
+#include "io/read/validity_mask.hpp"
 #include "ops/polsar/matrices/matrix_format.hpp"
 
 namespace gpuproc::polsar {
@@ -44,6 +45,11 @@ struct Scene {
   /// Each is (rows, 2), a half-open range of columns a row. If there are any, samples outside
   /// their union are invalid.
   std::vector<SourcePtr> valid_ranges;
+  /// Like the ranges, this one only keeps pixels out of averages.
+  std::optional<ValidityMask> mask_for_averages;
+  /// Its invalid pixels hold no values at all, and always read as NaN.
+  std::optional<ValidityMask> mask;
+  bool is_bistatic = false;  ///< HV and VH are both there, and differ by nature.
 
   /// The channels, or the arrays of the matrices.
   [[nodiscard]] std::vector<SourcePtr> arrays() const;

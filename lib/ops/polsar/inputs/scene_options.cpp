@@ -52,7 +52,7 @@ void SceneOptions::declare(OptionTable& table) {
                     "Default: the first present")
       .affects_values = false;
   table.flag("keep-all-samples", choice_.keep_all_samples,
-             "Ignore a NISAR product's valid-sample ranges");
+             "Ignore a NISAR product's valid ranges and mask, and PolSARpro's mask");
   using enum MatrixKind;
   table.choice<MatrixKind>(
       "matrix", choice_.matrix, {{"C2", c2}, {"C3", c3}, {"T3", t3}, {"C4", c4}},
@@ -129,6 +129,13 @@ Scene SceneOptions::open(Input& input) {
 
 MatrixKind SceneOptions::kind_for(const Scene& scene, MatrixKind of_channels,
                                   MatrixKind of_c4) const {
+  if (scene.is_bistatic && !choice_.matrix) {
+    if (of_c4 == MatrixKind::c4) return of_c4;
+    throw UsageError(About{"matrix"},
+                     "{} is bistatic, but these products take HV and VH to be equal; pass "
+                     "--matrix T3 or C3 to use their mean",
+                     scene.arrays().front()->name());
+  }
   if (!scene.matrices) {
     return choice_.matrix.value_or(scene.channels.size() == 2 ? MatrixKind::c2 : of_channels);
   }

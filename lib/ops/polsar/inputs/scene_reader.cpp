@@ -44,7 +44,10 @@ SceneReader::SceneReader(Scene scene, MatrixKind kind, Range columns, bool blank
   for (const Polarisation& channel : scene_.channels) {
     arrays_.push_back({channel.name, ElementType::complex64});
   }
-  if (!blank_invalid) scene_.valid_ranges.clear();
+  if (!blank_invalid) {
+    scene_.valid_ranges.clear();
+    scene_.mask_for_averages.reset();
+  }
   if (!scene_.valid_ranges.empty() && !has_valid_samples(scene_)) {
     log::warning("{}: the valid-sample ranges would leave nothing, so all samples are kept",
                  scene_.valid_ranges.front()->name());
@@ -75,6 +78,7 @@ Pixels SceneReader::read(Range rows, std::byte* buffer, ThreadPool& pool) const 
       box.count[1] = columns_.size();
       source.read(box, arrays_[i].type, buffer + starts[i]);
     }
+    blank_masked(rows, buffer);
     return {nullptr, place(arrays_, starts), kind_, false, scene_.matrices->kind};
   }
 
@@ -89,6 +93,7 @@ Pixels SceneReader::read(Range rows, std::byte* buffer, ThreadPool& pool) const 
     });
   }
   if (!scene_.valid_ranges.empty()) blank_outside_ranges(rows, planes);
+  blank_masked(rows, buffer);
   Pixels pixels{.kind = kind_, .are_channels = true};
   const std::size_t last = planes.size() - 1;
   Index* offset = pixels.placement.offset;
@@ -96,6 +101,18 @@ Pixels SceneReader::read(Range rows, std::byte* buffer, ThreadPool& pool) const 
     *offset++ = starts[channel] / Index{sizeof(float)};
   }
   return pixels;
+}
+
+void SceneReader::blank_masked(Range rows, std::byte* buffer) const {
+  const std::vector<Index> starts = offsets(rows.size());
+  for (const std::optional<ValidityMask>& mask : {scene_.mask, scene_.mask_for_averages}) {
+    if (!mask) continue;
+    mask->for_each_invalid(matrix_box(rows, columns_), [&](Range pixels) {
+      for (std::size_t i = 0; i < arrays_.size(); ++i) {
+        blank(pixels, arrays_[i].pixel_bytes(), buffer + starts[i]);
+      }
+    });
+  }
 }
 
 void SceneReader::blank_outside_ranges(Range rows, const std::vector<Complex64*>& channels) const {

@@ -8,7 +8,7 @@ namespace gpuproc::polsar {
 /// Reads rows of a scene into one buffer, as kernels take them, with the channels' gains applied.
 class SceneReader {
  public:
-  /// With `blank_invalid`, samples outside the scene's valid ranges are read as zero.
+  /// With `blank_invalid`, samples that the scene keeps out of averages are read as zero or NaN.
   SceneReader(Scene scene, MatrixKind kind, Range columns, bool blank_invalid);
 
   [[nodiscard]] Index bytes(Index rows) const { return offsets(rows).back(); }
@@ -19,6 +19,7 @@ class SceneReader {
  private:
   /// That of each array, and then the end.
   [[nodiscard]] std::vector<Index> offsets(Index rows) const;
+  void blank_masked(Range rows, std::byte* buffer) const;
   void blank_outside_ranges(Range rows, const std::vector<Complex64*>& channels) const;
 
   Scene scene_;

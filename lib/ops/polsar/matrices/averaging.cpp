@@ -242,6 +242,9 @@ class AveragingComputation final : public Computation {
         .attributes = {{"matrix", to_string(options_.kind)}, {"looks", looks_}}};
     layout.axes.insert(layout.axes.end(), outputs_.axes.begin(), outputs_.axes.end());
     if (!scene_.channel_names().empty()) layout.attributes["channels"] = scene_.channel_names();
+    if (scene_.is_bistatic && options_.kind == MatrixKind::c4) {
+      layout.attributes["polar_case"] = "bistatic";
+    }
     if (!filter_history().empty()) layout.attributes["filter"] = filter_history();
     for (Dataset& dataset : layout.datasets) {
       dataset.attributes.insert(layout.attributes.begin(), layout.attributes.end());

@@ -1,0 +1,87 @@
+#include "ops/polsar/inputs/scene_parts.hpp"
+
+#include "core/log.hpp"
+#include "core/text.hpp"
+
+namespace gpuproc::polsar {
+namespace {
+
+/// The last column of which any plane is there, so that a missing plane is reported rather than
+/// taken for a smaller matrix. 0 without the first plane.
+int order_of_planes(const Container& file, char letter) {
+  const auto has = [&](int row, int column, const char* part) {
+    return entry_at(file, fmt::format("/{}{}{}{}", letter, row, column, part)) != nullptr;
+  };
+  if (!has(1, 1, "")) return 0;
+  for (int column = 6; column > 2; --column) {
+    for (int row = 1; row <= column; ++row) {
+      if (has(row, column, "") || has(row, column, "_real")) return column;
+    }
+  }
+  return 2;
+}
+
+}  // namespace
+
+const DatasetInfo* entry_at(const Container& file, const std::string& path) {
+  for (const DatasetInfo& entry : file.entries()) {
+    if (entry.path == path) return &entry;
+  }
+  return nullptr;
+}
+
+Polarisation find_channel(Input& input, const std::string& name, const std::string& location) {
+  const SourcePtr source = input.find(
+      {name, "--" + lower_case(name), location, {.complex_pairs = true, .partly = true}});
+  return {.name = name, .source = source, .location = source ? input.location_of(source) : ""};
+}
+
+std::string location_of(const SceneChoice& choice, const std::string& channel) {
+  const auto named = choice.locations.find(channel);
+  return named == choice.locations.end() ? "" : named->second;
+}
+
+std::optional<MatrixKind> kind_of_planes(const Container& file) {
+  const int t = order_of_planes(file, 'T');
+  const int c = order_of_planes(file, 'C');
+  if (t == 3) return MatrixKind::t3;
+  for (const MatrixKind kind : {MatrixKind::c2, MatrixKind::c3, MatrixKind::c4}) {
+    if (c == order_of(kind)) return kind;
+  }
+  if (t == 0 && c == 0) return std::nullopt;
+  throw InputError("{} holds the planes of {}{}, but gpuproc reads C2, C3, T3 and C4{}",
+                   file.path().string(), t > 0 ? 'T' : 'C', t > 0 ? t : c,
+                   t == 2 || t == 4 ? fmt::format("; convert it to C{}", t) : "");
+}
+
+void take_history(Scene& scene, const Attributes& recorded) {
+  StoredMatrices& matrices = scene.matrices.value();
+  const std::optional<double> as_text = parse_real(text_in(recorded, "looks").value_or(""));
+  const double looks = as_text ? *as_text : number_in(recorded, "looks").value_or(1);
+  matrices.looks = looks >= 1 && looks < 1e15 ? static_cast<Index>(looks) : 1;
+  matrices.filter = text_in(recorded, "filter").value_or("");
+  matrices.channels = text_in(recorded, "channels").value_or(matrices.channels);
+  scene.is_bistatic =
+      matrices.kind == MatrixKind::c4 && text_in(recorded, "polar_case") == "bistatic";
+}
+
+SceneAxis axis_at(Input& input, const std::string& path, Index size) {
+  const DatasetInfo* entry = entry_at(input.main(), path);
+  if (entry == nullptr || !entry->encoding || entry->encoding->is_complex()) return {};
+  if (entry->shape != Shape{size}) {
+    log::warning("{}:{} has the shape {}, not ({},), so pixels are numbered instead",
+                 input.path().string(), path, gpuproc::to_string(entry->shape), size);
+    return {};
+  }
+  const Attributes attributes = input.main().attributes(path);
+  const std::string label = text_in(attributes, "NAME").value_or("");
+  if (label.starts_with("This is a netCDF dimension")) return {};  // It has no coordinates.
+  SceneAxis axis{input.require({path, "", path}),
+                 {{"long_name", path.substr(path.rfind('/') + 1)}}};
+  for (const char* key : {"units", "long_name"}) {
+    if (const auto text = text_in(attributes, key)) axis.attributes[key] = *text;
+  }
+  return axis;
+}
+
+}  // namespace gpuproc::polsar

@@ -1,0 +1,71 @@
+"""What a NISAR product says about its own samples."""
+
+import h5py
+import numpy as np
+import pytest
+from support.scenes import QUAD, add_swath
+
+SHAPE = (16, 8)
+LOOK = ["--looks", "16x8"]
+
+
+def product(gpuproc, data=None, valid=(), **datasets):
+    data = {name: np.ones(SHAPE, "c8") for name in QUAD} | (data or {})
+    path = add_swath(gpuproc.folder / "rslc.h5", data, valid=valid)
+    with h5py.File(path, "r+") as file:
+        file["science/LSAR/RSLC/swaths/frequencyA"].update(datasets)
+    return path
+
+
+def last_power(gpuproc, path, *options):
+    return gpuproc.process("covariance", path, *LOOK, *options)["C"][0, 0, -1, -1]
+
+
+@pytest.mark.parametrize("bit, name", enumerate(QUAD, 8))
+def test_samples_that_one_channel_lost_are_left_out(gpuproc, bit, name):
+    lost, mask = np.ones(SHAPE, "c8"), np.full(SHAPE, 0x0F00, "u2")
+    lost[4:8], mask[4:8] = 0, 0x0F00 - (1 << bit)
+    lost[12], mask[12] = 13**0.5, 0x0F02  # The low byte is about the raw data, and drops nothing.
+    path = product(gpuproc, {name: lost}, inputDataExceptionMask=mask)
+    for options, power in ([], 2), (["--keep-all-samples"], 1.5):
+        matrix = gpuproc.process("covariance", path, *LOOK, "--matrix", "C4", *options)["C"][0, 0]
+        assert matrix[bit - 8, bit - 8] == pytest.approx(power)
+
+
+def test_only_the_channels_in_use_count(gpuproc):
+    cross, mask = np.ones(SHAPE, "c8"), np.full(SHAPE, 0x0F00, "u2")
+    cross[:4], mask[:4] = 3, 0x0700
+    path = product(gpuproc, {"HV": cross}, inputDataExceptionMask=mask)
+    assert last_power(gpuproc, path, "--matrix", "C2", "--hh", "HH", "--hv", "HV") == 3
+
+
+def test_the_older_mask_has_no_channel_bits(gpuproc):
+    assert last_power(gpuproc, product(gpuproc, inputDataExceptionMask=np.zeros(SHAPE, "u1"))) == 1
+
+
+def test_a_mask_on_another_grid_is_refused(gpuproc):
+    path = product(gpuproc, inputDataExceptionMask=np.zeros((16, 16), "u2"))
+    assert "--keep-all-samples" in gpuproc.refuses(3, "covariance", path, *LOOK)
+
+
+@pytest.mark.parametrize("count, power", [(1, 1), (2, 5), (3, 5)])
+def test_only_so_many_sub_swaths_count(gpuproc, count, power):
+    last = np.ones(SHAPE, "c8")
+    last[:, 4:] = 3
+    path = product(gpuproc, {"VV": last}, [(0, 4), (0, 8)], numberOfSubSwaths=np.uint8(count))
+    out = gpuproc.process("covariance", path, *LOOK)
+    assert out["C"][0, 0, 2, 2] == power
+    assert ("only 2 have valid ranges" in out.log) == (count == 3)
+
+
+def test_a_receive_only_channel_gets_a_warning(gpuproc):
+    path = product(gpuproc)
+    with h5py.File(path, "r+") as file:
+        for name in QUAD:
+            channel = file[f"science/LSAR/RSLC/swaths/frequencyA/{name}"]
+            channel.attrs["isReceiveOnly"] = np.bytes_(str(name == "VV"))
+    log = gpuproc.process("covariance", path).log
+    assert log.count("receive-only") == 1
+    assert "VV is receive-only" in log
+    others = gpuproc.process("covariance", path, "--matrix", "C2", "--hh", "HH", "--hv", "HV")
+    assert "receive-only" not in others.log
