@@ -43,13 +43,14 @@ Ruler Ruler::of_indices(std::string name, Index count) {
   return ruler;
 }
 
-Ruler Ruler::of_coordinates(std::string name, std::string units, std::vector<double> values) {
+Ruler Ruler::of_coordinates(std::string name, std::string units, std::vector<double> values,
+                            bool sorted) {
   const Index count = length_of(values);
   if (!std::all_of(values.begin(), values.end(), [](double x) { return std::isfinite(x); })) {
     return of_indices(name + " index", count);
   }
   Ruler ruler(std::move(name), std::move(units), {});
-  if (!std::is_sorted(values.begin(), values.end())) {
+  if (sorted && !std::is_sorted(values.begin(), values.end())) {
     std::vector<Index> order(count);
     std::iota(order.begin(), order.end(), 0);
     std::stable_sort(order.begin(), order.end(),
@@ -62,10 +63,11 @@ Ruler Ruler::of_coordinates(std::string name, std::string units, std::vector<dou
       (values.back() - values.front()) / static_cast<double>(std::max<Index>(count - 1, 1));
   ruler.ends_ = {values.front() - step / 2, values.back() + step / 2};
   ruler.cells_ = count;
-  ruler.whole_numbers_ = step >= 1;
-  bool even = step > 0;
+  ruler.whole_numbers_ = std::abs(step) >= 1;
+  bool even = step != 0;
   for (Index i = 0; i < count && even; ++i) {
-    even = std::abs(values[i] - values.front() - step * static_cast<double>(i)) <= step / 4;
+    even =
+        std::abs(values[i] - values.front() - step * static_cast<double>(i)) <= std::abs(step) / 4;
   }
   if (!even) ruler.uneven_ = std::move(values);
   return ruler;
@@ -97,15 +99,17 @@ std::vector<Tick> Ruler::ticks() const {
     }
     return ticks;
   }
-  const double span = (ends_.high - ends_.low) / unit;
+  const double span = std::abs(ends_.high - ends_.low) / unit;
   if (!std::isnormal(span)) return ticks;
   const double step = std::max(tick_step(span), whole_numbers_ ? 1 / unit : 0);
-  const double first = std::ceil(ends_.low / unit / step - 1e-9);
+  const double first = std::ceil(std::min(ends_.low, ends_.high) / unit / step - 1e-9);
   for (Index i = 0; i <= kMostTicks; ++i) {
     const double value = (first + static_cast<double>(i)) * step;
     const double fraction = fraction_of_value(value * unit);
-    if (fraction <= 1 + 1e-9) ticks.push_back({fraction, tick_text(value, step)});
+    if (fraction >= -1e-9 && fraction <= 1 + 1e-9)
+      ticks.push_back({fraction, tick_text(value, step)});
   }
+  std::ranges::sort(ticks, {}, &Tick::fraction);
   return ticks;
 }
 

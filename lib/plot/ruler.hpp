@@ -18,9 +18,10 @@ class Ruler {
   Ruler(std::string name, std::string units, Interval ends);
   /// For cells numbered from 0.
   static Ruler of_indices(std::string name, Index count);
-  /// For cells with these coordinates, which are put in rising order. Where they are not evenly
-  /// spaced the cells still are, and ticks give the coordinates of single cells.
-  static Ruler of_coordinates(std::string name, std::string units, std::vector<double> values);
+  /// For cells with these coordinates, which are put in rising order if `sorted`. Where they are
+  /// not evenly spaced the cells still are, and ticks give the coordinates of single cells.
+  static Ruler of_coordinates(std::string name, std::string units, std::vector<double> values,
+                              bool sorted);
 
   /// "Range (km)".
   [[nodiscard]] std::string label() const;
@@ -36,11 +37,11 @@ class Ruler {
 
   std::string name_;
   std::string units_;
-  Interval ends_;
+  Interval ends_;  ///< `low` is at the start, and is the larger one if the coordinates fall.
   Index cells_ = 1;
   bool whole_numbers_ = false;
   std::vector<Index> places_;   ///< Empty if the cells are in order.
-  std::vector<double> uneven_;  ///< The sorted coordinates, unless they are evenly spaced.
+  std::vector<double> uneven_;  ///< The coordinates as drawn, unless they are evenly spaced.
 };
 
 }  // namespace gpuproc::plot

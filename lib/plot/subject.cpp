@@ -6,6 +6,28 @@
 #include "core/text.hpp"
 
 namespace gpuproc::plot {
+namespace {
+
+/// "slantRange" and "slant_range" as "slant range".
+std::string in_words(const std::string& name) {
+  std::string words;
+  unsigned char last = 0;
+  for (const unsigned char letter : name) {
+    const bool starts_word = std::isupper(letter) != 0 && std::islower(last) != 0;
+    if (starts_word) words += ' ';
+    words += static_cast<char>(letter == '_' ? ' ' : starts_word ? std::tolower(letter) : letter);
+    last = letter;
+  }
+  return words;
+}
+
+std::string symbol_of(const std::string& units) {
+  if (units == "seconds") return "s";
+  if (units == "meters" || units == "metres") return "m";
+  return units == "1" ? "" : units;
+}
+
+}  // namespace
 
 std::string Subject::axis_title(std::string name, const std::string& units) const {
   for (const AxisTitle& hint : hints_.axes) {
@@ -68,19 +90,24 @@ Ruler Subject::ruler(const std::string& name, Index count) const {
   const DatasetInfo* axis = find(name);
   const bool fits = axis != nullptr && axis->shape == Shape{count} && count <= kMostCoordinates;
   const Attributes attributes = fits ? file_.attributes(axis->path) : Attributes();
+  const bool of_image = name == "row" || name == "column";
   // An axis that only names its dimension has no attributes, and no values to read.
   if (!attributes.contains("units") && !attributes.contains("long_name")) {
-    return Ruler::of_indices(
-        name == "row" || name == "column" ? axis_title(name, "") : axis_title(name, "") + " index",
-        count);
+    return Ruler::of_indices(axis_title(name, "") + (of_image ? "" : " index"), count);
   }
-  std::string units = text_in(attributes, "units").value_or("");
-  std::string title = axis_title(name, units);
-  if (units.starts_with("seconds")) {
-    title += units.substr(std::string_view("seconds").size());  // " since" the epoch.
-    units = "s";
-  }
-  return Ruler::of_coordinates(title, units == "1" ? "" : units, read_all<double>(*open(name)));
+  const std::string units = text_in(attributes, "units").value_or("");
+  const std::size_t since = std::min(units.find(" since "), units.size());
+  std::string epoch = units.substr(since);
+  if (epoch.ends_with("00:00:00"))
+    epoch.resize(epoch.size() - std::string_view(" 00:00:00").size());
+  // A row or a column stands for some quantity, unless it is just numbered.
+  std::string quantity = name;
+  const std::string meaning = in_words(text_in(attributes, "long_name").value_or(""));
+  if (of_image && !meaning.empty() && !meaning.starts_with(name)) quantity = meaning;
+  if (of_image && !epoch.empty()) quantity = "time";
+  return Ruler::of_coordinates(axis_title(quantity, units) + epoch,
+                               symbol_of(units.substr(0, since)), read_all<double>(*open(name)),
+                               !of_image);
 }
 
 Frame Subject::frame(const std::string& title, const std::string& remark, Ruler x, Ruler y) const {

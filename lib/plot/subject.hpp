@@ -28,6 +28,7 @@ class Subject {
   [[nodiscard]] std::string resolve(const std::string& text) const;
 
   /// The ruler of a dimension of `count` cells, in the units of the axis `name` if there is one.
+  /// An image's rows and columns keep their order; other cells are sorted by their coordinates.
   [[nodiscard]] Ruler ruler(const std::string& name, Index count) const;
 
   /// A frame with the user's title, or else `title`, over the input's name and `remark`.

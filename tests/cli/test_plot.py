@@ -229,3 +229,25 @@ def test_refusals_leave_nothing(gpuproc, code, options, word):
     source = gpuproc.file(x=np.eye(3), y=np.ones((2, 3, 4)))
     assert word in gpuproc.run("plot", source, "a.png", *options, code=code).stderr
     assert list(gpuproc.folder.iterdir()) == [source]
+
+
+@pytest.mark.parametrize("rows", [-30.0 * np.arange(20), -(np.arange(20.0) ** 2)])
+def test_a_scene_keeps_its_order_when_its_coordinates_fall(gpuproc, rows):
+    span = np.ones((20, 20), np.float32)
+    span[:2, :4] = 100
+    source = with_axes(gpuproc.file(span=span), row=(rows, "m"), column=(rows, "m"))
+    assert centre(brightest(inside(plot(gpuproc, source)))) == near(0.1, 0.95)
+
+
+def test_a_scenes_axes_are_labelled_by_what_they_measure(gpuproc):
+    def picture(row_name, epoch, column_name, units):
+        source = gpuproc.file(span=np.ones((9, 9)))
+        with_axes(source, row=(range(9), f"seconds since {epoch}"), column=(range(9), units))
+        with h5py.File(source, "r+") as file:
+            file["row"].attrs["long_name"] = row_name
+            file["column"].attrs["long_name"] = column_name
+        return plot(gpuproc, source)
+
+    nisar = picture("zeroDopplerTime", "2006-07-20 00:00:00", "slantRange", "meters")
+    assert np.array_equal(nisar, picture("Time", "2006-07-20", "Slant range", "m"))
+    assert not np.array_equal(nisar, picture("Time", "2006-07-20", "column", "m"))
