@@ -37,4 +37,5 @@ dependencies:
   - scipy
   - xarray
   - h5netcdf
+  - netcdf4
   - pillow

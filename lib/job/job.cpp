@@ -135,6 +135,7 @@ class Job final : public PassContext {
       return;
     }
     request_.is_merge() ? open_parts(earlier.parts()) : open_inputs();
+    request_.name_complex_parts(layout_.attributes);
     refuse_input_as_output();  // By now the files that options and links name are known too.
     if (!options_.csv.empty()) table_of(operation_);
     if (route_.assembly == Assembly::view && route_.parts->count > kUsuallyOpenable) {

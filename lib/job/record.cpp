@@ -70,6 +70,7 @@ OptionRecord::OptionRecord(Task& task, const Request& request) {
   task.declare(table);
   JobOptions job = request.job;
   if (!request.inputs.empty()) job.declare_reading(table);
+  job.declare_complex_names(table);
   values_ = table.record();
   for (const Option& option : table.options()) {
     if (option.kind == Option::Kind::input) locations_.push_back(option.name);

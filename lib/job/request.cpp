@@ -74,6 +74,15 @@ void JobOptions::declare_output(OptionTable& table) {
   };
   table.add({"compress", Option::Kind::optional_value, "4",
              "Chunked, shuffled, gzip output; --compress=LEVEL takes 0 to 9", compress});
+  declare_complex_names(table);
+}
+
+void JobOptions::declare_complex_names(OptionTable& table) {
+  table
+      .choice<std::string>(
+          "complex-names", complex_names, {{"r,i", "r,i"}, {"real,imag", "real,imag"}},
+          "Of a complex value's parts; default r,i for h5py. Octave needs real,imag")
+      .spell = [this] { return complex_names == "real,imag" ? Json(*complex_names) : Json(); };
 }
 
 void JobOptions::declare_companions(OptionTable& table, bool has_table) {
@@ -123,6 +132,17 @@ const Format& Request::format(const Task* task) const {
   return task != nullptr ? task->file_format() : formats::kHdf5;
 }
 
+void Request::name_complex_parts(Attributes& root) const {
+  const std::string present = text_in(root, "complex_names").value_or("r,i");
+  if (job.complex_names.value_or(present) == present) return;
+  if (is_merge() && !job.copy) {
+    throw UsageError(About{"complex-names"},
+                     "--complex-names: the parts have {}, and so must a view of them; add --copy",
+                     present);
+  }
+  root["complex_names"] = *job.complex_names;
+}
+
 void Request::refuse_conflicts(const Format& format) const {
   if (job.overwrite && job.skip_existing) {
     throw UsageError(About{"overwrite"}, "--overwrite excludes --skip-existing");
@@ -135,6 +155,10 @@ void Request::refuse_conflicts(const Format& format) const {
   }
   if (job.writing.gzip_level && !format.compresses) {
     throw UsageError(About{"compress"}, "--compress is for HDF5, not for a {} output", format.name);
+  }
+  if (job.complex_names && &format != &formats::kHdf5) {
+    throw UsageError(About{"complex-names"}, "--complex-names is for HDF5, not for a {} output",
+                     format.name);
   }
   if (job.shard) refuse_shard_conflicts(job);
 }

@@ -26,6 +26,7 @@ struct JobOptions {
   std::optional<Index> parts;
   std::optional<Shard> shard;
   WriteOptions writing;
+  std::optional<std::string> complex_names;  ///< "r,i" or "real,imag".
   bool overwrite = false;
   bool skip_existing = false;
   bool no_sync = false;
@@ -38,6 +39,8 @@ struct JobOptions {
   void declare_reading(OptionTable& table);
   void declare_running(OptionTable& table);
   void declare_output(OptionTable& table);
+  /// Part of declare_output(). It is recorded, so that all the parts of a job agree in it.
+  void declare_complex_names(OptionTable& table);
   void declare_companions(OptionTable& table, bool has_table);
   void declare_merge(OptionTable& table);
 
@@ -74,6 +77,9 @@ struct Request {
   [[nodiscard]] std::unique_ptr<Task> make_task() const;
   /// That of the output, given the result of make_task().
   [[nodiscard]] const Format& format(const Task* task) const;
+  /// Enters --complex-names among an output's `root` attributes, where the writer and a later merge
+  /// find it. Throws UsageError if a view would differ from its parts.
+  void name_complex_parts(Attributes& root) const;
   /// Throws UsageError if the options of `job` contradict each other or the output's format.
   void refuse_conflicts(const Format& format) const;
 };

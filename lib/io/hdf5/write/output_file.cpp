@@ -18,6 +18,9 @@ OutputFile::OutputFile(const StagedPath& staged, Mode mode)
     access.setAlignment(kMiB, 4 * kKiB);
     const H5::FileCreatPropList creation;
     check(H5Pset_obj_track_times(creation.getId(), false));  // The same job gives the same bytes.
+    // netCDF reads objects in this order, or else by name, and must meet a type before its users.
+    check(H5Pset_link_creation_order(creation.getId(),
+                                     H5P_CRT_ORDER_TRACKED | H5P_CRT_ORDER_INDEXED));
     const auto no_signal = StagedPath::delay_abandoning();
     file_ = hold(H5::H5File(staged.temporary().c_str(),
                             mode == Mode::create ? H5F_ACC_EXCL : H5F_ACC_RDWR, creation, access));

@@ -2,6 +2,9 @@
 
 #include <hdf5_hl.h>
 
+#include <array>
+#include <cmath>
+
 #include "io/hdf5/attributes.hpp"
 #include "io/hdf5/types.hpp"
 
@@ -27,14 +30,14 @@ bool exists(const H5::H5File& file, const std::string& path) {
   return parent && file.nameExists(path);
 }
 
-H5::DataSet create_dataset(H5::H5File& file, const std::string& path, ElementType type,
+H5::DataSet create_dataset(H5::H5File& file, const std::string& path, const H5::DataType& type,
                            const Shape& shape, const H5::DSetCreatPropList& storage) {
   const H5::LinkCreatPropList link;
   link.setCharEncoding(H5T_CSET_UTF8);
   create_groups_above(file, path, link);
   check(H5Pset_obj_track_times(storage.getId(), false));  // The same job gives the same bytes.
-  return file.createDataSet(path, output_type(type), make_space(shape), storage,
-                            H5::DSetAccPropList::DEFAULT, link);
+  return file.createDataSet(path, type, make_space(shape), storage, H5::DSetAccPropList::DEFAULT,
+                            link);
 }
 
 void write_coordinates(const H5::DataSet& scale, const Axis& axis) {
@@ -49,7 +52,8 @@ void write_coordinates(const H5::DataSet& scale, const Axis& axis) {
 }
 
 void write_axis(H5::H5File& file, const Axis& axis) {
-  const H5::DataSet scale = create_dataset(file, axis.name, axis.type, {axis.size}, {});
+  const H5::DataSet scale =
+      create_dataset(file, axis.name, output_type(axis.type), {axis.size}, {});
   std::string label = axis.name.substr(axis.name.rfind('/') + 1);
   if (axis.value) {
     write_coordinates(scale, axis);
@@ -61,6 +65,31 @@ void write_axis(H5::H5File& file, const Axis& axis) {
   write_attributes(scale, axis.attributes);
 }
 
+/// Older netCDF libraries show a compound variable only if its type has a name, and came before it.
+void name_complex_type(H5::H5File& file, const Layout& layout, const H5::DataType& type) {
+  std::string name = fmt::format("complex{}", 8 * type.getSize());
+  const auto is_taken = [&name](const auto& array) {
+    return (array.name + "/").starts_with(name + "/");
+  };
+  while (std::ranges::any_of(layout.datasets, is_taken) ||
+         std::ranges::any_of(layout.axes, is_taken)) {
+    name += "_type";
+  }
+  if (file.nameExists(name)) return;
+  const Id creation(H5Pcreate(H5P_DATATYPE_CREATE));
+  check(H5Pset_obj_track_times(*creation, false));
+  check(H5Tcommit2(file.getId(), name.c_str(), *Id(H5Tcopy(type.getId())), H5P_DEFAULT, *creation,
+                   H5P_DEFAULT));
+}
+
+/// netCDF and GDAL take the fill value for the mark of missing data. Without one, GDAL reads NaN
+/// as 0.
+void fill_with_nan(const H5::DSetCreatPropList& storage, const H5::DataType& type, bool single) {
+  const std::array<float, 2> singles{NAN, NAN};
+  const std::array<double, 2> doubles{NAN, NAN};
+  storage.setFillValue(type, single ? static_cast<const void*>(singles.data()) : doubles.data());
+}
+
 }  // namespace
 
 std::vector<H5::DataSet> write_skeleton(H5::H5File& file, const Layout& layout,
@@ -69,10 +98,18 @@ std::vector<H5::DataSet> write_skeleton(H5::H5File& file, const Layout& layout,
   for (const Axis& axis : layout.axes) {
     if (!exists(file, axis.name)) write_axis(file, axis);
   }
+  const std::string names = text_attribute(file.getId(), "complex_names");
   std::vector<H5::DataSet> datasets;
   for (const Dataset& dataset : layout.datasets) {
-    const H5::DataSet& created = datasets.emplace_back(create_dataset(
-        file, dataset.name, dataset.type, layout.shape(dataset), storage_of(dataset)));
+    const H5::DataType type =
+        names.empty() ? output_type(dataset.type) : output_type(dataset.type, names);
+    if (is_complex(dataset.type)) name_complex_type(file, layout, type);
+    const H5::DSetCreatPropList storage = storage_of(dataset);
+    if (dataset.type != ElementType::int64) {
+      fill_with_nan(storage, type, is_single_precision(dataset.type));
+    }
+    const H5::DataSet& created = datasets.emplace_back(
+        create_dataset(file, dataset.name, type, layout.shape(dataset), storage));
     write_attributes(created, dataset.attributes);
     for (unsigned i = 0; i < dataset.axes.size(); ++i) {
       check(H5DSattach_scale(created.getId(), file.openDataSet(dataset.axes[i]).getId(), i));

@@ -1,6 +1,3 @@
-#include <array>
-#include <cmath>
-
 #include "io/hdf5/types.hpp"
 #include "io/hdf5/write/output_file.hpp"
 #include "io/hdf5/write/skeleton.hpp"
@@ -14,16 +11,6 @@ std::string literal(const std::string& name) {
   std::string escaped;
   for (const char letter : name) escaped.append(letter == '%' ? 2 : 1, letter);
   return escaped;
-}
-
-void fill_with_nan(const H5::DSetCreatPropList& storage, ElementType type) {
-  const std::array<float, 2> singles{NAN, NAN};
-  const std::array<double, 2> doubles{NAN, NAN};
-  const Index integer = -1;
-  const void* value = doubles.data();
-  if (is_single_precision(type)) value = singles.data();
-  if (type == ElementType::int64) value = &integer;
-  storage.setFillValue(hdf5::output_type(type), value);
 }
 
 void map_piece(const H5::DSetCreatPropList& storage, const Shape& shape, const Piece& piece,
@@ -46,7 +33,10 @@ void write_virtual(const StagedPath& staged, Layout whole, const PartSet& set) {
   require_room(staged, 64 * kKiB + set.count * kKiB);
   const auto over_parts = [&](const Dataset& dataset) {
     H5::DSetCreatPropList storage;
-    fill_with_nan(storage, dataset.type);
+    const Index lost = -1;  // Where a part is lost; floating values are NaN there.
+    if (dataset.type == ElementType::int64) {
+      storage.setFillValue(hdf5::output_type(dataset.type), &lost);
+    }
     for (Index part = 0; part < set.count; ++part) {
       for (const Piece& piece : pieces_of(whole, set, part)) {
         if (whole.datasets[piece.dataset].name != dataset.name || piece.flat.empty()) continue;
