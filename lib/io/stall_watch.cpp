@@ -26,15 +26,18 @@ void StallWatch::note(bool inside) noexcept {
 bool StallWatch::is_stalled() {
   const pid_t thread = thread_inside;
   if (thread == 0) return false;
-  const std::string line = value_after(fmt::format("/proc/self/task/{}/stat", thread), "");
+  const std::filesystem::path folder = fmt::format("/proc/self/task/{}", thread);
+  const std::string line = value_after(folder / "stat", "");
   // The fields after the thread's name; see proc(5).
   const std::vector<std::string> fields = split(line.substr(line.rfind(')') + 1), ' ');
   if (fields.size() < 13) return false;
-  const Index page_faults = parse_integer(fields[8]).value_or(0);
+  const std::string& page_faults = fields[8];
+  const std::string progress =
+      fmt::format("{} {} {} {}", calls.load(), page_faults, value_after(folder / "io", "syscr"),
+                  value_after(folder / "io", "syscw"));
   const Index ticks = parse_integer(fields[12]).value_or(0);
-  if (const Index now = calls; now != calls_ || page_faults != page_faults_) {
-    calls_ = now;
-    page_faults_ = page_faults;
+  if (progress != progress_) {
+    progress_ = progress;
     ticks_ = ticks;
   }
   return ticks - ticks_ >= seconds_ * sysconf(_SC_CLK_TCK);

@@ -1,11 +1,14 @@
 #pragma once
 
+#include <string>
+
 #include "core/index.hpp"
 
 namespace gpuproc {
 
 /// On some damaged files HDF5 spins for ever. This tells such a call from a slow one, so that the
-/// program can end it. Waiting for a disk takes no CPU time, and real work touches new memory.
+/// program can end it. Waiting for a disk takes no CPU time, and real work reads, writes or touches
+/// new memory.
 class StallWatch {
  public:
   explicit StallWatch(int seconds) : seconds_(seconds) {}
@@ -14,14 +17,13 @@ class StallWatch {
   /// without any sign of progress.
   [[nodiscard]] bool is_stalled();
 
-  /// For the lock around the library: the calling thread is now inside, or has left.
+  /// A sign of progress. The calling thread now holds the lock around the library, or has left it.
   static void note(bool inside) noexcept;
 
  private:
   int seconds_;
-  Index calls_ = -1;
-  Index page_faults_ = -1;
-  Index ticks_ = 0;  // The thread's CPU time when either last changed.
+  std::string progress_;  // Counts of calls, page faults, reads and writes.
+  Index ticks_ = 0;       // The thread's CPU time when that last changed.
 };
 
 }  // namespace gpuproc

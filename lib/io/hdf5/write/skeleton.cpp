@@ -7,6 +7,7 @@
 
 #include "io/hdf5/attributes.hpp"
 #include "io/hdf5/types.hpp"
+#include "io/stall_watch.hpp"
 
 namespace gpuproc::hdf5 {
 namespace {
@@ -44,6 +45,7 @@ void write_coordinates(const H5::DataSet& scale, const Axis& axis) {
   constexpr Index kPiece = 64 * kKiB;
   for (Index i = 0; i < divide_up(axis.size, kPiece); ++i) {
     const Range range = piece({0, axis.size}, kPiece, i);
+    StallWatch::note(true);  // A long axis takes a while, all under one lock.
     std::vector<double> values(range.size());
     for (Index k = 0; k < range.size(); ++k) values[k] = axis.value(range.begin + k);
     scale.write(values.data(), H5::PredType::NATIVE_DOUBLE, make_space({range.size()}),
