@@ -108,6 +108,33 @@ GPUPROC_VECTORISED bool all_finite(const Complex64* samples, Index count) {
   return finite != 0;
 }
 
+bool all_zero(const Complex64* samples, Index count) {
+  return std::all_of(samples, samples + count, [](Complex64 z) { return z.re == 0 && z.im == 0; });
+}
+
+GPUPROC_VECTORISED Complex128 inner_product(const Complex64* a, const Complex64* b, Index count) {
+  constexpr Index kRun = 64 * kLanes;  // Longer sums go on in double precision.
+  Complex128 total{};
+  Index i = 0;
+  while (i + kLanes <= count) {
+    Lanes straight{};
+    Lanes crossed{};
+    for (const Index end = std::min(i + kRun, count); i + kLanes <= end; i += kLanes) {
+      Lanes left;
+      Lanes right;
+      std::memcpy(&left, a + i, sizeof left);
+      std::memcpy(&right, b + i, sizeof right);
+      straight += left * right;
+      crossed += left * __builtin_shufflevector(right, right, 1, 0, 3, 2, 5, 4, 7, 6);
+    }
+    for (int k = 0; k < 2 * kLanes; k += 2) {
+      total = total + Complex128{straight[k] + straight[k + 1], crossed[k + 1] - crossed[k]};
+    }
+  }
+  for (; i < count; ++i) total = total + widened(a[i] * conj(b[i]));
+  return total;
+}
+
 GPUPROC_VECTORISED double energy_of(const Complex64* samples, Index count) {
   constexpr Index kSums = 32;
   const auto* parts = reinterpret_cast<const float*>(samples);

@@ -5,8 +5,16 @@
 /// Vectorised loops over one pulse or one series, for the calling thread.
 namespace gpuproc {
 
+[[nodiscard]] inline Complex128 widened(Complex64 z) { return {z.re, z.im}; }
+[[nodiscard]] inline Complex64 narrowed(Complex128 z) {
+  return {static_cast<float>(z.re), static_cast<float>(z.im)};
+}
+
 [[nodiscard]] bool all_finite(const Complex64* samples, Index count);
 
+[[nodiscard]] bool all_zero(const Complex64* samples, Index count);
+/// The sum of a * conj(b).
+[[nodiscard]] Complex128 inner_product(const Complex64* a, const Complex64* b, Index count);
 /// The sum of the squared magnitudes, in double precision.
 [[nodiscard]] double energy_of(const Complex64* samples, Index count);
 

@@ -58,6 +58,9 @@ void run_on_cpu(const PeaksKernel& kernel, ThreadPool& pool) {
       multiply_series(kernel.series + pair / kernel.chirp_count * fft.length,
                       kernel.chirps + chirp * fft.length, fft.length, series);
       (*fft.fftw)(series, fft.bins_of(worker));
+      for (int place = kernel.window.count; place < fft.length; ++place) {
+        fft.bins_of(worker)[kernel.window.bin_at(place, static_cast<int>(fft.length))] = {};
+      }
       const float most = largest_power(fft.bins_of(worker), fft.length, bits);
       // Few chirps beat all before them, and only their bins need to be found.
       if (chirp == 0 || most > best.power) {

@@ -1,42 +1,10 @@
 #include "kernels/common/grid.cuh"
 #include "kernels/fused/fused.hpp"
 #include "kernels/search/kernel.hpp"
+#include "kernels/search/tally.cuh"
 
 namespace gpuproc {
 namespace {
-
-constexpr int kWarp = 32;
-constexpr int kThreads = 128;
-constexpr int kWarps = kThreads / kWarp;
-
-/// What a block gathers over a row.
-struct Tally {
-  Peak peak = {-1, 0, 0};
-  double energy = 0;
-};
-
-/// Only thread 0 gets the result. A block may call this once.
-__device__ Tally over_block(Tally tally) {
-  __shared__ Peak peaks[kWarps];
-  __shared__ double energies[kWarps];
-  for (int distance = kWarp / 2; distance > 0; distance /= 2) {
-    tally.peak = stronger(tally.peak, {__shfl_xor_sync(~0U, tally.peak.power, distance),
-                                       __shfl_xor_sync(~0U, tally.peak.bin, distance),
-                                       __shfl_xor_sync(~0U, tally.peak.chirp, distance)});
-    tally.energy += __shfl_xor_sync(~0U, tally.energy, distance);
-  }
-  if (threadIdx.x % kWarp == 0) {
-    peaks[threadIdx.x / kWarp] = tally.peak;
-    energies[threadIdx.x / kWarp] = tally.energy;
-  }
-  __syncthreads();
-  if (threadIdx.x != 0) return tally;
-  for (int warp = 1; warp < kWarps; ++warp) {
-    tally.peak = stronger(tally.peak, peaks[warp]);
-    tally.energy += energies[warp];
-  }
-  return tally;
-}
 
 /// What cuFFT's batch holds: a stretch of all (gate, chirp) pairs, gate by gate.
 struct Tile {
@@ -61,7 +29,8 @@ struct DechirpCell {
 };
 
 /// A block for each section of each row.
-__global__ void __launch_bounds__(kThreads) find_peaks(Tile tile, unsigned sections, Peak* peaks) {
+__global__ void __launch_bounds__(kThreads)
+    find_peaks(Tile tile, unsigned sections, BinWindow window, Peak* peaks) {
   const Complex64* row = tile.rows + Index{blockIdx.x / sections} * tile.nfft;
   const int begin = static_cast<int>(blockIdx.x % sections * kSectionBins);
   const int end = min(tile.nfft, begin + static_cast<int>(kSectionBins));
@@ -69,7 +38,8 @@ __global__ void __launch_bounds__(kThreads) find_peaks(Tile tile, unsigned secti
 #pragma unroll 8
   for (int k = begin + static_cast<int>(threadIdx.x); k < end; k += kThreads) {
     const float bin_power = power(row[k]);
-    if (bin_power > tally.peak.power) tally.peak = {bin_power, k, 0};
+    const bool covered = window.place_of(k, tile.nfft) < window.count;
+    if (covered && bin_power > tally.peak.power) tally.peak = {bin_power, k, 0};
   }
   tally = over_block(tally);
   tally.peak.chirp = static_cast<int>(tile.chirp_of(blockIdx.x / sections));
@@ -146,7 +116,7 @@ void run_on_cuda(const PeaksKernel& kernel, CUstream_st* stream) {
                  DechirpCell{tile, series, kernel.chirps});
     (*fft.cufft)(fft.scratch, fft.work, stream);
     find_peaks<<<static_cast<unsigned>(rows * sections), kThreads, 0, stream>>>(
-        tile, static_cast<unsigned>(sections), kernel.peaks + done * sections);
+        tile, static_cast<unsigned>(sections), kernel.window, kernel.peaks + done * sections);
   }
 }
 

@@ -8,6 +8,32 @@
 
 namespace gpuproc {
 
+/// exp(2 pi i turns). A phase reaches millions of turns, so whole ones are dropped in double
+/// precision.
+template <class Real = float>
+GPUPROC_HOST_DEVICE Complex<Real> phasor(double turns) {
+  constexpr double kTurn = 6.283185307179586;
+  const double angle = kTurn * (turns - ::rint(turns));
+  return {static_cast<Real>(::cos(angle)), static_cast<Real>(::sin(angle))};
+}
+
+/// The bins of an FFT that a search covers: `count` of them from `first` on. These are signed
+/// frequencies, which may lie beyond the FFT's own band and then stand for their aliases.
+struct BinWindow {
+  Index first = 0;
+  int count = 1;
+  int start = 0;  ///< Where the FFT puts `first`.
+
+  /// How far the FFT's own `bin` is from `first`, going upwards.
+  [[nodiscard]] GPUPROC_HOST_DEVICE int place_of(int bin, int nfft) const {
+    return bin < start ? bin - start + nfft : bin - start;
+  }
+  /// The reverse.
+  [[nodiscard]] GPUPROC_HOST_DEVICE int bin_at(int place, int nfft) const {
+    return place < nfft - start ? start + place : place - (nfft - start);
+  }
+};
+
 /// Adds each pulse's decimated products to series (gates, nfft), from its first_block on.
 struct DecimateKernel {
   PulseBatch batch;
@@ -25,13 +51,9 @@ struct ChirpKernel {
   double turns_factor;
   Complex64* chirps;
 
-  /// The phase reaches millions of turns, so whole turns are dropped in double precision.
   GPUPROC_HOST_DEVICE void operator()(Index chirp, Index k) const {
-    constexpr double kTurn = 6.283185307179586;
     const auto time = static_cast<double>(k);
-    const double turns = accelerations[chirp] * turns_factor * time * time;
-    const double angle = kTurn * (turns - ::rint(turns));
-    chirps[chirp * nfft + k] = {static_cast<float>(::cos(angle)), static_cast<float>(::sin(angle))};
+    chirps[chirp * nfft + k] = phasor(accelerations[chirp] * turns_factor * time * time);
   }
 };
 
@@ -51,6 +73,7 @@ struct PeaksKernel {
   const Complex64* chirps;
   Index chirp_count;
   Fft fft;
+  BinWindow window;  ///< The fused path takes all bins.
   Peak* peaks;
   float* energies;  ///< Of each series. Only the fused path finds them on its way.
 };
@@ -63,6 +86,7 @@ struct PickKernel {
   const Peak* peaks;
   Index gates;
   Index nfft;
+  BinWindow window;
   int first_chirp;
   int candidates;  ///< Peaks for each gate.
   Peak* best;      ///< For each gate, from group to group.
@@ -85,7 +109,7 @@ struct PickKernel {
     if (first_chirp > 0) peak = stronger(best[gate], peak);
     best[gate] = peak;
     if (first_chirp == 0) noise[gate] = static_cast<float>(energy * scale);
-    const Index bin = peak.bin < (nfft + 1) / 2 ? peak.bin : peak.bin - nfft;
+    const Index bin = window.first + window.place_of(peak.bin, static_cast<int>(nfft));
     power[gate] = static_cast<float>(peak.power * scale);
     velocity[gate] = bin == 0 ? 0 : static_cast<float>(bin * velocity_per_bin);
     acceleration[gate] = static_cast<float>(accelerations[peak.chirp]);

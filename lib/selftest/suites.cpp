@@ -10,6 +10,7 @@ const std::vector<Suite>& suites() {
       {"matmul", matmul_checks},
       {"scale", scale_checks},
       {"search", search_checks},
+      {"search", two_stage_checks},
       {"spectrum", spectrum_checks},
       {"selftest", index_map_checks},
   };

@@ -10,7 +10,7 @@ struct Suite {
   Checks (*checks)();
 };
 
-/// One for each operation of the catalogue, and one for the index map.
+/// At least one for each operation of the catalogue, and one for the index map.
 [[nodiscard]] const std::vector<Suite>& suites();
 
 [[nodiscard]] Checks correlate_checks();
@@ -19,6 +19,7 @@ struct Suite {
 [[nodiscard]] Checks scale_checks();
 [[nodiscard]] Checks search_checks();
 [[nodiscard]] Checks spectrum_checks();
+[[nodiscard]] Checks two_stage_checks();
 
 namespace polsar {
 [[nodiscard]] Checks covariance_checks();

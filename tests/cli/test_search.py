@@ -10,6 +10,7 @@ RATE, CARRIER = 1e5, 930e6
 WAVELENGTH = LIGHT / CARRIER
 DELAYS = np.array([40, 3, 3, 0, 171, 90, 91])
 COLUMNS = ["period", "gate", "time", "range", "velocity", "acceleration", "snr"]
+COLUMNS += ["velocity_error", "acceleration_error"]
 
 
 def source_of(gpuproc, echo, tx, delays=DELAYS, **more):
@@ -36,22 +37,22 @@ def pulses(rng):
     return noise(rng, 7, 240), noise(rng, 7, 61) * np.arange(1, 8, dtype=np.float32)[:, None]
 
 
-def test_defaults_and_an_empty_table(gpuproc, pulses):
+def test_single_pulses_and_an_empty_table(gpuproc, pulses):
     echo, tx = pulses
-    out = run(gpuproc, echo, tx, "--csv", "none.csv")
+    out = run(gpuproc, echo, tx, "--nfft", 64, "--csv", "none.csv")
     for p in range(7):
         assert_period(out, p, peaks(echo[[p]], tx[[p]], [0], DELAYS, 1, 64, RATE, CARRIER))
     assert np.allclose(out["time"], np.arange(7) * 240 / RATE)
     assert np.allclose(out["range"], DELAYS / RATE * LIGHT / 2)
     assert all(column.shape == (0,) for column in table(out).values())
-    assert (gpuproc.folder / "none.csv").read_text() == ",".join(COLUMNS) + "\n"
+    assert (gpuproc.folder / "none.csv").read_text() == ",".join(COLUMNS) + ",utc\n"
 
 
 @pytest.mark.parametrize(
     "factor, ipp, nfft, options",
     [
-        (1, 240, 576, []),
-        (5, 300, 135, ["--ipp", 300, "--chunk-rows", 1]),
+        (1, 240, 576, ["--nfft", 576]),
+        (5, 300, 135, ["--nfft", 135, "--ipp", 300, "--chunk-rows", 1]),
         (6, 240, 128, ["--nfft", 128, "--chunk-rows", 10]),
         (6, 240, 128, ["--nfft", 128, "--no-fused", "--max-memory", "24K"]),
         (80, 240, 7, ["--nfft", 7, "--chunks", 2]),
@@ -75,7 +76,7 @@ def test_irregular_and_overlapping_pulses_of_a_stream(gpuproc, rng):
     stream, tx = noise(rng, 1300), noise(rng, 61)
     source = source_of(gpuproc, stream, tx, starts=starts)
     options = ["--pulse-starts", "/starts", "--coherent", 3]
-    out = gpuproc.process("search", source, *options, "--decimate", 4)
+    out = gpuproc.process("search", source, *options, "--decimate", 4, "--nfft", 180)
     for period, some in enumerate(np.split(starts, [3, 6])):
         rows = np.array([stream[start : start + 240] for start in some])
         codes = np.tile(tx, (len(some), 1))
@@ -90,7 +91,7 @@ def test_invalid_pulses_keep_the_others_at_their_times(gpuproc, pulses, split):
     echo, tx = pulses
     echo[0, 231] = tx[4, 0] = np.nan
     tx[6] = 0
-    out = run(gpuproc, echo, tx, "--coherent", 3, "--accelerations", 5e3, *split)
+    out = run(gpuproc, echo, tx, "--coherent", 3, "--accelerations", 5e3, "--nfft", 576, *split)
     assert list(out["pulses"]) == [2, 2, 0]
     for period, (some, starts) in enumerate([([1, 2], [240, 480]), ([3, 5], [0, 480])]):
         expected = peaks(echo[some], tx[some], starts, DELAYS, 1, 576, RATE, CARRIER, [5e3])
@@ -114,7 +115,7 @@ def test_a_target_comes_back(gpuproc, rng, velocity, acceleration, form):
     assert list(found["gate"]) == [39]
     assert found["range"][0] == pytest.approx(234 / RATE * LIGHT / 2)
     assert found["velocity"][0] == pytest.approx(velocity, abs=0.5)
-    assert found["acceleration"][0] == acceleration
+    assert abs(found["acceleration"][0] - acceleration) < 4 * found["acceleration_error"][0] < 20
 
 
 def test_chirp_phases_stay_right_over_seconds(gpuproc, rng):
@@ -141,15 +142,15 @@ def test_a_strong_target_hides_only_its_sidelobes(gpuproc, rng, options):
     cells = found["period"], found["gate"]
     assert list(zip(cells[0], delays[cells[1]], strict=True)) == [(0, 600), (0, 150), (2, 20)]
     assert out.report["detections"] == 3
-    level = np.median(out["noise"], axis=1)[cells[0]]
-    assert np.allclose(found["snr"], out["peak_power"][cells] / level - 1, rtol=1e-5)
-    assert np.allclose(found["velocity"], 7 * line)
+    assert np.allclose(10 * np.log10(found["snr"]), [80, 20, 30], atol=2)
+    assert (abs(found["velocity"] - 7 * line) < 4 * found["velocity_error"]).all()
     assert np.array_equal(found["time"], out["time"][cells[0]])
     assert np.array_equal(found["range"], out["range"][cells[1]])
     with open(gpuproc.folder / "targets.csv", newline="") as file:
         header, *rows = csv.reader(file)
-    assert header == COLUMNS
-    for name, texts in zip(header, np.transpose(rows), strict=True):
+    assert header == [*COLUMNS, "utc"]
+    assert [row.pop() for row in rows] == [""] * 3
+    for name, texts in zip(COLUMNS, np.transpose(rows), strict=True):
         assert np.array_equal(texts.astype(found[name].dtype), found[name])
     with h5py.File(out.path) as file:
         assert {file["detections"][name].dims[0][0].name for name in COLUMNS} == {

@@ -96,7 +96,8 @@ def test_search_finds_the_truth(gpuproc):
     found = gpuproc.process("search", out.path, *options, "--nfft", 16000)
     assert list(found["detections/range"]) == pytest.approx([out.truth["target0_range_m"]])
     assert list(found["detections/velocity"]) == pytest.approx([-1234], abs=2)
-    assert list(found["detections/acceleration"]) == [40]
+    (error,) = found["detections/acceleration_error"]
+    assert abs(found["detections/acceleration"][0] - 40) < 3 * error < 20
 
 
 @pytest.mark.parametrize(
@@ -118,3 +119,30 @@ def test_a_scene_that_does_not_fit_is_refused(gpuproc, options, words):
     finished = gpuproc.run("simulate", "echo", "out.h5", *SMALL, *options.split(), code=2)
     assert words in finished.stderr
     assert not list(gpuproc.folder.iterdir())
+
+
+@pytest.mark.parametrize("form", [[], ["--stream"]])
+def test_a_walking_target_follows_its_distance(gpuproc, form):
+    scene = ["--pulses", 9, "--ipp", 1000, "--noise", 0, "--target", "100,-9e5,2e9,20", *form]
+    out = simulate(gpuproc, *SMALL, *scene, "--range-walk")
+    expected = np.zeros((9, 1000), complex)
+    for pulse, (row, code) in enumerate(zip(expected, out["tx"], strict=True)):
+        time = (pulse * 1000 + np.arange(100)) / 25e6
+        distance = -9e5 * time + 1e9 * time**2
+        first = round(200 + 2 * distance[0] * 25e6 / LIGHT)
+        row[first : first + 100] = code * np.exp(-4j * np.pi * distance * 440e6 / LIGHT)
+    assert first < 175
+    assert relative_error(out["echo"].reshape(9, -1)[:, 100:], expected[:, 100:]) < 2e-7
+
+
+def test_clutter_stands_still_and_dc_is_everywhere(gpuproc):
+    scene = ["--pulses", 3, "--noise", 0, "--no-target", "--clutter", "10:13,40", "--dc", "2,-1"]
+    out = simulate(gpuproc, *SMALL, *scene)
+    model = np.zeros((3, 1000, 3), complex)
+    for column, delay in enumerate([20, 22, 24]):
+        model[:, delay : delay + 100, column] = out["tx"]
+    rest = out["echo"].ravel() - (2 - 1j)
+    amplitudes = np.linalg.lstsq(model.reshape(-1, 3), rest, rcond=None)[0]
+    assert relative_error(rest, model.reshape(-1, 3) @ amplitudes) < 1e-6
+    np.testing.assert_allclose(abs(amplitudes), 10, rtol=1e-6)
+    assert np.ptp(np.angle(amplitudes)) > 0.1

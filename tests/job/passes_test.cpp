@@ -161,10 +161,10 @@ TEST(Options, ThoseFilledInByCodeAreCheckedToo) {
   EXPECT_THROW(std::ignore = make_spectrum(train, {.decimation = 0}), UsageError);
   EXPECT_THROW(std::ignore = make_spectrum(train, {.integrate = -1}), UsageError);
   EXPECT_THROW(std::ignore = make_spectrum(train, {.bin = 0}), UsageError);
-  EXPECT_NO_THROW(std::ignore = make_search(train, {}));
-  EXPECT_THROW(std::ignore = make_search(train, {.coherent = 0}), UsageError);
-  EXPECT_THROW(std::ignore = make_search(train, {.accelerations = {0, 1, 0}}), UsageError);
-  EXPECT_THROW(std::ignore = make_search(train, {.pfa = 2}), UsageError);
+  EXPECT_NO_THROW(std::ignore = design_grid(train, {}));
+  EXPECT_THROW(std::ignore = design_grid(train, {.coherent = 0}), UsageError);
+  EXPECT_THROW(std::ignore = design_grid(train, {.accelerations = {0, 1, 0}}), UsageError);
+  EXPECT_THROW(std::ignore = design_grid(train, {.pfa = 2}), UsageError);
 }
 
 TEST(Options, ASequenceIsSpelledSoThatItParsesBack) {

@@ -167,11 +167,12 @@ double search_error(const Case& sizes, Device& device) {
   const double duration = interval * static_cast<double>(sizes.nfft);
   const double step = 3 * kWavelength / (duration * duration);
   const Sequence accelerations{-0.7 * step, step, sizes.chirps};
-  const auto computation = make_search(scene.train(), {.coherent = sizes.period,
-                                                       .decimation = sizes.decimation,
-                                                       .nfft = sizes.nfft,
-                                                       .accelerations = accelerations,
-                                                       .no_fused = sizes.no_fused});
+  const auto computation =
+      make_search(scene.train(), design_grid(scene.train(), {.coherent = sizes.period,
+                                                             .decimation = sizes.decimation,
+                                                             .nfft = sizes.nfft,
+                                                             .accelerations = accelerations,
+                                                             .no_fused = sizes.no_fused}));
   const auto output = run_guarded(*computation, device, sizes.run);
   const ExactPower power_of(sizes.nfft);
   RelativeError error;

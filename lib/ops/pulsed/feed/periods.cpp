@@ -10,8 +10,6 @@ constexpr Index kSlotBytes = 8 * kMiB;
 
 Axis time_axis(const Periods& periods) {
   const PulseTrain& train = periods.train();
-  std::string units = train.sample_rate ? "s" : "samples";
-  if (train.sample_rate && train.epoch) units = "seconds since " + *train.epoch;
   return {.name = "time",
           .size = periods.count(),
           .value =
@@ -20,7 +18,7 @@ Axis time_axis(const Periods& periods) {
                        train.sample_rate.value_or(1);
               },
           .attributes = {{"long_name", "time of the period's first scheduled pulse"},
-                         {"units", units}}};
+                         {"units", time_units(train)}}};
 }
 
 Axis range_axis(const PulseTrain& train) {
@@ -37,11 +35,33 @@ Axis range_axis(const PulseTrain& train) {
 
 }  // namespace
 
-Periods::Periods(PulseTrain train, Index length)
+std::string time_units(const PulseTrain& train) {
+  if (!train.sample_rate) return "samples";
+  return train.epoch ? "seconds since " + *train.epoch : "s";
+}
+
+std::vector<Index> Walk::delays_around(std::span<const Index> gates) const {
+  const GateWindows spans(gates, (2 * reach + 1) * step);
+  std::vector<Index> delays;
+  for (const Range span : spans.stretches()) {
+    for (Index delay = span.begin; delay < span.end; delay += step)
+      delays.push_back(delay - reach * step);
+  }
+  return delays;
+}
+
+Periods::Periods(PulseTrain train, Index length, Walk walk)
     : train_(std::move(train)),
       length_(std::min(length, train_.pulse_count)),
+      walk_(walk),
       windows_(std::make_shared<GateWindows>(train_.gates.delays, train_.code_length)),
-      bound_(train_.gates.delays, train_.code_length) {}
+      bound_(train_.gates.delays, train_.code_length + 2 * walk.reach * walk.step) {
+  if (walk.reach > 0) walked_.emplace(train_.gates.delays, (2 * walk.reach + 1) * walk.step);
+}
+
+Index Periods::most_delays(Index rows) const {
+  return walked_ ? divide_up(walked_->samples(most_gates(rows)), walk_.step) : most_gates(rows);
+}
 
 Index Periods::most_periods(Index rows) const {
   return std::min(count(), divide_up(rows - 1, gates()) + 1);
@@ -112,7 +132,7 @@ Attributes count_pulses(PassContext& job) {
   }
   const auto scheduled =
       static_cast<Index>(recorded_number(output.attributes("pulses"), "scheduled"));
-  constexpr const char* kCause = "a gap, a non-finite sample or a tx of zeros";
+  constexpr const char* kCause = "a gap, a non-finite sample, or a tx or an echo of zeros";
   if (used == 0) {
     throw InputError("{} has no valid pulse: each of its {} has {}; check --ranges and the tx",
                      text_in(output.attributes("/"), "input").value_or("the input"), scheduled,

@@ -10,14 +10,28 @@ namespace gpuproc {
 
 constexpr double kSpeedOfLight = 299'792'458;
 
+/// Those of /time.
+[[nodiscard]] std::string time_units(const PulseTrain& train);
+
+/// For following a target that moves: beside each gate, `reach` more delays on either side are
+/// decimated, `step` samples apart. The gates themselves are multiples of `step` apart.
+struct Walk {
+  Index step = 1;
+  Index reach = 0;
+
+  /// The delays of `gates` with those beside them, in ascending order.
+  [[nodiscard]] std::vector<Index> delays_around(std::span<const Index> gates) const;
+};
+
 /// A pulse train cut into periods. A row of the output is one gate of one period, and the depth
 /// of a step is its number of pulses, which may come from several periods.
 class Periods {
  public:
   /// The last period may have fewer than `length` pulses.
-  Periods(PulseTrain train, Index length);
+  Periods(PulseTrain train, Index length, Walk walk = {});
 
   [[nodiscard]] const PulseTrain& train() const { return train_; }
+  [[nodiscard]] Walk walk() const { return walk_; }
   [[nodiscard]] Index length() const { return length_; }
   [[nodiscard]] Index count() const { return divide_up(train_.pulse_count, length_); }
   [[nodiscard]] Index gates() const { return length_of(train_.gates.delays); }
@@ -29,6 +43,8 @@ class Periods {
   /// Upper bounds for any chunk of `rows` rows.
   [[nodiscard]] Index most_periods(Index rows) const;
   [[nodiscard]] Index most_gates(Index rows) const { return std::min(rows, gates()); }
+  /// The gates, and the delays that a Walk adds.
+  [[nodiscard]] Index most_delays(Index rows) const;
   [[nodiscard]] Index most_samples(Index rows) const { return bound_.samples(most_gates(rows)); }
 
   /// The axes /time and /range, and /pulses as dataset 0. It refers to this object.
@@ -54,8 +70,10 @@ class Periods {
  private:
   PulseTrain train_;
   Index length_;
+  Walk walk_;
   std::shared_ptr<const GateWindows> windows_;
   WindowBound bound_;
+  std::optional<WindowBound> walked_;  // On the samples that the delays of a Walk span.
 };
 
 /// A pass after the rows: reports how many pulses were used and how many left out.

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "kernels/pulsed/host_loops.hpp"
+#include "ops/pulsed/feed/pulse_samples.hpp"
 
 namespace gpuproc {
 namespace {
@@ -10,10 +11,12 @@ namespace {
 constexpr Index kSamplesPerTask = 16 * kKiB;
 
 struct InputFields {
-  InputFields(Packing before, Index gates, Index pulses, Index code_length, Index most_samples)
+  InputFields(Packing before, Index delays, Index gates, Index pulses, Index code_length,
+              Index most_samples)
       : packing(before),
         sample_stride(round_up(most_samples, 2)),
-        gate_offsets(packing.add<Index>(gates)),
+        gate_offsets(packing.add<Index>(delays)),
+        gate_rows(packing.add<Index>(gates)),
         first_blocks(packing.add<Index>(pulses)),
         codes(packing.add<Complex64>(capped_product(pulses, code_length))),
         samples(packing.add<Complex64>(capped_product(pulses, sample_stride))) {}
@@ -21,6 +24,7 @@ struct InputFields {
   Packing packing;
   Index sample_stride;
   Field<Index> gate_offsets;
+  Field<Index> gate_rows;
   Field<Index> first_blocks;
   Field<Complex64> codes;
   Field<Complex64> samples;
@@ -31,21 +35,33 @@ Field<T> advanced(Field<T> field, Index count) {
   return {field.offset + count * Index{sizeof(T)}};
 }
 
-/// The gates that some periods of a step share, and their place among the step's gate offsets.
+/// The gates that some periods of a step share.
 struct GateSet {
   Range gates;
-  std::shared_ptr<const GateWindows> windows;
-  Index first_offset;
+  std::shared_ptr<const GateWindows> windows;  ///< Of the delays that are decimated.
+  std::vector<Index> rows;                     ///< With a Walk, which of them is each gate's own.
+  Range places;                                ///< Of those delays, among the step's.
+  Index first_gate = 0;                        ///< Among the step's.
 };
 
 GateSet make_gate_set(const Periods& periods, Range gates, const std::vector<GateSet>& earlier) {
   const PulseTrain& train = periods.train();
   const auto delays = std::span(train.gates.delays).subspan(gates.begin, gates.size());
-  return {gates,
-          gates.size() == periods.gates()
-              ? periods.all_windows()
-              : std::make_shared<GateWindows>(delays, train.code_length),
-          earlier.empty() ? 0 : earlier.back().first_offset + earlier.back().gates.size()};
+  GateSet set{gates, periods.all_windows()};
+  if (periods.walk().reach > 0) {
+    const std::vector<Index> all = periods.walk().delays_around(delays);
+    set.windows = std::make_shared<GateWindows>(all, train.code_length);
+    for (const Index delay : delays)
+      set.rows.push_back(std::ranges::lower_bound(all, delay) - all.begin());
+  } else if (gates.size() < periods.gates()) {
+    set.windows = std::make_shared<GateWindows>(delays, train.code_length);
+  }
+  if (!earlier.empty()) {
+    set.places.begin = earlier.back().places.end;
+    set.first_gate = earlier.back().first_gate + length_of(earlier.back().rows);
+  }
+  set.places.end = set.places.begin + length_of(set.windows->offsets());
+  return set;
 }
 
 }  // namespace
@@ -56,7 +72,7 @@ PulseBatch PeriodPart::batch(const std::byte* input) const {
           .codes = codes.in(input),
           .gate_offsets = gate_offsets.in(input),
           .pulses = pulses,
-          .gates = gates.size(),
+          .gates = delays,
           .code_length = code_length,
           .decimation = decimation,
           .gate_step = gate_step};
@@ -66,8 +82,11 @@ Index PulseFeed::input_bytes(const Periods& periods, Tiling tiling, Packing befo
   const Index pulses =
       std::min(tiling.depth, capped_product(periods.most_periods(tiling.rows), periods.length()));
   // A chunk has at most three sets of gates: the end of a period, whole ones, and a beginning.
-  return InputFields(before, std::min(tiling.rows, 3 * periods.gates()), pulses,
-                     periods.train().code_length, periods.most_samples(tiling.rows))
+  const Index gates = std::min(tiling.rows, 3 * periods.gates());
+  const bool walks = periods.walk().reach > 0;
+  return InputFields(before, walks ? 3 * periods.most_delays(tiling.rows) : gates,
+                     walks ? gates : 0, pulses, periods.train().code_length,
+                     periods.most_samples(tiling.rows))
       .packing.bytes();
 }
 
@@ -101,17 +120,21 @@ FedStep PulseFeed::read(Range rows, Index step, std::byte* input) {
                      .code_length = length,
                      .decimation = std::min(recipe_.decimation, length)});
   }
-  const InputFields fields(before_, sets.back().first_offset + sets.back().gates.size(),
-                           of_step.size(), length, most_samples);
+  const InputFields fields(before_, sets.back().places.end,
+                           sets.back().first_gate + length_of(sets.back().rows), of_step.size(),
+                           length, most_samples);
   for (const GateSet& set : sets) {
-    std::ranges::copy(set.windows->offsets(), fields.gate_offsets.in(input) + set.first_offset);
+    std::ranges::copy(set.windows->offsets(), fields.gate_offsets.in(input) + set.places.begin);
+    std::ranges::copy(set.rows, fields.gate_rows.in(input) + set.first_gate);
   }
 
   std::vector<Pulse> pulses;
   auto set = sets.begin();
   for (PeriodPart& part : parts) {
     if (set->gates != part.gates) ++set;
-    part.gate_offsets = advanced(fields.gate_offsets, set->first_offset);
+    part.gate_offsets = advanced(fields.gate_offsets, set->places.begin);
+    part.gate_rows = advanced(fields.gate_rows, set->first_gate);
+    part.delays = set->places.size();
     part.gate_step = set->windows->step();
     const Range all = periods_.pulses(part.period);
     const Range here = intersect(all, of_step);
@@ -121,10 +144,12 @@ FedStep PulseFeed::read(Range rows, Index step, std::byte* input) {
                         fields.samples.in(input) + slot * fields.sample_stride,
                         fields.codes.in(input) + slot * length});
       fields.first_blocks.in(input)[slot] =
-          (train.time(number) - train.time(all.begin)) / recipe_.decimation;
+          recipe_.without_pauses
+              ? (number - all.begin) * divide_up(length, recipe_.decimation)
+              : (train.time(number) - train.time(all.begin)) / recipe_.decimation;
     }
   }
-  if (parts.back().gates.size() < gates) remember_verdicts_of(parts.back().period);
+  if (sets.back().windows != periods_.all_windows()) remember_verdicts_of(parts.back().period);
 
   const Index grain = divide_up(kSamplesPerTask, most_samples + length);
   pool_.for_each_piece(of_step.size(), grain, [&](Range slots) {
@@ -152,14 +177,24 @@ void PulseFeed::load(Pulse& pulse) {
   const PulseTrain& train = periods_.train();
   // A pulse is judged by all gates, or the result would depend on how they are split.
   const bool whole = pulse.windows == periods_.all_windows().get();
-  if (!whole && !finite_at_all_gates(pulse.number)) return;
+  if (!whole && !received_at_all_gates(pulse.number)) return;
   const Index tx_start = train.tx_start(pulse.number);
   read_flat(*train.tx, {tx_start, tx_start + train.code_length}, pulse.code);
   if (!recipe_.window.empty()) apply_window(pulse.code, recipe_.window.data(), train.code_length);
   const double energy = energy_of(pulse.code, train.code_length);
   if (!std::isfinite(energy) || energy == 0) return;
-  pulse.windows->read(*train.echo, train.echo_start(pulse.number), pulse.samples);
-  if (!whole || all_finite(pulse.samples, pulse.windows->samples())) pulse.energy = energy;
+  if (periods_.walk().reach == 0) {
+    pulse.windows->read(*train.echo, train.echo_start(pulse.number), pulse.samples);
+  } else {
+    Complex64* packed = pulse.samples;
+    for (const Range stretch : pulse.windows->stretches()) {
+      read_around_gates(train, pulse.number, stretch, packed);
+      packed += stretch.size();
+    }
+  }
+  const Index count = pulse.windows->samples();
+  if (whole && (!all_finite(pulse.samples, count) || all_zero(pulse.samples, count))) return;
+  pulse.energy = energy;
 }
 
 void PulseFeed::prepare(const Pulse& pulse) const {
@@ -181,24 +216,26 @@ void PulseFeed::remember_verdicts_of(Index period) {
   verdicts_.assign(pulses.size(), Verdict::unknown);
 }
 
-bool PulseFeed::finite_at_all_gates(Index pulse) {
+bool PulseFeed::received_at_all_gates(Index pulse) {
   Verdict forgotten = Verdict::unknown;
   Verdict& verdict =
       pulse >= judged_.begin && pulse < judged_.end ? verdicts_[pulse - judged_.begin] : forgotten;
-  if (verdict != Verdict::unknown) return verdict == Verdict::finite;
-  const PulseTrain& train = periods_.train();
-  const Index start = train.echo_start(pulse);
-  std::vector<Complex64> samples(std::min(kSamplesPerTask, periods_.all_windows()->samples()));
-  verdict = Verdict::broken;
-  for (const Range stretch : periods_.all_windows()->stretches()) {
-    for (Index i = 0; i < divide_up(stretch.size(), kSamplesPerTask); ++i) {
-      const Range some = piece({start + stretch.begin, start + stretch.end}, kSamplesPerTask, i);
-      read_flat(*train.echo, some, samples.data());
-      if (!all_finite(samples.data(), some.size())) return false;
-    }
+  if (verdict == Verdict::unknown) {
+    verdict = was_received(periods_.train(), *periods_.all_windows(), pulse) ? Verdict::received
+                                                                             : Verdict::lost;
   }
-  verdict = Verdict::finite;
-  return true;
+  return verdict == Verdict::received;
+}
+
+/// Of the codes from this one to the end of its period.
+double PulseFeed::tx_energy_from(Index pulse) const {
+  const PulseTrain& train = periods_.train();
+  const Index end = periods_.pulses(pulse / periods_.length()).end;
+  std::vector<Complex64> code(train.code_length);
+  double energy = 0;
+  for (; (pulse = train.next_recorded(pulse)) < end; ++pulse)
+    energy += read_code(train, pulse, code.data());
+  return energy;
 }
 
 Range PulseFeed::tally(std::span<Pulse> pulses, PeriodPart& part) {
@@ -209,7 +246,12 @@ Range PulseFeed::tally(std::span<Pulse> pulses, PeriodPart& part) {
     if (pulse.energy == 0) continue;
     // Codes near an energy of 1 keep the powers within single precision, whatever tx's unit.
     pulse.scale = 1 / std::sqrt(pulse.energy);
-    if (valid_ == 0) coherent_scale_ = pulse.scale;
+    if (recipe_.coherent && valid_ == 0) {
+      // The whole period's, since its first code may be far weaker than the rest.
+      double energy = part.last ? 0 : tx_energy_from(pulses.back().number + 1);
+      for (const Pulse& other : pulses) energy += other.energy;
+      coherent_scale_ = 1 / std::sqrt(energy);
+    }
     if (recipe_.coherent) pulse.scale = coherent_scale_;
     ++valid_;
     energy_ += pulse.energy * pulse.scale * pulse.scale;

@@ -14,6 +14,8 @@ struct CodeRecipe {
   std::vector<float> window;  ///< Empty for none.
   /// If so, a period's codes keep their relative sizes; otherwise each gets an energy of 1.
   bool coherent = false;
+  /// If so, PeriodPart::first_blocks places the pulses end to end, and not at their times.
+  bool without_pauses = false;
 };
 
 /// What one step holds of one period.
@@ -29,7 +31,9 @@ struct PeriodPart {
 
   Field<Complex64> samples;
   Field<Complex64> codes;
+  Index delays = 0;  ///< In batch(): the gates, or with a Walk, all the delays around them.
   Field<Index> gate_offsets;
+  Field<Index> gate_rows;     ///< With a Walk, which of those delays is each gate's own.
   Field<Index> first_blocks;  ///< When each pulse starts in its period, in decimated samples.
   Index sample_stride = 0;
   Index code_length = 0;
@@ -67,12 +71,13 @@ class PulseFeed {
     double energy = 0;  ///< Zero if it is invalid.
     double scale = 0;
   };
-  enum class Verdict : char { unknown, finite, broken };
+  enum class Verdict : char { unknown, received, lost };
 
   void load(Pulse& pulse);
   void prepare(const Pulse& pulse) const;
-  [[nodiscard]] bool finite_at_all_gates(Index pulse);
+  [[nodiscard]] bool received_at_all_gates(Index pulse);
   void remember_verdicts_of(Index period);
+  [[nodiscard]] double tx_energy_from(Index pulse) const;
   /// Counts and scales a part's pulses; returns those from its first valid one to its last.
   Range tally(std::span<Pulse> pulses, PeriodPart& part);
 

@@ -1,3 +1,4 @@
+#include "ops/pulsed/search/detect/detector.hpp"
 #include "ops/pulsed/search/search.hpp"
 
 #include "ops/pulsed/feed/periods.hpp"
@@ -5,11 +6,6 @@
 
 namespace gpuproc {
 namespace {
-
-Sequence parse_accelerations(const std::string& text) {
-  if (text.find(':') == std::string::npos) return {values::real(text)};
-  return values::sequence(text, kMostAccelerations);
-}
 
 class SearchTask final : public Task {
  public:
@@ -20,13 +16,25 @@ class SearchTask final : public Task {
 
   std::unique_ptr<Computation> open(Inputs& inputs) override {
     PulseTrain train = pulses_.open(inputs.only());
-    options_.coherent = std::min(options_.coherent, train.pulse_count);
-    return make_search(std::move(train), options_);
+    grid_ = design_grid(train, options_);
+    options_ = grid_->options;
+    train_ = train;
+    return make_search(std::move(train), *grid_);
   }
 
   std::vector<Pass> passes() override {
-    return {{.name = "count pulses", .run = count_pulses},
-            {.name = "detect", .run = [this](PassContext& job) { return detect(job, options_); }}};
+    const auto find = [this](PassContext& job) {
+      const std::vector<Detection> rows = detect_targets(*train_, *grid_, job);
+      write_detections(job.output(), rows, time_units(*train_));
+      detections_ += length_of(rows);
+      return Attributes();
+    };
+    const auto gather = [this](PassContext& job) {
+      return gather_detections(job, options_, detections_);
+    };
+    return {{"detect", Pass::When::after_share, true, find},
+            {.name = "count pulses", .run = count_pulses},
+            {.name = "gather detections", .run = gather}};
   }
 
   void recall_options(WrittenOutput& output) override {
@@ -38,6 +46,9 @@ class SearchTask final : public Task {
  private:
   PulsedOptions pulses_;
   SearchOptions options_;
+  std::optional<PulseTrain> train_;
+  std::optional<SearchGrid> grid_;
+  std::atomic<Index> detections_ = 0;
 };
 
 plot::Hints pictures() {
@@ -63,26 +74,6 @@ plot::Hints pictures() {
 }
 
 }  // namespace
-
-void SearchOptions::declare(OptionTable& table) {
-  table.value("coherent", "K", coherent, values::count,
-              "Pulses summed coherently in each period; default 1");
-  table
-      .value("accelerations", "A:B:STEP", accelerations, parse_accelerations,
-             "Accelerations to try, in m/s^2; default only 0")
-      .spell = [this] {
-    return accelerations.count == 1 ? Json(accelerations.first) : spelling_of(accelerations);
-  };
-  table.value("decimate", "D", decimation, values::count,
-              "Sum D neighbouring products before the FFT");
-  table.value("nfft", "F", nfft, values::count,
-              "Zero-pad to F points; default: the least 2^a 3^b 5^c that holds a period");
-  table.value("pfa", "P", pfa, values::chance,
-              "Chance of a false alarm at each gate of each period; default 1e-6");
-  table.flag("flip-doppler", flip_doppler, "The receiver mirrors the spectrum");
-  table.flag("no-conj", no_conjugate, "tx already holds the conjugate");
-  table.flag("no-fused", no_fused, "On a GPU, use cuFFT for every length").affects_values = false;
-}
 
 Operation search_operation() {
   return {.name = "search",

@@ -1,36 +1,18 @@
 #pragma once
 
-#include <memory>
-#include <optional>
-#include <vector>
-
 #include "ops/operation.hpp"
-#include "ops/pulsed/inputs/pulse_train.hpp"
+#include "ops/pulsed/search/grid.hpp"
 
 namespace gpuproc {
 
-constexpr Index kMostAccelerations = Index{1} << 20;
+/// The datasets of the row pass after /pulses, in this order.
+enum PeakMap { kPeakPower, kPeakVelocity, kPeakAcceleration, kGateNoise, kPeakMaps };
+constexpr std::array<const char*, kPeakMaps> kPeakMapNames{"peak_power", "peak_velocity",
+                                                           "peak_acceleration", "noise"};
 
-struct SearchOptions {
-  Index coherent = 1;  ///< Pulses in a period.
-  Index decimation = 1;
-  std::optional<Index> nfft;
-  Sequence accelerations;  ///< m/s^2
-  double pfa = 1e-6;
-  bool flip_doppler = false;
-  bool no_conjugate = false;
-  bool no_fused = false;
-
-  void declare(OptionTable& table);
-};
-
-/// The peak over velocity and acceleration at each gate of each period. Throws UsageError if the
-/// options do not fit, and InputError without a sample rate or a carrier.
-[[nodiscard]] std::unique_ptr<Computation> make_search(PulseTrain train, SearchOptions options);
-
-[[nodiscard]] Table detection_table();
-/// The pass that adds that table.
-Attributes detect(PassContext& job, const SearchOptions& options);
+/// The peak over velocity and acceleration at each gate of each period. `grid` was designed for
+/// `train`, or for one of which this has some of the gates and periods.
+[[nodiscard]] std::unique_ptr<Computation> make_search(PulseTrain train, const SearchGrid& grid);
 
 [[nodiscard]] Operation search_operation();
 

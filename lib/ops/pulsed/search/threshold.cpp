@@ -12,7 +12,7 @@ namespace {
 constexpr double kPi = std::numbers::pi;
 
 /// The starts of the pulses; of many, a sample that does not beat with a regular schedule.
-std::vector<double> sample_of_starts(const SearchGrid& grid) {
+std::vector<double> sample_of_starts(const SearchCells& grid) {
   constexpr Index kMostPulses = 64;
   std::vector<double> starts;
   for (Index i = 0; i < std::min(grid.pulses, kMostPulses); ++i) {
@@ -31,7 +31,7 @@ double joint_chance(double correlation, double threshold) {
 
 /// The mean number of bins over the threshold, given that one is. Bins that lie `lag` apart are
 /// correlated by the transform of the pulses' envelope at that lag.
-double bins_in_a_clump(const SearchGrid& grid, const std::vector<double>& starts,
+double bins_in_a_clump(const SearchCells& grid, const std::vector<double>& starts,
                        double threshold) {
   constexpr Index kMostLags = Index{1} << 17;  // Stopping early can only raise the threshold.
   const auto nfft = static_cast<double>(grid.nfft);
@@ -60,7 +60,7 @@ double bins_in_a_clump(const SearchGrid& grid, const std::vector<double>& starts
 }
 
 /// The variance of time squared over the pulses' samples.
-double spread_of_chirp(const SearchGrid& grid, const std::vector<double>& starts) {
+double spread_of_chirp(const SearchCells& grid, const std::vector<double>& starts) {
   const auto length = static_cast<double>(grid.blocks);
   double second = 0;
   double fourth = 0;
@@ -74,7 +74,7 @@ double spread_of_chirp(const SearchGrid& grid, const std::vector<double>& starts
 
 }  // namespace
 
-double independent_cells(const SearchGrid& grid, double pfa) {
+double independent_cells(const SearchCells& grid, double pfa) {
   const std::vector<double> starts = sample_of_starts(grid);
   const auto nfft = static_cast<double>(grid.nfft);
   const double threshold = threshold_for(nfft * static_cast<double>(grid.chirps), pfa);
@@ -92,6 +92,10 @@ double independent_cells(const SearchGrid& grid, double pfa) {
 double threshold_for(double cells, double pfa) {
   const double each = -std::expm1(std::log1p(-pfa) / cells);
   return each > 0 ? -std::log(each) : std::log(cells) - std::log(pfa);
+}
+
+double over_estimated_noise(double threshold, double samples) {
+  return samples * std::expm1(threshold / samples);
 }
 
 }  // namespace gpuproc

@@ -11,7 +11,7 @@ namespace {
 
 constexpr double kLightSpeed = 299'792'458;
 enum DatasetNumber : Index { kEcho, kTx, kSr, kPulseStart };
-enum RandomStream : Index { kNoise, kCode, kFirstLine };
+enum RandomStream : Index { kClutter = -1, kNoise, kCode, kFirstLine };
 
 /// A copy of the code, delayed and turned by frequency * t + chirp * t² cycles.
 struct Scatterer {
@@ -20,6 +20,8 @@ struct Scatterer {
   double frequency = 0;
   double chirp = 0;
   std::optional<RandomField> pulse_phases;
+  double phase = 0;  ///< In cycles.
+  bool walks = false;
 };
 
 Index delay_of(const EchoScene& scene, double range) {
@@ -47,7 +49,8 @@ std::vector<Scatterer> scatterers_of(const EchoScene& scene) {
   all.reserve(scene.targets.size() + scene.lines.size());
   for (const SimulatedTarget& target : scene.targets) {
     all.push_back({delay_of(scene, target.range), amplitude_of(scene, target.snr_db),
-                   -2 * target.velocity / wavelength, -target.acceleration / wavelength});
+                   -2 * target.velocity / wavelength, -target.acceleration / wavelength,
+                   std::nullopt, 0, scene.range_walk});
   }
   for (const SimulatedLine& line : scene.lines) {
     if (std::abs(line.frequency) > scene.sample_rate / 2) {
@@ -56,6 +59,15 @@ std::vector<Scatterer> scatterers_of(const EchoScene& scene) {
     }
     all.push_back({delay_of(scene, line.range), amplitude_of(scene, line.snr_db), line.frequency, 0,
                    RandomField(scene.seed, kFirstLine + length_of(all))});
+  }
+  for (const SimulatedClutter& clutter : scene.clutter) {
+    for (const double range : clutter.ranges.numbers()) {
+      const double phase =
+          static_cast<double>(RandomField(scene.seed, kClutter).bits(length_of(all))) * 0x1p-64;
+      all.push_back({.delay = delay_of(scene, range),
+                     .amplitude = amplitude_of(scene, clutter.snr_db),
+                     .phase = phase});
+    }
   }
   return all;
 }
@@ -86,42 +98,64 @@ class EchoSamples {
     return kPhases[codes_.bits(pulse * scene_.code_length + sample / scene_.baud) >> 62U];
   }
 
-  /// Calls visit(pulse, sample of the code, index in `elements`) wherever a code delayed by
-  /// `delay` falls within `elements`.
-  void for_each_code_sample(Range elements, Index delay, const auto& visit) const {
-    const Index first = std::max<Index>(0, elements.begin - delay) / row_;
-    for (Index pulse = first; pulse * row_ + delay < elements.end; ++pulse) {
-      const Index start = pulse * row_ + delay;
-      const Range overlap = intersect(elements, {start, start + scene_.code_length});
+  /// The samples by which a scatterer's delay has grown at this time, in seconds.
+  [[nodiscard]] double walked(const Scatterer& scatterer, double time) const {
+    if (!scatterer.walks) return 0;
+    return -(scatterer.frequency + scatterer.chirp * time) * time * scene_.sample_rate /
+           scene_.carrier;
+  }
+
+  /// Calls visit(pulse, sample of the code, index in `elements`) wherever a scatterer's copy of the
+  /// code falls within `elements`. One that walks out of its row is cut off.
+  void for_each_code_sample(Range elements, const Scatterer& scatterer, const auto& visit) const {
+    const double interval = static_cast<double>(scene_.period) / scene_.sample_rate;
+    const double duration = interval * static_cast<double>(scene_.pulses);
+    const Scatterer fastest{.frequency = std::abs(scatterer.frequency),
+                            .chirp = std::abs(scatterer.chirp),
+                            .walks = scatterer.walks};
+    const auto slack = static_cast<Index>(std::min(std::ceil(-walked(fastest, duration)), 0x1p53));
+    const Index nearest = scene_.stream ? scatterer.delay - slack : 0;
+    const Index farthest = scene_.stream ? scatterer.delay + slack + scene_.code_length : 0;
+    for (Index pulse = std::max<Index>(0, elements.begin - farthest) / row_;
+         pulse < scene_.pulses && pulse * row_ + nearest < elements.end; ++pulse) {
+      const double moved =
+          std::clamp(walked(scatterer, static_cast<double>(pulse) * interval), -0x1p53, 0x1p53);
+      const Index start = pulse * row_ + std::llround(static_cast<double>(scatterer.delay) + moved);
+      Range overlap = intersect(elements, {start, start + scene_.code_length});
+      if (!scene_.stream) overlap = intersect(overlap, {pulse * row_, (pulse + 1) * row_});
       for (Index i = overlap.begin; i < overlap.end; ++i)
         visit(pulse, i - start, i - elements.begin);
     }
   }
 
-  [[nodiscard]] Complex64 scattered(const Scatterer& scatterer, Index pulse, Index sample) const {
+  [[nodiscard]] Complex64 turn_of(const Scatterer& scatterer, Index pulse, Index sample) const {
     const double time = static_cast<double>(pulse * scene_.period + sample) / scene_.sample_rate;
-    double cycles = (scatterer.frequency + scatterer.chirp * time) * time;
+    double cycles = scatterer.phase + (scatterer.frequency + scatterer.chirp * time) * time;
     if (scatterer.pulse_phases) {
       cycles += static_cast<double>(scatterer.pulse_phases->bits(pulse)) * 0x1p-64;
     }
     const double angle = 2 * std::numbers::pi * (cycles - std::floor(cycles));
-    return code(pulse, sample) *
-           Complex64{static_cast<float>(scatterer.amplitude * std::cos(angle)),
+    return Complex64{static_cast<float>(scatterer.amplitude * std::cos(angle)),
                      static_cast<float>(scatterer.amplitude * std::sin(angle))};
   }
 
   void echo(Range elements, Complex64* out) const {
+    const Complex64 offset{static_cast<float>(scene_.dc.re), static_cast<float>(scene_.dc.im)};
     const auto deviation = static_cast<float>(std::sqrt(scene_.noise_power));
     for (Index i = 0; i < elements.size(); ++i) {
       out[i] = deviation > 0 ? noise_.noise(elements.begin + i) * deviation : Complex64{};
+      out[i] = out[i] + offset;
     }
     for (const Scatterer& scatterer : scatterers_) {
-      for_each_code_sample(elements, scatterer.delay, [&](Index pulse, Index sample, Index i) {
-        out[i] = out[i] + scattered(scatterer, pulse, sample);
+      const bool still =
+          scatterer.frequency == 0 && scatterer.chirp == 0 && !scatterer.pulse_phases;
+      const Complex64 first = turn_of(scatterer, 0, 0);
+      for_each_code_sample(elements, scatterer, [&](Index pulse, Index sample, Index i) {
+        out[i] = out[i] + code(pulse, sample) * (still ? first : turn_of(scatterer, pulse, sample));
       });
     }
     if (!scene_.stream) return;
-    for_each_code_sample(elements, 0,
+    for_each_code_sample(elements, Scatterer(),
                          [&](Index pulse, Index sample, Index i) { out[i] = code(pulse, sample); });
   }
 
@@ -140,6 +174,7 @@ Attributes truth_of(const EchoScene& scene) {
                    {"baud", scene.baud},
                    {"noise_power", scene.noise_power},
                    {"seed", scene.seed},
+                   {"range_walk", Index{scene.range_walk ? 1 : 0}},
                    {"target_count", length_of(scene.targets)},
                    {"line_count", length_of(scene.lines)}};
   const auto add_place = [&](const std::string& name, double range, double snr_db) {

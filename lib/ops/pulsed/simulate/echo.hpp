@@ -8,7 +8,8 @@
 
 namespace gpuproc {
 
-/// A hard target. Its phase follows its motion from pulse to pulse; its delay stays fixed.
+/// A hard target. Its phase follows its motion from pulse to pulse; so does its delay, with
+/// range_walk.
 struct SimulatedTarget {
   double range = 0;         ///< In range units.
   double velocity = 0;      ///< m/s at the start of pulse 0, positive receding.
@@ -23,6 +24,13 @@ struct SimulatedLine {
   double snr_db = 20;
 };
 
+/// Motionless echoes, one a range unit, each with a random phase of its own.
+struct SimulatedClutter {
+  Sequence ranges;
+  double snr_db = 30;  ///< Of each, after the matched filter of one pulse.
+};
+
+[[nodiscard]] Json spelling_of(const SimulatedClutter& clutter);
 [[nodiscard]] Json spelling_of(const SimulatedTarget& target);
 [[nodiscard]] Json spelling_of(const SimulatedLine& line);
 
@@ -40,6 +48,9 @@ struct EchoScene {
   double noise_power = 1;
   std::vector<SimulatedTarget> targets;
   std::vector<SimulatedLine> lines;
+  std::vector<SimulatedClutter> clutter;
+  bool range_walk = false;
+  Complex128 dc{};  ///< Added to every received sample.
   Index seed = 0;
 };
 

@@ -30,6 +30,17 @@ SimulatedLine parse_line(const std::string& text) {
   return line;
 }
 
+SimulatedClutter parse_clutter(const std::string& text) {
+  constexpr Index kMostEchoes = 65536;
+  const std::size_t comma = text.find(',');
+  const std::string ranges = text.substr(0, comma);
+  SimulatedClutter clutter;
+  clutter.ranges = ranges.find(':') == std::string::npos ? Sequence{values::real(ranges)}
+                                                         : values::sequence(ranges, kMostEchoes);
+  if (comma != std::string::npos) clutter.snr_db = values::real(text.substr(comma + 1));
+  return clutter;
+}
+
 double noise_power(const std::string& text) {
   const double power = values::real(text);
   if (power < 0 || power > 1e30) throw UsageError("must be from 0 to 1e30, not {}", text);
@@ -104,6 +115,17 @@ class SimulateEchoTask final : public Task {
         .flag("no-target", no_target_,
               "Leave out the default target, which is at the middle gate, at 1000 m/s")
         .excludes = {"target"};
+    table.flag("range-walk", scene_.range_walk,
+               "Targets move through the gates from pulse to pulse");
+    table.list("clutter", "RANGE|A:B[:STEP][,DB]", scene_.clutter, parse_clutter,
+               "Motionless echoes at these ranges, and the SNR of each (30 dB)");
+    const auto set_dc = [this](const std::string& text) {
+      parse_fields(text, {&scene_.dc.re, &scene_.dc.im});
+      if (power(scene_.dc) > 1e30) throw UsageError("must be at most 1e15, not {}", text);
+    };
+    table.add({"dc", Option::Kind::value, "I[,Q]",
+               "An offset that is added to every received sample", set_dc,
+               [this] { return Json(fmt::format("{},{}", scene_.dc.re, scene_.dc.im)); }});
     table.value("noise", "POWER", scene_.noise_power, noise_power,
                 "The variance of the noise; default 1");
     table.value("seed", "N", scene_.seed, values::integer,
@@ -120,6 +142,11 @@ class SimulateEchoTask final : public Task {
 };
 
 }  // namespace
+
+Json spelling_of(const SimulatedClutter& clutter) {
+  return fmt::format("{},{}", std::get<std::string>(spelling_of(clutter.ranges).value()),
+                     clutter.snr_db);
+}
 
 Json spelling_of(const SimulatedTarget& target) {
   return fmt::format("{},{},{},{}", target.range, target.velocity, target.acceleration,

@@ -1,0 +1,153 @@
+#include <array>
+#include <cstring>
+
+#include "core/thread_pool.hpp"
+#include "core/vectorise.hpp"
+#include "kernels/pulsed/host_loops.hpp"
+#include "kernels/search/two_stage.hpp"
+
+namespace gpuproc {
+namespace {
+
+constexpr Index kValuesPerTask = 32 * kKiB;
+/// Bins are bounded and tried in tiles of this many, which fit on the stack.
+constexpr int kTile = 1024;
+
+/// One value for each of the offsets that are summed at once.
+using Lanes = float __attribute__((vector_size(kOffsetsAtOnce * sizeof(float))));
+
+GPUPROC_VECTORISED void add_magnitudes(const Complex64* __restrict values, int count,
+                                       float* __restrict sums) {
+  for (int i = 0; i < count; ++i) sums[i] += std::sqrt(power(values[i]));
+}
+
+void sum_magnitudes(const AcrossPulsesKernel& kernel, Index row, Range places, float* sums) {
+  const TwoStageCells& cells = kernel.cells;
+  std::fill_n(sums, places.size(), 0.0F);
+  for (int pulse = 0; pulse < cells.pulses; ++pulse) {
+    const int* shifts = kernel.tables.shifts + Index{pulse} * cells.bins.count;
+    // The shift rises or falls with the bin, so each of its values holds for one run of bins.
+    for (const int* run = shifts + places.begin; run < shifts + places.end;) {
+      const int* end = std::partition_point(run, shifts + places.end,
+                                            [run](int shift) { return shift == *run; });
+      add_magnitudes(kernel.spectra + ((row + *run) * cells.pulses + pulse) * cells.bins.count +
+                         (run - shifts),
+                     static_cast<int>(end - run), sums + (run - shifts - places.begin));
+      run = end;
+    }
+  }
+}
+
+/// Tries kChirps accelerations from `first_chirp` on, which share the loads of the offsets' phases.
+template <int kChirps>
+GPUPROC_HOST_DEVICE void try_chirps(const AcrossPulsesKernel& kernel, Index row, int place,
+                                    int first_chirp, Peak& best) {
+  const TwoStageCells& cells = kernel.cells;
+  for (int first = 0; first < cells.offsets; first += kOffsetsAtOnce) {
+    Lanes real[kChirps] = {};
+    Lanes imaginary[kChirps] = {};
+    for (int pulse = 0; pulse < cells.pulses; ++pulse) {
+      Lanes cosines;
+      Lanes sines;
+      const float* phases = kernel.tables.offsets + Index{2} * pulse * cells.offsets + first;
+      std::memcpy(&cosines, phases, sizeof cosines);
+      std::memcpy(&sines, phases + cells.offsets, sizeof sines);
+      const Complex64 value = kernel.value(row, pulse, place, place);
+      const Complex64* chirps = kernel.tables.chirps + Index{pulse} * cells.chirps + first_chirp;
+      for (int i = 0; i < kChirps; ++i) {
+        const Complex64 term = value * chirps[i];
+        real[i] += term.re * cosines - term.im * sines;
+        imaginary[i] += term.re * sines + term.im * cosines;
+      }
+    }
+    for (int i = 0; i < kChirps; ++i) {
+      const Lanes powers = real[i] * real[i] + imaginary[i] * imaginary[i];
+      for (int lane = 0; lane < kOffsetsAtOnce; ++lane) {
+        if (!(powers[lane] >= best.power)) continue;
+        best =
+            stronger(best, {powers[lane], place * cells.offsets + first + lane, first_chirp + i});
+      }
+    }
+  }
+}
+
+GPUPROC_VECTORISED void try_bin(const AcrossPulsesKernel& kernel, Index row, int place,
+                                Peak& best) {
+  int chirp = 0;
+  for (; chirp + 4 <= kernel.cells.chirps; chirp += 4)
+    try_chirps<4>(kernel, row, place, chirp, best);
+  for (; chirp < kernel.cells.chirps; ++chirp) try_chirps<1>(kernel, row, place, chirp, best);
+}
+
+void search_gate(const AcrossPulsesKernel& kernel, Index gate) {
+  const TwoStageCells& cells = kernel.cells;
+  const Index row = kernel.row_of(gate);
+  const float earlier = kernel.first_group ? -1 : kernel.best[gate];
+  Peak best = kNoPeak;
+  for (Index tile = 0; tile < divide_up(cells.bins.count, kTile); ++tile) {
+    const Range places = piece({0, cells.bins.count}, kTile, tile);
+    std::array<float, kTile> sums;
+    sum_magnitudes(kernel, row, places, sums.data());
+    const auto may_win = [&](float sum) {
+      return sum >= 0 && kernel.bound_of(sum) > std::max(earlier, best.power);
+    };
+    // The most promising bins go first, so that they rule out the most.
+    for (const float share : {1.0F, 0.9F, 0.0F}) {
+      const float least = share * *std::max_element(sums.begin(), sums.begin() + places.size());
+      for (int i = 0; i < places.size(); ++i) {
+        if (sums[i] < least || !may_win(sums[i])) continue;
+        try_bin(kernel, row, static_cast<int>(places.begin) + i, best);
+        sums[i] = -1;  // Tried.
+      }
+    }
+  }
+  const Index values = Index{cells.pulses} * cells.blocks;
+  kernel.write(gate, best,
+               kernel.first_group ? energy_of(kernel.series + row * values, values) : 0);
+}
+
+}  // namespace
+
+void run_on_cpu(const TablesKernel& kernel, ThreadPool& pool) {
+  const Index columns = kernel.columns();
+  pool.for_each_piece(kernel.cells.pulses * columns, kValuesPerTask / 16, [&](Range some) {
+    for (Index i = some.begin; i < some.end; ++i) kernel(i / columns, i % columns);
+  });
+}
+
+void run_on_cpu(const PulseSpectraKernel& kernel, ThreadPool& pool) {
+  const TwoStageCells& cells = kernel.cells;
+  const Fft& fft = kernel.fft;
+  const Index count = kernel.rows * cells.pulses;
+  const Index grain = divide_up(kValuesPerTask, fft.length);
+  const int before_wrap = std::min(cells.bins.count, cells.nfft - cells.bins.start);
+  const auto transform = [&](Index task, int worker) {
+    Complex64* padded = fft.series_of(worker);
+    Complex64* bins = fft.bins_of(worker);
+    const Range mine = piece({0, count}, grain, task);
+    for (Index i = mine.begin; i < mine.end; ++i) {
+      const Index pulse = i % cells.pulses;
+      multiply_series(kernel.series + i * cells.blocks,
+                      kernel.tables.dechirps + pulse * cells.blocks, cells.blocks, padded);
+      std::memset(padded + cells.blocks, 0, (cells.nfft - cells.blocks) * sizeof(Complex64));
+      (*fft.fftw)(padded, bins);
+      const Complex64* rotations = kernel.tables.rotations + pulse * cells.bins.count;
+      Complex64* spectrum = kernel.spectra + i * cells.bins.count;
+      multiply_series(bins + cells.bins.start, rotations, before_wrap, spectrum);
+      multiply_series(bins, rotations + before_wrap, cells.bins.count - before_wrap,
+                      spectrum + before_wrap);
+    }
+  };
+  pool.for_each_on_workers(divide_up(count, grain), fft.workers, transform);
+}
+
+void run_on_cpu(const AcrossPulsesKernel& kernel, ThreadPool& pool) {
+  if (kernel.pulses_out != nullptr) *kernel.pulses_out = kernel.valid_pulses;
+  const Index grain =
+      divide_up(kValuesPerTask, Index{kernel.cells.pulses} * kernel.cells.bins.count);
+  pool.for_each_piece(kernel.gates, grain, [&](Range gates) {
+    for (Index gate = gates.begin; gate < gates.end; ++gate) search_gate(kernel, gate);
+  });
+}
+
+}  // namespace gpuproc

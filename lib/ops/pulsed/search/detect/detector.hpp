@@ -1,0 +1,13 @@
+#pragma once
+
+#include "ops/pulsed/search/detect/table.hpp"
+#include "ops/pulsed/search/grid.hpp"
+
+namespace gpuproc {
+
+/// The pass after each share of the rows: the targets of the periods that begin in it, by period
+/// and then strongest first. It starts from the peaks in the share's output.
+[[nodiscard]] std::vector<Detection> detect_targets(const PulseTrain& train, const SearchGrid& grid,
+                                                    PassContext& job);
+
+}  // namespace gpuproc

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <deque>
+
+#include "ops/pulsed/search/detect/period.hpp"
+
+namespace gpuproc::detect {
+
+/// The samples that one target adds to a period.
+struct Echo {
+  /// Each pulse's samples start this many before the track's delay, and end as many after its code.
+  static constexpr Index kSkirt = 1;
+
+  std::vector<Index> delays;       ///< Of each pulse's first sample.
+  std::vector<Complex64> samples;  ///< (pulses, code length + 2 * kSkirt); empty for no echo.
+};
+
+/// The recording, less the echoes that have been found in one period. Nothing is stored but those.
+class Residual final : public Source {
+ public:
+  explicit Residual(const Period& period);
+
+  /// Only takes one stretch of complex64 samples, which is how pulses are read.
+  void read(const Box& box, ElementType type, std::byte* out) const override;
+
+  [[nodiscard]] const Period& period() const { return period_; }
+  /// The period's pulses alone, with this as their echo. It refers to this object.
+  [[nodiscard]] PulseTrain train(std::vector<Index> delays) const;
+
+  std::deque<Echo> echoes;
+
+ private:
+  const Period& period_;
+};
+
+/// Holds each pulse's residual samples around the delay that was last asked for.
+class SampleWindow {
+ public:
+  SampleWindow(const Period& period, const Residual& residual)
+      : period_(period), train_(residual.train({})), held_(period.pulses()) {}
+
+  /// A code's length of samples from `delay` on, with Echo::kSkirt more on either side. They last
+  /// until the next call for that pulse.
+  [[nodiscard]] const Complex64* at(Index pulse, Index delay);
+
+ private:
+  struct Held {
+    Range delays;
+    std::vector<Complex64> samples;
+  };
+
+  const Period& period_;
+  PulseTrain train_;
+  std::vector<Held> held_;
+};
+
+}  // namespace gpuproc::detect

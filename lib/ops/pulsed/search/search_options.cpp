@@ -1,0 +1,58 @@
+#include "ops/pulsed/search/search_options.hpp"
+
+namespace gpuproc {
+namespace {
+
+constexpr Index kMostAccelerations = Index{1} << 20;
+
+Sequence parse_accelerations(const std::string& text) {
+  if (text.find(':') == std::string::npos) return {values::real(text)};
+  return values::sequence(text, kMostAccelerations);
+}
+
+Velocities parse_velocities(const std::string& text) {
+  const std::vector<std::string> ends = split(text, ':');
+  if (ends.size() != 2) throw UsageError("'{}' is not LO:HI", text);
+  const Velocities limits{values::real(ends[0]), values::real(ends[1])};
+  if (limits.high <= limits.low) throw UsageError("{} is empty: HI must be more than LO", text);
+  return limits;
+}
+
+}  // namespace
+
+Json spelling_of(Velocities velocities) {
+  return fmt::format("{}:{}", velocities.low, velocities.high);
+}
+
+void SearchOptions::declare(OptionTable& table) {
+  table.value("coherent", "K", coherent, values::count,
+              "Pulses summed coherently in each period; default 1");
+  table.value("velocities", "LO:HI", velocities, parse_velocities,
+              "Velocities to try, in m/s; default: all that the decimation passes");
+  table
+      .value("accelerations", "A:B:STEP", accelerations, parse_accelerations,
+             "Accelerations to try, in m/s^2; default only 0")
+      .spell = [this] {
+    return accelerations.count == 1 ? Json(accelerations.first) : spelling_of(accelerations);
+  };
+  table.flag("range-walk", range_walk,
+             "Follow each velocity through the gates from pulse to pulse");
+  const auto set_decimation = [this](const std::string& text) {
+    auto_decimation = lower_case(text) == "auto";
+    decimation = auto_decimation ? 1 : values::count(text);
+  };
+  table.add({"decimate", Option::Kind::value, "D|auto",
+             "Sum D neighbouring products first; auto loses under 1 dB within --velocities",
+             set_decimation, [this] { return auto_decimation ? Json("auto") : Json(decimation); }});
+  table
+      .value("nfft", "F", nfft, values::count,
+             "Search the grid of one FFT of F points; default: a grid that loses under 2 dB")
+      .excludes = {"range-walk"};
+  table.value("pfa", "P", pfa, values::chance,
+              "Chance of a false alarm at each gate of each period; default 1e-6");
+  table.flag("flip-doppler", flip_doppler, "The receiver mirrors the spectrum");
+  table.flag("no-conj", no_conjugate, "tx already holds the conjugate");
+  table.flag("no-fused", no_fused, "On a GPU, use cuFFT for every length").affects_values = false;
+}
+
+}  // namespace gpuproc
