@@ -95,7 +95,9 @@ __device__ Peak shared_with_all(Peak peak) {
   const Tally tally = over_block({peak});
   if (threadIdx.x == 0) result = tally.peak;
   __syncthreads();
-  return result;
+  const Peak strongest = result;
+  __syncthreads();  // A wide load may take in the variable beside it, which the caller writes.
+  return strongest;
 }
 
 /// A block for each gate. It tries the bin with the highest bound, then all that may beat that one.
