@@ -62,7 +62,7 @@ def test_complex_samples_of_12_bits(gpuproc, rng):
     [("f8", "i2"), ("i4", "i1"), ("i2", "u2"), ("u2", "i2"), ("f4", "f2"), ("c16", "c8")],
 )
 def test_a_virtual_dataset_narrower_than_its_source(gpuproc, source, virtual, storage):
-    values = np.array([-40000.1, -300.7, -1.5, 0.1, 2.9, 2049, 40000.3])
+    values = np.array([-40000.1, -300.7, -1.5, 0.1, 2.9, 4097, 40000.3])
     values = (values.astype("i8") if source[0] in "iu" else values).astype(source)
     write_array(gpuproc.folder / "source.h5", values, **storage)
     path = write_virtual(gpuproc.folder / "x.h5", (7,), virtual, [(slice(7), "source.h5", "x", 7)])
