@@ -36,7 +36,7 @@ struct TwoStageCells {
     return chirp((chirps - 1) / 2.0);
   }
   [[nodiscard]] GPUPROC_HOST_DEVICE double offset(int i) const {
-    return (i - offsets / 2) * offset_step;
+    return (i - offsets / 2.0) * offset_step;
   }
   [[nodiscard]] GPUPROC_HOST_DEVICE double frequency(int place) const {
     return static_cast<double>(bins.first + place) / nfft;

@@ -33,7 +33,7 @@ Composite pauli_composite(MatrixKind kind) {
 }
 
 plot::Picture pauli_picture(MatrixKind kind, MatrixFormat format) {
-  const std::string letter = to_string(kind).substr(0, 1);
+  std::string letter = to_string(kind).substr(0, 1);
   const auto dataset_of = [&](Index i, Index j) {
     if (format == MatrixFormat::full) return letter;
     const bool split = i != j && format == MatrixFormat::real_planes;

@@ -107,8 +107,9 @@ std::pair<Target, Echo> PeriodSearch::refine(MatchedFilter& filter, double noise
     EchoFit fit = fit_echo(filter);
     fit.noise.power = std::max(fit.noise.power, noise_floor(fit.power));
     const bool settled = round > 1 && !moved && fit.noise.power > 0.8 * noise;
-    if (settled || round == kMostRounds)
-      return {{filter.track(), errors, fit.power, fit.noise}, std::move(fit.echo)};
+    if (settled || round == kMostRounds) {
+      return {Target{filter.track(), errors, fit.power, fit.noise}, std::move(fit.echo)};
+    }
     noise = fit.noise.power;
   }
 }

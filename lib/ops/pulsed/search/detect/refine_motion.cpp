@@ -170,10 +170,12 @@ Lobe choose_lobe(const Comb& comb, const MatchedFilter& filter, double noise) {
   const Period& period = filter.period;
   const double bandwidth = std::min(1 / real(period.length), 0.5);
   Lobe best = comb.near(0);
-  for (double reach = bandwidth; reach > comb.spacing() / 2; reach /= 32) {
+  double reach = bandwidth;
+  while (reach > comb.spacing() / 2) {
     for (const Lobe lobe : comb.around(best.frequency, reach)) {
       if (lobe.power > best.power) best = lobe;
     }
+    reach /= 32;
   }
   const double decimation = real(period.grid.options.decimation);
   const auto [lowest, highest] = period.grid.frequency_limits();
