@@ -78,7 +78,8 @@ std::optional<ValidityMask> exception_mask(Input& input, const NisarSwath& swath
 }  // namespace
 
 Scene nisar_scene(Input& input, const std::vector<NisarSwath>& swaths, const SceneChoice& choice) {
-  const NisarSwath& swath = choose_swath(swaths, choice, input.path().string());
+  const std::string file = input.path().string();
+  const NisarSwath& swath = choose_swath(swaths, choice, file);
   const auto find = [&](const std::string& name) -> Polarisation {
     const std::string location = location_of(choice, name);
     for (const auto& [channel, path] : swath.channels) {
