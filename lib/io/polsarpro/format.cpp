@@ -55,8 +55,18 @@ bool is_ours(const fs::path& file) {
 Attributes origin(Input& output) {
   const fs::path header = our_header_in(output.path());
   if (header.empty()) throw InputError("gpuproc wrote none of its planes");
-  const std::string options = value_after(header, "options =");
-  return options.empty() ? Attributes() : Attributes{{"options", options}};
+  Attributes recorded;
+  if (const std::string options = value_after(header, "options ="); !options.empty()) {
+    recorded["options"] = options;
+  }
+  const std::string text = value_after(header, "job =");
+  const Json job = Json::parse(text.empty() ? "{}" : text);
+  if (const auto* members = std::get_if<Json::Object>(&job.value())) {
+    for (const auto& [name, value] : *members) {
+      if (const auto* fact = std::get_if<std::string>(&value.value())) recorded[name] = *fact;
+    }
+  }
+  return recorded;
 }
 
 Json::Object describe(Input& input) {

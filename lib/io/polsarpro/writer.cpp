@@ -45,6 +45,9 @@ std::string header_text(const Layout& layout, const std::string& plane) {
   if (const auto options = text_in(layout.attributes, "options")) {
     text += fmt::format("options = {{{}}}\n", with_braces_escaped(*options));
   }
+  const Json::Object job{{"command", text_in(layout.attributes, "command").value_or("")},
+                         {"input", text_in(layout.attributes, "input").value_or("")}};
+  text += fmt::format("job = {{{}}}\n", with_braces_escaped(Json(job).text()));
   return text;
 }
 
