@@ -26,6 +26,10 @@ struct DatasetInfo {
 struct InputOptions {
   bool transpose = false;
   bool allow_sparse = false;
+  /// If set, IN is bare samples of this SigMF type, such as "ci16_le".
+  std::optional<std::string> raw_type;
+  std::optional<Index> raw_offset;  ///< The bytes before them.
+  std::optional<Index> raw_channels;
 };
 
 struct ReadOptions {
@@ -65,6 +69,10 @@ using ContextPtr = std::shared_ptr<ReadContext>;
 [[nodiscard]] ContainerPtr open_hdf5(const std::filesystem::path& path, ThreadPool& pool);
 /// As one of the files of a job, which share a cache and limits.
 [[nodiscard]] ContainerPtr open_hdf5(const std::filesystem::path& path, const ContextPtr& context);
+
+/// For a file that a job can do without, such as an earlier output: false if listing it would crash
+/// or hang the library. A file without checksums on its metadata is tried in a child process.
+[[nodiscard]] bool is_safe_to_open_hdf5(const std::filesystem::path& path);
 
 /// True if this thread is calling the HDF5 library. Safe in a signal handler.
 [[nodiscard]] bool is_inside_hdf5() noexcept;

@@ -66,7 +66,7 @@ class Job final : public PassContext {
       log::info("skipped: {} exists", route_.skipped);
     } else if (options_.dry_run) {
       if (rows_) totals_ = row_pipelines().plan();
-      check_room();
+      pass_facts_["missing_disk_bytes"] = missing_room();
     } else {
       if (rows_) compute_rows();
       assemble();
@@ -188,17 +188,22 @@ class Job final : public PassContext {
     if (!request_.output.in_memory()) inputs_.refuse_as_output(request_.output.path);
   }
 
-  /// For a dry run. A real one finds out as it creates each file.
-  void check_room() const {
+  /// For a dry run; a real one finds out as it creates each file. A full disk is no failure here,
+  /// since a dry run is how one learns how much room to make.
+  [[nodiscard]] Index missing_room() const {
     const bool copies = rows_ || route_.assembly == Assembly::copy;
-    if (request_.output.in_memory() || options_.writing.gzip_level || !copies) return;
+    if (request_.output.in_memory() || options_.writing.gzip_level || !copies) return 0;
     const Index bytes = output_bytes(request_, route_, layout_);
     const Index files = rows_ ? std::max<Index>(1, length_of(route_.to_compute.wanted)) : 1;
     require_room(request_.output.path, 0, bytes / files);
     try {
       require_room(request_.output.path, bytes, 0);
+      return 0;
     } catch (const OutputError& error) {
-      log::warning("{}", error.what());  // A dry run is how one learns how much room to make.
+      log::warning("{}; the job itself would be refused", error.what());
+      std::error_code unknown;
+      const auto disk = std::filesystem::space(request_.output.path.parent_path() / ".", unknown);
+      return std::max<Index>(1, bytes - static_cast<Index>(disk.available));
     }
   }
 

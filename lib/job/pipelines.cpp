@@ -74,6 +74,8 @@ Pipelines::Pipelines(const Computation& computation, Shares shares, const JobOpt
   // A share of the free memory is a courtesy to other jobs, and no reason to fail.
   const Index free = session.usable_memory() - (device.shares_host_memory() ? cache_bytes_ : 0);
   const Index budget = std::min(cap ? *cap - cache_bytes_ : kHuge - 1, std::max(free, least));
+  // Now, since creating the output can take long: an axis may have as many values as a row.
+  require_budget(std::min(budget, session.usable_memory() * session.sharers()), least);
   count_ = static_cast<int>(std::clamp<Index>(budget / least, 1, wanted));
   budget_ = budget / count_;
 }

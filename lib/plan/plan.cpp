@@ -34,7 +34,17 @@ Index wanted_rows(const PlanRequest& request) {
   return std::clamp<Index>(request.chunking.rows.value_or(request.preferred.rows), 1, total);
 }
 
+[[noreturn]] void refuse_budget(Index budget, Index least) {
+  throw DeviceError(About{"max-memory"},
+                    "not enough memory for one row: {} is available, and --max-memory {} would do",
+                    format_size(budget), format_size(least));
+}
+
 }  // namespace
+
+void require_budget(Index budget, Index least) {
+  if (budget < least) refuse_budget(budget, least);
+}
 
 Range Plan::chunk(Index index) const {
   return even ? share(rows, chunk_count, index) : piece(rows, tiling.rows, index);
@@ -77,9 +87,7 @@ Plan make_plan(const PlanRequest& request, const FootprintOf& footprint) {
     plan.lowered = asked;
     return plan;
   }
-  throw DeviceError(About{"max-memory"},
-                    "not enough memory for one row: {} is available, and --max-memory {} would do",
-                    format_size(request.budget), format_size(minimum_budget(footprint)));
+  refuse_budget(request.budget, minimum_budget(footprint));
 }
 
 }  // namespace gpuproc

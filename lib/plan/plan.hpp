@@ -56,6 +56,9 @@ struct Plan {
 /// The least budget that make_plan accepts.
 [[nodiscard]] Index minimum_budget(const FootprintOf& footprint);
 
+/// Throws DeviceError, with the --max-memory that would do, if `budget` is below that `least`.
+void require_budget(Index budget, Index least);
+
 /// Fits the request into its budget by giving up depth, then rows, then overlap; overlap goes
 /// before rows that the user asked for. Throws DeviceError if one row does not fit.
 [[nodiscard]] Plan make_plan(const PlanRequest& request, const FootprintOf& footprint);

@@ -154,3 +154,27 @@ def test_an_old_output_is_replaced_without_being_opened(gpuproc, rng, options):
         gpuproc.run("merge", *common, env=env)
     with h5py.File(gpuproc.folder / "old.x") as file:
         assert "C" in file
+
+
+def check_that_a_damaged_output_is_passed_over(gpuproc, rng, content, env=None):
+    out = gpuproc.folder / "old.h5"
+    words = ["covariance", gpuproc.file(**scene(rng)), out, "--device", DEVICE, "--no-sync"]
+    gpuproc.run(*words, "--parts", 3)
+    out.write_bytes(content)
+    assert "damaged" in gpuproc.run(*words, "--skip-existing", env=env).stderr
+    assert out.read_bytes() == content
+    gpuproc.run(*words, "--shard", "0/2", "--overwrite", env=env)
+    gpuproc.run(*words, "--overwrite", env=env)
+    with h5py.File(out) as file:
+        assert "C" in file
+
+
+def test_an_old_output_that_crashes_hdf5_does_not_stop_its_job(gpuproc, rng):
+    content = gpuproc.file(x=[1]).read_bytes()
+    check_that_a_damaged_output_is_passed_over(gpuproc, rng, content, faults(abort="old.h5"))
+
+
+@pytest.mark.parametrize("name", ["abort", "hang", "segv"])
+def test_the_damaged_samples_as_old_outputs(gpuproc, rng, samples, name):
+    content = (samples / f"damaged/{name}.h5").read_bytes()
+    check_that_a_damaged_output_is_passed_over(gpuproc, rng, content)

@@ -178,8 +178,8 @@ def test_skip_existing_warns_of_another_job(gpuproc, rng, form):
     assert warning("covariance", source, "--boxcar", 3) == ""
     assert warning("covariance", f"./{source.name}", "--boxcar", 3, "--looks", "1x1") == ""
     assert "--boxcar" in warning("covariance", source)
-    assert "is kept" in warning("decompose", source, "--boxcar", 3)
-    assert "is kept" in warning("covariance", other, "--boxcar", 3) or form == "polsarpro"
+    assert "from the command covariance" in warning("decompose", source, "--boxcar", 3)
+    assert f"from the input {source}" in warning("covariance", other, "--boxcar", 3)
     os.utime(gpuproc.folder / "o", (0, 0))
     assert "is older than" in warning("covariance", source, "--boxcar", 3)
     source.unlink()
@@ -264,3 +264,25 @@ def test_json_in_a_config_file_reports_failures(gpuproc, line, code):
     (gpuproc.folder / "job.toml").write_text(f"{line}\njson = true\n")
     finished = gpuproc.run("covariance", "no.h5", "o.h5", *CPU, "--config", "job.toml", code=code)
     assert json.loads(finished.stdout)["exit_code"] == code
+
+
+def test_a_dry_run_says_what_the_disk_lacks(gpuproc, rng):
+    source = gpuproc.file(echo=noise(rng, 1 << 21), tx=noise(rng, 1 << 20))
+    words = ["correlate", source, "--ranges", "0:1e6", "--ipp", 1]
+    out = gpuproc.process(*words, "--dry-run", "--pulses", "0:1000")
+    lacking = out.report["output_bytes"] - shutil.disk_usage(gpuproc.folder).free
+    assert out.report["missing_disk_bytes"] == pytest.approx(lacking, rel=1e-4)
+    assert "would be refused" in out.log
+    assert "no space" in gpuproc.refuses(4, *words, "--pulses", "0:1000")
+    small = gpuproc.process("correlate", source, "--ranges", "0:1", "--dry-run")
+    assert small.report["missing_disk_bytes"] == 0
+
+
+def test_a_want_of_memory_is_found_before_the_axes_are_written(gpuproc, rng):
+    source = gpuproc.file(echo=noise(rng, 9), tx=noise(rng, 4))
+    words = ["spectrum", source, "o.h5", *CPU, "--ranges", "0:1", "--nfft", 1 << 28]
+
+    def limit():  # Creating the output would be refused, with exit 4.
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 19, 1 << 19))
+
+    assert "would do" in gpuproc.run(*words, "--max-memory", "1G", code=5, preexec_fn=limit).stderr

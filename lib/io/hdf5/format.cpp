@@ -15,6 +15,7 @@ Json::Object describe(Input& input) {
 }
 
 Attributes origin(Input& output) {
+  if (!is_safe_to_open_hdf5(output.path())) throw InputError("it is damaged");
   Attributes root = output.main().attributes("/");
   if (!root.contains("gpuproc_version")) throw InputError("gpuproc did not write it");
   return root;

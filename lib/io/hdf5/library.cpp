@@ -6,7 +6,8 @@
 namespace gpuproc::hdf5 {
 namespace {
 
-std::recursive_mutex library_mutex;
+// With the count below it is recursive, and a forked child can go on where its parent held it.
+std::mutex library_mutex;
 thread_local int lock_depth = 0;
 thread_local std::string cause;
 
@@ -24,13 +25,13 @@ std::vector<hsize_t> to_sizes(const Shape& shape) { return {shape.begin(), shape
 }  // namespace
 
 void LibraryMutex::lock() {
-  library_mutex.lock();
+  if (lock_depth == 0) library_mutex.lock();
   StallWatch::note(++lock_depth > 0);
 }
 
 void LibraryMutex::unlock() {
   StallWatch::note(--lock_depth > 0);
-  library_mutex.unlock();
+  if (lock_depth == 0) library_mutex.unlock();
 }
 
 std::unique_lock<LibraryMutex> lock_library() {

@@ -90,7 +90,7 @@ std::optional<PartSet> marked_set(const fs::path& file, const Attributes& marks)
 
 std::optional<PartSet> parts_behind(const fs::path& output, ThreadPool& pool) {
   std::error_code unknown;
-  if (!fs::is_regular_file(output, unknown)) return std::nullopt;
+  if (!fs::is_regular_file(output, unknown) || !is_safe_to_open_hdf5(output)) return std::nullopt;
   try {
     const Attributes marks = open_hdf5(output, pool)->attributes("/");
     return marks.contains(kPartIndex) ? std::nullopt : marked_set(output, marks);
@@ -109,7 +109,8 @@ fs::file_time_type FoundParts::newest() const {
 bool FoundParts::are_from_a_whole_job(ThreadPool& pool) const {
   try {
     return std::ranges::all_of(parts, [&](Index part) {
-      return open_hdf5(set.path(part), pool)->attributes("/").contains(kPartOfWholeJob);
+      return is_safe_to_open_hdf5(set.path(part)) &&
+             open_hdf5(set.path(part), pool)->attributes("/").contains(kPartOfWholeJob);
     });
   } catch (const Error&) {
     return false;
@@ -137,6 +138,7 @@ std::optional<std::string> fault_of(const PartSet& set, Index part, ThreadPool& 
   const fs::path path = set.path(part);
   std::error_code unknown;
   if (!fs::exists(path, unknown)) return path.string() + " is missing";
+  if (!is_safe_to_open_hdf5(path)) return path.string() + " is damaged";
   try {
     const ContainerPtr file = open_hdf5(path, pool);
     const Attributes marks = file->attributes("/");
