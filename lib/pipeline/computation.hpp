@@ -31,6 +31,10 @@ struct Step {
   std::function<void(const StepMemory&, Stream&)> compute;
   std::vector<FinishedBlock> results;  ///< Empty while the output is still being accumulated.
   Index steps_in_chunk = 1;            ///< How many steps this chunk takes in all.
+  /// For findings whose number is not known beforehand, such as detections. Before `results` are
+  /// written, it is given the first `collected_bytes` of the output buffer, in host memory.
+  std::function<void(const std::byte*)> collect;
+  Index collected_bytes = 0;
 };
 
 /// Reads the input for step number `step` of the chunk `rows` into the host buffer `input`.

@@ -70,6 +70,7 @@ class Stages {
   struct FilledOutput {
     int slot = 0;
     std::vector<FinishedBlock> results;
+    std::function<void(const std::byte*)> collect;
     EventPtr downloaded;
   };
 
@@ -122,9 +123,10 @@ class Stages {
       compute(input->step, input->slot, *output);
       const EventPtr computed = stream.record();
       free_inputs_.push({input->slot, started, computed});
-      if (!input->step.results.empty()) {
-        EventPtr downloaded = download(workspace_.output(*output), input->step.results, computed);
-        filled_outputs_.push({*output, std::move(input->step.results), std::move(downloaded)});
+      if (Step& step = input->step; !step.results.empty() || step.collect) {
+        EventPtr downloaded = download(workspace_.output(*output), step, computed);
+        filled_outputs_.push(
+            {*output, std::move(step.results), std::move(step.collect), std::move(downloaded)});
         output.reset();
       }
       if (progress) progress(input->progress);
@@ -148,10 +150,9 @@ class Stages {
     workspace_.compute_stream().wait_for(stream.record());
   }
 
-  EventPtr download(const Slot& slot, const std::vector<FinishedBlock>& results,
-                    const EventPtr& computed) {
-    Index bytes = 0;
-    for (const FinishedBlock& result : results) {
+  EventPtr download(const Slot& slot, const Step& step, const EventPtr& computed) {
+    Index bytes = step.collected_bytes;
+    for (const FinishedBlock& result : step.results) {
       const Index size = size_of(layout_.datasets.at(result.block.dataset).type);
       bytes = std::max(bytes, result.offset + result.block.elements() * size);
     }
@@ -169,6 +170,7 @@ class Stages {
       output->downloaded->wait();
       const TraceRange trace("write");
       const Stopwatch stopwatch(seconds_.write);
+      if (output->collect) output->collect(workspace_.output(output->slot).host());
       for (const FinishedBlock& result : output->results) {
         if (result.block.elements() == 0) continue;
         sink.write(result.block, workspace_.output(output->slot).host() + result.offset);

@@ -89,6 +89,9 @@ struct Detections {
   std::string snr;  ///< Linear; the strongest get a note.
   std::string noted;
   std::string noted_units;
+  /// If set, they are ringed in maps too: `row` is then the layer, `column` the map's row, and this
+  /// column holds the coordinate across the map.
+  std::string across;
 };
 
 struct AxisTitle {
