@@ -49,7 +49,7 @@ GPUPROC_HOST_DEVICE Real load(const std::byte* bytes) {
   Stored value;
   std::memcpy(&value, bytes, sizeof value);
   if constexpr (std::is_same_v<Stored, Half>) {
-    return widen(value);
+    return static_cast<Real>(widen(value));
   } else {
     return static_cast<Real>(value);
   }
@@ -147,7 +147,8 @@ std::string to_string(const Encoding& encoding) {
 }
 
 Decoder::Decoder(const Encoding& from, ElementType to) : from_(from), to_(to) {
-  if (!is_copy() && (to == ElementType::int64 || (from.is_complex() && !is_complex(to)))) {
+  if (!is_copy() && ((to == ElementType::int64 && !is_integer(from.scalar)) ||
+                     (from.is_complex() && !is_complex(to)))) {
     throw InternalError("{} cannot be read as {}", to_string(from), to_string(native_encoding(to)));
   }
 }
@@ -155,6 +156,8 @@ Decoder::Decoder(const Encoding& from, ElementType to) : from_(from), to_(to) {
 void Decoder::operator()(const std::byte* stored, Index count, std::byte* decoded) const {
   if (is_copy()) {
     std::memcpy(decoded, stored, count * from_.stride);
+  } else if (to_ == ElementType::int64) {
+    convert_any<Index>(from_, stored, count, false, decoded);
   } else if (is_single_precision(to_)) {
     convert_any<float>(from_, stored, count, is_complex(to_), decoded);
   } else {

@@ -46,6 +46,10 @@ namespace formats {
 extern const Format kMemory;
 extern const Format kPolsarpro;
 extern const Format kDigitalRf;
+extern const Format kDigitalMetadata;
+extern const Format kSigmf;  // This and the next two are in samples/.
+extern const Format kNpy;
+extern const Format kRaw;
 extern const Format kHdf5;
 }  // namespace formats
 

@@ -5,7 +5,9 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "io/read/read_context.hpp"
+#include "io/read/slice.hpp"
 #include "io/read/views.hpp"
+#include "io/samples/sample_file.hpp"
 
 namespace gpuproc {
 namespace {
@@ -71,12 +73,19 @@ struct Location {
 
 Location parse_location(const std::string& text, const std::filesystem::path& default_file) {
   const std::size_t colon = text.rfind(":/");
-  if (colon == std::string::npos) return {default_file, text};
-  return {text.substr(0, colon), text.substr(colon + 1)};
+  if (colon != std::string::npos) return {text.substr(0, colon), text.substr(colon + 1)};
+  for (const std::string& file : {text, text.substr(0, slice_start(text))}) {
+    if (is_sample_file(file)) return {file, kSamplesDataset + text.substr(file.size())};
+  }
+  return {default_file, text};
 }
 
-/// The comma between I's location and Q's. File names may hold commas too.
-std::size_t find_separator(const std::string& text) {
+/// The comma between I's location and Q's. File names and slices may hold commas too.
+std::size_t find_separator(std::string text) {
+  for (std::size_t open = 0; (open = text.find('[', open)) != std::string::npos; ++open) {
+    const std::size_t close = text.find(']', open);
+    if (close != std::string::npos) std::replace(&text[open], &text[close], ',', ' ');
+  }
   const std::size_t first = text.find(',');
   const std::size_t colon = text.find(":/");
   std::error_code missing;
@@ -119,7 +128,15 @@ std::vector<std::string> numeric_arrays(const Container& file) {
 std::string list_datasets(const Container& file) { return list_entries(file.entries()); }
 
 Input::Input(Place place, ContextPtr context)
-    : place_(std::move(place)), format_(&format_at(place_)), context_(std::move(context)) {}
+    : place_(std::move(place)),
+      format_(context->options.raw_type && !place_.in_memory() ? &formats::kRaw
+                                                               : &format_at(place_)),
+      context_(std::move(context)) {
+  const InputOptions& options = context_->options;
+  if (!options.raw_type && (options.raw_offset || options.raw_channels)) {
+    throw UsageError(About{"raw"}, "--raw-offset and --raw-channels need --raw TYPE");
+  }
+}
 
 bool Input::is_directory() const {
   std::error_code missing;
@@ -133,7 +150,7 @@ const Container& Input::file(const std::filesystem::path& path) {
     if (open->path() == path) return *open;
   }
   const Place place = path == place_.path ? place_ : Place{path};
-  const Format& format = format_at(place);
+  const Format& format = path == place_.path ? *format_ : format_at(place);
   if (format.open == nullptr) {
     throw InputError("{} is a {} directory, which holds no named arrays", path.string(),
                      format.name);
@@ -149,6 +166,22 @@ SourcePtr Input::open(const Container& container, const std::string& dataset, Re
   return sources_.emplace_back(std::move(source));
 }
 
+SourcePtr Input::open_named(const Container& file, const std::string& name, const Wanted& wanted) {
+  std::string dataset = resolve(file, name, wanted);  // A name may itself end in brackets.
+  if (!dataset.empty()) return open(file, dataset, wanted.options);
+  const std::size_t bracket = slice_start(name);
+  if (bracket == std::string::npos) return nullptr;
+  dataset = resolve(file, bracket == 0 ? wanted.name : name.substr(0, bracket), wanted);
+  if (dataset.empty()) return nullptr;
+  const SourcePtr whole = open(file, dataset, {.partly = true});
+  const Slice slice(name.substr(bracket), *whole, wanted.flag);
+  SourcePtr part = slice.of(whole);
+  if (!wanted.options.partly) part->will_read(1);
+  if (wanted.options.complex_pairs && ends_in_pairs(*part)) part = pairs_as_complex(part);
+  locations_[part] = location_of(whole) + slice.text();
+  return part;
+}
+
 SourcePtr Input::find(const Wanted& wanted) {
   const Location whole =
       parse_location(wanted.location.empty() ? wanted.name : wanted.location, path());
@@ -156,16 +189,17 @@ SourcePtr Input::find(const Wanted& wanted) {
   std::error_code missing;
   if (comma == std::string::npos || std::filesystem::is_regular_file(whole.file, missing)) {
     const Container& container = file(whole.file);
-    const std::string dataset = resolve(container, whole.name, wanted);
-    if (!dataset.empty()) return open(container, dataset, wanted.options);
+    if (SourcePtr source = open_named(container, whole.name, wanted)) return source;
     if (wanted.location.empty()) return nullptr;
     if (comma == std::string::npos) refuse_missing(container, whole.name, wanted.flag);
   }
   const auto open_part = [&](const Location& part) {
     const Container& container = file(part.file);
-    const std::string dataset = resolve(container, part.name, wanted);
-    if (dataset.empty()) refuse_missing(container, part.name, wanted.flag);
-    return open(container, dataset, {.partly = wanted.options.partly});
+    Wanted real = wanted;
+    real.options.complex_pairs = false;
+    SourcePtr source = open_named(container, part.name, real);
+    if (!source) refuse_missing(container, part.name, wanted.flag);
+    return source;
   };
   const Location first = parse_location(wanted.location.substr(0, comma), path());
   const SourcePtr real = open_part(first);

@@ -15,7 +15,8 @@ namespace gpuproc {
 struct Wanted {
   std::string name;
   std::string flag;
-  /// "/path", "other.h5:/path", a name to search for, two of these for I and Q, or empty.
+  /// "/path", "other.h5:/path", "samples.npy", a name to search for, two of these for I and Q, or
+  /// empty. Each may end in a slice, such as [0,:,2:5].
   std::string location;
   ReadOptions options;
 };
@@ -58,6 +59,8 @@ class Input {
  private:
   [[nodiscard]] const Container& file(const std::filesystem::path& path);
   SourcePtr open(const Container& container, const std::string& dataset, ReadOptions options);
+  /// Null if `file` has no dataset of that name, with or without a slice at its end.
+  SourcePtr open_named(const Container& file, const std::string& name, const Wanted& wanted);
 
   Place place_;
   const Format* format_;

@@ -1,6 +1,7 @@
 #include "job/inspection.hpp"
 
 #include "core/log.hpp"
+#include "io/samples/sample_file.hpp"
 #include "ops/catalogue.hpp"
 
 namespace gpuproc {
@@ -28,13 +29,52 @@ std::vector<Inspection::Suggestion> suggestions_for(Inputs& inputs) {
   return suggestions;
 }
 
+/// The Digital RF and SigMF recordings in `folder`, in the order of their names.
+std::vector<std::string> recordings_in(const std::filesystem::path& folder) {
+  std::vector<std::string> found;
+  std::error_code unreadable;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, unreadable)) {
+    const std::filesystem::path& path = entry.path();
+    if (path.extension() == ".sigmf-meta" || formats::kDigitalRf.recognises({path}))
+      found.push_back(path);
+  }
+  std::ranges::sort(found);
+  return found;
+}
+
+std::string sample_type(const std::string& text) {
+  if (parse_sample_type(lower_case(text))) return lower_case(text);
+  throw UsageError(
+      "'{}' is not c or r, then f64, f32, f16, i32, i16, i8, u32, u16 or u8, and beyond 8 bits _le "
+      "or _be; such as cf32_le, ci16_be or cu8",
+      text);
+}
+
 }  // namespace
 
-Inspection inspect(const std::filesystem::path& path, InputOptions options) {
+void declare_storage(OptionTable& table, InputOptions& options) {
+  table.section("Reading");
+  table.flag("transpose", options.transpose, "The writer was column-major, as Julia is");
+  table.value("raw", "TYPE", options.raw_type, sample_type,
+              "IN is bare samples of a SigMF type, such as cf32_le, ci16_be or cu8");
+  table.value("raw-offset", "BYTES", options.raw_offset, values::position,
+              "With --raw, the length of a header to pass over");
+  table.value("raw-channels", "C", options.raw_channels, values::count,
+              "With --raw, the channels that are interleaved");
+}
+
+Inspection inspect(const std::filesystem::path& path, const InputOptions& options) {
   ThreadPool pool(1);
   Inputs inputs({{path}}, pool, options);
   Input& input = inputs.only();
-  Inspection found{.details = input.format().describe(input)};
+  if (input.is_directory() && &input.format() == &formats::kHdf5) {  // No format knows it.
+    if (const std::vector<std::string> inside = recordings_in(path); !inside.empty()) {
+      Inspection found = inside.size() == 1 ? inspect(inside.front(), options) : Inspection{path};
+      found.details.insert(found.details.begin(), {"recordings", Json::array_of(inside)});
+      return found;
+    }
+  }
+  Inspection found{.path = path, .details = input.format().describe(input)};
   if (!input.format().is_directory) {
     found.datasets = input.main().entries();
     found.attributes = input.main().attributes("/");

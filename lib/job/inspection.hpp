@@ -2,6 +2,7 @@
 
 #include "core/json.hpp"
 #include "io/container.hpp"
+#include "options/option_table.hpp"
 
 namespace gpuproc {
 
@@ -13,13 +14,18 @@ struct Inspection {
     std::string result;  ///< Its largest dataset, and the size of all.
   };
 
+  /// What was asked for; or, for a folder that holds one recording, that recording.
+  std::filesystem::path path;
   std::vector<DatasetInfo> datasets;
   Attributes attributes;
   Json::Object details;  ///< What its format adds.
   std::vector<Suggestion> suggestions;
 };
 
+/// The options that say how an input is stored, which `info` shares with the jobs.
+void declare_storage(OptionTable& table, InputOptions& options);
+
 /// Throws InputError.
-[[nodiscard]] Inspection inspect(const std::filesystem::path& path, InputOptions options);
+[[nodiscard]] Inspection inspect(const std::filesystem::path& path, const InputOptions& options);
 
 }  // namespace gpuproc

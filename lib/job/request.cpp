@@ -1,6 +1,7 @@
 #include "job/request.hpp"
 
 #include "io/parts/parts.hpp"
+#include "job/inspection.hpp"
 
 namespace gpuproc {
 namespace {
@@ -38,8 +39,7 @@ Shard parse_shard(const std::string& text) {
 }
 
 void JobOptions::declare_reading(OptionTable& table) {
-  table.section("Reading");
-  table.flag("transpose", reading.transpose, "The writer was column-major, as Julia is");
+  declare_storage(table, reading);
   table.flag("allow-sparse", reading.allow_sparse, "Accept over 1 GiB of unwritten chunks")
       .affects_values = false;
 }

@@ -78,14 +78,14 @@ int run_info(Arguments& arguments, const Words& words) {
   ConsoleOptions console;
   arguments.word("FILE", path, "An input or an output");
   OptionTable& table = arguments.table();
-  table.flag("transpose", options.transpose, "The writer was column-major, as Julia is");
   console.declare_json(table);
+  declare_storage(table, options);
   if (!arguments.parse(words)) return 0;
 
   const Inspection findings = inspect(path, options);
   const Spell spell = [&](const Suggestion& suggestion) {
-    return fmt::format("gpuproc {} {} out.h5{}", suggestion.operation, shell_word(path),
-                       options.transpose ? " --transpose" : "");
+    return fmt::format("gpuproc {} {} out.h5{}", suggestion.operation,
+                       shell_word(findings.path.string()), options.transpose ? " --transpose" : "");
   };
   console.json ? print_line(to_json(path, findings, spell).text()) : print_text(findings, spell);
   return 0;

@@ -1,56 +1,14 @@
 #include "io/digital_rf/metadata.hpp"
 
-#include <charconv>
 #include <cmath>
 
+#include "io/digital_rf/metadata_files.hpp"
 #include "io/hdf5/read/open_file.hpp"
 
-// Digital Metadata is a tree of files DATE/NAME@SECOND.h5. Each has a group for each record, which
-// is named by its sample.
 namespace gpuproc::digital_rf {
 namespace {
 
 namespace fs = std::filesystem;
-
-std::optional<Index> number_in_name(std::string_view name) {
-  Index number = 0;
-  const auto [end, error] = std::from_chars(name.begin(), name.end(), number);
-  return error == std::errc() && end == name.end() ? std::optional(number) : std::nullopt;
-}
-
-/// The entries of `folder`, the latest first; none if it is missing. Seconds have ten digits from
-/// 2001 on, and fewer before.
-std::vector<fs::path> latest_first(const fs::path& folder) {
-  std::error_code missing;
-  std::vector<fs::path> paths(fs::directory_iterator(folder, missing), {});
-  std::ranges::sort(paths, std::greater(), [](const fs::path& path) {
-    return std::pair(path.native().size(), std::string_view(path.native()));
-  });
-  return paths;
-}
-
-std::optional<Index> second_of(const fs::path& file) {
-  const std::string stem = file.stem();
-  const std::size_t at = stem.rfind('@');
-  if (file.extension() != ".h5" || stem.starts_with("tmp.") || at == std::string::npos) {
-    return std::nullopt;
-  }
-  return number_in_name(std::string_view(stem).substr(at + 1));
-}
-
-std::vector<Index> records_latest_first(hid_t file) {
-  const auto collect = [](hid_t /*group*/, const char* name, const H5L_info_t* /*link*/,
-                          void* list) -> herr_t {
-    if (const auto sample = number_in_name(name)) {
-      static_cast<std::vector<Index>*>(list)->push_back(*sample);
-    }
-    return 0;
-  };
-  std::vector<Index> samples;
-  hdf5::check(H5Literate(file, H5_INDEX_NAME, H5_ITER_NATIVE, nullptr, collect, &samples));
-  std::ranges::sort(samples, std::greater());
-  return samples;
-}
 
 /// NaN if the record has none.
 double frequency_in(const fs::path& path, hid_t file, Index record, const Signal& signal) {

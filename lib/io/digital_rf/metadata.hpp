@@ -11,4 +11,17 @@ namespace gpuproc::digital_rf {
 /// Throws InputError if that is unreadable.
 [[nodiscard]] std::set<double> centre_frequencies(const Signal& signal, Range samples);
 
+/// Some records of a Digital Metadata folder.
+struct RecordChoice {
+  std::filesystem::path folder;
+  std::string field;  ///< If not empty, only those in which it has one of the values.
+  std::vector<std::string> values;
+};
+
+/// The times of the chosen records that lie in `samples`, in ascending order. Both are by `clock`,
+/// which need not be the records' own. Their files join the job's inputs. Throws InputError if
+/// there is none, or more than `most`.
+[[nodiscard]] std::vector<Index> record_times(const RecordChoice& choice, const Clock& clock,
+                                              Range samples, Index most, ReadContext& context);
+
 }  // namespace gpuproc::digital_rf

@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 
+#include <cstring>
+
 namespace gpuproc {
 namespace {
 
@@ -9,16 +11,25 @@ namespace {
 constexpr Index kPieceBytes = 256 * kKiB;
 constexpr Index kLastValues = 1024;
 
-class RawSource final : public Source {
+/// A read costs as much as copying this many bytes.
+constexpr Index kWidestGap = 4 * kKiB;
+
+class RawSource final : public DenseSource {
  public:
   RawSource(ArrayInfo info, std::vector<FileExtent> extents, ThreadPool& pool)
-      : Source(std::move(info)), extents_(std::move(extents)), pool_(pool) {}
+      : DenseSource(std::move(info)), extents_(std::move(extents)), pool_(pool) {}
 
   void read(const Box& box, ElementType type, std::byte* out) const override {
     const Decoder decode(encoding(), type);
     const Runs runs(shape(), box);
     const Index grain =
         std::max<Index>(1, kPieceBytes / std::max(decode.stored_size(), decode.decoded_size()));
+    if (runs.count() > 1 &&
+        (runs.offset(1) - runs.offset(0)) * decode.stored_size() <= kWidestGap) {
+      pool_.for_each_piece(runs.count(), divide_up(grain, runs.length()),
+                           [&](Range some) { read_close_runs(runs, some, decode, out); });
+      return;
+    }
     pool_.for_each_piece(runs.count() * runs.length(), grain, [&](Range elements) {
       for (Index done = elements.begin; done < elements.end;) {
         const Index into_run = done % runs.length();
@@ -30,6 +41,10 @@ class RawSource final : public Source {
     });
   }
 
+  void read_stored(Range flat, std::byte* out) const override {
+    read_extents(extents_, flat.begin * encoding().stride, flat.size() * encoding().stride, out);
+  }
+
   void prefetch() const override {
     const FileExtent& first = extents_.front();
     posix_fadvise(first.file->descriptor(), first.offset, std::min(first.bytes, 64 * kMiB),
@@ -37,6 +52,30 @@ class RawSource final : public Source {
   }
 
  private:
+  /// Short runs, such as the samples of one channel among several, are read together with what
+  /// lies between them.
+  void read_close_runs(const Runs& runs, Range some, const Decoder& decode, std::byte* out) const {
+    const Index size = decode.stored_size();
+    const Index run_bytes = runs.length() * size;
+    std::vector<std::byte> span;
+    std::vector<Index> starts;
+    for (Index run = some.begin; run < some.end; run += length_of(starts)) {
+      starts.assign(1, runs.offset(run) * size);
+      while (run + length_of(starts) < some.end) {
+        const Index next = runs.offset(run + length_of(starts)) * size;
+        if (next - starts.back() > kWidestGap || next - starts.front() > kPieceBytes) break;
+        starts.push_back(next);
+      }
+      span.resize(starts.back() + run_bytes - starts.front());
+      read_extents(extents_, starts.front(), length_of(span), span.data());
+      for (Index i = 1; i < length_of(starts); ++i) {
+        std::memmove(&span[i * run_bytes], &span[starts[i] - starts.front()], run_bytes);
+      }
+      decode(span.data(), length_of(starts) * runs.length(),
+             out + run * runs.length() * decode.decoded_size());
+    }
+  }
+
   void read_stretch(Index first, Index count, const Decoder& decode, std::byte* out) const {
     const Index position = first * decode.stored_size();
     const Index bytes = count * decode.stored_size();
@@ -90,6 +129,7 @@ void read_extents(const std::vector<FileExtent>& extents, Index position, Index 
                   std::byte* out) {
   Index begin = 0;
   for (const FileExtent& extent : extents) {
+    if (begin >= position + bytes) return;
     const Range part = intersect({position, position + bytes}, {begin, begin + extent.bytes});
     if (!part.empty()) {
       extent.file->read(extent.offset + part.begin - begin, part.size(),

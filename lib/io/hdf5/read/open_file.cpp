@@ -34,7 +34,7 @@ struct Signature {
 constexpr const char* kOldMatFile =
     "is not an HDF5 file but an older MATLAB one; save it with -v7.3 (in Octave, -hdf5)";
 constexpr const char* kOctaveFile = "is not an HDF5 file but one of Octave's; save it with -hdf5";
-constexpr std::array<Signature, 8> kSignatures{{
+constexpr std::array<Signature, 9> kSignatures{{
     {"\x89HDF", "is truncated or damaged: its HDF5 superblock cannot be read"},
     {"MATLAB 7.3", "is truncated or damaged: nothing readable follows its MATLAB header"},
     {"MATLAB", kOldMatFile},
@@ -43,6 +43,7 @@ constexpr std::array<Signature, 8> kSignatures{{
     {"CDF", "is not an HDF5 file but classic netCDF; convert it with nccopy -k nc4"},
     {"\x0e\x03\x13\x01", "is not an HDF5 file but an HDF4 one; convert it with h4toh5"},
     {"\x1f\x8b", "is not an HDF5 file but a gzip archive; unpack it first"},
+    {"PK\x03\x04", "is not an HDF5 file but a zip archive, as NumPy's .npz is; unpack it first"},
 }};
 
 [[noreturn]] void refuse(const fs::path& path, const std::string& cause) {
@@ -58,7 +59,9 @@ constexpr std::array<Signature, 8> kSignatures{{
       throw InputError("{} {}", path.string(), signature.meaning);
     }
     throw InputError("{} {}", path.string(),
-                     path.extension() == ".mat" ? kOldMatFile : "is not an HDF5 file");
+                     path.extension() == ".mat"
+                         ? kOldMatFile
+                         : "is not an HDF5 file; if it holds bare samples, pass --raw TYPE");
   }
   throw InputError("cannot read {}: {}", path.string(), explain(cause));
 }

@@ -1,7 +1,5 @@
 #include "ops/pulsed/inputs/pulse_train.hpp"
 
-#include <cmath>
-
 #include "core/error.hpp"
 #include "core/log.hpp"
 #include "ops/pulsed/feed/gate_windows.hpp"
@@ -9,8 +7,6 @@
 
 namespace gpuproc {
 namespace {
-
-constexpr Index kMostListedPulses = Index{1} << 26;
 
 using Position = std::function<Index(Index)>;
 
@@ -47,26 +43,17 @@ Starts periodic_starts(const Source& echo, Index first, Index period) {
           [first, period](Index pulse) { return first + pulse * period; }, period};
 }
 
-Starts listed_starts(const Source& list) {
-  const auto values =
-      std::make_shared<const std::vector<double>>(read_real_vector(list, kMostListedPulses));
-  Starts starts{length_of(*values),
-                [values](Index pulse) { return static_cast<Index>((*values)[pulse]); }};
-  for (Index pulse = 0; pulse < starts.count; ++pulse) {
-    const double start = (*values)[pulse];
-    if (start != std::floor(start) || start < 0 || start >= 0x1p53) {
-      throw InputError(
-          "{}: pulse {} starts at {}, but starts are whole numbers of samples from the beginning "
-          "of the recording",
-          list.name(), pulse, start);
-    }
-    if (pulse == 0) continue;
-    const Index spacing = starts.at(pulse) - starts.at(pulse - 1);
-    if (spacing <= 0) {
-      throw InputError("{}: pulse {} starts at {}, after one at {}, but starts must increase",
-                       list.name(), pulse, starts.at(pulse), starts.at(pulse - 1));
-    }
-    starts.least_spacing = std::min(starts.least_spacing, spacing);
+Starts listed_starts(const Source& echo, const std::shared_ptr<const std::vector<Index>>& list) {
+  const Index samples = element_count(echo.shape());
+  if (list->front() >= samples) {
+    throw InputError(
+        "the first pulse starts at sample {}, but {} has only {}; starts count from its beginning, "
+        "and only for Digital RF may they count from 1970",
+        list->front(), echo.name(), samples);
+  }
+  Starts starts{length_of(*list), [list](Index pulse) { return (*list)[pulse]; }};
+  for (Index pulse = 1; pulse < starts.count; ++pulse) {
+    starts.least_spacing = std::min(starts.least_spacing, (*list)[pulse] - (*list)[pulse - 1]);
   }
   return starts;
 }
@@ -185,7 +172,7 @@ Range keep_complete(Range pulses, const Starts& starts, const PulseTrain& train,
 void cut_stream(PulseTrain& train, const Schedule& schedule) {
   const Source& echo = *train.echo;
   const Starts starts = schedule.starts
-                            ? listed_starts(*schedule.starts)
+                            ? listed_starts(echo, schedule.starts)
                             : periodic_starts(echo, schedule.first.value_or(0), *schedule.period);
   const Rows codes = rows_of(*train.tx);
   const Range window = schedule.tx_window.value_or(Range{0, codes.length});
@@ -198,7 +185,7 @@ void cut_stream(PulseTrain& train, const Schedule& schedule) {
   }
   train.code_length = window.size();
 
-  const Range interval = schedule.interval.value_or(Range{0, kHuge});
+  const Range interval = intersect({0, kHuge}, schedule.interval.value_or(Range{0, kHuge}));
   Range pulses{starts.count_before(interval.begin), starts.count_before(interval.end)};
   if (pulses.empty()) throw UsageError("no pulse of {} starts from --start to --end", echo.name());
   pulses = keep_complete(select(pulses, schedule.pulses, echo), starts, train, schedule.tx_window);

@@ -55,7 +55,9 @@ struct PulseTrain {
 struct Schedule {
   std::optional<Index> period;  ///< In samples; also the time between the rows of a 2-D echo.
   std::optional<Index> first;   ///< Where a periodic stream's pulse 0 starts.
-  SourcePtr starts;             ///< Where each pulse of a stream starts, in place of `period`.
+  /// Where each pulse of a stream starts, in ascending order, in place of `period`. Any that are
+  /// negative lie before the recording, and are left out.
+  std::shared_ptr<const std::vector<Index>> starts;
   /// The samples of each pulse, in `tx`, that are its code; `tx` is then laid out like the echo.
   std::optional<Range> tx_window;
   std::optional<Range> interval;  ///< Keeps the pulses of a stream that start at these samples.

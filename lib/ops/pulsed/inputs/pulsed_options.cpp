@@ -3,6 +3,9 @@
 #include <charconv>
 
 #include "core/log.hpp"
+#include "io/read/slice.hpp"
+#include "ops/pulsed/inputs/gate_runs.hpp"
+#include "ops/pulsed/inputs/pulse_starts.hpp"
 #include "ops/pulsed/inputs/recorded_facts.hpp"
 
 namespace gpuproc {
@@ -32,11 +35,10 @@ FirstPulse parse_first(const std::string& text) {
   return {sample, count};
 }
 
-bool is_sequence(const std::string& text) {
-  return text.find(':') != std::string::npos && text.find('/') == std::string::npos;
+bool names_a_file(const std::string& location) {
+  return location.find(":/") != std::string::npos ||
+         is_sample_file(location.substr(0, slice_start(location)));
 }
-
-bool names_a_file(const std::string& location) { return location.find(":/") != std::string::npos; }
 
 void require_other_file(const Input& input, const char* flag, const std::string& location,
                         const char* alternative) {
@@ -45,6 +47,19 @@ void require_other_file(const Input& input, const char* flag, const std::string&
       fmt::format("{} is a Digital RF recording, which holds only samples; pass {} FILE.h5:/path{}",
                   input.path().string(), flag, alternative);
   throw Error(Fault::input, message);
+}
+
+/// Null unless IN is a file of samples.
+const SampleLayout* sample_layout(Input& input) {
+  const auto* file =
+      input.is_directory() ? nullptr : dynamic_cast<const SampleFile*>(&input.main());
+  return file != nullptr ? &file->layout() : nullptr;
+}
+
+/// Of a location in its full spelling: 100 for "/echo[100:900,1]".
+Index first_sliced_row(const std::string& location) {
+  const std::size_t bracket = location.find('[');
+  return bracket == std::string::npos ? 0 : std::strtoll(&location[bracket + 1], nullptr, 10);
 }
 
 /// The array of this role. Its location is then spelled in full.
@@ -74,9 +89,10 @@ void PulsedOptions::declare(OptionTable& table) {
               "Received samples, (M) or (pulses, M); default echo, or the only channel");
   table.input("tx", "DATASET|CHANNEL[:SUB]", tx_,
               "Transmitted samples, (N) or (pulses, N); default tx");
-  table.input("ranges", "DATASET|A:B[:STEP]", ranges_, "Range gates; default ranges");
+  table.input("ranges", "DATASET|A:B[:STEP][,...][km]", ranges_,
+              "Range gates, in one or several runs; default ranges");
   table.value("sr", "X", samples_per_unit_, values::positive_real,
-              "Samples per range unit; default: sr in the file");
+              "Samples per range unit; default: sr in the file, or 1 for typed gates");
   table.value("sample-rate", "HZ", sample_rate_, values::positive_real,
               "Default: sample_rate in the file");
   table.value("carrier", "HZ", carrier_, values::positive_real, "Default: carrier in the file");
@@ -88,7 +104,9 @@ void PulsedOptions::declare(OptionTable& table) {
   table.value("first", "S|@SAMPLE|UTC", first_, parse_first,
               "With --ipp, the sample at which pulse 0 starts; default 0. Digital RF: "
               "or any pulse's start, as a sample since 1970 or a time");
-  table.input("pulse-starts", "DATASET", pulse_starts_, "The sample at which each pulse starts")
+  table
+      .input("pulse-starts", "DATASET|DIR[:FIELD=V,...]", pulse_starts_,
+             "The sample at which each pulse starts; Digital RF: or records of Digital Metadata")
       .excludes = {"ipp", "first"};
   table.value("tx-window", "A:B", schedule_.tx_window, closed_range,
               "tx is these samples of each pulse, and delays count from A");
@@ -97,28 +115,91 @@ void PulsedOptions::declare(OptionTable& table) {
   table.value("end", "UTC", end_, parse_time, "Digital RF: pulses that start before this time");
 }
 
-Gates PulsedOptions::open_gates(Input& input, std::optional<double> sr) {
-  if (!sr) {
+Gates PulsedOptions::open_gates(Input& input, std::optional<double> clock_rate) {
+  const std::optional<GateRuns> runs =
+      GateRuns::are_typed(ranges_) ? std::optional(GateRuns(ranges_)) : std::nullopt;
+  if (runs) ranges_ = runs->text();
+  if (runs && runs->in_kilometres()) {
+    if (!sample_rate_) sample_rate_ = clock_rate;
+    if (!sample_rate_) sample_rate_ = stored_frequency(input, "sample_rate", "--sample-rate");
+    if (!sample_rate_) {
+      throw InputError(
+          "{} gives no sample rate, which gates in kilometres need; pass --sample-rate",
+          input.path().string());
+    }
+    samples_per_unit_ = 1;
+    return runs->at_sample_rate(*sample_rate_);
+  }
+  if (!samples_per_unit_ && !clock_rate) samples_per_unit_ = input.scalar("sr", "--sr");
+  if (runs) {
+    samples_per_unit_ = samples_per_unit_.value_or(1);
+    return runs->in_units_of(*samples_per_unit_);
+  }
+  if (ranges_.empty() && sample_layout(input) != nullptr) {
+    throw InputError("{} holds only samples; pass --ranges A:B", input.path().string());
+  }
+  if (!samples_per_unit_) {
     throw InputError("{} has no dataset or attribute 'sr' (samples per range unit); pass --sr",
                      input.path().string());
   }
-  samples_per_unit_ = sr;
-  if (is_sequence(ranges_)) {
-    const Sequence ranges = values::sequence(ranges_, kMostGates);
-    const std::string origin = "--ranges " + ranges_;
-    ranges_ = std::get<std::string>(spelling_of(ranges).value());
-    return make_gates(ranges.numbers(), *sr, origin);
-  }
   const SourcePtr ranges = require(input, "ranges", ranges_);
-  return make_gates(read_real_vector(*ranges, kMostGates), *sr, ranges->name());
+  return make_gates(read_real_vector(*ranges, kMostGates), *samples_per_unit_, ranges->name());
 }
 
-Schedule PulsedOptions::open_schedule(Input& input) {
+std::vector<Index> PulsedOptions::open_starts(Input& input, const digital_rf::Channel* channel,
+                                              Range interval) {
+  if (channel == nullptr) {
+    const auto records = parse_records(pulse_starts_, "");
+    if (records && formats::kDigitalMetadata.recognises({records->folder})) {
+      throw UsageError(About{"pulse-starts"},
+                       "the times of Digital Metadata need the clock of a Digital RF recording, "
+                       "which {} is not",
+                       input.path().string());
+    }
+    return read_pulse_starts(*require(input, "pulse-starts", pulse_starts_));
+  }
+  const Range bounds = channel->bounds();
+  std::vector<Index> starts;
+  if (const auto records = parse_records(pulse_starts_, input.path())) {
+    starts = digital_rf::record_times(*records, channel->clock(),
+                                      {bounds.begin + interval.begin, bounds.begin + interval.end},
+                                      kMostListedPulses, *input.context());
+  } else {
+    require_other_file(input, "--pulse-starts", pulse_starts_,
+                       ", a folder of Digital Metadata, or --ipp L");
+    starts = read_pulse_starts(*require(input, "pulse-starts", pulse_starts_));
+    if (starts.front() < bounds.size()) return starts;  // Larger ones can only count from 1970.
+    const auto first_inside = std::ranges::lower_bound(starts, bounds.begin);
+    if (first_inside == starts.end() || *first_inside >= bounds.end) {
+      throw InputError(
+          "{} runs from sample {} to {}, but {} has the samples {} to {} since 1970, or 0 to {} "
+          "from its own beginning",
+          pulse_starts_, starts.front(), starts.back(), channel->path().string(), bounds.begin,
+          bounds.end - 1, bounds.size() - 1);
+    }
+  }
+  for (Index& start : starts) start -= bounds.begin;
+  return starts;
+}
+
+Schedule PulsedOptions::open_schedule(Input& input, const digital_rf::Channel* channel) {
   Schedule schedule = schedule_;
   if (first_) schedule.first = first_->count;
+  Range interval{0, channel != nullptr ? channel->bounds().size() : kHuge};
+  if (channel != nullptr && (start_ || end_)) {
+    const digital_rf::Clock clock = channel->clock();
+    const Range bounds = channel->bounds();
+    schedule.interval = {start_ ? clock.first_sample_from(start_->nanoseconds) - bounds.begin : 0,
+                         end_ ? clock.first_sample_from(end_->nanoseconds) - bounds.begin : kHuge};
+    interval = intersect(*schedule.interval, interval);
+    if (interval.empty()) {
+      throw UsageError("--start and --end leave nothing of {}, which runs from {} to {} UTC",
+                       channel->path().string(), clock.utc(bounds.begin), clock.utc(bounds.end));
+    }
+  }
   if (!pulse_starts_.empty()) {
-    schedule.starts = require(input, "pulse-starts", pulse_starts_);
-    input.note_table(capped_product(element_count(schedule.starts->shape()), sizeof(double)));
+    schedule.starts = std::make_shared<std::vector<Index>>(open_starts(input, channel, interval));
+    input.note_table(capped_product(length_of(*schedule.starts), sizeof(Index)));
   }
   return schedule;
 }
@@ -140,6 +221,12 @@ Index PulsedOptions::anchor_in(const digital_rf::Channel& channel) {
 }
 
 PulseTrain PulsedOptions::open_file(Input& input) {
+  const SampleLayout* samples = sample_layout(input);
+  if (samples != nullptr && samples->is_recording && samples->shape.size() > 1 && echo_.empty()) {
+    log::info("{} has {} channels; reading the first (see --echo '/echo[:,N]')",
+              input.path().string(), samples->shape[1]);
+    echo_ = "/echo[:,0]";
+  }
   SourcePtr echo = require(input, "echo", echo_, kSamples);
   if (start_ || end_) {
     throw UsageError(
@@ -153,11 +240,14 @@ PulseTrain PulsedOptions::open_file(Input& input) {
                      "counts samples from its beginning",
                      input.path().string());
   }
+  if (samples != nullptr && tx_.empty() && !schedule_.tx_window) {
+    throw InputError("{} holds only one array; pass the code as --tx FILE, or as --tx-window A:B",
+                     input.path().string());
+  }
   SourcePtr tx = schedule_.tx_window && tx_.empty() ? echo : require(input, "tx", tx_, kSamples);
   tx_ = input.location_of(tx);
-  Gates gates =
-      open_gates(input, samples_per_unit_ ? samples_per_unit_ : input.scalar("sr", "--sr"));
-  Schedule schedule = open_schedule(input);
+  Gates gates = open_gates(input, std::nullopt);
+  Schedule schedule = open_schedule(input, nullptr);
   if (!schedule.period && !is_vector(echo->shape())) {
     const Shape& codes = tx->shape();
     const Index code_length = is_vector(codes) ? element_count(codes) : codes.back();
@@ -166,7 +256,18 @@ PulseTrain PulsedOptions::open_file(Input& input) {
   }
   PulseTrain train = make_train(std::move(echo), std::move(tx), std::move(gates), schedule);
   if (!sample_rate_) train.sample_rate = stored_frequency(input, "sample_rate", "--sample-rate");
-  if (!carrier_) train.carrier = stored_frequency(input, "carrier", "--carrier");
+  if (samples != nullptr && !samples->captures.empty() && echo_.starts_with(kSamplesDataset)) {
+    const Index into_pulse = schedule.tx_window ? schedule.tx_window->begin : 0;
+    const Index skipped = first_sliced_row(echo_);
+    const Range read{skipped + train.echo_start(0) - into_pulse,
+                     skipped + train.echo_start(train.pulse_count - 1) +
+                         std::ranges::max(train.gates.delays) + train.code_length};
+    const std::optional<double> rate = sample_rate_ ? sample_rate_ : train.sample_rate;
+    if (!carrier_) train.carrier = captured_carrier(*samples, read, input.path());
+    train.epoch = captured_epoch(*samples, read, rate, input.path());
+  } else if (!carrier_) {
+    train.carrier = stored_frequency(input, "carrier", "--carrier");
+  }
   return train;
 }
 
@@ -187,13 +288,11 @@ PulseTrain PulsedOptions::open_recording(Input& input) {
     require_other_file(input, "--tx", tx_, ", or --tx-window A:B");
     tx = require(input, "tx", tx_, kSamples);
   }
-  if (!is_sequence(ranges_)) require_other_file(input, "--ranges", ranges_, ", or --ranges A:B");
-  if (!pulse_starts_.empty()) {
-    require_other_file(input, "--pulse-starts", pulse_starts_, ", or --ipp L");
-  }
-  Gates gates = open_gates(input, samples_per_unit_);
+  if (!GateRuns::are_typed(ranges_))
+    require_other_file(input, "--ranges", ranges_, ", or --ranges A:B");
+  Gates gates = open_gates(input, clock.rate());
 
-  Schedule schedule = open_schedule(input);
+  Schedule schedule = open_schedule(input, echo.channel.get());
   if (is_anchored()) {
     schedule.first = anchor_in(*echo.channel);
   } else if (start_ && schedule.period) {
@@ -201,15 +300,6 @@ PulseTrain PulsedOptions::open_recording(Input& input) {
         "pulses are counted from the recording's first sample, which moves when old files are "
         "deleted; pass any pulse's start as --first. This run is the same as with --first @{}",
         bounds.begin + std::min(schedule.first.value_or(0), bounds.size()));
-  }
-  if (start_ || end_) {
-    schedule.interval = {start_ ? clock.first_sample_from(start_->nanoseconds) - bounds.begin : 0,
-                         end_ ? clock.first_sample_from(end_->nanoseconds) - bounds.begin : kHuge};
-    if (intersect(*schedule.interval, {0, bounds.size()}).empty()) {
-      throw UsageError("--start and --end leave nothing of {}, which runs from {} to {} UTC",
-                       echo.channel->path().string(), clock.utc(bounds.begin),
-                       clock.utc(bounds.end));
-    }
   }
   schedule.next_recorded_sample = [channel = echo.channel, bounds](Index sample) {
     return channel->next_recorded(bounds.begin + sample) - bounds.begin;

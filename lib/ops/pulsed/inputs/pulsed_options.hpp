@@ -41,8 +41,13 @@ class PulsedOptions {
  private:
   [[nodiscard]] PulseTrain open_file(Input& input);
   [[nodiscard]] PulseTrain open_recording(Input& input);
-  [[nodiscard]] Gates open_gates(Input& input, std::optional<double> sr);
-  [[nodiscard]] Schedule open_schedule(Input& input);
+  /// For a recording, `clock_rate` is its sample rate.
+  [[nodiscard]] Gates open_gates(Input& input, std::optional<double> clock_rate);
+  /// What --pulse-starts names, counted from the first sample of `channel`, or of a file if that is
+  /// null. Records outside `interval`, which counts alike, are not looked at.
+  [[nodiscard]] std::vector<Index> open_starts(Input& input, const digital_rf::Channel* channel,
+                                               Range interval);
+  [[nodiscard]] Schedule open_schedule(Input& input, const digital_rf::Channel* channel);
   /// The offset into `channel` of its first pulse, by an absolute --first.
   [[nodiscard]] Index anchor_in(const digital_rf::Channel& channel);
   [[nodiscard]] bool is_anchored() const {

@@ -1,6 +1,7 @@
 #include "ops/pulsed/inputs/recorded_facts.hpp"
 
 #include <cmath>
+#include <span>
 
 #include "core/log.hpp"
 #include "io/digital_rf/metadata.hpp"
@@ -15,6 +16,39 @@ std::optional<double> if_frequency(std::optional<double> hertz, const std::files
   log::warning("{}: {} is {}, which is no frequency, and is ignored; pass {}", file.string(), name,
                *hertz, flag);
   return std::nullopt;
+}
+
+std::optional<double> only_tuning(const std::set<double>& tunings,
+                                  const std::filesystem::path& file, const char* name,
+                                  const char* ways_to_choose) {
+  if (tunings.size() == 1) return if_frequency(*tunings.begin(), file, name, "--carrier");
+  if (!tunings.empty()) {
+    log::warning(
+        "{} was retuned during these pulses, between {} and {} Hz, so it has no one carrier; "
+        "choose with {}, or pass --carrier",
+        file.string(), *tunings.begin(), *tunings.rbegin(), ways_to_choose);
+  }
+  return std::nullopt;
+}
+
+/// The captures that hold any of `samples`.
+std::span<const Capture> captures_of(const SampleLayout& layout, Range samples) {
+  const auto after = [&](Index sample) {
+    return std::ranges::upper_bound(layout.captures, sample, {}, &Capture::first_sample);
+  };
+  const auto first = after(samples.begin);
+  return {first == layout.captures.begin() ? first : first - 1, after(samples.end - 1)};
+}
+
+/// True if `next` does not go on where the samples since `first` end.
+bool jumps(const Capture& first, const Capture& next, std::optional<double> sample_rate) {
+  const Index samples = next.first_sample - first.first_sample;
+  if (first.stream_index && next.stream_index)
+    return *next.stream_index - *first.stream_index != samples;
+  if (!first.time || !next.time || !sample_rate) return false;
+  constexpr double kRounding = 1e-3;  // Many writers give times to the millisecond.
+  return std::abs(static_cast<double>(*next.time - *first.time) * 1e-9 -
+                  static_cast<double>(samples) / *sample_rate) > kRounding + 1 / *sample_rate;
 }
 
 }  // namespace
@@ -48,16 +82,36 @@ std::optional<double> recorded_carrier(const digital_rf::Signal& signal, Range s
   } catch (const Error& error) {
     log::warning("the carrier is not known: {}; pass --carrier", error.what());
   }
-  if (tunings.size() == 1) {
-    return if_frequency(*tunings.begin(), channel, "center_frequencies", "--carrier");
+  return only_tuning(tunings, channel, "center_frequencies", "--start and --end");
+}
+
+std::optional<double> captured_carrier(const SampleLayout& layout, Range samples,
+                                       const std::filesystem::path& file) {
+  std::set<double> tunings;
+  for (const Capture& capture : captures_of(layout, samples)) {
+    if (capture.frequency) tunings.insert(*capture.frequency);
   }
-  if (!tunings.empty()) {
+  return only_tuning(tunings, file, "core:frequency", "--pulses");
+}
+
+std::optional<std::string> captured_epoch(const SampleLayout& layout, Range samples,
+                                          std::optional<double> sample_rate,
+                                          const std::filesystem::path& file) {
+  const std::span<const Capture> captures = captures_of(layout, samples);
+  if (captures.empty()) return std::nullopt;
+  const Capture& first = captures.front();
+  for (const Capture& next : captures) {
+    if (!jumps(first, next, sample_rate)) continue;
     log::warning(
-        "{} was retuned during these pulses, between {} and {} Hz, so it has no one carrier; "
-        "choose with --start and --end, or pass --carrier",
-        channel.string(), *tunings.begin(), *tunings.rbegin());
+        "{}: time jumps at sample {}, where a capture starts, but pulses are counted as if it did "
+        "not; choose one capture's pulses with --first and --pulses",
+        file.string(), next.first_sample);
+    break;
   }
-  return std::nullopt;
+  if (!first.time || !sample_rate) return std::nullopt;
+  const long double time = *first.time + 1e9L * (samples.begin - first.first_sample) / *sample_rate;
+  if (time < 0 || time > 9e18L) return std::nullopt;
+  return digital_rf::Clock{1'000'000'000, 1}.utc(std::llround(time));
 }
 
 }  // namespace gpuproc

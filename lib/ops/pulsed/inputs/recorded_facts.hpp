@@ -1,6 +1,7 @@
 #pragma once
 
 #include "io/digital_rf/recording.hpp"
+#include "io/samples/sample_file.hpp"
 
 /// What an input says about its radar. A fact that cannot be right is ignored with a warning,
 /// which names the option that gives it.
@@ -16,5 +17,14 @@ namespace gpuproc {
 /// The one frequency to which `signal` was tuned during `samples`, which count from 1970.
 [[nodiscard]] std::optional<double> recorded_carrier(const digital_rf::Signal& signal,
                                                      Range samples);
+
+/// The same for the `samples` of a SigMF recording, by its captures.
+[[nodiscard]] std::optional<double> captured_carrier(const SampleLayout& layout, Range samples,
+                                                     const std::filesystem::path& file);
+
+/// The UTC time of the first of those samples. Warns if time jumps among them.
+[[nodiscard]] std::optional<std::string> captured_epoch(const SampleLayout& layout, Range samples,
+                                                        std::optional<double> sample_rate,
+                                                        const std::filesystem::path& file);
 
 }  // namespace gpuproc
