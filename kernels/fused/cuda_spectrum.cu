@@ -10,14 +10,13 @@ void fused_spectrum(const PulseBatch& batch, Index nfft, double* sums, bool firs
   const bool direct = batch.decimation == 1;
   const Index most = direct ? Index{65535} * fused::kPulsesPerSum : fused::kDecimatedPulses;
   for (Index done = 0; done < batch.pulses; done += most) {
-    PulseBatch part = batch;
-    part.samples += done * batch.sample_stride;
-    part.codes += done * batch.code_length;
-    part.pulses = std::min(most, batch.pulses - done);
+    const PulseBatch part = batch.part(piece({done, batch.pulses}, most, 0), {0, batch.gates});
     fused::PowerSums job{{part.samples, part.sample_stride, part.codes, length, length},
                          part.gate_offsets,
                          part.gates,
                          part.pulses,
+                         part.weights,
+                         static_cast<int>(part.weight_stride),
                          sums,
                          0,
                          1};

@@ -12,6 +12,8 @@ struct PowerSums {
   const Index* gate_offsets;  ///< If null, the gates' samples lie end to end.
   Index gates;
   Index pulses;
+  const float* weights;  ///< As in PulseBatch.
+  int weight_stride;
   double* sums;
   /// Blocks from this one on would leave most of the GPU idle in a last wave, so `splits` of them
   /// share one group of gates, each with some of the pulses.
@@ -40,17 +42,20 @@ __global__ void __launch_bounds__(Scheme::kThreads) sum_power(const PowerSums jo
                       (job.gate_offsets ? job.gate_offsets[gate] : gate * products.length);
   products.factors += pulses.begin * products.factor_stride;
 
+  const float* weights =
+      job.weights ? job.weights + pulses.begin * job.weight_stride + gate : nullptr;
   float sums[Scheme::kRounds][Scheme::kRadix] = {};
   run_transforms<true>(member, products, pulses.size(),
-                       [&](int /*pulse*/, int round, const Complex64(&x)[Scheme::kRadix]) {
+                       [&](int pulse, int round, const Complex64(&x)[Scheme::kRadix]) {
+                         const float weight =
+                             weights ? __ldg(weights + Index{pulse} * job.weight_stride) : 1;
 #pragma unroll
                          for (int r = 0; r < Scheme::kRounds; ++r) {
                            if (r != round)
                              continue;  // A constant index keeps the sums in registers.
 #pragma unroll
                            for (int i = 0; i < Scheme::kRadix; ++i) {
-                             sums[r][i] =
-                                 fmaf(x[i].re, x[i].re, fmaf(x[i].im, x[i].im, sums[r][i]));
+                             sums[r][i] = fmaf(weight, power(x[i]), sums[r][i]);
                            }
                          }
                        });

@@ -16,6 +16,24 @@ struct PulseBatch {
   Index code_length;
   Index decimation;     ///< This many neighbouring products are summed; a short last block is kept.
   Index gate_step = 0;  ///< From each offset to the next, if that is always the same.
+  /// Null, or what each power is multiplied by: weights[p * weight_stride + g].
+  const float* weights = nullptr;
+  Index weight_stride = 0;
+
+  [[nodiscard]] GPUPROC_HOST_DEVICE float weight(Index pulse, Index gate) const {
+    return weights != nullptr ? weights[pulse * weight_stride + gate] : 1;
+  }
+
+  [[nodiscard]] PulseBatch part(Range some_pulses, Range some_gates) const {
+    PulseBatch cut = *this;
+    cut.samples += some_pulses.begin * sample_stride;
+    cut.codes += some_pulses.begin * code_length;
+    cut.gate_offsets += some_gates.begin;
+    if (weights != nullptr) cut.weights += some_pulses.begin * weight_stride + some_gates.begin;
+    cut.pulses = some_pulses.size();
+    cut.gates = some_gates.size();
+    return cut;
+  }
 };
 
 /// The strongest bin of one series, over all chirps.

@@ -38,6 +38,10 @@ void run_on_cpu(const DecimateKernel& kernel, ThreadPool& pool) {
   });
 }
 
+void run_on_cpu(const ScalePeaksKernel& kernel, ThreadPool& /*pool*/) {
+  for (Index gate = 0; gate < kernel.gates; ++gate) kernel(0, gate);
+}
+
 void run_on_cpu(const ChirpKernel& kernel, ThreadPool& pool) {
   pool.for_each_piece(kernel.count * kernel.nfft, kSamplesPerTask / 16, [&](Range values) {
     for (Index i = values.begin; i < values.end; ++i) kernel(i / kernel.nfft, i % kernel.nfft);

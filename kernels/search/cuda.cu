@@ -92,6 +92,10 @@ void run_on_cuda(const DecimateKernel& kernel, CUstream_st* stream) {
                    stream);
 }
 
+void run_on_cuda(const ScalePeaksKernel& kernel, CUstream_st* stream) {
+  launch_cells({1, kernel.gates}, block_for(kernel.gates), stream, kernel);
+}
+
 void run_on_cuda(const ChirpKernel& kernel, CUstream_st* stream) {
   launch_cells({kernel.count, kernel.nfft}, block_for(kernel.nfft), stream, kernel);
 }

@@ -121,6 +121,24 @@ struct PickKernel {
   }
 };
 
+/// Multiplies each gate's powers by its scale. A scale of NaN leaves the gate without results.
+struct ScalePeaksKernel {
+  const float* scales;
+  Index gates;
+  float* power;
+  float* velocity;
+  float* acceleration;
+  float* noise;
+
+  GPUPROC_HOST_DEVICE void operator()(Index /*row*/, Index gate) const {
+    power[gate] *= scales[gate];
+    noise[gate] *= scales[gate];
+    if (!(scales[gate] > 0)) velocity[gate] = acceleration[gate] = scales[gate];
+  }
+};
+
+void run_on_cpu(const ScalePeaksKernel& kernel, ThreadPool& pool);
+void run_on_cuda(const ScalePeaksKernel& kernel, CUstream_st* stream);
 void run_on_cpu(const DecimateKernel& kernel, ThreadPool& pool);
 void run_on_cuda(const DecimateKernel& kernel, CUstream_st* stream);
 void run_on_cpu(const ChirpKernel& kernel, ThreadPool& pool);

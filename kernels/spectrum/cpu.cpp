@@ -10,9 +10,9 @@ namespace {
 
 constexpr Index kSamplesPerTask = 32 * kKiB;
 
-GPUPROC_VECTORISED void add_power(const Complex64* __restrict bins, Index count,
+GPUPROC_VECTORISED void add_power(const Complex64* __restrict bins, Index count, double weight,
                                   double* __restrict sums) {
-  for (Index k = 0; k < count; ++k) sums[k] += power(bins[k]);
+  for (Index k = 0; k < count; ++k) sums[k] += weight * power(bins[k]);
 }
 
 GPUPROC_VECTORISED void scale_sums(const double* __restrict sums, double scale, Index count,
@@ -37,20 +37,22 @@ void sum_gate(const SumPowerKernel& kernel, Index gate, int worker) {
   double* sums = kernel.sums + gate * fft.length;
   if (kernel.first) std::fill_n(sums, fft.length, 0.0);
   for (Index pulse = 0; pulse < kernel.batch.pulses; ++pulse) {
+    const float weight = kernel.batch.weight(pulse, gate);
+    if (weight == 0) continue;
     form_series(kernel.batch, gate, pulse, fft.length, fft.series_of(worker));
     (*fft.fftw)(fft.series_of(worker), fft.bins_of(worker));
-    add_power(fft.bins_of(worker), fft.length, sums);
+    add_power(fft.bins_of(worker), fft.length, weight, sums);
   }
 }
 
 void average_gate(const MeanPowerKernel& kernel, Index gate) {
   const KeptBins& kept = kernel.kept;
   float* means = kernel.power + gate * kept.count;
-  if (kernel.pulses == 0) {
+  if (kernel.pulses_in(gate) == 0) {
     std::fill_n(means, kept.count, std::numeric_limits<float>::quiet_NaN());
     return;
   }
-  const double scale = kernel.scale();
+  const double scale = kernel.scale(gate);
   if (kept.width == 1) {
     const double* sums = kernel.sums + gate * kept.nfft;
     const Index before_wrap = std::min(kept.count, kept.nfft - kept.fft_index(0));

@@ -53,16 +53,36 @@ struct AddPowerCell {
   }
 };
 
+/// The same with the tile's weights, for bins (pulses, gates, nfft).
+struct AddWeightedPowerCell {
+  PulseBatch tile;
+  const Complex64* bins;
+  Index nfft;
+  double* sums;
+  bool first;
+
+  __device__ void operator()(Index gate, Index k) const {
+    double sum = first ? 0 : sums[gate * nfft + k];
+#pragma unroll 8
+    for (Index pulse = 0; pulse < tile.pulses; ++pulse) {
+      sum += tile.weight(pulse, gate) * power(bins[(pulse * tile.gates + gate) * nfft + k]);
+    }
+    sums[gate * nfft + k] = sum;
+  }
+};
+
 struct MeanPowerCell {
   MeanPowerKernel kernel;
-  double scale;
+  double common_scale;  ///< A division in double precision is slow on most GPUs.
 
   __device__ void operator()(Index gate, Index frequency) const {
+    const bool common = kernel.pulses_in(gate) == kernel.pulses;
+    const double scale = common ? common_scale : kernel.scale(gate);
     if (gate == 0 && frequency == 0 && kernel.pulses_out != nullptr)
       *kernel.pulses_out = kernel.pulses;
     kernel.power[gate * kernel.kept.count + frequency] =
-        kernel.pulses == 0 ? CUDART_NAN_F
-                           : static_cast<float>(kernel.sum_of(gate, frequency) * scale);
+        kernel.pulses_in(gate) == 0 ? CUDART_NAN_F
+                                    : static_cast<float>(kernel.sum_of(gate, frequency) * scale);
   }
 };
 
@@ -80,12 +100,7 @@ Index tile_depth(Index room, Index gates) {
 /// A tile fits in cuFFT's batch, and stays in the L2 cache from the product to the sum.
 void sum_tile(const SumPowerKernel& kernel, Range pulses, Range gates, cudaStream_t stream) {
   const Fft& fft = kernel.fft;
-  PulseBatch tile = kernel.batch;
-  tile.samples += pulses.begin * tile.sample_stride;
-  tile.codes += pulses.begin * tile.code_length;
-  tile.gate_offsets += gates.begin;
-  tile.pulses = pulses.size();
-  tile.gates = gates.size();
+  const PulseBatch tile = kernel.batch.part(pulses, gates);
   if (tile.decimation > 1) {
     decimate_each_on_cuda(tile, fft.length, fft.scratch, stream);
   } else {
@@ -95,9 +110,15 @@ void sum_tile(const SumPowerKernel& kernel, Range pulses, Range gates, cudaStrea
   }
   (*fft.cufft)(fft.scratch, fft.work, stream);
   const Index count = tile.gates * fft.length;
-  launch_cells({1, count}, block_for(count), stream,
-               AddPowerCell{fft.scratch, tile.pulses, count, kernel.sums + gates.begin * fft.length,
-                            kernel.first && pulses.begin == 0});
+  double* sums = kernel.sums + gates.begin * fft.length;
+  const bool first = kernel.first && pulses.begin == 0;
+  if (tile.weights != nullptr) {
+    launch_cells({tile.gates, fft.length}, block_for(fft.length), stream,
+                 AddWeightedPowerCell{tile, fft.scratch, fft.length, sums, first});
+  } else {
+    launch_cells({1, count}, block_for(count), stream,
+                 AddPowerCell{fft.scratch, tile.pulses, count, sums, first});
+  }
 }
 
 }  // namespace
@@ -122,8 +143,9 @@ void run_on_cuda(const SumPowerKernel& kernel, CUstream_st* stream) {
 }
 
 void run_on_cuda(const MeanPowerKernel& kernel, CUstream_st* stream) {
+  const auto values = static_cast<double>(std::max<Index>(kernel.pulses, 1) * kernel.kept.width);
   launch_cells({kernel.gates, kernel.kept.count}, block_for(kernel.kept.count), stream,
-               MeanPowerCell{kernel, kernel.pulses == 0 ? 0 : kernel.scale()});
+               MeanPowerCell{kernel, 1 / values});
 }
 
 }  // namespace gpuproc

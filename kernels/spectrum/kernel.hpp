@@ -5,7 +5,8 @@
 
 namespace gpuproc {
 
-/// Adds each pulse's |FFT(decimated products)|^2 to sums (gates, fft.length), in the FFT's order.
+/// Adds each pulse's weighted |FFT(decimated products)|^2 to sums (gates, fft.length), in the
+/// FFT's order.
 struct SumPowerKernel {
   PulseBatch batch;
   Fft fft;
@@ -36,10 +37,15 @@ struct MeanPowerKernel {
   KeptBins kept;
   Index pulses;  ///< With none, the power is NaN and the sums are not read.
   float* power;
-  Index* pulses_out;  ///< Gets `pulses`, unless it is null.
+  Index* pulses_out;                   ///< Gets `pulses`, unless it is null.
+  const Index* gate_pulses = nullptr;  ///< If set, takes the place of `pulses` in each gate.
 
-  [[nodiscard]] GPUPROC_HOST_DEVICE double scale() const {
-    return 1 / static_cast<double>(pulses * kept.width);
+  [[nodiscard]] GPUPROC_HOST_DEVICE Index pulses_in(Index gate) const {
+    return gate_pulses != nullptr ? gate_pulses[gate] : pulses;
+  }
+
+  [[nodiscard]] GPUPROC_HOST_DEVICE double scale(Index gate) const {
+    return 1 / static_cast<double>(pulses_in(gate) * kept.width);
   }
 
   [[nodiscard]] GPUPROC_HOST_DEVICE double sum_of(Index gate, Index frequency) const {

@@ -119,7 +119,7 @@ std::vector<std::string> numeric_arrays(const Container& file) {
   for (const DatasetInfo& entry : file.entries()) {
     // One that cannot be described may be the array meant; opening it then says why it fails.
     if (!entry.problem.empty()) arrays.push_back(entry.path);
-    if (!entry.encoding || entry.is_axis) continue;
+    if (!entry.encoding || entry.is_axis || entry.type == "bool") continue;
     (entry.shape.empty() ? scalars : arrays).push_back(entry.path);
   }
   return arrays.empty() ? scalars : arrays;

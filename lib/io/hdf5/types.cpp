@@ -10,7 +10,14 @@ namespace {
 
 constexpr Index kLargestElement = 64 * kKiB;  // With its padding.
 
+/// As h5py stores NumPy's bool.
+bool is_boolean(hid_t type) {
+  return H5Tget_class(type) == H5T_ENUM && H5Tget_size(type) == 1 && H5Tget_nmembers(type) == 2 &&
+         H5Tget_member_index(type, "FALSE") == 0;
+}
+
 std::optional<Scalar> scalar_of(hid_t type) {
+  if (is_boolean(type)) return Scalar::uint8;
   const std::size_t size = H5Tget_size(type);
   const H5T_class_t kind = H5Tget_class(type);
   if (kind != H5T_INTEGER && kind != H5T_FLOAT) return std::nullopt;
@@ -128,6 +135,7 @@ bool is_signed_integer(Scalar scalar) {
 }
 
 std::string describe(hid_t type) {
+  if (is_boolean(type)) return "bool";
   if (const std::optional<Encoding> encoding = encoding_of(type)) return to_string(*encoding);
   const H5T_class_t kind = H5Tget_class(type);
   if (kind == H5T_STRING) return "string";

@@ -118,25 +118,31 @@ double recorded_number(const Attributes& attributes, const std::string& name) {
   throw InputError("the output lacks its attribute '{}'", name);
 }
 
+void for_each_value(const Source& dataset, const std::function<void(double)>& visit) {
+  constexpr Index kPiece = 4096;
+  const Range all{0, element_count(dataset.shape())};
+  std::vector<double> values;
+  for (Index i = 0; i < divide_up(all.size(), kPiece); ++i) {
+    const Range some = piece(all, kPiece, i);
+    values.resize(some.size());
+    read_flat(dataset, some, values.data());
+    for (const double value : values) visit(value);
+  }
+}
+
 Attributes count_pulses(PassContext& job) {
   WrittenOutput& output = job.output();
-  constexpr Index kPiece = 4096;
-  const SourcePtr pulses = output.open("pulses");
-  const Index periods = element_count(pulses->shape());
   Index used = 0;
-  for (Index i = 0; i < divide_up(periods, kPiece); ++i) {
-    const Range some = piece({0, periods}, kPiece, i);
-    std::vector<double> counts(some.size());
-    read_flat(*pulses, some, counts.data());
-    for (const double count : counts) used += static_cast<Index>(count);
-  }
+  for_each_value(*output.open("pulses"),
+                 [&used](double count) { used += static_cast<Index>(count); });
   const auto scheduled =
       static_cast<Index>(recorded_number(output.attributes("pulses"), "scheduled"));
   constexpr const char* kCause = "a gap, a non-finite sample, or a tx or an echo of zeros";
   if (used == 0) {
-    throw InputError("{} has no valid pulse: each of its {} has {}; check --ranges and the tx",
-                     text_in(output.attributes("/"), "input").value_or("the input"), scheduled,
-                     kCause);
+    throw InputError(
+        "{} has no valid pulse: each of its {} has {}; check --ranges, the tx and any --rx-window "
+        "or --rx-mask",
+        text_in(output.attributes("/"), "input").value_or("the input"), scheduled, kCause);
   }
   if (used < scheduled) {
     log::warning("left out {} of {} pulses for {}", scheduled - used, scheduled, kCause);

@@ -80,6 +80,9 @@ class Periods {
 /// Throws InputError if none was valid.
 [[nodiscard]] Attributes count_pulses(PassContext& job);
 
+/// Reads a whole dataset in bounded memory.
+void for_each_value(const Source& dataset, const std::function<void(double)>& visit);
+
 /// A number that the row pass left in an attribute of its output.
 [[nodiscard]] double recorded_number(const Attributes& attributes, const std::string& name);
 

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "kernels/pulsed/host_loops.hpp"
+#include "ops/pulsed/feed/pulse_places.hpp"
 #include "ops/pulsed/feed/pulse_samples.hpp"
 
 namespace gpuproc {
@@ -28,6 +29,27 @@ struct InputFields {
   Field<Index> first_blocks;
   Field<Complex64> codes;
   Field<Complex64> samples;
+};
+
+/// What cleaning adds to a step's input. It takes no room without cleaning.
+struct CleaningFields {
+  /// There are `rows` gates in all the `periods`, and at most `gates` in one.
+  CleaningFields(Packing before, const PulseTrain& train, Index periods, Index rows, Index gates,
+                 Index pulses)
+      : packing(before), weight_stride(has_gate_weights(train) ? gates : 0) {
+    if (train.cleaning) levels = packing.add<float>(2 * periods);
+    if (weight_stride == 0) return;
+    weights = packing.add<float>(capped_product(pulses, gates));
+    scales = packing.add<float>(rows);
+    kept = packing.add<Index>(rows);
+  }
+
+  Packing packing;
+  Index weight_stride;
+  Field<float> levels;
+  Field<float> weights;
+  Field<float> scales;
+  Field<Index> kept;
 };
 
 template <class T>
@@ -75,7 +97,9 @@ PulseBatch PeriodPart::batch(const std::byte* input) const {
           .gates = delays,
           .code_length = code_length,
           .decimation = decimation,
-          .gate_step = gate_step};
+          .gate_step = gate_step,
+          .weights = weight_stride > 0 ? weights.in(input) : nullptr,
+          .weight_stride = weight_stride};
 }
 
 Index PulseFeed::input_bytes(const Periods& periods, Tiling tiling, Packing before) {
@@ -84,10 +108,39 @@ Index PulseFeed::input_bytes(const Periods& periods, Tiling tiling, Packing befo
   // A chunk has at most three sets of gates: the end of a period, whole ones, and a beginning.
   const Index gates = std::min(tiling.rows, 3 * periods.gates());
   const bool walks = periods.walk().reach > 0;
-  return InputFields(before, walks ? 3 * periods.most_delays(tiling.rows) : gates,
+  const CleaningFields cleaning(before, periods.train(), periods.most_periods(tiling.rows),
+                                tiling.rows, periods.most_gates(tiling.rows), pulses);
+  return InputFields(cleaning.packing, walks ? 3 * periods.most_delays(tiling.rows) : gates,
                      walks ? gates : 0, pulses, periods.train().code_length,
                      periods.most_samples(tiling.rows))
       .packing.bytes();
+}
+
+void PulseFeed::reserve_for_cleaning(const Periods& periods, Tiling tiling, Packing& resident) {
+  const Index periods_at_once =
+      std::min(periods.most_periods(tiling.rows), divide_up(tiling.depth, periods.length()) + 1);
+  const Index bytes =
+      GateTally::bytes_for(periods.train(), periods.most_gates(tiling.rows), periods.length());
+  if (bytes > 0) resident.add<std::byte>(capped_product(periods_at_once, bytes));
+}
+
+std::vector<std::shared_ptr<GateTally>> PulseFeed::tallies_for(const std::vector<PeriodPart>& parts,
+                                                               bool begins_chunk) {
+  const PulseTrain& train = periods_.train();
+  if (!train.usable && !train.cleaning) return {};
+  std::vector<std::shared_ptr<GateTally>> tallies(parts.size());
+  pool_.for_each(length_of(parts), [&](Index i) {
+    const Range pulses = periods_.pulses(parts[i].period);
+    const bool measured = tally_ && tally_->period()->pulses() == pulses;
+    tallies[i] =
+        measured && !begins_chunk
+            ? tally_
+            : std::make_shared<GateTally>(
+                  measured ? tally_->period() : std::make_shared<CleanPeriod>(train, pulses),
+                  parts[i].gates);
+  });
+  tally_ = tallies.back();
+  return tallies;
 }
 
 FedStep PulseFeed::read(Range rows, Index step, std::byte* input) {
@@ -120,7 +173,12 @@ FedStep PulseFeed::read(Range rows, Index step, std::byte* input) {
                      .code_length = length,
                      .decimation = std::min(recipe_.decimation, length)});
   }
-  const InputFields fields(before_, sets.back().places.end,
+  const Index first_row = parts.front().first_row;
+  const CleaningFields cleaning(before_, train, length_of(parts),
+                                parts.back().first_row + parts.back().gates.size() - first_row,
+                                periods_.most_gates(rows.size()), of_step.size());
+  const std::vector<std::shared_ptr<GateTally>> tallies = tallies_for(parts, step == 0);
+  const InputFields fields(cleaning.packing, sets.back().places.end,
                            sets.back().first_gate + length_of(sets.back().rows), of_step.size(),
                            length, most_samples);
   for (const GateSet& set : sets) {
@@ -136,13 +194,21 @@ FedStep PulseFeed::read(Range rows, Index step, std::byte* input) {
     part.gate_rows = advanced(fields.gate_rows, set->first_gate);
     part.delays = set->places.size();
     part.gate_step = set->windows->step();
+    const Index place = part.period - parts.front().period;
+    part.weight_stride = cleaning.weight_stride;
+    part.gate_scales = advanced(cleaning.scales, part.first_row - first_row);
+    part.findings = {advanced(cleaning.kept, part.first_row - first_row),
+                     advanced(cleaning.levels, 2 * place)};
     const Range all = periods_.pulses(part.period);
     const Range here = intersect(all, of_step);
     for (Index number = here.begin; number < here.end; ++number) {
       const Index slot = number - of_step.begin;
-      pulses.push_back({number, set->windows.get(),
-                        fields.samples.in(input) + slot * fields.sample_stride,
-                        fields.codes.in(input) + slot * length});
+      pulses.push_back(
+          {number, set->windows.get(), fields.samples.in(input) + slot * fields.sample_stride,
+           fields.codes.in(input) + slot * length, tallies.empty() ? nullptr : tallies[place].get(),
+           part.weight_stride > 0 ? cleaning.weights.in(input) + slot * part.weight_stride
+                                  : nullptr});
+      std::fill_n(pulses.back().weights, part.weight_stride, 0.0F);
       fields.first_blocks.in(input)[slot] =
           recipe_.without_pauses
               ? (number - all.begin) * divide_up(length, recipe_.decimation)
@@ -165,6 +231,10 @@ FedStep PulseFeed::read(Range rows, Index step, std::byte* input) {
     part.samples = advanced(fields.samples, slot * fields.sample_stride);
     part.codes = advanced(fields.codes, slot * length);
     part.first_blocks = advanced(fields.first_blocks, slot);
+    part.weights = advanced(cleaning.weights, slot * part.weight_stride);
+    if (part.last && !tallies.empty()) {
+      tallies[part.period - parts.front().period]->write(part.findings, part.gate_scales, input);
+    }
   }
   pool_.for_each_piece(of_step.size(), grain, [&](Range slots) {
     for (Index slot = slots.begin; slot < slots.end; ++slot) prepare(pulses[slot]);
@@ -174,7 +244,7 @@ FedStep PulseFeed::read(Range rows, Index step, std::byte* input) {
 }
 
 void PulseFeed::load(Pulse& pulse) {
-  const PulseTrain& train = periods_.train();
+  const PulseTrain& train = pulse.gates ? pulse.gates->period()->train() : periods_.train();
   // A pulse is judged by all gates, or the result would depend on how they are split.
   const bool whole = pulse.windows == periods_.all_windows().get();
   if (!whole && !received_at_all_gates(pulse.number)) return;
@@ -195,6 +265,22 @@ void PulseFeed::load(Pulse& pulse) {
   const Index count = pulse.windows->samples();
   if (whole && (!all_finite(pulse.samples, count) || all_zero(pulse.samples, count))) return;
   pulse.energy = energy;
+  if (pulse.gates != nullptr) clean(pulse);
+}
+
+void PulseFeed::clean(Pulse& pulse) const {
+  const PulseTrain& train = periods_.train();
+  Complex64* packed = pulse.samples;
+  for (const Range stretch : pulse.windows->stretches()) {
+    const Range wanted = shifted(stretch, train.echo_start(pulse.number));
+    const Range held = intersect(wanted, recorded_with(train, pulse.number));
+    if (!held.empty()) pulse.gates->period()->subtract(held, packed + (held.begin - wanted.begin));
+    packed += stretch.size();
+  }
+  if (pulse.weights != nullptr) {
+    pulse.gates->weigh(pulse.number, pulse.code, pulse.samples, pulse.weights);
+  }
+  pulse.levels = pulse.gates->measure(pulse.number);
 }
 
 void PulseFeed::prepare(const Pulse& pulse) const {
@@ -227,9 +313,10 @@ bool PulseFeed::received_at_all_gates(Index pulse) {
   return verdict == Verdict::received;
 }
 
-/// Of the codes from this one to the end of its period.
-double PulseFeed::tx_energy_from(Index pulse) const {
-  const PulseTrain& train = periods_.train();
+/// Of the codes from the next one to the end of its period.
+double PulseFeed::tx_energy_after(const Pulse& last) const {
+  const PulseTrain& train = last.gates ? last.gates->period()->train() : periods_.train();
+  Index pulse = last.number + 1;
   const Index end = periods_.pulses(pulse / periods_.length()).end;
   std::vector<Complex64> code(train.code_length);
   double energy = 0;
@@ -248,13 +335,14 @@ Range PulseFeed::tally(std::span<Pulse> pulses, PeriodPart& part) {
     pulse.scale = 1 / std::sqrt(pulse.energy);
     if (recipe_.coherent && valid_ == 0) {
       // The whole period's, since its first code may be far weaker than the rest.
-      double energy = part.last ? 0 : tx_energy_from(pulses.back().number + 1);
+      double energy = part.last ? 0 : tx_energy_after(pulses.back());
       for (const Pulse& other : pulses) energy += other.energy;
       coherent_scale_ = 1 / std::sqrt(energy);
     }
     if (recipe_.coherent) pulse.scale = coherent_scale_;
     ++valid_;
     energy_ += pulse.energy * pulse.scale * pulse.scale;
+    if (pulse.gates != nullptr) pulse.gates->add(pulse.weights, pulse.energy, pulse.levels);
     kept = {kept.empty() ? i : kept.begin, i + 1};
   }
   part.valid = valid_;

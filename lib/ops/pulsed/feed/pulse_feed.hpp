@@ -3,6 +3,7 @@
 #include <span>
 
 #include "kernels/pulsed/batch.hpp"
+#include "ops/pulsed/cleaning/gate_tally.hpp"
 #include "ops/pulsed/feed/periods.hpp"
 
 namespace gpuproc {
@@ -40,6 +41,13 @@ struct PeriodPart {
   Index decimation = 1;
   Index gate_step = 0;
 
+  /// If not 0, the train has_gate_weights(), and so are `weights` set, and once the period ends,
+  /// `gate_scales` and Findings::kept. See GateTally.
+  Index weight_stride = 0;
+  Field<float> weights;  ///< Of powers: (pulses, weight_stride), starting with one for each gate.
+  Field<float> gate_scales;
+  Findings findings;
+
   [[nodiscard]] PulseBatch batch(const std::byte* input) const;
 };
 
@@ -58,6 +66,8 @@ class PulseFeed {
       : periods_(periods), recipe_(recipe), depth_(depth), before_(before), pool_(pool) {}
 
   [[nodiscard]] static Index input_bytes(const Periods& periods, Tiling tiling, Packing before);
+  /// Leaves room in a plan for what cleaning holds on the host.
+  static void reserve_for_cleaning(const Periods& periods, Tiling tiling, Packing& resident);
 
   [[nodiscard]] FedStep read(Range rows, Index step, std::byte* input);
 
@@ -68,16 +78,23 @@ class PulseFeed {
     const GateWindows* windows;
     Complex64* samples;
     Complex64* code;
+    GateTally* gates;   ///< Null if the train is not cleaned.
+    float* weights;     ///< Null if it has none.
     double energy = 0;  ///< Zero if it is invalid.
     double scale = 0;
+    NoiseLevels::Sums levels;
   };
   enum class Verdict : char { unknown, received, lost };
 
+  /// One for each part, or none if the train is not cleaned.
+  [[nodiscard]] std::vector<std::shared_ptr<GateTally>> tallies_for(
+      const std::vector<PeriodPart>& parts, bool begins_chunk);
   void load(Pulse& pulse);
+  void clean(Pulse& pulse) const;
   void prepare(const Pulse& pulse) const;
   [[nodiscard]] bool received_at_all_gates(Index pulse);
   void remember_verdicts_of(Index period);
-  [[nodiscard]] double tx_energy_from(Index pulse) const;
+  [[nodiscard]] double tx_energy_after(const Pulse& last) const;
   /// Counts and scales a part's pulses; returns those from its first valid one to its last.
   Range tally(std::span<Pulse> pulses, PeriodPart& part);
 
@@ -92,6 +109,7 @@ class PulseFeed {
   Index valid_ = 0;
   double energy_ = 0;
   double coherent_scale_ = 0;
+  std::shared_ptr<GateTally> tally_;
 
   // Of the period that is split among chunks, so that each need not read all its gates.
   Range judged_;

@@ -30,6 +30,50 @@ bool was_received(const PulseTrain& train, const GateWindows& windows, Index pul
   return !silent;
 }
 
+bool is_valid(const PulseTrain& train, const GateWindows& windows, Index pulse) {
+  std::vector<Complex64> code(train.code_length);
+  return read_code(train, pulse, code.data()) > 0 && was_received(train, windows, pulse);
+}
+
+void for_each_recorded_batch(const PulseTrain& train, Range pulses,
+                             const std::function<void(Range)>& visit) {
+  constexpr Index kBatch = 512;
+  while ((pulses.begin = train.next_recorded(pulses.begin)) < pulses.end) {
+    const Range batch = piece(pulses, kBatch, 0);
+    visit(batch);
+    pulses.begin = batch.end;
+  }
+}
+
+void for_each_valid_pulse(const PulseTrain& train, const GateWindows& windows, Range pulses,
+                          ThreadPool& pool, const std::function<void(Index)>& visit) {
+  for_each_recorded_batch(train, pulses, [&](Range batch) {
+    std::vector<char> valid(batch.size());
+    pool.for_each(batch.size(),
+                  [&](Index i) { valid[i] = is_valid(train, windows, batch.begin + i) ? 1 : 0; });
+    for (Index i = 0; i < batch.size(); ++i) {
+      if (valid[i] != 0) visit(batch.begin + i);
+    }
+  });
+}
+
+std::vector<Range> finite_runs(const std::vector<Range>& runs, Range positions,
+                               const Complex64* samples) {
+  std::vector<Range> finite;
+  for (const Range run : runs) {
+    if (all_finite(samples + (run.begin - positions.begin), run.size())) {
+      finite.push_back(run);
+      continue;
+    }
+    for (Index at = run.begin; at < run.end; ++at) {
+      if (!all_finite(samples + (at - positions.begin), 1)) continue;
+      if (finite.empty() || finite.back().end != at) finite.push_back({at, at});
+      ++finite.back().end;
+    }
+  }
+  return finite;
+}
+
 void read_around_gates(const PulseTrain& train, Index pulse, Range delays, Complex64* out) {
   const Shape& shape = train.echo->shape();
   const Index start = train.echo_start(pulse);
@@ -39,9 +83,7 @@ void read_around_gates(const PulseTrain& train, Index pulse, Range delays, Compl
   std::fill_n(out, delays.size(), Complex64{});
   if (held.empty()) return;
   read_flat(*train.echo, held, out + (held.begin - wanted.begin));
-  if (all_finite(out, delays.size())) return;
-  std::replace_if(
-      out, out + delays.size(), [](Complex64 z) { return !all_finite(&z, 1); }, Complex64{});
+  zero_non_finite(out, delays.size());
 }
 
 double resolution_of(const Complex64* code, Index length) {

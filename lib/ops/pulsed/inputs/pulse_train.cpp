@@ -142,6 +142,8 @@ void cut_rows(PulseTrain& train, const Schedule& schedule) {
   train.echo_start = from_pulse(pulses.begin, every(echoes.length), window.begin);
   train.tx_start = from_pulse(pulses.begin, code_starts(codes), window.begin);
   train.time = every(period);
+  train.scheduled = {-pulses.begin, echoes.count - pulses.begin};
+  train.least_spacing = echoes.length;
   require_gates_inside(train, echoes.length - window.begin);
 }
 
@@ -201,6 +203,8 @@ void cut_stream(PulseTrain& train, const Schedule& schedule) {
   train.tx_start =
       schedule.tx_window ? train.echo_start : from_pulse(pulses.begin, code_starts(codes));
   train.time = from_pulse(pulses.begin, starts.at, -starts.at(pulses.begin));
+  train.scheduled = {-pulses.begin, starts.count - pulses.begin};
+  train.least_spacing = starts.least_spacing;
   if (!schedule.next_recorded_sample) return;
   const std::vector<Index>& delays = train.gates.delays;
   const Index nearest = window.begin + *std::min_element(delays.begin(), delays.end());
@@ -227,6 +231,9 @@ PulseTrain make_train(SourcePtr echo, SourcePtr tx, Gates gates, const Schedule&
   if (gates.delays.empty()) throw InputError("{} is given no range gates", echo->name());
   const bool stream = is_vector(echo->shape()) && (schedule.period || schedule.starts);
   PulseTrain train{.echo = std::move(echo), .tx = std::move(tx), .gates = std::move(gates)};
+  train.is_stream = stream;
+  train.echo_holds_tx = schedule.tx_window && train.tx == train.echo;
+  train.tx_offset = schedule.tx_window ? schedule.tx_window->begin : 0;
   stream ? cut_stream(train, schedule) : cut_rows(train, schedule);
   announce_reads(*train.tx, train.tx_start, train.pulse_count, train.code_length);
   announce_reads(*train.echo, train.echo_start, train.pulse_count,

@@ -26,6 +26,9 @@ struct Gates {
 /// The axis "ranges", with the gates as the user gave them.
 [[nodiscard]] Axis ranges_axis(const Gates& gates);
 
+struct Cleaning;
+class UsableSamples;
+
 /// Where the samples of each pulse are. Positions count a source's elements in row-major order,
 /// so that a row of a 2-D echo and a pulse of a stream are read alike.
 struct PulseTrain {
@@ -45,6 +48,18 @@ struct PulseTrain {
   /// The first pulse from this one on that may have been recorded, or pulse_count. Those before it
   /// lie in a gap and would read as NaN, so a long gap can be passed without reading it.
   std::function<Index(Index)> next_recorded = [](Index pulse) { return pulse; };
+
+  // For reading beyond the gates; see feed/pulse_places.hpp.
+  bool is_stream = false;
+  bool echo_holds_tx = false;  ///< They are one recording, so the code is among the echo's samples.
+  Index tx_offset = 0;         ///< From a pulse's start to its echo_start.
+  Range scheduled;             ///< All pulses of the input, chosen or not, in this train's numbers.
+  Index least_spacing = kHuge;  ///< Of their starts in `echo`.
+  /// Makes these positions of `echo` and a recorded `tx` count among the job's inputs.
+  std::function<void(Range)> will_also_read = [](Range /*positions*/) {};
+
+  std::shared_ptr<const UsableSamples> usable;  ///< Null if all are. The rest of `echo` is zero.
+  std::shared_ptr<const Cleaning> cleaning;     ///< Null if no period needs measuring.
 
   std::optional<double> sample_rate;  ///< Hz
   std::optional<double> carrier;      ///< Hz

@@ -246,6 +246,7 @@ PulseTrain PulsedOptions::open_file(Input& input) {
   }
   SourcePtr tx = schedule_.tx_window && tx_.empty() ? echo : require(input, "tx", tx_, kSamples);
   tx_ = input.location_of(tx);
+  if (schedule_.tx_window && tx_ == echo_) tx = echo;
   Gates gates = open_gates(input, std::nullopt);
   Schedule schedule = open_schedule(input, nullptr);
   if (!schedule.period && !is_vector(echo->shape())) {
@@ -314,6 +315,12 @@ PulseTrain PulsedOptions::open_recording(Input& input) {
     recording.will_read(*sent, {bounds.begin + train.tx_start(0),
                                 bounds.begin + train.tx_start(last) + train.code_length});
   }
+  train.echo_holds_tx = sent && tx_ == echo_;
+  train.will_also_read = [recording, echo, sent, bounds](Range positions) mutable {
+    const Range samples{bounds.begin + positions.begin, bounds.begin + positions.end};
+    recording.will_read(echo, samples);
+    if (sent) recording.will_read(*sent, samples);
+  };
   train.sample_rate = clock.rate();
   const Index into_pulse = schedule.tx_window ? schedule.tx_window->begin : 0;
   const Index begin = bounds.begin + train.echo_start(0) - into_pulse;

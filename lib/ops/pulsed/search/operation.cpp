@@ -1,6 +1,7 @@
 #include "ops/pulsed/search/detect/detector.hpp"
 #include "ops/pulsed/search/search.hpp"
 
+#include "ops/pulsed/cleaning/cleaning_options.hpp"
 #include "ops/pulsed/feed/periods.hpp"
 #include "ops/pulsed/inputs/pulsed_options.hpp"
 
@@ -12,12 +13,14 @@ class SearchTask final : public Task {
   void declare(OptionTable& table) override {
     options_.declare(table);
     pulses_.declare(table);
+    cleaning_.declare(table);
   }
 
   std::unique_ptr<Computation> open(Inputs& inputs) override {
     PulseTrain train = pulses_.open(inputs.only());
     grid_ = design_grid(train, options_);
     options_ = grid_->options;
+    cleaning_.open(train, options_.coherent, inputs.only());
     train_ = train;
     return make_search(std::move(train), *grid_);
   }
@@ -32,9 +35,11 @@ class SearchTask final : public Task {
     const auto gather = [this](PassContext& job) {
       return gather_detections(job, options_, detections_);
     };
-    return {{"detect", Pass::When::after_share, true, find},
-            {.name = "count pulses", .run = count_pulses},
-            {.name = "gather detections", .run = gather}};
+    std::vector<Pass> all{{"detect", Pass::When::after_share, true, find},
+                          {.name = "count pulses", .run = count_pulses},
+                          {.name = "gather detections", .run = gather}};
+    cleaning_.add_passes(all);
+    return all;
   }
 
   void recall_options(WrittenOutput& output) override {
@@ -45,6 +50,7 @@ class SearchTask final : public Task {
 
  private:
   PulsedOptions pulses_;
+  CleaningStage cleaning_{PulseSum::coherent};
   SearchOptions options_;
   std::optional<PulseTrain> train_;
   std::optional<SearchGrid> grid_;

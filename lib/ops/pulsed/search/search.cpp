@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "kernels/search/kernel.hpp"
 #include "ops/launch.hpp"
 #include "ops/pulsed/feed/fft_choice.hpp"
 #include "ops/pulsed/search/peak_finder.hpp"
@@ -44,15 +45,19 @@ class Search final : public Computation {
          {"flip_doppler", Index{grid_.options.flip_doppler ? 1 : 0}}});
     add(kPeakAcceleration, {{"long_name", "radial acceleration of the peak"}, {"units", "m s-2"}});
     add(kGateNoise, {{"long_name", "mean power over frequency"}, {"units", "echo units^2"}});
+    FindingsOutput::describe(periods_.train(), periods_.gates(), layout);
     return layout;
   }
 
   [[nodiscard]] Index depth() const override { return periods_.train().pulse_count; }
 
   [[nodiscard]] Footprint footprint(Tiling tiling, Device& device) const override {
+    Packing resident;
+    resident.add<std::byte>(make_finder(tiling.rows, device)->resident_bytes());
+    PulseFeed::reserve_for_cleaning(periods_, tiling, resident);
     return {.input = PulseFeed::input_bytes(periods_, tiling, InputFields(*this, tiling).packing),
-            .output = OutputFields(periods_, tiling.rows).packing.bytes(),
-            .resident = make_finder(tiling.rows, device)->resident_bytes()};
+            .output = OutputFields(periods_, {0, tiling.rows}).packing.bytes(),
+            .resident = resident.bytes()};
   }
 
   [[nodiscard]] Tiling preferred_tiling(Device& device, Index budget) const override {
@@ -84,6 +89,7 @@ class Search final : public Computation {
           compute(*finder,
                   {parts[i], accelerations, starts, middles[i], outputs_of(parts[i], rows, memory)},
                   memory, stream);
+          if (parts[i].last) finish_cleaning(parts[i], rows, memory, stream);
         }
       };
       if (index + 1 == step.steps_in_chunk) step.results = results_of(rows);
@@ -116,13 +122,15 @@ class Search final : public Computation {
   };
 
   struct OutputFields {
-    OutputFields(const Periods& periods, Index rows)
-        : pulses(packing.add<Index>(periods.most_periods(rows))) {
-      for (Field<float>& map : maps) map = packing.add<float>(rows);
+    OutputFields(const Periods& periods, Range rows)
+        : pulses(packing.add<Index>(periods.most_periods(rows.size()))),
+          findings(periods.train(), periods.gates(), rows, packing) {
+      for (Field<float>& map : maps) map = packing.add<float>(rows.size());
     }
 
     Packing packing;
     Field<Index> pulses;
+    FindingsOutput findings;
     std::array<Field<float>, kPeakMaps> maps;
   };
 
@@ -157,7 +165,7 @@ class Search final : public Computation {
 
   [[nodiscard]] PeakOutputs outputs_of(const PeriodPart& part, Range rows,
                                        const StepMemory& memory) const {
-    const OutputFields output(periods_, rows.size());
+    const OutputFields output(periods_, rows);
     const auto map = [&](PeakMap which) {
       return output.maps[which].in(memory.output) + part.first_row;
     };
@@ -182,12 +190,23 @@ class Search final : public Computation {
                               .pulses_out = to.pulses});
   }
 
+  void finish_cleaning(const PeriodPart& part, Range rows, const StepMemory& memory,
+                       Stream& stream) const {
+    OutputFields(periods_, rows)
+        .findings.store(part.findings, part.period, part.gates, memory, stream);
+    if (part.weight_stride == 0) return;
+    const PeakOutputs to = outputs_of(part, rows, memory);
+    launch(stream, ScalePeaksKernel{part.gate_scales.in(memory.input), part.gates.size(), to.power,
+                                    to.velocity, to.acceleration, to.noise});
+  }
+
   [[nodiscard]] std::vector<FinishedBlock> results_of(Range rows) const {
-    const OutputFields output(periods_, rows.size());
+    const OutputFields output(periods_, rows);
     std::vector<FinishedBlock> results{
         {{0, periods_.counted_by(rows), {0, 1}}, output.pulses.offset}};
     for (Index map = 0; map < kPeakMaps; ++map)
       results.push_back({{1 + map, rows, {0, 1}}, output.maps[map].offset});
+    output.findings.append_to(results);
     return results;
   }
 

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "ops/pulsed/cleaning/cleaning_options.hpp"
 #include "ops/pulsed/feed/periods.hpp"
 #include "ops/pulsed/inputs/pulsed_options.hpp"
 
@@ -23,20 +24,23 @@ class SpectrumTask final : public Task {
   void declare(OptionTable& table) override {
     options_.declare(table);
     pulses_.declare(table);
+    cleaning_.declare(table);
   }
 
   std::unique_ptr<Computation> open(Inputs& inputs) override {
     PulseTrain train = pulses_.open(inputs.only());
     options_.integrate = std::min(options_.integrate, train.pulse_count);
+    cleaning_.open(train, options_.integrate, inputs.only());
     options_.nfft = options_.nfft.value_or(divide_up(train.code_length, options_.decimation));
     return make_spectrum(std::move(train), options_);
   }
 
   std::vector<Pass> passes() override {
     std::vector<Pass> all{{.name = "count pulses", .run = count_pulses}};
+    cleaning_.add_passes(all);
     if (options_.snr) {
       all.push_back({.name = "snr", .run = [this](PassContext& job) {
-                       add_snr(job, options_.bin);
+                       add_snr(job, options_.bin, cleaning_.options().noise_window.has_value());
                        return Attributes();
                      }});
     }
@@ -51,6 +55,7 @@ class SpectrumTask final : public Task {
 
  private:
   PulsedOptions pulses_;
+  CleaningStage cleaning_{PulseSum::of_powers};
   SpectrumOptions options_;
 };
 

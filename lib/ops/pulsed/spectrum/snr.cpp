@@ -8,8 +8,9 @@ namespace {
 /// Small periods are taken several at a time.
 class SnrPass {
  public:
-  SnrPass(PassContext& job, Index bin)
+  SnrPass(PassContext& job, Index bin, bool measured)
       : job_(job),
+        measured_(measured ? job.output().open("noise_power") : nullptr),
         power_(job.output().open("power")),
         pulses_(job.output().open("pulses")),
         bin_(bin),
@@ -30,7 +31,7 @@ class SnrPass {
   void run() {
     for (Index i = 0; i < divide_up(periods_, at_once_); ++i) {
       const Range periods = piece({0, periods_}, at_once_, i);
-      measure_noise(periods);
+      measured_ ? read_noise(periods) : measure_noise(periods);
       write_ratios(periods);
     }
     sink_->close();
@@ -44,12 +45,22 @@ class SnrPass {
             .axes = {{"time", periods_}, {"range", gates_}, {"frequency", frequencies_}},
             .datasets = {{.name = "snr",
                           .axes = {"time", "range", "frequency"},
-                          .attributes = {{"long_name", "signal-to-noise ratio, linear"},
-                                         {"formula",
-                                          "power / noise - 1; noise is the median over range, "
-                                          "divided by that of a unit-mean gamma variable of shape "
-                                          "pulses * bin"},
-                                         {"units", "1"}}}}};
+                          .attributes = {
+                              {"long_name", "signal-to-noise ratio, linear"},
+                              {"formula",
+                               measured_ ? "power / noise_power - 1"
+                                         : "power / noise - 1; noise is the median over range, "
+                                           "divided by that of a unit-mean gamma variable of shape "
+                                           "pulses * bin"},
+                              {"units", "1"}}}}};
+  }
+
+  void read_noise(Range periods) {
+    std::vector<float> levels(periods.size());
+    read_flat(*measured_, periods, levels.data());
+    for (Index i = 0; i < periods.size(); ++i) {
+      std::fill_n(&noise_[i * frequencies_], frequencies_, levels[i]);
+    }
   }
 
   void measure_noise(Range periods) {
@@ -85,7 +96,7 @@ class SnrPass {
     for (Index i = 0; i < divide_up(all.size(), height); ++i) {
       job_.check_stop();
       const Range rows = piece(all, height, i);
-      const bool still_held = rows == all;
+      const bool still_held = !measured_ && rows == all;
       if (!still_held)
         read_flat(*power_, {rows.begin * frequencies_, rows.end * frequencies_}, values_.data());
       pool_.for_each_piece(rows.size(), divide_up(kValuesPerTask, frequencies_), [&](Range some) {
@@ -101,6 +112,7 @@ class SnrPass {
   }
 
   PassContext& job_;
+  SourcePtr measured_;
   SourcePtr power_;
   SourcePtr pulses_;
   Index bin_;
@@ -116,6 +128,6 @@ class SnrPass {
 
 }  // namespace
 
-void add_snr(PassContext& job, Index bin) { SnrPass(job, bin).run(); }
+void add_snr(PassContext& job, Index bin, bool measured) { SnrPass(job, bin, measured).run(); }
 
 }  // namespace gpuproc

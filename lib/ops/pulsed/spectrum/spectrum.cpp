@@ -68,6 +68,7 @@ class Spectrum final : public Computation {
                         {"nfft", kept_.nfft},
                         {"bin", kept_.width},
                         {"with_snr", Index{options_.snr ? 1 : 0}}}});
+    FindingsOutput::describe(periods_.train(), periods_.gates(), layout);
     if (options_.snr) layout.later_pass_bytes = capped_product(layout.rows, row_bytes().output);
     return layout;
   }
@@ -76,7 +77,7 @@ class Spectrum final : public Computation {
 
   [[nodiscard]] Footprint footprint(Tiling tiling, Device& device) const override {
     return {.input = PulseFeed::input_bytes(periods_, tiling, {}),
-            .output = OutputFields(*this, tiling.rows).packing.bytes(),
+            .output = OutputFields(*this, {0, tiling.rows}).packing.bytes(),
             .resident = Resident(*this, tiling, device).packing.bytes()};
   }
 
@@ -97,9 +98,10 @@ class Spectrum final : public Computation {
         for (const PeriodPart& part : parts) compute(part, rows, resident, memory, stream);
       };
       if (index + 1 == step.steps_in_chunk) {
-        const OutputFields output(*this, rows.size());
+        const OutputFields output(*this, rows);
         step.results = {{{0, periods_.counted_by(rows), {0, 1}}, output.pulses.offset},
                         {{1, rows, {0, kept_.count}}, output.power.offset}};
+        output.findings.append_to(step.results);
       }
       return step;
     };
@@ -111,12 +113,14 @@ class Spectrum final : public Computation {
 
  private:
   struct OutputFields {
-    OutputFields(const Spectrum& job, Index rows)
-        : pulses(packing.add<Index>(job.periods_.most_periods(rows))),
-          power(packing.add<float>(capped_product(rows, job.kept_.count))) {}
+    OutputFields(const Spectrum& job, Range rows)
+        : pulses(packing.add<Index>(job.periods_.most_periods(rows.size()))),
+          power(packing.add<float>(capped_product(rows.size(), job.kept_.count))),
+          findings(job.periods_.train(), job.periods_.gates(), rows, packing) {}
     Packing packing;
     Field<Index> pulses;
     Field<float> power;
+    FindingsOutput findings;
   };
 
   /// What stays in device memory. The periods of a chunk use it one after another.
@@ -127,6 +131,7 @@ class Spectrum final : public Computation {
           fft(job.kept_.nfft, !job.options_.no_fused, capped_product(gates, pulses), gates, device,
               packing),
           sums(packing.add<double>(gates * job.kept_.nfft)) {
+      PulseFeed::reserve_for_cleaning(job.periods_, tiling, packing);
       if (fft.path() != FftPath::fused) return;
       const Index length = job.periods_.train().code_length;
       fused_scratch = packing.add<Complex64>(
@@ -187,15 +192,18 @@ class Spectrum final : public Computation {
                                     .first = part.first});
     }
     if (!part.last) return;
-    const OutputFields output(*this, rows.size());
-    launch(stream,
-           MeanPowerKernel{.sums = sums,
-                           .gates = part.gates.size(),
-                           .kept = kept_,
-                           .pulses = part.valid,
-                           .power = output.power.in(memory.output) + part.first_row * kept_.count,
-                           .pulses_out = periods_.count_of(part.period, rows,
-                                                           output.pulses.in(memory.output))});
+    const OutputFields output(*this, rows);
+    output.findings.store(part.findings, part.period, part.gates, memory, stream);
+    launch(
+        stream,
+        MeanPowerKernel{
+            .sums = sums,
+            .gates = part.gates.size(),
+            .kept = kept_,
+            .pulses = part.valid,
+            .power = output.power.in(memory.output) + part.first_row * kept_.count,
+            .pulses_out = periods_.count_of(part.period, rows, output.pulses.in(memory.output)),
+            .gate_pulses = part.weight_stride > 0 ? part.findings.kept.in(memory.input) : nullptr});
   }
 
   Periods periods_;

@@ -36,8 +36,9 @@ struct SpectrumOptions {
 /// The range-frequency power map of each period. Throws UsageError if the options do not fit.
 [[nodiscard]] std::unique_ptr<Computation> make_spectrum(PulseTrain train, SpectrumOptions options);
 
-/// The pass that adds /snr. Each value of /power is a mean of `bin` frequencies.
-void add_snr(PassContext& job, Index bin);
+/// The pass that adds /snr. Each value of /power is a mean of `bin` frequencies. The noise is
+/// /noise_power if that was `measured`, and otherwise each frequency's median over the gates.
+void add_snr(PassContext& job, Index bin, bool measured);
 
 [[nodiscard]] Operation spectrum_operation();
 

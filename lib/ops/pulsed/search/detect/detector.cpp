@@ -61,8 +61,11 @@ class Detector {
       peaks[map].resize(gates_);
       read_flat(*maps_[map], rows, peaks[map].data());
     }
-    const auto is_finite = [](float value) { return std::isfinite(value); };
-    if (!std::ranges::all_of(peaks[kPeakPower], is_finite)) ++overflowed_;
+    // Where some samples are left out, NaN is a gate that has none.
+    const auto overflows = [this](float value) {
+      return train_.usable ? std::isinf(value) : !std::isfinite(value);
+    };
+    if (std::ranges::any_of(peaks[kPeakPower], overflows)) ++overflowed_;
     const bool screened = rows.size() == gates_ && !screen_.needs_samples(valid_pulses);
     if (screened && screen_.candidates(peaks, valid_pulses, nullptr).empty()) return nullptr;
     return std::make_unique<PeriodSearch>(train_, grid_, screen_, ffts_, period, valid_pulses,

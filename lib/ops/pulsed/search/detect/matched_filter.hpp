@@ -23,7 +23,7 @@ class MatchedFilter {
   /// Makes this track's echo the one that is matched.
   void follow(const Track& track);
   [[nodiscard]] const Track& track() const { return track_; }
-  /// A pulse's code, with the track's phase.
+  /// A pulse's code, with the track's phase; zero where the track's samples are not usable.
   [[nodiscard]] const Complex64* replica(Index pulse) const {
     return &replica_[pulse * period.length];
   }
@@ -40,6 +40,8 @@ class MatchedFilter {
   const Period& period;
 
  private:
+  void keep_usable();
+
   SampleWindow window_;
   Track track_;
   std::vector<Complex64> replica_;

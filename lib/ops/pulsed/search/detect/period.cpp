@@ -8,9 +8,10 @@
 namespace gpuproc::detect {
 
 Period::Period(const PulseTrain& recording, const SearchGrid& search, Index number, Index valid)
-    : train(recording),
+    : scheduled(piece({0, recording.pulse_count}, search.options.coherent, number)),
+      clean(recording, scheduled),
+      train(clean.train()),
       grid(search),
-      scheduled(piece({0, recording.pulse_count}, search.options.coherent, number)),
       length(recording.code_length),
       codes(valid * length) {
   std::optional<GateWindows> windows;

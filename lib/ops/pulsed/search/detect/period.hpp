@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ops/pulsed/cleaning/clean_period.hpp"
 #include "ops/pulsed/search/grid.hpp"
 
 /// Detection works on the host, on the undecimated samples of one period. Times and delays count
@@ -16,9 +17,10 @@ struct Period {
   /// From the first valid pulse's start to the last one's end.
   [[nodiscard]] Index span() const { return starts.back() - starts.front() + length; }
 
+  Range scheduled;
+  CleanPeriod clean;
   const PulseTrain& train;
   const SearchGrid& grid;
-  Range scheduled;
   Index length;                ///< Of a code.
   std::vector<Index> numbers;  ///< Of the valid pulses, in `train`.
   std::vector<Index> starts;   ///< After the first scheduled pulse.

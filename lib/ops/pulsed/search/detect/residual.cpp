@@ -1,5 +1,6 @@
 #include "ops/pulsed/search/detect/residual.hpp"
 
+#include "ops/pulsed/cleaning/usable_samples.hpp"
 #include "ops/pulsed/feed/pulse_samples.hpp"
 
 namespace gpuproc::detect {
@@ -38,6 +39,7 @@ void Residual::read(const Box& box, ElementType type, std::byte* out) const {
   auto* samples = reinterpret_cast<Complex64*>(out);
   const Index first = Runs(shape(), box).offset(0);
   const Range wanted{first, first + element_count(box.count)};
+  period_.clean.subtract(wanted, samples);
   const Index width = period_.length + 2 * Echo::kSkirt;
   for (const Echo& echo : echoes) {
     const Index pulses = length_of(echo.delays);
@@ -54,6 +56,7 @@ void Residual::read(const Box& box, ElementType type, std::byte* out) const {
       }
     }
   }
+  if (period_.train.usable) zero_outside(usable_runs(period_.train, wanted), wanted, samples);
 }
 
 PulseTrain Residual::train(std::vector<Index> delays) const {
@@ -67,7 +70,11 @@ PulseTrain Residual::train(std::vector<Index> delays) const {
           .echo_start = [&whole, first](Index pulse) { return whole.echo_start(first + pulse); },
           .tx_start = [length = period_.length](Index pulse) { return pulse * length; },
           .time = [&whole,
-                   first](Index pulse) { return whole.time(first + pulse) - whole.time(first); }};
+                   first](Index pulse) { return whole.time(first + pulse) - whole.time(first); },
+          .is_stream = whole.is_stream,
+          .tx_offset = whole.tx_offset,
+          .least_spacing = whole.least_spacing,
+          .usable = whole.usable};
 }
 
 const Complex64* SampleWindow::at(Index pulse, Index delay) {

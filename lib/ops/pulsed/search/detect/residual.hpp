@@ -15,7 +15,8 @@ struct Echo {
   std::vector<Complex64> samples;  ///< (pulses, code length + 2 * kSkirt); empty for no echo.
 };
 
-/// The recording, less the echoes that have been found in one period. Nothing is stored but those.
+/// The cleaned recording, less the echoes that have been found in one period. Nothing is stored but
+/// those.
 class Residual final : public Source {
  public:
   explicit Residual(const Period& period);

@@ -3,6 +3,8 @@
 #include <numeric>
 
 #include "kernels/pulsed/host_loops.hpp"
+#include "ops/pulsed/cleaning/usable_samples.hpp"
+#include "ops/pulsed/feed/pulse_places.hpp"
 #include "ops/pulsed/search/threshold.hpp"
 #include "ops/pulsed/statistics.hpp"
 
@@ -37,15 +39,24 @@ std::vector<float> Screen::mean_sample_powers(const Residual& samples) const {
   const GateWindows windows(train_.gates.delays, period.length);
   std::vector<Complex64> packed(windows.samples());
   std::vector<double> running(packed.size() + 1);
+  std::vector<Index> counts(windows.offsets().size());
   for (const Index number : period.numbers) {
-    windows.read(samples, train_.echo_start(number), packed.data());
+    const Index origin = train_.echo_start(number);
+    windows.read(samples, origin, packed.data());
+    const std::vector<Range> runs = usable_runs(
+        train_,
+        shifted({windows.stretches().front().begin, windows.stretches().back().end}, origin));
+    for (std::size_t gate = 0; gate < counts.size(); ++gate) {
+      for_each_overlap(runs, shifted({0, period.length}, origin + train_.gates.delays[gate]),
+                       [&](Range run) { counts[gate] += run.size(); });
+    }
     for (std::size_t i = 0; i < packed.size(); ++i) running[i + 1] += power(widened(packed[i]));
   }
   std::partial_sum(running.begin(), running.end(), running.begin());
   std::vector<float> means;
   for (const Index offset : windows.offsets()) {
     const double sum = running[offset + period.length] - running[offset];
-    means.push_back(static_cast<float>(sum / static_cast<double>(period.pulses() * period.length)));
+    means.push_back(static_cast<float>(sum / static_cast<double>(counts[means.size()])));
   }
   return means;
 }
