@@ -19,6 +19,7 @@ dependencies:
   - nlohmann_json
   - fftw
   - openblas
+  - libgdal-core
   - cairo
   - fonts-conda-forge
   # Cairo's pkg-config file asks for these.

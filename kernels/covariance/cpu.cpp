@@ -14,7 +14,7 @@ struct alignas(64) Strip {
 
 template <class Loader>
 GPUPROC_HOST_DEVICE void load_with(const Pixels& pixels, Range run, Strip& __restrict strip) {
-  constexpr int kElements = Loader::kOrder * Loader::kOrder;
+  constexpr int kElements = Loader::kElements;
   for (Index i = 0; i < run.size(); ++i) {
     const auto m = Loader::load(pixels, run.begin + i);
     GPUPROC_UNROLLED
@@ -24,14 +24,14 @@ GPUPROC_HOST_DEVICE void load_with(const Pixels& pixels, Range run, Strip& __res
 }
 
 template <class Loader>
-GPUPROC_VECTORISED void load_channels(const Pixels& pixels, Range run, Strip& __restrict strip) {
+GPUPROC_VECTORISED void load_contiguous(const Pixels& pixels, Range run, Strip& __restrict strip) {
   load_with<Loader>(pixels, run, strip);
 }
 
 void load(const Pixels& pixels, Range run, Strip& strip) {
   with_loader(pixels, [&]<class Loader>(Loader /*loader*/) {
-    if constexpr (Loader::kFromChannels) {
-      load_channels<Loader>(pixels, run, strip);
+    if constexpr (Loader::kContiguous) {
+      load_contiguous<Loader>(pixels, run, strip);
     } else {
       load_with<Loader>(pixels, run, strip);
     }
@@ -67,10 +67,8 @@ GPUPROC_VECTORISED void add_valid(const Strip& __restrict strip, int elements, I
   for (Index i = 0; i < count; ++i) sums.plane[elements + 1][i] += is_valid(span[i]) ? 1.0F : 0.0F;
 }
 
-int elements_of(const Pixels& pixels) { return order_of(pixels.kind) * order_of(pixels.kind); }
-
 void take_single_looks(const LookKernel& kernel, Index row, Range columns) {
-  const int elements = elements_of(kernel.pixels);
+  const int elements = elements_of(kernel.pixels.kind);
   const Index first = (row - kernel.rows.begin) * kernel.columns;
   Strip strip;
   load(kernel.pixels, {first + columns.begin, first + columns.end}, strip);
@@ -87,7 +85,7 @@ void take_single_looks(const LookKernel& kernel, Index row, Range columns) {
 
 /// Sums down the columns first, which vectorises, and then across each cell.
 void take_looks(const LookKernel& kernel, Index row, Range cells) {
-  const int elements = elements_of(kernel.pixels);
+  const int elements = elements_of(kernel.pixels.kind);
   const Extent looks = kernel.looks;
   const Index width = kernel.columns * looks.columns;
   const Index origin = (row - kernel.rows.begin) * looks.rows * width + cells.begin * looks.columns;
@@ -141,7 +139,7 @@ void interleave(const Strip& __restrict strip, Index count, float* __restrict ou
 }
 
 void store(const StoreKernel& kernel, Range run) {
-  const int elements = elements_of(kernel.pixels);
+  const int elements = elements_of(kernel.pixels.kind);
   Strip strip;
   load(kernel.pixels, run, strip);
   if (kernel.full) {

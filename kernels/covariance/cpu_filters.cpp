@@ -81,6 +81,14 @@ GPUPROC_VECTORISED void boxcar(const BoxcarKernel& kernel, Index row, Range colu
 }
 
 GPUPROC_VECTORISED void refined_lee(const RefinedLeeKernel& kernel, Index row, Range columns) {
+  // About half of a geocoded frame lies outside the swath.
+  const float* span = kernel.cells.at(kernel.elements, row) + columns.begin;
+  if (std::none_of(span, span + columns.size(), [](float value) { return value > 0; })) {
+    for (int e = 0; e < kernel.elements; ++e) {
+      std::fill_n(kernel.filtered.at(e, row) + columns.begin, columns.size(), kNaN);
+    }
+    return;
+  }
   RefinedLee<kFilterOverrun>(kernel, row, columns.begin).run(static_cast<int>(columns.size()));
 }
 

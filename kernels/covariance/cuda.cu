@@ -18,7 +18,7 @@ __device__ float sum_of_warp(float value) {
 /// A cell, one block of looks, takes one thread, or a whole warp if it is wide.
 template <class Loader>
 struct LookCell {
-  static constexpr int kElements = Loader::kOrder * Loader::kOrder;
+  static constexpr int kElements = Loader::kElements;
   LookKernel kernel;
   bool by_warp;
 
@@ -114,10 +114,7 @@ struct RefinedLeeCell {
 /// memory and leave in coalesced stores.
 template <class Loader>
 __global__ void __launch_bounds__(kThreads) store(const StoreKernel kernel) {
-  constexpr int kOrder = Loader::kOrder;
-  constexpr int kElements = kOrder * kOrder;
-  constexpr int kPitch = kElements | 1;  // Odd, against bank conflicts.
-  __shared__ float2 tile[kPitch * kThreads];
+  constexpr int kElements = Loader::kElements;
   const Index first = Index{blockIdx.x} * kThreads;
   const int count = min(Index{kThreads}, kernel.count - first);
   const int thread = threadIdx.x;
@@ -130,17 +127,22 @@ __global__ void __launch_bounds__(kThreads) store(const StoreKernel kernel) {
     }
     return;
   }
+  if constexpr (requires { m.at(0, 0); }) {
+    constexpr int kOrder = Loader::kOrder;
+    constexpr int kPitch = kElements | 1;  // Odd, against bank conflicts.
+    __shared__ float2 tile[kPitch * kThreads];
 #pragma unroll
-  for (int e = 0; e < kElements; ++e) {
-    const Complex64 value = m.at(e / kOrder, e % kOrder);
-    tile[thread * kPitch + e] = {value.re, value.im};
-  }
-  __syncthreads();
-  float2* out = reinterpret_cast<float2*>(kernel.output) + first * kElements;
+    for (int e = 0; e < kElements; ++e) {
+      const Complex64 value = m.at(e / kOrder, e % kOrder);
+      tile[thread * kPitch + e] = {value.re, value.im};
+    }
+    __syncthreads();
+    float2* out = reinterpret_cast<float2*>(kernel.output) + first * kElements;
 #pragma unroll
-  for (int pass = 0; pass < kElements; ++pass) {
-    const int i = pass * kThreads + thread;
-    if (i < count * kElements) __stcs(out + i, tile[i + i / kElements * (kPitch - kElements)]);
+    for (int pass = 0; pass < kElements; ++pass) {
+      const int i = pass * kThreads + thread;
+      if (i < count * kElements) __stcs(out + i, tile[i + i / kElements * (kPitch - kElements)]);
+    }
   }
 }
 
@@ -159,8 +161,9 @@ void run_on_cuda(const BoxcarKernel& kernel, CUstream_st* stream) {
   // With its margins, a strip then takes one pass of the block.
   const int width = std::max<Index>(kThreads - 2 * kernel.reach.columns, kThreads / 2);
   const Index strips = divide_up(kernel.image.columns, width);
-  auto* filter = boxcar<9>;
-  if (kernel.elements != 9) filter = kernel.elements == 4 ? boxcar<4> : boxcar<16>;
+  constexpr decltype(&boxcar<1>) kOfFew[]{boxcar<1>, boxcar<2>, boxcar<3>, boxcar<4>};
+  auto* filter = kernel.elements == 9 ? boxcar<9> : boxcar<16>;
+  if (kernel.elements <= 4) filter = kOfFew[kernel.elements - 1];
   filter<<<strips * kernel.rows.size(), kThreads, 0, stream>>>(kernel, width, strips);
 }
 

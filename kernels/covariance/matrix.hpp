@@ -16,11 +16,31 @@
 
 namespace gpuproc::polsar {
 
-enum class MatrixKind { c2, c3, t3, c4 };
+/// A diagonal matrix is made of intensities alone; its cross terms are unknown.
+enum class MatrixKind { c2, c3, t3, c4, diagonal1, diagonal2, diagonal3, diagonal4 };
+
+[[nodiscard]] GPUPROC_HOST_DEVICE constexpr bool is_diagonal(MatrixKind kind) {
+  return kind >= MatrixKind::diagonal1;
+}
+
+[[nodiscard]] constexpr MatrixKind diagonal_kind(int order) {
+  return static_cast<MatrixKind>(static_cast<int>(MatrixKind::diagonal1) + order - 1);
+}
 
 [[nodiscard]] GPUPROC_HOST_DEVICE constexpr int order_of(MatrixKind kind) {
+  if (is_diagonal(kind)) return static_cast<int>(kind) - static_cast<int>(MatrixKind::c4);
   if (kind == MatrixKind::c2) return 2;
   return kind == MatrixKind::c4 ? 4 : 3;
+}
+
+/// The real numbers that hold one matrix.
+[[nodiscard]] GPUPROC_HOST_DEVICE constexpr int elements_of(MatrixKind kind) {
+  return is_diagonal(kind) ? order_of(kind) : order_of(kind) * order_of(kind);
+}
+
+/// Which of those is the power of channel `i`.
+[[nodiscard]] GPUPROC_HOST_DEVICE constexpr int diagonal_element(MatrixKind kind, int i) {
+  return is_diagonal(kind) ? i : i * (order_of(kind) + 1);
 }
 
 constexpr int kMostElements = 16;
@@ -64,6 +84,19 @@ struct Matrix {
     GPUPROC_UNROLLED
     for (int e = 0; e < kElements; ++e) zero += 0 * element[e];
     return span() + zero;
+  }
+};
+
+template <int kOrder>
+struct Intensities {
+  static constexpr int kElements = kOrder;
+  float element[kElements];
+
+  [[nodiscard]] GPUPROC_HOST_DEVICE float span() const {
+    float sum = element[0];
+    GPUPROC_UNROLLED
+    for (int i = 1; i < kOrder; ++i) sum += element[i];
+    return sum;
   }
 };
 

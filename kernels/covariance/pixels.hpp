@@ -24,12 +24,17 @@ struct Pixels {
   MatrixKind kind;
   bool are_channels;
   MatrixKind stored_kind;  ///< Unless they are channels.
+
+  [[nodiscard]] GPUPROC_HOST_DEVICE float element(int e, Index pixel) const {
+    return data[placement.of(e, pixel)];
+  }
 };
 
 template <MatrixKind kKind>
 struct ChannelLoader {
   static constexpr int kOrder = order_of(kKind);
-  static constexpr bool kFromChannels = true;
+  static constexpr int kElements = kOrder * kOrder;
+  static constexpr bool kContiguous = true;  ///< Neighbouring pixels are neighbours in memory.
 
   GPUPROC_HOST_DEVICE static Complex64 channel(const Pixels& pixels, int index, Index pixel) {
     const float* plane = pixels.data + pixels.placement.offset[index];
@@ -67,13 +72,14 @@ struct ChannelLoader {
 template <int kStoredOrder, int kWantedOrder = kStoredOrder>
 struct MatrixLoader {
   static constexpr int kOrder = kWantedOrder;
-  static constexpr bool kFromChannels = false;
+  static constexpr int kElements = kOrder * kOrder;
+  static constexpr bool kContiguous = false;
 
   GPUPROC_HOST_DEVICE static Matrix<kOrder> load(const Pixels& pixels, Index pixel) {
     Matrix<kStoredOrder> m;
     GPUPROC_UNROLLED
     for (int e = 0; e < kStoredOrder * kStoredOrder; ++e) {
-      m.element[e] = pixels.data[pixels.placement.of(e, pixel)];
+      m.element[e] = pixels.element(e, pixel);
     }
     if constexpr (kOrder != 3) {
       return m;
@@ -88,11 +94,34 @@ struct MatrixLoader {
   GPUPROC_HOST_DEVICE static float span(const Matrix<kOrder>& m) { return m.checked_span(); }
 };
 
+/// Intensities always lie in dense planes.
+template <int kChannels>
+struct IntensityLoader {
+  static constexpr int kOrder = kChannels;
+  static constexpr int kElements = kChannels;
+  static constexpr bool kContiguous = true;
+
+  GPUPROC_HOST_DEVICE static Intensities<kOrder> load(const Pixels& pixels, Index pixel) {
+    Intensities<kOrder> m;
+    GPUPROC_UNROLLED
+    for (int e = 0; e < kOrder; ++e) m.element[e] = pixels.data[pixels.placement.offset[e] + pixel];
+    return m;
+  }
+
+  GPUPROC_HOST_DEVICE static float span(const Intensities<kOrder>& m) { return m.span(); }
+};
+
 /// Calls use(loader) with the loader that suits `pixels`.
 template <class Use>
 void with_loader(const Pixels& pixels, const Use& use) {
   const bool channels = pixels.are_channels;
-  if (pixels.kind == MatrixKind::c2) {
+  if (pixels.kind == MatrixKind::diagonal1) {
+    use(IntensityLoader<1>());
+  } else if (pixels.kind == MatrixKind::diagonal2) {
+    use(IntensityLoader<2>());
+  } else if (is_diagonal(pixels.kind)) {
+    pixels.kind == MatrixKind::diagonal3 ? use(IntensityLoader<3>()) : use(IntensityLoader<4>());
+  } else if (pixels.kind == MatrixKind::c2) {
     channels ? use(ChannelLoader<MatrixKind::c2>()) : use(MatrixLoader<2>());
   } else if (pixels.kind == MatrixKind::c4) {
     channels ? use(ChannelLoader<MatrixKind::c4>()) : use(MatrixLoader<4>());

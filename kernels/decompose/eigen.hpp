@@ -72,6 +72,12 @@ GPUPROC_HOST_DEVICE Jacobi rotate(const Jacobi& j) {
           cosine * j.v0 - sine * j.v1};
 }
 
+/// Four times the least eigenvalue over their sum; NaN for a matrix that is zero or not finite.
+GPUPROC_HOST_DEVICE float vegetation_index(const Jacobi& j) {
+  const float total = non_negative(j.d0) + non_negative(j.d1) + non_negative(j.d2);
+  return 4 * non_negative(smaller(smaller(j.d0, j.d1), j.d2)) / total;
+}
+
 struct HAAlpha {
   float entropy;
   float anisotropy;

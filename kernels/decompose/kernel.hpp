@@ -3,24 +3,38 @@
 #include "kernels/common/geometry.hpp"
 #include "kernels/covariance/pixels.hpp"
 
+/// Kernels that take one pixel at a time. Their matrices are stored ones, and not channels.
 namespace gpuproc::polsar {
 
-/// Maps from matrices. A product's planes are all null if it is not wanted.
-struct DecomposeKernel {
-  Pixels matrices;  ///< Dense planes. Only the span is defined for other than C3 and T3.
+/// The maps of one product.
+struct ProductKernel {
+  int product;  ///< Its place in products::Products.
+  Pixels matrices;
   Index count;
-  float* haalpha[3];    ///< Entropy, anisotropy, alpha.
-  float* freeman[3];    ///< Surface, double bounce, volume.
-  float* yamaguchi[4];  ///< The same, and helix.
-  float* pauli[3];
-  float* span[1];
-
-  [[nodiscard]] GPUPROC_HOST_DEVICE const float* plane(int element) const {
-    return matrices.data + matrices.placement.offset[element];
-  }
+  float trihedral_sign;  ///< That of Im C12 for a trihedral, in compact-pol data.
+  float* maps[4];
 };
 
-void run_on_cpu(const DecomposeKernel& kernel, ThreadPool& pool);
-void run_on_cuda(const DecomposeKernel& kernel, CUstream_st* stream);
+/// Turns C3 or T3 to the orientation at which T33 is least.
+struct DeorientKernel {
+  Pixels matrices;
+  Index count;
+  float* turned;  ///< Dense planes of the same kind; they may be those of `matrices`.
+  Index plane_pitch;
+  float* degrees;
+};
+
+/// Replaces powers by 10 log10 of them.
+struct DecibelKernel {
+  float* powers;
+  Index count;
+};
+
+void run_on_cpu(const ProductKernel& kernel, ThreadPool& pool);
+void run_on_cpu(const DeorientKernel& kernel, ThreadPool& pool);
+void run_on_cpu(const DecibelKernel& kernel, ThreadPool& pool);
+void run_on_cuda(const ProductKernel& kernel, CUstream_st* stream);
+void run_on_cuda(const DeorientKernel& kernel, CUstream_st* stream);
+void run_on_cuda(const DecibelKernel& kernel, CUstream_st* stream);
 
 }  // namespace gpuproc::polsar

@@ -35,6 +35,17 @@ GPUPROC_HOST_DEVICE float logarithm(float x) {
   return static_cast<float>(exponent) * std::numbers::ln2_v<float> + s * series;
 }
 
+/// 10 log10(power), with the library's answers at zero, below it and beyond the largest number.
+GPUPROC_HOST_DEVICE float decibels(float power) {
+  constexpr float kInfinity = std::numeric_limits<float>::infinity();
+  const bool subnormal = power < 0x1p-126F;
+  const float nats = logarithm(subnormal ? power * 0x1p32F : power) -
+                     (subnormal ? 32 * std::numbers::ln2_v<float> : 0);
+  const float of_positive = power < kInfinity ? nats * (10 * std::numbers::log10e_v<float>) : power;
+  const float of_others = power == 0 ? -kInfinity : kNaN;
+  return power > 0 ? of_positive : of_others;
+}
+
 /// atan2(y, x) in degrees, for x, y >= 0 and not both zero. Abramowitz and Stegun, 4.4.49.
 GPUPROC_HOST_DEVICE float angle_in_degrees(float y, float x) {
   const float t = smaller(x, y) / larger(x, y);

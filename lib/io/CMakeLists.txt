@@ -3,3 +3,15 @@ pkg_check_modules(DEFLATE REQUIRED IMPORTED_TARGET libdeflate)
 gpuproc_library(io PUBLIC gpuproc_core
   PRIVATE ${HDF5_LIBRARIES} ${HDF5_HL_LIBRARIES} PkgConfig::DEFLATE)
 target_include_directories(gpuproc_io SYSTEM PRIVATE ${HDF5_INCLUDE_DIRS})
+
+# GDAL is loaded on first use, under the versioned name of the one whose headers these are.
+find_path(GDAL_INCLUDE_DIR gdal.h PATH_SUFFIXES gdal REQUIRED)
+find_library(GDAL_LIBRARY gdal REQUIRED)
+file(REAL_PATH ${GDAL_LIBRARY} gdal_file)
+string(REGEX MATCH "libgdal\\.so\\.[0-9]+" gdal_soname ${gdal_file})
+get_filename_component(gdal_folder ${gdal_file} DIRECTORY)
+set(GPUPROC_GDAL_SONAME ${gdal_soname} CACHE INTERNAL "")
+file(GLOB gdal_sources CONFIGURE_DEPENDS gdal/*.cpp)
+set_source_files_properties(${gdal_sources} PROPERTIES COMPILE_OPTIONS "-isystem;${GDAL_INCLUDE_DIR}")
+set_source_files_properties(gdal/library.cpp PROPERTIES COMPILE_DEFINITIONS
+  "GPUPROC_GDAL_SONAME=\"${gdal_soname}\";GPUPROC_GDAL_DIR=\"${gdal_folder}\"")

@@ -56,6 +56,10 @@ class Container {
   [[nodiscard]] virtual SourcePtr open(const std::string& dataset, ReadOptions options) const = 0;
   /// The single numbers and texts attached to a dataset, a group or "/".
   [[nodiscard]] virtual Attributes attributes(const std::string& object) const = 0;
+  /// The dataset that holds each dimension's coordinates, or "", as far as the file says.
+  [[nodiscard]] virtual std::vector<std::string> axes_of(const std::string& /*dataset*/) const {
+    return {};
+  }
   /// Throws InputError if a file that was read from has changed since it was opened.
   virtual void verify_unchanged() const {}
 };

@@ -50,6 +50,8 @@ extern const Format kDigitalMetadata;
 extern const Format kSigmf;  // This and the next two are in samples/.
 extern const Format kNpy;
 extern const Format kRaw;
+extern const Format kRasters;  ///< This and the next are in gdal/.
+extern const Format kGeoTiff;
 extern const Format kHdf5;
 }  // namespace formats
 

@@ -45,6 +45,10 @@ class Input {
   [[nodiscard]] const std::string& location_of(const SourcePtr& source) const {
     return locations_.at(source);
   }
+  /// Each dataset that was found so far, with its file, in order.
+  [[nodiscard]] const std::vector<std::pair<const Container*, std::string>>& opened() const {
+    return opened_;
+  }
   /// A single real number: a dataset called `name`, or else an attribute of the root, or of a
   /// dataset that was found before, or of a group above one.
   [[nodiscard]] std::optional<double> scalar(const std::string& name, const std::string& flag);

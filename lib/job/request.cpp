@@ -124,6 +124,16 @@ std::unique_ptr<Task> Request::make_task() const {
   OptionTable table;
   task->declare(table);
   table.set(options);
+  // OUT's name asks for a GeoTIFF, unless --format asks for something that cannot be one.
+  const std::string ending = lower_case(output.path.extension().string());
+  const Option* format = table.find("format");
+  if ((ending == ".tif" || ending == ".tiff") && !output.in_memory() && format != nullptr &&
+      format->placeholder.ends_with("geotiff") &&
+      std::ranges::none_of(options, [](const auto& option) {
+        return option.first == "format" && lower_case(option.second) != "planes";
+      })) {
+    table.set("format", "geotiff");
+  }
   return task;
 }
 

@@ -46,6 +46,17 @@ std::vector<Point> feasible_outline() {
   return outline;
 }
 
+/// The same for two channels, whose eigenvectors have alphas of 0 and 90 degrees at the bounds.
+std::vector<Point> feasible_outline_of_pair() {
+  constexpr int kSteps = 400;
+  std::vector<Point> outline;
+  for (int i = 0; i <= kSteps; ++i) {
+    const Point of_three = point_of({1.0 * (kSteps - i), 1.0 * i, 0});
+    outline.push_back({of_three.x * std::log2(3), of_three.y});
+  }
+  return outline;
+}
+
 /// Small scenes get large bins, or each would hold a single pixel.
 Raster count_pixels(const Source& entropy, const Source& alpha) {
   const Extent size{entropy.shape()[0], entropy.shape()[1]};
@@ -102,7 +113,8 @@ Figure draw_h_alpha_plane(const Subject& subject, const EntropyAlphaPlane& datas
   const Ruler bar(
       logarithmic ? "log₁₀ of the pixels in a bin" : "Pixels in a bin", "",
       subject.options().limits.value_or(Interval{0, shown(std::max(counts.quantile(1), 10.0))}));
-  const std::vector<Point> outline = feasible_outline();
+  const bool of_pair = text_in(subject.file().attributes("/"), "matrix") == "C2";
+  const std::vector<Point> outline = of_pair ? feasible_outline_of_pair() : feasible_outline();
   figure.area({{0, 0}, {1, 0}, {1, 1}, {0, 1}}, kInfeasible);
   figure.area(outline, kPaper);
   figure.cells(counts.size, [&](Index row, Index column) -> std::optional<Colour> {
@@ -112,7 +124,7 @@ Figure draw_h_alpha_plane(const Subject& subject, const EntropyAlphaPlane& datas
   });
   figure.line(outline, kInk, 2);
   figure.colour_bar({ColourMap::sequential()}, bar);
-  draw_zones(figure);
+  if (!of_pair) draw_zones(figure);
   figure.key(kInfeasible, "Beyond the bounds");
   return figure;
 }

@@ -1,6 +1,7 @@
 #include "plot/subject.hpp"
 
 #include <cmath>
+#include <numbers>
 
 #include "core/error.hpp"
 #include "core/text.hpp"
@@ -24,8 +25,27 @@ std::string in_words(const std::string& name) {
 std::string symbol_of(const std::string& units) {
   if (units == "seconds") return "s";
   if (units == "meters" || units == "metres") return "m";
+  if (units.starts_with("degrees_")) return "degrees";
   return units == "1" ? "" : units;
 }
+
+/// Powers that an output holds in dB. They are drawn like any others.
+class LinearPowers final : public Source {
+ public:
+  explicit LinearPowers(const SourcePtr& decibels)
+      : Source({decibels->name(), decibels->shape(), decibels->encoding()}), decibels_(decibels) {}
+
+  void read(const Box& box, ElementType type, std::byte* out) const override {
+    std::vector<double> values(element_count(box.count));
+    read_box(*decibels_, box, values.data());
+    for (double& value : values) value = std::exp(value * std::numbers::ln10 / 10);
+    Decoder(native_encoding(ElementType::float64), type)(
+        reinterpret_cast<const std::byte*>(values.data()), length_of(values), out);
+  }
+
+ private:
+  SourcePtr decibels_;
+};
 
 }  // namespace
 
@@ -62,7 +82,8 @@ SourcePtr Subject::open(const std::string& name) const {
   if (find(name) == nullptr) throw error("has no numeric dataset /" + name);
   SourcePtr source = file_.open("/" + name, {});
   if (element_count(source->shape()) == 0) throw InputError("{} is empty", source->name());
-  return source;
+  if (text_in(file_.attributes("/" + name), "power_scale") != "dB") return source;
+  return std::make_shared<LinearPowers>(source);
 }
 
 SourcePtr Subject::open(const std::string& name, std::size_t rank) const {

@@ -143,12 +143,12 @@ def test_it_warns_only_if_nothing_was_averaged(gpuproc, rng):
     assert "averaged" not in gpuproc.process("decompose", source, "--looks", "2x2").log
 
 
-def test_dual_pol_data_has_only_a_span(gpuproc, rng):
+def test_dual_pol_data_has_a_span_and_no_quad_pol_products(gpuproc, rng):
     data = channels(rng, 6, 7, ("HH", "HV"))
     source = gpuproc.file(**data)
     out = gpuproc.process("decompose", source, "--products", "span")
     assert relative_error(out["span"], abs(data["HH"]) ** 2 + abs(data["HV"]) ** 2) < 2e-7
-    for product in "haalpha", "freeman", "yamaguchi", "pauli,span":
+    for product in "freeman", "yamaguchi", "pauli,span":
         assert "quad-pol" in gpuproc.refuses(2, "decompose", source, "--products", product)
     assert "quad-pol" in gpuproc.refuses(2, "covariance", source, "--matrix", "T3")
 
@@ -158,7 +158,7 @@ def test_refusals(gpuproc, rng):
     assert "yamaguchi" in gpuproc.refuses(2, "decompose", source, "--products", "cameron")
     assert "C4" in gpuproc.refuses(2, "decompose", source, "--matrix", "C4")
     planes = gpuproc.process("covariance", source, "--format", "planes").path
-    assert "matrices" in gpuproc.refuses(2, "decompose", planes, "--gain", "HH=2@0")
+    assert "matrices" in gpuproc.refuses(2, "decompose", planes, "--gain", "HV=2@0")
     with h5py.File(planes, "a") as file:
         del file["C33"]
     assert "/C33" in gpuproc.refuses(3, "decompose", planes)

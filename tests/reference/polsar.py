@@ -139,3 +139,44 @@ def yamaguchi(t):
     surface += shared / surface if surface > rest - surface else -shared / (rest - surface)
     surface = min(max(surface, 0), rest)
     return surface, rest - surface, volume, helix
+
+
+def dual_products(c2):
+    """By the eigenvalues and eigenvectors of C2 = (co, cross)."""
+    values, vectors = np.linalg.eigh(c2)
+    p = np.maximum(values / span(c2)[..., None], 1e-300)
+    co, cross = c2[..., 0, 0].real, c2[..., 1, 1].real
+    dop, q = p[..., 1] - p[..., 0], np.minimum(cross / co, 1)
+    angles = np.arctan2(abs(vectors[..., 1, :]), abs(vectors[..., 0, :]))
+    return {
+        "entropy": -(p * np.log2(p)).sum(-1),
+        "alpha": np.degrees((p * angles).sum(-1)),
+        "dop": dop,
+        "dprvi": 1 - dop * p[..., 1],
+        "rvi": 4 * cross / (co + cross),
+        "dprvic": 1 - (1 - q) / (1 + q) / (1 + q),
+    }
+
+
+def m_chi(c2, sign=1):
+    """From the wave's ellipticity chi; `sign` is that of Im C12 for a trihedral."""
+    polarised = dual_products(c2)["dop"] * span(c2)
+    sine = 2 * sign * c2[..., 0, 1].imag / polarised
+    return {
+        "mchi_surface": polarised * (1 + sine) / 2,
+        "mchi_double": polarised * (1 - sine) / 2,
+        "mchi_volume": span(c2) - polarised,
+    }
+
+
+def deorient(t3):
+    """The angle in degrees and the turned T3, by the axes of the real part of its lower block."""
+    major = np.linalg.eigh(t3[..., 1:, 1:].real)[1][..., 1]
+    double = np.arctan(major[..., 1] / major[..., 0])
+    c, s, zero = np.cos(double), np.sin(double), 0 * double
+    turn = np.moveaxis([[zero + 1, zero, zero], [zero, c, s], [zero, -s, c]], (0, 1), (-2, -1))
+    return np.degrees(double / 2), turn @ t3 @ turn.swapaxes(-1, -2)
+
+
+def diagonal(*intensities):
+    return np.stack(intensities, -1).astype(float)[..., None] * np.eye(len(intensities))

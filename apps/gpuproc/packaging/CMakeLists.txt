@@ -30,6 +30,9 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 # dpkg-shlibdeps sees neither a library that is loaded on first use nor the font of the pictures.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "libopenblas0, libcairo2, fonts-dejavu-core")
+# Only rasters need GDAL, which is large.
+string(REPLACE ".so." "" gdal_package ${GPUPROC_GDAL_SONAME})
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS ${gdal_package})
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS
   "bash-completion, hdf5-filter-plugin, hdf5-filter-plugin-blosc-serial, bitshuffle")
 include(CPack)

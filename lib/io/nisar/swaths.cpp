@@ -9,8 +9,11 @@
 namespace gpuproc {
 namespace {
 
+bool is_channel(const std::string& name) {
+  return std::set<std::string>{"HH", "HV", "VH", "VV", "RH", "RV", "LH", "LV"}.contains(name);
+}
+
 void fill(NisarSwath& swath, const Container& file) {
-  const std::set<std::string> channels{"HH", "HV", "VH", "VV", "RH", "RV", "LH", "LV"};
   const std::string prefix = swath.group + "/";
   for (const DatasetInfo& entry : file.entries()) {
     if (!entry.path.starts_with(prefix)) continue;
@@ -19,9 +22,13 @@ void fill(NisarSwath& swath, const Container& file) {
       const std::optional<Index> number = parse_integer(name.substr(kRanges.size()));
       if (number) swath.valid_ranges[*number] = entry.path;
     }
-    if (!channels.contains(name)) continue;
+    const bool is_term = swath.product == "GCOV" && is_covariance_term(name);
+    if (is_term) swath.terms[name] = entry.path;
+    if (swath.product == "GCOV" ? !is_term || !name.ends_with(name.substr(0, 2))
+                                : !is_channel(name))
+      continue;
     if (swath.channels.empty()) swath.shape = entry.shape;
-    swath.channels[name] = entry.path;
+    swath.channels[name.substr(0, 2)] = entry.path;
   }
 }
 
@@ -31,11 +38,14 @@ std::vector<NisarSwath> nisar_swaths(const Container& file) {
   std::vector<NisarSwath> swaths;
   for (const char band : {'L', 'S'}) {
     for (const char frequency : {'A', 'B'}) {
-      for (const char* product : {"RSLC", "SLC"}) {
-        const std::string parent = fmt::format("/science/{}SAR/{}/swaths", band, product);
+      for (const std::string product : {"RSLC", "SLC", "GSLC", "GCOV"}) {
+        const std::string root = fmt::format("/science/{}SAR/{}", band, product);
+        const std::string parent = root + (product.starts_with('G') ? "/grids" : "/swaths");
         const std::string group = fmt::format("{}/frequency{}", parent, frequency);
         NisarSwath swath{.band = band,
                          .frequency = frequency,
+                         .product = product == "SLC" ? "RSLC" : product,
+                         .root = root,
                          .group = group,
                          .azimuth_time = parent + "/zeroDopplerTime",
                          .slant_range = group + "/slantRange",
@@ -47,6 +57,10 @@ std::vector<NisarSwath> nisar_swaths(const Container& file) {
     }
   }
   return swaths;
+}
+
+bool is_covariance_term(const std::string& name) {
+  return name.size() == 4 && is_channel(name.substr(0, 2)) && is_channel(name.substr(2));
 }
 
 unsigned nisar_valid_bit(const std::string& channel) {
@@ -65,7 +79,7 @@ Json::Object describe_nisar(const Container& file) {
   for (const NisarSwath& swath : nisar_swaths(file)) {
     Json::Array channels;
     for (const auto& channel : swath.channels) channels.emplace_back(channel.first);
-    swaths.emplace_back(Json::Object{{"product", "NISAR RSLC"},
+    swaths.emplace_back(Json::Object{{"product", "NISAR " + swath.product},
                                      {"band", std::string(1, swath.band)},
                                      {"frequency", std::string(1, swath.frequency)},
                                      {"shape", Json::array_of(swath.shape)},

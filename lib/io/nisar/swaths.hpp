@@ -9,20 +9,28 @@
 
 namespace gpuproc {
 
-/// One sub-band of a NISAR RSLC product. It is made from the datasets that are really there,
+/// One sub-band of a NISAR product. It is made from the datasets that are really there,
 /// since a product's own list of channels may name absent ones.
 struct NisarSwath {
   char band = 'L';       ///< L or S.
   char frequency = 'A';  ///< A or B.
+  std::string product;   ///< RSLC, GSLC or GCOV.
+  std::string root;      ///< The product's group, above its images and its metadata.
   std::string group;
-  std::map<std::string, std::string> channels;  ///< From "HH" to its dataset.
+  std::map<std::string, std::string> channels;  ///< From "HH" to its dataset, or its power's.
+  std::map<std::string, std::string> terms;     ///< GCOV's, from "HHHV" to its dataset.
   Shape shape;                                  ///< Of the first channel.
   std::string azimuth_time;                     ///< Datasets, which may be absent.
   std::string slant_range;
   std::string sub_swath_count;
   std::string exception_mask;
   std::map<Index, std::string> valid_ranges;  ///< By sub-swath, from 1.
+
+  [[nodiscard]] bool is_geocoded() const { return product != "RSLC"; }
 };
+
+/// True for a name such as HHHV: the mean of one channel times the conjugate of another.
+[[nodiscard]] bool is_covariance_term(const std::string& name);
 
 /// The bit that is set in a uint16 exception mask where `channel` is valid; 0 if it has none.
 [[nodiscard]] unsigned nisar_valid_bit(const std::string& channel);

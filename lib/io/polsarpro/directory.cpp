@@ -3,8 +3,10 @@
 #include <fcntl.h>
 
 #include <sstream>
+#include <utility>
 
 #include "core/text.hpp"
+#include "io/gdal/coordinate_systems.hpp"
 #include "io/read/raw_source.hpp"
 #include "io/read/read_context.hpp"
 #include "io/text_file.hpp"
@@ -120,6 +122,33 @@ SourcePtr PolsarproDirectory::open(const std::string& dataset, ReadOptions /*opt
   const SourcePtr plane = open_plane(name, usual_type_of(name));
   const std::optional<ValidityMask> valid = name == kPolsarproMask ? std::nullopt : mask();
   return valid ? masked(plane, *valid) : plane;
+}
+
+Attributes PolsarproDirectory::attributes(const std::string& object) const {
+  if (object == "/") return polar_type() == "full" ? Attributes() : Attributes{{"matrix", "C2"}};
+  const auto scale = text_in(header(object.substr(1)).fields(), "power_scale");
+  return scale ? Attributes{{"power_scale", *scale}} : Attributes();
+}
+
+std::optional<Georeference> PolsarproDirectory::georeference(
+    const std::vector<std::string>& planes) const {
+  std::optional<Georeference> first;
+  std::string first_plane;
+  std::string last_fields;
+  for (const std::string& plane : planes) {
+    const Attributes fields = header(plane).fields();
+    const std::string map_info = text_in(fields, "map_info").value_or("");
+    const std::string said = map_info + text_in(fields, "coordinate_system_string").value_or("");
+    if (map_info.empty() || std::exchange(last_fields, said) == said) continue;
+    const fs::path image = path_ / (plane + ".bin");
+    const std::optional<Georeference> own = envi_georeference(image);
+    if (first_plane.empty()) {
+      first = own;
+      first_plane = image;
+    }
+    require_same_grid(first_plane, first, image, own, {shape_[0], shape_[1]});
+  }
+  return first;
 }
 
 EnviHeader PolsarproDirectory::header(const std::string& plane) const {

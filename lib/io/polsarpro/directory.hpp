@@ -4,6 +4,7 @@
 #include <string>
 
 #include "io/container.hpp"
+#include "io/map/georeference.hpp"
 #include "io/polsarpro/envi_header.hpp"
 #include "io/read/validity_mask.hpp"
 
@@ -26,7 +27,7 @@ class PolsarproDirectory final : public Container {
   [[nodiscard]] const std::vector<DatasetInfo>& entries() const override { return entries_; }
   /// A plane, with NaN where the mask says that it is invalid.
   [[nodiscard]] SourcePtr open(const std::string& dataset, ReadOptions options) const override;
-  [[nodiscard]] Attributes attributes(const std::string& /*object*/) const override { return {}; }
+  [[nodiscard]] Attributes attributes(const std::string& object) const override;
 
   [[nodiscard]] const Shape& shape() const { return shape_; }
   /// A value of config.txt, in lower case; empty if it has no such `key`.
@@ -40,6 +41,9 @@ class PolsarproDirectory final : public Container {
   /// if it is missing, or if its size, its header and config.txt disagree.
   [[nodiscard]] SourcePtr open_plane(const std::string& plane, ElementType type) const;
   [[nodiscard]] std::optional<ValidityMask> mask() const;
+  /// That of the `planes`' headers. Throws InputError if they lie on different grids.
+  [[nodiscard]] std::optional<Georeference> georeference(
+      const std::vector<std::string>& planes) const;
   [[nodiscard]] EnviHeader header(const std::string& plane) const;
 
  private:

@@ -8,6 +8,7 @@
 #include <span>
 
 #include "core/text.hpp"
+#include "io/gdal/coordinate_systems.hpp"
 #include "io/polsarpro/directory.hpp"
 
 namespace gpuproc {
@@ -16,7 +17,7 @@ namespace {
 std::string config_text(const Layout& layout) {
   const std::string matrix = text_in(layout.attributes, "matrix").value_or("");
   const std::string channels = text_in(layout.attributes, "channels").value_or("");
-  const std::string type = matrix == "C2" ? dual_polar_type(channels) : "full";
+  const std::string type = matrix.starts_with("C2") ? dual_polar_type(channels) : "full";
   return fmt::format("Nrow\n{1}\n{0}\nNcol\n{2}\n{0}\nPolarCase\n{3}\n{0}\nPolarType\n{4}\n",
                      "---------", layout.axis("row").size, layout.axis("column").size,
                      matrix == "C4" ? "bistatic" : "monostatic", type);
@@ -32,7 +33,7 @@ std::string header_text(const Layout& layout, const std::string& plane) {
   std::string text = fmt::format(
       "ENVI\ndescription = {{Written by gpuproc}}\nsamples = {}\nlines = {}\nbands = 1\n"
       "header offset = 0\nfile type = ENVI Standard\ndata type = 4\ninterleave = bsq\n"
-      "byte order = {}\nband names = {{{}}}\nlooks = {:.0f}\n",
+      "byte order = {}\nband names = {{{}}}\nlooks = {}\n",
       layout.axis("column").size, layout.axis("row").size,
       std::endian::native == std::endian::big ? 1 : 0, plane,
       number_in(layout.attributes, "looks").value_or(1));
@@ -71,14 +72,18 @@ class PolsarproSink final : public Sink {
       file->write(0, length_of(text), reinterpret_cast<const std::byte*>(text.data()));
       file->close();
     };
-    const auto create_plane = [&](const std::string& name) {
-      write_text(name + ".bin.hdr", header_text(layout, name));
+    const std::optional<Georeference> georeference = Georeference::in(layout.attributes);
+    const std::string map_fields = georeference ? envi_map_fields(*georeference) : "";
+    const auto create_plane = [&](const std::string& name, const Attributes& attributes = {}) {
+      const char* scale = attributes.contains("power_scale") ? "power scale = dB\n" : "";
+      write_text(name + ".bin.hdr", header_text(layout, name) + map_fields + scale);
       std::unique_ptr<PosixFile> plane = create(name + ".bin");
       plane->reserve(0, layout.rows * columns_ * kValueBytes);
       return plane;
     };
     write_text("config.txt", config_text(layout));
-    for (const Dataset& plane : layout.datasets) planes_.push_back(create_plane(plane.name));
+    for (const Dataset& plane : layout.datasets)
+      planes_.push_back(create_plane(plane.name, plane.attributes));
     if (holds_matrices(layout)) mask_ = create_plane(kPolsarproMask);
   }
 

@@ -51,12 +51,17 @@ fs::path temporary_for(fs::path lock_path, const std::string& token) {
 /// Where an old directory waits, on file systems that cannot exchange two names.
 fs::path displaced_for(fs::path temporary) { return temporary.replace_extension("old"); }
 
+fs::path scratch_for(fs::path temporary) { return temporary.replace_extension("work"); }
+
 void remove_temporary(const fs::path& temporary) noexcept {
   std::error_code error;
-  // On a signal, other threads may still be adding files to a directory.
-  for (int attempt = 0; attempt < 64; ++attempt) {
-    fs::remove_all(temporary, error);
-    if (error != std::errc::directory_not_empty) break;
+  // On a signal, other threads may still be adding files to a directory, or removing them.
+  for (const fs::path& path : {temporary, scratch_for(temporary)}) {
+    for (int attempt = 0; attempt < 64; ++attempt) {
+      fs::remove_all(path, error);
+      if (error != std::errc::directory_not_empty && error != std::errc::no_such_file_or_directory)
+        break;
+    }
   }
   fs::remove_all(displaced_for(temporary), error);
 }
@@ -224,6 +229,12 @@ void StagedPath::publish(const std::vector<fs::path>& obsolete) {
   remove_obsolete(journal, target_);
   const std::scoped_lock guard(staged_mutex);
   journal_.clear();
+}
+
+fs::path StagedPath::make_scratch() const {
+  fs::path scratch = scratch_for(temporary_);
+  if (mkdir(scratch.c_str(), 0777) != 0) fail();
+  return scratch;
 }
 
 void StagedPath::fail() const {

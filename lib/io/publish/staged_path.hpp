@@ -41,6 +41,10 @@ class StagedPath {
   /// A file that the caller is to create, or an empty directory.
   [[nodiscard]] const std::filesystem::path& temporary() const { return temporary_; }
 
+  /// Makes a directory for a writer's working files, which is cleared up with the temporary. Hold
+  /// delay_abandoning(). Throws OutputError.
+  [[nodiscard]] std::filesystem::path make_scratch() const;
+
   [[nodiscard]] bool will_sync() const { return options_.sync; }
 
   /// Then removes the target's `obsolete` parts; if this run is killed first, the next one does.

@@ -21,8 +21,19 @@ bool insert(std::map<Index, Index>& runs, Index number) {
 
 }  // namespace
 
+void Holes::expect_in(const std::string& dataset) {
+  const std::scoped_lock lock(mutex_);
+  expected_.insert(dataset);
+}
+
+bool Holes::are_expected_in(const std::string& dataset) {
+  const std::scoped_lock lock(mutex_);
+  return expected_.contains(dataset);
+}
+
 bool Holes::add(const std::string& dataset, Index total_bytes, Index unwritten_bytes) {
   const std::scoped_lock lock(mutex_);
+  if (expected_.contains(dataset)) return false;
   return datasets_.emplace(dataset, Tally{total_bytes, unwritten_bytes}).second;
 }
 
@@ -38,6 +49,7 @@ void Holes::will_read(const std::string& dataset, double share) {
 void Holes::did_read(const std::string& dataset, Index hole, Index hole_bytes, Index bytes) {
   if (unlimited_) return;
   const std::scoped_lock lock(mutex_);
+  if (expected_.contains(dataset)) return;
   Tally& tally = datasets_.at(dataset);
   if (tally.counted >= tally.unwritten) return;
   if (insert(tally.seen, hole)) tally.touched += hole_bytes;

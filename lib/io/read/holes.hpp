@@ -2,6 +2,7 @@
 
 #include <map>
 #include <mutex>
+#include <set>
 #include <string>
 
 #include "core/index.hpp"
@@ -13,6 +14,11 @@ namespace gpuproc {
 class Holes {
  public:
   explicit Holes(bool unlimited) : unlimited_(unlimited) {}
+
+  /// Says, before it is opened, that a dataset's holes are by design: they mean no data, and count
+  /// against no limit.
+  void expect_in(const std::string& dataset);
+  [[nodiscard]] bool are_expected_in(const std::string& dataset);
 
   /// Makes a dataset known. True the first time.
   bool add(const std::string& dataset, Index total_bytes, Index unwritten_bytes);
@@ -38,6 +44,7 @@ class Holes {
   bool unlimited_;
   std::mutex mutex_;
   std::map<std::string, Tally> datasets_;
+  std::set<std::string> expected_;
   Index counted_ = 0;
 };
 

@@ -27,8 +27,8 @@ class Masked final : public Source {
 }  // namespace
 
 void ValidityMask::for_each_invalid(const Box& box, const std::function<void(Range)>& visit) const {
-  const auto is_valid = [wanted = bits](float flags) {
-    if (wanted == 0) return flags > 0 || flags < 0;
+  const auto is_valid = [wanted = bits, other = also_invalid](float flags) {
+    if (wanted == 0) return (flags > 0 || flags < 0) && flags != other;
     return flags >= 0 && flags < 0x1p24F && (static_cast<unsigned>(flags) & wanted) == wanted;
   };
   std::vector<float> flags;

@@ -11,6 +11,7 @@ struct ValidityMask {
   SourcePtr source;
   /// Those that must all be set in a valid pixel. Without any, every value but 0 is valid.
   unsigned bits = 0;
+  float also_invalid = 0;
 
   /// Visits each stretch of invalid pixels in `box`, as positions in its row-major order.
   void for_each_invalid(const Box& box, const std::function<void(Range)>& visit) const;

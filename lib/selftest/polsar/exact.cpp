@@ -118,20 +118,25 @@ ExactImage exact_matrices(const Scene& scene, const Averaging& averaging) {
   if (!averaging.averages()) return single_looks(scene, averaging.kind);
   const ExactImage cells = looked(single_looks(scene, averaging.kind), averaging.looks);
   ExactImage filtered = cells;
-  const Index reach = averaging.window / 2;
+  const Index reach = averaging.window.rows / 2;
+  const Index wide = averaging.window.columns / 2;
+  const auto in_window = [&](Index down, Index right) {
+    return std::abs(down) <= reach && std::abs(right) <= wide;
+  };
   for (Index i = 0; i < length_of(cells.pixels); ++i) {
     if (!(span_of(cells.pixels[i]) > 0)) continue;
     const Index row = i / cells.shape.columns;
     const Index column = i % cells.shape.columns;
-    filtered.pixels[i] = averaging.filter == Filter::boxcar
-                             ? mean_of(valid_near(cells, row, column, reach, all), cells.order)
-                             : refined_lee(cells, row, column, reach,
-                                           double(averaging.looks.rows * averaging.looks.columns));
+    filtered.pixels[i] =
+        averaging.filter == Filter::boxcar
+            ? mean_of(valid_near(cells, row, column, std::max(reach, wide), in_window), cells.order)
+            : refined_lee(cells, row, column, reach,
+                          double(averaging.looks.rows * averaging.looks.columns));
   }
   return filtered;
 }
 
-std::array<double, 3> exact_h_a_alpha(const ExactMatrix& t3) {
+std::array<double, 3> exact_eigenvalues(const ExactMatrix& t3) {
   ExactMatrix t = t3;
   for (Exact& value : t) value /= span_of(t3);
   const double a = t[0].real();
@@ -142,14 +147,22 @@ std::array<double, 3> exact_h_a_alpha(const ExactMatrix& t3) {
                              b * std::norm(t[2]) - c * std::norm(t[1]);
   const double radius = std::sqrt(1 - 3 * minors) / 3;
   const double angle = std::acos((2.0 / 27 - minors / 3 + determinant) / 2 / std::pow(radius, 3));
-  std::array<double, 3> p{};  // Largest first.
+  std::array<double, 3> p{};
   for (int i = 0; i < 3; ++i) {
     p[i] = 1.0 / 3 + 2 * radius * std::cos((angle - 2 * std::numbers::pi * i) / 3);
   }
+  return p;
+}
+
+std::array<double, 3> exact_h_a_alpha(const ExactMatrix& t3) {
+  const std::array<double, 3> p = exact_eigenvalues(t3);
+  const double span = span_of(t3);
+  const double b = t3[4].real() / span;
+  const double c = t3[8].real() / span;
   std::array<double, 3> result{0, (p[1] - p[2]) / (p[1] + p[2]), 0};
   for (int i = 0; i < 3; ++i) {
     // The squared first component of an eigenvector, from the minor without the first axis.
-    const double square = ((p[i] - b) * (p[i] - c) - std::norm(t[5])) /
+    const double square = ((p[i] - b) * (p[i] - c) - std::norm(t3[5] / span)) /
                           ((p[i] - p[(i + 1) % 3]) * (p[i] - p[(i + 2) % 3]));
     result[0] -= p[i] * std::log(p[i]) / std::log(3);
     result[2] += p[i] * std::acos(std::sqrt(square)) * 180 / std::numbers::pi;

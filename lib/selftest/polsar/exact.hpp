@@ -20,7 +20,10 @@ struct ExactImage {
 /// The mean matrices of a scene of two or four channels, without a crop.
 [[nodiscard]] ExactImage exact_matrices(const Scene& scene, const Averaging& averaging);
 
-/// Entropy, anisotropy and alpha, by the characteristic cubic.
+/// Their shares of the span, largest first, by the characteristic cubic.
+[[nodiscard]] std::array<double, 3> exact_eigenvalues(const ExactMatrix& t3);
+
+/// Entropy, anisotropy and alpha.
 [[nodiscard]] std::array<double, 3> exact_h_a_alpha(const ExactMatrix& t3);
 
 }  // namespace gpuproc::polsar

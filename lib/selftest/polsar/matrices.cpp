@@ -17,9 +17,10 @@ struct Case {
   [[nodiscard]] RunOptions run() const { return {.chunking = {.rows = chunk_rows}}; }
 
   [[nodiscard]] std::string name(const char* command) const {
-    return fmt::format("{} {} {}x{}, looks {}x{}, {} {}", command, to_string(averaging.kind),
+    return fmt::format("{} {} {}x{}, looks {}x{}, {} {}x{}", command, to_string(averaging.kind),
                        shape.rows, shape.columns, averaging.looks.rows, averaging.looks.columns,
-                       averaging.filter == Filter::boxcar ? "boxcar" : "Lee", averaging.window);
+                       averaging.filter == Filter::boxcar ? "boxcar" : "Lee", averaging.window.rows,
+                       averaging.window.columns);
   }
 };
 
@@ -67,8 +68,8 @@ double covariance_error(const Case& sizes, Device& device) {
 double decompose_error(const Case& sizes, Device& device) {
   const Scene scene = random_scene(sizes);
   const auto output = run_guarded(
-      *make_decompose(scene, sizes.averaging, {Product::haalpha, Product::pauli, Product::span}),
-      device, sizes.run());
+      *make_decompose(scene, sizes.averaging, {.products = {"haalpha", "pauli", "span"}}), device,
+      sizes.run());
   Averaging as_t3 = sizes.averaging;
   as_t3.kind = MatrixKind::t3;
   const ExactImage expected = exact_matrices(scene, as_t3);
@@ -90,10 +91,94 @@ double decompose_error(const Case& sizes, Device& device) {
   return error.value();
 }
 
+/// The products of C2 by its eigenvalues, with the m-chi powers in dB.
+double dual_pol_error(const Case& sizes, Device& device) {
+  const Scene scene = random_scene(sizes);
+  Averaging averaging = sizes.averaging;
+  averaging.decibels = true;
+  const Decomposition all{{"haalpha", "dop", "dprvi", "rvi", "dprvic", "mchi", "span"}, -1};
+  const auto output = run_guarded(*make_decompose(scene, averaging, all), device, sizes.run());
+  const ExactImage expected = exact_matrices(scene, averaging);
+  RelativeError error;
+  for (std::size_t pixel = 0; pixel < expected.pixels.size(); ++pixel) {
+    const auto actual = [&](const char* name) -> double {
+      return output->values<float>(name)[pixel];
+    };
+    const auto linear = [&](const char* name) { return std::pow(10, actual(name) / 10); };
+    const ExactMatrix& c = expected.pixels[pixel];
+    const double span = (c[0] + c[3]).real();
+    const double dop = std::sqrt(1 - 4 * (c[0] * c[3] - c[1] * c[2]).real() / (span * span));
+    const double p = (1 + dop) / 2;
+    const double first = std::atan2(p * span - c[0].real(), std::abs(c[1])) * 2 / std::numbers::pi;
+    const double q = std::min(c[3].real() / c[0].real(), 1.0);
+    error.add(actual("entropy"), -p * std::log2(p) - (1 - p) * std::log2(1 - p));
+    error.add(actual("alpha") / 90, p * first + (1 - p) * (1 - first));
+    error.add(actual("dop"), dop);
+    error.add(actual("dprvi"), 1 - dop * p);
+    error.add(actual("rvi"), 4 * c[3].real() / span);
+    error.add(actual("dprvic"), q * (q + 3) / ((q + 1) * (q + 1)));
+    error.add(linear("mchi_surface"), dop * span / 2 - c[1].imag());
+    error.add(linear("mchi_double"), dop * span / 2 + c[1].imag());
+    error.add(linear("mchi_volume"), (1 - dop) * span);
+    error.add(linear("span"), span);
+  }
+  return error.value();
+}
+
+/// Turning T3 leaves the eigenvalues of its lower block's real part on the diagonal.
+double deorient_error(const Case& sizes, Device& device) {
+  const Scene scene = random_scene(sizes);
+  Averaging averaging = sizes.averaging;
+  averaging.deorient = true;
+  const auto output = run_guarded(*make_decompose(scene, averaging, {.products = {"pauli", "rvi"}}),
+                                  device, sizes.run());
+  averaging.kind = MatrixKind::t3;
+  const ExactImage expected = exact_matrices(scene, averaging);
+  RelativeError error;
+  for (std::size_t pixel = 0; pixel < expected.pixels.size(); ++pixel) {
+    const auto actual = [&](const char* name) -> double {
+      return output->values<float>(name)[pixel];
+    };
+    const ExactMatrix& t = expected.pixels[pixel];
+    const Exact tilt{(t[4] - t[8]).real() / 2, t[5].real()};
+    error.add(actual("pauli_double"), (t[4] + t[8]) / 2.0 + std::abs(tilt));
+    error.add(actual("pauli_volume"), (t[4] + t[8]) / 2.0 - std::abs(tilt));
+    error.add(std::polar(std::abs(tilt), actual("orientation") * std::numbers::pi / 45), tilt);
+    error.add(actual("rvi"), 4 * exact_eigenvalues(t)[2]);
+  }
+  return error.value();
+}
+
+/// Intensities alone must be averaged as the diagonal of their channels' matrices is.
+double diagonal_error(const Case& sizes, Device& device) {
+  const Scene channels = random_scene(sizes);
+  const int order = order_of(sizes.averaging.kind);
+  Averaging averaging = sizes.averaging;
+  averaging.kind = diagonal_kind(order);
+  Scene scene{.matrices = StoredMatrices{averaging.kind, MatrixFormat::planes}};
+  for (const Polarisation& channel : channels.channels) {
+    std::vector<float> powers;
+    for (const Complex64 value : read_all<Complex64>(*channel.source))
+      powers.push_back(power(value));
+    scene.matrices->arrays.push_back(memory_source("power", channel.source->shape(), powers));
+  }
+  const auto output =
+      run_guarded(*make_covariance(scene, averaging, MatrixFormat::planes), device, sizes.run());
+  const ExactImage expected = exact_matrices(channels, sizes.averaging);
+  RelativeError error;
+  for (Index i = 0; i < order; ++i) {
+    const auto actual = output->values<float>(fmt::format("C{0}{0}", i + 1));
+    for (std::size_t pixel = 0; pixel < expected.pixels.size(); ++pixel) {
+      error.add(actual[pixel], expected.pixels[pixel][i * (order + 1)].real());
+    }
+  }
+  return error.value();
+}
+
 /// Builds matrices from the scattering models with known powers, and asks for the powers back.
-double model_error(Product product, Device& device) {
+double model_error(const std::string& product, Device& device) {
   constexpr Index kPixels = 259;
-  const bool with_helix = product == Product::yamaguchi;
+  const bool with_helix = product == "yamaguchi";
   const std::vector<Complex64> random = random_samples(4 * kPixels, 7);
   std::vector<std::array<double, 4>> powers(kPixels);
   std::vector<Complex64> t3(9 * kPixels);
@@ -113,7 +198,7 @@ double model_error(Product product, Device& device) {
                         StoredMatrices{.kind = MatrixKind::t3,
                                        .arrays = {memory_source("T", {1, kPixels, 3, 3}, t3)},
                                        .looks = 2}};
-  const auto output = run_guarded(*make_decompose(scene, {}, {product}), device);
+  const auto output = run_guarded(*make_decompose(scene, {}, {.products = {product}}), device);
   RelativeError error;
   for (std::size_t i = 0; i < output->layout().datasets.size(); ++i) {
     const auto actual = output->values<float>(output->layout().datasets[i].name);
@@ -135,29 +220,43 @@ Checks covariance_checks() {
            {{5, 67}, {.kind = MatrixKind::c2}},
            {{23, 523}, {.looks = {3, 2}}, 2},
            {{4, 601}, {.kind = MatrixKind::c2, .looks = {2, 300}}},
-           {{9, 190}, {.looks = {1, 17}, .window = 3}, 4},
-           {{11, 531}, {.kind = MatrixKind::t3, .window = 7}, 1},
-           {{2, 270}, {.kind = MatrixKind::c2, .window = 255}},
-           {{27, 21}, {.kind = MatrixKind::c4, .looks = {2, 1}, .window = 3}, 3},
-           {{19, 37}, {.filter = kLee, .window = 7}, 2},
-           {{26, 35}, {.kind = MatrixKind::c2, .looks = {2, 1}, .filter = kLee, .window = 11}}}) {
+           {{9, 190}, {.looks = {1, 17}, .window = {3, 3}}, 4},
+           {{11, 531}, {.kind = MatrixKind::t3, .window = {7, 7}}, 1},
+           {{2, 270}, {.kind = MatrixKind::c2, .window = {255, 255}}},
+           {{27, 21}, {.kind = MatrixKind::c4, .looks = {2, 1}, .window = {3, 3}}, 3},
+           {{12, 67}, {.kind = MatrixKind::c2, .window = {7, 3}}, 2},
+           {{19, 37}, {.filter = kLee, .window = {7, 7}}, 2},
+           {{26, 35},
+            {.kind = MatrixKind::c2, .looks = {2, 1}, .filter = kLee, .window = {11, 11}}}}) {
     checks.push_back({sizes.name("covariance"), 1e-6,
                       [sizes](Device& device) { return covariance_error(sizes, device); }});
+  }
+  for (const Case& sizes :
+       std::vector<Case>{{{21, 37}, {.kind = MatrixKind::c2, .filter = kLee, .window = {7, 7}}, 3},
+                         {{9, 270}, {.kind = MatrixKind::c4, .looks = {2, 1}, .window = {3, 5}}}}) {
+    checks.push_back({sizes.name("covariance of intensities"), 1e-6,
+                      [sizes](Device& device) { return diagonal_error(sizes, device); }});
   }
   return checks;
 }
 
 Checks decompose_checks() {
   Checks checks{{"decompose Freeman-Durden", 1e-6,
-                 [](Device& device) { return model_error(Product::freeman, device); }},
+                 [](Device& device) { return model_error("freeman", device); }},
                 {"decompose Yamaguchi", 1e-6,
-                 [](Device& device) { return model_error(Product::yamaguchi, device); }}};
-  for (const Case& sizes : std::vector<Case>{{{3, 3}, {.looks = {3, 3}}},
-                                             {{9, 263}, {.kind = MatrixKind::t3, .window = 5}, 4},
-                                             {{17, 131}, {.looks = {3, 2}}, 2}}) {
+                 [](Device& device) { return model_error("yamaguchi", device); }}};
+  for (const Case& sizes :
+       std::vector<Case>{{{3, 3}, {.looks = {3, 3}}},
+                         {{9, 263}, {.kind = MatrixKind::t3, .window = {5, 5}}, 4},
+                         {{17, 131}, {.looks = {3, 2}}, 2}}) {
     checks.push_back({sizes.name("decompose"), 2e-6,
                       [sizes](Device& device) { return decompose_error(sizes, device); }});
+    checks.push_back({sizes.name("decompose deoriented"), 2e-6,
+                      [sizes](Device& device) { return deorient_error(sizes, device); }});
   }
+  const Case dual{{9, 263}, {.kind = MatrixKind::c2, .window = {3, 5}}, 5};
+  checks.push_back({dual.name("decompose"), 2e-6,
+                    [dual](Device& device) { return dual_pol_error(dual, device); }});
   return checks;
 }
 

@@ -59,6 +59,15 @@ std::shared_ptr<const PosixFile> file_for_addresses(const OpenDataset& dataset, 
   return std::make_shared<PosixFile>(descriptor_of(*dataset.id), Fault::input, dataset.info.name);
 }
 
+std::vector<std::byte> value_of_holes(const OpenDataset& dataset) {
+  std::vector<std::byte> value = dataset.fill_value();
+  if (dataset.context->holes.are_expected_in(dataset.info.name) &&
+      !is_integer(dataset.info.encoding.scalar)) {
+    std::ranges::fill(value, std::byte{0xff});  // A NaN in every precision and byte order.
+  }
+  return value;
+}
+
 class ChunkLoader {
  public:
   ChunkLoader(const DatasetPtr& dataset, Shape chunk, std::optional<OwnFilters> own, bool sparse)
@@ -68,7 +77,7 @@ class ChunkLoader {
         own_(own),
         file_(own ? file_for_addresses(*dataset, bytes_) : nullptr),
         sparse_(sparse),
-        fill_(sparse ? dataset->fill_value() : std::vector<std::byte>()) {}
+        fill_(sparse ? value_of_holes(*dataset) : std::vector<std::byte>()) {}
 
   StoredChunk::Form operator()(const Box& inside, StoredChunk& chunk) const {
     const std::vector<hsize_t> offset(inside.start.begin(), inside.start.end());

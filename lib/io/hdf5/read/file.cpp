@@ -1,3 +1,5 @@
+#include <hdf5_hl.h>
+
 #include "io/container.hpp"
 #include "io/hdf5/attributes.hpp"
 #include "io/hdf5/read/dataset_source.hpp"
@@ -60,6 +62,27 @@ class Hdf5File final : public Container {
         return Attributes();
       }
       return hdf5::read_attributes(*hdf5::Id(H5Oopen(*file_, object.c_str(), H5P_DEFAULT)));
+    });
+  }
+
+  [[nodiscard]] std::vector<std::string> axes_of(const std::string& dataset) const override {
+    return guarded(path_.string() + ":" + dataset, [&] {
+      const std::optional<hdf5::Variable> variable = variables_.find(dataset);
+      if (!variable || variable->range) return std::vector<std::string>();
+      const hdf5::Id id(H5Dopen2(*file_, variable->stored_path.c_str(), H5P_DEFAULT));
+      std::vector<std::string> axes(variable->entry.shape.size());
+      const auto take = [](hid_t /*dataset*/, unsigned /*axis*/, hid_t scale,
+                           void* path) -> herr_t {
+        std::array<char, 1024> name{};
+        H5Iget_name(scale, name.data(), name.size());
+        *static_cast<std::string*>(path) = name.data();
+        return 1;
+      };
+      for (unsigned i = 0; i < axes.size() && hdf5::has_attribute(*id, "DIMENSION_LIST"); ++i) {
+        H5DSiterate_scales(*id, i, nullptr, take, &axes[i]);
+      }
+      if (variable->column_major) std::ranges::reverse(axes);
+      return axes;
     });
   }
 

@@ -7,6 +7,7 @@
 
 #include "io/hdf5/attributes.hpp"
 #include "io/hdf5/types.hpp"
+#include "io/map/georeference.hpp"
 #include "io/stall_watch.hpp"
 
 namespace gpuproc::hdf5 {
@@ -67,6 +68,19 @@ void write_axis(H5::H5File& file, const Axis& axis) {
   write_attributes(scale, axis.attributes);
 }
 
+/// CF's `crs_wkt`, and the two attributes that GDAL and rioxarray write themselves.
+void write_grid_mapping(H5::H5File& file, const Georeference& georeference) {
+  const H5::DataSet mapping =
+      create_dataset(file, kGridMapping, output_type(ElementType::int64), {}, {});
+  const Index zero = 0;
+  mapping.write(&zero, output_type(ElementType::int64));
+  Attributes attributes{{"GeoTransform", georeference.attributes().at("geotransform")}};
+  if (!georeference.crs.empty()) {
+    attributes.insert({{"crs_wkt", georeference.crs}, {"spatial_ref", georeference.crs}});
+  }
+  write_attributes(mapping, attributes);
+}
+
 /// Older netCDF libraries show a compound variable only if its type has a name, and came before it.
 void name_complex_type(H5::H5File& file, const Layout& layout, const H5::DataType& type) {
   std::string name = fmt::format("complex{}", 8 * type.getSize());
@@ -99,6 +113,9 @@ std::vector<H5::DataSet> write_skeleton(H5::H5File& file, const Layout& layout,
   write_attributes(file.openGroup("/"), layout.attributes);
   for (const Axis& axis : layout.axes) {
     if (!exists(file, axis.name)) write_axis(file, axis);
+  }
+  if (const auto georeference = Georeference::in(layout.attributes)) {
+    if (!exists(file, kGridMapping)) write_grid_mapping(file, *georeference);
   }
   const std::string names = text_attribute(file.getId(), "complex_names");
   std::vector<H5::DataSet> datasets;

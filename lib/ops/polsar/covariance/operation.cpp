@@ -9,27 +9,37 @@ namespace {
 class CovarianceTask final : public Task {
  public:
   void declare(OptionTable& table) override {
-    table.choice<MatrixFormat>(
-        "format", format_,
-        {{"full", MatrixFormat::full},
-         {"planes", MatrixFormat::planes},
-         {"polsarpro", MatrixFormat::real_planes}},
-        "Default full: (rows, columns, n, n). planes: the upper triangle, half the size");
+    using enum MatrixFormat;
+    table.choice<Storage>("format", storage_,
+                          {{"full", {full, &formats::kHdf5}},
+                           {"planes", {planes, &formats::kHdf5}},
+                           {"polsarpro", {real_planes, &formats::kPolsarpro}},
+                           {"geotiff", {real_planes, &formats::kGeoTiff}}},
+                          "Default full: (rows, columns, n, n), or geotiff if OUT ends in .tif. "
+                          "planes: the upper triangle, half the size");
     scene_.declare(table);
+    scene_.declare_finishing(table);
   }
 
   std::unique_ptr<Computation> open(Inputs& inputs) override {
     const Scene scene = scene_.open(inputs.only());
-    return make_covariance(scene, scene_.averaging_for(scene, MatrixKind::c3), format_);
+    const Averaging averaging = scene_.averaging_for(scene, MatrixKind::c3);
+    auto& [arrays, file] = storage_;
+    if (is_diagonal(averaging.kind) && arrays == MatrixFormat::full) arrays = MatrixFormat::planes;
+    if (averaging.decibels && (arrays == MatrixFormat::full || file == &formats::kPolsarpro)) {
+      throw UsageError(About{"db"},
+                       "--db converts the planes on the diagonal; pass --format planes or geotiff");
+    }
+    return make_covariance(scene, averaging, arrays);
   }
 
-  [[nodiscard]] const Format& file_format() const override {
-    return format_ == MatrixFormat::real_planes ? formats::kPolsarpro : formats::kHdf5;
-  }
+  [[nodiscard]] const Format& file_format() const override { return *storage_.second; }
 
  private:
+  using Storage = std::pair<MatrixFormat, const Format*>;
+
   SceneOptions scene_;
-  MatrixFormat format_ = MatrixFormat::full;
+  Storage storage_{MatrixFormat::full, &formats::kHdf5};
 };
 
 }  // namespace

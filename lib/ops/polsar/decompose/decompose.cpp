@@ -1,94 +1,171 @@
 #include "ops/polsar/decompose/decompose.hpp"
 
+#include <span>
+
 #include "core/error.hpp"
 #include "core/log.hpp"
 #include "core/packing.hpp"
 #include "kernels/decompose/kernel.hpp"
+#include "kernels/decompose/products.hpp"
 #include "ops/launch.hpp"
+#include "ops/polsar/matrices/pictures.hpp"
 
 namespace gpuproc::polsar {
 namespace {
 
-constexpr const char* kPower = "linear power, in the input's units squared";
-constexpr const char* kFreeman = "Freeman and Durden 1998; the three powers sum to the span";
-constexpr const char* kYamaguchi = "Yamaguchi et al. 2005, no rotation; the four sum to the span";
-
-struct Map {
-  Product product;
-  int plane;  ///< Among the product's, in DecomposeKernel.
-  const char* name;
-  const char* formula;
-  const char* units = kPower;
-};
-
-constexpr Map kMaps[]{
-    {Product::haalpha, 0, "entropy", "-sum(p log3(p)), p = eigenvalues of T3 / their sum", "1"},
-    {Product::haalpha, 1, "anisotropy", "(p2 - p3) / (p2 + p3), with p1 >= p2 >= p3", "1"},
-    {Product::haalpha, 2, "alpha", "sum(p acos(|first component of the eigenvector|))", "degrees"},
-    {Product::freeman, 0, "freeman_surface", kFreeman},
-    {Product::freeman, 1, "freeman_double", kFreeman},
-    {Product::freeman, 2, "freeman_volume", kFreeman},
-    {Product::yamaguchi, 0, "yamaguchi_surface", kYamaguchi},
-    {Product::yamaguchi, 1, "yamaguchi_double", kYamaguchi},
-    {Product::yamaguchi, 2, "yamaguchi_volume", kYamaguchi},
-    {Product::yamaguchi, 3, "yamaguchi_helix", kYamaguchi},
-    {Product::pauli, 0, "pauli_surface", "T11 = mean of |HH + VV|^2 / 2"},
-    {Product::pauli, 1, "pauli_double", "T22 = mean of |HH - VV|^2 / 2"},
-    {Product::pauli, 2, "pauli_volume", "T33 = mean of 2 |X|^2"},
-    {Product::span, 0, "span", "the trace of the matrix"}};
-
-float*& plane_of(DecomposeKernel& kernel, const Map& map) {
-  float** const of_product[]{kernel.haalpha, kernel.freeman, kernel.yamaguchi, kernel.pauli,
-                             kernel.span};
-  return of_product[static_cast<int>(map.product)][map.plane];
+/// By their places in the list of products.
+std::vector<Description> descriptions() {
+  std::vector<Description> all;
+  for_each_product(
+      [&all](auto product, int /*place*/) { all.push_back(decltype(product)::kAbout); });
+  return all;
 }
 
-void require_quad_pol(const Scene& scene, MatrixKind kind) {
-  if (kind == MatrixKind::c4) {
-    throw UsageError("of C4 only --products span is defined; the others take --matrix C3 or T3");
-  }
-  if (kind == MatrixKind::c2) {
-    const std::string channels = scene.channel_names();
-    throw UsageError(
-        "these products need quad-pol data (HH, VV and a cross channel), but this is dual-pol "
-        "C2{}; only --products span is defined for it",
-        channels.empty() ? "" : " of " + channels);
+bool can_give(Takes takes, MatrixKind kind, bool is_compact) {
+  switch (takes) {
+    case Takes::span:
+      return true;
+    case Takes::pair:
+      return order_of(kind) == 2;
+    case Takes::c2:
+    case Takes::compact:
+      return kind == MatrixKind::c2 && (is_compact || takes == Takes::c2);
+    default:
+      return kind == MatrixKind::c3 || kind == MatrixKind::t3;
   }
 }
 
-}  // namespace
+const char* data_for(Takes takes) {
+  if (takes == Takes::pair) return "two channels";
+  if (takes == Takes::c2) return "C2, with its cross term";
+  if (takes == Takes::compact) return "compact-pol C2 (--channels RH,RV says that a stored one is)";
+  return "quad-pol C3 or T3";
+}
 
-std::unique_ptr<Computation> make_decompose(const Scene& scene, const Averaging& averaging,
-                                            const std::set<Product>& products) {
-  if (products != std::set{Product::span}) require_quad_pol(scene, averaging.kind);
-  MatrixProducts outputs{.needs_planes = true};
-  std::vector<Map> maps;
-  for (const Map& map : kMaps) {
-    if (!products.contains(map.product)) continue;
-    maps.push_back(map);
-    outputs.datasets.push_back({map.name,
-                                ElementType::float32,
-                                {"row", "column"},
-                                {{"formula", map.formula}, {"units", map.units}}});
+/// The places of the products that serve the `wanted` names.
+std::vector<int> choose(const Scene& scene, MatrixKind kind, const Decomposition& wanted) {
+  const std::vector<Description> all = descriptions();
+  std::vector<int> chosen;
+  std::vector<std::string> possible;
+  for (int place = 0; place < length_of(all); ++place) {
+    if (!can_give(all[place].takes, kind, wanted.trihedral_sign.has_value())) continue;
+    possible.emplace_back(all[place].name);
+    if (wanted.products.contains(all[place].name)) chosen.push_back(place);
   }
-  outputs.launch = [maps](const Pixels& matrices, Index count, std::byte* output,
-                          const std::vector<Index>& offsets, Stream& stream) {
-    DecomposeKernel kernel{matrices, count};
-    for (std::size_t i = 0; i < maps.size(); ++i) {
-      plane_of(kernel, maps[i]) = Field<float>{offsets[i]}.in(output);
+  for (const std::string& name : wanted.products) {
+    if (std::ranges::count(possible, name) > 0) continue;
+    std::vector<std::string> needs;
+    for (const Description& about : all) {
+      if (about.name == name) needs.emplace_back(data_for(about.takes));
     }
-    launch(stream, kernel);
-  };
-  std::unique_ptr<Computation> computation = make_averaging(scene, averaging, std::move(outputs));
-  const bool needs_rank = products.contains(Product::haalpha) ||
-                          products.contains(Product::freeman) ||
-                          products.contains(Product::yamaguchi);
-  if (needs_rank && !averaging.averages() && is_single_look(scene)) {
+    const std::string channels = scene.channel_names();
+    throw UsageError(About{"products"}, "--products {} needs {}, but this is {}{}, which gives: {}",
+                     name, join(needs, ", or "), to_string(kind),
+                     channels.empty() ? "" : " of " + channels, join(possible, ", "));
+  }
+  return chosen;
+}
+
+void warn_of_poor_input(const Scene& scene, const Averaging& averaging,
+                        const std::vector<int>& chosen) {
+  const std::vector<Description> all = descriptions();
+  const std::string channels = scene.channel_names();
+  const bool lacks_cross = channels == "HH, VV" || channels == "RH, RV" || channels == "LH, LV";
+  bool needs_averaging = false;
+  for (const int place : chosen) {
+    needs_averaging |= all[place].needs_averaging;
+    if (all[place].needs_cross_pol && lacks_cross) {
+      log::warning("{} is meant for a co- and a cross-polar channel, not for {}", all[place].name,
+                   channels);
+    }
+  }
+  if (needs_averaging && !averaging.averages() && is_single_look(scene)) {
     log::warning(
         "nothing was averaged: single-look matrices have rank one, so entropy is zero; "
         "pass --looks, --boxcar or --refined-lee");
   }
+}
+
+plot::Picture picture_of(const Description& about) {
+  const auto primary = [&](const char* meaning, int map) {
+    return plot::Composite::Primary{meaning, {{1, about.maps[map].name}}};
+  };
+  const std::string name = about.name;
+  if (name == "haalpha")
+    return {name, {"entropy", "alpha"}, plot::EntropyAlphaPlane{"entropy", "alpha"}};
+  if (about.composite == nullptr) {
+    return {name, {about.maps[0].name}, plot::SingleDataset{about.maps[0].name}};
+  }
+  return {name,
+          {about.maps[1].name},
+          plot::Composite{.title = about.composite,
+                          .primaries = {primary("Double bounce", 1), primary("Volume", 2),
+                                        primary("Surface", 0)},
+                          .lift_green = name == "pauli"}};
+}
+
+}  // namespace
+
+std::vector<std::string> product_names() {
+  std::vector<std::string> names;
+  for (const Description& about : descriptions()) {
+    if (std::ranges::count(names, about.name) == 0) names.emplace_back(about.name);
+  }
+  return names;
+}
+
+std::unique_ptr<Computation> make_decompose(const Scene& scene, const Averaging& averaging,
+                                            const Decomposition& wanted) {
+  const std::vector<Description> all = descriptions();
+  const std::vector<int> chosen = choose(scene, averaging.kind, wanted);
+  MatrixProducts outputs{.needs_matrices = true};
+  for (const int place : chosen) {
+    for (const Map& map : std::span(all[place].maps, all[place].map_count())) {
+      const char* units = map.most > 0 ? map.units : kLinearPower;
+      if (map.most == 0) outputs.powers.push_back(length_of(outputs.datasets));
+      outputs.datasets.push_back({map.name,
+                                  ElementType::float32,
+                                  {"row", "column"},
+                                  {{"formula", map.formula}, {"units", units}}});
+    }
+  }
+  outputs.launch = [all, chosen, sign = static_cast<float>(wanted.trihedral_sign.value_or(1))](
+                       const Pixels& matrices, Index count, std::byte* output,
+                       const std::vector<Index>& offsets, Stream& stream) {
+    auto offset = offsets.begin();
+    for (const int place : chosen) {
+      ProductKernel kernel{place, matrices, count, sign};
+      for (int i = 0; i < all[place].map_count(); ++i)
+        kernel.maps[i] = Field<float>{*offset++}.in(output);
+      launch(stream, kernel);
+    }
+  };
+  std::unique_ptr<Computation> computation = make_averaging(scene, averaging, std::move(outputs));
+  warn_of_poor_input(scene, averaging, chosen);
   return computation;
+}
+
+plot::Hints product_pictures() {
+  std::vector<Description> all = descriptions();
+  // After the entropy-alpha plane, the picture that shows most comes first.
+  std::stable_sort(all.begin() + 2, all.end(), [](const Description& a, const Description& b) {
+    return a.map_count() > b.map_count();
+  });
+  plot::Hints hints{.quantities = {orientation_image()}};
+  for (const Description& about : all) {
+    hints.pictures.push_back(picture_of(about));
+    for (const Map& map : std::span(about.maps, about.map_count())) {
+      hints.quantities.push_back(map.most == 0
+                                     ? power_image(map.name, map.title)
+                                     : plot::Quantity{.dataset = map.name,
+                                                      .title = map.title,
+                                                      .label = map.symbol,
+                                                      .units = map.most == 90 ? map.units : "",
+                                                      .limits = {{0, map.most}},
+                                                      .keep = plot::Keep::mean});
+    }
+  }
+  return hints;
 }
 
 }  // namespace gpuproc::polsar

@@ -7,12 +7,21 @@
 
 namespace gpuproc::polsar {
 
-enum class Product { haalpha, freeman, yamaguchi, pauli, span };
+struct Decomposition {
+  std::set<std::string> products;
+  std::optional<int> trihedral_sign;  ///< Set for compact-pol data.
+};
 
-/// Maps from the mean matrices. Throws UsageError if a product needs C3 or T3, and they are not.
+/// The names for --products, in the order of their datasets.
+[[nodiscard]] std::vector<std::string> product_names();
+
+/// Maps from the mean matrices. Throws UsageError for a product that they cannot give.
 [[nodiscard]] std::unique_ptr<Computation> make_decompose(const Scene& scene,
                                                           const Averaging& averaging,
-                                                          const std::set<Product>& products);
+                                                          const Decomposition& wanted);
+
+/// The pictures of all products.
+[[nodiscard]] plot::Hints product_pictures();
 
 [[nodiscard]] Operation decompose_operation();
 

@@ -2,6 +2,7 @@
 
 #include "core/error.hpp"
 #include "core/log.hpp"
+#include "core/text.hpp"
 
 namespace gpuproc::polsar {
 namespace {
@@ -65,6 +66,12 @@ std::vector<Polarisation> choose_channels(const FindChannel& find, const SceneCh
   if (has_vv && !has_hh) std::swap(channels[0], channels[1]);  // The co-polarised one is first.
   for (const Polarisation& channel : channels) {
     if (channel.source->encoding().is_complex()) continue;
+    if (!choice.locations.contains(channel.name)) {
+      throw InputError(
+          "{} is real, and so an intensity, unlike other channels; if it is an amplitude, "
+          "name it with --{}",
+          channel.source->name(), lower_case(channel.name));
+    }
     log::warning("{} is real, so it has no phase; channels are complex", channel.source->name());
   }
   return channels;

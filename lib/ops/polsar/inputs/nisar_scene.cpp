@@ -1,10 +1,14 @@
 #include "ops/polsar/inputs/nisar_scene.hpp"
 
 #include <cmath>
+#include <numeric>
 
 #include "core/log.hpp"
 #include "core/text.hpp"
+#include "io/read/read_context.hpp"
 #include "ops/polsar/inputs/channel_choice.hpp"
+#include "ops/polsar/inputs/covariance_terms.hpp"
+#include "ops/polsar/inputs/nisar_calibration.hpp"
 #include "ops/polsar/inputs/scene_parts.hpp"
 
 namespace gpuproc::polsar {
@@ -75,11 +79,67 @@ std::optional<ValidityMask> exception_mask(Input& input, const NisarSwath& swath
   return ValidityMask{require_flags(input, entry->path, {shape.rows, shape.columns}), bits};
 }
 
-}  // namespace
+/// A geocoded frame is a tilted swath in an upright rectangle, whose corners are never written.
+void expect_holes(const Container& file, const NisarSwath& swath, ReadContext& context) {
+  constexpr Index kLargestFrame = Index{1} << 35;  // Three times the pixels of the finest GSLC.
+  for (const DatasetInfo& entry : file.entries()) {
+    if (entry.path.starts_with(swath.group + "/") && element_count(entry.shape) <= kLargestFrame) {
+      context.holes.expect_in(file.path().string() + ":" + entry.path);
+    }
+  }
+}
 
-Scene nisar_scene(Input& input, const std::vector<NisarSwath>& swaths, const SceneChoice& choice) {
-  const std::string file = input.path().string();
-  const NisarSwath& swath = choose_swath(swaths, choice, file);
+/// The median of `numberOfLooks`, which varies with the terrain, in a few tiles across the frame.
+double typical_looks(Input& input, const NisarSwath& swath) {
+  constexpr Index kTile = 512;
+  constexpr Index kMostTiles = 4096;
+  constexpr int kEnoughTiles = 9;
+  const std::string path = swath.group + "/numberOfLooks";
+  const DatasetInfo* entry = entry_at(input.main(), path);
+  if (entry == nullptr || entry->shape.size() != 2 || !entry->encoding ||
+      entry->encoding->is_complex())
+    return 1;
+  // Opened apart, it takes no room in the job's cache.
+  const auto context = std::make_shared<ReadContext>(input.pool());
+  expect_holes(input.main(), swath, *context);
+  const SourcePtr source = open_hdf5(input.path(), context)->open(path, {.partly = true});
+  const Shape& shape = source->shape();
+  const Index across = divide_up(shape[1], kTile);
+  const Index tiles = divide_up(shape[0], kTile) * across;
+  Index stride = tiles * 5 / 8;  // Near the golden section, so that the tiles spread evenly.
+  while (std::gcd(stride, tiles) != 1) ++stride;
+  std::vector<float> tile;
+  std::vector<float> looks;
+  int found = 0;
+  for (Index i = 0; i < std::min(tiles, kMostTiles) && found < kEnoughTiles; ++i) {
+    const Index number = (tiles / 2 + i * stride) % tiles;
+    const Box box = matrix_box(piece({0, shape[0]}, kTile, number / across),
+                               piece({0, shape[1]}, kTile, number % across));
+    tile.resize(element_count(box.count));
+    read_box(*source, box, tile.data());
+    const std::size_t before = looks.size();
+    std::ranges::copy_if(tile, std::back_inserter(looks), is_valid);
+    found += looks.size() > before ? 1 : 0;
+  }
+  if (looks.empty()) return 1;
+  const auto median = looks.begin() + length_of(looks) / 2;
+  std::ranges::nth_element(looks, median);
+  return std::max(1.0, std::round(*median * 100.0) / 100);
+}
+
+Scene scene_of_terms(Input& input, const NisarSwath& swath, const SceneChoice& choice) {
+  Terms terms;
+  for (const auto& [name, path] : swath.terms) {
+    terms[name] = [&input, at = path] { return input.require({at, "", at, {.partly = true}}); };
+  }
+  Scene scene{
+      .matrices = matrices_of_terms(terms, choice, input.path().string() + ":" + swath.group),
+      .sub_band = {swath.band, swath.frequency}};
+  scene.matrices->looks = typical_looks(input, swath);
+  return scene;
+}
+
+Scene scene_of_channels(Input& input, const NisarSwath& swath, const SceneChoice& choice) {
   const auto find = [&](const std::string& name) -> Polarisation {
     const std::string location = location_of(choice, name);
     for (const auto& [channel, path] : swath.channels) {
@@ -89,8 +149,18 @@ Scene nisar_scene(Input& input, const std::vector<NisarSwath>& swaths, const Sce
     }
     return location.empty() ? Polarisation() : find_channel(input, name, location);
   };
-  Scene scene{choose_channels(find, choice, input.path().string() + ":" + swath.group)};
+  return {choose_channels(find, choice, input.path().string() + ":" + swath.group)};
+}
+
+}  // namespace
+
+Scene nisar_scene(Input& input, const std::vector<NisarSwath>& swaths, const SceneChoice& choice) {
+  const NisarSwath& swath = choose_swath(swaths, choice, input.path().string());
+  if (swath.is_geocoded()) expect_holes(input.main(), swath, *input.context());
+  Scene scene = (swath.terms.empty() ? scene_of_channels : scene_of_terms)(input, swath, choice);
   const Extent shape = scene.shape();
+  if (choice.calibration)
+    scene.calibration = nisar_calibration(input, swath, *choice.calibration, shape);
   scene.rows = axis_at(input, swath.azimuth_time, shape.rows);
   scene.columns = axis_at(input, swath.slant_range, shape.columns);
   if (scene.columns.values) scene.columns.attributes.emplace("units", "meters");
@@ -105,7 +175,13 @@ Scene nisar_scene(Input& input, const std::vector<NisarSwath>& swaths, const Sce
     }
   }
   if (choice.keep_all_samples) return scene;
-  scene.valid_ranges = valid_ranges(input, swath, shape.rows);
+  if (!swath.is_geocoded()) {
+    scene.valid_ranges = valid_ranges(input, swath, shape.rows);
+  } else if (const std::string path = swath.group + "/mask";
+             entry_at(input.main(), path) != nullptr) {
+    constexpr float kOutsideSwath = 255;
+    scene.mask = {require_flags(input, path, {shape.rows, shape.columns}), 0, kOutsideSwath};
+  }
   scene.mask_for_averages = exception_mask(input, swath, bits, shape);
   return scene;
 }

@@ -67,6 +67,8 @@ void read_matrices(const PolsarproDirectory& directory, Scene& scene) {
   matrices = {kind_in(directory), MatrixFormat::real_planes};
   const std::vector<MatrixArray> arrays = matrix_arrays(matrices.kind, matrices.format);
   for (const MatrixArray& array : arrays) {
+    if (holds_decibels(directory.attributes("/" + array.name)))
+      refuse_decibels(directory.path() / array.name);
     matrices.arrays.push_back(directory.open_plane(array.name, array.type));
     if (matrices.arrays.back()->encoding().is_complex()) {
       throw InputError("{} is complex by its header, but must be real",
@@ -80,10 +82,10 @@ void read_matrices(const PolsarproDirectory& directory, Scene& scene) {
   const EnviHeader header = directory.header(arrays.front().name);
   take_history(scene, header.fields());
   if (pairs.contains(type) &&
-      (matrices.kind != MatrixKind::c2 || dual_polar_type(matrices.channels) != type)) {
+      (order_of(matrices.kind) != 2 || dual_polar_type(matrices.channels) != type)) {
     throw InputError("{}: config.txt says {}, which is C2 of {}, but {}", directory.path().string(),
                      type, pairs.at(type),
-                     matrices.kind != MatrixKind::c2
+                     order_of(matrices.kind) != 2
                          ? "the planes are those of " + to_string(matrices.kind)
                          : "the headers say " + matrices.channels);
   }
@@ -98,13 +100,21 @@ void read_matrices(const PolsarproDirectory& directory, Scene& scene) {
 
 Scene polsarpro_scene(Input& input, const SceneChoice& choice) {
   if (&input.format() != &formats::kPolsarpro) {
-    throw InputError("{} is a directory without the config.txt that a PolSARpro directory has",
-                     input.path().string());
+    throw InputError(
+        "{} is a directory without the config.txt that a PolSARpro directory has, "
+        "and without GeoTIFF or ENVI files",
+        input.path().string());
   }
   const auto& directory = dynamic_cast<const PolsarproDirectory&>(input.main());
   Scene scene{find_channels(input, directory, choice)};
   scene.is_bistatic = scene.channels.size() == 4 && directory.setting("PolarCase") == "bistatic";
   if (scene.channels.empty()) read_matrices(directory, scene);
+  std::vector<std::string> planes;
+  for (const SourcePtr& array : scene.arrays()) {
+    const std::filesystem::path file = array->name();
+    if (file.extension() == ".bin") planes.push_back(file.stem());
+  }
+  scene.georeference = directory.georeference(planes);
   if (!choice.keep_all_samples) scene.mask = directory.mask();
   if (const Extent shape = scene.shape();
       scene.mask && Shape{shape.rows, shape.columns} != directory.shape()) {

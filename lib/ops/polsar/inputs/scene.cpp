@@ -82,7 +82,9 @@ Axis looked_axis(const std::string& name, const SceneAxis& axis, Range crop, Ind
 
 bool is_single_look(const Scene& scene) {
   if (!scene.matrices) return true;
-  if (scene.matrices->looks > 1 || !scene.matrices->filter.empty()) return false;
+  if (scene.matrices->looks > 1 || !scene.matrices->filter.empty() ||
+      is_diagonal(scene.matrices->kind))
+    return false;
   // Other programs record nothing. In a matrix of rank one, |M12|^2 = M11 * M22.
   const Extent shape = scene.shape();
   const Range columns =
@@ -95,12 +97,14 @@ bool is_single_look(const Scene& scene) {
                                  reinterpret_cast<std::byte*>(sample.data()), pool)
                            .placement;
   const int order = order_of(scene.matrices->kind);
+  bool any_valid = false;
   for (Index pixel = 0; pixel < columns.size(); ++pixel) {
     const auto element = [&](int e) -> double { return sample[at.of(e, pixel)]; };
     const double coherent = element(1) * element(1) + element(order) * element(order);
     if (coherent < 0.99 * element(0) * element(order + 1)) return false;
+    any_valid |= element(0) > 0;
   }
-  return true;
+  return any_valid;
 }
 
 }  // namespace gpuproc::polsar

@@ -6,6 +6,7 @@
 
 #include "core/layout.hpp"
 #include "core/source.hpp"
+#include "io/map/georeference.hpp"
 #include "io/read/validity_mask.hpp"
 #include "ops/polsar/matrices/matrix_format.hpp"
 
@@ -25,9 +26,17 @@ struct StoredMatrices {
   MatrixFormat format = MatrixFormat::full;
   std::vector<SourcePtr> arrays;  ///< In the order of matrix_arrays().
   std::string channels;           ///< Those they were formed from, if known: "HH, HV".
-  Index looks = 1;
+  double looks = 1;
   std::string filter;
+  /// They are a mission's terms, whose default matrix is that of their channels.
+  bool is_product = false;
+  bool swapped = false;  ///< Two channels are stored in the opposite order.
+  /// If there are any, they multiply the channels; those of T3 are HH, X and VV.
+  std::vector<Complex128> gains;
 };
+
+/// Fills a dense array with what multiplies the power of each pixel in `rows` and `columns`.
+using PowerFactors = std::function<void(Range rows, Range columns, float* factors)>;
 
 /// The coordinates of rows or of columns.
 struct SceneAxis {
@@ -50,6 +59,9 @@ struct Scene {
   /// Its invalid pixels hold no values at all, and always read as NaN.
   std::optional<ValidityMask> mask;
   bool is_bistatic = false;  ///< HV and VH are both there, and differ by nature.
+  std::optional<Georeference> georeference;
+  PowerFactors calibration;
+  std::string sub_band;  ///< Of a GCOV product: "LA".
 
   /// The channels, or the arrays of the matrices.
   [[nodiscard]] std::vector<SourcePtr> arrays() const;

@@ -1,6 +1,12 @@
 #include "ops/polsar/inputs/scene_finder.hpp"
 
+#include <span>
+
+#include "core/log.hpp"
+#include "core/text.hpp"
+#include "io/map/cf_grid.hpp"
 #include "ops/polsar/inputs/channel_choice.hpp"
+#include "ops/polsar/inputs/named_planes.hpp"
 #include "ops/polsar/inputs/nisar_scene.hpp"
 #include "ops/polsar/inputs/polsarpro_scene.hpp"
 #include "ops/polsar/inputs/scene_parts.hpp"
@@ -8,6 +14,7 @@
 namespace gpuproc::polsar {
 namespace {
 
+/// As `covariance` writes them in HDF5.
 std::optional<StoredMatrices> matrices_in_file(Input& input) {
   const Container& file = input.main();
   std::optional<StoredMatrices> matrices;
@@ -17,31 +24,53 @@ std::optional<StoredMatrices> matrices_in_file(Input& input) {
       matrices = {kind, MatrixFormat::full};
     }
   }
-  if (const auto kind = matrices ? std::nullopt : kind_of_planes(file)) {
+  const bool split =
+      entry_at(file, "/C12_real") != nullptr || entry_at(file, "/T12_real") != nullptr;
+  if (const auto kind = matrices || split ? std::nullopt : kind_of_planes(file)) {
     matrices = {*kind, MatrixFormat::planes};
   }
   if (!matrices) return matrices;
   for (const MatrixArray& array : matrix_arrays(matrices->kind, matrices->format)) {
-    if (entry_at(file, "/" + array.name) == nullptr) {
-      throw InputError("{} holds planes of {}, but no /{}", file.path().string(),
-                       to_string(matrices->kind), array.name);
+    const std::string path = "/" + array.name;
+    if (entry_at(file, path) == nullptr) {
+      throw InputError("{} holds planes of {}, but no {}", file.path().string(),
+                       to_string(matrices->kind), path);
     }
-    matrices->arrays.push_back(input.require({array.name, "", "/" + array.name, {.partly = true}}));
+    if (holds_decibels(file.attributes(path))) refuse_decibels(file.path().string() + ":" + path);
+    matrices->arrays.push_back(input.require({array.name, "", path, {.partly = true}}));
   }
   return matrices;
+}
+
+/// A real image that no flag names is an intensity.
+bool has_only_intensities(const Container& file) {
+  bool found = false;
+  for (const DatasetInfo& entry : file.entries()) {
+    if (!is_channel_name(upper_case(entry.path.substr(entry.path.rfind('/') + 1)))) continue;
+    if (entry.shape.size() != 2 || !entry.encoding || entry.encoding->is_complex()) return false;
+    found = true;
+  }
+  return found;
 }
 
 Scene plain_scene(Input& input, const SceneChoice& choice) {
   const auto find = [&](const std::string& name) {
     return find_channel(input, name, location_of(choice, name));
   };
-  Scene scene{choose_channels(find, choice, input.path().string())};
-  if (scene.channels.empty()) scene.matrices = matrices_in_file(input);
+  const bool by_names = !choice.planes.empty() ||
+                        (choice.locations.empty() && (&input.format() == &formats::kRasters ||
+                                                      has_only_intensities(input.main())));
+  Scene scene;
+  if (!by_names) scene.channels = choose_channels(find, choice, input.path().string());
+  if (!by_names && scene.channels.empty()) scene.matrices = matrices_in_file(input);
+  if (scene.channels.empty() && !scene.matrices) {
+    scene = scene_of_named_planes(input, choice).value_or(Scene());
+  }
   if (scene.matrices) take_history(scene, input.main().attributes("/"));
   if (scene.channels.empty() && !scene.matrices) {
     throw InputError(
         "{} has no channels (HH, HV, VH, VV; RH, RV; LH, LV) and no matrices; name channels with "
-        "--hh, --hv, --vh and --vv. It holds {}",
+        "--hh, --hv, --vh and --vv, or all planes with --planes. It holds {}",
         input.path().string(), list_datasets(input.main()));
   }
   scene.rows = axis_at(input, "/row", scene.shape().rows);
@@ -49,17 +78,62 @@ Scene plain_scene(Input& input, const SceneChoice& choice) {
   return scene;
 }
 
+/// Takes the coordinates of the images that were opened, from the `first` on.
+void locate(Scene& scene, Input& input, std::size_t first) {
+  const Extent shape = scene.shape();
+  const auto opened = input.opened();
+  std::optional<ImageGrid> grid;
+  std::string owner;
+  for (const auto& [file, path] : std::span(opened).subspan(first)) {
+    const Shape own_shape = file->entry(path).value_or(DatasetInfo()).shape;
+    if (own_shape.size() < 2 || own_shape[0] != shape.rows || own_shape[1] != shape.columns)
+      continue;
+    const bool is_raster = file->attributes(path).contains("place");
+    if (grid && !grid->georeference && !is_raster) break;
+    const ImageGrid own = grid_of(*file, path);
+    const std::string name = file->path().string() + ":" + path;
+    if (!grid) {
+      grid = own;
+      owner = name;
+      if (file != &input.main()) grid->rows = "";
+      if (file->attributes(path).contains("control_points")) {
+        log::warning("{} is in radar geometry; its ground control points are left out", name);
+      }
+    } else if (own.georeference || is_raster) {
+      require_same_grid(owner, grid->georeference, name, own.georeference, shape);
+    }
+  }
+  if (!grid) return;
+  scene.georeference = grid->georeference;
+  if (!scene.georeference && !scene.rows.values && !scene.columns.values && !grid->rows.empty()) {
+    scene.rows = axis_at(input, grid->rows, shape.rows);
+    scene.columns = axis_at(input, grid->columns, shape.columns);
+  }
+}
+
 }  // namespace
 
 Scene find_scene(Input& input, const SceneChoice& choice) {
-  const bool folder = input.is_directory();
+  const bool folder = input.is_directory() && &input.format() != &formats::kRasters;
   const auto swaths = folder ? std::vector<NisarSwath>() : nisar_swaths(input.main());
-  if (!swaths.empty()) return nisar_scene(input, swaths, choice);
-  if (choice.band || choice.frequency) {
+  if (swaths.empty() && (choice.band || choice.frequency)) {
     throw UsageError("{} is no NISAR product, so --nisar-band and --nisar-frequency do not apply",
                      input.path().string());
   }
-  return folder ? polsarpro_scene(input, choice) : plain_scene(input, choice);
+  if (swaths.empty() && choice.calibration) {
+    throw UsageError(About{"calibrate"},
+                     "--calibrate takes a NISAR product's own tables, and {} is none",
+                     input.path().string());
+  }
+  if ((folder || !swaths.empty()) && !choice.planes.empty()) {
+    throw UsageError(About{"planes"}, "--planes does not apply: {} names its own planes",
+                     input.path().string());
+  }
+  if (folder) return polsarpro_scene(input, choice);
+  const std::size_t first = input.opened().size();
+  Scene scene = swaths.empty() ? plain_scene(input, choice) : nisar_scene(input, swaths, choice);
+  locate(scene, input, first);
+  return scene;
 }
 
 }  // namespace gpuproc::polsar

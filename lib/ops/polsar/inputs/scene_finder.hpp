@@ -14,10 +14,12 @@ struct SceneChoice {
   std::optional<char> frequency;
   bool keep_all_samples = false;
   std::optional<MatrixKind> matrix;
+  std::vector<std::string> planes;  ///< What each image holds, in order.
+  std::optional<std::string> calibration;
 };
 
-/// Finds channels or matrices in a plain HDF5 file, a NISAR product or a PolSARpro directory.
-/// Throws InputError if there is no scene, and UsageError if `choice` does not fit it.
+/// Finds channels or matrices in a plain HDF5 file, a NISAR product, a PolSARpro directory or
+/// rasters. Throws InputError if there is no scene, and UsageError if `choice` does not fit it.
 [[nodiscard]] Scene find_scene(Input& input, const SceneChoice& choice);
 
 }  // namespace gpuproc::polsar

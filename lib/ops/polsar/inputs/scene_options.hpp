@@ -11,6 +11,8 @@ namespace gpuproc::polsar {
 class SceneOptions {
  public:
   void declare(OptionTable& table);
+  /// --deorient and --db, for operations whose outputs are matrices or powers.
+  void declare_finishing(OptionTable& table);
 
   [[nodiscard]] Scene open(Input& input);
   /// `of_channels` is the default matrix for three or four channels, and `of_c4` for a stored C4.
@@ -26,14 +28,21 @@ class SceneOptions {
   void declare_averaging(OptionTable& table);
   void add_gain(const std::string& text);
   [[nodiscard]] Json spell_gains() const;
+  void name_channels(Scene& scene) const;
+  void apply_gains(StoredMatrices& matrices, const std::string& place) const;
   [[nodiscard]] MatrixKind kind_for(const Scene& scene, MatrixKind of_channels,
                                     MatrixKind of_c4) const;
 
   SceneChoice choice_;
   std::map<std::string, Gain> gains_;  ///< By the channel's name in lower case.
   Averaging averaging_;
-  std::optional<Index> boxcar_;
+  std::vector<std::string> channels_;
+  bool records_sub_band_ = false;
+  std::optional<Extent> boxcar_;
   std::optional<Index> refined_lee_;
 };
+
+/// --format, for an output of float32 images.
+void declare_image_format(OptionTable& table, const Format*& format);
 
 }  // namespace gpuproc::polsar

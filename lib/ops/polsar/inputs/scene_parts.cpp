@@ -6,19 +6,39 @@
 namespace gpuproc::polsar {
 namespace {
 
+using HasPlane = std::function<bool(const std::string&)>;
+
 /// The last column of which any plane is there, so that a missing plane is reported rather than
 /// taken for a smaller matrix. 0 without the first plane.
-int order_of_planes(const Container& file, char letter) {
+int order_of_planes(const HasPlane& has_plane, char letter) {
   const auto has = [&](int row, int column, const char* part) {
-    return entry_at(file, fmt::format("/{}{}{}{}", letter, row, column, part)) != nullptr;
+    return has_plane(fmt::format("{}{}{}{}", letter, row, column, part));
   };
   if (!has(1, 1, "")) return 0;
-  for (int column = 6; column > 2; --column) {
+  for (int column = 6; column > 1; --column) {
     for (int row = 1; row <= column; ++row) {
       if (has(row, column, "") || has(row, column, "_real")) return column;
     }
   }
-  return 2;
+  return 1;
+}
+
+bool has_cross_terms(const HasPlane& has) {
+  for (const char* element : {"C12", "C13", "C14", "C23", "C24", "C34"}) {
+    for (const char* part : {"", "_real", "_imag"}) {
+      if (has(std::string(element) + part)) return true;
+    }
+  }
+  return false;
+}
+
+/// A raster's only band may be named by its file.
+std::string band_of_file(const Container& file, const std::string& location) {
+  const std::string name = std::filesystem::path(location).filename();
+  for (const DatasetInfo& entry : file.entries()) {
+    if (text_in(file.attributes(entry.path), "file") == name) return entry.path;
+  }
+  return location;
 }
 
 }  // namespace
@@ -31,8 +51,17 @@ const DatasetInfo* entry_at(const Container& file, const std::string& path) {
 }
 
 Polarisation find_channel(Input& input, const std::string& name, const std::string& location) {
-  const SourcePtr source = input.find(
-      {name, "--" + lower_case(name), location, {.complex_pairs = true, .partly = true}});
+  const std::string flag = "--" + lower_case(name);
+  const bool in_rasters = &input.format() == &formats::kRasters;
+  const std::string path = in_rasters ? band_of_file(input.main(), location) : location;
+  if (parse_plane_name(path.substr(path.rfind('/') + 1)).kind == PlaneName::Kind::term) {
+    throw UsageError(
+        About{lower_case(name)},
+        "{} {}: a covariance term is a power, not an amplitude; leave the channel flags "
+        "out, and the terms are read as a matrix",
+        flag, location);
+  }
+  const SourcePtr source = input.find({name, flag, path, {.complex_pairs = true, .partly = true}});
   return {.name = name, .source = source, .location = source ? input.location_of(source) : ""};
 }
 
@@ -42,23 +71,39 @@ std::string location_of(const SceneChoice& choice, const std::string& channel) {
 }
 
 std::optional<MatrixKind> kind_of_planes(const Container& file) {
-  const int t = order_of_planes(file, 'T');
-  const int c = order_of_planes(file, 'C');
+  return kind_of_planes(file.path(), [&file](const std::string& plane) {
+    return entry_at(file, "/" + plane) != nullptr;
+  });
+}
+
+std::optional<MatrixKind> kind_of_planes(const std::string& place, const HasPlane& has) {
+  const int t = order_of_planes(has, 'T');
+  const int c = order_of_planes(has, 'C');
   if (t == 3) return MatrixKind::t3;
+  if (c >= 1 && c <= 4 && !has_cross_terms(has)) return diagonal_kind(c);
   for (const MatrixKind kind : {MatrixKind::c2, MatrixKind::c3, MatrixKind::c4}) {
     if (c == order_of(kind)) return kind;
   }
   if (t == 0 && c == 0) return std::nullopt;
-  throw InputError("{} holds the planes of {}{}, but gpuproc reads C2, C3, T3 and C4{}",
-                   file.path().string(), t > 0 ? 'T' : 'C', t > 0 ? t : c,
+  throw InputError("{} holds the planes of {}{}, but gpuproc reads C2, C3, T3 and C4{}", place,
+                   t > 0 ? 'T' : 'C', t > 0 ? t : c,
                    t == 2 || t == 4 ? fmt::format("; convert it to C{}", t) : "");
+}
+
+bool holds_decibels(const Attributes& attributes) {
+  const std::string units = lower_case(text_in(attributes, "units").value_or(""));
+  return attributes.contains("power_scale") || units.ends_with("db") || units == "log10";
+}
+
+void refuse_decibels(const std::string& image) {
+  throw InputError("{} is in decibels, but only linear powers can be averaged; use those", image);
 }
 
 void take_history(Scene& scene, const Attributes& recorded) {
   StoredMatrices& matrices = scene.matrices.value();
   const std::optional<double> as_text = parse_real(text_in(recorded, "looks").value_or(""));
   const double looks = as_text ? *as_text : number_in(recorded, "looks").value_or(1);
-  matrices.looks = looks >= 1 && looks < 1e15 ? static_cast<Index>(looks) : 1;
+  matrices.looks = looks >= 1 && looks < 1e15 ? looks : 1;
   matrices.filter = text_in(recorded, "filter").value_or("");
   matrices.channels = text_in(recorded, "channels").value_or(matrices.channels);
   scene.is_bistatic =

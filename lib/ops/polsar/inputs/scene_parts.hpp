@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ops/polsar/inputs/plane_names.hpp"
 #include "ops/polsar/inputs/scene_finder.hpp"
 
 /// What the finders of scenes in each format share.
@@ -17,6 +18,13 @@ namespace gpuproc::polsar {
 /// The matrix whose planes lie at the root of `file`, if any do. Throws InputError for one that we
 /// do not read.
 [[nodiscard]] std::optional<MatrixKind> kind_of_planes(const Container& file);
+/// The same for an input at `place` that has(plane).
+[[nodiscard]] std::optional<MatrixKind> kind_of_planes(
+    const std::string& place, const std::function<bool(const std::string&)>& has);
+
+/// By an image's attributes.
+[[nodiscard]] bool holds_decibels(const Attributes& attributes);
+[[noreturn]] void refuse_decibels(const std::string& image);
 
 /// Takes what an earlier job `recorded` about the scene's matrices.
 void take_history(Scene& scene, const Attributes& recorded);

@@ -1,5 +1,6 @@
 #include "ops/polsar/inputs/scene_reader.hpp"
 
+#include <cmath>
 #include <cstring>
 
 #include "core/log.hpp"
@@ -40,6 +41,7 @@ bool has_valid_samples(const Scene& scene) {
 
 SceneReader::SceneReader(Scene scene, MatrixKind kind, Range columns, bool blank_invalid)
     : scene_(std::move(scene)), kind_(kind), columns_(columns) {
+  if (scene_.matrices) gains_ = MatrixGains(*scene_.matrices);
   if (scene_.matrices) arrays_ = matrix_arrays(scene_.matrices->kind, scene_.matrices->format);
   for (const Polarisation& channel : scene_.channels) {
     arrays_.push_back({channel.name, ElementType::complex64});
@@ -78,8 +80,15 @@ Pixels SceneReader::read(Range rows, std::byte* buffer, ThreadPool& pool) const 
       box.count[1] = columns_.size();
       source.read(box, arrays_[i].type, buffer + starts[i]);
     }
+    const Placement placement = place(arrays_, starts);
+    if (!gains_.changes_nothing()) {
+      pool.for_each_piece(rows.size() * columns_.size(), 16 * kKiB, [&](Range pixels) {
+        gains_.apply(Field<float>().in(buffer), placement, pixels);
+      });
+    }
+    calibrate(rows, buffer, pool);
     blank_masked(rows, buffer);
-    return {nullptr, place(arrays_, starts), kind_, false, scene_.matrices->kind};
+    return {nullptr, placement, kind_, false, scene_.matrices->kind};
   }
 
   std::vector<Complex64*> planes;
@@ -92,6 +101,7 @@ Pixels SceneReader::read(Range rows, std::byte* buffer, ThreadPool& pool) const 
       for (Index i = part.begin; i < part.end; ++i) plane[i] = plane[i] * gain;
     });
   }
+  calibrate(rows, buffer, pool);
   if (!scene_.valid_ranges.empty()) blank_outside_ranges(rows, planes);
   blank_masked(rows, buffer);
   Pixels pixels{.kind = kind_, .are_channels = true};
@@ -101,6 +111,30 @@ Pixels SceneReader::read(Range rows, std::byte* buffer, ThreadPool& pool) const 
     *offset++ = starts[channel] / Index{sizeof(float)};
   }
   return pixels;
+}
+
+void SceneReader::calibrate(Range rows, std::byte* buffer, ThreadPool& pool) const {
+  if (!scene_.calibration) return;
+  const std::vector<Index> starts = offsets(rows.size());
+  const Index rows_at_once = divide_up(256 * kKiB, columns_.size());
+  std::vector<float> factors;
+  for (Index slab = 0; slab < divide_up(rows.size(), rows_at_once); ++slab) {
+    const Range some = piece(rows, rows_at_once, slab);
+    const Index first = (some.begin - rows.begin) * columns_.size();
+    factors.resize(some.size() * columns_.size());
+    scene_.calibration(some, columns_, factors.data());
+    pool.for_each_piece(length_of(factors), 16 * kKiB, [&](Range pixels) {
+      for (Index p = pixels.begin; !scene_.matrices && p < pixels.end; ++p)
+        factors[p] = std::sqrt(factors[p]);
+      for (std::size_t i = 0; i < arrays_.size(); ++i) {
+        const Index floats = arrays_[i].pixel_bytes() / Index{sizeof(float)};
+        float* values = Field<float>{starts[i]}.in(buffer) + first * floats;
+        for (Index part = 0; part < floats; ++part) {
+          for (Index p = pixels.begin; p < pixels.end; ++p) values[p * floats + part] *= factors[p];
+        }
+      }
+    });
+  }
 }
 
 void SceneReader::blank_masked(Range rows, std::byte* buffer) const {

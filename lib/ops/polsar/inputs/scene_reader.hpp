@@ -1,11 +1,11 @@
 #pragma once
 
 #include "core/thread_pool.hpp"
-#include "ops/polsar/inputs/scene.hpp"
+#include "ops/polsar/inputs/matrix_gains.hpp"
 
 namespace gpuproc::polsar {
 
-/// Reads rows of a scene into one buffer, as kernels take them, with the channels' gains applied.
+/// Reads rows of a scene into one buffer, as kernels take them, with gains and calibration applied.
 class SceneReader {
  public:
   /// With `blank_invalid`, samples that the scene keeps out of averages are read as zero or NaN.
@@ -19,6 +19,7 @@ class SceneReader {
  private:
   /// That of each array, and then the end.
   [[nodiscard]] std::vector<Index> offsets(Index rows) const;
+  void calibrate(Range rows, std::byte* buffer, ThreadPool& pool) const;
   void blank_masked(Range rows, std::byte* buffer) const;
   void blank_outside_ranges(Range rows, const std::vector<Complex64*>& channels) const;
 
@@ -26,6 +27,7 @@ class SceneReader {
   MatrixKind kind_;
   Range columns_;
   std::vector<MatrixArray> arrays_;
+  MatrixGains gains_;
 };
 
 }  // namespace gpuproc::polsar

@@ -1,8 +1,11 @@
 #include "ops/polsar/matrices/averaging.hpp"
 
+#include <cmath>
+
 #include "core/error.hpp"
 #include "core/packing.hpp"
 #include "kernels/covariance/kernel.hpp"
+#include "kernels/decompose/kernel.hpp"
 #include "ops/launch.hpp"
 #include "ops/polsar/inputs/scene_reader.hpp"
 
@@ -24,11 +27,42 @@ Range crop_of(Range asked, Index size, Index looks, const char* what) {
   return {crop.begin, crop.end - crop.size() % looks};
 }
 
+std::string in_words(Extent window) {
+  if (window.rows == window.columns) return std::to_string(window.rows);
+  return fmt::format("{}x{}", window.rows, window.columns);
+}
+
+/// With the orientation last, and with powers described as they are written.
+MatrixProducts finished(MatrixProducts outputs, const Averaging& averaging) {
+  if (!averaging.decibels) {
+    outputs.powers.clear();
+  } else if (outputs.powers.empty()) {
+    throw UsageError(About{"db"}, "--db applies to planes of power, and this output has none");
+  }
+  for (const Index power : outputs.powers) {
+    outputs.datasets[power].attributes["units"] = "dB";
+    outputs.datasets[power].attributes["power_scale"] = "dB";
+  }
+  if (averaging.deorient) {
+    outputs.datasets.push_back(
+        {"orientation",
+         ElementType::float32,
+         {"row", "column"},
+         {{"formula", "atan2(2 Re T23, T22 - T33) / 4"}, {"units", "degrees"}}});
+  }
+  return outputs;
+}
+
 Averaging fitted(Averaging averaging, const Scene& scene) {
   const bool lee = averaging.filter == Filter::refined_lee;
-  if (averaging.window % 2 != 1 || (lee && (averaging.window < 5 || averaging.window > 11))) {
+  const auto [tall, wide] = averaging.window;
+  if (tall % 2 != 1 || wide % 2 != 1 || (lee && (tall != wide || tall < 5 || tall > 11))) {
     throw UsageError(About{lee ? "refined-lee" : "boxcar"}, "the filter takes no window of {}",
-                     averaging.window);
+                     in_words(averaging.window));
+  }
+  if (averaging.deorient && averaging.kind != MatrixKind::c3 && averaging.kind != MatrixKind::t3) {
+    throw UsageError(About{"deorient"}, "--deorient needs quad-pol C3 or T3, but this is {}",
+                     to_string(averaging.kind));
   }
   const Extent shape = scene.shape();
   averaging.rows = crop_of(averaging.rows, shape.rows, averaging.looks.rows, "rows");
@@ -47,12 +81,12 @@ class AveragingComputation final : public Computation {
   AveragingComputation(Scene scene, const Averaging& averaging, MatrixProducts outputs)
       : scene_(std::move(scene)),
         options_(fitted(averaging, scene_)),
-        outputs_(std::move(outputs)),
+        outputs_(finished(std::move(outputs), options_)),
         reader_(scene_, options_.kind, options_.columns, options_.averages()),
         image_{options_.rows.size() / options_.looks.rows,
                options_.columns.size() / options_.looks.columns},
-        reach_{options_.window / 2, options_.window / 2},
-        elements_(order_of(options_.kind) * order_of(options_.kind)),
+        reach_{options_.window.rows / 2, options_.window.columns / 2},
+        elements_(elements_of(options_.kind)),
         looks_(options_.looks_of(scene_)),
         layout_(make_layout()) {
     if (options_.filter != Filter::boxcar) return;
@@ -60,7 +94,8 @@ class AveragingComputation final : public Computation {
     // Each pixel costs as much as its window is tall, however narrow the image.
     constexpr Index kTallestReach = 511;
     if (reach_.columns > kLongestReach || reach_.rows > kTallestReach) {
-      throw UsageError("--boxcar {} is past the limit of {}; take --looks first", options_.window,
+      throw UsageError("--boxcar {} is past the limit of {}; take --looks first",
+                       in_words(options_.window),
                        2 * (reach_.columns > kLongestReach ? kLongestReach : kTallestReach) + 1);
     }
   }
@@ -113,7 +148,7 @@ class AveragingComputation final : public Computation {
   }
 
   [[nodiscard]] Attributes summary() const override {
-    return {{"matrix", to_string(options_.kind)}, {"looks", looks_}};
+    return {{"matrix", to_string(options_.kind)}, {"looks", recorded_looks()}};
   }
 
  private:
@@ -139,9 +174,17 @@ class AveragingComputation final : public Computation {
     Index bytes = 0;
   };
 
-  [[nodiscard]] bool filters() const { return options_.window > 1; }
-  [[nodiscard]] bool uses_planes() const { return options_.averages() || outputs_.needs_planes; }
-  [[nodiscard]] double enl() const { return options_.enl.value_or(static_cast<double>(looks_)); }
+  [[nodiscard]] bool filters() const { return options_.filters(); }
+  /// The matrices are formed in planes of their own, before the products' kernels take them.
+  [[nodiscard]] bool uses_planes() const {
+    const bool are_stored = scene_.matrices && scene_.matrices->kind == options_.kind;
+    return options_.averages() || ((outputs_.needs_matrices || options_.deorient) && !are_stored);
+  }
+  [[nodiscard]] double enl() const { return options_.enl.value_or(looks_); }
+  [[nodiscard]] Attribute recorded_looks() const {
+    if (looks_ == std::floor(looks_) && looks_ < 1e18) return static_cast<Index>(looks_);
+    return std::round(looks_ * 100) / 100;
+  }
 
   [[nodiscard]] Range with_margins(Range rows) const {
     return intersect({rows.begin - reach_.rows, rows.end + reach_.rows}, {0, image_.rows});
@@ -163,7 +206,7 @@ class AveragingComputation final : public Computation {
       scratch.ring = add(elements_ + 1, std::min(rows + 2 * reach_.rows, image_.rows),
                          round_up(pitch, kLine), margin);
     }
-    if (uses_planes()) scratch.means = add(elements_, rows, image_.columns, 0);
+    if (uses_planes() || options_.deorient) scratch.means = add(elements_, rows, image_.columns, 0);
     scratch.bytes = packing.bytes();
     return scratch;
   }
@@ -191,15 +234,24 @@ class AveragingComputation final : public Computation {
     } else if (filters()) {
       launch(stream, BoxcarKernel{filtering, reach_});
     }
-    if (uses_planes()) {
-      pixels = {means.data, {}, options_.kind, false, options_.kind};
-      for (int e = 0; e < elements_; ++e) {
-        pixels.placement.offset[e] = e * means.plane_pitch;
-        pixels.placement.stride[e] = 1;
-      }
+    Pixels planes{means.data, {}, options_.kind, false, options_.kind};
+    for (int e = 0; e < elements_; ++e) {
+      planes.placement.offset[e] = e * means.plane_pitch;
+      planes.placement.stride[e] = 1;
     }
-    outputs_.launch(pixels, rows.size() * image_.columns, memory.output,
-                    output_offsets(rows.size()), stream);
+    if (uses_planes()) pixels = planes;
+    const Index count = rows.size() * image_.columns;
+    const std::vector<Index> offsets = output_offsets(rows.size());
+    const auto output = [&](Index dataset) {
+      return Field<float>{offsets[dataset]}.in(memory.output);
+    };
+    if (options_.deorient) {
+      launch(stream, DeorientKernel{pixels, count, means.data, means.plane_pitch,
+                                    output(length_of(layout_.datasets) - 1)});
+      pixels = planes;
+    }
+    outputs_.launch(pixels, count, memory.output, offsets, stream);
+    for (const Index power : outputs_.powers) launch(stream, DecibelKernel{output(power), count});
   }
 
   /// That of each dataset, and then the end.
@@ -229,8 +281,8 @@ class AveragingComputation final : public Computation {
     if (!filters()) return earlier;
     if (!earlier.empty()) earlier += ", then ";
     return options_.filter == Filter::boxcar
-               ? fmt::format("{}boxcar {}", earlier, options_.window)
-               : fmt::format("{}refined Lee {} for {} looks", earlier, options_.window, enl());
+               ? fmt::format("{}boxcar {}", earlier, in_words(options_.window))
+               : fmt::format("{}refined Lee {} for {} looks", earlier, options_.window.rows, enl());
   }
 
   [[nodiscard]] Layout make_layout() const {
@@ -239,7 +291,7 @@ class AveragingComputation final : public Computation {
         .axes = {looked_axis("row", scene_.rows, options_.rows, options_.looks.rows),
                  looked_axis("column", scene_.columns, options_.columns, options_.looks.columns)},
         .datasets = outputs_.datasets,
-        .attributes = {{"matrix", to_string(options_.kind)}, {"looks", looks_}}};
+        .attributes = {{"matrix", to_string(options_.kind)}, {"looks", recorded_looks()}}};
     layout.axes.insert(layout.axes.end(), outputs_.axes.begin(), outputs_.axes.end());
     if (!scene_.channel_names().empty()) layout.attributes["channels"] = scene_.channel_names();
     if (scene_.is_bistatic && options_.kind == MatrixKind::c4) {
@@ -248,6 +300,10 @@ class AveragingComputation final : public Computation {
     if (!filter_history().empty()) layout.attributes["filter"] = filter_history();
     for (Dataset& dataset : layout.datasets) {
       dataset.attributes.insert(layout.attributes.begin(), layout.attributes.end());
+    }
+    if (scene_.georeference) {
+      const Extent first{options_.rows.begin, options_.columns.begin};
+      place_on_map(layout, scene_.georeference->of_blocks(first, options_.looks));
     }
     return layout;
   }
@@ -259,7 +315,7 @@ class AveragingComputation final : public Computation {
   Extent image_;  // After the looks.
   Extent reach_;
   int elements_;
-  Index looks_;
+  double looks_;
   Layout layout_;
 };
 

@@ -16,14 +16,17 @@ struct Averaging {
   MatrixKind kind = MatrixKind::c3;
   Extent looks;
   Filter filter = Filter::boxcar;
-  Index window = 1;           ///< Odd; 1 for no filter.
+  Extent window;              ///< Odd; 1 x 1 for no filter, and square for refined Lee.
   std::optional<double> enl;  ///< For refined Lee; by default the looks, with the input's.
+  bool deorient = false;
+  bool decibels = false;  ///< For the outputs that are powers.
 
-  [[nodiscard]] bool averages() const { return looks.rows > 1 || looks.columns > 1 || window > 1; }
+  [[nodiscard]] bool filters() const { return window.rows > 1 || window.columns > 1; }
+  [[nodiscard]] bool averages() const { return looks.rows > 1 || looks.columns > 1 || filters(); }
   /// The looks in each of its blocks, with those that `scene` records.
-  [[nodiscard]] Index looks_of(const Scene& scene) const {
-    return capped_product(capped_product(looks.rows, looks.columns),
-                          scene.matrices ? scene.matrices->looks : 1);
+  [[nodiscard]] double looks_of(const Scene& scene) const {
+    return static_cast<double>(capped_product(looks.rows, looks.columns)) *
+           (scene.matrices ? scene.matrices->looks : 1);
   }
 };
 
@@ -31,7 +34,8 @@ struct Averaging {
 struct MatrixProducts {
   std::vector<Axis> axes;  ///< Those besides `row` and `column`.
   std::vector<Dataset> datasets;
-  bool needs_planes = false;  ///< Its kernel takes dense planes of matrices, and no other Pixels.
+  std::vector<Index> powers;    ///< The places of the datasets that --db converts.
+  bool needs_matrices = false;  ///< Its kernel takes neither channels nor another kind of matrix.
   /// Queues the kernel that turns `count` pixels into the datasets, at `offsets` in `output`.
   std::function<void(const Pixels& matrices, Index count, std::byte* output,
                      const std::vector<Index>& offsets, Stream& stream)>

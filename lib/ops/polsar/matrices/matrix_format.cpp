@@ -5,7 +5,8 @@
 namespace gpuproc::polsar {
 
 std::string to_string(MatrixKind kind) {
-  return fmt::format("{}{}", kind == MatrixKind::t3 ? 'T' : 'C', order_of(kind));
+  return fmt::format("{}{}{}", kind == MatrixKind::t3 ? 'T' : 'C', order_of(kind),
+                     is_diagonal(kind) ? " diagonal" : "");
 }
 
 std::vector<MatrixArray> matrix_arrays(MatrixKind kind, MatrixFormat format) {
@@ -13,6 +14,12 @@ std::vector<MatrixArray> matrix_arrays(MatrixKind kind, MatrixFormat format) {
   const std::string letter = to_string(kind).substr(0, 1);
   MatrixArray full{letter, ElementType::complex64, Index{order} * order};
   std::vector<MatrixArray> planes;
+  if (is_diagonal(kind)) {
+    for (int i = 0; i < order; ++i) {
+      planes.push_back({fmt::format("C{0}{0}", i + 1), ElementType::float32, 1, {{i, 0}}});
+    }
+    return planes;
+  }
   for (int i = 0; i < order; ++i) {
     for (int j = i; j < order; ++j) {
       const std::string name = fmt::format("{}{}{}", letter, i + 1, j + 1);

@@ -14,7 +14,9 @@ enum class MatrixFormat {
   real_planes  ///< The same, with real and imaginary parts apart, as PolSARpro has them.
 };
 
-/// "C3", "T3" and so on.
+constexpr const char* kLinearPower = "linear power, in the input's units squared";
+
+/// "C3", "T3", "C2 diagonal" and so on.
 [[nodiscard]] std::string to_string(MatrixKind kind);
 
 /// One of the arrays that hold an image of matrices.
@@ -28,6 +30,7 @@ struct MatrixArray {
   [[nodiscard]] Index pixel_bytes() const { return values_per_pixel * size_of(type); }
 };
 
+/// A diagonal matrix has the same planes in every format.
 [[nodiscard]] std::vector<MatrixArray> matrix_arrays(MatrixKind kind, MatrixFormat format);
 
 /// Where the elements are if the arrays start at these byte `offsets` in one buffer.

@@ -49,7 +49,10 @@ plot::Picture pauli_picture(MatrixKind kind, MatrixFormat format) {
   // matrix.
   const Index last = order_of(kind) - 1;
   std::vector<std::string> needs{dataset_of(last, last)};
-  if (format == MatrixFormat::real_planes) needs.push_back(dataset_of(0, last));
+  if (format == MatrixFormat::real_planes ||
+      (format == MatrixFormat::planes && kind != MatrixKind::c2 && kind != MatrixKind::t3)) {
+    needs.push_back(dataset_of(0, last));
+  }
   return {"pauli", needs, composite};
 }
 
@@ -60,13 +63,34 @@ plot::Hints matrix_pictures() {
   for (const MatrixKind kind : {MatrixKind::t3, MatrixKind::c4, MatrixKind::c3, MatrixKind::c2}) {
     for (const MatrixFormat format :
          {MatrixFormat::full, MatrixFormat::real_planes, MatrixFormat::planes}) {
+      if (kind == MatrixKind::c2 && format == MatrixFormat::planes) continue;
       hints.pictures.push_back(pauli_picture(kind, format));
     }
   }
+  // Intensities alone: the last plane tells how many there are.
+  const auto plane_of = [](const char* name) { return Composite::Primary{name, {{1, name}}}; };
+  for (const char* last : {"C44", "C33"}) {
+    hints.pictures.push_back(
+        {"pauli",
+         {last},
+         Composite{"Intensities", {plane_of("C11"), plane_of("C22"), plane_of(last)}, 0, true}});
+  }
+  hints.pictures.push_back(pauli_picture(MatrixKind::c2, MatrixFormat::planes));
+  hints.pictures.push_back({.needs = {"C11"}, .content = plot::SingleDataset{"C11"}});
+  hints.quantities.push_back(orientation_image());
   for (const char* plane : {"C11", "C22", "C33", "C44", "T11", "T22", "T33"}) {
     hints.quantities.push_back(power_image(plane, plane));
   }
   return hints;
+}
+
+plot::Quantity orientation_image() {
+  return {.dataset = "orientation",
+          .title = "Polarisation orientation",
+          .label = "θ",
+          .units = "degrees",
+          .limits = {{-45, 45}},
+          .keep = plot::Keep::mean};
 }
 
 plot::Quantity power_image(const std::string& dataset, const std::string& title) {

@@ -11,4 +11,6 @@ namespace gpuproc::polsar {
 /// An image of a power, in dB.
 [[nodiscard]] plot::Quantity power_image(const std::string& dataset, const std::string& title);
 
+[[nodiscard]] plot::Quantity orientation_image();
+
 }  // namespace gpuproc::polsar

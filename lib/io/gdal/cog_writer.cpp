@@ -1,0 +1,146 @@
+#include "io/gdal/cog_writer.hpp"
+
+#include <fcntl.h>
+
+#include <bit>
+#include <cmath>
+
+#include "core/text.hpp"
+#include "io/gdal/library.hpp"
+
+namespace gpuproc::gdal {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr Index kValueBytes = sizeof(float);
+
+void set_metadata(GDALMajorObjectH object, const Attributes& attributes) {
+  for (const auto& [key, value] : attributes) {
+    const std::array elsewhere{"geotransform", "crs_wkt", "map_units", "grid_mapping",
+                               "coordinates"};
+    if (std::ranges::count(elsewhere, key) > 0) continue;
+    const std::string text =
+        std::visit([](const auto& item) { return fmt::format("{}", item); }, value);
+    // A file name may be any bytes, but the metadata is XML in UTF-8.
+    const Json valid = Json::parse(Json(printable(text)).text());
+    GDALSetMetadataItem(object, key.c_str(), std::get<std::string>(valid.value()).c_str(), nullptr);
+  }
+}
+
+/// The overviews of a COG come before its pixels, so it cannot be written as the rows arrive. They
+/// go to a raw file first, and GDAL makes the COG of that.
+class CogSink final : public Sink {
+ public:
+  CogSink(const Draft& draft, Layout layout)
+      : staged_(draft.staged()),
+        layout_(std::move(layout)),
+        size_{layout_.axis("row").size, layout_.axis("column").size},
+        level_(draft.writing().gzip_level.value_or(1)),
+        threads_(draft.pool().threads()) {
+    const auto delay = StagedPath::delay_abandoning();
+    folder_ = fs::absolute(staged_.make_scratch());
+    const std::string header = fmt::format(
+        "ENVI\nsamples = {}\nlines = {}\nbands = {}\ndata type = 4\ninterleave = bil\n"
+        "byte order = {}\n",
+        size_.columns, size_.rows, layout_.datasets.size(),
+        std::endian::native == std::endian::big ? 1 : 0);
+    const std::unique_ptr<PosixFile> file = create("rows.hdr");
+    file->write(0, length_of(header), reinterpret_cast<const std::byte*>(header.data()));
+    file->close();
+    rows_ = create("rows.bil");
+    rows_->reserve(0, layout_.bytes());
+  }
+
+  void write(const Block& block, const std::byte* data) override {
+    if (block.columns.size() != size_.columns)
+      throw InternalError("a band is written in whole rows");
+    const auto* values = reinterpret_cast<const float*>(data);
+    row_.resize(size_.columns);
+    for (Index row = block.entries.begin; row < block.entries.end; ++row, values += size_.columns) {
+      // One infinity, such as a power of 0 in dB, would spoil the overviews and a viewer's stretch.
+      std::transform(values, values + size_.columns, row_.begin(),
+                     [](float value) { return std::isfinite(value) ? value : NAN; });
+      const Index line = row * length_of(layout_.datasets) + block.dataset;
+      rows_->write(line * size_.columns * kValueBytes, size_.columns * kValueBytes,
+                   reinterpret_cast<const std::byte*>(row_.data()));
+    }
+  }
+
+  void close() override {
+    rows_->close();
+    const fs::path made = folder_ / "cog.tif";
+    translate(made);
+    const auto delay = StagedPath::delay_abandoning();
+    std::error_code error;
+    fs::rename(made, staged_.temporary(), error);
+    if (error) throw OutputError("cannot write {}: {}", staged_.target().string(), error.message());
+    fs::remove_all(folder_, error);
+  }
+
+ private:
+  [[nodiscard]] std::unique_ptr<PosixFile> create(const char* name) const {
+    return std::make_unique<PosixFile>(folder_ / name, O_WRONLY | O_CREAT | O_EXCL, Fault::output,
+                                       staged_.target());
+  }
+
+  void describe(GDALDatasetH image) const {
+    if (const auto place = Georeference::in(layout_.attributes)) set_georeference(image, *place);
+    set_metadata(image, layout_.attributes);
+    int number = 0;
+    for (const Dataset& dataset : layout_.datasets) {
+      GDALRasterBandH band = GDALGetRasterBand(image, ++number);
+      GDALSetDescription(band, dataset.name.c_str());
+      GDALSetRasterNoDataValue(band, NAN);
+      Attributes own = dataset.attributes;
+      std::erase_if(own,
+                    [this](const auto& item) { return layout_.attributes.contains(item.first); });
+      set_metadata(band, own);
+      const std::string units = text_in(own, "units").value_or("");
+      if (units == "dB" || units == "degrees") GDALSetRasterUnitType(band, units.c_str());
+    }
+  }
+
+  void translate(const fs::path& made) const {
+    const std::string doing = "cannot write " + staged_.target().string();
+    const Calls calls;
+    const DatasetHandle rows = open_raster(folder_ / "rows.bil");
+    const DatasetHandle image(
+        GDALCreateCopy(GDALGetDriverByName("VRT"), "", rows.get(), 0, nullptr, nullptr, nullptr));
+    calls.require(image != nullptr, Fault::output, doing);
+    describe(image.get());
+    std::vector<std::string> settings{"BIGTIFF=IF_SAFER", "RESAMPLING=AVERAGE",
+                                      fmt::format("NUM_THREADS={}", threads_),
+                                      level_ > 0 ? "COMPRESS=DEFLATE" : "COMPRESS=NONE"};
+    if (level_ > 0)
+      settings.insert(settings.end(), {"PREDICTOR=YES", fmt::format("LEVEL={}", level_)});
+    TextList options(settings);
+    DatasetHandle cog(GDALCreateCopy(GDALGetDriverByName("COG"), made.c_str(), image.get(), 0,
+                                     options.get(), nullptr, nullptr));
+    const bool created = cog != nullptr;
+    cog.reset();
+    calls.require(created, Fault::output, doing);
+  }
+
+  const StagedPath& staged_;
+  Layout layout_;
+  Extent size_;
+  int level_;
+  int threads_;
+  fs::path folder_;
+  std::unique_ptr<PosixFile> rows_;
+  std::vector<float> row_;
+};
+
+}  // namespace
+}  // namespace gpuproc::gdal
+
+std::unique_ptr<gpuproc::Sink> gpuproc::create_cog(const Draft& draft, const Layout& layout) {
+  std::ignore = gdal::library();  // If it is missing, that shows before the work.
+  if (std::max(layout.axis("row").size, layout.axis("column").size) >= 2 * kGiB) {
+    throw OutputError("{}: a GeoTIFF has under 2^31 rows and columns",
+                      draft.staged().target().string());
+  }
+  require_room(draft.staged(), layout.bytes());
+  return std::make_unique<gdal::CogSink>(draft, layout);
+}

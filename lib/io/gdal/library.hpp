@@ -1,0 +1,131 @@
+#pragma once
+
+#include <cpl_conv.h>
+#include <cpl_minixml.h>
+#include <gdal.h>
+#include <ogr_srs_api.h>
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/error.hpp"
+#include "core/shared_library.hpp"
+#include "io/map/georeference.hpp"
+
+/// GDAL's functions, loaded when the first is called. Linked, GDAL and the hundred libraries behind
+/// it would multiply the time that every command takes to start.
+namespace gpuproc::gdal {
+
+/// Throws DeviceError if GDAL is not installed.
+[[nodiscard]] const SharedLibrary& library();
+
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name to declare.
+#define GPUPROC_GDAL_FUNCTION(name)                                            \
+  constexpr auto name = [](auto... arguments) {                                \
+    static auto* const function = library().function<decltype(::name)>(#name); \
+    return function(arguments...);                                             \
+  }
+// NOLINTEND(bugprone-macro-parentheses)
+
+GPUPROC_GDAL_FUNCTION(CPLDestroyXMLNode);
+GPUPROC_GDAL_FUNCTION(CPLGetXMLValue);
+GPUPROC_GDAL_FUNCTION(CPLParseXMLString);
+GPUPROC_GDAL_FUNCTION(CPLPopErrorHandler);
+GPUPROC_GDAL_FUNCTION(CPLPushErrorHandler);
+GPUPROC_GDAL_FUNCTION(CPLSetThreadLocalConfigOption);
+GPUPROC_GDAL_FUNCTION(GDALClose);
+GPUPROC_GDAL_FUNCTION(GDALCreate);
+GPUPROC_GDAL_FUNCTION(GDALCreateCopy);
+GPUPROC_GDAL_FUNCTION(GDALDatasetRasterIOEx);
+GPUPROC_GDAL_FUNCTION(GDALFlushCache);
+GPUPROC_GDAL_FUNCTION(GDALGetBlockSize);
+GPUPROC_GDAL_FUNCTION(GDALGetDescription);
+GPUPROC_GDAL_FUNCTION(GDALGetDriverByName);
+GPUPROC_GDAL_FUNCTION(GDALGetGCPCount);
+GPUPROC_GDAL_FUNCTION(GDALGetGeoTransform);
+GPUPROC_GDAL_FUNCTION(GDALGetMaskBand);
+GPUPROC_GDAL_FUNCTION(GDALGetMaskFlags);
+GPUPROC_GDAL_FUNCTION(GDALGetMetadata);
+GPUPROC_GDAL_FUNCTION(GDALGetProjectionRef);
+GPUPROC_GDAL_FUNCTION(GDALGetRasterBand);
+GPUPROC_GDAL_FUNCTION(GDALGetRasterCount);
+GPUPROC_GDAL_FUNCTION(GDALGetRasterDataType);
+GPUPROC_GDAL_FUNCTION(GDALGetRasterNoDataValue);
+GPUPROC_GDAL_FUNCTION(GDALGetRasterOffset);
+GPUPROC_GDAL_FUNCTION(GDALGetRasterScale);
+GPUPROC_GDAL_FUNCTION(GDALGetRasterUnitType);
+GPUPROC_GDAL_FUNCTION(GDALGetRasterXSize);
+GPUPROC_GDAL_FUNCTION(GDALGetRasterYSize);
+GPUPROC_GDAL_FUNCTION(GDALOpenEx);
+GPUPROC_GDAL_FUNCTION(GDALRasterIO);
+GPUPROC_GDAL_FUNCTION(GDALSetDescription);
+GPUPROC_GDAL_FUNCTION(GDALSetGeoTransform);
+GPUPROC_GDAL_FUNCTION(GDALSetMetadataItem);
+GPUPROC_GDAL_FUNCTION(GDALSetProjection);
+GPUPROC_GDAL_FUNCTION(GDALSetRasterNoDataValue);
+GPUPROC_GDAL_FUNCTION(GDALSetRasterUnitType);
+GPUPROC_GDAL_FUNCTION(OSRDestroySpatialReference);
+GPUPROC_GDAL_FUNCTION(OSRExportToWkt);
+GPUPROC_GDAL_FUNCTION(OSRGetLinearUnits);
+GPUPROC_GDAL_FUNCTION(OSRImportFromEPSG);
+GPUPROC_GDAL_FUNCTION(OSRImportFromWkt);
+GPUPROC_GDAL_FUNCTION(OSRIsGeographic);
+GPUPROC_GDAL_FUNCTION(OSRIsSameEx);
+GPUPROC_GDAL_FUNCTION(OSRNewSpatialReference);
+GPUPROC_GDAL_FUNCTION(VSIFree);
+GPUPROC_GDAL_FUNCTION(VSIGetMemFileBuffer);
+GPUPROC_GDAL_FUNCTION(VSIRmdirRecursive);
+
+#undef GPUPROC_GDAL_FUNCTION
+
+/// While it lives, GDAL prints nothing from this thread, and its failures can be asked for.
+class Calls {
+ public:
+  Calls();
+  Calls(const Calls&) = delete;
+  Calls& operator=(const Calls&) = delete;
+  ~Calls();
+
+  /// Throws an Error of kind `fault`, "`doing`: GDAL's cause", unless `succeeded`. Some functions
+  /// return nothing, so a failure that GDAL only noted counts too.
+  void require(bool succeeded, Fault fault, const std::string& doing) const;
+
+ private:
+  static void note(CPLErr severity, CPLErrorNum number, const char* message);
+
+  Calls* outer_;
+  std::string first_failure_;
+};
+
+/// Texts as GDAL takes them: an array that ends in null.
+class TextList {
+ public:
+  explicit TextList(std::vector<std::string> texts);
+  TextList(const TextList&) = delete;
+  TextList& operator=(const TextList&) = delete;
+  ~TextList() = default;
+
+  [[nodiscard]] char** get() { return pointers_.data(); }
+
+ private:
+  std::vector<std::string> texts_;
+  std::vector<char*> pointers_;
+};
+
+struct CloseDataset {
+  void operator()(void* dataset) const { GDALClose(dataset); }
+};
+using DatasetHandle = std::unique_ptr<void, CloseDataset>;
+
+/// The files beside a raster that belong to it: its header, world file and so on.
+[[nodiscard]] std::vector<std::filesystem::path> sidecars_of(const std::filesystem::path& raster);
+
+/// A local GeoTIFF or ENVI file. Throws InputError.
+[[nodiscard]] DatasetHandle open_raster(const std::filesystem::path& path);
+
+[[nodiscard]] std::optional<Georeference> georeference_of(GDALDatasetH dataset);
+void set_georeference(GDALDatasetH dataset, Georeference georeference);
+
+}  // namespace gpuproc::gdal

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+
+#include "core/layout.hpp"
+
+namespace gpuproc {
+
+/// The scalar of an HDF5 output that holds its coordinate system, as CF's `grid_mapping`.
+constexpr const char* kGridMapping = "spatial_ref";
+
+/// Where an image lies on a map.
+struct Georeference {
+  /// In GDAL's order: a pixel's outer corner is at x = t[0] + column t[1] + row t[2], and
+  /// y = t[3] + column t[4] + row t[5].
+  std::array<double, 6> transform{};
+  std::string crs;    ///< WKT, or "EPSG:4326". Empty if the input does not say.
+  std::string units;  ///< Of x and y: "m", "degrees" and so on. Empty if unknown.
+
+  /// That of the means of blocks of `looks` pixels, the first of which starts at `first`.
+  [[nodiscard]] Georeference of_blocks(Extent first, Extent looks) const;
+  /// Rows run along x and columns along y, so that each has one coordinate.
+  [[nodiscard]] bool is_upright() const { return transform[2] == 0 && transform[4] == 0; }
+  /// True if every pixel of an image of `size` lies within a hundredth of a pixel of the other's.
+  [[nodiscard]] bool has_pixels_of(const Georeference& other, Extent size) const;
+  /// The centres of the pixels of an upright image, as the axis "row" or "column".
+  [[nodiscard]] Axis axis(const std::string& name, Index size) const;
+
+  /// `geotransform`, `crs_wkt` and `map_units`. In that form a georeference passes through layouts,
+  /// parts and containers.
+  [[nodiscard]] Attributes attributes() const;
+  [[nodiscard]] static std::optional<Georeference> in(const Attributes& attributes);
+};
+
+/// Six finite numbers between spaces or commas.
+[[nodiscard]] std::optional<std::array<double, 6>> parse_transform(const std::string& text);
+
+/// Puts the images of `layout`, whose first axes are `row` and `column`, on the map.
+void place_on_map(Layout& layout, const Georeference& georeference);
+
+/// Throws InputError unless two images of `size` cover the same ground with the same pixels.
+void require_same_grid(const std::string& name, const std::optional<Georeference>& grid,
+                       const std::string& other_name, const std::optional<Georeference>& other,
+                       Extent size);
+
+}  // namespace gpuproc

@@ -1,0 +1,48 @@
+#include "ops/polsar/inputs/plane_names.hpp"
+
+#include "core/text.hpp"
+#include "io/nisar/swaths.hpp"
+
+namespace gpuproc::polsar {
+namespace {
+
+bool is_element(const std::string& word) {
+  return word.size() == 3 && (word[0] == 'C' || word[0] == 'T') && word[1] >= '1' &&
+         word[1] <= word[2] && word[2] <= '6';
+}
+
+}  // namespace
+
+bool is_channel_name(const std::string& name) { return is_covariance_term(name + name); }
+
+std::string PlaneName::text() const {
+  if (part == Part::whole) return name;
+  return name + (part == Part::real ? "_real" : "_imag");
+}
+
+PlaneName parse_plane_name(const std::string& text) {
+  std::string spaced = upper_case(text);
+  std::ranges::replace_if(
+      spaced, [](unsigned char c) { return std::isalnum(c) == 0; }, ' ');
+  const std::vector<std::string> words = split(spaced, ' ');
+  const auto has = [&](const char* word) { return std::ranges::count(words, word) > 0; };
+  PlaneName found{.in_decibels = has("DB"), .is_amplitude = has("AMPLITUDE") || has("AMP")};
+  if (words.empty() || has("MASK") || has("PHASE")) return found;
+  // A file's name often lists the scene's channels before it says what the file holds.
+  for (std::string word : words) {
+    if (word.size() == 3 && word[1] == 'C' && (word[0] == 'R' || word[0] == 'L')) word.erase(1, 1);
+    using enum PlaneName::Kind;
+    const PlaneName::Kind kind = is_element(word)           ? element
+                                 : is_covariance_term(word) ? term
+                                 : is_channel_name(word)    ? channel
+                                                            : unknown;
+    if (kind == unknown || (found.kind != unknown && kind > found.kind)) continue;
+    found.kind = kind;
+    found.name = word;
+  }
+  if (has("REAL") || has("RE") || words.front() == "I") found.part = PlaneName::Part::real;
+  if (has("IMAG") || has("IM") || words.front() == "Q") found.part = PlaneName::Part::imaginary;
+  return found;
+}
+
+}  // namespace gpuproc::polsar
