@@ -58,8 +58,10 @@ def test_channels_say_what_a_stored_matrix_was_made_of(gpuproc, rng):
     assert "--channels" in gpuproc.refuses(2, "decompose", source, "--products", "mchi")
     out = gpuproc.process("decompose", source, "--products", "mchi", "--channels", "lh,lv")
     assert relative_error(out["mchi_double"], polsar.m_chi(c2, -1)["mchi_double"]) < 1e-6
-    out = gpuproc.process("covariance", source, "--channels", "VH,VV")
-    assert relative_error(out["C"], c2[..., ::-1, ::-1]) < 1e-7
+    reversed_pair = gpuproc.process("covariance", source, "--channels", "VH,VV")
+    assert relative_error(reversed_pair["C"], c2) < 1e-7
+    out = gpuproc.process("decompose", reversed_pair.path, "--products", DUAL, "--gain", "VV=2")
+    assert_products(out, polsar.dual_products((c2 * [[1, 2], [2, 4]])[..., ::-1, ::-1]))
     for wrong in "RH,VV", "HH,HV,VV", "HH,XX":
         assert "--channels" in gpuproc.refuses(2, "covariance", source, "--channels", wrong)
     assert "mchi" in gpuproc.refuses(2, "decompose", source, "--trihedral-sign", "+1")

@@ -187,11 +187,15 @@ def test_snaps_dimap_and_netcdf_agree(gpuproc, samples):
     c2 = np.moveaxis([[planes["C11"], shared], [shared.conj(), planes["C22"]]], (0, 1), (2, 3))
     valid = (planes["C11"] > 0) & (planes["C22"] > 0)
     expected = polsar.dual_products(
-        polsar.boxcar(c2 * valid[..., None, None].astype(float), 3)[valid]
+        polsar.boxcar(c2[..., ::-1, ::-1] * valid[..., None, None].astype(float), 3)[valid]
     )
-    for source in "slc.dim", "slc.data", samples / "geocoded/sentinel1_c2.nc":
-        gpuproc.run("decompose", source, "o.tif", "--boxcar", 3, "--overwrite")
-        entropy = maps.read_raster(gpuproc.folder / "o.tif")["entropy"]
+    # This product has VH in C11, and its netCDF form does not name the channels.
+    netcdf = samples / "geocoded/sentinel1_c2.nc"
+    assert "--channels VH,VV" in gpuproc.process("decompose", netcdf).log
+    for source, *options in ["slc.dim"], ["slc.data"], [netcdf, "--channels", "VH,VV"]:
+        gpuproc.run("decompose", source, "o.tif", "--boxcar", 3, "--overwrite", *options)
+        entropy, alpha = maps.read_raster(gpuproc.folder / "o.tif").values()
+        np.testing.assert_allclose(alpha[valid], expected["alpha"], atol=1e-3)
         np.testing.assert_array_equal(np.isfinite(entropy), valid)
         np.testing.assert_allclose(entropy[valid], expected["entropy"], atol=1e-5)
         np.testing.assert_allclose(

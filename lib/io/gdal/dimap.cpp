@@ -37,7 +37,7 @@ std::string metadata_value(const CPLXMLNode* group, const std::string& name, int
   return "";
 }
 
-/// In the order of SNAP's C2, whatever that of the list.
+/// The co-polar one first, whatever the order of the list.
 std::string pair_of_channels(const CPLXMLNode* sources) {
   std::vector<std::string> names;
   for (int i = 1; i <= 4; ++i)

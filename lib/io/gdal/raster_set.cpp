@@ -150,7 +150,7 @@ class RasterSet final : public Container {
       }
     }
     root_.clear();
-    if (!dimap.channels.empty()) root_["channels"] = dimap.channels;
+    if (!dimap.channels.empty()) root_["polarisations"] = dimap.channels;
   }
 
   void name_bands() {

@@ -37,7 +37,7 @@ bool can_give(Takes takes, MatrixKind kind, bool is_compact) {
 
 const char* data_for(Takes takes) {
   if (takes == Takes::pair) return "two channels";
-  if (takes == Takes::c2) return "C2, with its cross term";
+  if (takes == Takes::c2) return "C2 with its cross term";
   if (takes == Takes::compact) return "compact-pol C2 (--channels RH,RV says that a stored one is)";
   return "quad-pol C3 or T3";
 }
@@ -72,12 +72,20 @@ void warn_of_poor_input(const Scene& scene, const Averaging& averaging,
   const std::string channels = scene.channel_names();
   const bool lacks_cross = channels == "HH, VV" || channels == "RH, RV" || channels == "LH, LV";
   bool needs_averaging = false;
+  bool order_matters = false;
   for (const int place : chosen) {
     needs_averaging |= all[place].needs_averaging;
+    order_matters |= all[place].takes == Takes::pair || all[place].name == std::string("haalpha");
     if (all[place].needs_cross_pol && lacks_cross) {
       log::warning("{} is meant for a co- and a cross-polar channel, not for {}", all[place].name,
                    channels);
     }
+  }
+  if (channels.empty() && order_of(averaging.kind) == 2 && order_matters &&
+      share_with_stronger_second(scene) > 0.75) {
+    log::warning(
+        "C22 is stronger than C11, which these products take for the co-polar channel; if the "
+        "input has the cross-polar one first, as SNAP's can, pass --channels VH,VV");
   }
   if (needs_averaging && !averaging.averages() && is_single_look(scene)) {
     log::warning(

@@ -38,7 +38,7 @@ class DecomposeTask final : public Task {
 
   std::unique_ptr<Computation> open(Inputs& inputs) override {
     if (wanted_.products.empty()) wanted_.products = {"haalpha"};
-    const Scene scene = scene_.open(inputs.only());
+    const Scene scene = in_usual_order(scene_.open(inputs.only()));
     const bool only_span = wanted_.products == std::set<std::string>{"span"};
     // Formed directly, T3 keeps the digits of a weak Pauli component that C3 would cancel.
     const Averaging averaging =

@@ -107,4 +107,43 @@ bool is_single_look(const Scene& scene) {
   return any_valid;
 }
 
+double share_with_stronger_second(const Scene& scene) {
+  constexpr Index kEnough = 2000;
+  constexpr Index kSide = 16;  // Of a grid of strips, some of which lie outside the swath.
+  const Extent shape = scene.shape();
+  const MatrixKind kind = scene.matrices.value().kind;
+  ThreadPool pool(1);
+  Index valid = 0;
+  Index stronger = 0;
+  for (Index i = 0; i < kSide * kSide && valid < kEnough; ++i) {
+    const Index cell = (136 + 157 * i) % (kSide * kSide);  // From the middle, in long strides.
+    const Index row = shape.rows * (cell / kSide) / kSide;
+    const Index first = shape.columns * (cell % kSide) / kSide;
+    const Range columns{first, std::min(first + 256, shape.columns)};
+    const SceneReader reader(scene, kind, columns, false);
+    std::vector<float> sample(reader.bytes(1) / sizeof(float));
+    Pixels pixels = reader.read({row, row + 1}, reinterpret_cast<std::byte*>(sample.data()), pool);
+    pixels.data = sample.data();
+    for (Index pixel = 0; pixel < columns.size(); ++pixel) {
+      const float one = pixels.element(0, pixel);
+      const float other = pixels.element(diagonal_element(kind, 1), pixel);
+      valid += is_valid(one + other) ? 1 : 0;
+      stronger += other > one ? 1 : 0;
+    }
+  }
+  return static_cast<double>(stronger) / static_cast<double>(std::max<Index>(valid, 1));
+}
+
+Scene in_usual_order(Scene scene) {
+  if (!scene.matrices || order_of(scene.matrices->kind) != 2) return scene;
+  StoredMatrices& matrices = *scene.matrices;
+  for (const std::string pair : kUsualPairs) {
+    if (matrices.channels != pair.substr(4) + ", " + pair.substr(0, 2)) continue;
+    matrices.channels = pair;
+    matrices.swapped = true;
+    std::ranges::reverse(matrices.gains);
+  }
+  return scene;
+}
+
 }  // namespace gpuproc::polsar

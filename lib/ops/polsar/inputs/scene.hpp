@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,6 +12,9 @@
 #include "ops/polsar/matrices/matrix_format.hpp"
 
 namespace gpuproc::polsar {
+
+inline constexpr std::array<const char*, 7> kUsualPairs{"HH, HV", "HH, VH", "VV, VH", "VV, HV",
+                                                        "HH, VV", "RH, RV", "LH, LV"};
 
 /// The image of one polarimetric channel.
 struct Polarisation {
@@ -77,5 +81,12 @@ struct Scene {
 
 /// True for channels, and for matrices that are not recorded as means and seem to have rank one.
 [[nodiscard]] bool is_single_look(const Scene& scene);
+
+/// For stored matrices of two channels: the share of a sample of their pixels in which the second
+/// is the stronger. 0 if the sample has no valid pixel.
+[[nodiscard]] double share_with_stronger_second(const Scene& scene);
+
+/// Puts the channels of a stored pair in the order that products assume: the co-polar one first.
+[[nodiscard]] Scene in_usual_order(Scene scene);
 
 }  // namespace gpuproc::polsar

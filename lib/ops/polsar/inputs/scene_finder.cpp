@@ -53,6 +53,15 @@ bool has_only_intensities(const Container& file) {
   return found;
 }
 
+/// SNAP lists a product's polarisations, but does not say which is C11, and has been seen to put VH
+/// there. The co-polar channel is the stronger by far.
+void order_polarisations(Scene& scene, const std::string& pair) {
+  if (pair.empty() || order_of(scene.matrices->kind) != 2 || !scene.matrices->channels.empty())
+    return;
+  const bool cross_first = pair == "VV, VH" && share_with_stronger_second(scene) > 0.5;
+  scene.matrices->channels = cross_first ? "VH, VV" : pair;
+}
+
 Scene plain_scene(Input& input, const SceneChoice& choice) {
   const auto find = [&](const std::string& name) {
     return find_channel(input, name, location_of(choice, name));
@@ -66,7 +75,12 @@ Scene plain_scene(Input& input, const SceneChoice& choice) {
   if (scene.channels.empty() && !scene.matrices) {
     scene = scene_of_named_planes(input, choice).value_or(Scene());
   }
-  if (scene.matrices) take_history(scene, input.main().attributes("/"));
+  if (scene.matrices) {
+    const Attributes root = input.main().attributes("/");
+    take_history(scene, root);
+    if (&input.format() == &formats::kRasters)
+      order_polarisations(scene, text_in(root, "polarisations").value_or(""));
+  }
   if (scene.channels.empty() && !scene.matrices) {
     throw InputError(
         "{} has no channels (HH, HV, VH, VV; RH, RV; LH, LV) and no matrices; name channels with "

@@ -180,14 +180,12 @@ void SceneOptions::name_channels(Scene& scene) const {
   }
   StoredMatrices& matrices = *scene.matrices;
   const std::set<std::string> quad{"HH, HV, VH, VV", "HH, HV, VV", "HH, VH, VV"};
-  const std::set<std::string> pairs{"HH, HV", "HH, VH", "VV, VH", "VV, HV",
-                                    "HH, VV", "RH, RV", "LH, LV"};
   const int order = order_of(matrices.kind);
   const std::string reversed = channels_.back() + ", " + channels_.front();
-  matrices.swapped = channels_.size() == 2 && pairs.contains(reversed);
+  const bool is_pair =
+      std::ranges::count(kUsualPairs, given) + std::ranges::count(kUsualPairs, reversed) > 0;
   const bool fits = order > 2 ? quad.contains(given) && length_of(channels_) >= order
-                              : length_of(channels_) == order &&
-                                    (order == 1 || matrices.swapped || pairs.contains(given));
+                              : length_of(channels_) == order && (order == 1 || is_pair);
   if (!fits) {
     throw UsageError(About{"channels"}, "--channels: {} cannot be made of {}",
                      to_string(matrices.kind), given);
@@ -196,7 +194,7 @@ void SceneOptions::name_channels(Scene& scene) const {
     log::warning("the input says that it was made of {}; --channels overrides that",
                  matrices.channels);
   }
-  matrices.channels = matrices.swapped ? reversed : given;
+  matrices.channels = given;
 }
 
 void SceneOptions::apply_gains(StoredMatrices& matrices, const std::string& place) const {
