@@ -11,7 +11,9 @@ add_executable(gpuproc_tests ${sources})
 target_link_libraries(gpuproc_tests
   PRIVATE gpuproc_test_support gpuproc_commands gpuproc_api)
 target_compile_definitions(gpuproc_tests PRIVATE GPUPROC_PROGRAM="$<TARGET_FILE:gpuproc>")
-add_dependencies(gpuproc_tests gpuproc)
+add_library(stand_in MODULE support/stand_in.c)
+target_compile_definitions(gpuproc_tests PRIVATE GPUPROC_STAND_IN="$<TARGET_FILE:stand_in>")
+add_dependencies(gpuproc_tests gpuproc stand_in)
 add_test(NAME library COMMAND gpuproc_tests --gtest_brief=1)
 
 add_executable(kernel_timer bench/kernel_timer.cpp)

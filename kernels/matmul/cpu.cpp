@@ -17,6 +17,8 @@ constexpr int kRowMajor = 101;
 constexpr int kNoTranspose = 111;
 /// OpenBLAS has a fixed table of buffers, one for each call in progress.
 constexpr int kMostCallers = 64;
+/// It packs a few KiB of each row of a call into that buffer, which is outside the job's budget.
+constexpr Index kMostRows = 1024;
 
 /// cblas_?gemm. Real factors are passed by value and complex ones by address.
 template <class Factor>
@@ -160,7 +162,7 @@ Extent tile_counts(const MatmulKernel& kernel, int threads) {
   constexpr Index kLeastProducts = 256 * kKiB;
   const Index products = capped_product(kernel.rows * kernel.columns, kernel.inner);
   const Index wanted = std::min<Index>(threads == 1 ? 1 : 2 * threads, products / kLeastProducts);
-  Extent tiles{divide_up(kernel.rows, kGiB), 1};
+  Extent tiles;
   while (tiles.rows * tiles.columns < wanted) {
     const Extent tile{kernel.rows / tiles.rows, kernel.columns / tiles.columns};
     if (std::max(tile.rows, tile.columns) < 2) break;
@@ -179,8 +181,12 @@ void run_on_cpu(const MatmulKernel& kernel, ThreadPool& pool) {
   OpenBlas& blas = openblas(threads);
   pool.for_each_on_workers(tiles.rows * tiles.columns, threads, [&](Index tile, int /*worker*/) {
     const std::scoped_lock turn(blas.callers);
-    multiply_tile(blas, kernel, share({0, kernel.rows}, tiles.rows, tile / tiles.columns),
-                  share({0, kernel.columns}, tiles.columns, tile % tiles.columns));
+    const Range rows = share({0, kernel.rows}, tiles.rows, tile / tiles.columns);
+    const Index calls = divide_up(rows.size(), kMostRows);
+    for (Index call = 0; call < calls; ++call) {
+      multiply_tile(blas, kernel, share(rows, calls, call),
+                    share({0, kernel.columns}, tiles.columns, tile % tiles.columns));
+    }
   });
 }
 

@@ -138,6 +138,7 @@ class Job final : public PassContext {
     request_.name_complex_parts(layout_.attributes);
     refuse_input_as_output();  // By now the files that options and links name are known too.
     if (!options_.csv.empty()) table_of(operation_);
+    if (!options_.png.empty()) require_something_to_draw();
     if (route_.assembly == Assembly::view && route_.parts->count > kUsuallyOpenable) {
       log::warning(
           "readers of {} open {} files at once; raise their ulimit -n, or use merge --copy",
@@ -182,6 +183,15 @@ class Job final : public PassContext {
                        set.path(0).string(), text_in(layout_.attributes, "command").value_or(""),
                        version());
     }
+  }
+
+  /// A job may be told to keep only its table.
+  void require_something_to_draw() const {
+    const auto is_kept = [this](const plot::Picture& picture) {
+      return std::ranges::count(layout_.datasets, picture.needs.front(), &Dataset::name) > 0;
+    };
+    if (!operation_->table || std::ranges::any_of(operation_->pictures.pictures, is_kept)) return;
+    throw UsageError(About{"png"}, "--png: this job keeps no array to draw");
   }
 
   void refuse_input_as_output() const {

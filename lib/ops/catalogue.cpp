@@ -7,6 +7,7 @@
 #include "ops/polsar/decompose/decompose.hpp"
 #include "ops/polsar/simulate/speckle.hpp"
 #include "ops/pulsed/correlate/correlate.hpp"
+#include "ops/pulsed/pulse_doppler/pulse_doppler.hpp"
 #include "ops/pulsed/search/search.hpp"
 #include "ops/pulsed/simulate/echo.hpp"
 #include "ops/pulsed/spectrum/spectrum.hpp"
@@ -22,6 +23,7 @@ const std::vector<Operation>& catalogue() {
       scale_operation(),               //
       search_operation(),              //
       spectrum_operation(),            //
+      pulse_doppler_operation(),       //
   };
   return all;
 }

@@ -37,6 +37,7 @@ struct Detection {
   Index gate;
   double noted;
   double snr;
+  double across;
 };
 
 /// The strongest of those in `periods`, strongest first: more would only hide the picture.
@@ -54,14 +55,15 @@ std::vector<Detection> read_detections(const Subject& subject, Range periods, In
       return values;
     };
     const std::array table{column(names->row), column(names->column), column(names->noted),
-                           column(names->snr)};
+                           column(names->snr),
+                           column(names->across.empty() ? names->snr : names->across)};
     const auto within = [](double value, Range range) {
       return value >= static_cast<double>(range.begin) && value < static_cast<double>(range.end);
     };
     for (Index i = 0; i < part.size(); ++i) {
       if (within(table[0][i], periods) && within(table[1][i], {0, gates}) && table[3][i] > 0) {
         found.push_back({static_cast<Index>(table[0][i]), static_cast<Index>(table[1][i]),
-                         table[2][i], table[3][i]});
+                         table[2][i], table[3][i], table[4][i]});
       }
     }
     std::sort(found.begin(), found.end(), [](auto& a, auto& b) { return a.snr > b.snr; });
@@ -123,6 +125,31 @@ void ring_strongest(Figure& figure, const Raster& raster) {
   figure.ring_key(fmt::format("Strongest cell, {:.1f} dB", *peak));
 }
 
+/// Only the strongest few get words, and none where they would run into another's.
+void mark_detections(Figure& figure, const Subject& subject,
+                     const std::vector<Detection>& detections,
+                     const std::function<Point(const Detection&)>& point_of) {
+  std::vector<Point> labelled;
+  for (const Detection& hit : detections) {
+    const Point at = point_of(hit);
+    figure.ring(at);
+    const auto is_near = [&](Point p) {
+      return std::abs(p.x - at.x) < 0.3 && std::abs(p.y - at.y) < 0.05;
+    };
+    if (!(at.y >= 0 && at.y <= 1) || labelled.size() >= 8 ||
+        std::any_of(labelled.begin(), labelled.end(), is_near)) {
+      continue;
+    }
+    const std::string noted =
+        std::isnan(hit.noted)
+            ? ""
+            : fmt::format("{:.1f} {}, ", hit.noted, subject.hints().detections->noted_units);
+    figure.note(at, fmt::format("{}SNR {:.1f} dB", noted, 10 * std::log10(hit.snr)), 28);
+    labelled.push_back(at);
+  }
+  if (!detections.empty()) figure.ring_key("Detection");
+}
+
 Figure draw_map(const Subject& subject, const Quantity& quantity, const Layers& layers,
                 const std::string& remark) {
   const bool image = quantity.form == Quantity::Form::image;
@@ -136,6 +163,14 @@ Figure draw_map(const Subject& subject, const Quantity& quantity, const Layers& 
   Figure figure(frame);
   paint(figure, subject, quantity, raster);
   if (quantity.ring_strongest && quantity.decibels) ring_strongest(figure, raster);
+  const std::optional<Detections>& table = subject.hints().detections;
+  if (table && table->across.ends_with("/" + quantity.column_axis)) {
+    mark_detections(
+        figure, subject, read_detections(subject, layers.layers, layers.size.rows),
+        [&](const Detection& hit) {
+          return Point{frame.x.fraction_of_value(hit.across), frame.y.fraction_of_cell(hit.gate)};
+        });
+  }
   return figure;
 }
 
@@ -155,29 +190,6 @@ Figure draw_range_time(const Subject& subject, const Quantity& quantity, const L
   }
   if (!detections.empty()) figure.ring_key("Detection");
   return figure;
-}
-
-/// Only the strongest few get words, and none where they would run into another's.
-void mark_on_curve(Figure& figure, const Subject& subject, const std::vector<Detection>& detections,
-                   const std::function<Point(Index gate)>& point_of) {
-  std::vector<Point> labelled;
-  for (const Detection& hit : detections) {
-    const Point at = point_of(hit.gate);
-    figure.ring(at);
-    const auto is_near = [&](Point p) {
-      return std::abs(p.x - at.x) < 0.3 && std::abs(p.y - at.y) < 0.05;
-    };
-    if (!(at.y >= 0 && at.y <= 1) || labelled.size() >= 8 ||
-        std::any_of(labelled.begin(), labelled.end(), is_near)) {
-      continue;
-    }
-    figure.note(at,
-                fmt::format("{:.1f} {}, SNR {:.1f} dB", hit.noted,
-                            subject.hints().detections->noted_units, 10 * std::log10(hit.snr)),
-                28);
-    labelled.push_back(at);
-  }
-  if (!detections.empty()) figure.ring_key("Detection");
 }
 
 /// One row as a curve. Where it has more values than pixels, the curve spans all of them.
@@ -215,7 +227,8 @@ Figure draw_curve(const Subject& subject, const Quantity& quantity, const Layers
     for (const Point point : curve) figure.line({point}, colour, 8);
   }
   if (highs.has_nan()) figure.key(kNoData, "No data (NaN)");
-  mark_on_curve(figure, subject, detections, [&](Index gate) {
+  mark_detections(figure, subject, detections, [&](const Detection& hit) {
+    const Index gate = hit.gate;
     Raster value{.values = {0}};
     layers.read(0, {0, 1}, {gate, gate + 1}, value.values.data());
     if (quantity.decibels) value.to_decibels();

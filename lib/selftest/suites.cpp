@@ -8,6 +8,7 @@ const std::vector<Suite>& suites() {
       {"covariance", polsar::covariance_checks},
       {"decompose", polsar::decompose_checks},
       {"matmul", matmul_checks},
+      {"pulse-doppler", pulse_doppler_checks},
       {"scale", scale_checks},
       {"search", search_checks},
       {"search", two_stage_checks},

@@ -16,6 +16,7 @@ struct Suite {
 [[nodiscard]] Checks correlate_checks();
 [[nodiscard]] Checks index_map_checks();
 [[nodiscard]] Checks matmul_checks();
+[[nodiscard]] Checks pulse_doppler_checks();
 [[nodiscard]] Checks scale_checks();
 [[nodiscard]] Checks search_checks();
 [[nodiscard]] Checks spectrum_checks();

@@ -1,10 +1,13 @@
 """The machines that unattended jobs meet: Slurm, control groups, limits and odd file systems."""
 
+import glob
 import json
 import os
+import re
 import resource
 import shutil
 import subprocess
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -12,7 +15,7 @@ import pytest
 from support.digital_rf import START, Channel
 from support.faults import faults, mock_files, skip_if_sanitized
 from support.jobs import assert_same_output, noise, scene
-from support.program import ROOT
+from support.program import BINARY, DEVICE, ROOT
 
 CPU = ["--device", "cpu", "--no-sync"]
 SCRIPT = "PROCID=0 LOCALID=0 NODEID=0 GTIDS=0 NTASKS=4 JOB_NUM_NODES=1 "
@@ -140,6 +143,17 @@ def test_a_prime_length_and_many_gates_are_counted(gpuproc, rng, gates, options)
     assert peak(gpuproc, *words, "--max-memory", f"{cap}M") < cap + allowance(2)
 
 
+@pytest.mark.large
+def test_openblas_compression_and_pictures_keep_to_their_allowances(gpuproc, rng):
+    # OpenBLAS would pack a part of every row of a tall matrix at once.
+    source = gpuproc.file(A=np.ones((30_000, 384)), B=np.ones((384, 8)), **scene(rng, 1200, 1200))
+    words = ["matmul", source, "o.h5", "--threads", 1, "--chunks", 1, "--max-memory", "92M"]
+    assert peak(gpuproc, *words) < 92 + allowance(1) + 4
+    words = ["covariance", source, "o.h5", "--threads", 4, "--max-memory", "4M"]
+    assert peak(gpuproc, *words, "--compress=1") < 4 + allowance(4) + 10
+    assert peak(gpuproc, *words, "--png", "o.png") < 4 + allowance(4) + 50
+
+
 def test_scattered_gates_are_read_in_groups_without_mixing_them_up(gpuproc, rng):
     echo, tx = noise(rng, 60_000), noise(rng, 3)
     ranges = rng.permutation(np.r_[rng.choice(30_000, 900), 40_000, 50_000, 50_200])
@@ -217,3 +231,30 @@ def test_quickstart_builds_for_what_nvcc_can_serve(tmp_path, release, gpus, flag
     )
     assert finished.returncode == 42 and flag in finished.stdout.split()
     assert notice in finished.stderr and bool(notice) == bool(finished.stderr)
+
+
+@pytest.mark.skipif(DEVICE != "cuda", reason="needs a GPU")
+def test_cufft_and_cublas_are_found_in_the_toolkit_that_built_the_program(gpuproc, rng):
+    # The loader is told of the program's own libraries and the driver's, and of nothing else.
+    known = gpuproc.folder / "known"
+    known.mkdir()
+    listed = subprocess.check_output(["ldd", BINARY], text=True)
+    cached = subprocess.check_output(["/sbin/ldconfig", "-p"], text=True)
+    driver = re.findall(r"=> (\S+/lib(?:cuda|nvidia-[\w-]+)\.so\S*)", cached)
+    for folder in os.environ.get("LD_LIBRARY_PATH", "").split(":"):
+        driver += glob.glob(f"{folder}/libcuda.so*") + glob.glob(f"{folder}/libnvidia-*")
+    for name, path in {Path(p).name: p for p in re.findall(r"=> (/\S+)", listed) + driver}.items():
+        (known / name).symlink_to(path)
+    loader = [re.search(r"/\S+/ld-linux\S+", listed)[0], "--inhibit-cache", "--library-path", known]
+
+    a = noise(rng, 40, 40)
+    source = gpuproc.file(A=a, B=a, echo=a[0], tx=a[1, :7], ranges=[0, 9], sr=1)
+    for command, dataset, library in [("matmul", "C", "cublas"), ("spectrum", "power", "cufft")]:
+        out = gpuproc.folder / f"{command}.h5"
+        words = [*loader, BINARY, command, source, out, "--device", "cuda"]
+        env = os.environ | {"LD_DEBUG": "files"}
+        log = subprocess.run(words, env=env, capture_output=True, text=True, check=True).stderr
+        assert re.search(rf"file=/\S+/lib{library}\.so\S* .*dynamically loaded", log)
+        with h5py.File(out) as file:
+            expected = gpuproc.process(command, source)[dataset]
+            np.testing.assert_array_equal(file[dataset], expected)

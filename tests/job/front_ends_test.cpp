@@ -34,6 +34,8 @@ const std::map<std::string, Example>& examples() {
       {"covariance", {scene, {{"looks", "2x1"}, {"gain", "VV=2@30"}, {"format", "planes"}}}},
       {"decompose", {scene, {{"boxcar", "3"}, {"products", "haalpha,freeman"}}}},
       {"matmul", {{{"A", {19, 7}}, {"B", {7, 10}}}, {{"precision", "double"}}}},
+      {"pulse-doppler",
+       {pulses, radar({{"coherent", "4"}, {"keep", "map,compressed"}, {"pfa", "0.1"}})}},
       {"scale", {{{"x", {3, 5, 7}}}, {{"factor", "2-3j"}}}},
       {"search", {pulses, radar({{"coherent", "2"}, {"pfa", "0.5"}})}},
       {"spectrum", {pulses, radar({{"integrate", "3"}, {"snr", "true"}, {"window", "hann"}})}}};

@@ -34,6 +34,11 @@ JOBS = {
     "decompose": ("decompose", scene, ["--boxcar", 5, "--products", "haalpha,span"]),
     "spectrum": ("spectrum", pulses, ["--integrate", 3, "--snr"]),
     "search": ("search", pulses, ["--coherent", 2]),
+    "pulse-doppler": (
+        "pulse-doppler",
+        pulses,
+        ["--coherent", 4, "--keep", "map,compressed", "--pfa", 0.01],
+    ),
     "matmul": ("matmul", lambda rng: {"A": noise(rng, 19, 7), "B": noise(rng, 7, 10)}, []),
     "scale": ("scale", lambda rng: {"x%y": rng.standard_normal((3, 5, 7))}, ["--factor", 2.5]),
     "scalar": ("scale", lambda rng: {"x": 1.5}, ["--factor", 2, "--dataset", "/x"]),

@@ -1,14 +1,26 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
+#include <filesystem>
 #include <numeric>
 
+#include "core/error.hpp"
+#include "core/shared_library.hpp"
 #include "core/source.hpp"
 #include "core/text.hpp"
 #include "kernels/common/geometry.hpp"
 
 namespace gpuproc {
 namespace {
+
+TEST(SharedLibrary, IsFoundInItsFolderIfTheLoaderDoesNotKnowIt) {
+  const std::filesystem::path path = GPUPROC_STAND_IN;
+  EXPECT_THROW(SharedLibrary(path.filename(), "install it"), DeviceError);
+  EXPECT_THROW(SharedLibrary(path.filename(), "install it", "/no/such/folder"), DeviceError);
+  EXPECT_EQ(
+      SharedLibrary(path.filename(), "install it", path.parent_path()).function<int()>("answer")(),
+      42);
+}
 
 TEST(Text, SizesArePowersOf1024) {
   EXPECT_EQ(parse_size("512K"), 512 * kKiB);

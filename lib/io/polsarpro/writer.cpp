@@ -43,12 +43,12 @@ std::string header_text(const Layout& layout, const std::string& plane) {
     if (!value.empty()) text += fmt::format("{} = {}\n", key, value);
   }
   // ENVI takes any text between braces, but none that closes them; JSON's own serve as the pair.
-  if (const auto options = text_in(layout.attributes, "options")) {
-    text += fmt::format("options = {{{}}}\n", with_braces_escaped(*options));
-  }
   const Json::Object job{{"command", text_in(layout.attributes, "command").value_or("")},
                          {"input", text_in(layout.attributes, "input").value_or("")}};
   text += fmt::format("job = {{{}}}\n", with_braces_escaped(Json(job).text()));
+  if (const auto options = text_in(layout.attributes, "options")) {
+    text += fmt::format("options = {{{}}}\n", with_braces_escaped(*options));
+  }
   return text;
 }
 

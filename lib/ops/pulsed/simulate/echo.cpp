@@ -72,6 +72,19 @@ std::vector<Scatterer> scatterers_of(const EchoScene& scene) {
   return all;
 }
 
+/// Centred on zero frequency; empty without a chirp.
+std::vector<Complex64> chirp_of(const EchoScene& scene) {
+  std::vector<Complex64> code(scene.chirp ? scene.code_length : 0);
+  const auto length = static_cast<double>(scene.code_length);
+  for (Index j = 0; j < length_of(code); ++j) {
+    const double from_middle = static_cast<double>(j) - (length - 1) / 2;
+    const double angle =
+        std::numbers::pi * *scene.chirp / scene.sample_rate * from_middle * from_middle / length;
+    code[j] = {static_cast<float>(std::cos(angle)), static_cast<float>(std::sin(angle))};
+  }
+  return code;
+}
+
 class EchoSamples {
  public:
   explicit EchoSamples(const EchoScene& scene)
@@ -94,6 +107,7 @@ class EchoSamples {
  private:
   /// Four phases, since a real code would hide a lost conjugate.
   [[nodiscard]] Complex64 code(Index pulse, Index sample) const {
+    if (!chirp_.empty()) return chirp_[sample];
     constexpr std::array<Complex64, 4> kPhases{{{1, 0}, {0, 1}, {-1, 0}, {0, -1}}};
     return kPhases[codes_.bits(pulse * scene_.code_length + sample / scene_.baud) >> 62U];
   }
@@ -162,6 +176,7 @@ class EchoSamples {
   EchoScene scene_;
   std::vector<Scatterer> scatterers_;
   Index row_;
+  std::vector<Complex64> chirp_ = chirp_of(scene_);
   RandomField noise_{scene_.seed, kNoise};
   RandomField codes_{scene_.seed, kCode};
 };
@@ -177,6 +192,7 @@ Attributes truth_of(const EchoScene& scene) {
                    {"range_walk", Index{scene.range_walk ? 1 : 0}},
                    {"target_count", length_of(scene.targets)},
                    {"line_count", length_of(scene.lines)}};
+  if (scene.chirp) truth["chirp"] = *scene.chirp;
   const auto add_place = [&](const std::string& name, double range, double snr_db) {
     const auto delay = static_cast<double>(delay_of(scene, range));
     truth.insert({{name + "range", range},
@@ -209,7 +225,8 @@ Layout layout_of(const EchoScene& scene) {
       {"sr", ElementType::float64, {}, {{"long_name", "samples per range unit"}}, scene.pulses}};
   if (scene.pulses > 1 || scene.stream) layout.axes.push_back({"pulse", scene.pulses});
   if (scene.pulses > 1) {
-    layout.datasets[kTx].axes = {"pulse", "code_sample"};
+    if (scene.chirp) layout.datasets[kTx].rows_per_entry = scene.pulses;
+    if (!scene.chirp) layout.datasets[kTx].axes = {"pulse", "code_sample"};
     if (!scene.stream) layout.datasets[kEcho].axes = {"pulse", "sample"};
   }
   if (scene.stream) {
@@ -230,6 +247,10 @@ void require_fit(const EchoScene& scene) {
   if (scene.code_length > room) {
     throw UsageError("the code's {} samples do not fit in a pulse of {}; lower --code-length",
                      scene.code_length, room);
+  }
+  if (std::abs(scene.chirp.value_or(0)) > scene.sample_rate) {
+    throw UsageError(About{"chirp"}, "a chirp over {} Hz is wider than the sample rate of {} Hz",
+                     *scene.chirp, scene.sample_rate);
   }
   const std::vector<double>& ranges = scene.gates.ranges;
   static_cast<void>(delay_of(scene, *std::max_element(ranges.begin(), ranges.end())));

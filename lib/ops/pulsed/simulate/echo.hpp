@@ -40,6 +40,8 @@ struct EchoScene {
   Index period = 1;
   Index code_length = 1;
   Index baud = 1;  ///< Samples for which the code keeps its phase.
+  /// If set, every code is a linear chirp over this band, in Hz; it falls if that is negative.
+  std::optional<double> chirp;
   /// One continuous recording, whose first code_length samples of each period hold the code.
   bool stream = false;
   Gates gates;

@@ -76,7 +76,7 @@ class SimulateEchoTask final : public Task {
     }
     samples_ = scene_.samples;
     period_ = scene_.period;
-    baud_ = scene_.baud;
+    if (!scene_.chirp) baud_ = scene_.baud;
     no_target_ = scene_.targets.empty();
     return simulate_echo(scene_);
   }
@@ -96,6 +96,10 @@ class SimulateEchoTask final : public Task {
                 "Samples of tx; default 25000");
     table.value("baud", "B", baud_, values::count,
                 "Samples for which the code keeps its phase; default sr");
+    table
+        .value("chirp", "HZ", scene_.chirp, values::real,
+               "One linear chirp over this band, in place of the random codes; negative falls")
+        .excludes = {"baud"};
     table.value(
         "ranges", "A:B[:STEP]", ranges_,
         [](const std::string& text) { return values::sequence(text, kMostGates); },

@@ -92,10 +92,7 @@ void SpectrumOptions::declare(OptionTable& table) {
   table.value("decimate", "D", decimation, values::count,
               "Sum D neighbouring products before the FFT");
   table.value("nfft", "F", nfft, values::count, "Zero-pad to F points; default ceil(N / D)");
-  table.choice<Window>(
-      "window", window,
-      {{"rect", Window::rect}, {"hann", Window::hann}, {"hamming", Window::hamming}},
-      "Taper over the code; default rect");
+  table.choice<Window>("window", window, window_names(), "Taper over the code; default rect");
   table.value("band", "LO:HI", band, parse_band,
               "Keep LO <= f < HI, in Hz, or in cycles per sample without a sample rate");
   table.value("bin", "B", bin, values::count, "Average B neighbouring frequencies");

@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <cmath>
-#include <numbers>
 
 #include "core/error.hpp"
 #include "kernels/fused/fused.hpp"
@@ -14,20 +13,6 @@
 namespace gpuproc {
 namespace {
 
-std::vector<float> window_weights(Window window, Index length) {
-  if (window == Window::rect || length == 1) return {};
-  if (window == Window::hann && length == 2) {
-    throw UsageError("--window hann is all zero over a tx of 2 samples");
-  }
-  const double level = window == Window::hann ? 0.5 : 0.54;
-  const double step = 2 * std::numbers::pi / static_cast<double>(length - 1);
-  std::vector<float> weights(length);
-  for (Index j = 0; j < length; ++j) {
-    weights[j] = static_cast<float>(level - (1 - level) * std::cos(step * static_cast<double>(j)));
-  }
-  return weights;
-}
-
 class Spectrum final : public Computation {
  public:
   Spectrum(PulseTrain train, const SpectrumOptions& options)
@@ -36,13 +21,15 @@ class Spectrum final : public Computation {
     kept_.nfft = options.nfft.value_or(blocks);
     require_fft_length(kept_.nfft, blocks);
     choose_bins();
+    if (options.window == Window::hann && periods_.train().code_length == 2) {
+      throw UsageError("--window hann is all zero over a tx of 2 samples");
+    }
     recipe_ = {.conjugate = !options.no_conjugate,
                .decimation = options.decimation,
                .window = window_weights(options.window, periods_.train().code_length)};
   }
 
   [[nodiscard]] Layout layout() const override {
-    constexpr const char* kWindowNames[] = {"rect", "hann", "hamming"};
     Layout layout = periods_.layout();
     layout.axes.push_back(
         {.name = "frequency",
@@ -63,7 +50,7 @@ class Spectrum final : public Computation {
                                                 recipe_.conjugate ? "conj(tx)" : "tx")},
                         {"units", "echo units^2"},
                         {"conjugated", Index{recipe_.conjugate ? 1 : 0}},
-                        {"window", kWindowNames[static_cast<int>(options_.window)]},
+                        {"window", window_names()[static_cast<int>(options_.window)].first},
                         {"decimate", options_.decimation},
                         {"nfft", kept_.nfft},
                         {"bin", kept_.width},

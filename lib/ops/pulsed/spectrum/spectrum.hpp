@@ -6,10 +6,9 @@
 
 #include "ops/operation.hpp"
 #include "ops/pulsed/inputs/pulse_train.hpp"
+#include "ops/pulsed/window.hpp"
 
 namespace gpuproc {
-
-enum class Window { rect, hann, hamming };
 
 /// The frequencies from `low` up to, but without, `high`.
 struct Band {

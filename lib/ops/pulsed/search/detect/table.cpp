@@ -3,39 +3,9 @@
 #include "core/log.hpp"
 #include "ops/pulsed/feed/periods.hpp"
 #include "ops/pulsed/search/threshold.hpp"
+#include "ops/pulsed/tables.hpp"
 
 namespace gpuproc {
-namespace {
-
-constexpr const char* kAxis = "detections/detection";
-
-template <class T>
-void write_column(Sink& sink, Index column, const std::vector<Detection>& rows) {
-  std::vector<T> values(rows.size());
-  for (std::size_t i = 0; i < rows.size(); ++i) values[i] = static_cast<T>(rows[i][column]);
-  sink.write({column, {0, 1}, {0, length_of(rows)}},
-             reinterpret_cast<const std::byte*>(values.data()));
-}
-
-/// False if the part has no table.
-bool append_table_of(const Container& part, std::vector<Detection>& rows) {
-  const std::optional<DatasetInfo> axis = part.entry(std::string("/") + kAxis);
-  if (!axis) return false;
-  const Index first = length_of(rows);
-  const Index count = element_count(axis->shape);
-  const Table table = detection_table();
-  for (Index column = 0; count > 0 && column < kDetectionColumns; ++column) {
-    const SourcePtr source = part.open("/detections/" + table.columns[column].name, {});
-    if (source->shape() != Shape{count})
-      throw InputError("{} does not fit the rest of its table", source->name());
-    const std::vector<double> values = read_all<double>(*source);
-    rows.resize(first + count);
-    for (Index i = 0; i < count; ++i) rows[first + i][column] = values[i];
-  }
-  return true;
-}
-
-}  // namespace
 
 Table detection_table() {
   using enum ElementType;
@@ -63,33 +33,24 @@ void write_detections(WrittenOutput& output, const std::vector<Detection>& rows,
     table.columns[kSnr].long_name = "peak power / noise level - 1, linear";
     table.columns.resize(columns);
   }
-  Layout layout{.axes = {index_axis(kAxis, length_of(rows), "detection")}};
-  for (const Table::Column& column : table.columns) {
-    layout.datasets.push_back(
-        {.name = "detections/" + column.name,
-         .type = column.type,
-         .axes = {kAxis},
-         .attributes = {{"long_name", column.long_name}, {"units", column.units}}});
-  }
-  const std::unique_ptr<Sink> sink = output.add(layout);
-  for (Index i = 0; !rows.empty() && i < columns; ++i) {
-    if (table.columns[i].type == ElementType::int64) write_column<Index>(*sink, i, rows);
-    if (table.columns[i].type == ElementType::float64) write_column<double>(*sink, i, rows);
-    if (table.columns[i].type == ElementType::float32) write_column<float>(*sink, i, rows);
-  }
-  sink->close();
+  std::vector<double> values;
+  for (const Detection& row : rows) values.insert(values.end(), row.begin(), row.begin() + columns);
+  write_table(output, table, values);
 }
 
 Attributes gather_detections(PassContext& job, const SearchOptions& options, Index written) {
   WrittenOutput& output = job.output();
-  std::vector<Detection> rows;
+  std::vector<double> values;
   const std::string time_units = text_in(output.attributes("time"), "units").value_or("s");
   Index parts = 0;
   Index tables = 0;
   job.for_each_part([&](const Container& part) {
     ++parts;
-    tables += append_table_of(part, rows) ? 1 : 0;
+    tables += read_table(part, detection_table(), values) ? 1 : 0;
   });
+  std::vector<Detection> rows(values.size() / kDetectionColumns);
+  for (Index i = 0; i < length_of(values); ++i)
+    rows[i / kDetectionColumns][i % kDetectionColumns] = values[i];
   if (tables == 0 && parts > 0) {
     log::warning(
         "these shards are from release 0.1.0, so the detections are as it made them; "

@@ -1,0 +1,111 @@
+#include "core/thread_pool.hpp"
+#include "core/vectorise.hpp"
+#include "kernels/pulse_doppler/kernel.hpp"
+#include "kernels/pulsed/host_loops.hpp"
+
+namespace gpuproc {
+namespace {
+
+GPUPROC_VECTORISED void widen(const ShortSample* __restrict samples, Index count,
+                              Complex64* __restrict out) {
+  for (Index i = 0; i < count; ++i) {
+    out[i].re = samples[i].re;
+    out[i].im = samples[i].im;
+  }
+}
+
+/// `count` samples of a pulse, from `first` on.
+void load(const CompressKernel& kernel, Index pulse, Index first, Index count, Complex64* out) {
+  const Index start = pulse * kernel.sample_count + first;
+  if (kernel.are_short)
+    return widen(static_cast<const ShortSample*>(kernel.samples) + start, count, out);
+  std::copy_n(static_cast<const Complex64*>(kernel.samples) + start, count, out);
+}
+
+GPUPROC_VECTORISED void conjugate_and_multiply(Complex64* __restrict bins,
+                                               const Complex64* __restrict factors, Index count) {
+  for (Index i = 0; i < count; ++i) {
+    const Complex64 product = conj(bins[i]) * factors[i];
+    bins[i].re = product.re;
+    bins[i].im = product.im;
+  }
+}
+
+GPUPROC_VECTORISED void conjugate_and_scale(const Complex64* __restrict values, float factor,
+                                            Index count, Complex64* __restrict out) {
+  for (Index i = 0; i < count; ++i) {
+    out[i].re = values[i].re * factor;
+    out[i].im = values[i].im * -factor;
+  }
+}
+
+void compress_directly(const CompressKernel& kernel, Index pulse, Range gates) {
+  constexpr Index kPiece = 512;
+  Complex64 samples[kPiece];
+  const Complex64* code = kernel.codes + pulse % kernel.code_count * kernel.code_length;
+  for (Index gate = gates.begin; gate < gates.end; ++gate) {
+    Complex128 sum{};
+    for (Index j = 0; j < kernel.code_length; j += kPiece) {
+      const Index count = std::min(kPiece, kernel.code_length - j);
+      load(kernel, pulse, kernel.offsets[gate] + j, count, samples);
+      sum = sum + inner_product(samples, code + j, count);
+    }
+    kernel.out[pulse * kernel.gates + gate] = narrowed(sum);
+  }
+}
+
+/// The inverse transform is a forward one between two conjugations.
+void compress_segment(const CompressKernel& kernel, Index pulse, Index segment, int worker) {
+  const Fft& fft = kernel.fft;
+  const Index first = segment * kernel.hop();
+  const Index* begin = std::lower_bound(kernel.offsets, kernel.offsets + kernel.gates, first);
+  const Index* end = std::lower_bound(begin, kernel.offsets + kernel.gates, first + kernel.hop());
+  if (begin == end) return;
+  Complex64* series = fft.series_of(worker);
+  Complex64* bins = fft.bins_of(worker);
+  const Index count = std::min(fft.length, kernel.sample_count - first);
+  load(kernel, pulse, first, count, series);
+  std::fill(series + count, series + fft.length, Complex64{});
+  (*fft.fftw)(series, bins);
+  conjugate_and_multiply(
+      bins, kernel.spectra + pulse % kernel.code_count * CpuFft::padded(fft.length), fft.length);
+  (*fft.fftw)(bins, series);
+
+  Complex64* out = kernel.out + pulse * kernel.gates + (begin - kernel.offsets);
+  const float factor = 1 / static_cast<float>(fft.length);
+  if (end[-1] - *begin + 1 == end - begin) {
+    return conjugate_and_scale(series + (*begin - first), factor, end - begin, out);
+  }
+  for (; begin != end; ++begin) *out++ = conj(series[*begin - first]) * factor;
+}
+
+}  // namespace
+
+void run_on_cpu(const CompressKernel& kernel, ThreadPool& pool) {
+  const Fft& fft = kernel.fft;
+  if (fft.length == 0) {
+    const Index grain = divide_up(64 * kKiB, kernel.code_length + 16);
+    pool.for_each_piece(kernel.pulses * kernel.gates, grain, [&](Range cells) {
+      for (Index pulse = cells.begin / kernel.gates; pulse * kernel.gates < cells.end; ++pulse) {
+        const Index row = pulse * kernel.gates;
+        compress_directly(kernel, pulse,
+                          intersect({0, kernel.gates}, {cells.begin - row, cells.end - row}));
+      }
+    });
+    return;
+  }
+  if (!kernel.has_spectra) {
+    pool.for_each_on_workers(kernel.code_count, fft.workers, [&](Index code, int worker) {
+      Complex64* series = fft.series_of(worker);
+      std::copy_n(kernel.codes + code * kernel.code_length, kernel.code_length, series);
+      std::fill(series + kernel.code_length, series + fft.length, Complex64{});
+      (*fft.fftw)(series, kernel.spectra + code * CpuFft::padded(fft.length));
+    });
+  }
+  const Index segments = kernel.segments();
+  pool.for_each_on_workers(kernel.pulses * segments, fft.workers, [&](Index i, int worker) {
+    compress_segment(kernel, i / segments, i % segments, worker);
+  });
+}
+
+}  // namespace gpuproc

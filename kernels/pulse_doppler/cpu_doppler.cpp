@@ -1,0 +1,62 @@
+#include "core/thread_pool.hpp"
+#include "core/vectorise.hpp"
+#include "kernels/pulse_doppler/kernel.hpp"
+
+namespace gpuproc {
+namespace {
+
+/// Neighbouring gates share their cache lines, so a thread takes many in a row.
+constexpr Index kGatesAtOnce = 64;
+
+GPUPROC_VECTORISED void scaled_powers(const Complex64* __restrict bins, float scale, Index count,
+                                      float* __restrict out) {
+  for (Index i = 0; i < count; ++i) out[i] = power(bins[i]) * scale;
+}
+
+/// `stage` is a copy, so that the compiler knows that writing the series does not change it.
+void gather(const DopplerStage stage, Index map, Index gate, Complex64* __restrict series) {
+  // The hardware does not follow so many rows at once, so their next cache lines are asked for.
+  constexpr Index kPerLine = 64 / sizeof(Complex64);
+  const Complex64* column = stage.compressed + map * stage.pulses * stage.gates + gate;
+  for (Index pulse = gate % kPerLine; gate + 2 * kPerLine < stage.gates && pulse < stage.pulses;
+       pulse += kPerLine) {
+    __builtin_prefetch(column + pulse * stage.gates + 2 * kPerLine);
+  }
+  for (Index pulse = 0; pulse < stage.pulses; ++pulse)
+    series[pulse] = stage.input(map, pulse, gate);
+}
+
+}  // namespace
+
+void run_on_cpu(const MeanPulseKernel& kernel, ThreadPool& pool) {
+  pool.for_each_piece(kernel.maps * kernel.gates, kGatesAtOnce, [&](Range rows) {
+    for (Index row = rows.begin; row < rows.end; ++row) {
+      kernel.means[row] = kernel.mean(row / kernel.gates, row % kernel.gates);
+    }
+  });
+}
+
+void run_on_cpu(const DopplerKernel& kernel, ThreadPool& pool) {
+  const Fft& fft = kernel.fft;
+  const Range rows{0, kernel.maps * kernel.gates};
+  const Index negative = fft.length / 2;
+  const Index grain = std::clamp<Index>(64 * kKiB / fft.length, 1, kGatesAtOnce);
+  pool.for_each_on_workers(divide_up(rows.size(), grain), fft.workers, [&](Index i, int worker) {
+    Complex64* series = fft.series_of(worker);
+    Complex64* bins = fft.bins_of(worker);
+    const Range some = piece(rows, grain, i);
+    for (Index row = some.begin; row < some.end; ++row) {
+      const Index map = row / kernel.gates;
+      const Index gate = row % kernel.gates;
+      gather(kernel, map, gate, series);
+      std::fill(series + kernel.pulses, series + fft.length, Complex64{});
+      (*fft.fftw)(series, bins);
+      const float scale = kernel.rules[map * kernel.rule_stride + gate].scale;
+      float* out = kernel.power + row * fft.length;
+      scaled_powers(bins + fft.length - negative, scale, negative, out);
+      scaled_powers(bins, scale, fft.length - negative, out + negative);
+    }
+  });
+}
+
+}  // namespace gpuproc

@@ -1,0 +1,137 @@
+#include "ops/pulsed/pulse_doppler/doppler_options.hpp"
+
+#include "core/log.hpp"
+#include "ops/pulsed/feed/fft_choice.hpp"
+
+namespace gpuproc {
+namespace {
+
+Extent parse_cells(const std::string& text) {
+  const std::vector<std::string> sides = split(lower_case(text), 'x');
+  if (sides.size() != 2) throw UsageError("'{}' is not GATESxLINES, such as 8x4", text);
+  const Extent cells{values::position(sides[0]), values::position(sides[1])};
+  if (std::max(cells.rows, cells.columns) > CfarWindow::kMostReach) {
+    throw UsageError("the limit is {} cells on each side", CfarWindow::kMostReach);
+  }
+  return cells;
+}
+
+KeptProducts parse_kept(const std::string& text) {
+  KeptProducts kept{.map = false};
+  for (const std::string& word : split(text, ',')) {
+    const Index place = values::place_among({"map", "compressed", "none"}, word);
+    if (place == 2 && word != text) throw UsageError("none cannot go with anything else");
+    kept = {kept.map || place == 0, kept.compressed || place == 1};
+  }
+  return kept;
+}
+
+void require_window_in_limits(const PulseDopplerOptions& options) {
+  constexpr Index kMostGuardCells = 625;  // Finding the threshold takes their cube.
+  const auto [guard, train] = std::pair(options.guard, options.train);
+  if (train.rows == 0 && train.columns == 0) {
+    throw UsageError(About{"train"}, "--train 0x0 leaves no cell to measure the noise in");
+  }
+  if (std::max(guard.rows + train.rows, guard.columns + train.columns) > CfarWindow::kMostReach) {
+    throw UsageError(About{"train"}, "--guard and --train together reach at most {} cells each way",
+                     CfarWindow::kMostReach);
+  }
+  if (const Index cells = (2 * guard.rows + 1) * (2 * guard.columns + 1); cells > kMostGuardCells) {
+    throw UsageError(About{"guard"},
+                     "--guard spans {} cells; the limit is {}. Wider gates need fewer", cells,
+                     kMostGuardCells);
+  }
+}
+
+/// Periods may have pauses between them.
+void require_even_pulses(const PulseTrain& train, Index period) {
+  constexpr Index kMostListed = Index{1} << 26;  // More pulses can only come from --ipp.
+  if (train.pulse_count > kMostListed || period == 1) return;
+  const Index interval = train.time(1) - train.time(0);
+  for (Index pulse = 2; pulse < train.pulse_count; ++pulse) {
+    const Index spacing = train.time(pulse) - train.time(pulse - 1);
+    if (spacing == interval || pulse % period == 0) continue;
+    throw InputError(
+        "the pulses of a map must be evenly spaced, but pulse {} comes {} samples after the one "
+        "before, not {}; end a map there with --pulses or --coherent, or use gpuproc search",
+        pulse, spacing, interval);
+  }
+}
+
+void require_rising_gates(const Gates& gates) {
+  const auto fall = std::ranges::adjacent_find(gates.delays, std::greater_equal());
+  if (fall == gates.delays.end()) return;
+  throw InputError(
+      "CFAR compares neighbours, so the gates must rise, but gate {} has the range {} after {}",
+      fall + 1 - gates.delays.begin(), gates.ranges[fall + 1 - gates.delays.begin()],
+      gates.ranges[fall - gates.delays.begin()]);
+}
+
+}  // namespace
+
+Json spelling_of(KeptProducts kept) {
+  if (kept.map) return kept.compressed ? "map,compressed" : "map";
+  return kept.compressed ? "compressed" : "none";
+}
+
+void PulseDopplerOptions::declare(OptionTable& table) {
+  table.value("coherent", "K", coherent, values::count, "Pulses in each map; default all");
+  table.value("nfft", "F", nfft, values::count, "Zero-pad to F lines; default K");
+  table.choice<Window>("window", window, window_names(), "Taper across the pulses; default hann");
+  table.choice<Window>("range-window", range_window, window_names(),
+                       "Taper over the code; default rect");
+  table.choice<Mti>(
+      "mti", mti,
+      {{"none", Mti::none}, {"mean", Mti::mean}, {"2", Mti::two_pulses}, {"3", Mti::three_pulses}},
+      "Cancel motionless echoes: by the mean pulse, or over two or three pulses");
+  table.flag("flip-doppler", flip_doppler, "The receiver inverts the spectrum; mirror the map");
+  table.value("keep", "map,compressed|none", keep, parse_kept,
+              "What is stored beside the detections; default map");
+  table.flag("no-fused", no_fused, "On a GPU, use cuFFT for every length").affects_values = false;
+  table.section("Detection");
+  table.value("guard", "GATESxLINES", guard, parse_cells,
+              "Cells on each side that are passed over; default 2x2");
+  table.value("train", "GATESxLINES", train, parse_cells,
+              "Cells beyond those that give the noise; default 8x4");
+  table.value("pfa", "P", pfa, values::chance,
+              "The chance of a false detection in one cell; default 1e-6");
+}
+
+void PulseDopplerOptions::fit_to(const PulseTrain& pulses) {
+  require_window_in_limits(*this);
+  coherent = std::min(coherent, pulses.pulse_count);
+  nfft = nfft.value_or(coherent);
+  if (std::max(*nfft, coherent) > kLongestFft) {
+    throw UsageError(About{"nfft"}, "a map has at most {} lines; lower --coherent or --nfft",
+                     kLongestFft);
+  }
+  if (*nfft < coherent) {
+    throw UsageError(About{"nfft"}, "--nfft {} is too short for {} pulses", *nfft, coherent);
+  }
+  if (const Index least = mti == Mti::mean ? 2 : taps(); coherent < least) {
+    throw UsageError(About{"mti"}, "--mti needs {} pulses in a map, not {}", least, coherent);
+  }
+  if (window == Window::hann && coherent - taps() + 1 == 2) {
+    throw UsageError(About{"window"},
+                     "--window hann is all zero over {} pulses; pass --window rect", coherent);
+  }
+  if (window == Window::hann && coherent - taps() + 1 == 3) {
+    log::warning(
+        "--window hann keeps one of {} pulses, so nothing can be detected; pass --window rect",
+        coherent);
+  }
+  if (range_window == Window::hann && pulses.code_length == 2) {
+    throw UsageError(About{"range-window"},
+                     "--range-window hann is all zero over a tx of 2 samples");
+  }
+  require_rising_gates(pulses.gates);
+  require_even_pulses(pulses, coherent);
+}
+
+CfarWindow PulseDopplerOptions::cfar_window() const {
+  const Index reach_lines = std::min(guard.columns + train.columns, (*nfft - 1) / 2);
+  return {static_cast<int>(guard.rows), static_cast<int>(std::min(guard.columns, reach_lines)),
+          static_cast<int>(guard.rows + train.rows), static_cast<int>(reach_lines)};
+}
+
+}  // namespace gpuproc

@@ -1,0 +1,135 @@
+#include "ops/pulsed/pulse_doppler/pulse_doppler.hpp"
+
+#include "ops/pulsed/pulse_doppler/steps.hpp"
+
+namespace gpuproc {
+namespace {
+
+class PulseDoppler final : public Computation {
+ public:
+  PulseDoppler(PulseTrain train, PulseDopplerOptions options, std::shared_ptr<DetectedCells> found)
+      : periods_(std::move(train), options.coherent), options_(options), found_(std::move(found)) {}
+
+  [[nodiscard]] Layout layout() const override {
+    const PulseTrain& train = periods_.train();
+    Layout layout = periods_.layout();
+    layout.rows = train.pulse_count;
+    layout.datasets.front().rows_per_entry = periods_.length();
+    FindingsOutput::describe(train, periods_.length(), layout);
+    layout.axes.push_back(frequency_axis());
+    if (options_.keep.map) {
+      layout.datasets.push_back(
+          {.name = "power",
+           .axes = {"time", "range", "frequency"},
+           .attributes = {{"long_name", "power; white noise of variance v gives v"},
+                          {"units", "echo units^2"}},
+           .rows_per_entry = periods_.length()});
+    }
+    if (options_.keep.compressed) {
+      layout.axes.push_back(index_axis("pulse", train.pulse_count, "pulse", train.first_pulse));
+      layout.datasets.push_back(
+          {.name = "compressed",
+           .type = ElementType::complex64,
+           .axes = {"pulse", "range"},
+           .attributes = {
+               {"long_name", "output of the matched filter"},
+               {"formula", "sum of echo[d + j] * conj(c[j]) / norm(c), with c = tx * range window"},
+               {"units", "echo units"}}});
+    }
+    return layout;
+  }
+
+  [[nodiscard]] Index depth() const override { return periods_.gates(); }
+
+  [[nodiscard]] Footprint footprint(Tiling tiling, Device& device) const override {
+    const doppler::StepSizes sizes(periods_, options_, tiling, device);
+    return {.input = doppler::InputFields(periods_, options_, sizes).packing.bytes(),
+            .output = doppler::OutputFields(periods_, options_, sizes, {0, sizes.maps}).bytes(),
+            .resident = doppler::ResidentFields(periods_, options_, sizes, device).packing.bytes()};
+  }
+
+  [[nodiscard]] Tiling preferred_tiling(Device& device, Index budget) const override {
+    const Index room = std::min(budget, 512 * kMiB);
+    const auto widest_for = [&](Index rows) {
+      return largest_fitting(periods_.gates(), [&](Index gates) {
+        const Footprint bytes = footprint({rows, gates}, device);
+        return bytes.resident + kSlots * (bytes.input + bytes.output) <= room;
+      });
+    };
+    // Every tile reads the code's length and its halo again, so smaller steps come before narrow
+    // tiles. The planner would do the opposite.
+    Index rows =
+        doppler::StepSizes(periods_, options_, {kHuge, 1}, device).maps * periods_.length();
+    const Index enough =
+        std::min(periods_.gates(), 4 * periods_.train().code_length + 16 * options_.halo());
+    const Index wanted = std::min(enough, widest_for(1) * 3 / 4);
+    while (rows > 1 && widest_for(rows) < wanted) rows = divide_up(rows, 2);
+    const Index tiles = divide_up(periods_.gates(), std::max<Index>(1, widest_for(rows)));
+    return {rows, divide_up(periods_.gates(), tiles)};
+  }
+
+  [[nodiscard]] StepReader start(Tiling tiling, Device& device) const override {
+    const Index last = length_of(layout().datasets) - 1;
+    const auto steps = std::make_shared<doppler::Steps>(
+        periods_, options_,
+        doppler::Steps::Datasets{last - (options_.keep.compressed ? 1 : 0), last}, tiling, device,
+        found_);
+    const std::scoped_lock lock(mutex_);
+    summary_ = steps->summary();
+    return [steps](Range rows, Index index, std::byte* input) {
+      return steps->read(rows, index, input);
+    };
+  }
+
+  [[nodiscard]] Attributes summary() const override {
+    const std::scoped_lock lock(mutex_);
+    return summary_;
+  }
+
+ private:
+  [[nodiscard]] Axis frequency_axis() const {
+    const PulseTrain& train = periods_.train();
+    const Index interval = train.pulse_count > 1 ? train.time(1) - train.time(0) : 1;
+    const double span = static_cast<double>(*options_.nfft) * static_cast<double>(interval);
+    return {.name = "frequency",
+            .size = *options_.nfft,
+            .value = [span, rate = train.sample_rate.value_or(1), middle = *options_.nfft / 2](
+                         Index line) { return static_cast<double>(line - middle) * rate / span; },
+            .attributes = {{"long_name", "Doppler frequency"},
+                           {"units", train.sample_rate ? "Hz" : "cycles per sample"}}};
+  }
+
+  Periods periods_;
+  PulseDopplerOptions options_;
+  std::shared_ptr<DetectedCells> found_;
+  mutable std::mutex mutex_;
+  mutable Attributes summary_;
+};
+
+}  // namespace
+
+void DetectedCells::add(const std::vector<DetectedCell>& cells) {
+  const std::scoped_lock lock(mutex_);
+  cells_.insert(cells_.end(), cells.begin(), cells.end());
+}
+
+std::vector<DetectedCell> DetectedCells::take(Range periods) {
+  const std::scoped_lock lock(mutex_);
+  const auto first =
+      std::partition(cells_.begin(), cells_.end(), [periods](const DetectedCell& cell) {
+        return cell.period < periods.begin || cell.period >= periods.end;
+      });
+  std::vector<DetectedCell> taken(first, cells_.end());
+  cells_.erase(first, cells_.end());
+  std::ranges::sort(taken, {}, [](const DetectedCell& cell) {
+    return std::array{cell.period, cell.gate, cell.line};
+  });
+  return taken;
+}
+
+std::unique_ptr<Computation> make_pulse_doppler(PulseTrain train, PulseDopplerOptions options,
+                                                std::shared_ptr<DetectedCells> found) {
+  return std::make_unique<PulseDoppler>(std::move(train), options, std::move(found));
+}
+
+}  // namespace gpuproc
