@@ -11,7 +11,6 @@ file(REAL_PATH ${GDAL_LIBRARY} gdal_file)
 string(REGEX MATCH "libgdal\\.so\\.[0-9]+" gdal_soname ${gdal_file})
 get_filename_component(gdal_folder ${gdal_file} DIRECTORY)
 set(GPUPROC_GDAL_SONAME ${gdal_soname} CACHE INTERNAL "")
-file(GLOB gdal_sources CONFIGURE_DEPENDS gdal/*.cpp)
-set_source_files_properties(${gdal_sources} PROPERTIES COMPILE_OPTIONS "-isystem;${GDAL_INCLUDE_DIR}")
+target_include_directories(gpuproc_io SYSTEM PRIVATE ${GDAL_INCLUDE_DIR})
 set_source_files_properties(gdal/library.cpp PROPERTIES COMPILE_DEFINITIONS
   "GPUPROC_GDAL_SONAME=\"${gdal_soname}\";GPUPROC_GDAL_DIR=\"${gdal_folder}\"")

@@ -9,7 +9,7 @@ namespace gpuproc {
 namespace fs = std::filesystem;
 
 Inputs::Inputs(const std::vector<Place>& places, ThreadPool& pool, InputOptions options)
-    : context_(std::make_shared<ReadContext>(pool, options)) {
+    : context_(std::make_shared<ReadContext>(pool, std::move(options))) {
   for (const Place& place : places) inputs_.emplace_back(place, context_);
 }
 

@@ -1,4 +1,6 @@
 gpuproc_library(ops PUBLIC gpuproc_options gpuproc_pipeline gpuproc_io gpuproc_kernels)
 # Descriptions and option tables have no inner loops, and build faster so.
 file(GLOB_RECURSE descriptions operation.cpp *_options.cpp pictures.cpp catalogue.cpp)
-set_source_files_properties(${descriptions} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
+if(NOT GPUPROC_UNITY)  # A file with options of its own joins no group.
+  set_source_files_properties(${descriptions} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
+endif()

@@ -112,6 +112,21 @@ Index converted(Index sample, const Clock& from, const Clock& to) {
   return std::llround(std::clamp<long double>(ratio * sample, 0, kLastSample));
 }
 
+/// `records` lay in `samples`, but none was chosen. `others` are the field's values in them.
+[[noreturn]] void refuse_choice(const RecordChoice& choice, const Clock& clock, Range samples,
+                                Index records, const Examples& others) {
+  const std::string where = fmt::format("{}, from {} to {} UTC,", choice.folder.string(),
+                                        clock.utc(samples.begin), clock.utc(samples.end));
+  if (records == 0) throw InputError("{} has no record", where);
+  if (others.values().empty()) {
+    throw InputError(
+        "{} has no field '{}' that holds a single value; gpuproc info lists its fields", where,
+        choice.field);
+  }
+  throw InputError("{} has no record with {}={}; the field's values are {}", where, choice.field,
+                   join(choice.values, ","), join(others.values(), ", "));
+}
+
 Json::Object describe(Input& input) {
   constexpr Index kMostSurveyed = 1000;
   const Clock clock = clock_of(input.path(), input.pool());
@@ -181,17 +196,8 @@ std::vector<Index> record_times(const RecordChoice& choice, const Clock& clock, 
   }
   context.files.add_series(
       [used](const FileVisitor& visit) { std::ranges::for_each(used, visit); });
-  if (!times.empty()) return times;
-  const std::string where = fmt::format("{}, from {} to {} UTC,", choice.folder.string(),
-                                        clock.utc(samples.begin), clock.utc(samples.end));
-  if (records == 0) throw InputError("{} has no record", where);
-  if (others.values().empty()) {
-    throw InputError(
-        "{} has no field '{}' that holds a single value; gpuproc info lists its fields", where,
-        choice.field);
-  }
-  throw InputError("{} has no record with {}={}; the field's values are {}", where, choice.field,
-                   join(choice.values, ","), join(others.values(), ", "));
+  if (times.empty()) refuse_choice(choice, clock, samples, records, others);
+  return times;
 }
 
 }  // namespace gpuproc::digital_rf

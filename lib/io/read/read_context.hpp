@@ -11,7 +11,7 @@ namespace gpuproc {
 /// What all the sources of one job share.
 struct ReadContext {
   explicit ReadContext(ThreadPool& threads, InputOptions input = {})
-      : pool(threads), options(input), holes(input.allow_sparse) {}
+      : pool(threads), options(std::move(input)), holes(options.allow_sparse) {}
   /// For one of a series of files that `job` reads in turn. It shares the job's cache alone.
   ReadContext(const ReadContext& job, std::string series_name)
       : pool(job.pool),

@@ -143,7 +143,8 @@ double deorient_error(const Case& sizes, Device& device) {
     const Exact tilt{(t[4] - t[8]).real() / 2, t[5].real()};
     error.add(actual("pauli_double"), (t[4] + t[8]) / 2.0 + std::abs(tilt));
     error.add(actual("pauli_volume"), (t[4] + t[8]) / 2.0 - std::abs(tilt));
-    error.add(std::polar(std::abs(tilt), actual("orientation") * std::numbers::pi / 45), tilt);
+    error.add(std::abs(tilt) * std::polar(1.0, actual("orientation") * std::numbers::pi / 45),
+              tilt);
     error.add(actual("rvi"), 4 * exact_eigenvalues(t)[2]);
   }
   return error.value();

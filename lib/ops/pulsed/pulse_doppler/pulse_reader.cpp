@@ -93,49 +93,50 @@ void PulseReader::open_periods(Range numbers, Range gates, bool restart) {
   });
 }
 
+NoiseLevels::Sums PulseReader::load(Index pulse, const GateTile& tile, Buffers to) {
+  const PulseTrain& train = periods_.train();
+  Period& period = known_.at(pulse / periods_.length());
+  const Index place = pulse % periods_.length();
+  const bool judged = std::exchange(period.judged[place], 1) != 0;
+  const bool may_be_valid = judged ? period.valid[place] != 0 : train.next_recorded(pulse) == pulse;
+  const auto has_code = [&] {
+    if (!one_code_.empty()) return one_code_is_valid_;
+    return load_code(period.cleaned ? period.cleaned->train() : train, pulse, to.codes);
+  };
+  period.valid[place] =
+      may_be_valid && has_code() && load_samples(pulse, tile, judged, to.samples) ? 1 : 0;
+  if (period.valid[place] == 0) {
+    std::memset(to.samples, 0, tile.samples->samples() * sample_bytes(periods_));
+    if (one_code_.empty()) std::fill_n(to.codes, train.code_length, Complex64{});
+    return {};
+  }
+  if (!period.cleaned) return {};
+  clean(pulse, tile, *period.cleaned, reinterpret_cast<Complex64*>(to.samples));
+  if (to.weights != nullptr) period.tally->weigh(pulse, to.codes, nullptr, to.weights);
+  return period.tally->measure(pulse);
+}
+
 void PulseReader::read(Range pulses, const GateTile& tile, bool restart, Buffers to) {
   std::ranges::copy(one_code_, to.codes);
   if (pulses.empty()) return;
-  const PulseTrain& train = periods_.train();
   const Index length = periods_.length();
   open_periods({pulses.begin / length, divide_up(pulses.end, length)}, tile.gates, restart);
-  const bool cleans = train.usable || train.cleaning;
   const Index bytes = tile.samples->samples() * sample_bytes(periods_);
-  const auto weights_of = [&](Index slot) {
-    return to.weights != nullptr ? to.weights + slot * tile.gates.size() : nullptr;
+  const Index code_stride = one_code_.empty() ? periods_.train().code_length : 0;
+  const auto buffers_of = [&](Index slot) {
+    return Buffers{to.samples + slot * bytes, to.codes + slot * code_stride,
+                   to.weights != nullptr ? to.weights + slot * tile.gates.size() : nullptr};
   };
-  std::vector<NoiseLevels::Sums> levels(cleans ? pulses.size() : 0);
-
-  const auto load = [&](Index slot) {
-    const Index pulse = pulses.begin + slot;
-    Period& period = known_.at(pulse / length);
-    char& valid = period.valid[pulse % length];
-    const bool judged = std::exchange(period.judged[pulse % length], 1) != 0;
-    std::byte* samples = to.samples + slot * bytes;
-    Complex64* code = one_code_.empty() ? to.codes + slot * train.code_length : to.codes;
-    const bool good =
-        (judged ? valid != 0 : train.next_recorded(pulse) == pulse) &&
-        (one_code_.empty() ? load_code(cleans ? period.cleaned->train() : train, pulse, code)
-                           : one_code_is_valid_) &&
-        load_samples(pulse, tile, judged, samples);
-    valid = good ? 1 : 0;
-    if (!good) {
-      std::memset(samples, 0, bytes);
-      if (one_code_.empty()) std::fill_n(code, train.code_length, Complex64{});
-      if (to.weights != nullptr) std::fill_n(weights_of(slot), tile.gates.size(), 0.0F);
-    } else if (cleans) {
-      clean(pulse, tile, *period.cleaned, reinterpret_cast<Complex64*>(samples));
-      if (to.weights != nullptr) period.tally->weigh(pulse, code, nullptr, weights_of(slot));
-      levels[slot] = period.tally->measure(pulse);
-    }
-  };
+  std::vector<NoiseLevels::Sums> levels(pulses.size());
   pool_.for_each_piece(pulses.size(), divide_up(128 * kKiB, bytes), [&](Range slots) {
-    for (Index slot = slots.begin; slot < slots.end; ++slot) load(slot);
+    for (Index slot = slots.begin; slot < slots.end; ++slot) {
+      levels[slot] = load(pulses.begin + slot, tile, buffers_of(slot));
+    }
   });
-  for (Index slot = 0; cleans && slot < pulses.size(); ++slot) {
+  for (Index slot = 0; slot < pulses.size(); ++slot) {
     Period& period = known_.at((pulses.begin + slot) / length);
-    if (period.valid[(pulses.begin + slot) % length] != 0)
-      period.tally->add(weights_of(slot), 1, levels[slot]);
+    if (!period.tally || period.valid[(pulses.begin + slot) % length] == 0) continue;
+    period.tally->add(buffers_of(slot).weights, 1, levels[slot]);
   }
 }
 

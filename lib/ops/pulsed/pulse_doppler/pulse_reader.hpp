@@ -42,6 +42,8 @@ class PulseReader {
 
  private:
   void open_periods(Range numbers, Range gates, bool restart);
+  /// Reads and judges one pulse. May be called from several threads.
+  NoiseLevels::Sums load(Index pulse, const GateTile& tile, Buffers to);
   [[nodiscard]] bool load_code(const PulseTrain& train, Index pulse, Complex64* code) const;
   /// False if the pulse was not received.
   [[nodiscard]] bool load_samples(Index pulse, const GateTile& tile, bool judged,
