@@ -32,7 +32,7 @@ GPUPROC_HOST_DEVICE float root(float positive) { return sqrtf(positive); }
 
 GPUPROC_HOST_DEVICE Jacobi start_jacobi(const Matrix<3>& t3) {
   const Scaled t = scaled(t3);
-  const float length = flushed(sqrtf(power(t.m.at(0, 1)) + power(t.m.at(0, 2))));
+  const float length = flushed(root(power(t.m.at(0, 1)) + power(t.m.at(0, 2)) + 1e-30F));
   const float inverse = 1 / larger(length, 1e-9F);
   const float over_length = length > 0 ? inverse : 0;
   // The new second and third axes are (conj a, conj b) and (-b, a).
@@ -47,7 +47,7 @@ GPUPROC_HOST_DEVICE Jacobi start_jacobi(const Matrix<3>& t3) {
           power(a) * t22 + power(b) * t33 + mixed,
           power(b) * t22 + power(a) * t33 - mixed,
           length,
-          flushed(sqrtf(power(coupling))),
+          flushed(root(power(coupling) + 1e-30F)),
           1,
           0,
           0};

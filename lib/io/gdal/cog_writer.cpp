@@ -28,6 +28,20 @@ void set_metadata(GDALMajorObjectH object, const Attributes& attributes) {
   }
 }
 
+/// One of GDAL's configuration options, for this thread and for a while.
+class ThreadSetting {
+ public:
+  ThreadSetting(const char* key, const char* value) : key_(key) {
+    CPLSetThreadLocalConfigOption(key, value);
+  }
+  ThreadSetting(const ThreadSetting&) = delete;
+  ThreadSetting& operator=(const ThreadSetting&) = delete;
+  ~ThreadSetting() { CPLSetThreadLocalConfigOption(key_, nullptr); }
+
+ private:
+  const char* key_;
+};
+
 /// The overviews of a COG come before its pixels, so it cannot be written as the rows arrive. They
 /// go to a raw file first, and GDAL makes the COG of that.
 class CogSink final : public Sink {
@@ -104,6 +118,10 @@ class CogSink final : public Sink {
   void translate(const fs::path& made) const {
     const std::string doing = "cannot write " + staged_.target().string();
     const Calls calls;
+    // Without the first, each tile would pull whole rows of all bands through GDAL's cache. The
+    // second saves compressing overviews that are read once.
+    const ThreadSetting direct("GDAL_ONE_BIG_READ", "YES");
+    const ThreadSetting plain("COG_TMP_COMPRESSION", "NONE");
     const DatasetHandle rows = open_raster(folder_ / "rows.bil");
     const DatasetHandle image(
         GDALCreateCopy(GDALGetDriverByName("VRT"), "", rows.get(), 0, nullptr, nullptr, nullptr));
