@@ -121,6 +121,9 @@ void take_looks(const LookKernel& kernel, Index row, Range cells) {
       out[i] = count[i] > 0 ? mean : empty;
     }
   }
+  for (Index i = 0; kernel.share_of_one > 0 && i < cells.size(); ++i) {
+    kernel.cells.at(elements, row)[cells.begin + i] = count[i] * kernel.share_of_one;
+  }
 }
 
 template <int kOrder>

@@ -72,6 +72,10 @@ GPUPROC_VECTORISED void boxcar(const BoxcarKernel& kernel, Index row, Range colu
   sum_across(down, kernel.reach.columns, count, sums);
   const float* span = kernel.cells.at(kernel.elements, row) + columns.begin;
   for (Index i = 0; i < count; ++i) scale[i] = (span[i] > 0 ? 1 : kNaN) / sums[i];
+  if (kernel.share_of_one > 0) {
+    float* share = kernel.filtered.at(kernel.elements, row) + columns.begin;
+    for (Index i = 0; i < count; ++i) share[i] = sums[i] * kernel.share_of_one;
+  }
   for (int e = 0; e < kernel.elements; ++e) {
     sum_down<false>(kernel, e, rows, columns, down);
     sum_across(down, kernel.reach.columns, count, sums);

@@ -62,6 +62,8 @@ struct LookCell {
 #pragma unroll
     for (int e = 0; e < kElements; ++e) out[e * kernel.cells.plane_pitch] = sum[e] * scale;
     if (for_filter) out[kElements * kernel.cells.plane_pitch] = sum[kElements] * scale;
+    if (kernel.share_of_one > 0)
+      out[kElements * kernel.cells.plane_pitch] = count * kernel.share_of_one;
   }
 };
 
@@ -100,6 +102,8 @@ __global__ void __launch_bounds__(kThreads)
   float* out = kernel.filtered.at(0, row) + first + thread;
 #pragma unroll
   for (int e = 0; e < kElements; ++e) out[e * kernel.filtered.plane_pitch] = sum[e] * scale;
+  if (kernel.share_of_one > 0)
+    out[kElements * kernel.filtered.plane_pitch] = sum[kElements] * kernel.share_of_one;
 }
 
 struct RefinedLeeCell {

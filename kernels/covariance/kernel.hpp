@@ -35,6 +35,7 @@ struct LookKernel {
   Index columns;
   InvalidPixels invalid;
   PlaneRows cells;
+  float share_of_one = 0;  ///< If set, a last plane gets this times the number of valid pixels.
 };
 
 constexpr int kLongestReach = 127;
@@ -57,6 +58,7 @@ struct Filtering {
 
 struct BoxcarKernel : Filtering {
   Extent reach;  ///< From the centre of the window to its edge; columns up to kLongestReach.
+  float share_of_one = 0;  ///< As for looks.
 };
 
 struct RefinedLeeKernel : Filtering {

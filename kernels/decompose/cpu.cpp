@@ -7,6 +7,9 @@
 namespace gpuproc::polsar {
 namespace {
 
+static_assert(
+    std::is_same_v<std::tuple_element_t<kQuadHAlpha, products::Products>, products::QuadHAlpha>);
+
 /// Loops always take a whole strip, so they have no scalar tail.
 constexpr int kLanes = 128;
 

@@ -6,6 +6,9 @@
 /// Kernels that take one pixel at a time. Their matrices are stored ones, and not channels.
 namespace gpuproc::polsar {
 
+/// The place of entropy, anisotropy and alpha among the products.
+constexpr int kQuadHAlpha = 0;
+
 /// The maps of one product.
 struct ProductKernel {
   int product;  ///< Its place in products::Products.

@@ -148,7 +148,8 @@ using Attributes = std::map<std::string, std::variant<std::string, std::int64_t,
 /// A dataset of an output, or the coordinates of one of its axes: dense and row-major.
 struct Dataset {
   std::variant<std::vector<float>, std::vector<double>, std::vector<std::complex<float>>,
-               std::vector<std::complex<double>>, std::vector<std::int64_t>>
+               std::vector<std::complex<double>>, std::vector<std::int64_t>,
+               std::vector<std::uint8_t>>
       values;
   Shape shape;
   std::vector<std::string> axes;  ///< The names of its dimensions.

@@ -131,6 +131,7 @@ Encoding native_encoding(ElementType type) {
   Encoding encoding{.scalar = is_single_precision(type) ? Scalar::float32 : Scalar::float64,
                     .stride = size_of(type)};
   if (type == ElementType::int64) encoding.scalar = Scalar::int64;
+  if (type == ElementType::uint8) encoding.scalar = Scalar::uint8;
   if (is_complex(type)) encoding.imaginary_offset = size_of(type) / 2;
   return encoding;
 }
@@ -147,8 +148,9 @@ std::string to_string(const Encoding& encoding) {
 }
 
 Decoder::Decoder(const Encoding& from, ElementType to) : from_(from), to_(to) {
-  if (!is_copy() && ((to == ElementType::int64 && !is_integer(from.scalar)) ||
-                     (from.is_complex() && !is_complex(to)))) {
+  if (!is_copy() &&
+      (to == ElementType::uint8 || (to == ElementType::int64 && !is_integer(from.scalar)) ||
+       (from.is_complex() && !is_complex(to)))) {
     throw InternalError("{} cannot be read as {}", to_string(from), to_string(native_encoding(to)));
   }
 }

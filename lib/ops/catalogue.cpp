@@ -3,6 +3,8 @@
 #include "ops/arrays/index_map/index_map.hpp"
 #include "ops/arrays/matmul/matmul.hpp"
 #include "ops/arrays/scale/scale.hpp"
+#include "ops/polsar/change/change.hpp"
+#include "ops/polsar/classify/classify.hpp"
 #include "ops/polsar/covariance/covariance.hpp"
 #include "ops/polsar/decompose/decompose.hpp"
 #include "ops/polsar/simulate/speckle.hpp"
@@ -16,6 +18,8 @@ namespace gpuproc {
 
 const std::vector<Operation>& catalogue() {
   static const std::vector all{
+      polsar::change_operation(),      //
+      polsar::classify_operation(),    //
       correlate_operation(),           //
       polsar::covariance_operation(),  //
       polsar::decompose_operation(),   //

@@ -71,6 +71,19 @@ struct EntropyAlphaPlane {
   std::string alpha;
 };
 
+/// An image of whole numbers that stand for classes, with a key.
+struct ClassMap {
+  struct Class {
+    std::string meaning;
+    std::array<double, 3> colour;  ///< Red, green and blue, from 0 to 1.
+  };
+
+  std::string dataset;
+  std::string title;
+  std::vector<Class> classes;  ///< Of the values from 0 on.
+  std::string others;  ///< The label of a colour bar for all higher values, if there are any.
+};
+
 /// One dataset, drawn as its Quantity says.
 struct SingleDataset {
   std::string name;
@@ -79,7 +92,7 @@ struct SingleDataset {
 struct Picture {
   std::string product;             ///< Its name for --product, if it has one.
   std::vector<std::string> needs;  ///< It suits an output that has these datasets.
-  std::variant<SingleDataset, Composite, EntropyAlphaPlane> content;
+  std::variant<SingleDataset, Composite, EntropyAlphaPlane, ClassMap> content;
 };
 
 /// Columns of a table whose rows are ringed in a series.

@@ -24,6 +24,8 @@ Figure draw(const Subject& subject, const Picture& picture) {
   if (subject.options().period.value_or(0) != 0) {
     throw UsageError(About{"period"}, "--period: a polarimetric scene has no periods");
   }
+  if (const auto* map = std::get_if<ClassMap>(&picture.content))
+    return draw_class_map(subject, *map);
   const auto* composite = std::get_if<Composite>(&picture.content);
   return composite != nullptr
              ? draw_composite(subject, *composite)
@@ -42,12 +44,13 @@ Figure draw_product(const Subject& subject, const std::string& product) {
   return draw(subject, *first);
 }
 
-/// A dataset of matrices is drawn as their composite.
+/// A dataset of matrices is drawn as their composite, and one of classes with their key.
 Figure draw_named(const Subject& subject, const std::string& name) {
   for (const Picture& picture : subject.hints().pictures) {
     const auto* composite = std::get_if<Composite>(&picture.content);
-    if (composite != nullptr && composite->matrix_order > 0 && picture.needs == std::vector{name} &&
-        suits(picture, subject)) {
+    const bool is_class_map = std::holds_alternative<ClassMap>(picture.content);
+    if ((is_class_map || (composite != nullptr && composite->matrix_order > 0)) &&
+        picture.needs == std::vector{name} && suits(picture, subject)) {
       return draw(subject, picture);
     }
   }

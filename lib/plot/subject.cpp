@@ -132,7 +132,11 @@ Ruler Subject::ruler(const std::string& name, Index count) const {
 }
 
 Frame Subject::frame(const std::string& title, const std::string& remark, Ruler x, Ruler y) const {
-  const std::filesystem::path input = text_in(file_.attributes("/"), "input").value_or("");
+  std::string recorded = text_in(file_.attributes("/"), "input").value_or("");
+  // Several inputs are a JSON list.
+  if (recorded.starts_with("[\""))
+    recorded = recorded.substr(2, recorded.find('"', 2) - 2) + " and others";
+  const std::filesystem::path input = recorded;
   std::vector<std::string> subtitle{(input.has_filename() ? input : input.parent_path()).filename(),
                                     remark};
   std::erase(subtitle, "");

@@ -4,8 +4,11 @@ namespace gpuproc {
 
 const std::vector<Suite>& suites() {
   static const std::vector<Suite> all{
+      {"change", polsar::change_checks},
+      {"classify", polsar::classify_checks},
       {"correlate", correlate_checks},
       {"covariance", polsar::covariance_checks},
+      {"covariance", polsar::nonlocal_checks},
       {"decompose", polsar::decompose_checks},
       {"matmul", matmul_checks},
       {"pulse-doppler", pulse_doppler_checks},

@@ -23,7 +23,10 @@ struct Suite {
 [[nodiscard]] Checks two_stage_checks();
 
 namespace polsar {
+[[nodiscard]] Checks change_checks();
+[[nodiscard]] Checks classify_checks();
 [[nodiscard]] Checks covariance_checks();
+[[nodiscard]] Checks nonlocal_checks();
 [[nodiscard]] Checks decompose_checks();
 }  // namespace polsar
 

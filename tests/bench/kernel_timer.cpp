@@ -84,6 +84,39 @@ class Replay {
   std::unique_ptr<Stream> stream_;
 };
 
+/// Times each computation that it is asked to run, and adds up the medians.
+class Timer final : public PassContext {
+ public:
+  Timer(Index repeats, Session& session, RunOptions options)
+      : repeats_(repeats), session_(session), options_(std::move(options)) {}
+
+  void run(const Computation& computation, Sink& sink) override {
+    Replay replay(computation,
+                  plan_computation(computation, session_.workspaces(1, kHuge).front(), options_),
+                  session_.device());
+    replay.write(sink);
+    std::vector<double> times(repeats_);
+    for (double& time : times) time = replay.seconds();
+    std::sort(times.begin(), times.end());
+    seconds += times[repeats_ / 2];
+  }
+
+  [[nodiscard]] ThreadPool& pool() const override { return session_.pool(); }
+  [[nodiscard]] Index max_memory() const override { return kGiB; }
+  [[nodiscard]] WrittenOutput& output() override {
+    throw InternalError("no pass after the rows is timed");
+  }
+  [[nodiscard]] Range rows() const override { return {}; }
+  void check_stop() const override {}
+
+  double seconds = 0;
+
+ private:
+  Index repeats_;
+  Session& session_;
+  RunOptions options_;
+};
+
 void time_kernels(Index repeats, std::vector<std::string> words) {
   const Command& command = take_command(words);
   Arguments arguments = command.arguments();
@@ -93,18 +126,14 @@ void time_kernels(Index repeats, std::vector<std::string> words) {
   Inputs inputs(job.request.inputs, session.pool());
   const std::unique_ptr<Task> task = job.request.make_task();
   const std::unique_ptr<Computation> computation = task->open(inputs);
-  const RunOptions run{job.request.job.max_memory, job.request.job.chunking};
-  Replay replay(*computation,
-                plan_computation(*computation, session.workspaces(1, kHuge).front(), run),
-                session.device());
+  Timer timer(repeats, session, {job.request.job.max_memory, job.request.job.chunking});
+  for (const Pass& pass : task->passes()) {
+    if (pass.when == Pass::When::before_rows) pass.run(timer);
+  }
   StagedPath staged(job.request.output.path, {.overwrite = true, .sync = false});
-  replay.write(*create_hdf5(staged, computation->layout(), {}, session.pool()));
+  timer.run(*computation, *create_hdf5(staged, computation->layout(), {}, session.pool()));
   staged.publish();
-
-  std::vector<double> times(repeats);
-  for (double& time : times) time = replay.seconds();
-  std::sort(times.begin(), times.end());
-  Json::Object report{{"seconds", times[repeats / 2]}};
+  Json::Object report{{"seconds", timer.seconds}};
   append(report, computation->summary());
   print_line(Json(report).text());
 }

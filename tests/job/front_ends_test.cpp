@@ -30,6 +30,8 @@ const std::map<std::string, Example>& examples() {
     return options;
   };
   static const std::map<std::string, Example> all{
+      {"change", {scene, {{"looks", "2x2"}}}},
+      {"classify", {scene, {{"boxcar", "3"}, {"iterations", "2"}}}},
       {"correlate", {pulses, radar({{"conj", "true"}})}},
       {"covariance", {scene, {{"looks", "2x1"}, {"gain", "VV=2@30"}, {"format", "planes"}}}},
       {"decompose", {scene, {{"boxcar", "3"}, {"products", "haalpha,freeman"}}}},
@@ -49,6 +51,15 @@ std::vector<std::byte> bytes_of(const api::Dataset& dataset) {
         return std::vector(bytes.begin(), bytes.end());
       },
       dataset.values);
+}
+
+bool takes_several(const std::string& operation) {
+  return find_operation(operation)->inputs == Operation::InputCount::several;
+}
+
+std::vector<api::Input> inputs_for(const std::string& operation, const api::Input& input) {
+  std::vector<api::Input> inputs(takes_several(operation) ? 2 : 1, input);
+  return inputs;
 }
 
 class FrontEnds : public DeviceTest {
@@ -79,9 +90,11 @@ class FrontEnds : public DeviceTest {
   }
 
   void run_program(const std::string& operation, const OptionTexts& options) {
-    std::string command = fmt::format(
-        "{} {} {} {} -q --overwrite --no-sync --device {}", shell_word(GPUPROC_PROGRAM), operation,
-        shell_word(folder_ / "in.h5"), shell_word(folder_ / "program.h5"), GetParam());
+    const std::string in = shell_word(folder_ / "in.h5");
+    std::string command =
+        fmt::format("{} {} {} {} -q --overwrite --no-sync --device {}", shell_word(GPUPROC_PROGRAM),
+                    operation, takes_several(operation) ? in + " " + in + " --out" : in,
+                    shell_word(folder_ / "program.h5"), GetParam());
     for (const auto& [name, value] : options)
       command += " " + shell_word(fmt::format("--{}={}", name, value));
     ASSERT_EQ(std::system(command.c_str()), 0) << command;  // NOLINT(bugprone-command-processor)
@@ -124,13 +137,17 @@ TEST_P(FrontEnds, AgreeOnEveryOperation) {
     SCOPED_TRACE(operation);
     ASSERT_TRUE(examples().contains(operation)) << "give it an example";
     const auto& [shapes, options] = examples().at(operation);
-    const api::Result from_arrays = processor.run({operation, {make_input(shapes)}, options});
+    const api::Result from_arrays =
+        processor.run({operation, inputs_for(operation, make_input(shapes)), options});
     ASSERT_FALSE(from_arrays.datasets.empty());
 
     run_program(operation, options);
     expect_file_holds("program.h5", from_arrays);
-    expect_file_holds("program.h5", processor.run({operation, {folder_ / "in.h5"}, options}));
-    processor.run({operation, {folder_ / "in.h5"}, options, folder_ / (operation + ".h5")});
+    expect_file_holds(
+        "program.h5",
+        processor.run({operation, inputs_for(operation, folder_ / "in.h5"), options}));
+    processor.run({operation, inputs_for(operation, folder_ / "in.h5"), options,
+                   folder_ / (operation + ".h5")});
     expect_file_holds(operation + ".h5", from_arrays);
   }
 }

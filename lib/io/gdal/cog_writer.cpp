@@ -15,10 +15,15 @@ namespace fs = std::filesystem;
 
 constexpr Index kValueBytes = sizeof(float);
 
+Index bytes_of_bands(const Layout& layout) {
+  const Index pixels = capped_product(layout.axis("row").size, layout.axis("column").size);
+  return capped_product(pixels, length_of(layout.datasets) * kValueBytes);
+}
+
 void set_metadata(GDALMajorObjectH object, const Attributes& attributes) {
   for (const auto& [key, value] : attributes) {
-    const std::array elsewhere{"geotransform", "crs_wkt", "map_units", "grid_mapping",
-                               "coordinates"};
+    const std::array elsewhere{"geotransform", "crs_wkt",     "map_units",
+                               "grid_mapping", "coordinates", "no_data"};
     if (std::ranges::count(elsewhere, key) > 0) continue;
     const std::string text =
         std::visit([](const auto& item) { return fmt::format("{}", item); }, value);
@@ -63,18 +68,21 @@ class CogSink final : public Sink {
     file->write(0, length_of(header), reinterpret_cast<const std::byte*>(header.data()));
     file->close();
     rows_ = create("rows.bil");
-    rows_->reserve(0, layout_.bytes());
+    rows_->reserve(0, bytes_of_bands(layout_));
   }
 
   void write(const Block& block, const std::byte* data) override {
     if (block.columns.size() != size_.columns)
       throw InternalError("a band is written in whole rows");
-    const auto* values = reinterpret_cast<const float*>(data);
+    const Dataset& dataset = layout_.datasets.at(block.dataset);
+    const auto no_data = static_cast<float>(number_in(dataset.attributes, "no_data").value_or(NAN));
+    const Decoder decode(native_encoding(dataset.type), ElementType::float32);
     row_.resize(size_.columns);
-    for (Index row = block.entries.begin; row < block.entries.end; ++row, values += size_.columns) {
+    for (Index row = block.entries.begin; row < block.entries.end; ++row) {
+      decode(data, size_.columns, reinterpret_cast<std::byte*>(row_.data()));
+      data += size_.columns * decode.stored_size();
       // One infinity, such as a power of 0 in dB, would spoil the overviews and a viewer's stretch.
-      std::transform(values, values + size_.columns, row_.begin(),
-                     [](float value) { return std::isfinite(value) ? value : NAN; });
+      for (float& value : row_) value = std::isfinite(value) && value != no_data ? value : NAN;
       const Index line = row * length_of(layout_.datasets) + block.dataset;
       rows_->write(line * size_.columns * kValueBytes, size_.columns * kValueBytes,
                    reinterpret_cast<const std::byte*>(row_.data()));
@@ -127,9 +135,10 @@ class CogSink final : public Sink {
         GDALCreateCopy(GDALGetDriverByName("VRT"), "", rows.get(), 0, nullptr, nullptr, nullptr));
     calls.require(image != nullptr, Fault::output, doing);
     describe(image.get());
-    std::vector<std::string> settings{"BIGTIFF=IF_SAFER", "RESAMPLING=AVERAGE",
-                                      fmt::format("NUM_THREADS={}", threads_),
-                                      level_ > 0 ? "COMPRESS=DEFLATE" : "COMPRESS=NONE"};
+    const bool has_labels = is_integer(layout_.datasets.back().type);  // Their mean means nothing.
+    std::vector<std::string> settings{
+        "BIGTIFF=IF_SAFER", has_labels ? "RESAMPLING=NEAREST" : "RESAMPLING=AVERAGE",
+        fmt::format("NUM_THREADS={}", threads_), level_ > 0 ? "COMPRESS=DEFLATE" : "COMPRESS=NONE"};
     if (level_ > 0)
       settings.insert(settings.end(), {"PREDICTOR=YES", fmt::format("LEVEL={}", level_)});
     TextList options(settings);
@@ -159,6 +168,6 @@ std::unique_ptr<gpuproc::Sink> gpuproc::create_cog(const Draft& draft, const Lay
     throw OutputError("{}: a GeoTIFF has under 2^31 rows and columns",
                       draft.staged().target().string());
   }
-  require_room(draft.staged(), layout.bytes());
+  require_room(draft.staged(), gdal::bytes_of_bands(layout));
   return std::make_unique<gdal::CogSink>(draft, layout);
 }

@@ -4,8 +4,9 @@
 
 namespace gpuproc {
 
-/// A Cloud Optimized GeoTIFF with a band for each dataset, all of which are float32 images. The
-/// layout's attributes give its georeference and its metadata.
+/// A Cloud Optimized GeoTIFF with a float32 band for each dataset. They are float32 images, or
+/// uint8 ones whose attribute `no_data` becomes NaN. The layout's attributes give its georeference
+/// and its metadata.
 [[nodiscard]] std::unique_ptr<Sink> create_cog(const Draft& draft, const Layout& layout);
 
 }  // namespace gpuproc

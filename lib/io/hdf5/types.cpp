@@ -164,6 +164,7 @@ void refuse_type(const std::string& dataset, const std::string& type) {
 
 H5::DataType output_type(ElementType type, const std::string& names) {
   if (type == ElementType::int64) return H5::PredType::NATIVE_INT64;
+  if (type == ElementType::uint8) return H5::PredType::NATIVE_UINT8;
   const H5::PredType& real =
       is_single_precision(type) ? H5::PredType::NATIVE_FLOAT : H5::PredType::NATIVE_DOUBLE;
   if (!is_complex(type)) return real;

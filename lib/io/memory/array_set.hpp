@@ -14,9 +14,9 @@ namespace gpuproc {
 /// An array in host memory: the caller's, for an input, or our own, for an output.
 struct MemoryArray {
   /// The alternatives are in the order of ElementType.
-  using Values =
-      std::variant<std::vector<float>, std::vector<double>, std::vector<std::complex<float>>,
-                   std::vector<std::complex<double>>, std::vector<Index>>;
+  using Values = std::variant<std::vector<float>, std::vector<double>,
+                              std::vector<std::complex<float>>, std::vector<std::complex<double>>,
+                              std::vector<Index>, std::vector<std::uint8_t>>;
 
   const void* data = nullptr;
   Shape shape;

@@ -69,6 +69,7 @@ MemoryArray::Values zeros(ElementType type, Index count) {
   if (type == ElementType::float64) return std::vector<double>(count);
   if (type == ElementType::complex64) return std::vector<std::complex<float>>(count);
   if (type == ElementType::complex128) return std::vector<std::complex<double>>(count);
+  if (type == ElementType::uint8) return std::vector<std::uint8_t>(count);
   return std::vector<Index>(count);
 }
 

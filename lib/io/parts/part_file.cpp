@@ -107,7 +107,7 @@ const DatasetInfo& entry_of(const Container& file, const std::string& name) {
 
 ElementType type_of(const Container& file, const std::string& name) {
   using enum ElementType;
-  for (const ElementType type : {float32, float64, complex64, complex128, int64}) {
+  for (const ElementType type : {float32, float64, complex64, complex128, int64, uint8}) {
     if (entry_of(file, name).encoding == native_encoding(type)) return type;
   }
   throw InputError("{}:/{} has a type that no part has", file.path().string(), name);

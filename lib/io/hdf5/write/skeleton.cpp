@@ -124,7 +124,7 @@ std::vector<H5::DataSet> write_skeleton(H5::H5File& file, const Layout& layout,
         names.empty() ? output_type(dataset.type) : output_type(dataset.type, names);
     if (is_complex(dataset.type)) name_complex_type(file, layout, type);
     const H5::DSetCreatPropList storage = storage_of(dataset);
-    if (dataset.type != ElementType::int64) {
+    if (!is_integer(dataset.type)) {
       fill_with_nan(storage, type, is_single_precision(dataset.type));
     }
     const H5::DataSet& created = datasets.emplace_back(

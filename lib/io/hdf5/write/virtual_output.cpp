@@ -34,7 +34,7 @@ void write_virtual(const StagedPath& staged, Layout whole, const PartSet& set) {
   const auto over_parts = [&](const Dataset& dataset) {
     H5::DSetCreatPropList storage;
     const Index lost = -1;  // Where a part is lost; floating values are NaN there.
-    if (dataset.type == ElementType::int64) {
+    if (is_integer(dataset.type)) {
       storage.setFillValue(hdf5::output_type(dataset.type), &lost);
     }
     for (Index part = 0; part < set.count; ++part) {

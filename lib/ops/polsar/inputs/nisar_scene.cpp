@@ -136,6 +136,7 @@ Scene scene_of_terms(Input& input, const NisarSwath& swath, const SceneChoice& c
       .matrices = matrices_of_terms(terms, choice, input.path().string() + ":" + swath.group),
       .sub_band = {swath.band, swath.frequency}};
   scene.matrices->looks = typical_looks(input, swath);
+  scene.matrices->records_looks = entry_at(input.main(), swath.group + "/numberOfLooks") != nullptr;
   return scene;
 }
 

@@ -32,6 +32,7 @@ struct StoredMatrices {
   std::string channels;           ///< Those they were formed from, if known: "HH, HV".
   double looks = 1;
   std::string filter;
+  bool records_looks = false;
   /// They are a mission's terms, whose default matrix is that of their channels.
   bool is_product = false;
   bool swapped = false;  ///< Two channels are stored in the opposite order.

@@ -4,7 +4,9 @@
 #include <set>
 
 #include "core/log.hpp"
+#include "kernels/nonlocal/kernel.hpp"
 #include "ops/polsar/inputs/plane_names.hpp"
+#include "ops/polsar/matrices/nonlocal.hpp"
 
 namespace gpuproc::polsar {
 namespace {
@@ -13,6 +15,15 @@ Index odd_window(const std::string& text) {
   const Index window = values::count(text);
   if (window % 2 == 0) throw UsageError("the window must be odd, to have a centre, not {}", text);
   return window;
+}
+
+auto odd_window_within(Index least, Index most) {
+  return [=](const std::string& text) {
+    const Index window = odd_window(text);
+    if (window < least || window > most)
+      throw UsageError("the window must be {} to {}, not {}", least, most, text);
+    return window;
+  };
 }
 
 Extent boxcar_window(const std::string& text) {
@@ -75,7 +86,7 @@ Complex64 polar(double amplitude, double degrees) {
 
 }  // namespace
 
-void SceneOptions::declare(OptionTable& table) {
+void SceneOptions::declare(OptionTable& table, Filters filters) {
   table.section("Scene");
   for (const std::string name : {"HH", "HV", "VH", "VV", "RH", "RV", "LH", "LV"}) {
     const auto set = [this, name](const std::string& text) {
@@ -110,6 +121,7 @@ void SceneOptions::declare(OptionTable& table) {
       "matrix", choice_.matrix, {{"C2", c2}, {"C3", c3}, {"T3", t3}, {"C4", c4}},
       "Default C3, or C2 for two channels; for C2 of more, name two with flags");
   declare_averaging(table);
+  if (filters == Filters::all) declare_adaptive_filters(table);
 }
 
 void SceneOptions::declare_averaging(OptionTable& table) {
@@ -129,17 +141,35 @@ void SceneOptions::declare_averaging(OptionTable& table) {
     if (!boxcar_) return Json();
     return boxcar_->rows == boxcar_->columns ? Json(boxcar_->rows) : spelling_of(*boxcar_);
   };
+}
+
+void SceneOptions::declare_adaptive_filters(OptionTable& table) {
   table
       .value("refined-lee", "W", refined_lee_, refined_lee_window,
              "The edge-preserving speckle filter; W is 5, 7, 9 or 11")
       .excludes = {"boxcar"};
+  table
+      .value("nonlocal", "W", nonlocal_, odd_window_within(3, 101),
+             "Non-local means over a W x W search window, such as 21")
+      .excludes = {"refined-lee"};
+  table.value("patch", "P", patch_, odd_window_within(1, kLargestPatch),
+              "Non-local means compare P x P patches; default 3");
+  table.value("nonlocal-limit", "H", nonlocal_limit_, values::positive_real,
+              "The distance at which patches differ; default: from the looks");
+  table.value(
+      "point-targets", "DB", point_targets_, values::positive_real,
+      "Non-local means spare pixels so far above their surroundings; default: as the limit");
   table.value("enl", "L", averaging_.enl, values::positive_real,
-              "Looks, for --refined-lee; default: those taken here and in the input");
+              "Looks, for --refined-lee or --nonlocal; default: those taken here and in the input");
+}
+
+void SceneOptions::declare_deorient(OptionTable& table) {
+  add_flag(table, "deorient", averaging_.deorient,
+           "Turn T3 so that T33 is least, and write /orientation");
 }
 
 void SceneOptions::declare_finishing(OptionTable& table) {
-  add_flag(table, "deorient", averaging_.deorient,
-           "Turn T3 so that T33 is least, and write /orientation");
+  declare_deorient(table);
   add_flag(table, "db", averaging_.decibels, "Write powers as 10 log10");
 }
 
@@ -266,7 +296,7 @@ MatrixKind SceneOptions::kind_for(const Scene& scene, MatrixKind of_channels,
     return choice_.matrix.value_or(scene.channels.size() == 2 ? MatrixKind::c2 : of_channels);
   }
   const MatrixKind stored = scene.matrices->kind;
-  if (scene.matrices->is_product || averaging_.deorient) of_c4 = MatrixKind::c3;
+  if (scene.matrices->is_product || averaging_.deorient || nonlocal_) of_c4 = MatrixKind::c3;
   if (stored == MatrixKind::diagonal2 && choice_.matrix == MatrixKind::c2) return stored;
   const MatrixKind kind = choice_.matrix.value_or(stored == MatrixKind::c4 ? of_c4 : stored);
   if (kind != stored && (order_of(kind) != 3 || stored == MatrixKind::c2 || is_diagonal(stored))) {
@@ -278,9 +308,17 @@ MatrixKind SceneOptions::kind_for(const Scene& scene, MatrixKind of_channels,
 
 Averaging SceneOptions::averaging_for(const Scene& scene, MatrixKind of_channels,
                                       MatrixKind of_c4) {
-  if (averaging_.enl && !refined_lee_) {
-    throw UsageError(About{"enl"}, "--enl applies only to --refined-lee");
+  if (averaging_.enl && !refined_lee_ && !nonlocal_) {
+    throw UsageError(About{"enl"}, "--enl applies only to --refined-lee and --nonlocal");
   }
+  if (nonlocal_ && refined_lee_)
+    throw UsageError(About{"nonlocal"}, "--nonlocal excludes --refined-lee");
+  if ((patch_ || nonlocal_limit_ || point_targets_) && !nonlocal_) {
+    throw UsageError(About{"nonlocal"},
+                     "--patch, --nonlocal-limit and --point-targets apply only to --nonlocal");
+  }
+  if (nonlocal_)
+    averaging_.nonlocal = {*nonlocal_, patch_.value_or(3), nonlocal_limit_, point_targets_};
   averaging_.kind = kind_for(scene, of_channels, of_c4);
   averaging_.filter = refined_lee_ ? Filter::refined_lee : Filter::boxcar;
   averaging_.window =
@@ -288,11 +326,33 @@ Averaging SceneOptions::averaging_for(const Scene& scene, MatrixKind of_channels
   const Averaging asked = averaging_;
 
   choice_.matrix = is_diagonal(asked.kind) ? std::nullopt : std::optional(asked.kind);
-  if (!asked.filters()) boxcar_.reset();
+  if (asked.window_pixels() == 1) boxcar_.reset();
+  if (asked.nonlocal) {
+    const NonLocal complete = completed_nonlocal(scene, asked);
+    if (scene.matrices && !asked.enl && !nonlocal_limit_ &&
+        (!scene.matrices->records_looks || !scene.matrices->filter.empty())) {
+      log::warning(
+          "the input's number of looks is unknown, and --nonlocal smooths too much if it has "
+          "more than {}; give it with --enl",
+          scene.matrices->looks);
+    }
+    patch_ = complete.patch;
+    nonlocal_limit_ = complete.limit;
+    point_targets_ = complete.target_decibels;
+  }
   if (refined_lee_) averaging_.enl = asked.enl.value_or(asked.looks_of(scene));
   if (asked.rows.end == kHuge) averaging_.rows.end = scene.shape().rows;
   if (asked.columns.end == kHuge) averaging_.columns.end = scene.shape().columns;
   return asked;
+}
+
+void declare_map_format(OptionTable& table, const Format*& format) {
+  using namespace formats;
+  table
+      .choice<const Format*>("format", format,
+                             {{"planes", &kHdf5}, {"hdf5", &kHdf5}, {"geotiff", &kGeoTiff}},
+                             "Default planes, in HDF5, or geotiff if OUT ends in .tif")
+      .placeholder = "planes|geotiff";
 }
 
 void declare_image_format(OptionTable& table, const Format*& format) {

@@ -10,7 +10,11 @@ namespace gpuproc::polsar {
 /// Both calls fill in the options that the scene decides.
 class SceneOptions {
  public:
-  void declare(OptionTable& table);
+  /// After the other filters, a pixel's number of looks is unknown.
+  enum class Filters { all, linear };
+
+  void declare(OptionTable& table, Filters filters = Filters::all);
+  void declare_deorient(OptionTable& table);
   /// --deorient and --db, for operations whose outputs are matrices or powers.
   void declare_finishing(OptionTable& table);
 
@@ -26,6 +30,7 @@ class SceneOptions {
   };
 
   void declare_averaging(OptionTable& table);
+  void declare_adaptive_filters(OptionTable& table);
   void add_gain(const std::string& text);
   [[nodiscard]] Json spell_gains() const;
   void name_channels(Scene& scene) const;
@@ -40,9 +45,15 @@ class SceneOptions {
   bool records_sub_band_ = false;
   std::optional<Extent> boxcar_;
   std::optional<Index> refined_lee_;
+  std::optional<Index> nonlocal_;
+  std::optional<Index> patch_;
+  std::optional<double> nonlocal_limit_;
+  std::optional<double> point_targets_;
 };
 
 /// --format, for an output of float32 images.
 void declare_image_format(OptionTable& table, const Format*& format);
+/// The same for images that PolSARpro has no place for.
+void declare_map_format(OptionTable& table, const Format*& format);
 
 }  // namespace gpuproc::polsar

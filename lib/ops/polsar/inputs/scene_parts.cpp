@@ -104,6 +104,7 @@ void take_history(Scene& scene, const Attributes& recorded) {
   const std::optional<double> as_text = parse_real(text_in(recorded, "looks").value_or(""));
   const double looks = as_text ? *as_text : number_in(recorded, "looks").value_or(1);
   matrices.looks = looks >= 1 && looks < 1e15 ? looks : 1;
+  matrices.records_looks = recorded.contains("looks");
   matrices.filter = text_in(recorded, "filter").value_or("");
   matrices.channels = text_in(recorded, "channels").value_or(matrices.channels);
   scene.is_bistatic =

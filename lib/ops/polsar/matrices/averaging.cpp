@@ -6,8 +6,10 @@
 #include "core/packing.hpp"
 #include "kernels/covariance/kernel.hpp"
 #include "kernels/decompose/kernel.hpp"
+#include "kernels/nonlocal/kernel.hpp"
 #include "ops/launch.hpp"
 #include "ops/polsar/inputs/scene_reader.hpp"
+#include "ops/polsar/matrices/nonlocal.hpp"
 
 namespace gpuproc::polsar {
 namespace {
@@ -64,6 +66,7 @@ Averaging fitted(Averaging averaging, const Scene& scene) {
     throw UsageError(About{"deorient"}, "--deorient needs quad-pol C3 or T3, but this is {}",
                      to_string(averaging.kind));
   }
+  if (averaging.nonlocal) averaging.nonlocal = completed_nonlocal(scene, averaging);
   const Extent shape = scene.shape();
   averaging.rows = crop_of(averaging.rows, shape.rows, averaging.looks.rows, "rows");
   averaging.columns = crop_of(averaging.columns, shape.columns, averaging.looks.columns, "columns");
@@ -116,7 +119,11 @@ class AveragingComputation final : public Computation {
       const Footprint bytes = footprint({count, 1}, device);
       return bytes.input + bytes.output <= (device.backend() == Backend::cpu ? on_cpu : on_gpu);
     });
-    return {std::max<Index>(rows, 1), 1};
+    // Non-local means work in tiles, and have so much to compute that no cache helps between
+    // chunks.
+    const Index tiles =
+        device.backend() == Backend::cpu ? 12 : 14 * divide_up(4 * kMiB, 14 * image_.columns);
+    return {round_up(std::max<Index>(rows, 1), options_.nonlocal ? tiles : 1), 1};
   }
 
   [[nodiscard]] StepReader start(Tiling tiling, Device& device) const override {
@@ -138,7 +145,7 @@ class AveragingComputation final : public Computation {
       const auto compute = [=, this](const StepMemory& memory, Stream& stream) {
         Pixels pixels = read;
         pixels.data = Field<float>().in(memory.input);
-        if (first && filters()) stream.fill(memory.resident, std::byte{0}, scratch.means.start);
+        if (first && filters()) stream.fill(memory.resident, std::byte{0}, scratch.ring_bytes);
         if (!cells.empty() && uses_planes()) look(pixels, cells, scratch, memory, stream);
         if (last) finish(pixels, rows, scratch, memory, stream);
       };
@@ -170,7 +177,10 @@ class AveragingComputation final : public Computation {
 
   struct Scratch {
     Planes ring;
+    Planes smoothed;  ///< By a boxcar, for non-local means.
+    Index padded = 0;
     Planes means;
+    Index ring_bytes = 0;
     Index bytes = 0;
   };
 
@@ -180,15 +190,37 @@ class AveragingComputation final : public Computation {
     const bool are_stored = scene_.matrices && scene_.matrices->kind == options_.kind;
     return options_.averages() || ((outputs_.needs_matrices || options_.deorient) && !are_stored);
   }
+  [[nodiscard]] int mean_planes() const { return elements_ + (outputs_.needs_shares ? 1 : 0); }
+  [[nodiscard]] float share_of_one(Extent pixels) const {
+    return outputs_.needs_shares ? 1 / static_cast<float>(pixels.rows * pixels.columns) : 0;
+  }
   [[nodiscard]] double enl() const { return options_.enl.value_or(looks_); }
   [[nodiscard]] Attribute recorded_looks() const {
     if (looks_ == std::floor(looks_) && looks_ < 1e18) return static_cast<Index>(looks_);
     return std::round(looks_ * 100) / 100;
   }
 
-  [[nodiscard]] Range with_margins(Range rows) const {
-    return intersect({rows.begin - reach_.rows, rows.end + reach_.rows}, {0, image_.rows});
+  [[nodiscard]] bool has_window() const { return options_.window_pixels() > 1; }
+
+  /// Without its memory.
+  [[nodiscard]] NonLocalKernel nonlocal_kernel(Range rows) const {
+    const NonLocal filter = options_.nonlocal.value_or(NonLocal{1, 1});
+    return {.kind = options_.kind,
+            .image = image_,
+            .rows = rows,
+            .search_reach = static_cast<int>(filter.search / 2),
+            .patch_reach = static_cast<int>(filter.patch / 2),
+            .limit = static_cast<float>(filter.limit.value_or(0)),
+            .contrast = filter.target_decibels
+                            ? static_cast<float>(std::pow(10, *filter.target_decibels / 10))
+                            : 0};
   }
+
+  [[nodiscard]] Index margin() const { return reach_.rows + nonlocal_kernel({}).cell_margin(); }
+  [[nodiscard]] Range widened(Range rows, Index by) const {
+    return intersect({rows.begin - by, rows.end + by}, {0, image_.rows});
+  }
+  [[nodiscard]] Range with_margins(Range rows) const { return widened(rows, margin()); }
 
   [[nodiscard]] Scratch scratch_for(Index rows) const {
     constexpr Index kLine = 32;
@@ -203,10 +235,18 @@ class AveragingComputation final : public Computation {
     if (filters()) {
       const Index margin = round_up(reach_.columns, kLine);
       const Index pitch = margin + image_.columns + reach_.columns + kFilterOverrun;
-      scratch.ring = add(elements_ + 1, std::min(rows + 2 * reach_.rows, image_.rows),
+      scratch.ring = add(elements_ + 1, std::min(rows + 2 * this->margin(), image_.rows),
                          round_up(pitch, kLine), margin);
     }
-    if (uses_planes() || options_.deorient) scratch.means = add(elements_, rows, image_.columns, 0);
+    scratch.ring_bytes = packing.bytes();
+    if (options_.nonlocal) {
+      const NonLocalKernel kernel = nonlocal_kernel({0, rows});
+      const Index tall = std::min(rows + Index{2} * kernel.cell_margin(), image_.rows);
+      if (has_window()) scratch.smoothed = add(elements_, tall, image_.columns, 0);
+      scratch.padded = packing.add<float>(kernel.padded_floats()).offset;
+    }
+    if (uses_planes() || options_.deorient)
+      scratch.means = add(mean_planes(), rows, image_.columns, 0);
     scratch.bytes = packing.bytes();
     return scratch;
   }
@@ -219,26 +259,39 @@ class AveragingComputation final : public Computation {
     if (!filters()) {
       kernel.invalid = options_.averages() ? InvalidPixels::to_nan : InvalidPixels::kept;
       kernel.cells = scratch.means.in(memory, cells.begin);
+      kernel.share_of_one = share_of_one(options_.looks);
     }
     launch(stream, kernel);
   }
 
-  void finish(Pixels pixels, Range rows, const Scratch& scratch, const StepMemory& memory,
-              Stream& stream) const {
+  void filter(Range rows, const Scratch& scratch, const StepMemory& memory, Stream& stream) const {
     const PlaneRows means = scratch.means.in(memory, rows.begin);
-    const Filtering filtering{scratch.ring.around(memory, with_margins(rows).begin), means,
-                              elements_, image_, rows};
+    Filtering filtering{scratch.ring.around(memory, with_margins(rows).begin), means, elements_,
+                        image_, rows};
+    NonLocalKernel nonlocal = nonlocal_kernel(rows);
+    if (options_.nonlocal) {
+      filtering.rows = widened(rows, nonlocal.cell_margin());
+      filtering.filtered = scratch.smoothed.in(memory, filtering.rows.begin);
+    }
     if (options_.filter == Filter::refined_lee) {
       launch(stream, RefinedLeeKernel{filtering, static_cast<int>(reach_.rows),
                                       static_cast<float>(1 / enl())});
-    } else if (filters()) {
-      launch(stream, BoxcarKernel{filtering, reach_});
+    } else if (has_window()) {
+      launch(stream, BoxcarKernel{filtering, reach_, share_of_one(options_.window)});
     }
-    Pixels planes{means.data, {}, options_.kind, false, options_.kind};
-    for (int e = 0; e < elements_; ++e) {
-      planes.placement.offset[e] = e * means.plane_pitch;
-      planes.placement.stride[e] = 1;
-    }
+    if (!options_.nonlocal) return;
+    nonlocal.cells = has_window() ? filtering.filtered : filtering.cells;
+    nonlocal.filtered = means;
+    nonlocal.padded = Field<float>{scratch.padded}.in(memory.resident);
+    launch(stream, nonlocal);
+  }
+
+  void finish(Pixels pixels, Range rows, const Scratch& scratch, const StepMemory& memory,
+              Stream& stream) const {
+    if (filters()) filter(rows, scratch, memory, stream);
+    const PlaneRows means = scratch.means.in(memory, rows.begin);
+    const Pixels planes{means.data, dense_planes(mean_planes(), means.plane_pitch), options_.kind,
+                        false, options_.kind};
     if (uses_planes()) pixels = planes;
     const Index count = rows.size() * image_.columns;
     const std::vector<Index> offsets = output_offsets(rows.size());
@@ -277,8 +330,16 @@ class AveragingComputation final : public Computation {
 
   /// The filters of the input and of this job, in words.
   [[nodiscard]] std::string filter_history() const {
+    std::string earlier = history_of_windows();
+    if (!options_.nonlocal) return earlier;
+    return fmt::format("{}{}non-local means {} with patch {} and limit {:.4g}", earlier,
+                       earlier.empty() ? "" : ", then ", options_.nonlocal->search,
+                       options_.nonlocal->patch, nonlocal_kernel({}).limit);
+  }
+
+  [[nodiscard]] std::string history_of_windows() const {
     std::string earlier = scene_.matrices ? scene_.matrices->filter : "";
-    if (!filters()) return earlier;
+    if (!has_window()) return earlier;
     if (!earlier.empty()) earlier += ", then ";
     return options_.filter == Filter::boxcar
                ? fmt::format("{}boxcar {}", earlier, in_words(options_.window))

@@ -9,6 +9,13 @@ namespace gpuproc::polsar {
 
 enum class Filter { boxcar, refined_lee };
 
+struct NonLocal {
+  Index search = 21;  ///< This and the next are odd sides of squares.
+  Index patch = 3;
+  std::optional<double> limit;
+  std::optional<double> target_decibels;  ///< Above its surroundings, a pixel is left alone.
+};
+
 /// From a scene to mean matrices, in the order of the members.
 struct Averaging {
   Range rows{0, kHuge};  ///< An end of kHuge is the scene's.
@@ -16,12 +23,17 @@ struct Averaging {
   MatrixKind kind = MatrixKind::c3;
   Extent looks;
   Filter filter = Filter::boxcar;
-  Extent window;              ///< Odd; 1 x 1 for no filter, and square for refined Lee.
-  std::optional<double> enl;  ///< For refined Lee; by default the looks, with the input's.
+  Extent window;  ///< Odd; 1 x 1 for no filter, and square for refined Lee.
+  std::optional<NonLocal> nonlocal;
+  /// For refined Lee and non-local means; by default the looks so far, with the input's.
+  std::optional<double> enl;
   bool deorient = false;
   bool decibels = false;  ///< For the outputs that are powers.
 
-  [[nodiscard]] bool filters() const { return window.rows > 1 || window.columns > 1; }
+  [[nodiscard]] double window_pixels() const {
+    return static_cast<double>(capped_product(window.rows, window.columns));
+  }
+  [[nodiscard]] bool filters() const { return window_pixels() > 1 || nonlocal; }
   [[nodiscard]] bool averages() const { return looks.rows > 1 || looks.columns > 1 || filters(); }
   /// The looks in each of its blocks, with those that `scene` records.
   [[nodiscard]] double looks_of(const Scene& scene) const {
@@ -36,6 +48,9 @@ struct MatrixProducts {
   std::vector<Dataset> datasets;
   std::vector<Index> powers;    ///< The places of the datasets that --db converts.
   bool needs_matrices = false;  ///< Its kernel takes neither channels nor another kind of matrix.
+  /// With looks or a boxcar, a plane after the elements gets the share of their pixels that is
+  /// valid.
+  bool needs_shares = false;
   /// Queues the kernel that turns `count` pixels into the datasets, at `offsets` in `output`.
   std::function<void(const Pixels& matrices, Index count, std::byte* output,
                      const std::vector<Index>& offsets, Stream& stream)>

@@ -40,6 +40,15 @@ std::vector<MatrixArray> matrix_arrays(MatrixKind kind, MatrixFormat format) {
   return format == MatrixFormat::full ? std::vector{full} : planes;
 }
 
+Placement dense_planes(int elements, Index pitch) {
+  Placement placement{};
+  for (int e = 0; e < elements; ++e) {
+    placement.offset[e] = e * pitch;
+    placement.stride[e] = 1;
+  }
+  return placement;
+}
+
 Placement place(const std::vector<MatrixArray>& arrays, const std::vector<Index>& offsets) {
   constexpr Index kFloat = sizeof(float);
   Placement placement{};

@@ -33,6 +33,9 @@ struct MatrixArray {
 /// A diagonal matrix has the same planes in every format.
 [[nodiscard]] std::vector<MatrixArray> matrix_arrays(MatrixKind kind, MatrixFormat format);
 
+/// A plane for each element, `pitch` floats apart.
+[[nodiscard]] Placement dense_planes(int elements, Index pitch);
+
 /// Where the elements are if the arrays start at these byte `offsets` in one buffer.
 [[nodiscard]] Placement place(const std::vector<MatrixArray>& arrays,
                               const std::vector<Index>& offsets);

@@ -8,6 +8,12 @@ class SimulatePolsarTask final : public Task {
   void declare(OptionTable& table) override {
     table.value("shape", "ROWSxCOLUMNS", shape_, values::extent, "Default 600x800");
     table.value("seed", "N", seed_, values::position, "Default 0");
+    const auto date = [](const std::string& text) {
+      return std::min(values::position(text), kHuge);
+    };
+    table.value("date", "N", date_, date, "Of a series, from 0; each has speckle of its own");
+    table.value("change-date", "N", change_date_, date,
+                "From this date on, part of the volume is a surface; default 1");
   }
 
   std::unique_ptr<Computation> open(Inputs& /*inputs*/) override {
@@ -15,12 +21,14 @@ class SimulatePolsarTask final : public Task {
     if (capped_product(shape_.rows, shape_.columns) > kMostPixels) {
       throw UsageError(About{"shape"}, "--shape: the limit is {} pixels", kMostPixels);
     }
-    return make_simulated_scene(shape_, seed_);
+    return make_simulated_scene(shape_, seed_, date_.value_or(0), change_date_.value_or(1));
   }
 
  private:
   Extent shape_{600, 800};
   Index seed_ = 0;
+  std::optional<Index> date_;
+  std::optional<Index> change_date_;
 };
 
 }  // namespace

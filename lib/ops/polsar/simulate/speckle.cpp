@@ -24,7 +24,8 @@ constexpr std::array kChannels{"HH", "HV", "VH", "VV"};
 
 }  // namespace
 
-std::unique_ptr<Computation> make_simulated_scene(Extent shape, Index seed) {
+std::unique_ptr<Computation> make_simulated_scene(Extent shape, Index seed, Index date,
+                                                  Index change_date) {
   Layout layout{
       .rows = shape.rows,
       .axes = {index_axis("row", shape.rows, "row"), index_axis("column", shape.columns, "column")},
@@ -44,12 +45,20 @@ std::unique_ptr<Computation> make_simulated_scene(Extent shape, Index seed) {
     layout.attributes[name + "_t3"] = fmt::format("diag({}, {}, {})", t11, t22, t33);
     ends[i] = columns.end;
   }
-  const std::array fields{RandomField(seed, 0), RandomField(seed, 1), RandomField(seed, 2)};
+  const Range cleared = date >= change_date ? share({0, shape.rows}, 3, 1) : Range();
+  if (date > 0) layout.attributes["date"] = date;
+  if (date >= change_date)
+    layout.attributes["cleared_rows"] = fmt::format("{}:{}", cleared.begin, cleared.end);
+  const std::array fields{RandomField(seed, 3 * date), RandomField(seed, 3 * date + 1),
+                          RandomField(seed, 3 * date + 2)};
   return make_generator(std::move(layout), [=](Index channel, Range pixels, std::byte* out) {
     Complex64* samples = Field<Complex64>().in(out);
     for (Index pixel = pixels.begin; pixel < pixels.end; ++pixel) {
       const Index column = pixel % shape.columns;
-      const Region& region = kRegions[(column < ends[0] ? 0 : 1) + (column < ends[1] ? 0 : 1)];
+      const Index row = pixel / shape.columns;
+      const int last = row >= cleared.begin && row < cleared.end ? 0 : 2;
+      const Region& region =
+          kRegions[column < ends[1] ? static_cast<int>(column >= ends[0]) : last];
       const auto pauli = [&](int i) {
         return fields[i].noise(pixel) * (std::sqrt(region.pauli_powers[i]) * kHalfRoot2);
       };

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/common/geometry.hpp"
+#include "kernels/covariance/matrix.hpp"
+
+namespace gpuproc::polsar {
+
+constexpr std::uint8_t kUnknownChange = 255;
+/// Packed, the flags leave a byte's last bit free, so that kUnknownChange stays distinct.
+constexpr int kFlagsInByte = 7;
+constexpr int kTailEntries = 4096;
+
+/// The omnibus test, and the search for the dates of changes (Conradsen, Nielsen and Skriver 2016).
+/// A test's statistic is minus the logarithm of its likelihood ratio, over the number of looks.
+struct ChangeKernel {
+  const float* stack;  ///< For each date, a plane for each element and perhaps one of shares.
+  Index date_pitch;
+  Index plane_pitch;
+  MatrixKind kind;  ///< Not C4.
+  int dates;
+  Extent size;
+  /// If set, the last plane is the share of the looks that a pixel really has, as at an edge.
+  bool has_shares;
+  float least_share;  ///< With less, its matrix is singular.
+  float lost_share;   ///< What the statistic's small-sample correction takes from a share.
+  /// By a number of dates: the statistic from which they differ, and that from which the last
+  /// differs from the others.
+  const float* all_differ;
+  const float* last_differs;
+  /// ln p for all dates, at statistics whose roots are even steps of 1 / tail_scale.
+  const float* tail;
+  float tail_scale;
+
+  float* p_value;
+  float* first_change;
+  float* last_change;
+  float* change_count;
+  std::uint8_t* changed;  ///< A plane for each interval.
+  Index changed_pitch;
+  std::uint8_t* packed;  ///< If not null, the same as (row, byte, column).
+};
+
+void run_on_cpu(const ChangeKernel& kernel, ThreadPool& pool);
+void run_on_cuda(const ChangeKernel& kernel, CUstream_st* stream);
+
+}  // namespace gpuproc::polsar

@@ -1,0 +1,181 @@
+#pragma once
+
+#include "kernels/change/kernel.hpp"
+#include "kernels/covariance/determinant.hpp"
+#include "kernels/decompose/math.hpp"
+
+namespace gpuproc::polsar {
+
+/// The tests of up to kLanes neighbours in a row: one on a GPU, and several vectors' worth on a
+/// CPU. After each change the tests start afresh, yet two sweeps over the dates are enough. The
+/// first, from the last date back, notes for every date whether those from there on differ at all.
+template <class Elements, int kLanes>
+class Omnibus {
+ public:
+  GPUPROC_HOST_DEVICE Omnibus(const ChangeKernel& kernel, Index row, Index column, int lanes)
+      : kernel_(kernel),
+        row_(row),
+        column_(column),
+        pixel_(row * kernel.size.columns + column),
+        lanes_(lanes) {}
+
+  GPUPROC_HOST_DEVICE void run() {
+    start();
+    sweep_back();
+    sweep_forward();
+    write();
+  }
+
+ private:
+  using Lanes = float[kLanes];
+  static constexpr int kElements = Elements::kElements;
+
+  [[nodiscard]] GPUPROC_HOST_DEVICE const float* plane(int date, int e) const {
+    return kernel_.stack + date * kernel_.date_pitch + e * kernel_.plane_pitch + pixel_;
+  }
+  [[nodiscard]] GPUPROC_HOST_DEVICE std::uint8_t* flags(int interval) const {
+    return kernel_.changed + interval * kernel_.changed_pitch + pixel_;
+  }
+
+  /// Copies a date into `values_`, so that all other loops can take every lane.
+  GPUPROC_HOST_DEVICE void load(int date) {
+    GPUPROC_UNROLLED
+    for (int e = 0; e < kElements; ++e) {
+      const float* stored = plane(date, e);
+      for (int l = 0; l < lanes_; ++l) values_[e][l] = stored[l] * unit_[l];
+    }
+  }
+
+  GPUPROC_HOST_DEVICE static Elements lane_of(const Lanes (&planes)[kElements], int l) {
+    Elements m;
+    GPUPROC_UNROLLED
+    for (int e = 0; e < kElements; ++e) m.element[e] = planes[e][l];
+    return m;
+  }
+
+  /// NaN unless the matrix is valid and has full rank.
+  GPUPROC_HOST_DEVICE static float ln_det(const Elements& m) {
+    const float volume = determinant(m);
+    return logarithm(volume) + (is_valid(volume) ? 0 : kNaN) + (m.element[0] > 0 ? 0 : kNaN);
+  }
+
+  /// Adds the date that is loaded, and returns ln det of the mean of `count` dates.
+  GPUPROC_HOST_DEVICE float add_to_mean(int l, float count) {
+    GPUPROC_UNROLLED
+    for (int e = 0; e < kElements; ++e) sum_[e][l] += values_[e][l];
+    return ln_det(times(lane_of(sum_, l), 1 / count));
+  }
+
+  GPUPROC_HOST_DEVICE void start() {
+    for (int l = 0; l < kLanes; ++l) unit_[l] = weight_[l] = 1;
+    load(0);
+    for (int l = 0; l < kLanes; ++l) unit_[l] = 1 / fabsf(lane_of(values_, l).span());
+    if (!kernel_.has_shares) return;
+    for (int date = 0; date < kernel_.dates; ++date) {
+      const float* share = plane(date, kElements);
+      for (int l = 0; l < lanes_; ++l) weight_[l] = smaller(weight_[l], share[l]);
+    }
+    for (int l = 0; l < kLanes; ++l) {
+      const float corrected = (weight_[l] - kernel_.lost_share) / (1 - kernel_.lost_share);
+      weight_[l] = weight_[l] >= kernel_.least_share ? corrected : kNaN;
+    }
+  }
+
+  GPUPROC_HOST_DEVICE void sweep_back() {
+    Lanes own{};
+    for (int date = kernel_.dates - 1; date >= 0; --date) {
+      load(date);
+      const int length = kernel_.dates - date;
+      const auto count = static_cast<float>(length);
+      for (int l = 0; l < kLanes; ++l) {
+        own[l] += ln_det(lane_of(values_, l));
+        overall_[l] = (count * add_to_mean(l, count) - own[l]) * weight_[l];
+      }
+      if (length == 1) continue;
+      std::uint8_t* differ = flags(date);
+      const float critical = kernel_.all_differ[length];
+      for (int l = 0; l < lanes_; ++l) differ[l] = overall_[l] >= critical ? 1 : 0;
+    }
+  }
+
+  GPUPROC_HOST_DEVICE void sweep_forward() {
+    Lanes length{};  // Of the run of dates since the last change.
+    Lanes before{};  // ln det of their mean.
+    Lanes differ{};  // The dates from the run's start on are not all equal.
+    Lanes from_here{};
+    Lanes found{};
+    Lanes critical{};
+    for (int date = 0; date < kernel_.dates; ++date) {
+      load(date);
+      for (int l = 0; date + 1 < kernel_.dates && l < lanes_; ++l) from_here[l] = flags(date)[l];
+      for (int l = 0; l < kLanes; ++l)
+        critical[l] = kernel_.last_differs[static_cast<int>(length[l]) + 1];
+      const auto number = static_cast<float>(date);
+      const float is_first = date == 0 ? 1 : 0;
+      for (int l = 0; l < kLanes; ++l) {
+        const float own = ln_det(lane_of(values_, l));
+        const float mean = add_to_mean(l, length[l] + 1);
+        const float statistic = ((mean - own) + length[l] * (mean - before[l])) * weight_[l];
+        found[l] = statistic >= critical[l] ? differ[l] : 0;
+        const bool restarts = found[l] + is_first > 0;
+        GPUPROC_UNROLLED
+        for (int e = 0; e < kElements; ++e) sum_[e][l] = restarts ? values_[e][l] : sum_[e][l];
+        length[l] = restarts ? 1 : length[l] + 1;
+        before[l] = restarts ? own : mean;
+        differ[l] = restarts ? from_here[l] : differ[l];
+        first_[l] = first_[l] > 0 ? first_[l] : found[l] * number;
+        last_[l] = larger(last_[l], found[l] * number);
+        count_[l] += found[l];
+      }
+      if (date == 0) continue;
+      std::uint8_t* changed = flags(date - 1);
+      for (int l = 0; l < lanes_; ++l)
+        changed[l] = is_known(l) ? static_cast<int>(found[l]) : kUnknownChange;
+    }
+  }
+
+  [[nodiscard]] GPUPROC_HOST_DEVICE bool is_known(int l) const { return fabsf(overall_[l]) >= 0; }
+
+  [[nodiscard]] GPUPROC_HOST_DEVICE float p_value(float statistic) const {
+    const float place = sqrtf(non_negative(statistic)) * kernel_.tail_scale;
+    if (!(place < kTailEntries - 1)) return 0;
+    const int entry = static_cast<int>(place);
+    const float* tail = kernel_.tail + entry;
+    return expf(tail[0] + (place - static_cast<float>(entry)) * (tail[1] - tail[0]));
+  }
+
+  GPUPROC_HOST_DEVICE void write() const {
+    for (int l = 0; l < lanes_; ++l) {
+      const float unknown = is_known(l) ? 0 : kNaN;
+      kernel_.p_value[pixel_ + l] = p_value(overall_[l]) + unknown;
+      kernel_.first_change[pixel_ + l] = first_[l] + unknown;
+      kernel_.last_change[pixel_ + l] = last_[l] + unknown;
+      kernel_.change_count[pixel_ + l] = count_[l] + unknown;
+    }
+    const Index bytes = divide_up(kernel_.dates - 1, kFlagsInByte);
+    for (int interval = 0; kernel_.packed != nullptr && interval + 1 < kernel_.dates; ++interval) {
+      const int bit = interval % kFlagsInByte;
+      const std::uint8_t* changed = flags(interval);
+      std::uint8_t* packed = kernel_.packed +
+                             (row_ * bytes + interval / kFlagsInByte) * kernel_.size.columns +
+                             column_;
+      for (int l = 0; l < lanes_; ++l) packed[l] = (bit > 0 ? packed[l] : 0) | changed[l] << bit;
+    }
+  }
+
+  const ChangeKernel& kernel_;
+  Index row_;
+  Index column_;
+  Index pixel_;
+  int lanes_;
+  Lanes unit_;    // Brings the pixel's matrices near 1.
+  Lanes weight_;  // Of its statistics, for the looks that it lacks.
+  Lanes values_[kElements]{};
+  Lanes sum_[kElements]{};
+  Lanes overall_{};
+  Lanes first_{};
+  Lanes last_{};
+  Lanes count_{};
+};
+
+}  // namespace gpuproc::polsar

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "ops/operation.hpp"
+#include "ops/polsar/matrices/averaging.hpp"
+
+namespace gpuproc::polsar {
+
+struct ChangeTest {
+  double looks = 1;  ///< Of each matrix after the averaging.
+  double significance = 0.01;
+  /// Each interval is a plane of its own, `changed_1` and so on. Otherwise they are packed into
+  /// `changed_bits`, from which add_changed() makes `changed`.
+  bool as_planes = false;
+};
+
+/// The row pass over two or more `dates` of one shape and kind. Throws UsageError if they have too
+/// few looks.
+[[nodiscard]] std::unique_ptr<Computation> make_change(const std::vector<Scene>& dates,
+                                                       const Averaging& averaging,
+                                                       const ChangeTest& test);
+
+/// `changed` is (interval, row, column), which no part of the rows could hold a stretch of.
+void add_changed(PassContext& job);
+
+[[nodiscard]] Operation change_operation();
+
+}  // namespace gpuproc::polsar

@@ -1,0 +1,103 @@
+#include "ops/polsar/classify/matrix_store.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cmath>
+#include <span>
+
+#include "core/packing.hpp"
+#include "core/text.hpp"
+#include "core/thread_pool.hpp"
+#include "kernels/classify/kernel.hpp"
+#include "kernels/covariance/kernel.hpp"
+#include "kernels/decompose/kernel.hpp"
+#include "ops/launch.hpp"
+
+namespace gpuproc::polsar {
+namespace {
+
+/// The datasets after the elements of T3.
+constexpr Index kEntropy = 9;
+constexpr Index kAnisotropy = 10;
+constexpr Index kAlpha = 11;
+
+constexpr Index kFloat = sizeof(float);
+
+/// Zones are numbered as PolSARpro does: low entropy first, and falling alpha within each band.
+void add_to_seeds(Index dataset, std::span<const float> values, std::vector<std::uint8_t>& seeds) {
+  seeds.resize(values.size());
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const float value = values[i];
+    if (dataset == kEntropy) {
+      seeds[i] = 1 + (value > 0.5F ? 3 : 0) + (value > 0.9F ? 3 : 0);
+    } else if (dataset == kAnisotropy) {
+      seeds[i] += value > 0.5F ? kAnisotropic : 0;
+    } else {
+      constexpr float kAlphas[3][2]{{48, 42}, {50, 40}, {55, 40}};
+      const float* bounds = kAlphas[seeds[i] % kAnisotropic / 3];
+      seeds[i] += (value <= bounds[0] ? 1 : 0) + (value <= bounds[1] ? 1 : 0);
+      if (std::isnan(value)) seeds[i] = 0;
+    }
+  }
+}
+
+}  // namespace
+
+std::unique_ptr<Computation> make_seeding(const Scene& scene, const Averaging& averaging) {
+  MatrixProducts outputs{.needs_matrices = true};
+  for (Index i = 0; i <= kAlpha; ++i) {
+    outputs.datasets.push_back({std::to_string(i), ElementType::float32, {"row", "column"}});
+  }
+  outputs.launch = [](const Pixels& t3, Index count, std::byte* output,
+                      const std::vector<Index>& offsets, Stream& stream) {
+    const auto plane = [&](Index i) { return Field<float>{offsets[i]}.in(output); };
+    launch(stream, StoreKernel{t3, count, plane(0), false, dense_planes(9, offsets[1] / kFloat)});
+    launch(stream,
+           ProductKernel{
+               kQuadHAlpha, t3, count, 1, {plane(kEntropy), plane(kAnisotropy), plane(kAlpha)}});
+  };
+  return make_averaging(scene, averaging, std::move(outputs));
+}
+
+MatrixStore::MatrixStore(Extent size, std::filesystem::path folder, ThreadPool& pool)
+    : size_(size), pixels_(size.rows * size.columns), pool_(pool) {
+  if (const char* named = std::getenv("TMPDIR"); folder.empty() && named != nullptr) folder = named;
+  if (folder.empty()) folder = access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
+  const std::string label =
+      fmt::format("a scratch file of {} in {} (--scratch names another directory)",
+                  format_size(pixels_ * kPixelBytes), folder.string());
+  std::string name = folder / ".gpuproc-XXXXXX";
+  const int descriptor = mkostemp(name.data(), O_CLOEXEC);
+  if (descriptor < 0) {
+    throw OutputError(About{"scratch"}, "cannot create {}: {}", label,
+                      std::generic_category().message(errno));
+  }
+  unlink(name.c_str());
+  file_ = std::make_unique<PosixFile>(descriptor, Fault::output, label);
+  ::close(descriptor);
+  file_->reserve(0, pixels_ * kPixelBytes);
+}
+
+void MatrixStore::write(const Block& block, const std::byte* data) {
+  const Index first = block.entries.begin * size_.columns;
+  const Index count = block.elements();
+  if (block.dataset < kEntropy) {
+    file_->write((block.dataset * pixels_ + first) * kFloat, count * kFloat, data);
+  } else if (block.dataset <= kAlpha) {
+    add_to_seeds(block.dataset, {Field<float>().in(data), static_cast<std::size_t>(count)}, seeds_);
+  }
+  if (block.dataset == kAlpha) {
+    file_->write(9 * pixels_ * kFloat + first, count, std::as_bytes(std::span(seeds_)).data());
+  }
+}
+
+void MatrixStore::read(Range pixels, std::byte* buffer) const {
+  pool_.for_each(10, [&](Index plane) {
+    const Index size = plane < 9 ? kFloat : 1;
+    file_->read(plane * pixels_ * kFloat + pixels.begin * size, pixels.size() * size,
+                buffer + plane * plane_pitch(pixels.size()) * kFloat);
+  });
+}
+
+}  // namespace gpuproc::polsar

@@ -1,0 +1,139 @@
+import h5py
+import numpy as np
+import pytest
+from reference import noise, wishart
+from support import maps
+from support.program import DEVICE, Output
+
+NAMES = "p_value", "changed", "first_change", "last_change", "change_count"
+
+
+def change(gpuproc, dates, *options, out="o.h5", code=0):
+    common = ["--out", out, "--device", DEVICE, "--json", "--no-sync", "--overwrite"]
+    return Output(gpuproc.folder / out, gpuproc.run("change", *dates, *common, *options, code=code))
+
+
+def files_of(gpuproc, stack, diagonal=False, attrs=None):
+    if not diagonal:
+        return [gpuproc.file(attrs, C=m.astype("c8")) for m in stack]
+    return [
+        gpuproc.file(
+            attrs,
+            **{f"C{i + 1}{i + 1}": m[..., i, i].real.astype("f4") for i in range(m.shape[-1])},
+        )
+        for m in stack
+    ]
+
+
+@pytest.mark.parametrize(
+    "order, diagonal, scale", [(3, False, 1e20), (2, False, 1), (2, True, 1e-20), (1, True, 1)]
+)
+def test_every_pixel_of_a_series_with_several_changes(gpuproc, rng, order, diagonal, scale):
+    shape = (2, 35)
+    levels = np.cumprod(rng.choice([1, 3, 0.3], (10, *shape, 1, 1), p=[0.8, 0.1, 0.1]), 0) * scale
+    stack = np.array([wishart.speckle(rng, 12, *shape, np.eye(order)) for _ in levels]) * levels
+    stack = stack * np.eye(order) if diagonal else stack
+    stack[4, 1, 5] = np.nan
+    stack[0, 0, 7] = 0
+    out = change(gpuproc, files_of(gpuproc, stack, diagonal), "--enl", 12, "--significance", 0.02)
+    p_value, changed, *summaries = (out[name] for name in NAMES)
+    assert changed.dtype == np.uint8 and np.nanmax(summaries[2]) >= 3
+    for r, c in np.ndindex(shape):
+        found = [summary[r, c] for summary in summaries]
+        if (r, c) in [(1, 5), (0, 7)]:
+            assert np.isnan([p_value[r, c], *found]).all() and (changed[:, r, c] == 255).all()
+            continue
+        p, flags = wishart.changes(stack[:, r, c], 12, 0.02, diagonal)
+        assert p_value[r, c] == pytest.approx(p, rel=1e-3, abs=1e-9)
+        np.testing.assert_array_equal(changed[:, r, c], flags)
+        dates = np.flatnonzero(flags) + 1
+        assert found == ([dates[0], dates[-1], len(dates)] if any(flags) else [0, 0, 0])
+
+
+@pytest.mark.parametrize(
+    "order, looks, dates, options",
+    [(1, 1, 5, ""), (3, 3, 4, ""), (2, 2, 3, "--looks 2x1"), (2, 1, 3, "--boxcar 3")],
+)
+def test_false_alarms_on_unchanged_speckle(gpuproc, rng, order, looks, dates, options):
+    # With the boxcar, half of the pixels lie at an edge and have fewer looks.
+    shape = (4, 12000) if "boxcar" in options else (200, 200)
+    stack = [wishart.speckle(rng, looks, *shape, np.eye(order)) for _ in range(dates)]
+    out = change(gpuproc, files_of(gpuproc, stack, order == 1, {"looks": looks}), *options.split())
+    for significance in 0.01, 0.1:
+        assert (out["p_value"] <= significance).mean() == pytest.approx(significance, rel=0.2)
+
+
+def test_two_hundred_dates_of_few_looks_in_little_memory(gpuproc, rng):
+    stack = [wishart.speckle(rng, 3, 40, 50, np.eye(3)) for _ in range(200)]
+    for m in stack[150:]:
+        m[0] *= 1e3
+    out = change(gpuproc, files_of(gpuproc, stack), "--enl", 3, "--max-memory", "4M")
+    assert (out["p_value"][1:] <= 0.2).mean() == pytest.approx(0.2, rel=0.2)
+    assert out["changed"][149, 0].mean() > 0.9 and out["changed"].shape == (199, 40, 50)
+
+
+def test_a_simulated_clearing_is_found_however_the_job_is_split(gpuproc):
+    dates = [f"{date}.h5" for date in range(4)]
+    for date, name in enumerate(dates):
+        gpuproc.run(
+            "simulate", "polsar", name, "--shape", "60x90", "--date", date, "--change-date", 2
+        )
+    with h5py.File(gpuproc.folder / "2.h5") as file:
+        assert (file.attrs["cleared_rows"], file.attrs["volume_columns"]) == ("20:40", "60:90")
+    options = ["--looks", "2x2", "--boxcar", "3x1"]
+    out = change(gpuproc, dates, *options)
+    whole = {name: out[name] for name in NAMES}
+    assert out.report["looks"] == 12 and whole["changed"][1, 11:19, 30:].all()
+    assert (whole["change_count"][:, :30] > 0).mean() < 0.03
+    for shard in "0/2", "1/2":
+        change(gpuproc, dates, *options, "--shard", shard, out="merged.h5")
+    gpuproc.run("merge", "merged.h5")
+    for split in "--chunk-rows 1", "--parts 3 --compress", None:
+        path = change(gpuproc, dates, *options, *split.split()).path if split else "merged.h5"
+        with h5py.File(gpuproc.folder / path) as file:
+            assert all(file[name][()].tobytes() == whole[name].tobytes() for name in NAMES)
+
+
+def test_refusals(gpuproc, rng):
+    power = rng.gamma(4, size=(6, 7)).astype("f4")
+    one, quad = (
+        gpuproc.file(VV=power),
+        gpuproc.file(**{n: noise(rng, 6, 7) for n in ("HH", "HV", "VV")}),
+    )
+    for code, dates, options, words in [
+        (2, [one], "--enl 4", "two or more"),
+        (2, [one, one], "", "--enl"),
+        (2, [quad, quad], "", "full rank"),
+        (2, [one, one], "--enl 4 --refined-lee 5", "--refined-lee"),
+        (3, [one, gpuproc.file(VV=power[1:])], "--enl 4", "one grid"),
+        (3, [one, gpuproc.file(VH=power)], "--enl 4", "same channels"),
+    ]:
+        assert words in change(gpuproc, dates, *options.split(), code=code).report["message"]
+
+
+def test_geotiffs_in_and_out(gpuproc, rng):
+    powers = rng.gamma(20, size=(3, 6, 7)).astype("f4")
+    powers[1:, 2] *= 10
+    powers[2, 0, 0] = np.nan
+    dates = [maps.write_raster(gpuproc.folder / f"{i}_VH.tif", [p]) for i, p in enumerate(powers)]
+    expected = change(gpuproc, dates, "--enl", 20)
+    out = change(gpuproc, dates, "--enl", 20, "--png", "o.png", out="o.tif")
+    maps.assert_placed(out.path, maps.TRANSFORM)
+    bands = maps.read_raster(out.path)
+    np.testing.assert_array_equal(bands["first_change"], expected["first_change"])
+    flags = np.where(expected["changed"] == 255, np.nan, expected["changed"])
+    np.testing.assert_array_equal([bands["changed_1"], bands["changed_2"]], flags)
+    assert bands["changed_1"][2].all()
+    maps.write_raster(dates[1], [powers[1]], transform=(0, 20, 0, 0, 0, -10))
+    assert "one grid" in change(gpuproc, dates, "--enl", 20, code=3).report["message"]
+
+
+def test_ten_real_dates(gpuproc, samples):
+    dates = sorted((samples / "geocoded/opera_vh").iterdir())
+    out = change(gpuproc, dates, "--enl", 8)
+    stack = np.array([[*maps.read_raster(date).values()][0] for date in dates], float)
+    valid = (stack > 0).all(0)
+    np.testing.assert_array_equal(np.isfinite(out["p_value"]), valid)
+    for series, found in zip(stack[:, valid].T[::500], out["p_value"][valid][::500], strict=True):
+        expected = wishart.p_of_equal_means(series[:, None, None], [8] * 10, True)
+        assert found == pytest.approx(expected, rel=1e-3, abs=1e-9)
