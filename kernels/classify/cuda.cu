@@ -5,16 +5,16 @@ namespace {
 
 constexpr int kThreads = 64;
 /// A thread loads this many pixels before it uses any, as so few threads fit on a processor.
-constexpr int kAtOnce = 4;
+constexpr int kAtOnce = 8;
 
 /// A block takes a tile. Each thread has its own sums in shared memory: atomic additions would be
 /// slow, and their order would vary.
 template <bool kSums>
 __global__ void __launch_bounds__(kThreads)
-    classify(const __grid_constant__ ClassifyKernel kernel) {
-  __shared__ float sums[kSums ? kMostClasses * kClassSums : 1][kThreads];
+    classify(const __grid_constant__ ClassifyKernel kernel, const int used_sums) {
+  extern __shared__ float sums[][kThreads];
   const int thread = threadIdx.x;
-  for (int i = 0; kSums && i < kMostClasses * kClassSums; ++i) sums[i][thread] = 0;
+  for (int i = 0; i < used_sums; ++i) sums[i][thread] = 0;
   const Index end = min((blockIdx.x + 1) * kTilePixels, kernel.count);
   for (Index first = blockIdx.x * kTilePixels + thread; first < end; first += kAtOnce * kThreads) {
     Matrix<3> t3[kAtOnce];
@@ -56,7 +56,7 @@ __global__ void __launch_bounds__(kThreads)
     for (int i = thread; i < kMostClasses * kClassSums; i += kThreads) {
       double total = 0;
       // Each starts at its own column, so that they read different banks.
-      for (int j = 0; j < kThreads; ++j) total += sums[i][(j + thread) % kThreads];
+      for (int j = 0; i < used_sums && j < kThreads; ++j) total += sums[i][(j + thread) % kThreads];
       kernel.sums[Index{blockIdx.x} * kMostClasses * kClassSums + i] = total;
     }
   }
@@ -65,8 +65,14 @@ __global__ void __launch_bounds__(kThreads)
 }  // namespace
 
 void run_on_cuda(const ClassifyKernel& kernel, CUstream_st* stream) {
+  // With fewer labels, more blocks fit on a processor.
+  const Centres& centres = kernel.centres;
+  const int labels =
+      centres.count == 0 ? 9 : centres.label[centres.count - 1] + (kernel.split ? 8 : 0);
+  const int used_sums = kernel.sums != nullptr ? labels * kClassSums : 0;
   auto* run = kernel.sums != nullptr ? classify<true> : classify<false>;
-  run<<<divide_up(kernel.count, kTilePixels), kThreads, 0, stream>>>(kernel);
+  run<<<divide_up(kernel.count, kTilePixels), kThreads, used_sums * kThreads * sizeof(float),
+        stream>>>(kernel, used_sums);
 }
 
 }  // namespace gpuproc::polsar

@@ -19,8 +19,8 @@ constexpr int kAnisotropic = 16;
 
 /// The Wishart distance to a class with the mean C is ln det C + tr(C^-1 T), and so linear in T.
 struct Centres {
-  int count = 0;  ///< With none, a pixel's label is its zone.
-  std::uint8_t label[kMostClasses]{};
+  int count = 0;                       ///< With none, a pixel's label is its zone.
+  std::uint8_t label[kMostClasses]{};  ///< Rising.
   float weight[kMostClasses][9]{};
   float offset[kMostClasses]{};
 

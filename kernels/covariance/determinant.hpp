@@ -14,20 +14,30 @@ GPUPROC_HOST_DEVICE float determinant(const Intensities<kOrder>& m) {
   return product;
 }
 
+/// In this order, a GPU needs two instructions.
+GPUPROC_HOST_DEVICE float less_power(float value, Complex64 z) {
+  return value - z.re * z.re - z.im * z.im;
+}
+
 GPUPROC_HOST_DEVICE float determinant(const Matrix<2>& m) {
-  return m.diagonal(0) * m.diagonal(1) - power(m.at(0, 1));
+  return less_power(m.diagonal(0) * m.diagonal(1), m.at(0, 1));
 }
 
 /// By elimination, which keeps its digits beside a bright target; the sum of cofactors does not.
 GPUPROC_HOST_DEVICE float determinant(const Matrix<3>& m) {
   const float pivot = m.diagonal(0);
-  const float second = pivot * m.diagonal(1) - power(m.at(0, 1));
-  const float third = pivot * m.diagonal(2) - power(m.at(0, 2));
-  const Complex64 shared = m.at(1, 2) * pivot - m.at(1, 0) * m.at(0, 2);
+  const Complex64 a = m.at(0, 1);
+  const Complex64 b = m.at(0, 2);
+  const float second = less_power(pivot * m.diagonal(1), a);
+  const float third = less_power(pivot * m.diagonal(2), b);
+  const Complex64 shared{m.at(1, 2).re * pivot - a.re * b.re - a.im * b.im,
+                         m.at(1, 2).im * pivot - a.re * b.im + a.im * b.re};
 #ifdef __CUDA_ARCH__
-  return __fdividef(second * third - power(shared), pivot);
+  float inverse;  // Good to the last place, and a single instruction.
+  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(pivot));
+  return less_power(second * third, shared) * inverse;
 #else
-  return (second * third - power(shared)) / pivot;
+  return less_power(second * third, shared) / pivot;
 #endif
 }
 

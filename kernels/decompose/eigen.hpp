@@ -23,8 +23,12 @@ GPUPROC_HOST_DEVICE float flushed(float value) { return fabsf(value) < 1e-9F ? 0
 
 /// A GPU's approximate forms are good to two units in the last place, and far shorter.
 #ifdef __CUDA_ARCH__
-GPUPROC_HOST_DEVICE float inverse_root(float positive) { return rsqrtf(positive); }
-GPUPROC_HOST_DEVICE float root(float positive) { return positive * rsqrtf(positive); }
+GPUPROC_HOST_DEVICE float inverse_root(float positive) {
+  float inverse;  // rsqrtf() would spend three more instructions on subnormals.
+  asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(positive));
+  return inverse;
+}
+GPUPROC_HOST_DEVICE float root(float positive) { return positive * inverse_root(positive); }
 #else
 GPUPROC_HOST_DEVICE float inverse_root(float positive) { return 1 / sqrtf(positive); }
 GPUPROC_HOST_DEVICE float root(float positive) { return sqrtf(positive); }

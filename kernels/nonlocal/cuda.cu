@@ -1,57 +1,10 @@
 #include "kernels/common/grid.cuh"
-#include "kernels/nonlocal/similarity.hpp"
+#include "kernels/nonlocal/strips.cuh"
 
 namespace gpuproc::polsar {
 namespace {
 
-constexpr int kWarp = 32;
 constexpr int kBlockRows = 16;
-
-/// The padded copy. The cache limits the filter, and serves wide loads best, so a pixel's numbers
-/// lie in planes of float4, and any last two in a plane of float2.
-template <class Elements>
-struct Padded {
-  static constexpr int kNumbers = Elements::kElements + 1;
-  static constexpr int kFours = (kNumbers + 1) / 4;
-  static constexpr bool kHasTwo = 4 * kFours < kNumbers;
-  float4* fours;
-  Index pitch;
-
-  __device__ float2* twos() const { return reinterpret_cast<float2*>(fours + kFours * pitch); }
-
-  __device__ void store(Index at, const Pixel<Elements>& pixel) const {
-    float v[4 * kFours + 2]{};
-#pragma unroll
-    for (int e = 0; e < Elements::kElements; ++e) v[e] = pixel.m.element[e];
-    v[kNumbers - 1] = pixel.gauge;
-#pragma unroll
-    for (int i = 0; i < kFours; ++i)
-      fours[i * pitch + at] = {v[4 * i], v[4 * i + 1], v[4 * i + 2], v[4 * i + 3]};
-    if constexpr (kHasTwo) twos()[at] = {v[4 * kFours], v[4 * kFours + 1]};
-  }
-
-  __device__ Pixel<Elements> load(Index at) const {
-    float v[4 * kFours + 2]{};
-#pragma unroll
-    for (int i = 0; i < kFours; ++i) {
-      const float4 four = __ldg(fours + i * pitch + at);
-      v[4 * i] = four.x;
-      v[4 * i + 1] = four.y;
-      v[4 * i + 2] = four.z;
-      v[4 * i + 3] = four.w;
-    }
-    if constexpr (kHasTwo) {
-      const float2 two = __ldg(twos() + at);
-      v[4 * kFours] = two.x;
-      v[4 * kFours + 1] = two.y;
-    }
-    Pixel<Elements> pixel;
-#pragma unroll
-    for (int e = 0; e < Elements::kElements; ++e) pixel.m.element[e] = v[e];
-    pixel.gauge = v[kNumbers - 1];
-    return pixel;
-  }
-};
 
 template <class Elements>
 struct PadCell {
@@ -64,15 +17,14 @@ struct PadCell {
   }
 };
 
-/// A thread compares one pixel with each of its neighbours in turn, and the block shares the
-/// results to sum them over patches. So the threads at its rim only serve the others. A kReach
-/// below zero stands for the kernel's own.
-template <class Elements, int kReach>
+/// For any patch. A thread compares one pixel with each of its neighbours in turn, and the block
+/// shares the results to sum them over patches. So the threads at its rim only serve the others.
+template <class Elements>
 __global__ void __launch_bounds__(kWarp* kBlockRows, 2)
     filter(const NonLocalKernel kernel, const Padded<Elements> padded, const unsigned across) {
   __shared__ float sums[2][kBlockRows][kWarp];
   __shared__ unsigned comparables[2][kBlockRows];
-  const int reach = kReach < 0 ? kernel.patch_reach : kReach;
+  const int reach = kernel.patch_reach;
   const int search = kernel.search_reach;
   const int x = threadIdx.x;
   const int y = threadIdx.y;
@@ -122,15 +74,8 @@ __global__ void __launch_bounds__(kWarp* kBlockRows, 2)
     }
   }
   if (!inner_row || x < reach || x >= kWarp - reach) return;
-  const Index row = kernel.rows.begin + top - reach;
-  const Index column = left - reach;
-  if (row >= kernel.rows.end || column >= kernel.image.columns) return;
-  const Elements centre = padded.load(at).m;
-#pragma unroll
-  for (int e = 0; e < Elements::kElements; ++e) {
-    const float mean = weighted_mean(centre.element[e], total.element[e], weights, best);
-    kernel.filtered.at(e, row)[column] = centre.span() > 0 ? mean : kNaN;
-  }
+  write_mean(kernel, kernel.rows.begin + top - reach, left - reach, padded.load(at).m, total,
+             weights, best);
 }
 
 }  // namespace
@@ -143,9 +88,14 @@ void run_on_cuda(const NonLocalKernel& kernel, CUstream_st* stream) {
     launch_cells(size, block_for(size.columns), stream,
                  PadCell<Elements>{kernel, padded, size.columns});
     const Index across = divide_up(kernel.image.columns, kWarp - 2 * kernel.patch_reach);
+    if (kernel.patch_reach == 1 && kernel.limit < kLargestStripLimit) {
+      const Index down = divide_up(kernel.rows.size(), kStripRows * kStripsInBlock);
+      filter_strips<<<down * across, dim3(kWarp, kStripsInBlock), 0, stream>>>(kernel, padded,
+                                                                               across);
+      return;
+    }
     const Index down = divide_up(kernel.rows.size(), kBlockRows - 2 * kernel.patch_reach);
-    auto* run = kernel.patch_reach == 1 ? filter<Elements, 1> : filter<Elements, -1>;
-    run<<<down * across, dim3(kWarp, kBlockRows), 0, stream>>>(kernel, padded, across);
+    filter<<<down * across, dim3(kWarp, kBlockRows), 0, stream>>>(kernel, padded, across);
   });
 }
 

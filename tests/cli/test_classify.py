@@ -55,6 +55,7 @@ def test_simulated_regions_get_classes_of_their_own_and_colours(gpuproc):
 
 
 def test_a_geotiff_keeps_the_place_and_has_no_data(gpuproc, rng):
+    maps.gdal()
     data = varied_channels(rng, 20, 30)
     data["HH"][:4] = np.nan
     source = maps.add_grid(gpuproc.folder / "gslc.h5", "GSLC", data)

@@ -54,7 +54,7 @@ def test_the_default_smooths_speckle_and_keeps_edges_and_targets(gpuproc, rng, o
 
 
 def test_chunks_threads_and_scale_change_no_bit(gpuproc, rng):
-    data = varied_channels(rng, 62, 70)
+    data = varied_channels(rng, 102, 100)
     data["HH"][20:22, 30] = 100
     options = ["--looks", "2x1", "--boxcar", "3x1", "--nonlocal", 9, "--matrix", "T3"]
     source = gpuproc.file(**data)

@@ -53,8 +53,7 @@ def add_grid(path, product, images, frequency="A", wkt=None, shape=None, **stora
 
 def write_raster(path, bands, *options, transform=TRANSFORM, code=EPSG, no_data=None):
     """A GeoTIFF or, by its name, an ENVI file. `bands` is a list, or a dictionary of named ones."""
-    from osgeo import gdal_array
-
+    gdal_array = pytest.importorskip("osgeo.gdal_array")
     images = list(bands.values()) if isinstance(bands, dict) else bands
     kind = gdal_array.NumericTypeCodeToGDALTypeCode(images[0].dtype)
     driver = gdal().GetDriverByName("GTiff" if path.suffix == ".tif" else "ENVI")

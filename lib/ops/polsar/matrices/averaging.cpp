@@ -122,7 +122,7 @@ class AveragingComputation final : public Computation {
     // Non-local means work in tiles, and have so much to compute that no cache helps between
     // chunks.
     const Index tiles =
-        device.backend() == Backend::cpu ? 12 : 14 * divide_up(4 * kMiB, 14 * image_.columns);
+        device.backend() == Backend::cpu ? 12 : 16 * divide_up(4 * kMiB, 16 * image_.columns);
     return {round_up(std::max<Index>(rows, 1), options_.nonlocal ? tiles : 1), 1};
   }
 
