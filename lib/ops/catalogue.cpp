@@ -10,6 +10,7 @@
 #include "ops/polsar/simulate/speckle.hpp"
 #include "ops/pulsed/correlate/correlate.hpp"
 #include "ops/pulsed/pulse_doppler/pulse_doppler.hpp"
+#include "ops/pulsed/lags/lags.hpp"
 #include "ops/pulsed/search/search.hpp"
 #include "ops/pulsed/simulate/echo.hpp"
 #include "ops/pulsed/spectrum/spectrum.hpp"
@@ -23,6 +24,7 @@ const std::vector<Operation>& catalogue() {
       correlate_operation(),           //
       polsar::covariance_operation(),  //
       polsar::decompose_operation(),   //
+      lags_operation(),                //
       matmul_operation(),              //
       scale_operation(),               //
       search_operation(),              //

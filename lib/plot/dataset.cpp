@@ -72,44 +72,11 @@ std::vector<Detection> read_detections(const Subject& subject, Range periods, In
   return found;
 }
 
-Range chosen_period(const Subject& subject, const Source& source, Index count) {
-  const std::optional<Index> period = subject.options().period;
-  if (!period) return {0, count};
-  if (*period >= count) {
-    throw UsageError("--period {}: the last in {} is {}", *period, source.name(), count - 1);
-  }
-  return {*period, *period + 1};
-}
-
 Raster shrink_as(const Quantity& quantity, const Layers& layers, Extent most, Keep keep,
                  const Ruler& rows, const Ruler& columns) {
   Raster raster = shrink(layers, most, keep, rows, columns);
   if (quantity.decibels) raster.to_decibels();
   return raster;
-}
-
-/// Fills in the map and its colour bar. If `turned`, the raster's rows run along x.
-void paint(Figure& figure, const Subject& subject, const Quantity& quantity, const Raster& raster,
-           bool turned = false) {
-  constexpr double kWidestDecibels = 100;
-  Interval ends{raster.quantile(0), raster.quantile(1)};
-  const bool both_signs = !quantity.decibels && !quantity.limits && ends.low < 0 && ends.high > 0;
-  if (both_signs) ends = {std::min(ends.low, -ends.high), std::max(-ends.low, ends.high)};
-  if (quantity.decibels) {
-    if (quantity.saturates) ends.high = raster.quantile(0.998);
-    ends.low = std::max(raster.quantile(quantity.darkest), ends.high - kWidestDecibels);
-    if (ends.high - ends.low < 1) ends.low = ends.high - 10;
-  }
-  ends = subject.options().limits.value_or(quantity.limits.value_or(opened_up(ends)));
-  const ColourMap& map =
-      both_signs && ends.low == -ends.high ? ColourMap::diverging() : ColourMap::sequential();
-  const Ruler bar = ruler_of(quantity, ends);
-  figure.cells(turned ? Extent{raster.size.columns, raster.size.rows} : raster.size,
-               [&](Index y, Index x) {
-                 return map(bar.fraction_of_value(turned ? raster.at(x, y) : raster.at(y, x)));
-               });
-  figure.colour_bar({map}, bar);
-  if (raster.has_nan()) figure.key(kNoData, "No data (NaN)");
 }
 
 double middle_of(Index cell, Index count) {
@@ -253,6 +220,38 @@ Figure draw_series(const Subject& subject, const Quantity& quantity, const Sourc
 }
 
 }  // namespace
+
+Range chosen_period(const Subject& subject, const Source& source, Index count) {
+  const std::optional<Index> period = subject.options().period;
+  if (!period) return {0, count};
+  if (*period >= count) {
+    throw UsageError("--period {}: the last in {} is {}", *period, source.name(), count - 1);
+  }
+  return {*period, *period + 1};
+}
+
+void paint(Figure& figure, const Subject& subject, const Quantity& quantity, const Raster& raster,
+           bool turned) {
+  constexpr double kWidestDecibels = 100;
+  Interval ends{raster.quantile(0), raster.quantile(1)};
+  const bool both_signs = !quantity.decibels && !quantity.limits && ends.low < 0 && ends.high > 0;
+  if (both_signs) ends = {std::min(ends.low, -ends.high), std::max(-ends.low, ends.high)};
+  if (quantity.decibels) {
+    if (quantity.saturates) ends.high = raster.quantile(0.998);
+    ends.low = std::max(raster.quantile(quantity.darkest), ends.high - kWidestDecibels);
+    if (ends.high - ends.low < 1) ends.low = ends.high - 10;
+  }
+  ends = subject.options().limits.value_or(quantity.limits.value_or(opened_up(ends)));
+  const ColourMap& map =
+      both_signs && ends.low == -ends.high ? ColourMap::diverging() : ColourMap::sequential();
+  const Ruler bar = ruler_of(quantity, ends);
+  figure.cells(turned ? Extent{raster.size.columns, raster.size.rows} : raster.size,
+               [&](Index y, Index x) {
+                 return map(bar.fraction_of_value(turned ? raster.at(x, y) : raster.at(y, x)));
+               });
+  figure.colour_bar({map}, bar);
+  if (raster.has_nan()) figure.key(kNoData, "No data (NaN)");
+}
 
 Figure draw_dataset(const Subject& subject, const std::string& name) {
   const SourcePtr source = subject.open(name);

@@ -84,6 +84,19 @@ struct ClassMap {
   std::string others;  ///< The label of a colour bar for all higher values, if there are any.
 };
 
+/// Autocorrelations (time, range, lag) and their variances, with axes of those names.
+struct LagProfiles {
+  enum class View {
+    range_time,  ///< A single period is drawn as its profile.
+    profile,
+    ion_line,
+  };
+
+  std::string acf;
+  std::string variance;
+  View view;
+};
+
 /// One dataset, drawn as its Quantity says.
 struct SingleDataset {
   std::string name;
@@ -92,7 +105,7 @@ struct SingleDataset {
 struct Picture {
   std::string product;             ///< Its name for --product, if it has one.
   std::vector<std::string> needs;  ///< It suits an output that has these datasets.
-  std::variant<SingleDataset, Composite, EntropyAlphaPlane, ClassMap> content;
+  std::variant<SingleDataset, Composite, EntropyAlphaPlane, ClassMap, LagProfiles> content;
 };
 
 /// Columns of a table whose rows are ringed in a series.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "plot/raster.hpp"
 #include "plot/subject.hpp"
 
 /// The kinds of picture. Each streams its datasets once or twice.
@@ -10,5 +11,12 @@ namespace gpuproc::plot {
 [[nodiscard]] Figure draw_composite(const Subject& subject, const Composite& composite);
 [[nodiscard]] Figure draw_class_map(const Subject& subject, const ClassMap& map);
 [[nodiscard]] Figure draw_h_alpha_plane(const Subject& subject, const EntropyAlphaPlane& datasets);
+[[nodiscard]] Figure draw_lag_profiles(const Subject& subject, const LagProfiles& datasets);
+
+/// Fills in a map and its colour bar. If `turned`, the raster's rows run along x.
+void paint(Figure& figure, const Subject& subject, const Quantity& quantity, const Raster& raster,
+           bool turned = false);
+/// That of --period, or all `count` of `source`. Throws UsageError if there is no such period.
+[[nodiscard]] Range chosen_period(const Subject& subject, const Source& source, Index count);
 
 }  // namespace gpuproc::plot

@@ -21,6 +21,9 @@ Figure draw(const Subject& subject, const Picture& picture) {
   if (const auto* single = std::get_if<SingleDataset>(&picture.content)) {
     return draw_dataset(subject, single->name);
   }
+  if (const auto* profiles = std::get_if<LagProfiles>(&picture.content)) {
+    return draw_lag_profiles(subject, *profiles);
+  }
   if (subject.options().period.value_or(0) != 0) {
     throw UsageError(About{"period"}, "--period: a polarimetric scene has no periods");
   }

@@ -58,7 +58,7 @@ class UsableSamples {
       Range pulses = pulses_reaching(train_, positions, open_ended ? Range{0, 1} : window);
       if (open_ended) pulses.begin = std::max(pulses.begin - 1, train_.scheduled.begin);
       for (Index pulse = pulses.begin; pulse < pulses.end; ++pulse) {
-        const Range limit = open_ended ? own_samples(train_, pulse) : recorded_with(train_, pulse);
+        const Range limit = open_ended ? until_next(train_, pulse) : recorded_with(train_, pulse);
         all.push_back(
             intersect(intersect(positions, limit), shifted(window, start_of(train_, pulse))));
       }

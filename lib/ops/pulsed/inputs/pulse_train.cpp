@@ -149,7 +149,8 @@ void cut_rows(PulseTrain& train, const Schedule& schedule) {
 
 /// Drops the last of `pulses` as far as they run off the end of the echo, or of a recorded tx.
 Range keep_complete(Range pulses, const Starts& starts, const PulseTrain& train,
-                    const std::optional<Range>& tx_window) {
+                    const Schedule& schedule) {
+  const std::optional<Range>& tx_window = schedule.tx_window;
   const Index samples = element_count(train.echo->shape()) - (tx_window ? tx_window->begin : 0);
   require_gates_inside(train, samples - starts.at(pulses.begin));
   const std::vector<Index>& delays = train.gates.delays;
@@ -161,6 +162,7 @@ Range keep_complete(Range pulses, const Starts& starts, const PulseTrain& train,
   if (complete.empty()) {
     throw InputError("{} ends before the code of pulse {} does", train.tx->name(), pulses.begin);
   }
+  if (schedule.uses_cut_off_pulses) return complete;
   if (complete.size() + 1 == pulses.size()) {
     log::info("the last pulse, {}, runs off the end of the recording and is left out",
               complete.end);
@@ -190,7 +192,7 @@ void cut_stream(PulseTrain& train, const Schedule& schedule) {
   const Range interval = intersect({0, kHuge}, schedule.interval.value_or(Range{0, kHuge}));
   Range pulses{starts.count_before(interval.begin), starts.count_before(interval.end)};
   if (pulses.empty()) throw UsageError("no pulse of {} starts from --start to --end", echo.name());
-  pulses = keep_complete(select(pulses, schedule.pulses, echo), starts, train, schedule.tx_window);
+  pulses = keep_complete(select(pulses, schedule.pulses, echo), starts, train, schedule);
   if (codes.count != 1 && (codes.count < pulses.end || codes.count > starts.count)) {
     refuse_code_count(train, codes.count,
                       std::max(pulses.end, std::min(codes.count, starts.count)));

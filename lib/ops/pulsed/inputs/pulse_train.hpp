@@ -75,8 +75,9 @@ struct Schedule {
   std::shared_ptr<const std::vector<Index>> starts;
   /// The samples of each pulse, in `tx`, that are its code; `tx` is then laid out like the echo.
   std::optional<Range> tx_window;
-  std::optional<Range> interval;  ///< Keeps the pulses of a stream that start at these samples.
-  std::optional<Range> pulses;    ///< Then keeps these of them.
+  std::optional<Range> interval;     ///< Keeps the pulses of a stream that start at these samples.
+  std::optional<Range> pulses;       ///< Then keeps these of them.
+  bool uses_cut_off_pulses = false;  ///< The operation takes what there is of them by itself.
   /// The first sample of a stream from this one on that may have been recorded.
   std::function<Index(Index)> next_recorded_sample;
 };

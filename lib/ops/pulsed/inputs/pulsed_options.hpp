@@ -35,6 +35,8 @@ struct FirstPulse {
 class PulsedOptions {
  public:
   void declare(OptionTable& table);
+  /// For an operation that takes what there is of the pulses that the recording's end cuts off.
+  void use_cut_off_pulses() { schedule_.uses_cut_off_pulses = true; }
   /// Also fills in the options that the input decides.
   [[nodiscard]] PulseTrain open(Input& input);
 

@@ -10,7 +10,7 @@ namespace gpuproc {
 namespace {
 
 constexpr double kLightSpeed = 299'792'458;
-enum DatasetNumber : Index { kEcho, kTx, kSr, kPulseStart };
+enum DatasetNumber : Index { kEcho, kTx, kSr };
 enum RandomStream : Index { kClutter = -1, kNoise, kCode, kFirstLine };
 
 /// A copy of the code, delayed and turned by frequency * t + chirp * t² cycles.
@@ -90,7 +90,13 @@ class EchoSamples {
   explicit EchoSamples(const EchoScene& scene)
       : scene_(scene),
         scatterers_(scatterers_of(scene)),
-        row_(scene.stream ? scene.period : scene.samples) {}
+        row_(scene.stream ? scene.period : scene.samples) {
+    if (!scene.ionosphere.wanted) return;
+    ionosphere_.emplace(
+        scene.ionosphere, scene.gates,
+        Ionosphere::Radar{scene.code_length, scene.sample_rate, kLightSpeed / scene.carrier,
+                          scene.noise_power, scene.seed});
+  }
 
   void operator()(Index dataset, Range elements, std::byte* out) const {
     auto* samples = reinterpret_cast<Complex64*>(out);
@@ -99,8 +105,17 @@ class EchoSamples {
     for (Index i = elements.begin; dataset == kTx && i < elements.end; ++i) {
       *samples++ = code(i / scene_.code_length, i % scene_.code_length);
     }
-    for (Index i = elements.begin; dataset == kPulseStart && i < elements.end; ++i) {
-      reinterpret_cast<Index*>(out)[i - elements.begin] = i * scene_.period;
+    // The datasets that only some scenes have follow, in the order of layout_of().
+    const Index scatter_power = kSr + (scene_.stream ? 2 : 1);
+    for (Index i = 0; dataset > kSr && i < elements.size(); ++i) {
+      const Index element = elements.begin + i;
+      if (dataset < scatter_power) {
+        reinterpret_cast<Index*>(out)[i] = element * scene_.period;
+      } else if (ionosphere_ && dataset == scatter_power) {
+        reinterpret_cast<double*>(out)[i] = ionosphere_->power(element);
+      } else if (ionosphere_) {
+        reinterpret_cast<Complex128*>(out)[i] = ionosphere_->correlation(element);
+      }
     }
   }
 
@@ -153,6 +168,19 @@ class EchoSamples {
                      static_cast<float>(scatterer.amplitude * std::sin(angle))};
   }
 
+  void add_scatter(const Ionosphere& ionosphere, Range elements, Complex64* out) const {
+    const Range reach = intersect(ionosphere.reach(), {0, scene_.stream ? kHuge : row_});
+    std::vector<Complex64> sent(scene_.code_length);
+    for (Index pulse = std::max<Index>(0, elements.begin - reach.end) / row_;
+         pulse < scene_.pulses && pulse * row_ < elements.end; ++pulse) {
+      const Index start = pulse * row_;
+      const Range some = intersect(reach, {elements.begin - start, elements.end - start});
+      if (some.empty()) continue;
+      for (Index j = 0; j < scene_.code_length; ++j) sent[j] = code(pulse, j);
+      ionosphere.add_echo(pulse, sent, some, out + (start + some.begin - elements.begin));
+    }
+  }
+
   void echo(Range elements, Complex64* out) const {
     const Complex64 offset{static_cast<float>(scene_.dc.re), static_cast<float>(scene_.dc.im)};
     const auto deviation = static_cast<float>(std::sqrt(scene_.noise_power));
@@ -168,6 +196,7 @@ class EchoSamples {
         out[i] = out[i] + code(pulse, sample) * (still ? first : turn_of(scatterer, pulse, sample));
       });
     }
+    if (ionosphere_) add_scatter(*ionosphere_, elements, out);
     if (!scene_.stream) return;
     for_each_code_sample(elements, Scatterer(),
                          [&](Index pulse, Index sample, Index i) { out[i] = code(pulse, sample); });
@@ -177,6 +206,7 @@ class EchoSamples {
   std::vector<Scatterer> scatterers_;
   Index row_;
   std::vector<Complex64> chirp_ = chirp_of(scene_);
+  std::optional<Ionosphere> ionosphere_;
   RandomField noise_{scene_.seed, kNoise};
   RandomField codes_{scene_.seed, kCode};
 };
@@ -234,6 +264,18 @@ Layout layout_of(const EchoScene& scene) {
                                ElementType::int64,
                                {"pulse"},
                                {{"long_name", "sample at which the pulse starts"}}});
+  }
+  if (scene.ionosphere.wanted) {
+    layout.datasets.push_back({"scatter_power",
+                               ElementType::float64,
+                               {"ranges"},
+                               {{"long_name", "true power from one sample of delay"}},
+                               scene.pulses});
+    layout.datasets.push_back({"scatter_correlation",
+                               ElementType::complex128,
+                               {"code_sample"},
+                               {{"long_name", "true ACF over that power, by lag in samples"}},
+                               scene.pulses});
   }
   return layout;
 }

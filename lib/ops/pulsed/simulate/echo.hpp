@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "ops/operation.hpp"
-#include "ops/pulsed/inputs/pulse_train.hpp"
+#include "ops/pulsed/simulate/ionosphere.hpp"
 
 namespace gpuproc {
 
@@ -51,6 +51,7 @@ struct EchoScene {
   std::vector<SimulatedTarget> targets;
   std::vector<SimulatedLine> lines;
   std::vector<SimulatedClutter> clutter;
+  IonosphereOptions ionosphere;
   bool range_walk = false;
   Complex128 dc{};  ///< Added to every received sample.
   Index seed = 0;

@@ -52,6 +52,7 @@ class SimulateEchoTask final : public Task {
   void declare(OptionTable& table) override {
     declare_radar(table);
     declare_scene(table);
+    scene_.ionosphere.declare(table);
   }
 
   std::unique_ptr<Computation> open(Inputs& /*inputs*/) override {
@@ -71,7 +72,9 @@ class SimulateEchoTask final : public Task {
     for (SimulatedLine& line : scene_.lines) {
       if (std::isnan(line.range)) line.range = middle;
     }
-    if (scene_.targets.empty() && scene_.lines.empty() && !no_target_) {
+    scene_.ionosphere.complete(scene_.gates, scene_.code_length, scene_.sample_rate);
+    if (scene_.targets.empty() && scene_.lines.empty() && !scene_.ionosphere.wanted &&
+        !no_target_) {
       scene_.targets.push_back({middle, kDefaultVelocity});
     }
     samples_ = scene_.samples;

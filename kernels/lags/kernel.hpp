@@ -1,0 +1,109 @@
+#pragma once
+
+#include "kernels/pulsed/band_solver.hpp"
+
+/// Lag-profile inversion. For each lag l, the product conj z(t) z(t + l) is expected to be
+///
+///     background + sum over gates g of acf[g] * A(t, g),
+///
+/// where the *ambiguity* A(t, g) is the sum of conj x(t - d) x(t - d + l) over the gate's delays d,
+/// and x is what was sent. These kernels build and solve the weighted normal equations.
+namespace gpuproc {
+
+struct Lag {
+  int samples;
+  int width;     ///< Of its normal matrix's band.
+  Index offset;  ///< Of its BandSystem.
+};
+
+/// What all pulses share. A pulse's products have the times 0 to `times`, and what was sent has the
+/// times 0 to `sent_times` on a clock of its own, which is `sent_lead` ahead.
+struct LagGrid {
+  const Lag* lags;
+  const int* edges;  ///< The gates' first delays, and the end of the last; less `sent_lead`.
+  int lag_count;
+  int gates;
+  int times;
+  int sent_times;
+  int sent_lead;
+  int longest_lag;
+  int widest_band;
+  int most_lit;  ///< A time is *lit* if x is not zero there, nor a lag later.
+  bool decode;   ///< Only the diagonal is wanted.
+
+  [[nodiscard]] GPUPROC_HOST_DEVICE Index sample_stride() const { return times + longest_lag; }
+  [[nodiscard]] GPUPROC_HOST_DEVICE Index sent_stride() const { return sent_times + longest_lag; }
+  [[nodiscard]] GPUPROC_HOST_DEVICE Index moment_values() const {
+    return Index{most_lit + 2} * (most_lit + 1);
+  }
+};
+
+/// Pulses that differ only in their values: the same samples are usable, and the same are sent. So
+/// their products have the same weights, and the normal matrix needs only the moments of their
+/// codes, which cost far less than each pulse's own share of it.
+struct PulseGroup {
+  int begin;  ///< In LagBatch::order.
+  int end;
+  int first_time;  ///< Of their products.
+  int end_time;
+  int moments;  ///< Its place in LagScratch::moments; negative if it has none.
+};
+
+struct LagBatch {
+  const Complex64* samples;  ///< (pulses, sample_stride)
+  const Complex64* sent;     ///< (pulses, sent_stride)
+  const int* places;         ///< As `samples`: an index into inverse_powers; negative if unusable.
+  const double* inverse_powers;
+  const int* order;  ///< The valid pulses, group by group. Groups with moments come first.
+  const PulseGroup* groups;
+  int pulses;
+  int group_count;
+  int groups_with_moments;
+  int slices;  ///< The right side is summed in this many parts.
+};
+
+/// The lit times of one group and lag, as a few ranges that may include short pauses.
+struct LitRuns {
+  static constexpr int kMost = 15;
+  int count;
+  int begins[kMost];
+  int ends[kMost];
+};
+
+struct LagScratch {
+  int* lit_before;      ///< (groups, lags, sent_times + 1): the lit times before each time.
+  LitRuns* runs;        ///< (groups, lags)
+  float* weights;       ///< (groups, lags, times); zero for a product that is left out.
+  Complex128* running;  ///< (lags, pulses, most_lit + 1): sums of the first lit products of x.
+  /// (groups_with_moments, lags, moment_values): the sums over pulses of conj running[i] *
+  /// running[j], and in the last row, of running[j].
+  Complex128* moments;
+  Complex128* right_sides;  ///< (slices, lags, gates + 1)
+};
+
+/// Adds a batch's products to each lag's system. Its border is the background.
+struct AddProductsKernel {
+  LagGrid grid;
+  LagBatch batch;
+  LagScratch scratch;
+  Complex128* systems;
+};
+
+/// Solves each lag's system, which it overwrites. What cannot be determined is NaN.
+struct SolveLagsKernel {
+  LagGrid grid;
+  Complex128* systems;
+  double power;    ///< The samples were divided by the root of this.
+  Complex64* acf;  ///< (gates, lags), as is `variance`.
+  float* variance;
+  Complex64* background;  ///< (lags), as are the rest.
+  float* background_variance;
+  Index* singular;  ///< Unknowns that products do see, but cannot tell apart.
+};
+
+void run_on_cpu(const AddProductsKernel& kernel, ThreadPool& pool);
+void run_on_cuda(const AddProductsKernel& kernel, CUstream_st* stream);
+void run_on_cpu(const SolveLagsKernel& kernel, ThreadPool& pool);
+void run_on_cuda(const SolveLagsKernel& kernel, CUstream_st* stream);
+
+}  // namespace gpuproc

@@ -1,0 +1,334 @@
+#pragma once
+
+#include "kernels/lags/kernel.hpp"
+
+/// The stages of AddProductsKernel, for both devices. Each is a matrix of independent cells.
+namespace gpuproc::lags {
+
+GPUPROC_HOST_DEVICE int larger(int a, int b) { return a > b ? a : b; }
+GPUPROC_HOST_DEVICE int smaller(int a, int b) { return a < b ? a : b; }
+GPUPROC_HOST_DEVICE Complex128 in_double(Complex64 z) { return {z.re, z.im}; }
+
+GPUPROC_HOST_DEVICE bool is_lit(const Complex64* sent, int time, int lag) {
+  return (sent[time].re != 0 || sent[time].im != 0) &&
+         (sent[time + lag].re != 0 || sent[time + lag].im != 0);
+}
+
+/// One group at one lag.
+struct Pattern {
+  GPUPROC_HOST_DEVICE Pattern(const AddProductsKernel& job, Index number, Index lag)
+      : group(job.batch.groups[number]),
+        edges(job.grid.edges),
+        sent_times(job.grid.sent_times),
+        lit_before(job.scratch.lit_before + (number * job.grid.lag_count + lag) * (sent_times + 1)),
+        runs(job.scratch.runs + (number * job.grid.lag_count + lag)),
+        weights(job.scratch.weights + (number * job.grid.lag_count + lag) * job.grid.times) {}
+
+  /// How many lit times lie at least `delay` before `time`. A gate's ambiguity is the difference of
+  /// the running sums at its two edges' counts.
+  [[nodiscard]] GPUPROC_HOST_DEVICE int lit_beyond(int time, int delay) const {
+    return lit_before[smaller(larger(time - delay + 1, 0), sent_times)];
+  }
+
+  /// Calls visit(begin, end) for the times within those two at which `gate` may be lit.
+  template <class Visit>
+  GPUPROC_HOST_DEVICE void for_each_stretch(Index gate, int begin, int end,
+                                            const Visit& visit) const {
+    for (int run = 0; run < runs->count; ++run) {
+      const int from = larger(begin, runs->begins[run] + edges[gate]);
+      const int to = smaller(end, runs->ends[run] + edges[gate + 1] - 1);
+      if (from >= to) continue;
+      visit(from, to);
+      begin = to;
+    }
+  }
+
+  PulseGroup group;
+  const int* edges;
+  int sent_times;
+  int* lit_before;
+  LitRuns* runs;
+  float* weights;
+};
+
+GPUPROC_HOST_DEVICE Complex128* running_of(const AddProductsKernel& job, Index lag, Index place) {
+  return job.scratch.running + (lag * job.batch.pulses + place) * (job.grid.most_lit + 1);
+}
+
+GPUPROC_HOST_DEVICE Complex128* moments_of(const AddProductsKernel& job, Index place, Index lag) {
+  return job.scratch.moments + (place * job.grid.lag_count + lag) * job.grid.moment_values();
+}
+
+struct FindLitTimes {
+  AddProductsKernel job;
+  [[nodiscard]] Extent cells() const { return {job.batch.group_count, job.grid.lag_count}; }
+
+  GPUPROC_HOST_DEVICE void operator()(Index group, Index lag) const {
+    constexpr int kShortPause = 8;
+    const Pattern pattern(job, group, lag);
+    const Complex64* sent =
+        job.batch.sent + job.batch.order[pattern.group.begin] * job.grid.sent_stride();
+    LitRuns& runs = *pattern.runs;
+    int count = 0;
+    int lit = 0;
+    int last = 0;
+    for (int time = 0; time < pattern.sent_times; ++time) {
+      pattern.lit_before[time] = lit;
+      if (!is_lit(sent, time, job.grid.lags[lag].samples)) continue;
+      ++lit;
+      if (count == 0 || (time - last > kShortPause && count < LitRuns::kMost)) {
+        runs.begins[count++] = time;
+      }
+      runs.ends[count - 1] = time + 1;
+      last = time;
+    }
+    pattern.lit_before[pattern.sent_times] = lit;
+    runs.count = count;
+  }
+};
+
+/// A product counts if its nearest scatterer is within the gates, or just beyond them. A nearer one
+/// is not among the unknowns, and its echo would be taken for theirs.
+struct WeighProducts {
+  AddProductsKernel job;
+  [[nodiscard]] Extent cells() const {
+    return {Index{job.batch.group_count} * job.grid.lag_count, job.grid.times};
+  }
+
+  GPUPROC_HOST_DEVICE void operator()(Index row, Index column) const {
+    const LagGrid& grid = job.grid;
+    const Index lag = row % grid.lag_count;
+    const Pattern pattern(job, row / grid.lag_count, lag);
+    const auto time = static_cast<int>(column);
+    const int* places =
+        job.batch.places + job.batch.order[pattern.group.begin] * grid.sample_stride() + time;
+    const int first = places[0];
+    const int second = places[grid.lags[lag].samples];
+    const int from_first_gate = pattern.lit_beyond(time, grid.edges[0]);
+    const bool counts = time >= pattern.group.first_time && time < pattern.group.end_time &&
+                        first >= 0 && second >= 0 &&
+                        pattern.lit_beyond(time, -grid.sent_lead) == from_first_gate &&
+                        pattern.lit_beyond(time, grid.edges[grid.gates] + 2) < from_first_gate;
+    const double* inverse = job.batch.inverse_powers;
+    pattern.weights[time] = counts ? static_cast<float>(inverse[first] * inverse[second]) : 0;
+  }
+};
+
+struct SumCodeProducts {
+  AddProductsKernel job;
+  [[nodiscard]] Extent cells() const { return {job.grid.lag_count, job.batch.pulses}; }
+
+  GPUPROC_HOST_DEVICE void operator()(Index lag, Index place) const {
+    const Complex64* sent = job.batch.sent + job.batch.order[place] * job.grid.sent_stride();
+    const int later = job.grid.lags[lag].samples;
+    Complex128* running = running_of(job, lag, place);
+    Complex128 sum{};
+    *running = sum;
+    for (int time = 0; time < job.grid.sent_times; ++time) {
+      if (!is_lit(sent, time, later)) continue;
+      sum = sum + conj(in_double(sent[time])) * in_double(sent[time + later]);
+      *++running = sum;
+    }
+  }
+};
+
+struct SumMoments {
+  AddProductsKernel job;
+  [[nodiscard]] Extent cells() const {
+    return {Index{job.batch.groups_with_moments} * job.grid.lag_count, job.grid.moment_values()};
+  }
+
+  GPUPROC_HOST_DEVICE void operator()(Index row, Index column) const {
+    const Index lag = row % job.grid.lag_count;
+    const Pattern pattern(job, row / job.grid.lag_count, lag);
+    const int stride = job.grid.most_lit + 1;
+    const int i = static_cast<int>(column) / stride;
+    const int j = static_cast<int>(column) - i * stride;
+    const int lit = pattern.lit_before[pattern.sent_times];
+    if (j > lit || (i > lit && i < stride)) return;
+    const Complex128* running = running_of(job, lag, pattern.group.begin);
+    const Index pulses = pattern.group.end - pattern.group.begin;
+    Complex128 sum{};
+    if (i == stride) {
+      for (Index p = 0; p < pulses; ++p) sum = sum + running[p * stride + j];
+    } else {
+      for (Index p = 0; p < pulses; ++p) {
+        sum = sum + conj(running[p * stride + i]) * running[p * stride + j];
+      }
+    }
+    moments_of(job, pattern.group.moments, lag)[column] = sum;
+  }
+};
+
+/// The products of samples are in single precision. That only changes the data in their last bit,
+/// as every gate gets the same product.
+struct SumRightSides {
+  AddProductsKernel job;
+  [[nodiscard]] Extent cells() const {
+    return {Index{job.batch.slices} * job.grid.lag_count, job.grid.gates + 1};
+  }
+
+  GPUPROC_HOST_DEVICE void operator()(Index row, Index gate) const {
+    const LagBatch& batch = job.batch;
+    const Index slice = row / job.grid.lag_count;
+    const Index lag = row % job.grid.lag_count;
+    const auto begin = static_cast<int>(batch.pulses * slice / batch.slices);
+    const auto end = static_cast<int>(batch.pulses * (slice + 1) / batch.slices);
+    Complex128 sum{};
+    for (int group = group_of(begin); group < batch.group_count; ++group) {
+      const Pattern pattern(job, group, lag);
+      if (pattern.group.begin >= end) break;
+      const auto add = [&](int from, int to) {
+        for (int time = from; time < to; ++time) {
+          if (pattern.weights[time] == 0) continue;
+          sum = sum + at_time(pattern, lag, gate, time, larger(begin, pattern.group.begin),
+                              smaller(end, pattern.group.end)) *
+                          double{pattern.weights[time]};
+        }
+      };
+      if (gate == job.grid.gates) {
+        add(pattern.group.first_time, pattern.group.end_time);
+      } else {
+        pattern.for_each_stretch(gate, pattern.group.first_time, pattern.group.end_time, add);
+      }
+    }
+    job.scratch.right_sides[row * (job.grid.gates + 1) + gate] = sum;
+  }
+
+  [[nodiscard]] GPUPROC_HOST_DEVICE int group_of(int place) const {
+    int low = 0;
+    for (int high = job.batch.group_count - 1; low < high;) {
+      const int middle = (low + high) / 2;
+      job.batch.groups[middle].end > place ? high = middle : low = middle + 1;
+    }
+    return low;
+  }
+
+  /// The sum over the pulses from `begin` to `end` of conj A * product.
+  [[nodiscard]] GPUPROC_HOST_DEVICE Complex128 at_time(const Pattern& pattern, Index lag,
+                                                       Index gate, int time, int begin,
+                                                       int end) const {
+    const int later = job.grid.lags[lag].samples;
+    const auto product = [&](int place) {
+      const Complex64* z =
+          job.batch.samples + job.batch.order[place] * job.grid.sample_stride() + time;
+      return in_double(conj(z[0]) * z[later]);
+    };
+    Complex128 sum{};
+    if (gate == job.grid.gates) {
+      for (int place = begin; place < end; ++place) sum = sum + product(place);
+      return sum;
+    }
+    const int near = pattern.lit_beyond(time, pattern.edges[gate]);
+    const int far = pattern.lit_beyond(time, pattern.edges[gate + 1]);
+    const Complex128* running = running_of(job, lag, begin);
+    for (int place = begin; near != far && place < end; ++place) {
+      sum = sum + conj(running[near] - running[far]) * product(place);
+      running += job.grid.most_lit + 1;
+    }
+    return sum;
+  }
+};
+
+/// A cell is an entry of a system's row: one of its band, its border, or its right side.
+struct AddToSystems {
+  AddProductsKernel job;
+  [[nodiscard]] Extent cells() const {
+    return {Index{job.grid.lag_count} * (job.grid.gates + 1), job.grid.widest_band + 2};
+  }
+
+  GPUPROC_HOST_DEVICE void operator()(Index row, Index column) const {
+    const LagGrid& grid = job.grid;
+    const Index lag = row / (grid.gates + 1);
+    const Index gate = row - lag * (grid.gates + 1);
+    const BandSystem q{job.systems + grid.lags[lag].offset, grid.gates, grid.lags[lag].width};
+    const bool background = gate == grid.gates;
+    const bool in_band = column < q.band_of(gate);
+    const bool in_border = column == q.width && (background || !grid.decode);
+    if (!in_band && !in_border && column != q.width + 1) return;
+    Complex128 sum{};
+    for (Index slice = 0; column > q.width && slice < job.batch.slices; ++slice) {
+      sum = sum + job.scratch.right_sides[slice * grid.lag_count * (grid.gates + 1) + row];
+    }
+    for (int group = 0; column <= q.width && group < job.batch.group_count; ++group) {
+      const Pattern pattern(job, group, lag);
+      sum = sum + (in_band      ? of_two_gates(pattern, lag, gate, gate + column)
+                   : background ? of_background(pattern)
+                                : with_background(pattern, lag, gate));
+    }
+    q.row(gate)[column] = q.row(gate)[column] + sum;
+  }
+
+  [[nodiscard]] GPUPROC_HOST_DEVICE Complex128 of_two_gates(const Pattern& pattern, Index lag,
+                                                            Index gate, Index other) const {
+    const PulseGroup& group = pattern.group;
+    const Index stride = job.grid.most_lit + 1;
+    const Complex128* moments = group.moments < 0 ? nullptr : moments_of(job, group.moments, lag);
+    Complex128 sum{};
+    const auto add = [&](int from, int to) {
+      for (int time = from; time < to; ++time) {
+        const Index near = pattern.lit_beyond(time, pattern.edges[gate]);
+        const Index far = pattern.lit_beyond(time, pattern.edges[gate + 1]);
+        const Index other_near = pattern.lit_beyond(time, pattern.edges[other]);
+        const Index other_far = pattern.lit_beyond(time, pattern.edges[other + 1]);
+        if (pattern.weights[time] == 0 || near == far || other_near == other_far) continue;
+        Complex128 term{};
+        if (moments != nullptr) {
+          term = (moments[near * stride + other_near] - moments[near * stride + other_far]) -
+                 (moments[far * stride + other_near] - moments[far * stride + other_far]);
+        }
+        for (int place = group.begin; moments == nullptr && place < group.end; ++place) {
+          const Complex128* r = running_of(job, lag, place);
+          term = term + conj(r[near] - r[far]) * (r[other_near] - r[other_far]);
+        }
+        sum = sum + term * double{pattern.weights[time]};
+      }
+    };
+    pattern.for_each_stretch(gate, group.first_time, group.end_time, [&](int from, int to) {
+      pattern.for_each_stretch(other, from, to, add);
+    });
+    return sum;
+  }
+
+  [[nodiscard]] GPUPROC_HOST_DEVICE Complex128 with_background(const Pattern& pattern, Index lag,
+                                                               Index gate) const {
+    const PulseGroup& group = pattern.group;
+    const Index stride = job.grid.most_lit + 1;
+    const bool summed = group.moments >= 0;
+    const Complex128* first = summed ? moments_of(job, group.moments, lag) + stride * stride
+                                     : running_of(job, lag, group.begin);
+    const Index rows = summed ? 1 : group.end - group.begin;
+    Complex128 sum{};
+    pattern.for_each_stretch(gate, group.first_time, group.end_time, [&](int from, int to) {
+      for (int time = from; time < to; ++time) {
+        const Complex128* near = first + pattern.lit_beyond(time, pattern.edges[gate]);
+        const Complex128* far = first + pattern.lit_beyond(time, pattern.edges[gate + 1]);
+        for (Index i = 0; i < rows; ++i) {
+          sum = sum + conj(near[i * stride] - far[i * stride]) * double{pattern.weights[time]};
+        }
+      }
+    });
+    return sum;
+  }
+
+  [[nodiscard]] GPUPROC_HOST_DEVICE static Complex128 of_background(const Pattern& pattern) {
+    double sum = 0;
+    for (int time = pattern.group.first_time; time < pattern.group.end_time; ++time) {
+      sum += pattern.weights[time];
+    }
+    return {sum * (pattern.group.end - pattern.group.begin), 0};
+  }
+};
+
+/// Calls run(stage) for each, in order.
+template <class Run>
+void for_each_stage(const AddProductsKernel& job, const Run& run) {
+  run(FindLitTimes{job});
+  run(WeighProducts{job});
+  run(SumCodeProducts{job});
+  if (job.batch.groups_with_moments > 0) run(SumMoments{job});
+  run(SumRightSides{job});
+  run(AddToSystems{job});
+}
+
+}  // namespace gpuproc::lags

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "kernels/lags/kernel.hpp"
+
+namespace gpuproc::lags {
+
+/// A gate whose diagonal is this far below the largest holds only rounding errors.
+constexpr double kUnseen = 1e-12;
+/// An unknown is not determined if the others raise its variance by more than this.
+constexpr double kMostInflation = 1e8;
+
+GPUPROC_HOST_DEVICE bool is_singular(const BandSystem& q, Index i) {
+  const double inflation = q.diagonal(i) * q.first_diagonal(i);
+  return q.first_diagonal(i) > 0 && !(inflation > 0.5 && inflation < kMostInflation);
+}
+
+template <class Team>
+GPUPROC_HOST_DEVICE void solve(const SolveLagsKernel& job, Index lag, const Team& team) {
+  const LagGrid& grid = job.grid;
+  const BandSystem q{job.systems + grid.lags[lag].offset, grid.gates, grid.lags[lag].width};
+  const int rank = team.row * team.columns + team.column;
+  const int threads = team.rows * team.columns;
+  double largest = 0;
+  for (Index i = 0; i < q.size; ++i) largest = q.diagonal(i) > largest ? q.diagonal(i) : largest;
+  for (Index i = rank; i <= q.size; i += threads) {
+    q.first_diagonal(i) = i == q.size || q.diagonal(i) > kUnseen * largest ? q.diagonal(i) : 0;
+  }
+  team.sync();
+  solve_with_variances(q, team);
+
+  constexpr float kNaN = std::numeric_limits<float>::quiet_NaN();
+  for (Index i = rank; i <= q.size; i += threads) {
+    const bool known = q.first_diagonal(i) > 0 && !is_singular(q, i);
+    const Complex128 value = q.right_side(i) * job.power;
+    const Index place = i * grid.lag_count + lag;
+    (i < q.size ? job.acf[place] : job.background[lag]) =
+        known ? Complex64{static_cast<float>(value.re), static_cast<float>(value.im)}
+              : Complex64{kNaN, kNaN};
+    (i < q.size ? job.variance[place] : job.background_variance[lag]) =
+        known ? static_cast<float>(q.diagonal(i) * job.power * job.power) : kNaN;
+  }
+  if (rank != 0) return;
+  Index singular = 0;
+  for (Index i = 0; i <= q.size; ++i) singular += is_singular(q, i) ? 1 : 0;
+  job.singular[lag] = singular;
+}
+
+}  // namespace gpuproc::lags

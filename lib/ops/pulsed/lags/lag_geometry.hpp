@@ -1,0 +1,34 @@
+#pragma once
+
+#include "kernels/lags/kernel.hpp"
+#include "ops/pulsed/lags/lags.hpp"
+
+namespace gpuproc {
+
+/// Which samples make lag products, and how large their equations are. Its times and delays count
+/// downsampled samples, and times do so from a pulse's start.
+struct LagGeometry {
+  /// Throws UsageError if the gates do not suit lag profiles, or the equations are past the limit.
+  LagGeometry(const PulseTrain& train, const LagOptions& options);
+
+  [[nodiscard]] Index gates() const { return length_of(edges) - 1; }
+  [[nodiscard]] Index longest_lag() const { return lags.back().samples; }
+  /// Of a sample that is used: the most that it can lie after the last one that was sent, plus 1.
+  [[nodiscard]] Index places() const { return edges.back() + 2 + longest_lag(); }
+  /// `edges` must be those that write_edges() gives.
+  [[nodiscard]] LagGrid grid(const Lag* device_lags, const int* device_edges) const;
+  void write_edges(int* out) const;
+
+  Index downsample;
+  bool decode;
+  std::vector<Index> edges;  ///< Each gate's first delay, and the end of the last gate.
+  std::vector<Lag> lags;
+  Range code;        ///< The times of a pulse's own tx.
+  Range times;       ///< Of the first sample of a product.
+  Range sent_times;  ///< Of what may reach those from within the gates.
+  Index most_lit = 0;
+  Index widest_band = 1;
+  Index system_values = 0;  ///< Of all lags.
+};
+
+}  // namespace gpuproc

@@ -1,0 +1,153 @@
+#include <cmath>
+
+#include "core/log.hpp"
+#include "ops/pulsed/cleaning/cleaning_options.hpp"
+#include "ops/pulsed/feed/periods.hpp"
+#include "ops/pulsed/feed/pulse_places.hpp"
+#include "ops/pulsed/inputs/pulsed_options.hpp"
+#include "ops/pulsed/lags/lags.hpp"
+
+namespace gpuproc {
+namespace {
+
+LagRun parse_lags(const std::string& text) {
+  const std::vector<std::string> parts = split(text, ':');
+  if (parts.size() != 2 && parts.size() != 3) throw UsageError("'{}' is not A:B[:STEP]", text);
+  LagRun lags{values::range(parts[0] + ":" + parts[1])};
+  if (lags.samples.end >= kHuge) throw UsageError("'{}' has no end", text);
+  if (parts.size() == 3) lags.step = std::min(values::count(parts[2]), kHuge);
+  return lags;
+}
+
+Attributes warn_of_unknowns(PassContext& job) {
+  Index singular = 0;
+  Index systems = 0;
+  const SourcePtr counts = job.output().open("singular");
+  for_each_value(*counts, [&](double count) {
+    singular += static_cast<Index>(count);
+    systems += count > 0 ? 1 : 0;
+  });
+  bool any_known = false;
+  for_each_value(*job.output().open("variance"),
+                 [&any_known](double variance) { any_known = any_known || !std::isnan(variance); });
+  if (systems > 0) {
+    log::warning(
+        "the equations are singular at {} of {} lags of all periods, so {} values are NaN; use "
+        "wider gates, more pulses or a code that varies, or --method decode",
+        systems, element_count(counts->shape()), singular);
+  } else if (!any_known) {
+    log::warning("no product sees any gate, so all is NaN; check --lags, --ranges and the tx");
+  }
+  return {{"singular_systems", systems}};
+}
+
+class LagsTask final : public Task {
+ public:
+  void declare(OptionTable& table) override {
+    options_.declare(table);
+    pulses_.declare(table);
+    cleaning_.declare(table);
+  }
+
+  std::unique_ptr<Computation> open(Inputs& inputs) override {
+    pulses_.use_cut_off_pulses();
+    PulseTrain train = pulses_.open(inputs.only());
+    options_.complete(train);
+    cleaning_.open(train, options_.integrate, inputs.only());
+    // A product has echoes of the pulses before it, and a second sample up to a lag later.
+    const Index reach = 2 * train.gates.delays.back() + train.code_length +
+                        4 * options_.downsample + options_.lags.value_or(LagRun()).samples.end;
+    train.will_also_read(
+        {start_of(train, 0) - reach, own_samples(train, train.pulse_count - 1).end + reach});
+    return make_lags(std::move(train), options_);
+  }
+
+  std::vector<Pass> passes() override {
+    std::vector<Pass> all{{.name = "count pulses", .run = count_pulses},
+                          {.name = "count unknowns", .run = warn_of_unknowns}};
+    cleaning_.add_passes(all);
+    return all;
+  }
+
+ private:
+  PulsedOptions pulses_;
+  CleaningStage cleaning_{PulseSum::of_powers};
+  LagOptions options_;
+};
+
+plot::Hints pictures() {
+  const auto picture = [](const char* product, plot::LagProfiles::View view) {
+    return plot::Picture{product, {"acf", "variance"}, plot::LagProfiles{"acf", "variance", view}};
+  };
+  const auto by_lag = [](const char* dataset, const char* label) {
+    return plot::Quantity{.dataset = dataset,
+                          .rank = 3,
+                          .title = "Lag profiles",
+                          .label = label,
+                          .decibels = true,
+                          .form = plot::Quantity::Form::map,
+                          .row_axis = "range",
+                          .column_axis = "lag",
+                          .layer = "period"};
+  };
+  using enum plot::LagProfiles::View;
+  return {.pictures = {picture("range-time", range_time), picture("profile", profile),
+                       picture("ion-line", ion_line)},
+          .quantities = {by_lag("acf", "ACF"), by_lag("variance", "Variance")},
+          .axes = {{"range", "Delay", "sample"}}};
+}
+
+}  // namespace
+
+Json spelling_of(const LagRun& lags) {
+  const std::string run = fmt::format("{}:{}", lags.samples.begin, lags.samples.end);
+  return lags.step ? fmt::format("{}:{}", run, *lags.step) : run;
+}
+
+void LagOptions::declare(OptionTable& table) {
+  table.value("lags", "A:B[:STEP]", lags, parse_lags, "In samples; default 1:N");
+  table.value("integrate", "K", integrate, values::count, "Pulses in each period; default all");
+  table.choice<Method>("method", method, {{"invert", Method::invert}, {"decode", Method::decode}},
+                       "Least squares, or only the diagonal of its equations; default invert");
+  table.value("mix", "HZ", mix, values::real, "Shift this frequency of echo and tx to zero");
+  table.value("downsample", "R", downsample, values::count,
+              "Then average R neighbouring samples; other options count the recording's own");
+}
+
+void LagOptions::complete(const PulseTrain& train) {
+  integrate = std::min(integrate, train.pulse_count);
+  if (downsample > train.code_length) {
+    throw UsageError(About{"downsample"}, "--downsample {} is more than the code's {} samples",
+                     downsample, train.code_length);
+  }
+  if (std::abs(mix) > train.sample_rate.value_or(1)) {
+    throw UsageError(About{"mix"}, "--mix {} is beyond the sample rate{}", mix,
+                     train.sample_rate ? "" : ", or that is not known; pass --sample-rate");
+  }
+  LagRun run = lags.value_or(LagRun{{1, train.code_length}});
+  if (!run.step) run = {{round_up(run.samples.begin, downsample), run.samples.end}, downsample};
+  const Index step = run.step.value_or(1);
+  if (run.samples.empty()) {
+    throw UsageError(About{"lags"}, "{} leaves no lag; pass other --lags",
+                     lags || downsample > 1 ? "--downsample" : "a code of one sample");
+  }
+  const Index count = divide_up(run.samples.size(), step);
+  if (run.samples.begin % downsample != 0 || (count > 1 && step % downsample != 0)) {
+    throw UsageError(
+        About{"lags"},
+        "--lags counts the recording's samples, and must be multiples of --downsample {}",
+        downsample);
+  }
+  lags = {{run.samples.begin, run.samples.begin + (count - 1) * step + 1},
+          count > 1 ? step : downsample};
+}
+
+Operation lags_operation() {
+  return {.name = "lags",
+          .summary = "Make lag profiles: the scatter's autocorrelation at each gate",
+          .example = "gpuproc lags echo.h5 acf.h5 --lags 1:32 --integrate 2000 --rx-window 48:274",
+          .make_task = std::make_unique<LagsTask>,
+          .pictures = pictures()};
+}
+
+}  // namespace gpuproc
