@@ -16,7 +16,7 @@ Range until_next(const PulseTrain& train, Index pulse) {
 
 Range own_samples(const PulseTrain& train, Index pulse) {
   const Range all = until_next(train, pulse);
-  const Index usual = capped_product(4, train.least_spacing);
+  const Index usual = capped_product(8, train.least_spacing);
   if (all.size() <= usual) return all;
   const Index reach = train.tx_offset + std::ranges::max(train.gates.delays) + train.code_length;
   return piece(all, std::max(usual, reach), 0);
