@@ -160,73 +160,35 @@ struct SumMoments {
   }
 };
 
-/// The products of samples are in single precision. That only changes the data in their last bit,
-/// as every gate gets the same product.
-struct SumRightSides {
+/// What the two devices' sums of the right side share. A cell is a gate, or the background, of one
+/// slice and lag. Products of samples are in single precision: that only changes the data in their
+/// last bit, as every gate gets the same product.
+struct RightSides {
   AddProductsKernel job;
   [[nodiscard]] Extent cells() const {
     return {Index{job.batch.slices} * job.grid.lag_count, job.grid.gates + 1};
   }
 
-  GPUPROC_HOST_DEVICE void operator()(Index row, Index gate) const {
+  /// Calls visit(pattern, begin, end) for the pulses that each group has in the row's slice.
+  template <class Visit>
+  GPUPROC_HOST_DEVICE void for_each_group(Index row, const Visit& visit) const {
     const LagBatch& batch = job.batch;
     const Index slice = row / job.grid.lag_count;
-    const Index lag = row % job.grid.lag_count;
     const auto begin = static_cast<int>(batch.pulses * slice / batch.slices);
     const auto end = static_cast<int>(batch.pulses * (slice + 1) / batch.slices);
-    Complex128 sum{};
-    for (int group = group_of(begin); group < batch.group_count; ++group) {
-      const Pattern pattern(job, group, lag);
-      if (pattern.group.begin >= end) break;
-      const auto add = [&](int from, int to) {
-        for (int time = from; time < to; ++time) {
-          if (pattern.weights[time] == 0) continue;
-          sum = sum + at_time(pattern, lag, gate, time, larger(begin, pattern.group.begin),
-                              smaller(end, pattern.group.end)) *
-                          double{pattern.weights[time]};
-        }
-      };
-      if (gate == job.grid.gates) {
-        add(pattern.group.first_time, pattern.group.end_time);
-      } else {
-        pattern.for_each_stretch(gate, pattern.group.first_time, pattern.group.end_time, add);
-      }
+    int group = 0;
+    for (int high = batch.group_count - 1; group < high;) {
+      const int middle = (group + high) / 2;
+      batch.groups[middle].end > begin ? high = middle : group = middle + 1;
     }
-    job.scratch.right_sides[row * (job.grid.gates + 1) + gate] = sum;
+    for (; group < batch.group_count && batch.groups[group].begin < end; ++group) {
+      const Pattern pattern(job, group, row % job.grid.lag_count);
+      visit(pattern, larger(begin, pattern.group.begin), smaller(end, pattern.group.end));
+    }
   }
 
-  [[nodiscard]] GPUPROC_HOST_DEVICE int group_of(int place) const {
-    int low = 0;
-    for (int high = job.batch.group_count - 1; low < high;) {
-      const int middle = (low + high) / 2;
-      job.batch.groups[middle].end > place ? high = middle : low = middle + 1;
-    }
-    return low;
-  }
-
-  /// The sum over the pulses from `begin` to `end` of conj A * product.
-  [[nodiscard]] GPUPROC_HOST_DEVICE Complex128 at_time(const Pattern& pattern, Index lag,
-                                                       Index gate, int time, int begin,
-                                                       int end) const {
-    const int later = job.grid.lags[lag].samples;
-    const auto product = [&](int place) {
-      const Complex64* z =
-          job.batch.samples + job.batch.order[place] * job.grid.sample_stride() + time;
-      return in_double(conj(z[0]) * z[later]);
-    };
-    Complex128 sum{};
-    if (gate == job.grid.gates) {
-      for (int place = begin; place < end; ++place) sum = sum + product(place);
-      return sum;
-    }
-    const int near = pattern.lit_beyond(time, pattern.edges[gate]);
-    const int far = pattern.lit_beyond(time, pattern.edges[gate + 1]);
-    const Complex128* running = running_of(job, lag, begin);
-    for (int place = begin; near != far && place < end; ++place) {
-      sum = sum + conj(running[near] - running[far]) * product(place);
-      running += job.grid.most_lit + 1;
-    }
-    return sum;
+  [[nodiscard]] GPUPROC_HOST_DEVICE const Complex64* samples_of(int place) const {
+    return job.batch.samples + job.batch.order[place] * job.grid.sample_stride();
   }
 };
 
@@ -327,7 +289,7 @@ void for_each_stage(const AddProductsKernel& job, const Run& run) {
   run(WeighProducts{job});
   run(SumCodeProducts{job});
   if (job.batch.groups_with_moments > 0) run(SumMoments{job});
-  run(SumRightSides{job});
+  run(RightSides{job});
   run(AddToSystems{job});
 }
 

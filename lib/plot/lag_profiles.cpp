@@ -26,6 +26,21 @@ class Profiles {
     lag_units = text_in(subject.file().attributes("/lag"), "units").value_or("");
     periods = chosen_period(subject, *acf_, acf_->shape()[0]);
     gates = acf_->shape()[1];
+    find_turn();
+  }
+
+  /// The first lag's value along the phase that all gates share. Its magnitude would be lifted by
+  /// noise, and its real part lowered by a Doppler shift.
+  [[nodiscard]] double power_of(const Estimate& first) const {
+    return first.value.re * std::cos(turn) + first.value.im * std::sin(turn);
+  }
+
+  /// That and its standard error, as the two components of Layers.
+  void put_powers(Range some_periods, Range some_gates, double* out) const {
+    for (const Estimate& first : mean(some_periods, some_gates, 1)) {
+      *out++ = power_of(first);
+      *out++ = std::sqrt(first.variance / 2);
+    }
   }
 
   /// The first `count` lags of some gates, with the periods weighted by their variances.
@@ -63,17 +78,25 @@ class Profiles {
   std::string lag_units;
   Range periods;
   Index gates;
+  double turn = 0;  ///< That phase, in radians; zero unless it is well measured.
 
  private:
+  void find_turn() {
+    Complex128 sum{};
+    double weight = 0;
+    for_each_tile({1, gates}, [&](Range /*row*/, Range some) {
+      for (const Estimate& first : mean(periods, some, 1)) {
+        if (std::isnan(first.variance)) continue;
+        sum = sum + first.value * (1 / first.variance);
+        weight += 1 / first.variance;
+      }
+    });
+    if (power(sum) > 25 * weight) turn = std::atan2(sum.im, sum.re);
+  }
+
   SourcePtr acf_;
   SourcePtr variance_;
 };
-
-/// A value and its standard error, as the two components of Layers.
-void put_power(const Estimate& estimate, double* out) {
-  out[0] = estimate.value.re;
-  out[1] = std::sqrt(estimate.variance / 2);
-}
 
 Raster component_of(const Raster& both, Index component) {
   Raster one{both.size};
@@ -105,17 +128,15 @@ Figure draw_range_time(const Subject& subject, const Profiles& profiles) {
   const Frame frame =
       subject.frame("Scattered power", fmt::format("{} periods", periods),
                     subject.ruler("time", periods), subject.ruler("range", profiles.gates));
-  const Layers layers{
-      .size = {periods, profiles.gates},
-      .components = 2,
-      .read = [&](Index /*layer*/, Range rows, Range gates, double* out) {
-        for (Index row = rows.begin; row < rows.end; ++row) {
-          const Index period = profiles.periods.begin + row;
-          for (const Estimate& one : profiles.mean({period, period + 1}, gates, 1)) {
-            put_power(one, std::exchange(out, out + 2));
-          }
-        }
-      }};
+  const Layers layers{.size = {periods, profiles.gates},
+                      .components = 2,
+                      .read = [&](Index /*layer*/, Range rows, Range gates, double* out) {
+                        for (Index row = rows.begin; row < rows.end; ++row) {
+                          const Index period = profiles.periods.begin + row;
+                          profiles.put_powers({period, period + 1}, gates,
+                                              out + 2 * (row - rows.begin) * gates.size());
+                        }
+                      }};
   const Extent most = cells_for(frame);
   Figure figure(frame);
   paint_known(figure, subject,
@@ -124,18 +145,19 @@ Figure draw_range_time(const Subject& subject, const Profiles& profiles) {
   return figure;
 }
 
-/// The transform of a tapered ACF. The lags before the first take its real part, as an ACF is flat
+/// The transform of a tapered ACF. The lags before the first take its power, as an ACF is flat
 /// at zero; any others that are missing count as zero. The mean over frequency is the power.
-void put_spectrum(const Estimate* acf, const std::vector<double>& lags, double step,
-                  double frequency, double* out) {
+void put_spectrum(const Estimate* acf, const Profiles& profiles, double step, double frequency,
+                  double* out) {
+  const std::vector<double>& lags = profiles.lags;
   const auto turn = [frequency](double lag) { return 2 * std::numbers::pi * frequency * lag; };
   double before = 0;
   for (Index k = 1; k <= std::min<Index>(std::llround(lags[0] / step - 0.499), length_of(lags));
        ++k) {
     const double lag = lags[0] - static_cast<double>(k) * step;
-    before += lag < step / 2 ? 1 : 2 * std::cos(turn(lag));
+    before += lag < step / 2 ? 1 : 2 * std::cos(turn(lag) - profiles.turn * lag / lags[0]);
   }
-  double sum = acf[0].value.re * before;
+  double sum = profiles.power_of(acf[0]) * before;
   double variance = acf[0].variance * before * before / 2;
   for (std::size_t i = 0; i < lags.size(); ++i) {
     if (std::isnan(acf[i].variance)) continue;
@@ -171,7 +193,7 @@ Figure draw_ion_line(const Subject& subject, const Profiles& profiles) {
           profiles.mean(profiles.periods, piece(gates, at_once, i), count);
       for (Index first = 0; first < length_of(acf); first += count) {
         for (Index k = columns.begin; k < columns.end; ++k, out += 2) {
-          put_spectrum(&acf[first], lags, step, frequencies[k], out);
+          put_spectrum(&acf[first], profiles, step, frequencies[k], out);
         }
       }
     }
@@ -189,9 +211,7 @@ Figure draw_profile(const Subject& subject, const Profiles& profiles) {
   const Layers layers{.size = {1, profiles.gates},
                       .components = 2,
                       .read = [&](Index /*layer*/, Range /*row*/, Range gates, double* out) {
-                        for (const Estimate& one : profiles.mean(profiles.periods, gates, 1)) {
-                          put_power(one, std::exchange(out, out + 2));
-                        }
+                        profiles.put_powers(profiles.periods, gates, out);
                       }};
   const Raster both = shrink(layers, {1, Figure::kLargestFrame.rows / 2}, Keep::mean,
                              Ruler::of_indices("", 1), range);

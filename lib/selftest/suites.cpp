@@ -10,6 +10,7 @@ const std::vector<Suite>& suites() {
       {"covariance", polsar::covariance_checks},
       {"covariance", polsar::nonlocal_checks},
       {"decompose", polsar::decompose_checks},
+      {"lags", lag_checks},
       {"matmul", matmul_checks},
       {"pulse-doppler", pulse_doppler_checks},
       {"scale", scale_checks},

@@ -15,6 +15,7 @@ struct Suite {
 
 [[nodiscard]] Checks correlate_checks();
 [[nodiscard]] Checks index_map_checks();
+[[nodiscard]] Checks lag_checks();
 [[nodiscard]] Checks matmul_checks();
 [[nodiscard]] Checks pulse_doppler_checks();
 [[nodiscard]] Checks scale_checks();

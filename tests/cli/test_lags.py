@@ -65,8 +65,18 @@ SCENES = {
     "few pulses": ([100] * 9, lambda rng, n: noise(rng, n, 9), range(11, 70, 4), range(9)),
     "uneven gates": ([101, 117] * 60, lambda rng, n: noise(rng, n, 7), UNEVEN, range(1, 7)),
     "multi-pulse code": ([120] * 110, multi_pulse_codes, range(30, 80, 2), range(1, 26)),
-    "overlapping echoes": ([31, 45, 38] * 50, lambda rng, n: noise(rng, n, 6), range(8, 110), [1, 2]),
-    "no spacing twice": (range(30, 130), lambda rng, n: noise(rng, n, 5), range(8, 120, 3), [1, 2, 3]),
+    "overlapping echoes": (
+        [31, 45, 38] * 50,
+        lambda rng, n: noise(rng, n, 6),
+        range(8, 110),
+        [1, 2],
+    ),
+    "no spacing twice": (
+        range(30, 130),
+        lambda rng, n: noise(rng, n, 5),
+        range(8, 120, 3),
+        [1, 2, 3],
+    ),
     "pulse to pulse": ([40] * 140, lambda rng, n: noise(rng, n, 4), range(7, 30), range(37, 84)),
 }
 
@@ -206,7 +216,9 @@ def test_a_gap_in_a_recording_loses_only_its_pulses(gpuproc, rng):
     stream.echo = np.round(20 * stream.echo)
     stored = pairs(stream.samples(), np.int16)[:, None]
     first = START * 10_000
-    Channel(gpuproc.folder / "drf" / "ch").write({first: stored[:9000], first + 20_000: stored[20_000:]})
+    Channel(gpuproc.folder / "drf" / "ch").write(
+        {first: stored[:9000], first + 20_000: stored[20_000:]}
+    )
     options = ["--ipp", 100, "--tx-window", "0:8", "--ranges", "10:80", "--integrate", 100]
     out = gpuproc.process("lags", "drf", *options)
     assert list(out["pulses"]) == [90, 0, 100]
@@ -241,7 +253,9 @@ def test_the_simulated_ionosphere_comes_back(gpuproc, shape):
     scene = ["--pulses", 4000, "--code-length", 24, "--sr", 1, "--ranges", "30:220:2", *shape]
     scene += ["--sample-rate", 5e4, "--carrier", 930e6, "--ionosphere", "--drift", 300]
     gpuproc.run("simulate", "echo", "ion.h5", *scene, "--peak", 90, "--ion-line", 3e3)
-    gpuproc.run("simulate", "echo", "b.h5", *scene, "--peak", 90, "--ion-line", 3e3, "--chunk-rows", 701)
+    gpuproc.run(
+        "simulate", "echo", "b.h5", *scene, "--peak", 90, "--ion-line", 3e3, "--chunk-rows", 701
+    )
     assert_same_output(gpuproc.folder / "b.h5", gpuproc.folder / "ion.h5")
     with h5py.File(gpuproc.folder / "ion.h5") as file:
         power, correlation = file["scatter_power"][()], file["scatter_correlation"][1:]
@@ -259,7 +273,9 @@ def test_the_simulated_ionosphere_comes_back(gpuproc, shape):
 
 def test_gates_that_no_product_sees_are_nan_without_a_warning(gpuproc, rng):
     source = gpuproc.file(echo=noise(rng, 40, 100), tx=noise(rng, 40, 6))
-    out = gpuproc.process("lags", source, "--ranges", "10:80", "--rx-window", "40:", "--lags", "1:8")
+    out = gpuproc.process(
+        "lags", source, "--ranges", "10:80", "--rx-window", "40:", "--lags", "1:8"
+    )
     for lag in range(1, 6):
         np.testing.assert_array_equal(
             np.isnan(out["acf"][0, :, lag - 1]), np.arange(10, 80) + 5 - lag < 40
@@ -316,7 +332,9 @@ def test_refusals(gpuproc, rng, options, word):
     assert word in gpuproc.refuses(2, "lags", source, *options)
 
 
-@pytest.mark.parametrize("name, gates", [("every_gate", "24:247"), ("uneven_gates", "20:51,55:150:5")])
+@pytest.mark.parametrize(
+    "name, gates", [("every_gate", "24:247"), ("uneven_gates", "20:51,55:150:5")]
+)
 def test_eiscat_agrees_with_lpi(gpuproc, samples, name, gates):
     with h5py.File(samples / "pulsed/lpi_eiscat_beata.h5") as file:
         acf, variance, lags = (file[name][key][()] for key in ("acf", "var", "lags"))

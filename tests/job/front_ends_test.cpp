@@ -35,6 +35,7 @@ const std::map<std::string, Example>& examples() {
       {"correlate", {pulses, radar({{"conj", "true"}})}},
       {"covariance", {scene, {{"looks", "2x1"}, {"gain", "VV=2@30"}, {"format", "planes"}}}},
       {"decompose", {scene, {{"boxcar", "3"}, {"products", "haalpha,freeman"}}}},
+      {"lags", {pulses, radar({{"lags", "1:6"}, {"integrate", "4"}, {"outliers", "1.5"}})}},
       {"matmul", {{{"A", {19, 7}}, {"B", {7, 10}}}, {{"precision", "double"}}}},
       {"pulse-doppler",
        {pulses, radar({{"coherent", "4"}, {"keep", "map,compressed"}, {"pfa", "0.1"}})}},

@@ -4,6 +4,7 @@
 
 #include "core/random.hpp"
 #include "kernels/fused/fused.hpp"
+#include "ops/pulsed/cleaning/usable_samples.hpp"
 #include "ops/pulsed/search/search.hpp"
 #include "ops/pulsed/spectrum/spectrum.hpp"
 #include "selftest/suites.hpp"
@@ -29,6 +30,7 @@ struct Case {
   bool no_fused = false;
   bool with_gap = false;  ///< Pulse 1 then has a NaN.
   RunOptions run;
+  Index blanked = 0;  ///< The receiver opens at this sample.
 };
 
 /// Random pulses.
@@ -54,7 +56,7 @@ struct Scene {
     made.time = [apart = sizes.spacing * sizes.decimation](Index pulse) { return pulse * apart; };
     made.sample_rate = kSampleRate;
     made.carrier = 299'792'458 / kWavelength;
-    return made;
+    return sizes.blanked > 0 ? keeping_only(made, {{sizes.blanked, samples}}, nullptr) : made;
   }
 
   [[nodiscard]] Index rows() const { return divide_up(sizes.pulses, sizes.period) * sizes.gates; }
@@ -68,11 +70,12 @@ struct Scene {
     return valid;
   }
 
-  /// Adds a pulse's decimated products to `blocks`, and returns its code's energy.
+  /// Adds a pulse's decimated products to `blocks`, and returns the energy of the code in them.
   double add_products(Index row, Index pulse, Exact* blocks) const {
     const Index start = pulse * samples + static_cast<Index>(delays[row % sizes.gates]);
     double energy = 0;
     for (Index j = 0; j < sizes.length; ++j) {
+      if (start + j < pulse * samples + sizes.blanked) continue;
       const Exact code = exact(tx[pulse * sizes.length + j]);
       blocks[j / sizes.decimation] += exact(echo[start + j]) * std::conj(code);
       energy += (code * std::conj(code)).real();
@@ -232,10 +235,11 @@ Checks checks_of(const char* command, double (*error)(const Case&, Device&),
   for (const Index nfft : fused_lengths()) cases.push_back(of_length(nfft));
   Checks checks;
   for (const Case& sizes : cases) {
-    checks.push_back({fmt::format("{} {}x{}x{}, decimate {}, nfft {}{}", command, sizes.pulses,
-                                  sizes.gates, sizes.length, sizes.decimation, sizes.nfft,
-                                  sizes.no_fused ? ", not fused" : ""),
-                      kTolerance, [sizes, error](Device& device) { return error(sizes, device); }});
+    checks.push_back(
+        {fmt::format("{} {}x{}x{}, decimate {}, nfft {}{}{}", command, sizes.pulses, sizes.gates,
+                     sizes.length, sizes.decimation, sizes.nfft,
+                     sizes.no_fused ? ", not fused" : "", sizes.blanked > 0 ? ", blanked" : ""),
+         kTolerance, [sizes, error](Device& device) { return error(sizes, device); }});
   }
   return checks;
 }
@@ -287,6 +291,29 @@ Checks spectrum_checks() {
         .decimation = 24,
         .nfft = 64,
         .gate_step = 1000},
+       {.pulses = 5,
+        .period = 3,
+        .gates = 9,
+        .length = 61,
+        .nfft = 61,
+        .gate_step = 7,
+        .blanked = 70},
+       {.pulses = 131,
+        .period = 131,
+        .gates = 19,
+        .length = 64,
+        .nfft = 64,
+        .gate_step = 2,
+        .blanked = 50},
+       {.pulses = 19,
+        .period = 19,
+        .gates = 5,
+        .length = 199,
+        .decimation = 2,
+        .nfft = 100,
+        .gate_step = 9,
+        .blanked = 150},
+       {.pulses = 4, .period = 4, .gates = 2, .length = 10000, .nfft = 10000, .blanked = 4000},
        {.pulses = 133, .period = 133, .gates = 3, .length = 64, .nfft = 64},
        {.pulses = 2, .period = 2, .length = 9001, .nfft = 10000}},
       [](Index nfft) {
@@ -298,6 +325,13 @@ Checks spectrum_checks() {
 Checks search_checks() {
   return checks_of("search", search_error,
                    {{},
+                    {.pulses = 2,
+                     .period = 1,
+                     .gates = 5,
+                     .length = 37,
+                     .nfft = 64,
+                     .gate_step = 7,
+                     .blanked = 30},
                     {.pulses = 3,
                      .period = 1,
                      .gates = 3,

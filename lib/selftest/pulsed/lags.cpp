@@ -1,0 +1,157 @@
+#include "ops/pulsed/lags/lags.hpp"
+
+#include "selftest/suites.hpp"
+
+namespace gpuproc {
+namespace {
+
+struct Case {
+  Index pulses;
+  Index length;                 ///< Of a code.
+  std::vector<Index> spacings;  ///< They repeat.
+  std::vector<Index> edges;     ///< Of the gates.
+  Range lags;
+  bool decode = false;
+  std::optional<Index> max_memory;
+};
+
+/// A stream of random samples, and the random codes that were sent during it.
+struct Recording {
+  explicit Recording(const Case& of) : codes(random_samples(of.pulses * of.length, 2)) {
+    for (Index pulse = 0; pulse < of.pulses; ++pulse) {
+      starts->push_back(length_of(sent));
+      for (Index j = 0; j < of.spacings[pulse % length_of(of.spacings)]; ++j) {
+        sent.push_back(j < of.length ? exact(codes[pulse * of.length + j]) : 0);
+        places.push_back(std::max<Index>(0, j - of.length + 1));
+      }
+    }
+    echo = random_samples(length_of(sent), 1);
+  }
+
+  /// Of each sample: the mean at its place after the code, or of all if few are there.
+  [[nodiscard]] std::vector<double> powers() const {
+    std::vector<double> sums(echo.size());
+    std::vector<double> counts(echo.size());
+    double mean = 0;
+    for (std::size_t t = 0; t < echo.size(); ++t) {
+      sums[places[t]] += std::norm(exact(echo[t]));
+      counts[places[t]] += 1;
+      mean += std::norm(exact(echo[t])) / static_cast<double>(echo.size());
+    }
+    std::vector<double> each;
+    each.reserve(places.size());
+    for (const Index place : places)
+      each.push_back(counts[place] < 100 ? mean : sums[place] / counts[place]);
+    return each;
+  }
+
+  std::shared_ptr<std::vector<Index>> starts = std::make_shared<std::vector<Index>>();
+  std::vector<Complex64> codes;
+  std::vector<Exact> sent;
+  std::vector<Index> places;
+  std::vector<Complex64> echo;
+};
+
+using Matrix = std::vector<std::vector<Exact>>;
+
+/// Each row holds the normal matrix, the right side, and the identity.
+Matrix normal_equations(const Case& of, const Recording& recording, Index lag) {
+  const Index size = length_of(of.edges);
+  Matrix rows(size, std::vector<Exact>(2 * size + 1));
+  const std::vector<double> powers = recording.powers();
+  const auto ambiguity = [&](Index time) {
+    return time < 0 ? 0 : std::conj(recording.sent[time]) * recording.sent[time + lag];
+  };
+  for (Index t = of.edges.back() + 1; t + lag < length_of(recording.echo); ++t) {
+    Index nearest = 0;
+    while (nearest <= of.edges.back() + 1 && ambiguity(t - nearest) == 0.0) ++nearest;
+    if (nearest < of.edges.front() || nearest > of.edges.back() + 1) continue;
+    std::vector<Exact> model(size + 1);
+    for (Index gate = 0; gate + 1 < size; ++gate) {
+      for (Index d = of.edges[gate]; d < of.edges[gate + 1]; ++d) model[gate] += ambiguity(t - d);
+    }
+    model[size - 1] = 1;
+    model[size] = std::conj(exact(recording.echo[t])) * exact(recording.echo[t + lag]);
+    for (Index i = 0; i < size; ++i) {
+      for (Index k = 0; model[i] != 0.0 && k <= size; ++k) {
+        if (of.decode && k != i && k != size) continue;
+        rows[i][k] += std::conj(model[i]) * model[k] / (powers[t] * powers[t + lag]);
+      }
+    }
+  }
+  for (Index i = 0; i < size; ++i) rows[i][size + 1 + i] = 1;
+  return rows;
+}
+
+void reduce(Matrix& rows) {
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    const Exact pivot = rows[i][i];
+    for (Exact& value : rows[i]) value /= pivot;
+    for (std::size_t other = 0; other < rows.size(); ++other) {
+      const Exact factor = other == i ? 0 : rows[other][i];
+      for (std::size_t k = 0; k < rows[i].size(); ++k) rows[other][k] -= factor * rows[i][k];
+    }
+  }
+}
+
+double lag_error(const Case& of, Device& device) {
+  const Recording recording(of);
+  const PulseTrain train =
+      make_train(memory_source("echo", {length_of(recording.echo)}, recording.echo),
+                 memory_source("tx", {of.pulses, of.length}, recording.codes),
+                 make_gates({of.edges.begin(), of.edges.end() - 1}, 1, "ranges"),
+                 {.starts = recording.starts});
+  LagOptions options{.lags = LagRun{of.lags},
+                     .method = of.decode ? LagOptions::Method::decode : LagOptions::Method::invert};
+  options.complete(train);
+  const auto output =
+      run_guarded(*make_lags(train, options), device, {.max_memory = of.max_memory});
+
+  const Index gates = length_of(of.edges) - 1;
+  RelativeError values;
+  RelativeError variances;
+  for (Index i = 0; i < of.lags.size(); ++i) {
+    Matrix rows = normal_equations(of, recording, of.lags.begin + i);
+    reduce(rows);
+    for (Index gate = 0; gate <= gates; ++gate) {
+      const bool background = gate == gates;
+      const Index place = background ? i : gate * of.lags.size() + i;
+      const Exact value =
+          exact(output->values<Complex64>(background ? "background" : "acf")[place]);
+      const double variance =
+          output->values<float>(background ? "background_variance" : "variance")[place];
+      const double expected = rows[gate][gates + 2 + gate].real();
+      values.add(value / std::sqrt(expected), rows[gate][gates + 1] / std::sqrt(expected));
+      variances.add(variance / expected, 1);
+    }
+  }
+  return std::max(values.value(), variances.value());
+}
+
+std::vector<Index> evenly(Index first, Index step, Index gates) {
+  std::vector<Index> edges;
+  for (Index i = 0; i <= gates; ++i) edges.push_back(first + i * step);
+  return edges;
+}
+
+}  // namespace
+
+Checks lag_checks() {
+  const std::vector<std::pair<const char*, Case>> cases{
+      {"one gate", {30, 2, {9}, {3, 4}, {1, 2}}},
+      {"banded", {105, 7, {61}, evenly(8, 1, 37), {0, 5}}},
+      {"a wide band", {13, 41, {150}, evenly(41, 1, 45), {1, 3}}},
+      {"decoded", {21, 7, {61, 70}, evenly(8, 2, 13), {1, 7}, true}},
+      {"uneven gates in little memory",
+       {110, 5, {50}, {5, 6, 8, 13, 14, 30, 33, 36}, {1, 4}, false, 64 * kKiB}},
+      {"overlapping echoes", {60, 4, {17, 29, 23}, evenly(5, 3, 21), {1, 3}}},
+      {"pulse to pulse", {40, 3, {20}, evenly(4, 1, 11), {19, 22}}}};
+  Checks checks;
+  for (const auto& [name, of] : cases) {
+    checks.push_back({std::string("lags, ") + name, 1e-5,
+                      [sizes = of](Device& device) { return lag_error(sizes, device); }});
+  }
+  return checks;
+}
+
+}  // namespace gpuproc
