@@ -18,8 +18,9 @@ std::string file_of(const CLI::App& app) { return app["--config"]->as<std::strin
 /// Hands CLI11 the settings of --config, once it has read the command line.
 class ConfigFile final : public CLI::ConfigTOML {
  public:
-  ConfigFile(const CLI::App& app, std::deque<OptionTable>& tables, Places& places)
-      : app_(app), tables_(tables), places_(places) {}
+  ConfigFile(const CLI::App& app, const std::vector<std::string>& whole_line,
+             std::deque<OptionTable>& tables, Places& places)
+      : app_(app), whole_line_(whole_line), tables_(tables), places_(places) {}
 
   std::vector<CLI::ConfigItem> from_config(std::istream& /*opened*/) const override {
     std::map<std::string, std::vector<std::string>> values;
@@ -30,8 +31,7 @@ class ConfigFile final : public CLI::ConfigTOML {
       const CLI::Option* parsed = parsed_option(setting);
       const Option* option = declared(*parsed);
       const std::vector<std::string> texts = values_for(setting, option);
-      const auto is_given = [](const CLI::Option* rival) { return rival->count() > 0; };
-      if (is_given(parsed) || std::ranges::any_of(parsed->get_excludes(), is_given)) continue;
+      if (is_overridden(*parsed)) continue;
       // CLI11 would hold even a flag that is off against its rival.
       if (texts.empty() || (texts.front() == "false" && !parsed->get_excludes().empty())) continue;
       const std::string name = option != nullptr ? option->name : setting.key;
@@ -51,6 +51,16 @@ class ConfigFile final : public CLI::ConfigTOML {
   }
 
  private:
+  [[nodiscard]] bool is_overridden(const CLI::Option& parsed) const {
+    const auto is_given = [this](const CLI::Option* option) {
+      const auto names_it = [option](const std::string& word) {
+        return word.starts_with('-') && option->check_name(word.substr(0, word.find('=')));
+      };
+      return option->count() > 0 || std::ranges::any_of(whole_line_, names_it);
+    };
+    return is_given(&parsed) || std::ranges::any_of(parsed.get_excludes(), is_given);
+  }
+
   [[nodiscard]] const CLI::Option* parsed_option(const Setting& setting) const {
     for (const char* dashes : {"--", "-", ""}) {
       const CLI::Option* parsed = app_.get_option_no_throw(dashes + setting.key);
@@ -71,6 +81,7 @@ class ConfigFile final : public CLI::ConfigTOML {
   }
 
   const CLI::App& app_;
+  const std::vector<std::string>& whole_line_;
   std::deque<OptionTable>& tables_;
   Places& places_;
 };
@@ -139,7 +150,7 @@ bool Arguments::parse(const std::vector<std::string>& words) {
     app.set_config("--config", "", "Read options from TOML: chunk-rows = 100")
         ->type_name("FILE")
         ->group("Running");
-    app.config_formatter(std::make_shared<ConfigFile>(app, tables_, places));
+    app.config_formatter(std::make_shared<ConfigFile>(app, whole_line_, tables_, places));
   }
 
   const auto end = rest_ != nullptr ? std::find(words.begin(), words.end(), "--") : words.end();

@@ -26,6 +26,8 @@ class Arguments {
   void rest(std::vector<std::string>& target) { rest_ = &target; }
   /// Adds --config, a TOML file of `option = value` lines that the command line overrides.
   void allow_config_file() { takes_config_ = true; }
+  /// For a command line that is parsed in pieces: the options in all of it override the file.
+  void part_of(std::vector<std::string> whole_line) { whole_line_ = std::move(whole_line); }
 
   /// False if it printed the help instead. Throws UsageError.
   [[nodiscard]] bool parse(const std::vector<std::string>& words);
@@ -47,6 +49,7 @@ class Arguments {
   std::vector<Positional> positionals_;
   std::vector<std::string>* rest_ = nullptr;
   bool takes_config_ = false;
+  std::vector<std::string> whole_line_;
   std::string config_file_;
 };
 

@@ -109,6 +109,21 @@ def test_the_command_line_overrides_a_rival_in_the_file(gpuproc, echo):
     assert (report["status"], report["chunk_rows"]) == ("ok", 5)
 
 
+@pytest.mark.parametrize("file_first", [False, True])
+def test_a_batch_overrides_the_file_from_the_other_side(gpuproc, echo, file_first):
+    config = configure(gpuproc, "skip-existing = true\nchunk-rows = 2\ncompress = 1\n")
+    typed = ["--overwrite", "--chunk-rows=5"]
+    before, after = (config, typed) if file_first else (typed, config)
+    (gpuproc.folder / "out").mkdir()
+    out = gpuproc.folder / "out" / echo.name
+    out.write_text("earlier")
+    batch = ["batch", "--out-dir", "out", "--device", DEVICE, "--json", echo]
+    report = json.loads(gpuproc.run(*batch, *before, "--", "correlate", *after).stdout)
+    assert (report["status"], report["chunk_rows"]) == ("ok", 5)
+    with h5py.File(out) as file:
+        assert file["S"].compression_opts == 1
+
+
 def test_a_list_as_windows_saves_it(gpuproc, rng):
     names = ["a.h5", " b .h5"]
     for name in names:

@@ -18,7 +18,7 @@ Words all_inputs(Words inputs, const Words& lists) {
 }
 
 /// Parses the words after the `--` into `job`. False if the help was printed instead.
-bool parse_command(Words words, JobArguments& job) {
+bool parse_command(Words words, const Words& whole_line, JobArguments& job) {
   if (words.empty()) {
     throw UsageError("no command given: gpuproc batch --out-dir DIR FILE... -- COMMAND [options]");
   }
@@ -28,6 +28,7 @@ bool parse_command(Words words, JobArguments& job) {
   }
   job.request.operation = command.operation;
   Arguments arguments = command.arguments();
+  arguments.part_of(whole_line);
   if (!job.parse(arguments, words)) return false;
   if (!job.request.job.csv.empty() || !job.request.job.png.empty()) {
     throw UsageError("in a batch, --csv and --png go before the --, without a file name");
@@ -57,7 +58,8 @@ int run_batch(Arguments& arguments, const Words& words) {
   job.declare_around(table);
   arguments.allow_config_file();
   arguments.rest(command);
-  if (!arguments.parse(words) || !parse_command(command, job)) return 0;
+  arguments.part_of(words);
+  if (!arguments.parse(words) || !parse_command(command, words, job)) return 0;
   if (options.folder.empty()) throw UsageError("--out-dir is required; see gpuproc batch --help");
 
   options.every_gpu = job.every_gpu;
