@@ -124,6 +124,7 @@ def test_metadata_written_by_the_digital_rf_package(gpuproc, stream):
         writer.write(FIRST + start, {"code": {"name": f"c{k % 2}"}, "long": k > 1})
     assert_pulses_at(gpuproc, stream, [212, 614], "ids:code/name=c1")
     assert_pulses_at(gpuproc, stream, [413, 614], "ids:long=1")
+    assert_pulses_at(gpuproc, stream, [11, 212], "ids:long=False")
 
 
 def test_info_finds_a_recording_one_folder_down(gpuproc, stream):

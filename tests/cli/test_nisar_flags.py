@@ -58,12 +58,13 @@ def test_only_so_many_sub_swaths_count(gpuproc, count, power):
     assert ("only 2 have valid ranges" in out.log) == (count == 3)
 
 
-def test_a_receive_only_channel_gets_a_warning(gpuproc):
+@pytest.mark.parametrize("stored", [lambda flag: np.bytes_(str(flag)), bool], ids=["text", "bool"])
+def test_a_receive_only_channel_gets_a_warning(gpuproc, stored):
     path = product(gpuproc)
     with h5py.File(path, "r+") as file:
         for name in QUAD:
             channel = file[f"science/LSAR/RSLC/swaths/frequencyA/{name}"]
-            channel.attrs["isReceiveOnly"] = np.bytes_(str(name == "VV"))
+            channel.attrs["isReceiveOnly"] = stored(name == "VV")
     log = gpuproc.process("covariance", path).log
     assert log.count("receive-only") == 1
     assert "VV is receive-only" in log

@@ -86,6 +86,9 @@ bool is_among(const std::string& value, const std::vector<std::string>& wanted) 
   const std::optional<double> number = parse_real(value);
   const bool is_exact = number && std::abs(*number) < 0x1p53;
   return std::ranges::any_of(wanted, [&](const std::string& text) {
+    if (number == 0 || number == 1) {  // A bool reads as one of these.
+      if (lower_case(text) == (number == 1 ? "true" : "false")) return true;
+    }
     return text == value || (is_exact && parse_real(text) == number);
   });
 }
