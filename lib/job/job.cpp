@@ -202,9 +202,12 @@ class Job final : public PassContext {
   /// since a dry run is how one learns how much room to make.
   [[nodiscard]] Index missing_room() const {
     const bool copies = rows_ || route_.assembly == Assembly::copy;
-    if (request_.output.in_memory() || options_.writing.gzip_level || !copies) return 0;
-    const Index bytes = output_bytes(request_, route_, layout_);
-    const Index files = rows_ ? std::max<Index>(1, length_of(route_.to_compute.wanted)) : 1;
+    if (request_.output.in_memory() || !copies) return 0;
+    const bool in_parts = rows_ && route_.parts;
+    if (in_parts && options_.writing.gzip_level) return 0;
+    const Index bytes = in_parts ? output_bytes(request_, route_, layout_)
+                                 : least_bytes(format_, layout_, options_.writing);
+    const Index files = in_parts ? std::max<Index>(1, length_of(route_.to_compute.wanted)) : 1;
     require_room(request_.output.path, 0, bytes / files);
     try {
       require_room(request_.output.path, bytes, 0);

@@ -251,10 +251,11 @@ def test_cufft_and_cublas_are_found_in_the_toolkit_that_built_the_program(gpupro
     source = gpuproc.file(A=a, B=a, echo=a[0], tx=a[1, :7], ranges=[0, 9], sr=1)
     for command, dataset, library in [("matmul", "C", "cublas"), ("spectrum", "power", "cufft")]:
         out = gpuproc.folder / f"{command}.h5"
-        words = [*loader, BINARY, command, source, out, "--device", "cuda"]
+        options = ["--no-fused"] * (command == "spectrum")
+        words = [*loader, BINARY, command, source, out, "--device", "cuda", *options]
         env = os.environ | {"LD_DEBUG": "files"}
         log = subprocess.run(words, env=env, capture_output=True, text=True, check=True).stderr
         assert re.search(rf"file=/\S+/lib{library}\.so\S* .*dynamically loaded", log)
         with h5py.File(out) as file:
-            expected = gpuproc.process(command, source)[dataset]
+            expected = gpuproc.process(command, source, *options)[dataset]
             np.testing.assert_array_equal(file[dataset], expected)

@@ -234,11 +234,14 @@ def test_refusals_come_before_the_work_and_in_a_dry_run(gpuproc, rng, dry):
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 19, 1 << 19))
 
-    log = gpuproc.run(*words, "--png", "o.png", code=5, env=faults(without_cairo=True)).stderr
+    log = gpuproc.run(*words, "--png", "o.png", code=5, env=faults(without="cairo")).stderr
     assert "Cairo" in log and "plan:" not in log
     gpuproc.run(*words, "--format", "polsarpro", "--compress", code=2)
     gpuproc.run(*words, "--png", "missing/o.png", code=4)
     assert "ulimit -f" in gpuproc.run(*words, code=4, preexec_fn=limit).stderr
+    gpuproc.run(*words, "--format", "geotiff", code=5, env=faults(without="gdal"))
+    gpuproc.run("classify", *words[1:], "--scratch", "missing", code=4)
+    gpuproc.run("classify", *words[1:], code=4, preexec_fn=limit)
     gpuproc.run("batch", "--out-dir", source / "out", *CPU, *dry, source, "--", "decompose", code=4)
     assert os.listdir(gpuproc.folder) == [source.name]
 

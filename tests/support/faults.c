@@ -113,8 +113,8 @@ void _exit(int code) {
 }
 
 // Only where it is needed, as it changes where the loader looks for the other libraries.
-#ifdef WITHOUT_CAIRO
+#ifdef WITHOUT
 void* dlopen(const char* name, int flags) {
-  return REAL(dlopen)(name != NULL && strstr(name, "cairo") ? "libcairo.so.absent" : name, flags);
+  return REAL(dlopen)(name != NULL && strstr(name, WITHOUT) ? "lib" WITHOUT ".so.absent" : name, flags);
 }
 #endif

@@ -18,7 +18,7 @@ def _library(*flags):
     compiler = shutil.which("cc")
     if not compiler:
         pytest.skip("there is no C compiler")
-    library = Path(_FOLDER.name) / f"faults{len(flags)}.so"
+    library = Path(_FOLDER.name) / f"faults{hash(flags)}.so"
     source = Path(__file__).with_suffix(".c")
     subprocess.run(
         [compiler, "-shared", "-fPIC", *flags, source, "-o", library, "-ldl"], check=True
@@ -26,9 +26,10 @@ def _library(*flags):
     return library
 
 
-def faults(without_cairo=False, **switches):
+def faults(without=None, **switches):
     """An environment for the program. The switches are:
 
+    without=NAME     the library of that name cannot be loaded
     kill_at=N        SIGKILL to its process group, just before the Nth change to the file system
     abort, die, hang=NAME   SIGABRT, SIGKILL or an endless loop on opening a file of that name
     root=FOLDER      files in it stand in for those of the same path under /, such as /proc's
@@ -40,7 +41,7 @@ def faults(without_cairo=False, **switches):
         os.environ
         | {f"FAULT_{name.upper()}": str(value) for name, value in switches.items()}
         | {
-            "LD_PRELOAD": str(_library(*["-DWITHOUT_CAIRO"] * without_cairo)),
+            "LD_PRELOAD": str(_library(*[f'-DWITHOUT="{without}"'] * bool(without))),
             "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0",
         }
     )

@@ -162,12 +162,15 @@ class CogSink final : public Sink {
 }  // namespace
 }  // namespace gpuproc::gdal
 
-std::unique_ptr<gpuproc::Sink> gpuproc::create_cog(const Draft& draft, const Layout& layout) {
-  std::ignore = gdal::library();  // If it is missing, that shows before the work.
+gpuproc::Index gpuproc::least_cog_bytes(const Layout& layout) {
+  std::ignore = gdal::library();
   if (std::max(layout.axis("row").size, layout.axis("column").size) >= 2 * kGiB) {
-    throw OutputError("{}: a GeoTIFF has under 2^31 rows and columns",
-                      draft.staged().target().string());
+    throw OutputError("a GeoTIFF has under 2^31 rows and columns");
   }
-  require_room(draft.staged(), gdal::bytes_of_bands(layout));
+  return gdal::bytes_of_bands(layout);
+}
+
+std::unique_ptr<gpuproc::Sink> gpuproc::create_cog(const Draft& draft, const Layout& layout) {
+  require_room(draft.staged(), least_cog_bytes(layout));
   return std::make_unique<gdal::CogSink>(draft, layout);
 }

@@ -9,4 +9,7 @@ namespace gpuproc {
 /// and its metadata.
 [[nodiscard]] std::unique_ptr<Sink> create_cog(const Draft& draft, const Layout& layout);
 
+/// What its rows take before they are compressed. Throws if GDAL is missing, or cannot write them.
+[[nodiscard]] Index least_cog_bytes(const Layout& layout);
+
 }  // namespace gpuproc

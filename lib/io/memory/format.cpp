@@ -1,5 +1,6 @@
 #include <cstring>
 
+#include "io/block_runs.hpp"
 #include "io/memory/array_set.hpp"
 #include "io/publish/draft.hpp"
 #include "io/read/read_context.hpp"
@@ -87,15 +88,10 @@ class MemorySink final : public Sink {
   }
 
   void write(const Block& block, const std::byte* data) override {
-    if (block.elements() == 0) return;
-    const Dataset& dataset = layout_.datasets.at(block.dataset);
-    const Index size = size_of(dataset.type);
-    const Runs runs({block.entries.end, layout_.entry_length(dataset)},
-                    matrix_box(block.entries, block.columns));
-    for (Index run = 0; run < runs.count(); ++run) {
-      std::memcpy(starts_[block.dataset] + runs.offset(run) * size,
-                  data + run * runs.length() * size, runs.length() * size);
-    }
+    const Index size = size_of(layout_.datasets.at(block.dataset).type);
+    for_each_run(layout_, block, data, [&](Range run, const std::byte* values) {
+      std::memcpy(starts_[block.dataset] + run.begin * size, values, run.size() * size);
+    });
   }
 
  private:

@@ -2,6 +2,7 @@
 
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "io/block_runs.hpp"
 #include "io/container.hpp"
 
 namespace gpuproc {
@@ -73,20 +74,16 @@ class PartSink final : public Sink {
       : whole_(std::move(whole)), pieces_(std::move(pieces)), file_(std::move(file)) {}
 
   void write(const Block& block, const std::byte* data) override {
-    const Dataset& dataset = whole_.datasets.at(block.dataset);
-    const Index size = size_of(dataset.type);
-    const Runs runs({block.entries.end, whole_.entry_length(dataset)},
-                    matrix_box(block.entries, block.columns));
+    const Index size = size_of(whole_.datasets.at(block.dataset).type);
     for (Index i = 0; i < length_of(pieces_); ++i) {
       const Piece& piece = pieces_[i];
       if (piece.dataset != block.dataset) continue;
-      for (Index run = 0; run < runs.count(); ++run) {
-        const Index first = runs.offset(run);
-        const Range flat = intersect({first, first + runs.length()}, piece.flat);
-        if (flat.empty()) continue;
+      for_each_run(whole_, block, data, [&](Range run, const std::byte* values) {
+        const Range flat = intersect(run, piece.flat);
+        if (flat.empty()) return;
         file_->write({i, {0, 1}, {flat.begin - piece.flat.begin, flat.end - piece.flat.begin}},
-                     data + (run * runs.length() + flat.begin - first) * size);
-      }
+                     values + (flat.begin - run.begin) * size);
+      });
     }
   }
 

@@ -160,9 +160,13 @@ class PolsarproSink final : public Sink {
 
 }  // namespace
 
-std::unique_ptr<Sink> create_polsarpro(const Draft& draft, const Layout& layout) {
+Index least_polsarpro_bytes(const Layout& layout) {
   const Index plane_bytes = layout.bytes() / length_of(layout.datasets);
-  require_room(draft.staged(), layout.bytes() + (holds_matrices(layout) ? plane_bytes : 0));
+  return layout.bytes() + (holds_matrices(layout) ? plane_bytes : 0);
+}
+
+std::unique_ptr<Sink> create_polsarpro(const Draft& draft, const Layout& layout) {
+  require_room(draft.staged(), least_polsarpro_bytes(layout));
   return std::make_unique<PolsarproSink>(draft.staged(), layout);
 }
 

@@ -9,4 +9,6 @@ namespace gpuproc {
 /// The planes of a matrix get zeros and a mask for invalid pixels, since PolSARpro takes no NaN.
 [[nodiscard]] std::unique_ptr<Sink> create_polsarpro(const Draft& draft, const Layout& layout);
 
+[[nodiscard]] Index least_polsarpro_bytes(const Layout& layout);
+
 }  // namespace gpuproc

@@ -1,6 +1,15 @@
 #include "io/publish/draft.hpp"
 
+#include "io/gdal/cog_writer.hpp"
+#include "io/polsarpro/writer.hpp"
+
 namespace gpuproc {
+
+Index least_bytes(const Format& format, const Layout& layout, WriteOptions writing) {
+  if (&format == &formats::kGeoTiff) return least_cog_bytes(layout);
+  if (&format == &formats::kPolsarpro) return least_polsarpro_bytes(layout);
+  return least_hdf5_bytes(layout, writing);
+}
 
 Draft::Draft(const Format& format, Place target, PublishOptions publishing, WriteOptions writing,
              ThreadPool& pool)

@@ -7,6 +7,9 @@
 
 namespace gpuproc {
 
+/// The disk space that Draft::create() asks for. Throws as that does if `format` cannot be written.
+[[nodiscard]] Index least_bytes(const Format& format, const Layout& layout, WriteOptions writing);
+
 /// An output of any format while it is being written. Nobody sees it before publish().
 class Draft {
  public:

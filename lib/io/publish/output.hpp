@@ -13,6 +13,8 @@ struct WriteOptions {
   std::optional<int> gzip_level;
 };
 
+[[nodiscard]] Index least_hdf5_bytes(const Layout& layout, WriteOptions options);
+
 /// Creates the staged file with all its axes and attributes. Throws OutputError, as the sink does.
 [[nodiscard]] std::unique_ptr<Sink> create_hdf5(const StagedPath& staged, const Layout& layout,
                                                 WriteOptions options, ThreadPool& pool);

@@ -125,16 +125,15 @@ double classify_error(Device& device) {
   const Averaging averaging{.kind = MatrixKind::t3, .looks = {4, 1}};
   const Scene scene = two_halves({132, 263}, 4, 3, 4);
   const auto classes_after = [&](Index iterations) {
-    Classifier classifier(scene, averaging);
-    classifier.learn(
-        iterations, {}, device.pool(), [&](const Computation& computation, Sink& sink) {
-          const auto made = run_guarded(computation, device, {.chunking = {.rows = 2}});
-          const Layout& layout = made->layout();
-          for (Index i = 0; i < length_of(layout.datasets); ++i) {
-            sink.write({i, {0, layout.rows}, {0, layout.entry_length(layout.datasets[i])}},
-                       made->bytes(layout.datasets[i].name).data());
-          }
-        });
+    Classifier classifier(scene, averaging, "");
+    classifier.learn(iterations, device.pool(), [&](const Computation& computation, Sink& sink) {
+      const auto made = run_guarded(computation, device, {.chunking = {.rows = 2}});
+      const Layout& layout = made->layout();
+      for (Index i = 0; i < length_of(layout.datasets); ++i) {
+        sink.write({i, {0, layout.rows}, {0, layout.entry_length(layout.datasets[i])}},
+                   made->bytes(layout.datasets[i].name).data());
+      }
+    });
     return run_guarded(*classifier.labelling(), device, {.chunking = {.rows = 20}});
   };
   const auto earlier = classes_after(1);

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <map>
 
+#include "io/block_runs.hpp"
 #include "io/hdf5/deflate.hpp"
 #include "io/hdf5/shuffle.hpp"
 #include "io/hdf5/write/skeleton.hpp"
@@ -122,24 +123,21 @@ class CompressedSink final : public Sink {
       return file_->guarded([&](H5::H5File&) { scalar.write(data, scalar.getDataType()); });
     }
     const Index size = size_of(dataset.type);
-    const Runs runs({block.entries.end, layout_.entry_length(dataset)},
-                    matrix_box(block.entries, block.columns));
     // A small block's chunks are copied, to wait until there is one for every thread.
     const bool large = block.elements() * size >= pool_.threads() * kChunkBytes;
-    for (Index run = 0; run < runs.count(); ++run) {
-      Range rest{runs.offset(run), runs.offset(run) + runs.length()};
+    for_each_run(layout_, block, data, [&](Range rest, const std::byte* values) {
       while (!rest.empty()) {
         const Range chunk = chunking.around(rest.begin);
         const Range part = intersect(chunk, rest);
         if (part == chunk && large) {
-          complete_.push_back({block.dataset, chunk, data});
+          complete_.push_back({block.dataset, chunk, values});
         } else {
-          collect(block.dataset, chunk, part, data);
+          collect(block.dataset, chunk, part, values);
         }
-        data += part.size() * size;
+        values += part.size() * size;
         rest.begin = part.end;
       }
-    }
+    });
     if (large || length_of(complete_) >= pool_.threads()) deflate_complete();
   }
 

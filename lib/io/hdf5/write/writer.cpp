@@ -1,5 +1,6 @@
 #include <fcntl.h>
 
+#include "io/block_runs.hpp"
 #include "io/hdf5/attributes.hpp"
 #include "io/hdf5/read/dataset_source.hpp"
 #include "io/hdf5/write/compressed_sink.hpp"
@@ -38,18 +39,14 @@ class ContiguousSink final : public Sink {
   }
 
   void write(const Block& block, const std::byte* data) override {
-    if (block.elements() == 0) return;
-    const Dataset& dataset = layout_.datasets.at(block.dataset);
-    const Index size = size_of(dataset.type);
-    const Runs runs({block.entries.end, layout_.entry_length(dataset)},
-                    matrix_box(block.entries, block.columns));
-    for (Index run = 0; run < runs.count(); ++run) {
-      raw_.write(offsets_[block.dataset] + runs.offset(run) * size, runs.length() * size,
-                 data + run * runs.length() * size);
-    }
-    if (will_sync_ && runs.length() * size >= kMiB && runs.count() == 1) {
-      raw_.start_sync(offsets_[block.dataset] + runs.offset(0) * size, runs.length() * size);
-    }
+    const Index size = size_of(layout_.datasets.at(block.dataset).type);
+    for_each_run(layout_, block, data, [&](Range run, const std::byte* values) {
+      const Index offset = offsets_[block.dataset] + run.begin * size;
+      raw_.write(offset, run.size() * size, values);
+      if (will_sync_ && run.size() * size >= kMiB && run.size() == block.elements()) {
+        raw_.start_sync(offset, run.size() * size);
+      }
+    });
   }
 
   void close() override { raw_.close(); }
@@ -65,17 +62,6 @@ std::unique_ptr<Sink> make_sink(const StagedPath& staged, const std::shared_ptr<
                                 const Layout& layout, WriteOptions options, ThreadPool& pool) {
   if (!options.gzip_level) return std::make_unique<ContiguousSink>(staged, *file, layout);
   return hdf5::compressed_sink(staged, file, layout, *options.gzip_level, pool);
-}
-
-/// The least disk space that the file will take.
-Index least_bytes(const Layout& layout, WriteOptions options) {
-  constexpr Index kBestRatio = 1032;  // Of deflate.
-  Index bytes = layout.bytes() + layout.later_pass_bytes;
-  if (options.gzip_level.value_or(0) > 0) bytes /= kBestRatio;
-  for (const Axis& axis : layout.axes) {
-    if (axis.value) bytes = std::min(kHuge, bytes + capped_product(axis.size, size_of(axis.type)));
-  }
-  return bytes + kLeastMetadata;
 }
 
 class WrittenHdf5 final : public WrittenOutput {
@@ -115,9 +101,19 @@ class WrittenHdf5 final : public WrittenOutput {
 
 }  // namespace
 
+Index least_hdf5_bytes(const Layout& layout, WriteOptions options) {
+  constexpr Index kBestRatio = 1032;  // Of deflate.
+  Index bytes = layout.bytes() + layout.later_pass_bytes;
+  if (options.gzip_level.value_or(0) > 0) bytes /= kBestRatio;
+  for (const Axis& axis : layout.axes) {
+    if (axis.value) bytes = std::min(kHuge, bytes + capped_product(axis.size, size_of(axis.type)));
+  }
+  return bytes + kLeastMetadata;
+}
+
 std::unique_ptr<Sink> create_hdf5(const StagedPath& staged, const Layout& layout,
                                   WriteOptions options, ThreadPool& pool) {
-  require_room(staged, least_bytes(layout, options));
+  require_room(staged, least_hdf5_bytes(layout, options));
   const auto file = std::make_shared<OutputFile>(staged, OutputFile::Mode::create);
   return make_sink(staged, file, layout, options, pool);
 }

@@ -181,15 +181,16 @@ class Classifier::Labelling final : public Computation {
   Index columns_;
 };
 
-Classifier::Classifier(const Scene& scene, const Averaging& averaging)
+Classifier::Classifier(const Scene& scene, const Averaging& averaging,
+                       const std::filesystem::path& scratch)
     : seeding_(make_seeding(scene, averaging)) {
   const Layout layout = seeding_->layout();
   size_ = {layout.rows, layout.axis("column").size};
+  scratch_ = MatrixStore::choose_folder(scratch, size_);
 }
 
-void Classifier::learn(Index iterations, const std::filesystem::path& scratch, ThreadPool& pool,
-                       const Run& run) {
-  run(*seeding_, store_.emplace(size_, scratch, pool));
+void Classifier::learn(Index iterations, ThreadPool& pool, const Run& run) {
+  run(*seeding_, store_.emplace(size_, scratch_, pool));
   const auto sums_for = [&](const Centres& centres, bool split) {
     Round round(*store_, size_.rows * size_.columns, centres, split);
     run(round, round);

@@ -15,12 +15,11 @@ using Run = std::function<void(const Computation&, Sink&)>;
 /// that anisotropy splits from those (Ferro-Famil et al. 2001).
 class Classifier {
  public:
-  /// `averaging` must give T3.
-  Classifier(const Scene& scene, const Averaging& averaging);
+  /// `averaging` must give T3. For `scratch`, see MatrixStore::choose_folder().
+  Classifier(const Scene& scene, const Averaging& averaging, const std::filesystem::path& scratch);
 
   /// Averages the scene once, and refines each set of classes `iterations` times.
-  void learn(Index iterations, const std::filesystem::path& scratch, ThreadPool& pool,
-             const Run& run);
+  void learn(Index iterations, ThreadPool& pool, const Run& run);
 
   /// The row pass, which must run after learn() and while this lives.
   [[nodiscard]] std::unique_ptr<Computation> labelling() const;
@@ -43,6 +42,7 @@ class Classifier {
 
   std::unique_ptr<Computation> seeding_;
   Extent size_;
+  std::filesystem::path scratch_;
   std::optional<MatrixStore> store_;
   std::array<Classes, 2> sets_{{{8}, {16}}};
 };

@@ -9,6 +9,7 @@
 #include "core/packing.hpp"
 #include "core/text.hpp"
 #include "core/thread_pool.hpp"
+#include "io/publish/output.hpp"
 #include "kernels/classify/kernel.hpp"
 #include "kernels/covariance/kernel.hpp"
 #include "kernels/decompose/kernel.hpp"
@@ -60,10 +61,21 @@ std::unique_ptr<Computation> make_seeding(const Scene& scene, const Averaging& a
   return make_averaging(scene, averaging, std::move(outputs));
 }
 
-MatrixStore::MatrixStore(Extent size, std::filesystem::path folder, ThreadPool& pool)
-    : size_(size), pixels_(size.rows * size.columns), pool_(pool) {
+std::filesystem::path MatrixStore::choose_folder(std::filesystem::path folder, Extent size) {
   if (const char* named = std::getenv("TMPDIR"); folder.empty() && named != nullptr) folder = named;
   if (folder.empty()) folder = access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
+  if (access((folder / ".").c_str(), W_OK) != 0) {
+    throw OutputError(About{"scratch"},
+                      "cannot create a scratch file in {} (--scratch names another directory): {}",
+                      folder.string(), std::generic_category().message(errno));
+  }
+  const Index bytes = capped_product(size.rows * size.columns, kPixelBytes);
+  require_room(folder / "(the scratch file; see --scratch)", bytes, bytes);
+  return folder;
+}
+
+MatrixStore::MatrixStore(Extent size, const std::filesystem::path& folder, ThreadPool& pool)
+    : size_(size), pixels_(size.rows * size.columns), pool_(pool) {
   const std::string label =
       fmt::format("a scratch file of {} in {} (--scratch names another directory)",
                   format_size(pixels_ * kPixelBytes), folder.string());

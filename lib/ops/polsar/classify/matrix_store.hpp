@@ -15,8 +15,11 @@ namespace gpuproc::polsar {
 /// or inflates the scene again. The system keeps as much of it in memory as there is room for.
 class MatrixStore final : public Sink {
  public:
-  /// Without a `folder`, that of TMPDIR, or else /var/tmp. Throws OutputError.
-  MatrixStore(Extent size, std::filesystem::path folder, ThreadPool& pool);
+  /// Without a `folder`, that of TMPDIR, or else /var/tmp. Throws OutputError unless it has room.
+  [[nodiscard]] static std::filesystem::path choose_folder(std::filesystem::path folder,
+                                                           Extent size);
+
+  MatrixStore(Extent size, const std::filesystem::path& folder, ThreadPool& pool);
 
   void write(const Block& block, const std::byte* data) override;
 

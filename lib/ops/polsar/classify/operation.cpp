@@ -33,13 +33,13 @@ class ClassifyTask final : public Task {
           "nothing was averaged: single-look matrices have no entropy, so only three classes "
           "are seeded; pass --looks or --boxcar");
     }
-    return classifier_.emplace(scene, averaging).labelling();
+    return classifier_.emplace(scene, averaging, scratch_).labelling();
   }
 
   std::vector<Pass> passes() override {
     const auto learn = [this](PassContext& job) {
       classifier_.value().learn(
-          iterations_, scratch_, job.pool(),
+          iterations_, job.pool(),
           [&job](const Computation& round, Sink& sink) { job.run(round, sink); });
       return classifier_.value().counts();
     };
