@@ -39,6 +39,16 @@ def cpu_time_row(bench, what, pixels, job, peer, target):
     )
 
 
+def command_row(bench, what, name, scene, options, check):
+    times = {}
+    for device in "cpu", "cuda":
+        times[device], _ = bench.command(name, scene, device, *options)
+        check()
+    beside = {"on the CPU": times["cpu"]}
+    outcome = f"{times['cpu'] / times['cuda']:.1f} x"
+    bench.row(f"{what}: the command on the GPU", times["cuda"], beside, outcome)
+
+
 def torch_planes(block, size):
     """C11, C22, C33, and the real and imaginary parts of C12, C13 and C23."""
     import torch
@@ -86,30 +96,25 @@ def nonlocal_means(bench, rng):
         error = relative_error(image[11:37, 11:37][clear], expected[..., 0, 0][clear])
         harness.require_close(error, 1e-4, "C11")
 
+    def check_file():
+        with h5py.File(bench.out) as file:
+            check(file["C11"][:48])
+
     what, scene = "Non-local means, C3, search 21, patch 3", bench.folder / "c3.h5"
     job = ["covariance", write_planes(scene, "C", block, 1024), "cpu", *NONLOCAL]
     cpu_time_row(bench, what, 1024**2, job, numpy_rate, 3.5)
-    with h5py.File(bench.out) as file:
-        check(file["C11"][:48])
+    check_file()
     if not bench.gpu:
         return
-    seconds, _ = bench.kernels(
-        "covariance", write_planes(scene, "C", block, 2048), "cuda", *NONLOCAL, repeats=5
-    )
-    with h5py.File(bench.out) as file:
-        check(file["C11"][:48])
+    what, scene = f"{what}, 2048 x 2048", write_planes(scene, "C", block, 2048)
+    seconds, _ = bench.kernels("covariance", scene, "cuda", *NONLOCAL, repeats=5)
+    check_file()
     planes = torch_planes(block, 2048)
     check(torch_nonlocal(planes)[0].cpu().numpy())
     peer = harness.gpu_seconds(lambda: torch_nonlocal(planes), 1)
     outcome = f"{2048**2 / seconds / 1e6:.0f} Mpixel/s, {peer / seconds:.0f} x"
-    bench.row(
-        f"{what}, 2048 x 2048: kernels",
-        seconds,
-        {"PyTorch": peer},
-        outcome,
-        "80 x",
-        peer >= 80 * seconds,
-    )
+    bench.row(f"{what}: kernels", seconds, {"PyTorch": peer}, outcome, "80 x", peer >= 80 * seconds)
+    command_row(bench, what, "covariance", scene, NONLOCAL, check_file)
 
 
 def torch_rounds(planes):
@@ -146,76 +151,70 @@ def classes(bench, rng):
     check()
     planes = torch_planes(block, size)
     peer = harness.gpu_seconds(lambda: torch_rounds(planes), 2)
-    what = f"{what}, {size} x {size}: kernels"
-    bench.row(
-        what,
-        seconds,
-        {"PyTorch, the rounds alone": peer},
-        f"{peer / seconds:.1f} x",
-        "10 x",
-        peer >= 10 * seconds,
-    )
+    what, beside = f"{what}, {size} x {size}", {"PyTorch, the rounds alone": peer}
+    outcome = f"{peer / seconds:.1f} x"
+    bench.row(f"{what}: kernels", seconds, beside, outcome, "10 x", peer >= 10 * seconds)
+    command_row(bench, what, "classify", scene, [], check)
 
 
-def changes(bench, rng):
-    size = 2048
-    stack = rng.gamma(5, size=(DATES, 2, 512, 512)).astype("f4")
-    stack[12:, :, ::4] *= 4
-    for storage in {}, dict(chunks=(512, 512), shuffle=True, compression="gzip"):
-        dates = [bench.folder / f"{date}.h5" for date in range(DATES)]
-        for path, pair in zip(dates, stack, strict=True):
-            with h5py.File(path, "w") as file:
-                for name, block in zip(("VV", "VH"), pair, strict=True):
-                    image = file.create_dataset(name, (size, size), "f4", **storage)
-                    image[:512, :512] = block
-                    for corner in itertools.product(range(0, size, 512), repeat=2):
-                        if storage:
-                            image.id.write_direct_chunk(
-                                corner, image.id.read_direct_chunk((0, 0))[1]
-                            )
-                        else:
-                            image[tuple(slice(at, at + 512) for at in corner)] = block
+def write_date(path, pair, size, compressed):
+    """A pair of blocks, repeated to fill size x size pixels."""
+    side = pair.shape[-1]
+    with h5py.File(path, "w") as file:
+        for name, block in zip(("VV", "VH"), pair, strict=True):
+            if not compressed:
+                file[name] = np.tile(block, (size // side,) * 2)
+                continue
+            storage = dict(chunks=block.shape, shuffle=True, compression="gzip")
+            image = file.create_dataset(name, (size, size), "f4", **storage)
+            image[:side, :side] = block
+            chunk = image.id.read_direct_chunk((0, 0))[1]
+            for corner in itertools.product(range(0, size, side), repeat=2):
+                image.id.write_direct_chunk(corner, chunk)
 
-        def read(dates=dates):
-            for path in dates:
-                with h5py.File(path) as file:
-                    file["VV"][()], file["VH"][()]
 
-        job = [
-            BINARY,
-            "change",
-            *dates,
-            "--out",
-            bench.out,
-            "--enl",
-            5,
-            "--device",
-            "cpu",
-            "--no-sync",
-        ]
-        before = children_seconds()
-        seconds = harness.wall_seconds(lambda job=job: harness.run(*job), 3, bench.remove_output)
-        rate = (children_seconds() - before) / 3 / size**2 * 1e6
+def changes(bench, stack, compressed):
+    size, dates = 2048, [bench.folder / f"{date}.h5" for date in range(DATES)]
+    for path, pair in zip(dates, stack, strict=True):
+        write_date(path, pair, size, compressed)
+
+    def read():
+        for path in dates:
+            with h5py.File(path) as file:
+                file["VV"][()], file["VH"][()]
+
+    def check():
         with h5py.File(bench.out) as file:
             for row in range(8):
                 p, flags = wishart.changes(polsar.diagonal(*stack[:, :, row, 0].T), 5, 0.01, True)
-                error = (
-                    abs(file["p_value"][row, 0] - p) + (file["changed"][:, row, 0] != flags).sum()
-                )
-                harness.require_close(error, 1e-3, "the test")
-        limit = harness.wall_seconds(read, 1)
-        bench.row(
-            f"Change, {DATES} {'gzip' if storage else 'plain'} dual dates, {size} x {size}",
-            seconds,
-            {"h5py only reading them": limit},
-            f"{seconds / limit:.2f} x; {rate:.2f} CPU-seconds a megapixel",
-            "1.5 x; 1",
-            seconds <= 1.5 * limit and rate <= 1,
-        )
+                wrong = (file["changed"][:, row, 0] != flags).sum()
+                harness.require_close(abs(file["p_value"][row, 0] - p) + wrong, 1e-3, "the test")
+
+    def command(device):
+        job = [BINARY, "change", *dates, "--out", bench.out, "--enl", 5, "--device", device]
+        return harness.wall_seconds(lambda: harness.run(*job, "--no-sync"), 3, bench.remove_output)
+
+    what = f"Change, {DATES} {'gzip' if compressed else 'plain'} dual dates, {size} x {size}"
+    limit = harness.wall_seconds(read, 1 if compressed else 3)
+    beside, before = {"h5py only reading them": limit}, children_seconds()
+    seconds = command("cpu")
+    rate = (children_seconds() - before) / 3 / size**2 * 1e6
+    check()
+    outcome = f"{seconds / limit:.2f} x; {rate:.2f} CPU-seconds a megapixel"
+    met = seconds <= 1.5 * limit and rate <= 1
+    bench.row(f"{what}: the command on the CPU", seconds, beside, outcome, "1.5 x; 1", met)
+    if bench.gpu:
+        seconds = command("cuda")
+        check()
+        beside["CUDA's start"] = bench.cuda_start
+        bench.row("The same on the GPU", seconds, beside, f"{seconds / limit:.2f} x")
 
 
 def run(bench):
     rng = np.random.default_rng(1)
     nonlocal_means(bench, rng)
     classes(bench, rng)
-    changes(bench, rng)
+    stack = rng.gamma(5, size=(DATES, 2, 512, 512)).astype("f4")
+    stack[12:, :, ::4] *= 4
+    for compressed in False, True:
+        changes(bench, stack, compressed)
