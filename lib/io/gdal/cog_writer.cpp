@@ -48,7 +48,8 @@ class ThreadSetting {
 };
 
 /// The overviews of a COG come before its pixels, so it cannot be written as the rows arrive. They
-/// go to a raw file first, and GDAL makes the COG of that.
+/// go to a raw file first, and GDAL makes the COG of that. It holds one band after another, since
+/// GDAL 3.6 mixes up interleaved ones when it reads whole rows directly.
 class CogSink final : public Sink {
  public:
   CogSink(const Draft& draft, Layout layout)
@@ -60,14 +61,14 @@ class CogSink final : public Sink {
     const auto delay = StagedPath::delay_abandoning();
     folder_ = fs::absolute(staged_.make_scratch());
     const std::string header = fmt::format(
-        "ENVI\nsamples = {}\nlines = {}\nbands = {}\ndata type = 4\ninterleave = bil\n"
+        "ENVI\nsamples = {}\nlines = {}\nbands = {}\ndata type = 4\ninterleave = bsq\n"
         "byte order = {}\n",
         size_.columns, size_.rows, layout_.datasets.size(),
         std::endian::native == std::endian::big ? 1 : 0);
     const std::unique_ptr<PosixFile> file = create("rows.hdr");
     file->write(0, length_of(header), reinterpret_cast<const std::byte*>(header.data()));
     file->close();
-    rows_ = create("rows.bil");
+    rows_ = create("rows.bsq");
     rows_->reserve(0, bytes_of_bands(layout_));
   }
 
@@ -83,7 +84,7 @@ class CogSink final : public Sink {
       data += size_.columns * decode.stored_size();
       // One infinity, such as a power of 0 in dB, would spoil the overviews and a viewer's stretch.
       for (float& value : row_) value = std::isfinite(value) && value != no_data ? value : NAN;
-      const Index line = row * length_of(layout_.datasets) + block.dataset;
+      const Index line = block.dataset * size_.rows + row;
       rows_->write(line * size_.columns * kValueBytes, size_.columns * kValueBytes,
                    reinterpret_cast<const std::byte*>(row_.data()));
     }
@@ -126,11 +127,11 @@ class CogSink final : public Sink {
   void translate(const fs::path& made) const {
     const std::string doing = "cannot write " + staged_.target().string();
     const Calls calls;
-    // Without the first, each tile would pull whole rows of all bands through GDAL's cache. The
+    // Without the first, each tile would pull whole rows through GDAL's cache. The
     // second saves compressing overviews that are read once.
     const ThreadSetting direct("GDAL_ONE_BIG_READ", "YES");
     const ThreadSetting plain("COG_TMP_COMPRESSION", "NONE");
-    const DatasetHandle rows = open_raster(folder_ / "rows.bil");
+    const DatasetHandle rows = open_raster(folder_ / "rows.bsq");
     const DatasetHandle image(
         GDALCreateCopy(GDALGetDriverByName("VRT"), "", rows.get(), 0, nullptr, nullptr, nullptr));
     calls.require(image != nullptr, Fault::output, doing);
