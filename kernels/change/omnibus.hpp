@@ -168,8 +168,8 @@ class Omnibus {
   Index column_;
   Index pixel_;
   int lanes_;
-  Lanes unit_;    // Brings the pixel's matrices near 1.
-  Lanes weight_;  // Of its statistics, for the looks that it lacks.
+  alignas(kLanes > 1 ? 64 : 4) Lanes unit_;  // Brings the pixel's matrices near 1.
+  Lanes weight_;                             // Of its statistics, for the looks that it lacks.
   Lanes values_[kElements]{};
   Lanes sum_[kElements]{};
   Lanes overall_{};

@@ -53,7 +53,8 @@ struct ClassifyKernel {
   /// 0 for an invalid pixel.
   [[nodiscard]] GPUPROC_HOST_DEVICE int label_of(int seed, int of_nearest) const {
     const int label = centres.count > 0 ? of_nearest : seed % kAnisotropic;
-    return seed == 0 ? 0 : label + (split && seed > kAnisotropic ? 8 : 0);
+    const int step = split ? 8 : 0;
+    return seed == 0 ? 0 : label + (seed > kAnisotropic ? step : 0);
   }
 };
 

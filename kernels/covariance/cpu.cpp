@@ -154,7 +154,11 @@ void store(const StoreKernel& kernel, Range run) {
   for (int e = 0; e < elements; ++e) {
     float* out = kernel.output + kernel.placement.of(e, run.begin);
     const Index stride = kernel.placement.stride[e];
-    for (Index i = 0; i < run.size(); ++i) out[i * stride] = strip.plane[e][i];
+    if (stride == 1) {
+      std::copy_n(strip.plane[e], run.size(), out);
+    } else {
+      for (Index i = 0; i < run.size(); ++i) out[i * stride] = strip.plane[e][i];
+    }
   }
 }
 

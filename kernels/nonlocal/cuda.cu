@@ -51,7 +51,8 @@ __global__ void __launch_bounds__(kWarp* kBlockRows, 2)
       if (down == 0 && right == 0) continue;
       const Pixel<Elements> other = padded.load(first + right);
       const bool comparable = smaller(own.gauge, other.gauge) > 0;
-      const float found = dissimilarity(unit, square, other.m, other.gauge * over_gauge);
+      const float found =
+          dissimilarity(likelihood_root(unit, square, other.m, other.gauge * over_gauge));
       const float term = comparable ? found : 0;
       float sum = term;
       for (int i = 1; i <= reach; ++i) {

@@ -65,16 +65,21 @@ GPUPROC_HOST_DEVICE Pixel<Elements> padded_pixel(const NonLocalKernel& kernel, I
   return {m, volume > 1e-30F ? inverse * powf(volume, -0.5F / kOrderOf<Elements>) : 0};
 }
 
-/// ln(det((A + B) / 2)^2 / (det A det B)), for pixels that can be compared. `unit_a` is A times
+/// det((A + B) / 2) / sqrt(det A det B), for pixels that can be compared. `unit_a` is A times
 /// `square`, the square of its gauge, and `ratio` is B's gauge over A's.
 template <class Elements>
-GPUPROC_HOST_DEVICE float dissimilarity(Elements unit_a, float square, const Elements& b,
-                                        float ratio) {
+GPUPROC_HOST_DEVICE float likelihood_root(Elements unit_a, float square, const Elements& b,
+                                          float ratio) {
   GPUPROC_UNROLLED
   for (int e = 0; e < Elements::kElements; ++e) unit_a.element[e] += b.element[e] * square;
   float root = determinant(unit_a);
   GPUPROC_UNROLLED
   for (int i = 0; i < kOrderOf<Elements>; ++i) root *= ratio / 2;
+  return root;
+}
+
+/// One term of a patch's distance.
+GPUPROC_HOST_DEVICE float dissimilarity(float root) {
 #ifdef __CUDA_ARCH__
   const float term = 2 * __logf(root);
 #else
