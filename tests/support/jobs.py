@@ -39,6 +39,7 @@ JOBS = {
         pulses,
         ["--coherent", 4, "--keep", "map,compressed", "--pfa", 0.01],
     ),
+    "lags": ("lags", pulses, ["--integrate", 3, "--lags", "0:4", "--remove-dc"]),
     "matmul": ("matmul", lambda rng: {"A": noise(rng, 19, 7), "B": noise(rng, 7, 10)}, []),
     "scale": ("scale", lambda rng: {"x%y": rng.standard_normal((3, 5, 7))}, ["--factor", 2.5]),
     "scalar": ("scale", lambda rng: {"x": 1.5}, ["--factor", 2, "--dataset", "/x"]),
