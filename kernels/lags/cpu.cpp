@@ -94,7 +94,7 @@ void run_stage(const Stage& stage, ThreadPool& pool) {
 }
 
 GPUPROC_VECTORISED void solve_lag(const SolveLagsKernel& kernel, Index lag) {
-  lags::solve(kernel, lag, OneThread());
+  lags::solve(kernel, lag, lags::system_of(kernel, lag), OneThread());
 }
 
 }  // namespace

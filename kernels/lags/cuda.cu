@@ -1,56 +1,46 @@
 #include "kernels/common/grid.cuh"
-#include "kernels/lags/products.hpp"
+#include "kernels/lags/right_sides.cuh"
 #include "kernels/lags/solve.hpp"
 
 namespace gpuproc {
 namespace {
 
+using lags::RightSideTiles;
+
+/// Its members are compiled for the host too, but never run there.
 struct Block {
-  static constexpr int rows = 16;
+  static constexpr int rows = 24;
   static constexpr int columns = 32;
+  static constexpr int lanes = 8;
   int row;
   int column;
+
   __host__ __device__ static void sync() {
 #ifdef __CUDA_ARCH__
     __syncthreads();
 #endif
   }
-};
 
-struct RightSideCell {
-  lags::RightSides sides;
-
-  __device__ void operator()(Index row, Index gate) const {
-    const LagGrid& grid = sides.job.grid;
-    const Index lag = row % grid.lag_count;
-    const int later = grid.lags[lag].samples;
-    const bool background = gate == grid.gates;
-    Complex128 sum{};
-    sides.for_each_group(row, [&](const lags::Pattern& pattern, int begin, int end) {
-      const auto add = [&](int from, int to) {
-        for (int time = from; time < to; ++time) {
-          const double weight = pattern.weights[time];
-          const int near = pattern.lit_beyond(time, pattern.edges[gate]);
-          const int far = background ? -1 : pattern.lit_beyond(time, pattern.edges[gate + 1]);
-          if (weight == 0 || near == far) continue;
-          const Complex128* running = lags::running_of(sides.job, lag, begin);
-          Complex128 term{};
-#pragma unroll 4
-          for (int place = begin; place < end; ++place, running += grid.most_lit + 1) {
-            const Complex64* z = sides.samples_of(place) + time;
-            const Complex128 product = lags::in_double(conj(z[0]) * z[later]);
-            term = term + (background ? product : conj(running[near] - running[far]) * product);
-          }
-          sum = sum + term * weight;
-        }
-      };
-      background
-          ? add(pattern.group.first_time, pattern.group.end_time)
-          : pattern.for_each_stretch(gate, pattern.group.first_time, pattern.group.end_time, add);
-    });
-    sides.job.scratch.right_sides[row * (grid.gates + 1) + gate] = sum;
+  __host__ __device__ Complex128 total(Complex128 share) const {
+#ifdef __CUDA_ARCH__
+    const unsigned members = ((1U << lanes) - 1) << (column / lanes * lanes);
+    for (int other = lanes / 2; other > 0; other /= 2) {
+      share = share + Complex128{__shfl_xor_sync(members, share.re, other),
+                                 __shfl_xor_sync(members, share.im, other)};
+    }
+#endif
+    return share;
   }
 };
+
+__global__ void __launch_bounds__(RightSideTiles::kThreads, 5)
+    add_large_groups(const lags::RightSides sides) {
+  __shared__ RightSideTiles::Shared shared;
+  const RightSideTiles tiles(sides, blockIdx.x, shared);
+  sides.for_each_group(blockIdx.x, [&](const lags::Pattern& pattern, int begin, int end) {
+    if (pattern.group.moments >= 0) tiles.add(pattern, begin, end);
+  });
+}
 
 template <class Stage>
 void run_stage(const Stage& stage, cudaStream_t stream) {
@@ -58,23 +48,54 @@ void run_stage(const Stage& stage, cudaStream_t stream) {
 }
 
 void run_stage(const lags::RightSides& sides, cudaStream_t stream) {
-  launch_cells(sides.cells(), block_for(sides.cells().columns), stream, RightSideCell{sides});
+  launch_cells(sides.cells(), block_for(sides.cells().columns), stream, lags::RightSideCell{sides});
+  if (sides.job.batch.groups_with_moments == 0) return;
+  add_large_groups<<<sides.cells().rows, RightSideTiles::kThreads, 0, stream>>>(sides);
 }
 
+/// Each step of a solution waits for the one before, so it gains much from shared memory.
+template <bool InSharedMemory>
 __global__ void __launch_bounds__(Block::rows* Block::columns)
     solve_lags(const SolveLagsKernel kernel) {
-  lags::solve(kernel, blockIdx.x,
-              Block{static_cast<int>(threadIdx.y), static_cast<int>(threadIdx.x)});
+  extern __shared__ Complex128 copy[];
+  const Block block{static_cast<int>(threadIdx.y), static_cast<int>(threadIdx.x)};
+  BandSystem q = lags::system_of(kernel, blockIdx.x);
+  if constexpr (InSharedMemory) {
+    const Index values = BandSystem::values_for(q.size, q.width);
+    for (Index i = block.row * Block::columns + block.column; i < values;
+         i += Block::rows * Block::columns) {
+      copy[i] = q.values[i];
+    }
+    q.values = copy;
+    __syncthreads();
+  }
+  lags::solve(kernel, blockIdx.x, q, block);
 }
 
 }  // namespace
 
 void run_on_cuda(const AddProductsKernel& kernel, CUstream_st* stream) {
-  lags::for_each_stage(kernel, [stream](const auto& stage) { run_stage(stage, stream); });
+  // Enough rows of right sides to fill a GPU. More would only leave each with fewer pulses.
+  constexpr Index kRows = 1024;
+  AddProductsKernel job = kernel;
+  job.batch.slices = std::min<Index>(job.batch.slices, divide_up(kRows, job.grid.lag_count));
+  lags::for_each_stage(job, [stream](const auto& stage) { run_stage(stage, stream); });
 }
 
 void run_on_cuda(const SolveLagsKernel& kernel, CUstream_st* stream) {
-  solve_lags<<<kernel.grid.lag_count, dim3(Block::columns, Block::rows), 0, stream>>>(kernel);
+  int gpu = 0;
+  int room = 0;
+  cudaGetDevice(&gpu);
+  cudaDeviceGetAttribute(&room, cudaDevAttrMaxSharedMemoryPerBlockOptin, gpu);
+  const Index bytes =
+      BandSystem::values_for(kernel.grid.gates, kernel.grid.widest_band) * sizeof(Complex128);
+  const dim3 block(Block::columns, Block::rows);
+  if (bytes > room) {
+    solve_lags<false><<<kernel.grid.lag_count, block, 0, stream>>>(kernel);
+    return;
+  }
+  cudaFuncSetAttribute(solve_lags<true>, cudaFuncAttributeMaxDynamicSharedMemorySize, room);
+  solve_lags<true><<<kernel.grid.lag_count, block, bytes, stream>>>(kernel);
 }
 
 }  // namespace gpuproc

@@ -14,10 +14,15 @@ GPUPROC_HOST_DEVICE bool is_singular(const BandSystem& q, Index i) {
   return q.first_diagonal(i) > 0 && !(inflation > 0.5 && inflation < kMostInflation);
 }
 
+GPUPROC_HOST_DEVICE BandSystem system_of(const SolveLagsKernel& job, Index lag) {
+  return {job.systems + job.grid.lags[lag].offset, job.grid.gates, job.grid.lags[lag].width};
+}
+
+/// `q` is the lag's system, or a copy of it.
 template <class Team>
-GPUPROC_HOST_DEVICE void solve(const SolveLagsKernel& job, Index lag, const Team& team) {
+GPUPROC_HOST_DEVICE void solve(const SolveLagsKernel& job, Index lag, const BandSystem& q,
+                               const Team& team) {
   const LagGrid& grid = job.grid;
-  const BandSystem q{job.systems + grid.lags[lag].offset, grid.gates, grid.lags[lag].width};
   const int rank = team.row * team.columns + team.column;
   const int threads = team.rows * team.columns;
   double largest = 0;

@@ -44,7 +44,10 @@ struct OneThread {
   static constexpr int rows = 1;
   static constexpr int column = 0;
   static constexpr int columns = 1;
+  static constexpr int lanes =
+      1;  ///< The neighbours that share a sum, of which each gets the total.
   static void sync() {}
+  static Complex128 total(Complex128 share) { return share; }
 };
 
 /// An unknown whose pivot has shrunk to this share of its diagonal depends on those before it. It
@@ -89,17 +92,22 @@ GPUPROC_HOST_DEVICE void eliminate(const BandSystem& q, const Team& team) {
 
 /// Row i of the eliminated Q, times column j of what later rows hold by now: the inverse's band
 /// and border, and x.
-GPUPROC_HOST_DEVICE Complex128 row_times_column(const BandSystem& q, Index i, Index j) {
+template <class Team>
+GPUPROC_HOST_DEVICE Complex128 row_times_column(const BandSystem& q, Index i, Index j,
+                                                const Team& team) {
   const Complex128* row = q.row(i);
   const Index band = q.band_of(i);
-  Complex128 sum = row[q.width] * (j < band ? conj(q.border(i + j)) : q.row(q.size)[j]);
-  for (Index k = 1; k < band; ++k) {
+  const int lane = team.column % team.lanes;
+  Complex128 sum{};
+  if (lane == team.lanes - 1)
+    sum = row[q.width] * (j < band ? conj(q.border(i + j)) : q.row(q.size)[j]);
+  for (Index k = 1 + lane; k < band; k += team.lanes) {
     const bool mirrored = j < k;
     const Index place = j >= band ? j : (mirrored ? k - j : j - k);
     const Complex128 entry = q.row(i + (mirrored ? j : k))[place];
     sum = sum + row[k] * (mirrored ? conj(entry) : entry);
   }
-  return sum;
+  return team.total(sum);
 }
 
 /// Leaves x in right_side(), and the variances, which are the diagonal of Q's inverse, in
@@ -122,17 +130,20 @@ GPUPROC_HOST_DEVICE void solve_with_variances(const BandSystem& q, const Team& t
     const Index band = q.band_of(i);
     const auto column = [&](Index n) { return n < band ? n : q.width + n - band; };
     const double inverse = inverse_pivot(q, i);
-    for (Index n = 1 + rank; n < band + 2; n += threads) {
+    for (Index n = 1 + rank / team.lanes; n < band + 2; n += threads / team.lanes) {
       const Complex128 own = n == band + 1 ? q.right_side(i) : Complex128{};
-      entries[n] = (own - row_times_column(q, i, column(n))) * inverse;
-      terms[n] = q.row(i)[column(n)] * conj(entries[n]);
+      const Complex128 entry = (own - row_times_column(q, i, column(n), team)) * inverse;
+      if (rank % team.lanes != 0) continue;
+      entries[n] = entry;
+      terms[n] = q.row(i)[column(n)] * conj(entry);
     }
     team.sync();
     for (Index n = 1 + rank; n < band + 2; n += threads) q.row(i)[column(n)] = entries[n];
-    if (rank == threads - 1) {
-      double sum = 0;
-      for (Index n = 1; n <= band; ++n) sum += terms[n].re;
-      *q.row(i) = {own_variance(q, i, inverse) - inverse * sum, 0};
+    if (rank >= threads - team.lanes) {
+      Complex128 sum{};
+      for (Index n = threads - rank; n <= band; n += team.lanes) sum.re += terms[n].re;
+      sum = team.total(sum);
+      if (rank == threads - 1) *q.row(i) = {own_variance(q, i, inverse) - inverse * sum.re, 0};
     }
     team.sync();
   }

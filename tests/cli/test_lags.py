@@ -252,10 +252,9 @@ def test_errors_over_their_sigmas_have_unit_variance(gpuproc, rng, kind):
 def test_the_simulated_ionosphere_comes_back(gpuproc, shape):
     scene = ["--pulses", 4000, "--code-length", 24, "--sr", 1, "--ranges", "30:220:2", *shape]
     scene += ["--sample-rate", 5e4, "--carrier", 930e6, "--ionosphere", "--drift", 300]
-    gpuproc.run("simulate", "echo", "ion.h5", *scene, "--peak", 90, "--ion-line", 3e3)
-    gpuproc.run(
-        "simulate", "echo", "b.h5", *scene, "--peak", 90, "--ion-line", 3e3, "--chunk-rows", 701
-    )
+    scene += ["--peak", 90, "--ion-line", 3e3]
+    gpuproc.run("simulate", "echo", "ion.h5", *scene)
+    gpuproc.run("simulate", "echo", "b.h5", *scene, "--threads", 1)
     assert_same_output(gpuproc.folder / "b.h5", gpuproc.folder / "ion.h5")
     with h5py.File(gpuproc.folder / "ion.h5") as file:
         power, correlation = file["scatter_power"][()], file["scatter_correlation"][1:]
@@ -368,6 +367,6 @@ def test_pictures_show_the_layer_and_its_drift(gpuproc):
     assert np.median(across) == pytest.approx(0.5 + 2 * 2000 * 930e6 / LIGHT / 5e4, abs=0.02)
     assert np.median(middle_of("range-time", is_yellow)[0]) == pytest.approx(0.27, abs=0.05)
     assert (gpuproc.folder / "p.png").read_bytes() == (gpuproc.folder / "natural.png").read_bytes()
-    up, across = middle_of("profile", lambda r, g, b: (r == 184) & (b == 237), "--period", 1)
+    up, across = middle_of("profile", lambda r, g, b: (r == 184) & (b == 238), "--period", 1)
     assert np.median(up[across > 0.85]) == pytest.approx(0.27, abs=0.05)
     assert "--period 3" in gpuproc.run("plot", out.path, "q.png", "--period", 3, code=2).stderr

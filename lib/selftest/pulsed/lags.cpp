@@ -141,6 +141,8 @@ Checks lag_checks() {
       {"one gate", {30, 2, {9}, {3, 4}, {1, 2}}},
       {"banded", {105, 7, {61}, evenly(8, 1, 37), {0, 5}}},
       {"a wide band", {13, 41, {150}, evenly(41, 1, 45), {1, 3}}},
+      {"many pulses and gates", {70, 19, {190}, evenly(20, 1, 140), {2, 4}}},
+      {"past shared memory", {9, 120, {400}, evenly(121, 1, 130), {1, 2}}},
       {"decoded", {21, 7, {61, 70}, evenly(8, 2, 13), {1, 7}, true}},
       {"uneven gates in little memory",
        {110, 5, {50}, {5, 6, 8, 13, 14, 30, 33, 36}, {1, 4}, false, 64 * kKiB}},

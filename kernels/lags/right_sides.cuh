@@ -1,0 +1,192 @@
+#pragma once
+
+#include "kernels/lags/products.hpp"
+
+namespace gpuproc::lags {
+
+/// Sets the right sides to the share of the small groups, which have no moments.
+struct RightSideCell {
+  RightSides sides;
+
+  __device__ void operator()(Index row, Index gate) const {
+    const LagGrid& grid = sides.job.grid;
+    const Index lag = row % grid.lag_count;
+    const int later = grid.lags[lag].samples;
+    const bool background = gate == grid.gates;
+    Complex128 sum{};
+    sides.for_each_group(row, [&](const Pattern& pattern, int begin, int end) {
+      if (pattern.group.moments >= 0) return;
+      const auto add = [&](int from, int to) {
+        for (int time = from; time < to; ++time) {
+          const double weight = pattern.weights[time];
+          const int near = pattern.lit_beyond(time, pattern.edges[gate]);
+          const int far = background ? -1 : pattern.lit_beyond(time, pattern.edges[gate + 1]);
+          if (weight == 0 || near == far) continue;
+          const Complex128* running = running_of(sides.job, lag, begin);
+          Complex128 term{};
+#pragma unroll 4
+          for (int place = begin; place < end; ++place, running += grid.most_lit + 1) {
+            const Complex64* z = sides.samples_of(place) + time;
+            const Complex128 product = in_double(conj(z[0]) * z[later]);
+            term = term + (background ? product : conj(running[near] - running[far]) * product);
+          }
+          sum = sum + term * weight;
+        }
+      };
+      background
+          ? add(pattern.group.first_time, pattern.group.end_time)
+          : pattern.for_each_stretch(gate, pattern.group.first_time, pattern.group.end_time, add);
+    });
+    sides.job.scratch.right_sides[row * (grid.gates + 1) + gate] = sum;
+  }
+};
+
+/// Adds the large groups. For them, the sum over pulses of conj(code product) * (sample product) is
+/// a product of matrices, whose entry for a lit time and a time belongs to the gate of their
+/// difference. A block takes one row of the right sides, a tile of that product at a time.
+class RightSideTiles {
+ public:
+  static constexpr int kThreads = 128;
+  static constexpr int kTimes = 64;
+  static constexpr int kLit = 16;
+  static constexpr int kPulses = 16;
+
+  struct Shared {
+    Complex128 products[kPulses][kTimes];  ///< And then the tile, (kLit, kTimes).
+    Complex128 codes[kPulses][kLit];
+    int lit_times[kLit];
+  };
+  static_assert(kLit == kPulses);
+
+  __device__ RightSideTiles(const RightSides& sides, Index row, Shared& shared)
+      : sides_(sides),
+        lag_(row % sides.job.grid.lag_count),
+        sums_(sides.job.scratch.right_sides + row * (sides.job.grid.gates + 1)),
+        shared_(shared) {}
+
+  __device__ void add(const Pattern& pattern, int begin, int end) const {
+    // The background is like one more lit time, whose code product is 1.
+    const int lit = pattern.lit_before[pattern.sent_times];
+    for (int first_lit = 0; first_lit <= lit; first_lit += kLit) {
+      __syncthreads();
+      if (threadIdx.x < kLit)
+        shared_.lit_times[threadIdx.x] = time_of(pattern, first_lit + threadIdx.x);
+      __syncthreads();
+      int from = pattern.group.first_time;
+      int to = pattern.group.end_time;
+      if (first_lit + kLit <= lit) {
+        from = max(from, shared_.lit_times[0] + pattern.edges[0]);
+        to = min(to, shared_.lit_times[kLit - 1] + pattern.edges[sides_.job.grid.gates]);
+      }
+      for (int time = from; time < to; time += kTimes) {
+        const Tile tile{time, min(kTimes, to - time), first_lit, lit - first_lit};
+        const bool counts = threadIdx.x < tile.times && pattern.weights[time + threadIdx.x] != 0;
+        if (__syncthreads_or(counts) == 0) continue;
+        multiply(pattern, tile, begin, end);
+        add_to_gates(pattern, tile);
+      }
+    }
+  }
+
+ private:
+  struct Tile {
+    int first_time;
+    int times;
+    int first_lit;
+    int lit_left;
+  };
+
+  __device__ static int time_of(const Pattern& pattern, int lit) {
+    int time = 0;
+    for (int high = pattern.sent_times; time < high;) {
+      const int middle = (time + high) / 2;
+      pattern.lit_before[middle + 1] > lit ? high = middle : time = middle + 1;
+    }
+    return time;
+  }
+
+  __device__ void stage(const Pattern& pattern, const Tile& tile, int first, int end) const {
+    const int later = sides_.job.grid.lags[lag_].samples;
+    const int time = threadIdx.x % kTimes;
+    const bool counts = time < tile.times && pattern.weights[tile.first_time + time] != 0;
+#pragma unroll
+    for (int i = 0; i < kPulses * kTimes / kThreads; ++i) {
+      const int pulse = threadIdx.x / kTimes + i * (kThreads / kTimes);
+      const Complex64* z =
+          sides_.samples_of(min(first + pulse, end - 1)) + tile.first_time + (counts ? time : 0);
+      const Complex64 product = conj(z[0]) * z[later];
+      shared_.products[pulse][time] =
+          in_double(counts && first + pulse < end ? product : Complex64{});
+    }
+#pragma unroll
+    for (int i = 0; i < kPulses * kLit / kThreads; ++i) {
+      const int pulse = threadIdx.x / kLit + i * (kThreads / kLit);
+      const int lit = threadIdx.x % kLit;
+      const Complex128* running =
+          running_of(sides_.job, lag_, min(first + pulse, end - 1)) + tile.first_lit + lit;
+      shared_.codes[pulse][lit] =
+          lit < tile.lit_left ? conj(running[1] - running[0]) : Complex128{1, 0};
+    }
+  }
+
+  __device__ void multiply(const Pattern& pattern, const Tile& tile, int begin, int end) const {
+    constexpr int kAcross = 16;
+    constexpr int kOwnTimes = kTimes / kAcross;
+    constexpr int kOwnLit = kLit * kAcross / kThreads;
+    const int time = threadIdx.x % kAcross;
+    const int lit = threadIdx.x / kAcross * kOwnLit;
+    Complex128 sums[kOwnLit][kOwnTimes] = {};
+    for (int first = begin; first < end; first += kPulses) {
+      stage(pattern, tile, first, end);
+      __syncthreads();
+#pragma unroll 4
+      for (int pulse = 0; pulse < (lit <= tile.lit_left ? kPulses : 0); ++pulse) {
+#pragma unroll
+        for (int i = 0; i < kOwnLit * kOwnTimes; ++i) {
+          const Complex128 a = shared_.codes[pulse][lit + i / kOwnTimes];
+          const Complex128 b = shared_.products[pulse][time + i % kOwnTimes * kAcross];
+          Complex128& sum = sums[i / kOwnTimes][i % kOwnTimes];
+          sum = {sum.re + a.re * b.re - a.im * b.im, sum.im + a.re * b.im + a.im * b.re};
+        }
+      }
+      __syncthreads();
+    }
+#pragma unroll
+    for (int i = 0; i < kOwnLit * kOwnTimes; ++i) {
+      const int own = time + i % kOwnTimes * kAcross;
+      const double weight = own < tile.times ? pattern.weights[tile.first_time + own] : 0;
+      shared_.products[lit + i / kOwnTimes][own] = sums[i / kOwnTimes][i % kOwnTimes] * weight;
+    }
+    __syncthreads();
+  }
+
+  __device__ void add_to_gates(const Pattern& pattern, const Tile& tile) const {
+    const int gates = sides_.job.grid.gates;
+    const int lit = min(tile.lit_left, kLit);
+    for (int gate = threadIdx.x; gate < gates && lit > 0; gate += kThreads) {
+      const int near = pattern.edges[gate] - tile.first_time;
+      const int far = pattern.edges[gate + 1] - tile.first_time;
+      if (near + shared_.lit_times[0] >= tile.times || far + shared_.lit_times[lit - 1] <= 0)
+        continue;
+      Complex128 sum = sums_[gate];
+      for (int i = 0; i < lit; ++i) {
+        const int to = min(tile.times, far + shared_.lit_times[i]);
+        for (int time = max(0, near + shared_.lit_times[i]); time < to; ++time) {
+          sum = sum + shared_.products[i][time];
+        }
+      }
+      sums_[gate] = sum;
+    }
+    if (threadIdx.x != kThreads - 1 || lit == kLit) return;
+    Complex128 sum = sums_[gates];
+    for (int time = 0; time < kTimes; ++time) sum = sum + shared_.products[lit][time];
+    sums_[gates] = sum;
+  }
+
+  const RightSides& sides_;
+  Index lag_;
+  Complex128* sums_;
+  Shared& shared_;
+};
+
+}  // namespace gpuproc::lags
