@@ -31,7 +31,7 @@ struct Cube {
   static constexpr int kTwiddleRow = R + R % 2;  // Even, for 16-byte loads.
   static constexpr int kTwiddles = M * kTwiddleRow + kPencils;
 
-  /// DatasetInfo `index` of the table is exp(-2 pi i exponent / kLength).
+  /// Entry `index` of the table is exp(-2 pi i exponent / kLength).
   GPUPROC_FUSED static int twiddle_exponent(int index) {
     if (index >= M * kTwiddleRow) return index - M * kTwiddleRow;
     return R * (index / kTwiddleRow) * (index % kTwiddleRow);
@@ -51,22 +51,10 @@ struct Cube {
   GPUPROC_FUSED static void first_pass(Complex64 (&x)[R], int t, const Complex64* twiddles,
                                        Pencil pencil) {
     dft(x);
-    // The root's powers, by w^(k+4) = 2 cos(4 arg w) w^k - w^(k-4). That is half the work of a
-    // product, and in steps of four the chains stay too short for its error to grow.
-    Complex64 powers[R];
-    powers[0] = {1, 0};
-    powers[1] = twiddles[M * kTwiddleRow + t];
-    powers[2] = powers[1] * powers[1];
-    powers[3] = powers[2] * powers[1];
-    powers[4] = powers[2] * powers[2];
-    const float twice_cosine = 2 * powers[4].re;
-    pencil.first[0] = x[0];
+    const Complex64 root = twiddles[M * kTwiddleRow + t];
+    twiddle(x, root, (root * root) * (root * root));
     GPUPROC_UNROLL
-    for (int k = 1; k < R; ++k) {
-      if (k > 4)
-        powers[k] = powers[k - 4] * twice_cosine - (k < 8 ? conj(powers[8 - k]) : powers[k - 8]);
-      pencil.first[k * pencil.stride] = x[k] * powers[k];
-    }
+    for (int k = 0; k < R; ++k) pencil.first[k * pencil.stride] = x[k];
   }
 
   /// Where pencil u of the middle pass starts. Sixteen neighbours along either edge have distinct

@@ -53,7 +53,8 @@ class Scene:
         return np.exp(2j * np.pi * turns).astype(np.complex64)
 
     def check_map(self, power, pulses, who):
-        some = self.echo[:pulses], self.tx[:pulses], self.sample * self.step
+        rows = np.arange(pulses) % DISTINCT
+        some = self.echo[rows], self.tx[rows], self.sample * self.step
         require_close(relative_error(power, power_map(*some, self.factor)), 1e-5, who)
 
     def check_peaks(self, power, pulse, accelerations, who):

@@ -1,3 +1,5 @@
+#include <cstdlib>
+
 #include "core/text.hpp"
 #include "device/cpu/host.hpp"
 #include "device/cuda/probe.hpp"
@@ -9,6 +11,15 @@ namespace {
 
 /// The current device is per thread, and any of the pipeline's threads may be the caller.
 void select(int gpu) { check(cudaSetDevice(gpu), "selecting the GPU"); }
+
+/// Lets a large GPU run the kernels that a smaller one would.
+Index shared_memory_limit() {
+  const char* text =
+      std::getenv("GPUPROC_SHARED_MEMORY");  // NOLINT(concurrency-mt-unsafe): nothing sets it.
+  if (text == nullptr || *text == 0) return kHuge;
+  if (const std::optional<Index> bytes = parse_size(text)) return *bytes;
+  throw UsageError("GPUPROC_SHARED_MEMORY is '{}', but should be a size such as 99K", text);
+}
 
 class CudaEvent final : public Event {
  public:
@@ -101,7 +112,7 @@ class CudaDevice final : public Device {
   [[nodiscard]] Backend backend() const override { return Backend::cuda; }
   [[nodiscard]] bool shares_host_memory() const override { return false; }
   [[nodiscard]] Index shared_memory_per_block() const override {
-    return attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin);
+    return std::min<Index>(attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin), shared_limit_);
   }
   [[nodiscard]] int processors() const override {
     return attribute(cudaDevAttrMultiProcessorCount);
@@ -152,6 +163,7 @@ class CudaDevice final : public Device {
   }
 
   int gpu_;
+  Index shared_limit_ = shared_memory_limit();
 };
 
 }  // namespace

@@ -13,6 +13,7 @@ namespace gpuproc {
 namespace {
 
 constexpr double kTolerance = 1e-5;
+constexpr double kToleranceBesideLine = 1e-2;
 constexpr double kTurn = 2 * std::numbers::pi;
 constexpr double kSampleRate = 1e5;
 constexpr double kWavelength = 0.25;
@@ -30,7 +31,9 @@ struct Case {
   bool no_fused = false;
   bool with_gap = false;  ///< Pulse 1 then has a NaN.
   RunOptions run;
-  Index blanked = 0;  ///< The receiver opens at this sample.
+  Index blanked = 0;       ///< The receiver opens at this sample.
+  bool compiled = false;   ///< A GPU compiles kernels for it, small though it is.
+  bool with_line = false;  ///< The first gate has one, 60 dB over the noise; every bin is checked.
 };
 
 /// Random pulses.
@@ -47,6 +50,22 @@ struct Scene {
       delays.push_back(static_cast<double>(of.gate_step > 0 ? 3 + i * of.gate_step : random));
     }
     if (of.with_gap) echo[samples + static_cast<Index>(delays.back())].im = std::nanf("");
+    if (of.with_line) add_line();
+  }
+
+  /// It lies on a bin, and the code's magnitude is even, so that no sidelobe hides the noise.
+  void add_line() {
+    const Index bin = sizes.nfft / 3;
+    const auto length = static_cast<double>(sizes.length);
+    for (Index i = 0; i < length_of(tx); ++i) {
+      tx[i] = tx[i] * (1 / std::sqrt(power(tx[i])));
+      const Index j = i % sizes.length;
+      const Exact line =
+          std::polar(1e3 / std::sqrt(length), kTurn * static_cast<double>(bin * j) / length);
+      Complex64& sample = echo[i / sizes.length * samples + static_cast<Index>(delays[0]) + j];
+      sample = sample +
+               tx[i] * Complex64{static_cast<float>(line.real()), static_cast<float>(line.imag())};
+    }
   }
 
   [[nodiscard]] PulseTrain train() const {
@@ -138,13 +157,16 @@ class ExactPower {
 
 double spectrum_error(const Case& sizes, Device& device) {
   const Scene scene(sizes);
-  const auto computation = make_spectrum(scene.train(), {.integrate = sizes.period,
-                                                         .decimation = sizes.decimation,
-                                                         .nfft = sizes.nfft,
-                                                         .no_fused = sizes.no_fused});
+  const auto computation =
+      make_spectrum(scene.train(), {.integrate = sizes.period,
+                                    .decimation = sizes.decimation,
+                                    .nfft = sizes.nfft,
+                                    .no_fused = sizes.no_fused,
+                                    .compile_from = sizes.compiled ? 0 : kHuge});
   const auto output = run_guarded(*computation, device, sizes.run);
   const ExactPower power_of(sizes.nfft);
   RelativeError error;
+  double worst_bin = 0;
   for (Index row = 0; row < scene.rows(); ++row) {
     const std::vector<Index> valid = scene.valid_pulses(row);
     if (output->values<Index>("pulses")[row / sizes.gates] != length_of(valid)) return 1;
@@ -158,9 +180,13 @@ double spectrum_error(const Case& sizes, Device& device) {
       }
     }
     const float* actual = output->values<float>("power").data() + row * sizes.nfft;
-    for (const double sum : sums) error.add(*actual++, sum / static_cast<double>(valid.size()));
+    for (const double sum : sums) {
+      const double mean = sum / static_cast<double>(valid.size());
+      worst_bin = std::max(worst_bin, std::abs(*actual / mean - 1));
+      error.add(*actual++, mean);
+    }
   }
-  return error.value();
+  return sizes.with_line ? std::max(error.value(), worst_bin) : error.value();
 }
 
 /// Near ties may go either way, so the cell that was reported must have the largest power.
@@ -225,9 +251,45 @@ std::vector<Index> fused_lengths() {
   return lengths;
 }
 
+/// A length for each kind of compiled kernel, which docs/fused-kernels.md lists. On a CPU, the
+/// smooth ones take its four steps.
+std::vector<Case> any_length_cases() {
+  std::vector<Case> cases{
+      {.pulses = 131,
+       .period = 131,
+       .gates = 21,
+       .length = 77,
+       .nfft = 90,
+       .gate_step = 2,
+       .blanked = 50},
+      {.pulses = 35, .period = 35, .gates = 9, .length = 199, .decimation = 3, .nfft = 263},
+      {.pulses = 3,
+       .period = 2,
+       .gates = 5,
+       .length = 2001,
+       .nfft = 2430,
+       .with_gap = true,
+       .run = {.chunking = {.rows = 3}}}};
+  for (const Index nfft : {4 * 263, 30 * 61, 6000, 25000, 64 * 263, 64800}) {
+    const Index pulses = nfft < 10000 ? 3 : 1;
+    cases.push_back(
+        {.pulses = pulses, .period = pulses, .gates = pulses + 1, .length = nfft, .nfft = nfft});
+    cases.push_back({.pulses = 4, .period = 4, .length = nfft, .nfft = nfft, .with_line = true});
+  }
+  for (Case& sizes : cases) sizes.compiled = true;
+  cases.push_back({.pulses = 4,
+                   .period = 4,
+                   .length = 4 * 263,
+                   .nfft = 4 * 263,
+                   .no_fused = true,
+                   .with_line = true});
+  return cases;
+}
+
 Checks checks_of(const char* command, double (*error)(const Case&, Device&),
-                 std::vector<Case> awkward, const std::function<Case(Index)>& of_length) {
-  std::vector<Case> cases = awkward;
+                 std::vector<Case> cases, std::vector<Case> awkward,
+                 const std::function<Case(Index)>& of_length) {
+  cases.insert(cases.begin(), awkward.begin(), awkward.end());
   for (Case& sizes : awkward) {
     sizes.no_fused = true;
     if (fused_length(sizes.nfft, kMiB)) cases.push_back(sizes);
@@ -236,10 +298,12 @@ Checks checks_of(const char* command, double (*error)(const Case&, Device&),
   Checks checks;
   for (const Case& sizes : cases) {
     checks.push_back(
-        {fmt::format("{} {}x{}x{}, decimate {}, nfft {}{}{}", command, sizes.pulses, sizes.gates,
+        {fmt::format("{} {}x{}x{}, decimate {}, nfft {}{}{}{}", command, sizes.pulses, sizes.gates,
                      sizes.length, sizes.decimation, sizes.nfft,
-                     sizes.no_fused ? ", not fused" : "", sizes.blanked > 0 ? ", blanked" : ""),
-         kTolerance, [sizes, error](Device& device) { return error(sizes, device); }});
+                     sizes.no_fused ? ", not fused" : "", sizes.blanked > 0 ? ", blanked" : "",
+                     sizes.with_line ? ", beside a line" : ""),
+         sizes.with_line ? kToleranceBesideLine : kTolerance,
+         [sizes, error](Device& device) { return error(sizes, device); }});
   }
   return checks;
 }
@@ -251,7 +315,7 @@ const RunOptions kLittleMemory{.max_memory = 96 * kKiB};
 
 Checks spectrum_checks() {
   return checks_of(
-      "spectrum", spectrum_error,
+      "spectrum", spectrum_error, any_length_cases(),
       {{},
        {.pulses = 3, .period = 1, .gates = 3, .length = 37, .nfft = 37, .with_gap = true},
        {.pulses = 7,
@@ -323,7 +387,7 @@ Checks spectrum_checks() {
 }
 
 Checks search_checks() {
-  return checks_of("search", search_error,
+  return checks_of("search", search_error, {},
                    {{},
                     {.pulses = 2,
                      .period = 1,

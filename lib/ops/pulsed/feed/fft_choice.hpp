@@ -24,6 +24,7 @@ class FftChoice {
             Packing& resident);
 
   [[nodiscard]] FftPath path() const { return fft_.path; }
+  [[nodiscard]] int workers() const { return fft_.workers; }
   /// Gets the library's plan for a job of so many `transforms`. Footprints need none.
   void plan(Device& device, Index transforms);
   [[nodiscard]] Fft in(std::byte* resident) const;

@@ -1,14 +1,13 @@
 #include "ops/pulsed/spectrum/spectrum.hpp"
 
-#include <atomic>
 #include <cmath>
+#include <mutex>
 
 #include "core/error.hpp"
-#include "kernels/fused/fused.hpp"
 #include "kernels/spectrum/kernel.hpp"
 #include "ops/launch.hpp"
-#include "ops/pulsed/feed/fft_choice.hpp"
 #include "ops/pulsed/feed/pulse_feed.hpp"
+#include "ops/pulsed/spectrum/power_sums.hpp"
 
 namespace gpuproc {
 namespace {
@@ -74,8 +73,10 @@ class Spectrum final : public Computation {
 
   [[nodiscard]] StepReader start(Tiling tiling, Device& device) const override {
     Resident resident(*this, tiling, device);
-    resident.fft.plan(device, capped_product(depth(), periods_.gates()));
-    path_ = resident.fft.path();
+    resident.power.prepare(device, transforms());
+    const std::scoped_lock lock(summary_mutex_);
+    path_ = resident.power.path();
+    method_ = resident.power.method();
     return [this, resident, feed = PulseFeed(periods_, recipe_, tiling.depth, {}, device.pool())](
                Range rows, Index index, std::byte* input) mutable {
       FedStep fed = feed.read(rows, index, input);
@@ -95,7 +96,8 @@ class Spectrum final : public Computation {
   }
 
   [[nodiscard]] Attributes summary() const override {
-    return {{"path", to_string(path_)}, {"nfft", kept_.nfft}};
+    const std::scoped_lock lock(summary_mutex_);
+    return {{"path", to_string(path_)}, {"method", method_}, {"nfft", kept_.nfft}};
   }
 
  private:
@@ -114,23 +116,25 @@ class Spectrum final : public Computation {
   struct Resident {
     Resident(const Spectrum& job, Tiling tiling, const Device& device)
         : gates(job.periods_.most_gates(tiling.rows)),
-          pulses(std::min(tiling.depth, job.periods_.length())),
-          fft(job.kept_.nfft, !job.options_.no_fused, capped_product(gates, pulses), gates, device,
-              packing),
+          power({.nfft = job.kept_.nfft,
+                 .code_length = job.periods_.train().code_length,
+                 .decimation = job.options_.decimation,
+                 .gates = gates,
+                 .pulses = std::min(tiling.depth, job.periods_.length()),
+                 .allow_fused = !job.options_.no_fused,
+                 .allow_compiling =
+                     capped_product(job.transforms(), job.kept_.nfft) >= job.options_.compile_from},
+                device, packing),
           sums(packing.add<double>(gates * job.kept_.nfft)) {
       PulseFeed::reserve_for_cleaning(job.periods_, tiling, packing);
-      if (fft.path() != FftPath::fused) return;
-      const Index length = job.periods_.train().code_length;
-      fused_scratch = packing.add<Complex64>(
-          fused_spectrum_scratch(pulses, gates, length, std::min(job.options_.decimation, length)));
     }
     Packing packing;
     Index gates;
-    Index pulses;
-    FftChoice fft;
+    PowerSums power;
     Field<double> sums;
-    Field<Complex64> fused_scratch;
   };
+
+  [[nodiscard]] Index transforms() const { return capped_product(depth(), periods_.gates()); }
 
   [[nodiscard]] Periods::RowBytes row_bytes() const {
     return {.running = kept_.nfft * size_of(ElementType::float64),
@@ -172,11 +176,7 @@ class Spectrum final : public Computation {
                const StepMemory& memory, Stream& stream) const {
     double* sums = resident.sums.in(memory.resident);
     if (part.pulses > 0) {
-      launch(stream, SumPowerKernel{.batch = part.batch(memory.input),
-                                    .fft = resident.fft.in(memory.resident),
-                                    .fused_scratch = resident.fused_scratch.in(memory.resident),
-                                    .sums = sums,
-                                    .first = part.first});
+      resident.power.add(part.batch(memory.input), sums, part.first, memory.resident, stream);
     }
     if (!part.last) return;
     const OutputFields output(*this, rows);
@@ -197,7 +197,9 @@ class Spectrum final : public Computation {
   SpectrumOptions options_;
   CodeRecipe recipe_;
   KeptBins kept_{};
-  mutable std::atomic<FftPath> path_{FftPath::fftw};
+  mutable std::mutex summary_mutex_;
+  mutable FftPath path_ = FftPath::fftw;
+  mutable std::string method_ = "library";
 };
 
 }  // namespace

@@ -28,6 +28,8 @@ struct SpectrumOptions {
   bool snr = false;
   bool no_conjugate = false;
   bool no_fused = false;
+  /// The points that a job must transform for a GPU to compile kernels for it.
+  Index compile_from = Index{1} << 24;
 
   void declare(OptionTable& table);
 };

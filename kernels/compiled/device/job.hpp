@@ -1,0 +1,108 @@
+#pragma once
+
+#include "kernels/compiled/device/plan.hpp"
+
+namespace gpuproc::compiled {
+
+using fused::Constant;
+
+/// Two values that one instruction loads, such as a twiddle root and its fourth power.
+struct alignas(16) Pair {
+  Complex64 first;
+  Complex64 second;
+};
+
+struct Tables {
+  const Pair* roots;
+  /// For the last pass: the chirp's spectrum (ways, radix, pencils), or the matrix (shares,
+  /// radix / 2, matrix_bins).
+  const Complex64* last_pass;
+  const Complex64* factors;  ///< (codes_per_pulse, samples): what each code is multiplied by.
+};
+
+enum class Stage { codes, split, rows, join };
+
+/// What every kernel gets. The products are as in PulseBatch, without decimation.
+struct Job {
+  const Complex64* samples;
+  Offset sample_stride;
+  const Offset* gate_offsets;  ///< If null, the gates' samples lie end to end.
+  const Complex64* codes;
+  Offset code_stride;
+  const float* weights;
+  Offset weight_stride;
+  int gates;
+  int pulses;
+  Tables tables;
+  Complex64* scratch;  ///< (pulses, gates, ways, scratch_stride); or the codes, as they are made.
+  double* sums;        ///< (gates, bins)
+
+  [[nodiscard]] GPUPROC_FUSED Offset start_of(int gate, int length) const {
+    return gate_offsets != nullptr ? gate_offsets[gate] : Offset{gate} * length;
+  }
+  [[nodiscard]] GPUPROC_FUSED float weight(int pulse, int gate) const {
+    return weights != nullptr ? weights[pulse * weight_stride + gate] : 1;
+  }
+};
+
+#ifdef __CUDA_ARCH__
+/// Of memory that no thread writes meanwhile.
+GPUPROC_FUSED Complex64 load(const Complex64* address) {
+  const float2 value = __ldg(reinterpret_cast<const float2*>(address));
+  return {value.x, value.y};
+}
+
+/// Volatile, or the compiler would keep every twiddle in a register from pulse to pulse.
+GPUPROC_FUSED Pair load(const Pair* address) {
+  Pair pair;
+  asm volatile("ld.global.nc.v4.f32 {%0, %1, %2, %3}, [%4];"
+               : "=f"(pair.first.re), "=f"(pair.first.im), "=f"(pair.second.re),
+                 "=f"(pair.second.im)
+               : "l"(address));
+  return pair;
+}
+
+GPUPROC_FUSED void prefetch(const Complex64* address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
+GPUPROC_FUSED void add_to(double* sum, float value) { atomicAdd(sum, value); }
+/// What is computed from this stays where it is written, and takes no registers before.
+GPUPROC_FUSED int only_now(int value) {
+  asm volatile("" : "+r"(value));
+  return value;
+}
+
+#define GPUPROC_KEEP_LOOP _Pragma("unroll 1")
+#else
+template <class Value>
+Value load(const Value* address) {
+  return *address;
+}
+inline void prefetch(const Complex64* /*address*/) {}
+inline void add_to(double* sum, float value) { *sum += value; }
+inline int only_now(int value) { return value; }
+#define GPUPROC_KEEP_LOOP
+#endif
+
+/// x[i] is the sum of the products number place + Span * (i + Radix * fold), for all folds. Both
+/// pointers are at `place`, which is below Span.
+template <int Samples, int Span, int Radix>
+GPUPROC_FUSED void load_products(const Complex64* samples, const Complex64* code, int place,
+                                 Complex64 (&x)[Radix]) {
+  GPUPROC_UNROLL
+  for (int i = 0; i < Radix; ++i) {
+    x[i] = {0, 0};
+    GPUPROC_UNROLL
+    for (int j = i * Span; j < Samples; j += Radix * Span) {
+      if (j + Span > Samples && j + place >= Samples) continue;
+      const Complex64 a = load(samples + j);
+      const Complex64 b = load(code + j);
+      x[i] = j == i * Span ? a * b
+                           : Complex64{x[i].re + a.re * b.re - a.im * b.im,
+                                       x[i].im + a.re * b.im + a.im * b.re};
+    }
+  }
+}
+
+}  // namespace gpuproc::compiled

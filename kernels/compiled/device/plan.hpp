@@ -1,0 +1,148 @@
+#pragma once
+
+#include "kernels/fused/butterfly.hpp"
+
+/// Spectrum kernels for any length, which NVRTC compiles for one Plan when a job needs them. The
+/// files in this folder therefore use no standard library. Tests run them on the host.
+namespace gpuproc::compiled {
+
+using Offset = decltype(static_cast<char*>(nullptr) - static_cast<char*>(nullptr));
+
+constexpr int kMostPasses = 4;
+/// Longer DFTs do not fit in registers. A prime beyond this is a product with a matrix.
+constexpr int kLongestButterfly = 32;
+/// The columns and the gates of a block that splits transforms.
+constexpr int kColumnsPerBlock = 32;
+constexpr int kGatesPerBlock = 4;
+constexpr int kColumnThreads = kColumnsPerBlock * kGatesPerBlock;
+
+GPUPROC_FUSED constexpr int parts(int count, int size) { return (count + size - 1) / size; }
+
+/// The values that one DFT of a pass takes.
+struct Pencil {
+  int row;
+  int cell;   ///< Of its first value, in the block's shared memory.
+  int inner;  ///< Its place in the part of the row that the passes before have left to transform.
+  int bin;    ///< What those passes have found of its frequencies.
+};
+
+/// A pencil's number has a digit for each other pass, and then its row.
+struct PencilOrder {
+  struct Digit {
+    int radix = 1;
+    int cells = 0;  ///< What a unit of the digit adds to the Pencil, as do the rest.
+    int inner = 0;
+    int bins = 0;
+  };
+  int pencils;  ///< In a row.
+  int row_stride;
+  Digit digits[kMostPasses - 1] = {};
+
+  [[nodiscard]] GPUPROC_FUSED Pencil operator[](unsigned number) const {
+    const auto row = static_cast<int>(number / pencils);
+    Pencil pencil{row, row * row_stride, 0, 0};
+    number %= pencils;
+    GPUPROC_UNROLL
+    for (int i = 0; i < kMostPasses - 1; ++i) {
+      const auto value = static_cast<int>(number % digits[i].radix);
+      number /= digits[i].radix;
+      pencil.cell += value * digits[i].cells;
+      pencil.inner += value * digits[i].inner;
+      pencil.bin += value * digits[i].bins;
+    }
+    return pencil;
+  }
+};
+
+/// A transform is cut into `ways` rows, of which row r yields the frequencies r + ways * k. A block
+/// transforms some rows in place in shared memory, in passes that decimate in frequency.
+struct Plan {
+  int bins = 0;
+  int samples = 0;  ///< The products; zeros follow them.
+  /// The transform is Bluestein's convolution with a chirp, whose length is free to be smooth.
+  bool chirp = false;
+  int ways = 1;
+  /// A kernel of its own makes the rows, in scratch memory. Otherwise each reads all products.
+  bool split = false;
+  int length = 0;  ///< Of a row.
+  int passes = 0;
+  int radix[kMostPasses] = {};
+
+  int rows = 1;  ///< In a block.
+  int threads = 0;
+  int blocks = 1;  ///< On a multiprocessor.
+
+  // These are chosen so that neighbouring threads use different banks of shared memory.
+  int stride[kMostPasses] = {};
+  int row_stride = 0;
+  bool by_frequency[kMostPasses] = {};  ///< The pencils' order; otherwise it is that of the cells.
+
+  [[nodiscard]] GPUPROC_FUSED constexpr int last() const { return passes - 1; }
+  [[nodiscard]] GPUPROC_FUSED constexpr int pencils(int pass) const { return length / radix[pass]; }
+
+  /// The samples between two values of a pencil, which is also its number of twiddle roots.
+  [[nodiscard]] GPUPROC_FUSED constexpr int span(int pass) const {
+    int left = length;
+    for (int before = 0; before <= pass; ++before) left /= radix[before];
+    return left;
+  }
+
+  /// Where a pass's roots start in their table. Those that split follow the last pass's.
+  [[nodiscard]] GPUPROC_FUSED constexpr int first_root(int pass) const {
+    return pass == 0 ? 0 : first_root(pass - 1) + span(pass - 1);
+  }
+
+  [[nodiscard]] GPUPROC_FUSED constexpr PencilOrder order(int pass) const {
+    PencilOrder made{.pencils = pencils(pass), .row_stride = row_stride};
+    PencilOrder::Digit* digit = made.digits;
+    for (int i = 0; i < passes; ++i) {
+      const int other = by_frequency[pass] ? i : last() - i;
+      if (other == pass) continue;
+      *digit++ = {.radix = radix[other],
+                  .cells = stride[other],
+                  .inner = other > pass ? span(other) : 0,
+                  .bins = other < pass ? pencils(other) / span(other) : 0};
+    }
+    return made;
+  }
+
+  /// Where the last pass is a product with a matrix, this many threads share a pencil, and each
+  /// finds matrix_bins() frequencies and their mirror images.
+  [[nodiscard]] GPUPROC_FUSED constexpr bool has_matrix() const {
+    return radix[last()] > kLongestButterfly;
+  }
+  [[nodiscard]] GPUPROC_FUSED constexpr int matrix_shares() const {
+    return has_matrix() ? parts(radix[last()] / 2 + 1, 12) : 1;
+  }
+  [[nodiscard]] GPUPROC_FUSED constexpr int matrix_bins() const {
+    return parts(radix[last()] / 2 + 1, 2 * matrix_shares()) * 2;
+  }
+
+  /// What a block's threads share out in a pass, and how many turns that takes them.
+  [[nodiscard]] GPUPROC_FUSED constexpr int tasks(int pass) const {
+    return rows * pencils(pass) * (pass == last() ? matrix_shares() : 1);
+  }
+  [[nodiscard]] GPUPROC_FUSED constexpr int rounds(int pass) const {
+    return parts(tasks(pass), threads);
+  }
+
+  /// The pass that ends a transform, and the powers that each of its tasks sums.
+  [[nodiscard]] GPUPROC_FUSED constexpr int summing_pass() const { return chirp ? 0 : last(); }
+  [[nodiscard]] GPUPROC_FUSED constexpr int sums_per_task() const {
+    if (chirp) return split ? 1 : parts(bins, span(0));
+    return has_matrix() ? 2 * matrix_bins() : radix[last()];
+  }
+
+  /// Rows in scratch memory start on cache lines.
+  [[nodiscard]] GPUPROC_FUSED constexpr int scratch_stride() const {
+    return parts(length, 16) * 16;
+  }
+  /// Rows that read all products each have a code of their own, which holds their twiddles.
+  [[nodiscard]] GPUPROC_FUSED constexpr int codes_per_pulse() const { return split ? 1 : ways; }
+  /// The cells, and then where each row's samples start.
+  [[nodiscard]] GPUPROC_FUSED constexpr int shared_bytes() const {
+    return rows * (row_stride + 1) * 8;
+  }
+};
+
+}  // namespace gpuproc::compiled

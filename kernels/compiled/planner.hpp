@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/index.hpp"
+#include "kernels/compiled/device/plan.hpp"
+
+namespace gpuproc::compiled {
+
+struct Request {
+  Index bins;
+  Index samples;
+  Index shared_bytes;  ///< That a block may have; a multiprocessor has 1 KiB more.
+  friend bool operator==(const Request&, const Request&) = default;
+};
+
+/// The plans that are worth a closer look, without their layouts, fastest first.
+[[nodiscard]] std::vector<Plan> candidates(const Request& request);
+
+/// The plan that should be fastest. It depends on the request alone, so results can be repeated.
+[[nodiscard]] std::optional<Plan> choose_plan(const Request& request);
+
+/// Such as "chirp, split in 16, rows of 20 x 9 x 25".
+[[nodiscard]] std::string describe(const Plan& plan);
+
+}  // namespace gpuproc::compiled

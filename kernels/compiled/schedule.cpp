@@ -1,0 +1,85 @@
+#include "kernels/compiled/schedule.hpp"
+
+#include <cstdlib>
+
+namespace gpuproc::compiled {
+namespace {
+
+/// Float sums of more pulses than this would lose precision.
+constexpr Index kPulsesPerSum = 128;
+constexpr Index kPulsesInScratch = 32;
+/// Each kernel then runs long enough to hide its start and its last wave.
+const Index kScratchValues =
+    (getenv("SWEEP_MB") ? atoi(getenv("SWEEP_MB")) : 512) * kMiB / sizeof(Complex64);
+/// Kernels count rows with an int.
+constexpr Index kMostGates = Index{1} << 24;
+
+}  // namespace
+
+Schedule::Schedule(const Plan& plan, Index processors, Index pulses, Index gates, bool decimated)
+    : plan_(plan), processors_(processors) {
+  const Index rows = plan.split ? Index{plan.ways} * plan.scratch_stride() : 0;
+  const Index products = decimated ? plan.samples : 0;
+  const Index codes = Index{plan.codes_per_pulse()} * plan.samples;
+  pulses_ = std::clamp<Index>(pulses, 1, rows + products > 0 ? kPulsesInScratch : kPulsesPerSum);
+  const Index room =
+      rows + products > 0 ? kScratchValues / (pulses_ * (rows + products)) : kMostGates;
+  gates_ = std::clamp<Index>(gates, 1, std::max<Index>(room, 1));
+  rows_ = pulses_ * gates_ * rows;
+  products_ = pulses_ * gates_ * products;
+  codes_ = !decimated && (plan.chirp || plan.codes_per_pulse() > 1) ? pulses_ * codes : 0;
+}
+
+void Schedule::run(const PulseBatch& batch, const Tables& tables, Complex64* scratch, double* sums,
+                   const Launcher& launcher) const {
+  Complex64* products = scratch + rows_;
+  Complex64* codes = products + products_;
+  const Index code_values = Index{plan_.codes_per_pulse()} * plan_.samples;
+  const Index slices = divide_up(batch.pulses, pulses_);
+  const Index tiles = divide_up(batch.gates, gates_);
+  for (Index slice = 0; slice < slices; ++slice) {
+    for (Index i = 0; i < tiles; ++i) {
+      const Range gates = share({0, batch.gates}, tiles, i);
+      const PulseBatch tile = batch.part(share({0, batch.pulses}, slices, slice), gates);
+      Job job{.samples = tile.samples,
+              .sample_stride = tile.sample_stride,
+              .gate_offsets = tile.gate_offsets,
+              .codes = tile.codes,
+              .code_stride = tile.code_length,
+              .weights = tile.weights,
+              .weight_stride = tile.weight_stride,
+              .gates = static_cast<int>(tile.gates),
+              .pulses = static_cast<int>(tile.pulses),
+              .tables = tables,
+              .scratch = codes,
+              .sums = sums + gates.begin * plan_.bins};
+      if (products_ > 0) {
+        launcher.decimate(tile, products);
+        job.samples = products;
+        job.sample_stride = tile.gates * plan_.samples;
+        job.gate_offsets = nullptr;
+        job.codes = tables.factors;
+        job.code_stride = 0;
+      } else if (codes_ > 0) {
+        if (i == 0) {
+          launcher.launch(Stage::codes, divide_up(tile.pulses * code_values, kColumnThreads), job);
+        }
+        job.codes = codes;
+        job.code_stride = code_values;
+      }
+      job.scratch = scratch;
+      run_tile(job, launcher);
+    }
+  }
+}
+
+void Schedule::run_tile(const Job& job, const Launcher& launcher) const {
+  const Index columns =
+      divide_up(plan_.length, kColumnsPerBlock) * divide_up(job.gates, kGatesPerBlock);
+  const Index steps = divide_up(Index{job.gates} * plan_.ways, plan_.rows) * job.pulses;
+  if (plan_.split) launcher.launch(Stage::split, columns * job.pulses, job);
+  launcher.launch(Stage::rows, std::min(steps, processors_ * plan_.blocks), job);
+  if (plan_.split && plan_.chirp) launcher.launch(Stage::join, columns, job);
+}
+
+}  // namespace gpuproc::compiled

@@ -1,0 +1,62 @@
+#include "kernels/compiled/tables.hpp"
+
+#include "kernels/fft/constants.hpp"
+
+namespace gpuproc::compiled {
+namespace {
+
+Complex64 chirp_at(Index n, Index bins) { return unit_root(n * n, 2 * bins); }
+
+}  // namespace
+
+HostTables::HostTables(const Plan& plan) {
+  for (int pass = 0; pass < plan.passes; ++pass) {
+    add_roots(plan.span(pass), Index{plan.span(pass)} * plan.radix[pass]);
+  }
+  if (plan.split) add_roots(plan.length, Index{plan.length} * plan.ways);
+  last_pass_ = values_.size();
+  if (plan.chirp) add_chirp_spectrum(plan);
+  if (plan.has_matrix()) add_matrix(plan);
+  factors_ = values_.size();
+  for (Index row = 0; row < plan.codes_per_pulse(); ++row) {
+    for (Index n = 0; n < plan.samples; ++n) {
+      values_.push_back(plan.chirp ? chirp_at(n, plan.bins) : unit_root(n * row, plan.bins));
+    }
+  }
+}
+
+void HostTables::add_roots(Offset count, Offset length) {
+  for (Index i = 0; i < count; ++i) {
+    values_.insert(values_.end(), {unit_root(i, length), unit_root(4 * i, length)});
+  }
+}
+
+void HostTables::add_chirp_spectrum(const Plan& plan) {
+  const Index length = Index{plan.length} * plan.ways;
+  std::vector<Complex64> chirp(length);
+  for (Index n = 1 - plan.samples; n < plan.bins; ++n) {
+    chirp[(n + length) % length] = conj(chirp_at(n, plan.bins));
+  }
+  const std::vector<Complex64> spectrum = transform_once(chirp);
+  const PencilOrder order = plan.order(plan.last());
+  const int pencils = plan.pencils(plan.last());
+  for (Index row = 0; row < plan.ways; ++row) {
+    for (int place = 0; place < plan.length; ++place) {
+      const int bin = order[place % pencils].bin + place / pencils * pencils;
+      values_.push_back(spectrum[row + Index{bin} * plan.ways] * (1 / static_cast<float>(length)));
+    }
+  }
+}
+
+void HostTables::add_matrix(const Plan& plan) {
+  const Index prime = plan.radix[plan.last()];
+  for (Index share = 0; share < plan.matrix_shares(); ++share) {
+    for (Index j = 1; j <= prime / 2; ++j) {
+      for (Index i = 0; i < plan.matrix_bins(); ++i) {
+        values_.push_back(unit_root(j * (share * plan.matrix_bins() + i), prime));
+      }
+    }
+  }
+}
+
+}  // namespace gpuproc::compiled

@@ -1,0 +1,94 @@
+#include "ops/pulsed/spectrum/power_sums.hpp"
+
+#include "core/error.hpp"
+#include "core/log.hpp"
+#include "kernels/compiled/cuda_kernels.hpp"
+#include "kernels/compiled/planner.hpp"
+#include "kernels/fused/fused.hpp"
+#include "kernels/spectrum/kernel.hpp"
+#include "ops/launch.hpp"
+
+namespace gpuproc {
+
+PowerSums::PowerSums(const Sizes& sizes, const Device& device, Packing& resident)
+    : nfft_(sizes.nfft),
+      beside_fft_(resident),
+      fft_(nfft_, sizes.allow_fused, capped_product(sizes.gates, sizes.pulses), sizes.gates, device,
+           resident) {
+  const Index decimation = std::min(sizes.decimation, sizes.code_length);
+  Index values = 0;
+  if (fft_.path() == FftPath::fused) {
+    values = fused_spectrum_scratch(sizes.pulses, sizes.gates, sizes.code_length, decimation);
+  } else if (fft_.path() == FftPath::fftw) {
+    if (sizes.allow_fused && decimation == 1) four_step_shape_ = FourStep::shape_for(nfft_);
+    // Its table is as large as a worker's share.
+    if (four_step_shape_)
+      values = (fft_.workers() + 1) * FourStep::scratch_for(*four_step_shape_) * FourStep::kLanes;
+  } else if (sizes.allow_fused && sizes.allow_compiling) {
+    plan_ = compiled::choose_plan(
+        {nfft_, divide_up(sizes.code_length, decimation), device.shared_memory_per_block()});
+    if (plan_) {
+      values =
+          schedule_.emplace(*plan_, device.processors(), sizes.pulses, sizes.gates, decimation > 1)
+              .scratch_values();
+    }
+  }
+  scratch_ = beside_fft_.add<Complex64>(values);
+  if (beside_fft_.bytes() > resident.bytes()) resident = beside_fft_;
+}
+
+void PowerSums::prepare(Device& device, Index transforms) {
+  if (four_step_shape_) {
+    four_step_ = device.borrow<FourStep>(
+        fmt::format("four steps {}", nfft_),
+        [shape = *four_step_shape_] { return std::make_shared<FourStep>(shape); });
+  }
+#if GPUPROC_HAVE_CUDA
+  if (plan_) {
+    try {
+      kernels_ = device.borrow<compiled::Kernels>(
+          fmt::format("compiled {} of {}", nfft_, plan_->samples),
+          [plan = *plan_] { return std::make_shared<compiled::Kernels>(plan); });
+    } catch (const DeviceError& error) {
+      log::warning("using cuFFT, which is slower, as kernels for {} points cannot be made: {}",
+                   nfft_, error.what());
+    }
+  }
+#endif
+  if (!four_step_ && !kernels_) fft_.plan(device, transforms);
+}
+
+FftPath PowerSums::path() const { return four_step_ || kernels_ ? FftPath::fused : fft_.path(); }
+
+std::string PowerSums::method() const {
+  if (four_step_shape_)
+    return fmt::format("four steps, {} x {}", four_step_shape_->rows, four_step_shape_->columns);
+  if (plan_ && kernels_) return "compiled: " + compiled::describe(*plan_);
+  return fft_.path() == FftPath::fused ? "built in" : "library";
+}
+
+void PowerSums::add(const PulseBatch& batch, double* sums, bool first, std::byte* resident,
+                    Stream& stream) const {
+  Complex64* scratch = scratch_.in(resident);
+  if (four_step_) {
+    stream.run({.on_cpu = [=, steps = four_step_, workers = fft_.workers()](ThreadPool& pool) {
+      steps->add_power(batch, sums, first, reinterpret_cast<FourStep::Lanes*>(scratch), workers,
+                       pool);
+    }});
+#if GPUPROC_HAVE_CUDA
+  } else if (schedule_ && kernels_) {
+    if (first) stream.fill(sums, std::byte{0}, batch.gates * nfft_ * Index{sizeof(double)});
+    stream.run({.on_cuda = [=, schedule = *schedule_, kernels = kernels_](CUstream_st* handle) {
+      schedule.run(batch, kernels->tables(), scratch, sums, kernels->launcher(handle));
+    }});
+#endif
+  } else {
+    launch(stream, SumPowerKernel{.batch = batch,
+                                  .fft = fft_.in(resident),
+                                  .fused_scratch = scratch,
+                                  .sums = sums,
+                                  .first = first});
+  }
+}
+
+}  // namespace gpuproc

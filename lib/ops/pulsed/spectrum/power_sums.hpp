@@ -1,0 +1,52 @@
+#pragma once
+
+#include "kernels/compiled/schedule.hpp"
+#include "kernels/spectrum/four_step.hpp"
+#include "ops/pulsed/feed/fft_choice.hpp"
+
+namespace gpuproc {
+namespace compiled {
+class Kernels;
+}
+
+/// The fastest way that a device has to sum a job's power spectra, and the resident memory for it.
+class PowerSums {
+ public:
+  struct Sizes {
+    Index nfft;
+    Index code_length;
+    Index decimation;
+    Index gates;  ///< The most in a batch, as are the pulses.
+    Index pulses;
+    bool allow_fused;
+    bool allow_compiling;
+  };
+
+  PowerSums(const Sizes& sizes, const Device& device, Packing& resident);
+
+  /// Makes the plans or kernels for a job of so many `transforms`. Footprints need none.
+  void prepare(Device& device, Index transforms);
+
+  /// For the job's summary: the path, and what it does if there is more to say.
+  [[nodiscard]] FftPath path() const;
+  [[nodiscard]] std::string method() const;
+
+  /// As SumPowerKernel.
+  void add(const PulseBatch& batch, double* sums, bool first, std::byte* resident,
+           Stream& stream) const;
+
+ private:
+  Index nfft_;
+  Packing beside_fft_;  ///< The other ways use the memory that the library's would.
+  FftChoice fft_;
+  Field<Complex64> scratch_;
+
+  std::optional<Extent> four_step_shape_;
+  std::shared_ptr<const FourStep> four_step_;
+
+  std::optional<compiled::Plan> plan_;
+  std::optional<compiled::Schedule> schedule_;
+  std::shared_ptr<const compiled::Kernels> kernels_;
+};
+
+}  // namespace gpuproc

@@ -1,0 +1,179 @@
+#include <gtest/gtest.h>
+
+#include <barrier>
+#include <filesystem>
+#include <fstream>
+#include <thread>
+
+#include "core/random.hpp"
+#include "kernels/compiled/code_cache.hpp"
+#include "kernels/compiled/cuda_compiler.hpp"
+#include "kernels/compiled/device/stages.hpp"
+#include "kernels/compiled/planner.hpp"
+#include "kernels/compiled/schedule.hpp"
+#include "kernels/compiled/tables.hpp"
+#include "selftest/check.hpp"
+
+namespace gpuproc::compiled {
+namespace {
+
+struct HostBlock {
+  int thread;
+  int number;
+  int count;
+  Complex64* cells;
+  std::barrier<>* barrier;
+  void sync() const { barrier->arrive_and_wait(); }
+};
+
+template <Plan P>
+void launch_on_host(Stage stage, Index blocks, const Job& job) {
+  for (int number = 0; number < blocks; ++number) {
+    std::vector<Complex64> cells(P.shared_bytes() / sizeof(Complex64), Complex64{NAN, NAN});
+    std::barrier barrier(P.threads);
+    std::vector<std::jthread> threads;
+    for (int thread = 0; thread < (stage == Stage::rows ? P.threads : kColumnThreads); ++thread) {
+      const HostBlock block{thread, number, static_cast<int>(blocks), cells.data(), &barrier};
+      if (stage == Stage::codes) run_stage<P, Stage::codes>(job, block);
+      if (stage == Stage::split) run_stage<P, Stage::split>(job, block);
+      if (stage == Stage::join) run_stage<P, Stage::join>(job, block);
+      if (stage == Stage::rows)
+        threads.emplace_back([&job, block] { run_stage<P, Stage::rows>(job, block); });
+    }
+  }
+}
+
+double error_against_the_definition(const Plan& plan, decltype(Launcher::launch) launch) {
+  constexpr Index kPulses = 3;
+  const std::vector<Index> offsets{4, 0, 9, 2, 7};
+  const Index gates = length_of(offsets);
+  const Index stride = plan.samples + 9;
+  const std::vector<Complex64> samples = random_samples(kPulses * stride, 1);
+  const std::vector<Complex64> codes = random_samples(kPulses * plan.samples, 2);
+  std::vector<float> weights(kPulses * gates);
+  for (Index i = 0; i < length_of(weights); ++i) weights[i] = static_cast<float>(i % 4);
+  const PulseBatch batch{
+      samples.data(), stride, codes.data(), offsets.data(), kPulses, gates, plan.samples, 1, 0,
+      weights.data(), gates};
+  // Tiles are smaller than the batch, and the blocks do not divide them.
+  const Schedule schedule(plan, 2, 2, 3, false);
+  const HostTables tables(plan);
+  std::vector<Complex64> scratch(schedule.scratch_values(), Complex64{NAN, NAN});
+  std::vector<double> sums(gates * plan.bins);
+  schedule.run(batch, tables.in(tables.values().data()), scratch.data(), sums.data(),
+               {.launch = std::move(launch)});
+
+  RelativeError error;
+  for (Index i = 0; i < length_of(sums); ++i) {
+    const Index gate = i / plan.bins;
+    const Exact root =
+        std::polar(1.0, -2 * fused::kPi * static_cast<double>(i % plan.bins) / plan.bins);
+    double expected = 0;
+    for (Index pulse = 0; pulse < kPulses; ++pulse) {
+      Exact bin = 0;
+      for (Index j = plan.samples - 1; j >= 0; --j) {
+        bin = bin * root + exact(samples[pulse * stride + offsets[gate] + j]) *
+                               exact(codes[pulse * plan.samples + j]);
+      }
+      expected += batch.weight(pulse, gate) * std::norm(bin);
+    }
+    error.add(sums[i], expected);
+  }
+  return error.value();
+}
+
+/// Two rows for three threads, with gaps between the cells.
+constexpr Plan completed(Plan plan) {
+  plan.length = 1;
+  for (; plan.passes < kMostPasses && plan.radix[plan.passes] > 0; ++plan.passes)
+    plan.length *= plan.radix[plan.passes];
+  plan.row_stride = 1;
+  for (int pass = plan.last(); pass >= 0; --pass) {
+    plan.stride[pass] = plan.row_stride;
+    plan.row_stride = plan.row_stride * plan.radix[pass] + 1;
+    plan.by_frequency[pass] = pass % 2 == 1;
+  }
+  plan.rows = 2;
+  plan.threads = 3;
+  return plan;
+}
+
+template <Plan P>
+void expect_right() {
+  constexpr Plan kPlan = completed(P);
+  EXPECT_LT(error_against_the_definition(kPlan, launch_on_host<kPlan>), 2e-6) << describe(kPlan);
+}
+
+TEST(CompiledKernels, EveryKindIsRightOnTheHost) {
+  expect_right<Plan{.bins = 168, .samples = 151, .radix = {3, 2, 7, 4}}>();
+  expect_right<Plan{.bins = 162, .samples = 160, .ways = 3, .radix = {6, 9}}>();
+  expect_right<Plan{.bins = 222, .samples = 222, .ways = 3, .split = true, .radix = {2, 37}}>();
+  expect_right<Plan{.bins = 53, .samples = 53, .chirp = true, .radix = {5, 3, 7}}>();
+  expect_right<Plan{
+      .bins = 131, .samples = 101, .chirp = true, .ways = 6, .split = true, .radix = {8, 5}}>();
+}
+
+void expect_sound(const Request& request) {
+  const Plan plan = choose_plan(request).value_or(Plan{});
+  SCOPED_TRACE(testing::Message() << request.bins << " in " << request.shared_bytes << ": "
+                                  << describe(plan));
+  ASSERT_GE(plan.passes, 2);
+  EXPECT_EQ(plan.span(plan.last()), 1);
+  if (plan.chirp) {
+    EXPECT_GE(plan.ways * plan.length, request.bins + request.samples - 1);
+  } else {
+    EXPECT_EQ(plan.ways * plan.length, request.bins);
+  }
+  EXPECT_LE(plan.blocks * (plan.shared_bytes() + kKiB), request.shared_bytes + kKiB);
+  EXPECT_GE(plan.row_stride, plan.radix[0] * plan.stride[0]);
+}
+
+TEST(CompiledKernels, EveryLengthHasAPlanThatFits) {
+  for (Index i = 0; i < 30; ++i) {
+    const auto bins = static_cast<Index>(64 + RandomField(1).bits(i) % (65536 >> (i % 10)));
+    expect_sound({bins, i % 4 == 0 ? bins / 3 : bins, std::array{64, 99, 227}[i % 3] * kKiB});
+  }
+  for (const Index bins : {64, 25000, 65536}) expect_sound({bins, bins, 99 * kKiB});
+  EXPECT_FALSE(choose_plan({1000, 1000, 0}));
+}
+
+/// Points the cache at a fresh folder.
+class CodeCache : public testing::Test {
+ protected:
+  // NOLINTBEGIN(concurrency-mt-unsafe): no other thread runs.
+  void SetUp() override { setenv("XDG_CACHE_HOME", folder.c_str(), 1); }
+  void TearDown() override {
+    unsetenv("XDG_CACHE_HOME");
+    std::filesystem::remove_all(folder);
+  }
+  // NOLINTEND(concurrency-mt-unsafe)
+
+  std::filesystem::path folder = testing::TempDir() + "code-cache-" + std::to_string(getpid());
+};
+
+TEST_F(CodeCache, MakesCodeOnceAndAgainIfItIsDamagedOrCannotBeKept) {
+  const std::string code("\n\0code\r\n", 8);
+  int made = 0;
+  const auto fetch = [&] { return cached_code("name", [&] { return ++made > 0 ? code : ""; }); };
+  EXPECT_EQ(fetch() + fetch(), code + code);
+  EXPECT_EQ(made, 1);
+  const std::filesystem::path file = folder / "gpuproc/name";
+  std::filesystem::resize_file(file, std::filesystem::file_size(file) - 1);
+  EXPECT_EQ(fetch() + fetch(), code + code);
+  EXPECT_EQ(made, 2);
+  std::filesystem::remove_all(folder);
+  std::ofstream(folder) << "not a folder";
+  EXPECT_EQ(fetch() + fetch(), code + code);
+  EXPECT_EQ(made, 4);
+}
+
+#if GPUPROC_HAVE_CUDA
+TEST_F(CodeCache, NvrtcCompilesEveryStageForTheOldestGpu) {
+  const Plan plan = choose_plan({20011, 20011, 64 * kKiB}).value_or(Plan{});
+  ASSERT_TRUE(plan.chirp && plan.split);
+  EXPECT_NE(machine_code(plan, 75).find("join_kernel"), std::string::npos);
+}
+#endif
+
+}  // namespace
+}  // namespace gpuproc::compiled
