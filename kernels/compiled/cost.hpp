@@ -1,7 +1,5 @@
 #pragma once
 
-#include <vector>
-
 #include "kernels/compiled/device/plan.hpp"
 
 /// A model of the kernels' time, in picoseconds a bin on an H100. Only its order matters.
@@ -15,7 +13,5 @@ namespace gpuproc::compiled {
 
 /// By each thread, so that it spills few or none.
 [[nodiscard]] int registers_needed(const Plan& plan);
-
-std::vector<double> features(const Plan& plan);
 
 }  // namespace gpuproc::compiled

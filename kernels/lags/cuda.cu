@@ -6,12 +6,14 @@ namespace gpuproc {
 namespace {
 
 using lags::RightSideTiles;
+using lags::WarpProduct;
 
 /// Its members are compiled for the host too, but never run there.
 struct Block {
-  static constexpr int rows = 24;
-  static constexpr int columns = 32;
+  static constexpr int rows = 48;
+  static constexpr int columns = 16;
   static constexpr int lanes = 8;
+  static constexpr int kThreads = rows * columns;
   int row;
   int column;
 
@@ -21,30 +23,80 @@ struct Block {
 #endif
   }
 
-  __host__ __device__ Complex128 total(Complex128 share) const {
+  template <class Value>
+  __host__ __device__ static Value total(Value share) {
 #ifdef __CUDA_ARCH__
-    const unsigned members = ((1U << lanes) - 1) << (column / lanes * lanes);
-    for (int other = lanes / 2; other > 0; other /= 2) {
-      share = share + Complex128{__shfl_xor_sync(members, share.re, other),
-                                 __shfl_xor_sync(members, share.im, other)};
-    }
+    share = lags::total_of_lanes<lanes>(share);
 #endif
     return share;
   }
 };
 
-__global__ void __launch_bounds__(RightSideTiles::kThreads, 5)
+__global__ void __launch_bounds__(RightSideTiles::kThreads, 3)
     add_large_groups(const lags::RightSides sides) {
   __shared__ RightSideTiles::Shared shared;
-  const RightSideTiles tiles(sides, blockIdx.x, shared);
-  sides.for_each_group(blockIdx.x, [&](const lags::Pattern& pattern, int begin, int end) {
+  // Short lags have the most work, so they start first.
+  const int slices = sides.job.batch.slices;
+  const Index row = Index{blockIdx.x % slices} * sides.job.grid.lag_count + blockIdx.x / slices;
+  const RightSideTiles tiles(sides, row, shared);
+  sides.for_each_group(row, [&](const lags::Pattern& pattern, int begin, int end) {
     if (pattern.group.moments >= 0) tiles.add(pattern, begin, end);
+  });
+}
+
+constexpr int kMomentWarps = 8;
+
+/// A block takes a tile of one group's and lag's moments, and each of its warps some of the pulses.
+__global__ void __launch_bounds__(32 * kMomentWarps) sum_moments(const AddProductsKernel job) {
+  __shared__ Complex128 tile[WarpProduct::kRows][WarpProduct::kColumns + 1];
+  const Index lag = blockIdx.x % job.grid.lag_count;
+  const lags::Pattern pattern(job, blockIdx.x / job.grid.lag_count, lag);
+  const int lit = pattern.lit_before[pattern.sent_times];
+  const int top = blockIdx.y * WarpProduct::kRows;
+  const int left = blockIdx.z * WarpProduct::kColumns;
+  if (top > lit + 1 || left > lit) return;
+  const auto running = [&](int pulse, int i) {
+    return lags::running_of(job, lag, pulse)[min(i, lit)];
+  };
+  const int warp = threadIdx.x / 32;
+  const Index pulses = pattern.group.end - pattern.group.begin;
+  WarpProduct sums;
+  // The row after the running sums has ones in their place.
+  sums.add(
+      pattern.group.begin + pulses * warp / kMomentWarps,
+      pattern.group.begin + pulses * (warp + 1) / kMomentWarps, lit + 2 - top,
+      [&](int pulse, int i) {
+        const Complex128 value = running(pulse, top + i);
+        return top + i > lit ? Complex128{1, 0} : conj(value);
+      },
+      [&](int pulse, int j) { return running(pulse, left + j); });
+  for (int turn = kMomentWarps - 1; turn > 0; --turn) {
+    if (warp == turn) {
+      sums.for_each([&](int i, int j, Complex128 sum) {
+        tile[i][j] = turn == kMomentWarps - 1 ? sum : sum + tile[i][j];
+      });
+    }
+    __syncthreads();
+  }
+  if (warp > 0) return;
+  const Index stride = job.grid.most_lit + 1;
+  Complex128* moments = lags::moments_of(job, pattern.group.moments, lag);
+  sums.for_each([&](int i, int j, Complex128 sum) {
+    if (top + i > lit + 1 || left + j > lit) return;
+    moments[(top + i > lit ? stride : top + i) * stride + left + j] = sum + tile[i][j];
   });
 }
 
 template <class Stage>
 void run_stage(const Stage& stage, cudaStream_t stream) {
   launch_cells(stage.cells(), block_for(stage.cells().columns), stream, stage);
+}
+
+void run_stage(const lags::SumMoments& stage, cudaStream_t stream) {
+  const int lit = stage.job.grid.most_lit;
+  const dim3 tiles(stage.cells().rows, divide_up(lit + 2, WarpProduct::kRows),
+                   divide_up(lit + 1, WarpProduct::kColumns));
+  sum_moments<<<tiles, 32 * kMomentWarps, 0, stream>>>(stage.job);
 }
 
 void run_stage(const lags::RightSides& sides, cudaStream_t stream) {
@@ -55,17 +107,15 @@ void run_stage(const lags::RightSides& sides, cudaStream_t stream) {
 
 /// Each step of a solution waits for the one before, so it gains much from shared memory.
 template <bool InSharedMemory>
-__global__ void __launch_bounds__(Block::rows* Block::columns)
-    solve_lags(const SolveLagsKernel kernel) {
+__global__ void __launch_bounds__(Block::kThreads) solve_lags(const SolveLagsKernel kernel) {
   extern __shared__ Complex128 copy[];
-  const Block block{static_cast<int>(threadIdx.y), static_cast<int>(threadIdx.x)};
+  const Block block{static_cast<int>(threadIdx.x / Block::columns),
+                    static_cast<int>(threadIdx.x % Block::columns)};
   BandSystem q = lags::system_of(kernel, blockIdx.x);
   if constexpr (InSharedMemory) {
     const Index values = BandSystem::values_for(q.size, q.width);
-    for (Index i = block.row * Block::columns + block.column; i < values;
-         i += Block::rows * Block::columns) {
-      copy[i] = q.values[i];
-    }
+#pragma unroll 4
+    for (int i = threadIdx.x; i < values; i += Block::kThreads) copy[i] = q.values[i];
     q.values = copy;
     __syncthreads();
   }
@@ -76,7 +126,7 @@ __global__ void __launch_bounds__(Block::rows* Block::columns)
 
 void run_on_cuda(const AddProductsKernel& kernel, CUstream_st* stream) {
   // Enough rows of right sides to fill a GPU. More would only leave each with fewer pulses.
-  constexpr Index kRows = 1024;
+  constexpr Index kRows = 768;
   AddProductsKernel job = kernel;
   job.batch.slices = std::min<Index>(job.batch.slices, divide_up(kRows, job.grid.lag_count));
   lags::for_each_stage(job, [stream](const auto& stage) { run_stage(stage, stream); });
@@ -89,13 +139,13 @@ void run_on_cuda(const SolveLagsKernel& kernel, CUstream_st* stream) {
   cudaDeviceGetAttribute(&room, cudaDevAttrMaxSharedMemoryPerBlockOptin, gpu);
   const Index bytes =
       BandSystem::values_for(kernel.grid.gates, kernel.grid.widest_band) * sizeof(Complex128);
-  const dim3 block(Block::columns, Block::rows);
+
   if (bytes > room) {
-    solve_lags<false><<<kernel.grid.lag_count, block, 0, stream>>>(kernel);
+    solve_lags<false><<<kernel.grid.lag_count, Block::kThreads, 0, stream>>>(kernel);
     return;
   }
   cudaFuncSetAttribute(solve_lags<true>, cudaFuncAttributeMaxDynamicSharedMemorySize, room);
-  solve_lags<true><<<kernel.grid.lag_count, block, bytes, stream>>>(kernel);
+  solve_lags<true><<<kernel.grid.lag_count, Block::kThreads, bytes, stream>>>(kernel);
 }
 
 }  // namespace gpuproc

@@ -116,9 +116,9 @@ struct WeighProducts {
 
 struct SumCodeProducts {
   AddProductsKernel job;
-  [[nodiscard]] Extent cells() const { return {job.grid.lag_count, job.batch.pulses}; }
+  [[nodiscard]] Extent cells() const { return {job.batch.pulses, job.grid.lag_count}; }
 
-  GPUPROC_HOST_DEVICE void operator()(Index lag, Index place) const {
+  GPUPROC_HOST_DEVICE void operator()(Index place, Index lag) const {
     const Complex64* sent = job.batch.sent + job.batch.order[place] * job.grid.sent_stride();
     const int later = job.grid.lags[lag].samples;
     Complex128* running = running_of(job, lag, place);
@@ -228,20 +228,31 @@ struct AddToSystems {
     const Complex128* moments = group.moments < 0 ? nullptr : moments_of(job, group.moments, lag);
     Complex128 sum{};
     const auto add = [&](int from, int to) {
-      for (int time = from; time < to; ++time) {
-        const Index near = pattern.lit_beyond(time, pattern.edges[gate]);
-        const Index far = pattern.lit_beyond(time, pattern.edges[gate + 1]);
-        const Index other_near = pattern.lit_beyond(time, pattern.edges[other]);
-        const Index other_far = pattern.lit_beyond(time, pattern.edges[other + 1]);
-        if (pattern.weights[time] == 0 || near == far || other_near == other_far) continue;
+      struct Lit {
+        int near;
+        int far;
+      };
+      const auto lit = [&](int time, Index own) {
+        return Lit{pattern.lit_beyond(time, pattern.edges[own]),
+                   pattern.lit_beyond(time, pattern.edges[own + 1])};
+      };
+      // This loop has no branch, so that a GPU can wait for several turns' loads at once.
+      for (int time = from; time < (moments != nullptr ? to : from); ++time) {
+        const Lit a = lit(time, gate);
+        const Lit b = lit(time, other);
+        const Complex128* near = moments + a.near * stride;
+        const Complex128* far = moments + a.far * stride;
+        sum = sum + ((near[b.near] - near[b.far]) - (far[b.near] - far[b.far])) *
+                        double{pattern.weights[time]};
+      }
+      for (int time = from; moments == nullptr && time < to; ++time) {
+        const Lit a = lit(time, gate);
+        const Lit b = lit(time, other);
+        if (pattern.weights[time] == 0 || a.near == a.far || b.near == b.far) continue;
         Complex128 term{};
-        if (moments != nullptr) {
-          term = (moments[near * stride + other_near] - moments[near * stride + other_far]) -
-                 (moments[far * stride + other_near] - moments[far * stride + other_far]);
-        }
-        for (int place = group.begin; moments == nullptr && place < group.end; ++place) {
+        for (int place = group.begin; place < group.end; ++place) {
           const Complex128* r = running_of(job, lag, place);
-          term = term + conj(r[near] - r[far]) * (r[other_near] - r[other_far]);
+          term = term + conj(r[a.near] - r[a.far]) * (r[b.near] - r[b.far]);
         }
         sum = sum + term * double{pattern.weights[time]};
       }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernels/lags/products.hpp"
+#include "kernels/lags/warp_product.cuh"
 
 namespace gpuproc::lags {
 
@@ -47,16 +48,13 @@ struct RightSideCell {
 class RightSideTiles {
  public:
   static constexpr int kThreads = 128;
-  static constexpr int kTimes = 64;
-  static constexpr int kLit = 16;
-  static constexpr int kPulses = 16;
+  static constexpr int kTimes = kThreads / 32 * WarpProduct::kColumns;
+  static constexpr int kLit = WarpProduct::kRows;
 
   struct Shared {
-    Complex128 products[kPulses][kTimes];  ///< And then the tile, (kLit, kTimes).
-    Complex128 codes[kPulses][kLit];
+    Complex128 products[kLit][kTimes + 1];  ///< The spare column spreads the rows over the banks.
     int lit_times[kLit];
   };
-  static_assert(kLit == kPulses);
 
   __device__ RightSideTiles(const RightSides& sides, Index row, Shared& shared)
       : sides_(sides),
@@ -105,58 +103,28 @@ class RightSideTiles {
     return time;
   }
 
-  __device__ void stage(const Pattern& pattern, const Tile& tile, int first, int end) const {
-    const int later = sides_.job.grid.lags[lag_].samples;
-    const int time = threadIdx.x % kTimes;
-    const bool counts = time < tile.times && pattern.weights[tile.first_time + time] != 0;
-#pragma unroll
-    for (int i = 0; i < kPulses * kTimes / kThreads; ++i) {
-      const int pulse = threadIdx.x / kTimes + i * (kThreads / kTimes);
-      const Complex64* z =
-          sides_.samples_of(min(first + pulse, end - 1)) + tile.first_time + (counts ? time : 0);
-      const Complex64 product = conj(z[0]) * z[later];
-      shared_.products[pulse][time] =
-          in_double(counts && first + pulse < end ? product : Complex64{});
-    }
-#pragma unroll
-    for (int i = 0; i < kPulses * kLit / kThreads; ++i) {
-      const int pulse = threadIdx.x / kLit + i * (kThreads / kLit);
-      const int lit = threadIdx.x % kLit;
-      const Complex128* running =
-          running_of(sides_.job, lag_, min(first + pulse, end - 1)) + tile.first_lit + lit;
-      shared_.codes[pulse][lit] =
-          lit < tile.lit_left ? conj(running[1] - running[0]) : Complex128{1, 0};
-    }
-  }
-
   __device__ void multiply(const Pattern& pattern, const Tile& tile, int begin, int end) const {
-    constexpr int kAcross = 16;
-    constexpr int kOwnTimes = kTimes / kAcross;
-    constexpr int kOwnLit = kLit * kAcross / kThreads;
-    const int time = threadIdx.x % kAcross;
-    const int lit = threadIdx.x / kAcross * kOwnLit;
-    Complex128 sums[kOwnLit][kOwnTimes] = {};
-    for (int first = begin; first < end; first += kPulses) {
-      stage(pattern, tile, first, end);
-      __syncthreads();
-#pragma unroll 4
-      for (int pulse = 0; pulse < (lit <= tile.lit_left ? kPulses : 0); ++pulse) {
-#pragma unroll
-        for (int i = 0; i < kOwnLit * kOwnTimes; ++i) {
-          const Complex128 a = shared_.codes[pulse][lit + i / kOwnTimes];
-          const Complex128 b = shared_.products[pulse][time + i % kOwnTimes * kAcross];
-          Complex128& sum = sums[i / kOwnTimes][i % kOwnTimes];
-          sum = {sum.re + a.re * b.re - a.im * b.im, sum.im + a.re * b.im + a.im * b.re};
-        }
-      }
-      __syncthreads();
-    }
-#pragma unroll
-    for (int i = 0; i < kOwnLit * kOwnTimes; ++i) {
-      const int own = time + i % kOwnTimes * kAcross;
-      const double weight = own < tile.times ? pattern.weights[tile.first_time + own] : 0;
-      shared_.products[lit + i / kOwnTimes][own] = sums[i / kOwnTimes][i % kOwnTimes] * weight;
-    }
+    const int later = sides_.job.grid.lags[lag_].samples;
+    const int first = threadIdx.x / 32 * WarpProduct::kColumns;
+    const auto code = [&](int pulse, int lit) {
+      const Complex128* running = running_of(sides_.job, lag_, pulse) + tile.first_lit;
+      const Complex128 step =
+          running[min(lit + 1, tile.lit_left)] - running[min(lit, tile.lit_left)];
+      return lit < tile.lit_left ? conj(step) : Complex128{1, 0};
+    };
+    const auto product = [&](int pulse, int time) {
+      const Complex64* z =
+          sides_.samples_of(pulse) + tile.first_time + min(first + time, tile.times - 1);
+      return in_double(conj(z[0]) * z[later]);
+    };
+    WarpProduct sums;
+    if (first < tile.times) sums.add(begin, end, tile.lit_left + 1, code, product);
+    sums.for_each([&](int lit, int time, Complex128 sum) {
+      time += first;
+      const double weight = time < tile.times ? pattern.weights[tile.first_time + time] : 0;
+      // What is left out may be NaN.
+      shared_.products[lit][time] = weight != 0 ? sum * weight : Complex128{};
+    });
     __syncthreads();
   }
 
@@ -177,10 +145,12 @@ class RightSideTiles {
       }
       sums_[gate] = sum;
     }
-    if (threadIdx.x != kThreads - 1 || lit == kLit) return;
-    Complex128 sum = sums_[gates];
-    for (int time = 0; time < kTimes; ++time) sum = sum + shared_.products[lit][time];
-    sums_[gates] = sum;
+    if (threadIdx.x < kThreads - 32 || lit == kLit) return;
+    Complex128 sum{};
+    for (int time = threadIdx.x % 32; time < kTimes; time += 32)
+      sum = sum + shared_.products[lit][time];
+    sum = total_of_lanes<32>(sum);
+    if (threadIdx.x == kThreads - 1) sums_[gates] = sums_[gates] + sum;
   }
 
   const RightSides& sides_;

@@ -26,7 +26,7 @@ GPUPROC_HOST_DEVICE void solve(const SolveLagsKernel& job, Index lag, const Band
   const int rank = team.row * team.columns + team.column;
   const int threads = team.rows * team.columns;
   double largest = 0;
-  for (Index i = 0; i < q.size; ++i) largest = q.diagonal(i) > largest ? q.diagonal(i) : largest;
+  for (int i = 0; i < q.size; ++i) largest = q.row(i)->re > largest ? q.row(i)->re : largest;
   for (Index i = rank; i <= q.size; i += threads) {
     q.first_diagonal(i) = i == q.size || q.diagonal(i) > kUnseen * largest ? q.diagonal(i) : 0;
   }
@@ -44,10 +44,11 @@ GPUPROC_HOST_DEVICE void solve(const SolveLagsKernel& job, Index lag, const Band
     (i < q.size ? job.variance[place] : job.background_variance[lag]) =
         known ? static_cast<float>(q.diagonal(i) * job.power * job.power) : kNaN;
   }
-  if (rank != 0) return;
-  Index singular = 0;
-  for (Index i = 0; i <= q.size; ++i) singular += is_singular(q, i) ? 1 : 0;
-  job.singular[lag] = singular;
+  if (rank >= team.lanes) return;
+  int singular = 0;
+  for (int i = rank; i <= q.size; i += team.lanes) singular += is_singular(q, i) ? 1 : 0;
+  singular = team.total(singular);
+  if (rank == 0) job.singular[lag] = singular;
 }
 
 }  // namespace gpuproc::lags

@@ -4,6 +4,13 @@
 
 #include "kernels/common/geometry.hpp"
 
+// A GPU's thread takes only a few turns of these loops, which unrolling would slow down.
+#ifdef __CUDA_ARCH__
+#define GPUPROC_SHORT_LOOP _Pragma("unroll 1")
+#else
+#define GPUPROC_SHORT_LOOP
+#endif
+
 /// Solves normal equations Q x = b in place and in double precision, on one thread or on a block.
 namespace gpuproc {
 
@@ -11,20 +18,27 @@ namespace gpuproc {
 /// *border*, touches all of them; if its entries stay zero, it is not there.
 struct BandSystem {
   Complex128* values;
-  Index size;
-  Index width;
+  int size;
+  int width;
 
-  /// A row holds the band, the border, b and Q's diagonal as it was. Two rows are scratch.
+  /// A row holds the band, the border, b, and Q's diagonal as it was with the pivot's inverse. Its
+  /// length is even, so that a column of Q lies in different banks of a GPU's shared memory.
+  template <class Integer>
+  [[nodiscard]] static constexpr Integer stride_for(Integer width) {
+    return width + 4 - width % 2;
+  }
+  /// The border has a row too, and two more are scratch.
   [[nodiscard]] static constexpr Index values_for(Index size, Index width) {
-    return capped_product(size + 3, width + 3);
+    return capped_product(size + 3, stride_for(width));
   }
 
   /// Entry k is Q(i, i + k).
   [[nodiscard]] GPUPROC_HOST_DEVICE Complex128* row(Index i) const {
-    return values + i * (width + 3);
+    return values + i * stride_for(width);
   }
-  [[nodiscard]] GPUPROC_HOST_DEVICE Index band_of(Index i) const {
-    return size - i < width ? size - i : width;
+  [[nodiscard]] GPUPROC_HOST_DEVICE int band_of(Index i) const {
+    const int left = size - static_cast<int>(i);
+    return left < width ? left : width;
   }
   [[nodiscard]] GPUPROC_HOST_DEVICE Complex128& border(Index i) const { return row(i)[width]; }
   [[nodiscard]] GPUPROC_HOST_DEVICE Complex128& right_side(Index i) const {
@@ -36,6 +50,9 @@ struct BandSystem {
   [[nodiscard]] GPUPROC_HOST_DEVICE double& first_diagonal(Index i) const {
     return row(i)[width + 2].re;
   }
+  [[nodiscard]] GPUPROC_HOST_DEVICE double& inverse_pivot(Index i) const {
+    return row(i)[width + 2].im;
+  }
 };
 
 /// The threads that solve a system, as a rectangle. A GPU's block has the same members.
@@ -44,10 +61,13 @@ struct OneThread {
   static constexpr int rows = 1;
   static constexpr int column = 0;
   static constexpr int columns = 1;
-  static constexpr int lanes =
-      1;  ///< The neighbours that share a sum, of which each gets the total.
+  /// The neighbours that share a sum, of which each gets the total.
+  static constexpr int lanes = 1;
   static void sync() {}
-  static Complex128 total(Complex128 share) { return share; }
+  template <class Value>
+  static Value total(Value share) {
+    return share;
+  }
 };
 
 /// An unknown whose pivot has shrunk to this share of its diagonal depends on those before it. It
@@ -55,58 +75,63 @@ struct OneThread {
 constexpr double kDependentPivot = 1e-9;
 constexpr double kDependentVariance = 1e12;
 
-GPUPROC_HOST_DEVICE double inverse_pivot(const BandSystem& q, Index i) {
-  return q.diagonal(i) > kDependentPivot * q.first_diagonal(i) && q.first_diagonal(i) > 0
-             ? 1 / q.diagonal(i)
-             : 0;
+GPUPROC_HOST_DEVICE void invert_pivot(const BandSystem& q, int i) {
+  const double first = q.first_diagonal(i);
+  q.inverse_pivot(i) = q.diagonal(i) > kDependentPivot * first && first > 0 ? 1 / q.diagonal(i) : 0;
 }
 
-GPUPROC_HOST_DEVICE double own_variance(const BandSystem& q, Index i, double inverse) {
-  return inverse > 0 || q.first_diagonal(i) <= 0 ? inverse
-                                                 : kDependentVariance / q.first_diagonal(i);
+GPUPROC_HOST_DEVICE double own_variance(const BandSystem& q, int i) {
+  return q.inverse_pivot(i) > 0 || q.first_diagonal(i) <= 0
+             ? q.inverse_pivot(i)
+             : kDependentVariance / q.first_diagonal(i);
 }
 
 /// Gaussian elimination, which needs no pivoting here and keeps the band.
 template <class Team>
 GPUPROC_HOST_DEVICE void eliminate(const BandSystem& q, const Team& team) {
-  for (Index i = 0; i < q.size; ++i) {
-    const double inverse = inverse_pivot(q, i);
+  for (int i = 0; i < q.size; ++i) {
+    // This thread has made the last change to the pivot.
+    if (team.row == 0 && team.column == 0) invert_pivot(q, i);
+    team.sync();
     const Complex128* __restrict pivot_row = q.row(i);
-    const Index band = q.band_of(i);
-    for (Index a = 1 + team.row; inverse > 0 && a <= band; a += team.rows) {
+    const int band = q.band_of(i);
+    GPUPROC_SHORT_LOOP
+    for (int a = 1 + team.row; a <= band; a += team.rows) {
       const bool is_border = a == band;
-      const Complex128 factor = conj(pivot_row[is_border ? q.width : a]) * inverse;
+      const Complex128 factor = conj(pivot_row[is_border ? q.width : a]) * q.inverse_pivot(i);
       Complex128* __restrict target = q.row(is_border ? q.size : i + a);
-      for (Index k = team.column; k < band - a; k += team.columns) {
+      GPUPROC_SHORT_LOOP
+      for (int k = team.column; k < band - a; k += team.columns) {
         const Complex128 term = factor * pivot_row[a + k];
         target[k].re -= term.re;
         target[k].im -= term.im;
       }
-      for (Index k = q.width + team.columns - 1 - team.column; k < q.width + 2; k += team.columns) {
+      GPUPROC_SHORT_LOOP
+      for (int k = q.width + team.columns - 1 - team.column; k < q.width + 2; k += team.columns) {
         target[k] = target[k] - factor * pivot_row[k];
       }
     }
-    team.sync();
   }
+  team.sync();
 }
 
 /// Row i of the eliminated Q, times column j of what later rows hold by now: the inverse's band
 /// and border, and x.
 template <class Team>
-GPUPROC_HOST_DEVICE Complex128 row_times_column(const BandSystem& q, Index i, Index j,
+GPUPROC_HOST_DEVICE Complex128 row_times_column(const BandSystem& q, int i, int j,
                                                 const Team& team) {
   const Complex128* row = q.row(i);
-  const Index band = q.band_of(i);
-  const int lane = team.column % team.lanes;
+  const int band = q.band_of(i);
+  const bool in_band = j < band;
   Complex128 sum{};
-  if (lane == team.lanes - 1)
-    sum = row[q.width] * (j < band ? conj(q.border(i + j)) : q.row(q.size)[j]);
-  for (Index k = 1 + lane; k < band; k += team.lanes) {
-    const bool mirrored = j < k;
-    const Index place = j >= band ? j : (mirrored ? k - j : j - k);
-    const Complex128 entry = q.row(i + (mirrored ? j : k))[place];
-    sum = sum + row[k] * (mirrored ? conj(entry) : entry);
-  }
+  int k = 1 + team.column % team.lanes;
+  if (k == team.lanes) sum = row[q.width] * (in_band ? conj(q.border(i + j)) : q.row(q.size)[j]);
+  const Index down = BandSystem::stride_for(q.width) - (in_band ? 1 : 0);
+  GPUPROC_SHORT_LOOP
+  for (; k <= j && k < band; k += team.lanes) sum = sum + row[k] * row[j + k * down];
+  // Below the diagonal, the column is the mirror image of a row.
+  GPUPROC_SHORT_LOOP
+  for (; k < band; k += team.lanes) sum = sum + row[k] * conj(row[k + j * down]);
   return team.total(sum);
 }
 
@@ -119,31 +144,35 @@ GPUPROC_HOST_DEVICE void solve_with_variances(const BandSystem& q, const Team& t
   const int rank = team.row * team.columns + team.column;
   const int threads = team.rows * team.columns;
   if (rank == 0) {
-    const double inverse = inverse_pivot(q, q.size);
-    q.right_side(q.size) = q.right_side(q.size) * inverse;
-    q.border(q.size) = {own_variance(q, q.size, inverse), 0};
+    invert_pivot(q, q.size);
+    q.right_side(q.size) = q.right_side(q.size) * q.inverse_pivot(q.size);
+    q.border(q.size) = {own_variance(q, q.size), 0};
   }
   team.sync();
   Complex128* entries = q.row(q.size + 1);
   Complex128* terms = q.row(q.size + 2);
-  for (Index i = q.size - 1; i >= 0; --i) {
-    const Index band = q.band_of(i);
-    const auto column = [&](Index n) { return n < band ? n : q.width + n - band; };
-    const double inverse = inverse_pivot(q, i);
-    for (Index n = 1 + rank / team.lanes; n < band + 2; n += threads / team.lanes) {
-      const Complex128 own = n == band + 1 ? q.right_side(i) : Complex128{};
-      const Complex128 entry = (own - row_times_column(q, i, column(n), team)) * inverse;
+  for (int i = q.size - 1; i >= 0; --i) {
+    const int band = q.band_of(i);
+    const auto column = [&](int n) { return n < band ? n : q.width + n - band; };
+    GPUPROC_SHORT_LOOP
+    for (int n = 1 + rank / team.lanes; n < band + 2; n += threads / team.lanes) {
+      const Complex128 own = q.row(i)[column(n)];
+      const Complex128 entry =
+          ((n == band + 1 ? own : Complex128{}) - row_times_column(q, i, column(n), team)) *
+          q.inverse_pivot(i);
       if (rank % team.lanes != 0) continue;
       entries[n] = entry;
-      terms[n] = q.row(i)[column(n)] * conj(entry);
+      terms[n].re = (own * conj(entry)).re;
     }
     team.sync();
-    for (Index n = 1 + rank; n < band + 2; n += threads) q.row(i)[column(n)] = entries[n];
+    GPUPROC_SHORT_LOOP
+    for (int n = 1 + rank; n < band + 2; n += threads) q.row(i)[column(n)] = entries[n];
     if (rank >= threads - team.lanes) {
-      Complex128 sum{};
-      for (Index n = threads - rank; n <= band; n += team.lanes) sum.re += terms[n].re;
+      double sum = 0;
+      GPUPROC_SHORT_LOOP
+      for (int n = threads - rank; n <= band; n += team.lanes) sum += terms[n].re;
       sum = team.total(sum);
-      if (rank == threads - 1) *q.row(i) = {own_variance(q, i, inverse) - inverse * sum.re, 0};
+      if (rank == threads - 1) *q.row(i) = {own_variance(q, i) - q.inverse_pivot(i) * sum, 0};
     }
     team.sync();
   }

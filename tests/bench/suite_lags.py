@@ -18,6 +18,7 @@ from support.digital_rf import START, Channel, pairs
 # A 1 MHz recording, and what downsampling leaves of it.
 RATE, IPP, CODE, FACTOR, PULSES = 10**6, 8910, 480, 10, 1122
 FIRST, GATES, LAGS, LENGTH = 60, 240, 45, CODE // FACTOR
+REPEATS = 6  # A period repeats its pulses, so that the reference stays cheap.
 LPI_CPU_SECONDS = 5.8  # Measured once, with LPI 0.4-0.
 
 
@@ -30,9 +31,9 @@ def options_for(width):
 def make_period():
     """Ten seconds of whole numbers, a row for each pulse."""
     rng = np.random.default_rng(1)
-    rows = np.round(100 * noise(rng, PULSES, IPP))
-    rows[:, :CODE] = 3000 * np.repeat(quadrature_codes(rng, PULSES, LENGTH), FACTOR, axis=1)
-    return rows
+    rows = np.round(100 * noise(rng, PULSES // REPEATS, IPP))
+    rows[:, :CODE] = 3000 * np.repeat(quadrature_codes(rng, len(rows), LENGTH), FACTOR, axis=1)
+    return np.tile(rows, (REPEATS, 1))
 
 
 def downsampled(rows):
@@ -40,17 +41,19 @@ def downsampled(rows):
 
 
 def check(path, rows, width, period, who):
-    """The last two lags, whose equations the plain reference can hold."""
+    """The last lag, of a period whose first pulse counts, as what came before it is known."""
+    rows = rows[: PULSES // REPEATS]
     echo = downsampled(rows).ravel()
     usable = in_windows((len(rows), IPP // FACTOR), None, [(50, IPP)]).ravel()
     sent = echo * in_windows((len(rows), IPP // FACTOR), None, [(0, LENGTH)]).ravel()
-    if period > 0:  # The first pulse of a later period counts, as what came before it is known.
-        echo, sent, usable = (np.pad(array, (IPP // FACTOR, 0)) for array in (echo, sent, usable))
+    echo, sent, usable = (np.pad(array, (IPP // FACTOR, 0)) for array in (echo, sent, usable))
     edges = FIRST + width * np.arange(GATES + 1)
     acf, variance = lag_profiles(echo, sent, usable, edges, [LAGS])
     with h5py.File(path) as file:
         require_close(relative_error(file["acf"][period, :, -1:], acf[:-1]), 1e-5, who)
-        require_close(relative_error(file["variance"][period, :, -1:], variance[:-1]), 1e-5, who)
+        require_close(
+            relative_error(file["variance"][period, :, -1:], variance[:-1] / REPEATS), 1e-5, who
+        )
 
 
 def pytorch_lags(rows, width):
@@ -59,8 +62,8 @@ def pytorch_lags(rows, width):
 
     reach = -(-(LENGTH + width - 1) // width)  # The gates that one product sees.
     times = width * (GATES + reach)
-    samples = downsampled(rows)[1:]
-    powers = (abs(downsampled(rows)) ** 2).mean(axis=0)
+    samples = downsampled(rows)
+    powers = (abs(samples) ** 2).mean(axis=0)
     z = torch.from_numpy(np.pad(samples[:, FIRST:], [(0, 0), (0, 99)])[:, : times + LAGS]).cuda()
     tx = torch.from_numpy(np.pad(samples[:, :LENGTH], [(0, 0), (0, LAGS)])).cuda()
     inverse = np.pad(1 / powers[FIRST:], (0, 99))
@@ -104,10 +107,11 @@ def pytorch_lags(rows, width):
 
 def time_kernels(bench, rows, width):
     with h5py.File(bench.folder / "in.h5", "w") as file:
-        file["echo"] = rows.ravel()
+        file["echo"] = np.concatenate([rows[-1], *rows])
+    options = [*options_for(width), "--pulses", f"1:{PULSES + 1}"]
     what = f"lags, 10 s at 1 MHz, {GATES} gates of {width * FACTOR} samples, {LAGS} lags"
     for device in bench.devices:
-        seconds, _ = bench.kernels("lags", bench.folder / "in.h5", device, *options_for(width))
+        seconds, _ = bench.kernels("lags", bench.folder / "in.h5", device, *options, repeats=5)
         check(bench.out, rows, width, 0, "lags")
         if device == "cpu":
             bench.row(f"{what}, CPU kernels", seconds, {"real time": 10.0})

@@ -16,6 +16,7 @@ from bench.suite_doppler import DISTINCT, Scene, check_our_map
 NAMED = [(1000, 480), (6000, 1920), (2000, 12000), (2000, 24000), (2000, 11000), (2000, 7919)]
 NAMED += [(2000, 32768), (2000, 50000)]
 PEER_POINTS = 400e6  # In a peer's batch of pulses.
+# SciPy's workers=-1 would count the machine's cores, whichever of them the process may use.
 SCIPY = """
 import sys, h5py, numpy as np, scipy.fft
 with h5py.File(sys.argv[1]) as file:
@@ -23,7 +24,7 @@ with h5py.File(sys.argv[1]) as file:
 sums = np.zeros((gates, tx.shape[1]), np.float32)
 for samples, code in zip(echo, tx):
     windows = np.lib.stride_tricks.sliding_window_view(samples, len(code))[::step]
-    lines = scipy.fft.fft(windows * (code.conj() / np.linalg.norm(code)), overwrite_x=True, workers=-1)
+    lines = scipy.fft.fft(windows * (code.conj() / np.linalg.norm(code)), overwrite_x=True, workers=2)
     sums += lines.real**2 + lines.imag**2
 with h5py.File(sys.argv[2], "w") as file:
     file["power"] = np.fft.fftshift(sums / len(tx), axes=1)[None]
@@ -181,15 +182,13 @@ def time_on_two_cores(bench):
             scene.check_map(file["power"][0, scene.sample], 6, who)
         return seconds
 
-    # workers=-1 counts the machine's cores, whichever of them the process may use.
-    script = SCIPY.replace("workers=-1", "workers=2")
     with two_cores():
         times = in_turns(
             {
                 "ours": lambda: checked(
                     bench.command("spectrum", source, "cpu", repeats=1)[0], "spectrum"
                 ),
-                "SciPy": lambda: checked(bench.script(script, source), "SciPy"),
+                "SciPy": lambda: checked(bench.script(SCIPY, source), "SciPy"),
             },
             3,
         )

@@ -96,7 +96,8 @@ struct Piece {
 class NormalEquations {
  public:
   NormalEquations(Index size, Index width)
-      : values_(BandSystem::values_for(size, width)), system_{values_.data(), size, width} {}
+      : values_(BandSystem::values_for(size, width)),
+        system_{values_.data(), static_cast<int>(size), static_cast<int>(width)} {}
 
   void add(const Piece& piece) {
     if (!piece.sent || piece.runs.empty()) return;
