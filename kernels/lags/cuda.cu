@@ -87,9 +87,18 @@ __global__ void __launch_bounds__(32 * kMomentWarps) sum_moments(const AddProduc
   });
 }
 
+/// The stages mostly wait for memory, so many threads are worth more than many registers.
+template <class Stage>
+__global__ void __launch_bounds__(256, 4) stage_kernel(const Geometry geometry, const Stage stage) {
+  for_each_cell_of(geometry, Index{blockIdx.y} * blockDim.y + threadIdx.y,
+                   Index{blockIdx.x} * blockDim.x + threadIdx.x, stage);
+}
+
 template <class Stage>
 void run_stage(const Stage& stage, cudaStream_t stream) {
-  launch_cells(stage.cells(), block_for(stage.cells().columns), stream, stage);
+  const Extent block = block_for(stage.cells().columns);
+  const Geometry geometry = geometry_for(stage.cells(), block);
+  stage_kernel<<<to_dim3(geometry.grid), to_dim3(block), 0, stream>>>(geometry, stage);
 }
 
 void run_stage(const lags::SumMoments& stage, cudaStream_t stream) {

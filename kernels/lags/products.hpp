@@ -34,6 +34,7 @@ struct Pattern {
   template <class Visit>
   GPUPROC_HOST_DEVICE void for_each_stretch(Index gate, int begin, int end,
                                             const Visit& visit) const {
+    GPUPROC_SHORT_LOOP
     for (int run = 0; run < runs->count; ++run) {
       const int from = larger(begin, runs->begins[run] + edges[gate]);
       const int to = smaller(end, runs->ends[run] + edges[gate + 1] - 1);
@@ -250,6 +251,7 @@ struct AddToSystems {
         const Lit b = lit(time, other);
         if (pattern.weights[time] == 0 || a.near == a.far || b.near == b.far) continue;
         Complex128 term{};
+        GPUPROC_SHORT_LOOP
         for (int place = group.begin; place < group.end; ++place) {
           const Complex128* r = running_of(job, lag, place);
           term = term + conj(r[a.near] - r[a.far]) * (r[b.near] - r[b.far]);
@@ -276,6 +278,7 @@ struct AddToSystems {
       for (int time = from; time < to; ++time) {
         const Complex128* near = first + pattern.lit_beyond(time, pattern.edges[gate]);
         const Complex128* far = first + pattern.lit_beyond(time, pattern.edges[gate + 1]);
+        GPUPROC_SHORT_LOOP
         for (Index i = 0; i < rows; ++i) {
           sum = sum + conj(near[i * stride] - far[i * stride]) * double{pattern.weights[time]};
         }

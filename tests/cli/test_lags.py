@@ -341,7 +341,7 @@ def test_eiscat_agrees_with_lpi(gpuproc, samples, name, gates):
     out = gpuproc.process("lags", samples / "pulsed/eiscat_beata.h5", *EISCAT, *options)
     known = np.isfinite(acf[:-1]) & (variance[:-1] > 0)
     np.testing.assert_array_equal(np.isfinite(out["acf"][0]), known)
-    misses = abs(out["acf"][0] - acf[:-1])[known] ** 2 / variance[:-1][known]
+    misses = abs(out["acf"][0][known] - acf[:-1][known]) ** 2 / variance[:-1][known]
     assert np.sqrt(misses.mean()) < 0.1
     assert abs(out["variance"][0][known] / variance[:-1][known] - 1).max() < 0.05
     assert "warning" not in out.log
