@@ -115,7 +115,8 @@ def test_geotiffs_in_and_out(gpuproc, rng):
     powers = rng.gamma(20, size=(3, 6, 7)).astype("f4")
     powers[1:, 2] *= 10
     powers[2, 0, 0] = np.nan
-    dates = [maps.write_raster(gpuproc.folder / f"{i}_VH.tif", [p]) for i, p in enumerate(powers)]
+    names = "t10_VH.tif", "t11_VH.tif", "t12_VH.tif"  # These are no elements of T3.
+    dates = [maps.write_raster(gpuproc.folder / n, [p]) for n, p in zip(names, powers, strict=True)]
     expected = change(gpuproc, dates, "--enl", 20)
     out = change(gpuproc, dates, "--enl", 20, "--png", "o.png", out="o.tif")
     maps.assert_placed(out.path, maps.TRANSFORM)
@@ -126,6 +127,16 @@ def test_geotiffs_in_and_out(gpuproc, rng):
     assert bands["changed_1"][2].all()
     maps.write_raster(dates[1], [powers[1]], transform=(0, 20, 0, 0, 0, -10))
     assert "one grid" in change(gpuproc, dates, "--enl", 20, code=3).report["message"]
+
+
+def test_a_geotiff_of_many_dates_has_small_tiles(gpuproc):
+    maps.gdal()
+    low, high = (gpuproc.file(VV=np.full((140, 150), level, "f4")) for level in (1, 100))
+    out = change(gpuproc, [low] * 69 + [high], "--enl", 4, out="o.tif")
+    raster = maps.gdal().Open(str(out.path))
+    before, last = (raster.GetRasterBand(raster.RasterCount - i) for i in (1, 0))
+    assert last.GetDescription() == "changed_69" and last.GetBlockSize() == [128, 128]
+    assert last.GetOverview(0).ReadAsArray().all() and not before.GetOverview(0).ReadAsArray().any()
 
 
 def test_ten_real_dates(gpuproc, samples):

@@ -201,6 +201,9 @@ def test_snaps_dimap_and_netcdf_agree(gpuproc, samples):
         np.testing.assert_allclose(
             maps.gdal().Open(str(gpuproc.folder / "o.tif")).GetGeoTransform(), place, rtol=1e-12
         )
+    gpuproc.run("change", "slc.dim", netcdf, "--channels", "VH,VV", "--out", "c.h5", "--enl", 4)
+    with h5py.File(gpuproc.folder / "c.h5") as file:
+        assert (file["p_value"][()][valid] > 0.99).all()
 
 
 def test_a_real_opera_date(gpuproc, samples):

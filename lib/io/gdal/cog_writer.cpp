@@ -140,6 +140,9 @@ class CogSink final : public Sink {
     std::vector<std::string> settings{
         "BIGTIFF=IF_SAFER", has_labels ? "RESAMPLING=NEAREST" : "RESAMPLING=AVERAGE",
         fmt::format("NUM_THREADS={}", threads_), level_ > 0 ? "COMPRESS=DEFLATE" : "COMPRESS=NONE"};
+    // A tile holds all bands, and GDAL keeps several tiles.
+    const Index bands = length_of(layout_.datasets);
+    if (bands > 17) settings.emplace_back(bands > 64 ? "BLOCKSIZE=128" : "BLOCKSIZE=256");
     if (level_ > 0)
       settings.insert(settings.end(), {"PREDICTOR=YES", fmt::format("LEVEL={}", level_)});
     TextList options(settings);

@@ -52,7 +52,9 @@ std::string pair_of_channels(const CPLXMLNode* sources) {
 }
 
 std::optional<Georeference> georeference_in(const CPLXMLNode* document) {
-  const std::string crs = value_at(document, "Coordinate_Reference_System.WKT");
+  std::string crs = value_at(document, "Coordinate_Reference_System.WKT");
+  // SNAP's own spelling, which GDAL would take for another datum.
+  if (crs.starts_with("GEOGCS[\"WGS84(DD)\"")) crs = as_wkt("EPSG:4326");
   const auto java = parse_transform(value_at(document, "Geoposition.IMAGE_TO_MODEL_TRANSFORM"));
   if (crs.empty() || !java) return std::nullopt;
   const auto [x_by_column, y_by_column, x_by_row, y_by_row, x, y] = *java;

@@ -28,6 +28,7 @@ PlaneName parse_plane_name(const std::string& text) {
   const auto has = [&](const char* word) { return std::ranges::count(words, word) > 0; };
   PlaneName found{.in_decibels = has("DB"), .is_amplitude = has("AMPLITUDE") || has("AMP")};
   if (words.empty() || has("MASK") || has("PHASE")) return found;
+  const auto channels = std::ranges::count_if(words, is_channel_name);
   // A file's name often lists the scene's channels before it says what the file holds.
   for (std::string word : words) {
     if (word.size() == 3 && word[1] == 'C' && (word[0] == 'R' || word[0] == 'L')) word.erase(1, 1);
@@ -36,6 +37,9 @@ PlaneName parse_plane_name(const std::string& text) {
                                  : is_covariance_term(word) ? term
                                  : is_channel_name(word)    ? channel
                                                             : unknown;
+    // In t11_VH, the first word is a date or a tile: no element of T belongs to one channel.
+    if (found.kind == element && found.name[0] == 'T' && kind == channel && channels == 1)
+      found.kind = unknown;
     if (kind == unknown || (found.kind != unknown && kind > found.kind)) continue;
     found.kind = kind;
     found.name = word;
