@@ -13,6 +13,7 @@ struct Block {
   static constexpr int rows = 48;
   static constexpr int columns = 16;
   static constexpr int lanes = 8;
+  static constexpr int warp = 32;
   static constexpr int kThreads = rows * columns;
   int row;
   int column;
@@ -116,7 +117,7 @@ void run_stage(const lags::RightSides& sides, cudaStream_t stream) {
 
 /// Each step of a solution waits for the one before, so it gains much from shared memory.
 template <bool InSharedMemory>
-__global__ void __launch_bounds__(Block::kThreads) solve_lags(const SolveLagsKernel kernel) {
+__global__ void __launch_bounds__(Block::kThreads, 1) solve_lags(const SolveLagsKernel kernel) {
   extern __shared__ Complex128 copy[];
   const Block block{static_cast<int>(threadIdx.x / Block::columns),
                     static_cast<int>(threadIdx.x % Block::columns)};

@@ -44,9 +44,10 @@ GPUPROC_HOST_DEVICE void solve(const SolveLagsKernel& job, Index lag, const Band
     (i < q.size ? job.variance[place] : job.background_variance[lag]) =
         known ? static_cast<float>(q.diagonal(i) * job.power * job.power) : kNaN;
   }
-  if (rank >= team.lanes) return;
+  if (rank >= team.warp) return;
   int singular = 0;
-  for (int i = rank; i <= q.size; i += team.lanes) singular += is_singular(q, i) ? 1 : 0;
+  for (int i = rank % team.lanes; i <= q.size; i += team.lanes)
+    singular += is_singular(q, i) ? 1 : 0;
   singular = team.total(singular);
   if (rank == 0) job.singular[lag] = singular;
 }

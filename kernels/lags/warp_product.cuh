@@ -4,12 +4,10 @@
 
 namespace gpuproc::lags {
 
-/// The sum of the shares of some neighbouring threads, for each of them.
+/// The sum of the shares of some neighbouring threads, for each of them. Whole warps must call it.
 template <int Lanes, class Value>
 __device__ Value total_of_lanes(Value share) {
-  const unsigned members = ~0U >> (32 - Lanes) << (threadIdx.x % 32 / Lanes * Lanes);
-  for (int other = Lanes / 2; other > 0; other /= 2)
-    share += __shfl_xor_sync(members, share, other);
+  for (int other = Lanes / 2; other > 0; other /= 2) share += __shfl_xor_sync(~0U, share, other);
   return share;
 }
 
@@ -30,24 +28,23 @@ class WarpProduct {
 #pragma unroll 2
     for (int first = begin; first < end; first += kDepth) {
       const int pulse = min(first + lane() % kDepth, end - 1);
-      Complex128 b[kAcross];
+      double b_re[kAcross];
+      double b_im[kAcross];
 #pragma unroll
-      for (int j = 0; j < kAcross; ++j) b[j] = right(pulse, j * kSide + lane() / kDepth);
+      for (int j = 0; j < kAcross; ++j) {
+        const Complex128 b = right(pulse, j * kSide + lane() / kDepth);
+        b_re[j] = b.re;
+        b_im[j] = b.im;
+      }
 #pragma unroll
       for (int i = 0; i < kDown; ++i) {
         Complex128 a = left(pulse, i * kSide + lane() / kDepth);
         if (first + lane() % kDepth >= end) a = {};
         if (i > 0 && i * kSide >= rows) continue;
-#pragma unroll
-        for (int j = 0; j < kAcross; ++j) {
-          multiply_add(a.re, b[j].re, re_[i][j]);
-          multiply_add(a.re, b[j].im, im_[i][j]);
-        }
-#pragma unroll
-        for (int j = 0; j < kAcross; ++j) {
-          multiply_add(-a.im, b[j].im, re_[i][j]);
-          multiply_add(a.im, b[j].re, im_[i][j]);
-        }
+        multiply_add(a.re, b_re, re_[i]);
+        multiply_add(a.re, b_im, im_[i]);
+        multiply_add(-a.im, b_im, re_[i]);
+        multiply_add(a.im, b_re, im_[i]);
       }
     }
   }
@@ -59,7 +56,7 @@ class WarpProduct {
     for (int n = 0; n < 2 * kDown * kAcross; ++n) {
       const int i = n / 2 / kAcross;
       const int j = n / 2 % kAcross;
-      visit(i * kSide + lane() / kDepth, j * kSide + lane() % kDepth * 2 + n % 2,
+      visit(i * kSide + lane() % kDepth * 2 + n % 2, j * kSide + lane() / kDepth,
             Complex128{re_[i][j][n % 2], im_[i][j][n % 2]});
     }
   }
@@ -73,17 +70,28 @@ class WarpProduct {
 
   __device__ static int lane() { return threadIdx.x % 32; }
 
-  __device__ static void multiply_add(double a, double b, double (&sums)[2]) {
-#if __CUDA_ARCH__ >= 800
-    asm volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
-                 : "+d"(sums[0]), "+d"(sums[1])
-                 : "d"(a), "d"(b));
+  __device__ static void multiply_add(double a, const double (&b)[kAcross],
+                                      double (&sums)[kAcross][2]) {
+#pragma unroll
+    for (int j = 0; j < kAcross; ++j) {
+#if __CUDA_ARCH__ >= 900
+      if (j % 2 == 1) continue;  // Two at once are twice as fast here.
+      asm volatile(
+          "mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, "
+          "%1, %2, %3};"
+          : "+d"(sums[j][0]), "+d"(sums[j][1]), "+d"(sums[j | 1][0]), "+d"(sums[j | 1][1])
+          : "d"(b[j]), "d"(b[j | 1]), "d"(a));
+#elif __CUDA_ARCH__ >= 800
+      asm volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
+                   : "+d"(sums[j][0]), "+d"(sums[j][1])
+                   : "d"(b[j]), "d"(a));
 #else
-    for (int n = 0; n < 2 * kDepth; ++n) {
-      sums[n / kDepth] += __shfl_sync(~0U, a, n % kDepth, kDepth) *
-                          __shfl_sync(~0U, b, lane() % kDepth * 2 * kDepth + n);
-    }
+      for (int n = 0; n < 2 * kDepth; ++n) {
+        sums[j][n / kDepth] += __shfl_sync(~0U, b[j], n % kDepth, kDepth) *
+                               __shfl_sync(~0U, a, lane() % kDepth * 2 * kDepth + n);
+      }
 #endif
+    }
   }
 
   double re_[kDown][kAcross][2] = {};
