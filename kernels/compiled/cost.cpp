@@ -7,6 +7,28 @@
 namespace gpuproc::compiled {
 namespace {
 
+// A least-squares fit to timed plans gave these. A slot is one instruction of one thread.
+constexpr double kPicosecondsPerSlot = 0.0383;
+constexpr double kSlotsPerMatrixBin = 8.13;
+constexpr double kSlotsPerSharedAccess = 0.629;
+constexpr double kMisalignedLoad = 1.72;
+constexpr double kUnevenQuarters = 0.731;
+constexpr double kLoneBlock = 0.116;
+constexpr double kPerSpill = 0.00165;
+constexpr double kSpareRegisters = 23.2;
+// The cycles that one warp takes.
+constexpr double kCyclesPerInstruction = 0.559;
+constexpr double kCyclesPerRound = 114;
+constexpr double kCyclesPerBarrier = 239;
+constexpr double kCyclesPerMatrixRow = 61.4;
+constexpr double kCyclesToFirstLoad = 460;
+constexpr double kCyclesPerLoad = 43.5;
+// The picoseconds that a point's memory traffic takes.
+constexpr double kFromCache = 1.1;
+constexpr double kSharedByRows = 0.298;
+constexpr double kFromScratch = 2.8;
+constexpr double kColumnKernel = 3.61;
+
 constexpr int butterfly_instructions(int n) {
   if (n == 2 || n == 4 || n == 5) return n == 2 ? 4 : n == 4 ? 16 : 32;
   const int a = fused::first_factor(n);
@@ -16,65 +38,107 @@ constexpr int butterfly_instructions(int n) {
   return b * butterfly_instructions(a) + a * butterfly_instructions(b) + twiddles;
 }
 
+bool is_matrix(const Plan& plan, int pass) { return plan.radix[pass] > kLongestButterfly; }
+int directions(const Plan& plan) { return plan.chirp ? 2 : 1; }
+/// Loads of a sample and a code value for each point of a row.
+double loads(const Plan& plan) { return plan.split ? 0.5 : 1.0 * plan.samples / plan.length; }
+
 double task_instructions(const Plan& plan, int pass) {
+  constexpr int kAddressing = 25;
   const int radix = plan.radix[pass];
-  const bool last = pass == plan.last();
-  if (last && plan.has_matrix())
-    return 30 + (radix / 2) * (9 + 4.5 * plan.matrix_bins()) + 10 * plan.matrix_bins();
-  const double one_way =
-      20 + butterfly_instructions(radix) + (last ? 3.0 * radix : 8.0 * radix - 6);
-  const double loads = pass > 0 || plan.split ? 0 : 6.0 * radix * plan.samples / plan.length;
-  return (plan.chirp ? 2 : 1) * one_way + loads;
+  if (is_matrix(plan, pass)) {
+    return kAddressing + radix * (8 + kSlotsPerMatrixBin * plan.matrix_bins()) / 2;
+  }
+  const int per_value = pass == plan.last() ? 4 : pass == 0 ? 7 : 8;
+  return directions(plan) * (kAddressing + butterfly_instructions(radix) + per_value * radix) +
+         (pass == 0 ? 6 * radix * loads(plan) : 0);
+}
+
+/// Each of these three is a limit, in slots for a point.
+double arithmetic(const Plan& plan) {
+  double slots = 0;
+  for (int pass = 0; pass < plan.passes; ++pass) {
+    slots += task_instructions(plan, pass) * parts(plan.tasks(pass), 32) * 32;
+  }
+  const int warps = plan.blocks * plan.threads / 32;
+  return slots / (plan.rows * plan.length) *
+         (1 + kUnevenQuarters * (4.0 * parts(warps, 4) / warps - 1));
+}
+
+double waiting(const Plan& plan) {
+  double cycles =
+      kCyclesPerBarrier * plan.passes * directions(plan) +
+      plan.rounds(0) * (kCyclesToFirstLoad + kCyclesPerLoad * loads(plan) * plan.radix[0]);
+  for (int pass = 0; pass < plan.passes; ++pass) {
+    cycles +=
+        plan.rounds(pass) * (kCyclesPerInstruction * task_instructions(plan, pass) +
+                             kCyclesPerRound * directions(plan) +
+                             (is_matrix(plan, pass) ? kCyclesPerMatrixRow * plan.radix[pass] : 0));
+  }
+  return 128 * cycles / (plan.blocks * plan.rows * plan.length);
+}
+
+double shared_memory(const Plan& plan) {
+  double accesses = 2 * loads(plan) * (plan.span(0) % 16 == 0 ? 1 : 1 + kMisalignedLoad);
+  for (int pass = 0; pass < plan.passes; ++pass) {
+    accesses += (pass == 0 || pass == plan.last() ? 1 : 2) * directions(plan) *
+                (plan.row_stride > 0 ? bank_turns(plan, pass) : 1);
+  }
+  return 8 * kSlotsPerSharedAccess * accesses;
+}
+
+double memory_traffic(const Plan& plan) {
+  return plan.split
+             ? kFromScratch * directions(plan)
+             : 2 * kFromCache * loads(plan) * (1 - kSharedByRows + kSharedByRows / plan.rows);
+}
+
+/// Limits overlap, but not fully: this is a little more than the largest.
+double overlapped(std::initializer_list<double> times) {
+  double sum = 0;
+  for (const double time : times) sum += time * time * time * time;
+  return std::sqrt(std::sqrt(sum));
+}
+
+double for_each_bin(const Plan& plan, double rows) {
+  return (rows + (plan.split ? kColumnKernel * directions(plan) : 0)) * plan.length * plan.ways /
+         plan.bins;
 }
 
 }  // namespace
 
 double rough_cost(const Plan& plan) {
-  double instructions = 0;
+  double slots = 0;
   for (int pass = 0; pass < plan.passes; ++pass) {
-    instructions +=
-        task_instructions(plan, pass) / plan.radix[pass] *
-        (pass == plan.last() ? plan.matrix_shares() * (plan.has_matrix() ? 1.5 : 1) : 1);
+    slots += task_instructions(plan, pass) / plan.radix[pass] *
+             (pass == plan.last() ? plan.matrix_shares() : 1);
   }
-  const double columns =
-      plan.split ? (plan.chirp ? 2 : 1) * (2.5 + 2.0 / plan.ways +
-                                           butterfly_instructions(plan.ways) / 100.0 / plan.ways)
-                 : 1.2 * (plan.ways - 1);
-  return (instructions / 22 + columns + 4.0 / plan.span(0) +
-          (plan.split || plan.length < 12000 ? 0 : 0.5)) *
-         plan.length * plan.ways / plan.bins;
+  return for_each_bin(plan, overlapped({kPicosecondsPerSlot * slots, memory_traffic(plan)}));
 }
 
 double cost(const Plan& plan) {
-  double issued = 0, slots = 0, turns = 0;
-  for (int pass = 0; pass < plan.passes; ++pass) {
-    const double each = task_instructions(plan, pass);
-    issued += each * parts(plan.tasks(pass), 32) * 32;
-    slots += each * plan.rounds(pass) * plan.threads;
-    if (plan.row_stride > 0) turns += bank_turns(plan, pass) - 1;
-  }
-  const double waste = (0.6 * issued + 0.4 * slots) / (plan.rows * plan.length);
-  double ideal = 0;
-  for (int pass = 0; pass < plan.passes; ++pass)
-    ideal += task_instructions(plan, pass) * plan.tasks(pass);
-  ideal /= plan.rows * plan.length;
-  const double warps = plan.blocks * plan.threads / 32.0;
-  return rough_cost(plan) + (waste * (1 + 2 / warps + 0.2 / plan.blocks) - ideal + turns * 4 +
-                             (plan.split ? 0 : 5.0 / plan.rows)) /
-                                22 * plan.length * plan.ways / plan.bins;
+  const double slots = overlapped({arithmetic(plan), waiting(plan), shared_memory(plan)});
+  const double spills =
+      std::max(0.0, registers_needed(plan) + kSpareRegisters - registers_available(plan));
+  return for_each_bin(plan, overlapped({kPicosecondsPerSlot * slots, memory_traffic(plan)}) *
+                                (1 + kPerSpill * spills + kLoneBlock / plan.blocks));
 }
 
-int registers_needed(const Plan& plan) {
-  int values = 0;
+double registers_needed(const Plan& plan) {
+  double values = 0;
   for (int pass = 0; pass < plan.passes; ++pass) {
     const int radix = plan.radix[pass];
-    const bool large_prime = fused::largest_prime_factor(radix) > 13;
-    values = std::max(values, radix > kLongestButterfly ? 2 * plan.matrix_bins() + 8
-                              : large_prime             ? radix * 3 / 2
-                                                        : radix);
+    const double large_prime = fused::largest_prime_factor(radix) > 13 ? 1.5 : 1;
+    values =
+        std::max(values, is_matrix(plan, pass) ? 2 * plan.matrix_bins() + 8 : radix * large_prime);
   }
   const int sums = plan.rounds(plan.summing_pass()) * plan.sums_per_task();
-  return parts(2 * values + sums + 36, 8) * 8;
+  return 2.5 * values + 1.2 * sums + (plan.chirp ? 36 : 30);
+}
+
+int registers_available(const Plan& plan) {
+  // Each quarter of a multiprocessor has its own, and hands them out in eights.
+  return std::min(255, 512 / parts(plan.blocks * plan.threads, 128) / 8 * 8);
 }
 
 }  // namespace gpuproc::compiled

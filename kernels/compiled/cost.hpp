@@ -12,6 +12,7 @@ namespace gpuproc::compiled {
 [[nodiscard]] double cost(const Plan& plan);
 
 /// By each thread, so that it spills few or none.
-[[nodiscard]] int registers_needed(const Plan& plan);
+[[nodiscard]] double registers_needed(const Plan& plan);
+[[nodiscard]] int registers_available(const Plan& plan);
 
 }  // namespace gpuproc::compiled

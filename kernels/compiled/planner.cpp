@@ -55,7 +55,7 @@ void add_rows(Plan plan, int length, Index shared_bytes, std::vector<Plan>& plan
 }
 
 void add_blocks(Plan plan, Index shared_bytes, std::vector<Plan>& plans) {
-  constexpr int kRegisters = 64 * kKiB;
+  constexpr int kMostSpills = 32;
   constexpr int kMostThreads = 1024;  // On a multiprocessor; some GPUs hold no more.
   constexpr int kMostPoints = 13'000;
   for (plan.rows = 1; plan.rows == 1 || plan.rows * plan.length <= kMostPoints;
@@ -66,12 +66,12 @@ void add_blocks(Plan plan, Index shared_bytes, std::vector<Plan>& plans) {
     const Index fitting = std::max<Index>(1, (shared_bytes + kKiB) / (bytes * 17 / 16 + kKiB));
     for (const int threads : {64, 128, 192, 256, 320, 384, 512, 640, 768, 1024}) {
       plan.threads = threads;
-      const int registers = registers_needed(plan);
-      // Each quarter of a multiprocessor has its own registers.
-      const int warps = 4 * (kRegisters / 4 / (32 * registers));
-      plan.blocks = static_cast<int>(
-          std::min<Index>({fitting, warps * 32 / threads, kMostThreads / threads}));
-      if (plan.blocks > 0 && registers <= 256) plans.push_back(plan);
+      const double needed = registers_needed(plan);
+      for (plan.blocks = static_cast<int>(std::min<Index>(fitting, kMostThreads / threads));
+           plan.blocks > 0; --plan.blocks) {
+        if (registers_available(plan) + kMostSpills >= needed) plans.push_back(plan);
+        if (registers_available(plan) >= needed) break;
+      }
     }
   }
 }

@@ -1,7 +1,5 @@
 #include "kernels/compiled/schedule.hpp"
 
-#include <cstdlib>
-
 namespace gpuproc::compiled {
 namespace {
 
@@ -9,8 +7,7 @@ namespace {
 constexpr Index kPulsesPerSum = 128;
 constexpr Index kPulsesInScratch = 32;
 /// Each kernel then runs long enough to hide its start and its last wave.
-const Index kScratchValues =
-    (getenv("SWEEP_MB") ? atoi(getenv("SWEEP_MB")) : 512) * kMiB / sizeof(Complex64);
+constexpr Index kScratchValues = 512 * kMiB / sizeof(Complex64);
 /// Kernels count rows with an int.
 constexpr Index kMostGates = Index{1} << 24;
 
