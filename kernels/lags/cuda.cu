@@ -47,8 +47,17 @@ __global__ void __launch_bounds__(RightSideTiles::kThreads, 3)
 
 constexpr int kMomentWarps = 8;
 
+template <bool Conjugate>
+struct RunningSum {
+  Complex128 value;
+  bool is_one;
+  __device__ Complex128 operator()() const {
+    return is_one ? Complex128{1, 0} : Conjugate ? conj(value) : value;
+  }
+};
+
 /// A block takes a tile of one group's and lag's moments, and each of its warps some of the pulses.
-__global__ void __launch_bounds__(32 * kMomentWarps) sum_moments(const AddProductsKernel job) {
+__global__ void __launch_bounds__(32 * kMomentWarps, 2) sum_moments(const AddProductsKernel job) {
   __shared__ Complex128 tile[WarpProduct::kRows][WarpProduct::kColumns + 1];
   const Index lag = blockIdx.x % job.grid.lag_count;
   const lags::Pattern pattern(job, blockIdx.x / job.grid.lag_count, lag);
@@ -56,9 +65,8 @@ __global__ void __launch_bounds__(32 * kMomentWarps) sum_moments(const AddProduc
   const int top = blockIdx.y * WarpProduct::kRows;
   const int left = blockIdx.z * WarpProduct::kColumns;
   if (top > lit + 1 || left > lit) return;
-  const auto running = [&](int pulse, int i) {
-    return lags::running_of(job, lag, pulse)[min(i, lit)];
-  };
+  const Complex128* running = lags::running_of(job, lag, 0);
+  const Index stride = job.grid.most_lit + 1;
   const int warp = threadIdx.x / 32;
   const Index pulses = pattern.group.end - pattern.group.begin;
   WarpProduct sums;
@@ -66,11 +74,12 @@ __global__ void __launch_bounds__(32 * kMomentWarps) sum_moments(const AddProduc
   sums.add(
       pattern.group.begin + pulses * warp / kMomentWarps,
       pattern.group.begin + pulses * (warp + 1) / kMomentWarps, lit + 2 - top,
-      [&](int pulse, int i) {
-        const Complex128 value = running(pulse, top + i);
-        return top + i > lit ? Complex128{1, 0} : conj(value);
+      [&](int pulse, Index i) {
+        return RunningSum<true>{(running + pulse * stride + top)[i], top + i > lit};
       },
-      [&](int pulse, int j) { return running(pulse, left + j); });
+      [&](int pulse, Index j) {
+        return RunningSum<false>{(running + pulse * stride + left)[j], false};
+      });
   for (int turn = kMomentWarps - 1; turn > 0; --turn) {
     if (warp == turn) {
       sums.for_each([&](int i, int j, Complex128 sum) {
@@ -80,7 +89,6 @@ __global__ void __launch_bounds__(32 * kMomentWarps) sum_moments(const AddProduc
     __syncthreads();
   }
   if (warp > 0) return;
-  const Index stride = job.grid.most_lit + 1;
   Complex128* moments = lags::moments_of(job, pattern.group.moments, lag);
   sums.for_each([&](int i, int j, Complex128 sum) {
     if (top + i > lit + 1 || left + j > lit) return;

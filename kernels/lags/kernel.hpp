@@ -10,6 +10,10 @@
 /// and x is what was sent. These kernels build and solve the weighted normal equations.
 namespace gpuproc {
 
+/// Kernels work in whole tiles, so they may read this many values past the end of LagBatch::samples
+/// and LagScratch::running. What they find there does not matter.
+constexpr int kLagOverrun = 32;
+
 struct Lag {
   int samples;
   int width;     ///< Of its normal matrix's band.

@@ -9,9 +9,27 @@ GPUPROC_HOST_DEVICE int larger(int a, int b) { return a > b ? a : b; }
 GPUPROC_HOST_DEVICE int smaller(int a, int b) { return a < b ? a : b; }
 GPUPROC_HOST_DEVICE Complex128 in_double(Complex64 z) { return {z.re, z.im}; }
 
-GPUPROC_HOST_DEVICE bool is_lit(const Complex64* sent, int time, int lag) {
-  return (sent[time].re != 0 || sent[time].im != 0) &&
-         (sent[time + lag].re != 0 || sent[time + lag].im != 0);
+/// Calls visit(time, x, x a lag later, whether both are lit) for each time that was sent.
+template <class Visit>
+GPUPROC_HOST_DEVICE void for_each_sent(const LagGrid& grid, const Complex64* sent, Index lag,
+                                       const Visit& visit) {
+  // A GPU then waits for several loads at once.
+  constexpr int kTogether = 8;
+  const int later = grid.lags[lag].samples;
+  for (int first = 0; first < grid.sent_times; first += kTogether) {
+    Complex64 x[kTogether][2];
+    for (int i = 0; i < kTogether; ++i) {
+      const int time = smaller(first + i, grid.sent_times - 1);
+      x[i][0] = sent[time];
+      x[i][1] = sent[time + later];
+    }
+    for (int i = 0; i < kTogether; ++i) {
+      const Complex64 a = x[i][0];
+      const Complex64 b = x[i][1];
+      if (first + i < grid.sent_times)
+        visit(first + i, a, b, (a.re != 0 || a.im != 0) && (b.re != 0 || b.im != 0));
+    }
+  }
 }
 
 /// One group at one lag.
@@ -73,16 +91,16 @@ struct FindLitTimes {
     int count = 0;
     int lit = 0;
     int last = 0;
-    for (int time = 0; time < pattern.sent_times; ++time) {
+    for_each_sent(job.grid, sent, lag, [&](int time, Complex64, Complex64, bool is_lit) {
       pattern.lit_before[time] = lit;
-      if (!is_lit(sent, time, job.grid.lags[lag].samples)) continue;
+      if (!is_lit) return;
       ++lit;
       if (count == 0 || (time - last > kShortPause && count < LitRuns::kMost)) {
         runs.begins[count++] = time;
       }
       runs.ends[count - 1] = time + 1;
       last = time;
-    }
+    });
     pattern.lit_before[pattern.sent_times] = lit;
     runs.count = count;
   }
@@ -121,15 +139,14 @@ struct SumCodeProducts {
 
   GPUPROC_HOST_DEVICE void operator()(Index place, Index lag) const {
     const Complex64* sent = job.batch.sent + job.batch.order[place] * job.grid.sent_stride();
-    const int later = job.grid.lags[lag].samples;
     Complex128* running = running_of(job, lag, place);
     Complex128 sum{};
     *running = sum;
-    for (int time = 0; time < job.grid.sent_times; ++time) {
-      if (!is_lit(sent, time, later)) continue;
-      sum = sum + conj(in_double(sent[time])) * in_double(sent[time + later]);
+    for_each_sent(job.grid, sent, lag, [&](int, Complex64 first, Complex64 later, bool is_lit) {
+      if (!is_lit) return;
+      sum = sum + conj(in_double(first)) * in_double(later);
       *++running = sum;
-    }
+    });
   }
 };
 

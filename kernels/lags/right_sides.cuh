@@ -94,6 +94,21 @@ class RightSideTiles {
     int lit_left;
   };
 
+  struct CodeProduct {
+    Complex128 before;
+    Complex128 after;
+    bool background;
+    __device__ Complex128 operator()() const {
+      return background ? Complex128{1, 0} : conj(after - before);
+    }
+  };
+
+  struct SampleProduct {
+    Complex64 first;
+    Complex64 later;
+    __device__ Complex128 operator()() const { return in_double(conj(first) * later); }
+  };
+
   __device__ static int time_of(const Pattern& pattern, int lit) {
     int time = 0;
     for (int high = pattern.sent_times; time < high;) {
@@ -106,16 +121,15 @@ class RightSideTiles {
   __device__ void multiply(const Pattern& pattern, const Tile& tile, int begin, int end) const {
     const int later = sides_.job.grid.lags[lag_].samples;
     const int first = threadIdx.x / 32 * WarpProduct::kColumns;
-    const auto code = [&](int pulse, int lit) {
-      const Complex128* running = running_of(sides_.job, lag_, pulse) + tile.first_lit;
-      const Complex128 step =
-          running[min(lit + 1, tile.lit_left)] - running[min(lit, tile.lit_left)];
-      return lit < tile.lit_left ? conj(step) : Complex128{1, 0};
+    const Complex128* running = running_of(sides_.job, lag_, 0) + tile.first_lit;
+    const int stride = sides_.job.grid.most_lit + 1;
+    const auto code = [&](int pulse, Index lit) {
+      const Complex128* own = running + Index{pulse} * stride + lit;
+      return CodeProduct{own[0], own[1], lit >= tile.lit_left};
     };
-    const auto product = [&](int pulse, int time) {
-      const Complex64* z =
-          sides_.samples_of(pulse) + tile.first_time + min(first + time, tile.times - 1);
-      return in_double(conj(z[0]) * z[later]);
+    const auto product = [&](int pulse, Index time) {
+      const Complex64* z = sides_.samples_of(pulse) + (tile.first_time + first);
+      return SampleProduct{z[time], (z + later)[time]};
     };
     WarpProduct sums;
     if (first < tile.times) sums.add(begin, end, tile.lit_left + 1, code, product);

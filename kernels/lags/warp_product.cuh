@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/common/geometry.hpp"
+#include "kernels/lags/kernel.hpp"
 
 namespace gpuproc::lags {
 
@@ -21,30 +21,46 @@ class WarpProduct {
  public:
   static constexpr int kRows = 16;
   static constexpr int kColumns = 32;
+  static_assert(kColumns <= kLagOverrun);
 
-  /// Rows from `rows` on may stay zero. All threads of the warp must call this together.
+  /// Rows from `rows` on may stay zero. All threads of the warp must call this together. `left` and
+  /// `right` only load, and return an object whose call gives the value: so the next pulses' loads
+  /// are under way while these pulses are multiplied.
   template <class Left, class Right>
   __device__ void add(int begin, int end, int rows, const Left& left, const Right& right) {
-#pragma unroll 2
-    for (int first = begin; first < end; first += kDepth) {
+    if (begin == end) return;
+    decltype(left(0, 0)) lefts[kDown];
+    decltype(right(0, 0)) rights[kAcross];
+    const auto load = [&](int first) {
       const int pulse = min(first + lane() % kDepth, end - 1);
+#pragma unroll
+      for (int i = 0; i < kDown; ++i) lefts[i] = left(pulse, lane() / kDepth + Index{i * kSide});
+#pragma unroll
+      for (int j = 0; j < kAcross; ++j)
+        rights[j] = right(pulse, lane() / kDepth + Index{j * kSide});
+    };
+    load(begin);
+#pragma unroll 1
+    for (int first = begin; first < end; first += kDepth) {
+      Complex128 a[kDown];
       double b_re[kAcross];
       double b_im[kAcross];
 #pragma unroll
+      for (int i = 0; i < kDown; ++i)
+        a[i] = first + lane() % kDepth < end ? lefts[i]() : Complex128{};
+#pragma unroll
       for (int j = 0; j < kAcross; ++j) {
-        const Complex128 b = right(pulse, j * kSide + lane() / kDepth);
-        b_re[j] = b.re;
-        b_im[j] = b.im;
+        b_re[j] = rights[j]().re;
+        b_im[j] = rights[j]().im;
       }
+      load(first + kDepth);
 #pragma unroll
       for (int i = 0; i < kDown; ++i) {
-        Complex128 a = left(pulse, i * kSide + lane() / kDepth);
-        if (first + lane() % kDepth >= end) a = {};
         if (i > 0 && i * kSide >= rows) continue;
-        multiply_add(a.re, b_re, re_[i]);
-        multiply_add(a.re, b_im, im_[i]);
-        multiply_add(-a.im, b_im, re_[i]);
-        multiply_add(a.im, b_re, im_[i]);
+        multiply_add(a[i].re, b_re, re_[i]);
+        multiply_add(a[i].re, b_im, im_[i]);
+        multiply_add(-a[i].im, b_im, re_[i]);
+        multiply_add(a[i].im, b_re, im_[i]);
       }
     }
   }

@@ -63,7 +63,7 @@ LagInput::LagInput(const LagJob& job, Index depth) {
   groups = packing.add<PulseGroup>(depth);
   sent = packing.add<Complex64>(capped_product(depth, grid.sent_stride()));
   places = packing.add<int>(capped_product(depth, grid.sample_stride()));
-  samples = packing.add<Complex64>(capped_product(depth, grid.sample_stride()));
+  samples = packing.add<Complex64>(capped_product(depth, grid.sample_stride()) + kLagOverrun);
 }
 
 LagBatch LagStep::batch(const std::byte* buffer) const {

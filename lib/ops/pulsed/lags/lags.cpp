@@ -125,7 +125,7 @@ class LagProfiles final : public Computation {
       lit_before = packing.add<int>(capped_product(patterns, grid.sent_times + 1));
       runs = packing.add<LitRuns>(patterns);
       weights = packing.add<float>(capped_product(patterns, grid.times));
-      running = packing.add<Complex128>(capped_product(patterns, grid.most_lit + 1));
+      running = packing.add<Complex128>(capped_product(patterns, grid.most_lit + 1) + kLagOverrun);
       moments = packing.add<Complex128>(capped_product(
           std::min(job.most_moments, depth / 3) * profiles.lags_, grid.moment_values()));
       right_sides =
