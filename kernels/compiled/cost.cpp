@@ -8,26 +8,27 @@ namespace gpuproc::compiled {
 namespace {
 
 // A least-squares fit to timed plans gave these. A slot is one instruction of one thread.
-constexpr double kPicosecondsPerSlot = 0.0383;
-constexpr double kSlotsPerMatrixBin = 8.13;
-constexpr double kSlotsPerSharedAccess = 0.629;
-constexpr double kMisalignedLoad = 1.72;
-constexpr double kUnevenQuarters = 0.731;
-constexpr double kLoneBlock = 0.116;
-constexpr double kPerSpill = 0.00165;
-constexpr double kSpareRegisters = 23.2;
+constexpr double kPicosecondsPerSlot = 0.038;
+constexpr double kSlotsPerMatrixBin = 8.33;
+constexpr double kSlotsPerSharedAccess = 0.678;
+constexpr double kMisalignedLoad = 1.35;
+constexpr double kUnevenQuarters = 0.644;
+constexpr double kLoneBlock = 0.15;
+constexpr double kPerSpill = 0.0021;
+constexpr double kSpareRegisters = 20.1;
 // The cycles that one warp takes.
-constexpr double kCyclesPerInstruction = 0.559;
-constexpr double kCyclesPerRound = 114;
-constexpr double kCyclesPerBarrier = 239;
-constexpr double kCyclesPerMatrixRow = 61.4;
-constexpr double kCyclesToFirstLoad = 460;
-constexpr double kCyclesPerLoad = 43.5;
+constexpr double kCyclesPerInstruction = 0.436;
+constexpr double kCyclesPerRound = 130;
+constexpr double kCyclesPerBarrier = 219;
+constexpr double kCyclesPerMatrixRow = 67.8;
+constexpr double kCyclesToFirstLoad = 419;
+constexpr double kCyclesPerLoad = 51;
 // The picoseconds that a point's memory traffic takes.
-constexpr double kFromCache = 1.1;
-constexpr double kSharedByRows = 0.298;
-constexpr double kFromScratch = 2.8;
-constexpr double kColumnKernel = 3.61;
+constexpr double kFromCache = 1.05;
+constexpr double kSharedByRows = 0.253;
+constexpr double kFromScratch = 2.5;
+constexpr double kCrowdedCache = 0.203;
+constexpr double kColumnKernel = 3.51;
 
 constexpr int butterfly_instructions(int n) {
   if (n == 2 || n == 4 || n == 5) return n == 2 ? 4 : n == 4 ? 16 : 32;
@@ -88,9 +89,11 @@ double shared_memory(const Plan& plan) {
 }
 
 double memory_traffic(const Plan& plan) {
-  return plan.split
-             ? kFromScratch * directions(plan)
-             : 2 * kFromCache * loads(plan) * (1 - kSharedByRows + kSharedByRows / plan.rows);
+  if (!plan.split)
+    return 2 * kFromCache * loads(plan) * (1 - kSharedByRows + kSharedByRows / plan.rows);
+  // With too many rows under way, L2 drops those that were fetched ahead.
+  const double share = directions(plan) * plan.blocks * plan.rows * plan.length / 32768.0;
+  return kFromScratch * directions(plan) * (1 + kCrowdedCache * share * share);
 }
 
 /// Limits overlap, but not fully: this is a little more than the largest.
