@@ -1,5 +1,7 @@
 #include "kernels/spectrum/four_step.hpp"
 
+#include <cstring>
+
 #include "core/thread_pool.hpp"
 #include "core/vectorise.hpp"
 #include "kernels/fft/constants.hpp"
@@ -83,27 +85,55 @@ GPUPROC_VECTORISED void load_products(const Complex64* samples, const Complex64*
   }
 }
 
+constexpr int kSquare = 8;
+
+using Row = float __attribute__((vector_size(kSquare * sizeof(float)), may_alias));
+
+/// Stores a square's columns in one part of `to`, from a lane on. Compilers would move them singly.
+GPUPROC_HOST_DEVICE void store_transposed(Row (&rows)[kSquare], float (Lanes::*part)[kLanes],
+                                          Lanes* to, int to_lane) {
+  GPUPROC_UNROLL
+  for (int i = 0; i < kSquare; i += 4) {
+    const Row low = __builtin_shufflevector(rows[i], rows[i + 1], 0, 8, 1, 9, 4, 12, 5, 13);
+    const Row high = __builtin_shufflevector(rows[i], rows[i + 1], 2, 10, 3, 11, 6, 14, 7, 15);
+    const Row next_low =
+        __builtin_shufflevector(rows[i + 2], rows[i + 3], 0, 8, 1, 9, 4, 12, 5, 13);
+    const Row next_high =
+        __builtin_shufflevector(rows[i + 2], rows[i + 3], 2, 10, 3, 11, 6, 14, 7, 15);
+    rows[i] = __builtin_shufflevector(low, next_low, 0, 1, 8, 9, 4, 5, 12, 13);
+    rows[i + 1] = __builtin_shufflevector(low, next_low, 2, 3, 10, 11, 6, 7, 14, 15);
+    rows[i + 2] = __builtin_shufflevector(high, next_high, 0, 1, 8, 9, 4, 5, 12, 13);
+    rows[i + 3] = __builtin_shufflevector(high, next_high, 2, 3, 10, 11, 6, 7, 14, 15);
+  }
+  GPUPROC_UNROLL
+  for (int i = 0; i < 4; ++i) {
+    const Row low = __builtin_shufflevector(rows[i], rows[i + 4], 0, 1, 2, 3, 8, 9, 10, 11);
+    const Row high = __builtin_shufflevector(rows[i], rows[i + 4], 4, 5, 6, 7, 12, 13, 14, 15);
+    std::memcpy(to[i].*part + to_lane, &low, sizeof(Row));
+    std::memcpy(to[i + 4].*part + to_lane, &high, sizeof(Row));
+  }
+}
+
 /// Makes `count` rows of a group of columns into the lanes of `turned`, one for each column.
 GPUPROC_VECTORISED void turn(const Lanes* columns, const int* places, const Lanes* twiddles,
                              Index count, Lanes* __restrict turned) {
-  Lanes tile[kLanes];
-  for (Index row = 0; row < kLanes; ++row) {
-    const Index from = std::min(row, count - 1);
-    const Lanes& values = columns[places[from]];
-    GPUPROC_EACH_LANE
-    for (int lane = 0; lane < kLanes; ++lane) {
-      const Complex64 product = Complex64{values.re[lane], values.im[lane]} *
-                                Complex64{twiddles[from].re[lane], twiddles[from].im[lane]};
-      tile[row].re[lane] = product.re;
-      tile[row].im[lane] = product.im;
+  for (int first = 0; first < kLanes; first += kSquare) {
+    for (int lane = 0; lane < kLanes; lane += kSquare) {
+      Row re[kSquare];
+      Row im[kSquare];
+      GPUPROC_UNROLL
+      for (int i = 0; i < kSquare; ++i) {
+        const Index from = std::min<Index>(first + i, count - 1);
+        const Row a = *reinterpret_cast<const Row*>(columns[places[from]].re + lane);
+        const Row b = *reinterpret_cast<const Row*>(columns[places[from]].im + lane);
+        const Row c = *reinterpret_cast<const Row*>(twiddles[from].re + lane);
+        const Row d = *reinterpret_cast<const Row*>(twiddles[from].im + lane);
+        re[i] = a * c - b * d;
+        im[i] = a * d + b * c;
+      }
+      store_transposed(re, &Lanes::re, turned + lane, first);
+      store_transposed(im, &Lanes::im, turned + lane, first);
     }
-  }
-  GPUPROC_EACH_LANE
-  for (int lane = 0; lane < kLanes; ++lane) {
-    GPUPROC_UNROLL
-    for (int row = 0; row < kLanes; ++row) turned[lane].re[row] = tile[row].re[lane];
-    GPUPROC_UNROLL
-    for (int row = 0; row < kLanes; ++row) turned[lane].im[row] = tile[row].im[lane];
   }
 }
 
