@@ -105,7 +105,11 @@ if(GPUPROC_TESTS)
 endif()
 
 if(GPUPROC_UNITY)
-  foreach(name core device io ops options pipeline plot job selftest kernels commands tests)
+  set(grouped core device io ops options pipeline plot job selftest commands tests)
+  if(NOT CMAKE_BUILD_TYPE STREQUAL Release)  # What a kernel inlines must not depend on its group.
+    list(APPEND grouped kernels)
+  endif()
+  foreach(name ${grouped})
     set(target gpuproc_${name})
     if(NOT TARGET ${target})
       continue()

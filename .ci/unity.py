@@ -9,6 +9,7 @@ that must stay alone, as a CMake list.
 import functools
 import re
 import sys
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -16,13 +17,13 @@ MOST_LINES = 1800  # Larger groups would leave a core idle at the end.
 
 
 @functools.cache
-def code_of(path):
+def code_of(path: Path) -> str:
     """Without comments, texts and attributes."""
     pattern = r"""'(?:\\.|[^'\\])'|"(?:\\.|[^"\\\n])*"|//.*|\[\[\w+\]\] ?"""
     return re.sub(pattern, "", path.read_text())
 
 
-def declared_in(code):
+def declared_in(code: str) -> set[str]:
     """The names at namespace scope. Formatted code has those, and only those, at a line's start."""
     heads = re.findall(r"^(?!namespace|template <.*>$)[A-Za-z].*", code, re.MULTILINE)
     names = {word for head in heads for word in re.findall(r"\w+", _before_body(head))[-1:]}
@@ -31,7 +32,7 @@ def declared_in(code):
     return names - {"TEST", "TEST_F", "TEST_P", "INSTANTIATE_TEST_SUITE_P"}
 
 
-def _before_body(head):
+def _before_body(head: str) -> str:
     """Ends in the name: "const std::vector<int>& all" for "const std::vector<int>& all() {"."""
     count = 1
     while count:
@@ -39,7 +40,7 @@ def _before_body(head):
     return re.split(r" final| : |[(={\[;]", head)[0]
 
 
-def headers_of(path, found):
+def headers_of(path: Path, found: set[Path]) -> set[Path]:
     for name in re.findall(r'^#include "(.+)"', path.read_text(), re.MULTILINE):
         for header in (ROOT / name, ROOT / "lib" / name):
             if header.is_file() and header not in found:
@@ -49,7 +50,7 @@ def headers_of(path, found):
 
 
 class Group:
-    def __init__(self, path):
+    def __init__(self, path: Path) -> None:
         code = code_of(path)
         blocks = re.findall(r"^namespace \{$(.*?)^\}  $", code, re.MULTILINE | re.DOTALL)
         self.private = declared_in("\n".join(blocks))
@@ -58,7 +59,7 @@ class Group:
             self.mentioned |= declared_in(code_of(header))
         self.lines = code.count("\n")
 
-    def take(self, other):
+    def take(self, other: "Group") -> bool:
         """Adds the other's files, if they fit."""
         clashes = self.private & other.mentioned or other.private & self.mentioned
         if clashes or self.lines + other.lines > MOST_LINES:
@@ -69,8 +70,8 @@ class Group:
         return True
 
 
-def numbers_of(paths):
-    groups = []
+def numbers_of(paths: Iterable[Path]) -> Iterator[int]:
+    groups: list[Group] = []
     for path in paths:
         leaks = re.search(
             r"^(#define|using namespace|using enum|static )", code_of(path), re.MULTILINE
