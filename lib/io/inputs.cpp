@@ -1,5 +1,6 @@
 #include "io/inputs.hpp"
 
+#include "core/control_groups.hpp"
 #include "core/error.hpp"
 #include "core/log.hpp"
 #include "io/read/read_context.hpp"
@@ -40,6 +41,11 @@ bool Inputs::includes(const fs::path& path) const {
 
 void Inputs::refuse_as_output(const fs::path& output) const {
   if (includes(output)) throw OutputError("{} is an input; choose another output", output.string());
+}
+
+void Inputs::limit_memory(Index max_memory) {
+  context_->max_memory = max_memory;
+  context_->cache.reserve(std::min(max_memory, memory_left_in_control_groups() / 2), 1);
 }
 
 Index Inputs::reserve_caches(std::optional<Index> max_memory, int readers, int jobs) {

@@ -31,6 +31,8 @@ class Inputs {
   /// Throws OutputError if includes(output).
   void refuse_as_output(const std::filesystem::path& output) const;
 
+  /// Bounds what is read before the job has a plan: as it opens, and in the passes before its rows.
+  void limit_memory(Index max_memory);
   /// Sizes the chunk cache for a job under `max_memory`; returns the bytes that it takes of that.
   /// `readers` pipelines will read different rows at once, in one of `jobs` side by side.
   [[nodiscard]] Index reserve_caches(std::optional<Index> max_memory, int readers = 1,

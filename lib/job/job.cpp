@@ -48,6 +48,7 @@ class Job final : public PassContext {
         inputs_(counted_inputs(request), session.pool(), options_.reading) {
     request.refuse_conflicts(format_);
     for (const std::filesystem::path& file : request.spared) inputs_.spare(file);
+    if (options_.max_memory) inputs_.limit_memory(*options_.max_memory);
   }
 
   Publish compute() {

@@ -1,6 +1,7 @@
 #include "job/pipelines.hpp"
 
 #include "core/control_groups.hpp"
+#include "io/read/read_context.hpp"
 
 namespace gpuproc {
 namespace {
@@ -11,8 +12,7 @@ constexpr int kFewPipelines = 4;
 /// What --max-memory leaves for buffers, of which the job needs at least `least`.
 std::optional<Index> cap_on_buffers(std::optional<Index> max_memory, const Inputs& inputs,
                                     Index least) {
-  constexpr Index kUncounted = 8 * kMiB;  // As the program's own memory is.
-  const Index tables = inputs.table_bytes() - kUncounted;
+  const Index tables = inputs.table_bytes() - ReadContext::kFreeTableBytes;
   if (!max_memory || tables <= 0) return max_memory;
   if (*max_memory - tables >= least) return *max_memory - tables;
   throw DeviceError(About{"max-memory"},
@@ -135,8 +135,11 @@ Totals Pipelines::run(const std::function<void(const Turn&)>& write,
                       {.max_memory = budget_, .progress = stay_done});
       sink.close();
     };
+    const auto memory_left = [&] {
+      return run.rows->empty() ? budget_ : budget_ - reports[i].plan.working_bytes();
+    };
     try {
-      write({shares_.wanted[i], *run.rows, fill, run_other});
+      write({shares_.wanted[i], *run.rows, fill, run_other, memory_left});
     } catch (...) {
       tracker.fail();
     }

@@ -30,6 +30,8 @@ class Pipelines {
     std::function<void(Sink&)> fill;
     /// The same for all rows of another computation, in this pipeline's memory.
     std::function<void(const Computation&, Sink&)> run;
+    /// What fill() has left of this pipeline's budget; its buffers stay allocated.
+    std::function<Index()> memory_left;
   };
 
   Pipelines(const Computation& computation, Shares shares, const JobOptions& options,

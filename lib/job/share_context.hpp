@@ -13,7 +13,9 @@ class ShareContext final : public PassContext {
       : job_(job), turn_(turn), sharers_(sharers), output_(std::move(output)) {}
 
   [[nodiscard]] ThreadPool& pool() const override { return job_.pool(); }
-  [[nodiscard]] Index max_memory() const override { return job_.max_memory() / sharers_; }
+  [[nodiscard]] Index max_memory() const override {
+    return std::min(job_.max_memory() / sharers_, std::max(turn_.memory_left(), kMiB));
+  }
   void run(const Computation& computation, Sink& sink) override { turn_.run(computation, sink); }
   [[nodiscard]] WrittenOutput& output() override { return *output_; }
   [[nodiscard]] Range rows() const override { return turn_.rows; }

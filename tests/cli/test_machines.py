@@ -90,10 +90,11 @@ def test_control_groups_limit_the_defaults(gpuproc, version):
     assert (cpu["threads"], cpu["free_bytes"]) == (1, 199 << 20)
 
 
-def peak(gpuproc, *words, **switches):
+def peak(gpuproc, *words, code=0, **switches):
     """In MiB."""
     skip_if_sanitized()
-    log = gpuproc.run(*words, *CPU, "--overwrite", env=faults(peak=1, **switches)).stderr
+    env = faults(peak=1, **switches)
+    log = gpuproc.run(*words, *CPU, "--overwrite", code=code, env=env).stderr
     return int(log.split("VmHWM:")[1].split()[0]) / 1024
 
 
@@ -126,9 +127,8 @@ def test_a_compressed_recording_keeps_to_the_cap(gpuproc):
     channel = Channel(gpuproc.folder / "ch", rate=(length, 1), cadence=1000)
     channel.write({START * length: np.ones(10 * length, "c8")}, chunks=(length, 1), compression=1)
     words = ["spectrum", "ch", "o.h5", "--ipp", 1 << 17, "--tx-window", "0:32", "--ranges", "40:60"]
-    assert peak(gpuproc, *words, "--sr", 1, "--threads", 8, "--max-memory", "48M") < 48 + allowance(
-        8
-    )
+    words += ["--sr", 1, "--threads", 8, "--max-memory", "48M"]
+    assert peak(gpuproc, *words) < 48 + allowance(8)
 
 
 @pytest.mark.large
@@ -141,6 +141,30 @@ def test_a_prime_length_and_many_gates_are_counted(gpuproc, rng, gates, options)
     words = ["spectrum", source, "o.h5", "--threads", 2, *options]
     cap = least_memory(gpuproc, "16M", *words) + 8  # Room for more than a row at a time.
     assert peak(gpuproc, *words, "--max-memory", f"{cap}M") < cap + allowance(2)
+
+
+@pytest.mark.large
+@pytest.mark.parametrize(
+    ("command", "options", "cap"),
+    [
+        ("correlate", [], 16),
+        ("correlate", ["--ranges", "0:2000000"], 16),
+        ("correlate", ["--ranges", "0:1", "--pulse-starts", "starts"], 1),
+        ("search", ["--sample-rate", 1e6, "--carrier", 1e9], 176),
+    ],
+)
+def test_a_list_that_cannot_fit_is_refused_before_it_takes_the_memory(
+    gpuproc, rng, command, options, cap
+):
+    source = gpuproc.file(
+        echo=np.ones(4_000_004, "i1"),
+        tx=np.ones(4),
+        ranges=rng.permutation(2_000_000).astype("i4"),
+        starts=np.arange(4_000_000, dtype="i4"),
+        sr=1,
+    )
+    words = [command, source, "o.h5", "--threads", 2, "--max-memory", f"{cap}M", *options]
+    assert peak(gpuproc, *words, code=5) < cap + allowance(2)
 
 
 @pytest.mark.large

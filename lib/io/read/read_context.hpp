@@ -28,6 +28,12 @@ struct ReadContext {
   Holes holes;
   /// Of the tables that the job holds whole, such as its gates. They come out of its memory.
   std::atomic<Index> table_bytes = 0;
+  /// So many of them are left uncounted, as the program's own memory is.
+  static constexpr Index kFreeTableBytes = 8 * kMiB;
+  Index max_memory = kHuge;
+
+  /// Refuses a table before it is read, if it alone would pass `max_memory`.
+  void require_room_for(const char* table, Index bytes) const;
 };
 
 }  // namespace gpuproc

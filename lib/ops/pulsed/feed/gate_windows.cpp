@@ -12,8 +12,15 @@ GateWindows::GateWindows(std::span<const Index> delays, Index code_length)
     std::iota(order.begin(), order.end(), 0);
     std::ranges::sort(order, {}, [&](Index gate) { return delays[gate]; });
   }
+  const auto gate_at = [&order](Index place) { return order.empty() ? place : order[place]; };
+  // Counted first, as a vector that grows would take up to three times the memory.
+  Index breaks = 0;
+  for (Index place = 1; place < length_of(delays); ++place) {
+    breaks += delays[gate_at(place)] > delays[gate_at(place - 1)] + code_length ? 1 : 0;
+  }
+  stretches_.reserve(breaks + 1);
   for (Index place = 0; place < length_of(delays); ++place) {
-    const Index gate = order.empty() ? place : order[place];
+    const Index gate = gate_at(place);
     const Index delay = delays[gate];
     if (stretches_.empty() || delay > stretches_.back().end) stretches_.push_back({delay, delay});
     samples_ += delay + code_length - stretches_.back().end;

@@ -25,7 +25,6 @@ bool GateRuns::are_typed(const std::string& text) {
 }
 
 GateRuns::GateRuns(const std::string& text) : in_kilometres_(ends_in_km(text)) {
-  Index count = 0;
   for (std::string run : split(text, ',')) {
     std::erase(run, ' ');
     if (ends_in_km(run) && !in_kilometres_) {
@@ -35,10 +34,10 @@ GateRuns::GateRuns(const std::string& text) : in_kilometres_(ends_in_km(text)) {
     run = without_km(run);
     runs_.push_back(run.find(':') == std::string::npos ? Sequence{values::real(run)}
                                                        : values::sequence(run, kMostGates));
-    count += runs_.back().count;
+    count_ += runs_.back().count;
   }
-  if (count > kMostGates) {
-    throw UsageError(About{"ranges"}, "--ranges has {} gates; the limit is {}", count, kMostGates);
+  if (count_ > kMostGates) {
+    throw UsageError(About{"ranges"}, "--ranges has {} gates; the limit is {}", count_, kMostGates);
   }
 }
 

@@ -15,6 +15,7 @@ class GateRuns {
   explicit GateRuns(const std::string& text);
 
   [[nodiscard]] bool in_kilometres() const { return in_kilometres_; }
+  [[nodiscard]] Index count() const { return count_; }
   /// One spelling for all ways to write them.
   [[nodiscard]] std::string text() const;
   /// Runs that are not in kilometres.
@@ -27,6 +28,7 @@ class GateRuns {
 
   std::vector<Sequence> runs_;
   bool in_kilometres_;
+  Index count_ = 0;
 };
 
 }  // namespace gpuproc

@@ -3,6 +3,7 @@
 #include <charconv>
 
 #include "core/log.hpp"
+#include "io/read/read_context.hpp"
 #include "io/read/slice.hpp"
 #include "ops/pulsed/inputs/gate_runs.hpp"
 #include "ops/pulsed/inputs/pulse_starts.hpp"
@@ -12,6 +13,20 @@ namespace gpuproc {
 namespace {
 
 constexpr ReadOptions kSamples{.complex_pairs = true, .partly = true};
+/// The copies of a gate's range and delay, its window, and its place in the order of delays.
+constexpr Index kGateBytes = 96;
+
+void require_room_for_gates(const Input& input, Index count) {
+  if (count <= kMostGates) input.context()->require_room_for("gates", count * kGateBytes);
+}
+
+std::vector<Index> read_starts_within_memory(const Input& input, const Source& list) {
+  constexpr Index kBytesWhileRead = sizeof(double) + sizeof(Index);
+  if (const Index count = element_count(list.shape()); count <= kMostListedPulses) {
+    input.context()->require_room_for("pulse starts", count * kBytesWhileRead);
+  }
+  return read_pulse_starts(list);
+}
 
 Range closed_range(const std::string& text) {
   const Range range = values::range(text);
@@ -118,7 +133,10 @@ void PulsedOptions::declare(OptionTable& table) {
 Gates PulsedOptions::open_gates(Input& input, std::optional<double> clock_rate) {
   const std::optional<GateRuns> runs =
       GateRuns::are_typed(ranges_) ? std::optional(GateRuns(ranges_)) : std::nullopt;
-  if (runs) ranges_ = runs->text();
+  if (runs) {
+    ranges_ = runs->text();
+    require_room_for_gates(input, runs->count());
+  }
   if (runs && runs->in_kilometres()) {
     if (!sample_rate_) sample_rate_ = clock_rate;
     if (!sample_rate_) sample_rate_ = stored_frequency(input, "sample_rate", "--sample-rate");
@@ -143,6 +161,7 @@ Gates PulsedOptions::open_gates(Input& input, std::optional<double> clock_rate) 
                      input.path().string());
   }
   const SourcePtr ranges = require(input, "ranges", ranges_);
+  require_room_for_gates(input, element_count(ranges->shape()));
   return make_gates(read_real_vector(*ranges, kMostGates), *samples_per_unit_, ranges->name());
 }
 
@@ -156,7 +175,7 @@ std::vector<Index> PulsedOptions::open_starts(Input& input, const digital_rf::Ch
                        "which {} is not",
                        input.path().string());
     }
-    return read_pulse_starts(*require(input, "pulse-starts", pulse_starts_));
+    return read_starts_within_memory(input, *require(input, "pulse-starts", pulse_starts_));
   }
   const Range bounds = channel->bounds();
   std::vector<Index> starts;
@@ -167,7 +186,7 @@ std::vector<Index> PulsedOptions::open_starts(Input& input, const digital_rf::Ch
   } else {
     require_other_file(input, "--pulse-starts", pulse_starts_,
                        ", a folder of Digital Metadata, or --ipp L");
-    starts = read_pulse_starts(*require(input, "pulse-starts", pulse_starts_));
+    starts = read_starts_within_memory(input, *require(input, "pulse-starts", pulse_starts_));
     if (starts.front() < bounds.size()) return starts;  // Larger ones can only count from 1970.
     const auto first_inside = std::ranges::lower_bound(starts, bounds.begin);
     if (first_inside == starts.end() || *first_inside >= bounds.end) {
@@ -335,8 +354,6 @@ PulseTrain PulsedOptions::open_recording(Input& input) {
 
 PulseTrain PulsedOptions::open(Input& input) {
   PulseTrain train = input.is_directory() ? open_recording(input) : open_file(input);
-  // A gate's range, its delay, its window, and its place in the order of delays.
-  constexpr Index kGateBytes = 56;
   input.note_table(kGateBytes * length_of(train.gates.delays));
   if (sample_rate_) train.sample_rate = sample_rate_;
   if (carrier_) train.carrier = carrier_;

@@ -1,3 +1,4 @@
+#include "io/read/read_context.hpp"
 #include "ops/pulsed/search/detect/detector.hpp"
 #include "ops/pulsed/search/search.hpp"
 
@@ -18,6 +19,8 @@ class SearchTask final : public Task {
 
   std::unique_ptr<Computation> open(Inputs& inputs) override {
     PulseTrain train = pulses_.open(inputs.only());
+    inputs.only().note_table(kDetectionBytesPerGate * length_of(train.gates.delays));
+    inputs.only().context()->require_room_for("gates", inputs.table_bytes());
     grid_ = design_grid(train, options_);
     options_ = grid_->options;
     cleaning_.open(train, options_.coherent, inputs.only());

@@ -39,10 +39,9 @@ class Detector {
   std::vector<Detection> run() {
     const Range periods{divide_up(job_.rows().begin, gates_), divide_up(job_.rows().end, gates_)};
     constexpr Index kBytesPerCodeSample = 48;
-    constexpr Index kBytesPerGate = 64;
     const Index bytes =
         capped_product(grid_.options.coherent, train_.code_length * kBytesPerCodeSample) +
-        gates_ * kBytesPerGate;
+        gates_ * kDetectionBytesPerGate;
     const Index at_once = std::clamp<Index>(std::min(job_.max_memory(), 256 * kMiB) / bytes, 1,
                                             Index{8} * job_.pool().threads());
     for (Index i = 0; i < divide_up(periods.size(), at_once); ++i)
