@@ -311,7 +311,6 @@ def run(bench):
         for scene in (Scene(2000, 1024), Scene(1000, 10000), decimated):
             time_spectrum(bench, "cuda", scene, 128)
         time_spectrum(bench, "cuda", radar, 64, "--no-fused")
-        time_spectrum(bench, "cuda", Scene(500, 32768), 64)
         time_search(bench, "cuda", Scene(1000, 16384, 4), 20, 16)
         time_search(bench, "cuda", decimated, 100, 4, "--no-fused")
         time_search(bench, "cuda", Scene(200, 60000, 2), 20, 4)

@@ -107,7 +107,7 @@ def peer_times(scene):
 
 
 def time_length(bench, gates, length, target=None, note=""):
-    scene, pulses = Scene(gates, length), 512 if length < 2000 else 128
+    scene, pulses = Scene(gates, length), 512 if length <= 25000 else 128
     source = scene.write(bench.folder / "in.h5", pulses)
     seconds, report = bench.kernels("spectrum", source, "cuda", repeats=3)
     check_our_map(bench, scene)
