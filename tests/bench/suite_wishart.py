@@ -88,17 +88,17 @@ def nonlocal_means(bench, rng):
     block = wishart.speckle(rng, 4, BLOCK, BLOCK, np.eye(3))
     start = time.thread_time()
     expected, clear = (
-        a[11:-11, 11:-11] for a in wishart.nonlocal_means(block[:48, :48], 21, 3, LIMIT)
+        a[11:-11, 11:-11] for a in wishart.nonlocal_means(block[52:100, 52:100], 21, 3, LIMIT)
     )
     numpy_rate = (time.thread_time() - start) / 48**2 * 1e6
 
     def check(image):
-        error = relative_error(image[11:37, 11:37][clear], expected[..., 0, 0][clear])
+        error = relative_error(image[63:89, 63:89][clear], expected[..., 0, 0][clear])
         harness.require_close(error, 1e-4, "C11")
 
     def check_file():
         with h5py.File(bench.out) as file:
-            check(file["C11"][:48])
+            check(file["C11"][:100])
 
     what, scene = "Non-local means, C3, search 21, patch 3", bench.folder / "c3.h5"
     job = ["covariance", write_planes(scene, "C", block, 1024), "cpu", *NONLOCAL]

@@ -34,6 +34,23 @@ def test_every_pixel_beside_gaps_and_edges(gpuproc, rng, order, diagonal, patch)
         assert relative_error(out[f"C{i + 1}{j + 1}"][clear], expected[..., i, j][clear]) < 5e-6
 
 
+@pytest.mark.parametrize("order, diagonal", [(3, False), (2, False), (2, True), (3, True)])
+def test_large_areas_without_gaps_and_without_data(gpuproc, rng, order, diagonal):
+    """A GPU takes a short cut through each, but in chunks of one row not through the first."""
+    m = wishart.speckle(rng, 5, 190, 70, np.eye(order))
+    m = m * np.eye(order) if diagonal else m
+    m[60, 40, 0, 0] *= 1e9
+    m[100:] = np.nan
+    limit = 1.5 * (order if diagonal else order**2)
+    job = ["covariance", stored(gpuproc, m, diagonal), "--nonlocal", 5, "--nonlocal-limit", limit]
+    found = gpuproc.process(*job, "--format", "planes")["C22"]
+    expected, clear = wishart.nonlocal_means(m[:100], 5, 3, limit)
+    assert clear.mean() > 0.9 and np.isnan(found[100:]).all()
+    assert relative_error(found[:100][clear], expected[..., 1, 1][clear]) < 5e-6
+    by_rows = gpuproc.process(*job, "--format", "planes", "--chunk-rows", 1)["C22"]
+    assert by_rows.tobytes() == found.tobytes()
+
+
 @pytest.mark.parametrize("order, diagonal", [(3, False), (2, False), (1, True)])
 def test_the_default_smooths_speckle_and_keeps_edges_and_targets(gpuproc, rng, order, diagonal):
     m = wishart.speckle(rng, 4, 130, 150, np.eye(order))
