@@ -64,6 +64,17 @@ def test_five_targets_and_nothing_else(gpuproc, clutter):
         ]
 
 
+def test_a_ridge_of_clutter_brings_advice(gpuproc):
+    radar = "--pulses 64 --ipp 2000 --code-length 50 --sr 1 --ranges 0:1900 --sample-rate 1e6"
+    source = simulate(gpuproc, *radar.split(), "--target=120,40,0,9", "--clutter=200:1900:30,20")
+    for options in ([], ["--coherent", 32, "--parts", 2]):
+        out = run(gpuproc, source, *options)
+        motionless = np.sum(out["detections/frequency"] == 0)
+        assert f"{motionless} of the {out.report['detections']} detections" in out.log
+    assert "--mti" not in run(gpuproc, source, "--mti", "mean").log
+    assert "--mti" not in run(gpuproc, source, "--ranges", "0:400").log
+
+
 def test_the_picture_rings_each_detection(gpuproc):
     out = run(gpuproc, five_targets(gpuproc), "--png", "t.png")
     gates = out["detections/gate"]
@@ -296,6 +307,14 @@ def test_refusals(gpuproc, rng, code, options, words):
         assert_array_equal(
             run(gpuproc, source, *options.split(), "--coherent", 4)["time"], [0, 121]
         )
+
+
+def test_an_echo_that_is_not_cut_into_pulses_brings_advice(gpuproc, rng):
+    source = gpuproc.file(echo=noise(rng, 240), cube=noise(rng, 2, 8, 30), tx=noise(rng, 4))
+    words = ["--ranges", "0:20"]
+    assert "pass --ipp" in run(gpuproc, source, *words).log
+    assert "pass --ipp" not in run(gpuproc, source, *words, "--ipp", 30).log
+    assert "slice" in gpuproc.refuses(3, "pulse-doppler", source, *words, "--echo", "cube")
 
 
 def test_a_simulated_chirp(gpuproc):

@@ -18,8 +18,9 @@ struct Rows {
 Rows rows_of(const Source& source) {
   if (is_vector(source.shape())) return {1, element_count(source.shape())};
   if (source.shape().size() == 2) return {source.shape()[0], source.shape()[1]};
-  throw InputError("{} has the shape {}, but must be (samples) or (pulses, samples)", source.name(),
-                   to_string(source.shape()));
+  throw InputError("{} has the shape {}, but must be (samples) or (pulses, samples){}",
+                   source.name(), to_string(source.shape()),
+                   source.shape().size() > 2 ? "; name a slice of it, such as 'NAME[0,:,:]'" : "");
 }
 
 /// The pulses that start inside a stream, in ascending order.

@@ -99,6 +99,11 @@ void PulseDopplerOptions::declare(OptionTable& table) {
 
 void PulseDopplerOptions::fit_to(const PulseTrain& pulses) {
   require_window_in_limits(*this);
+  if (!pulses.has_pulse_axis) {
+    log::warning(
+        "the echo is taken as one pulse, which shows no Doppler shift; if it is a recording of "
+        "many, pass --ipp or --pulse-starts");
+  }
   coherent = std::min(coherent, pulses.pulse_count);
   nfft = nfft.value_or(coherent);
   if (std::max(*nfft, coherent) > kLongestFft) {

@@ -70,6 +70,15 @@ Attributes add_velocities(PassContext& job) {
   return {};
 }
 
+/// Of a table's rows, those at zero frequency.
+Index count_motionless(const std::vector<double>& rows) {
+  constexpr Index kColumns = 7;
+  constexpr Index kFrequency = 4;
+  Index count = 0;
+  for (Index i = kFrequency; i < length_of(rows); i += kColumns) count += rows[i] == 0 ? 1 : 0;
+  return count;
+}
+
 class PulseDopplerTask final : public Task {
  public:
   void declare(OptionTable& table) override {
@@ -119,6 +128,7 @@ class PulseDopplerTask final : public Task {
                 }),
                 table);
     listed_ += length_of(cells);
+    motionless_ += count_motionless(table);
     return {};
   }
 
@@ -135,7 +145,16 @@ class PulseDopplerTask final : public Task {
     if (rows) write_table(job.output(), table, *rows);
     const Index count = rows ? length_of(*rows) / length_of(table.columns) : listed_.load();
     log::info("detections: {}", count);
+    suggest_canceller(job, rows ? count_motionless(*rows) : motionless_.load(), count);
     return {{"detections", count}};
+  }
+
+  void suggest_canceller(PassContext& job, Index motionless, Index all) const {
+    constexpr Index kFewestOfClutter = 20;
+    if (options_.mti != Mti::none || motionless < kFewestOfClutter || 2 * motionless < all) return;
+    if (element_count(job.output().open("frequency")->shape()) < 3) return;
+    log::warning("{} of the {} detections are motionless; if they are clutter, pass --mti mean",
+                 motionless, all);
   }
 
   PulsedOptions pulses_;
@@ -144,6 +163,7 @@ class PulseDopplerTask final : public Task {
   std::shared_ptr<DetectedCells> found_ = std::make_shared<DetectedCells>();
   Layout layout_;  // Its axes refer to the row pass.
   std::atomic<Index> listed_ = 0;
+  std::atomic<Index> motionless_ = 0;
 };
 
 plot::Hints pictures() {
