@@ -24,7 +24,8 @@ with h5py.File(sys.argv[1]) as file:
 sums = np.zeros((gates, tx.shape[1]), np.float32)
 for samples, code in zip(echo, tx):
     windows = np.lib.stride_tricks.sliding_window_view(samples, len(code))[::step]
-    lines = scipy.fft.fft(windows * (code.conj() / np.linalg.norm(code)), overwrite_x=True, workers=2)
+    products = windows * (code.conj() / np.linalg.norm(code))
+    lines = scipy.fft.fft(products, overwrite_x=True, workers=2)
     sums += lines.real**2 + lines.imag**2
 with h5py.File(sys.argv[2], "w") as file:
     file["power"] = np.fft.fftshift(sums / len(tx), axes=1)[None]
