@@ -155,7 +155,9 @@ def time_random_lengths(bench):
 
 def time_first_use(bench, length):
     source = Scene(300, length).write(bench.folder / "in.h5", 8)
-    with mock.patch.dict(os.environ, XDG_CACHE_HOME=str(bench.folder.resolve() / "cache")):
+    # NVRTC has a cache of its own, in the driver's.
+    empty = {"XDG_CACHE_HOME": str(bench.folder.resolve() / "cache"), "CUDA_CACHE_DISABLE": "1"}
+    with mock.patch.dict(os.environ, empty):
         first, later = (bench.command("spectrum", source, "cuda", repeats=1)[0] for _ in "12")
     beside = {
         "again": later,
