@@ -100,7 +100,10 @@ GPUPROC_VECTORISED void solve_lag(const SolveLagsKernel& kernel, Index lag) {
 }  // namespace
 
 void run_on_cpu(const AddProductsKernel& kernel, ThreadPool& pool) {
-  lags::for_each_stage(kernel, [&pool](const auto& stage) { run_stage(stage, pool); });
+  const auto run = [&pool](const auto& stage) { run_stage(stage, pool); };
+  lags::run_shared_stages(kernel, run);
+  lags::run_matrix_stages(kernel, run);
+  lags::run_right_side_stages(kernel, run);
 }
 
 void run_on_cpu(const SolveLagsKernel& kernel, ThreadPool& pool) {

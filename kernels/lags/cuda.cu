@@ -1,4 +1,5 @@
 #include "kernels/common/grid.cuh"
+#include "kernels/common/side_stream.cuh"
 #include "kernels/lags/right_sides.cuh"
 #include "kernels/lags/solve.hpp"
 
@@ -144,10 +145,17 @@ __global__ void __launch_bounds__(Block::kThreads, 1) solve_lags(const SolveLags
 
 void run_on_cuda(const AddProductsKernel& kernel, CUstream_st* stream) {
   // Enough rows of right sides to fill a GPU. More would only leave each with fewer pulses.
-  constexpr Index kRows = 768;
+  constexpr Index kRows = 576;
   AddProductsKernel job = kernel;
   job.batch.slices = std::min<Index>(job.batch.slices, divide_up(kRows, job.grid.lag_count));
-  lags::for_each_stage(job, [stream](const auto& stage) { run_stage(stage, stream); });
+  const auto on = [](cudaStream_t own) {
+    return [own](const auto& stage) { run_stage(stage, own); };
+  };
+  lags::run_shared_stages(job, on(stream));
+  // Neither of these keeps a GPU busy by itself.
+  const SideStream side(stream);
+  lags::run_matrix_stages(job, on(side.handle()));
+  lags::run_right_side_stages(job, on(stream));
 }
 
 void run_on_cuda(const SolveLagsKernel& kernel, CUstream_st* stream) {

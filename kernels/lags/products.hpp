@@ -210,11 +210,27 @@ struct RightSides {
   }
 };
 
-/// A cell is an entry of a system's row: one of its band, its border, or its right side.
-struct AddToSystems {
+/// A cell is one entry of a system's right side.
+struct AddToRightSides {
+  AddProductsKernel job;
+  [[nodiscard]] Extent cells() const { return {job.grid.lag_count, job.grid.gates + 1}; }
+
+  GPUPROC_HOST_DEVICE void operator()(Index lag, Index gate) const {
+    const LagGrid& grid = job.grid;
+    const BandSystem q{job.systems + grid.lags[lag].offset, grid.gates, grid.lags[lag].width};
+    Complex128 sum{};
+    for (Index slice = 0; slice < job.batch.slices; ++slice) {
+      sum = sum + job.scratch.right_sides[(slice * grid.lag_count + lag) * (grid.gates + 1) + gate];
+    }
+    q.row(gate)[q.width + 1] = q.row(gate)[q.width + 1] + sum;
+  }
+};
+
+/// A cell is an entry of a matrix's row: one of its band, or its border.
+struct AddToMatrices {
   AddProductsKernel job;
   [[nodiscard]] Extent cells() const {
-    return {Index{job.grid.lag_count} * (job.grid.gates + 1), job.grid.widest_band + 2};
+    return {Index{job.grid.lag_count} * (job.grid.gates + 1), job.grid.widest_band + 1};
   }
 
   GPUPROC_HOST_DEVICE void operator()(Index row, Index column) const {
@@ -225,12 +241,9 @@ struct AddToSystems {
     const bool background = gate == grid.gates;
     const bool in_band = column < q.band_of(gate);
     const bool in_border = column == q.width && (background || !grid.decode);
-    if (!in_band && !in_border && column != q.width + 1) return;
+    if (!in_band && !in_border) return;
     Complex128 sum{};
-    for (Index slice = 0; column > q.width && slice < job.batch.slices; ++slice) {
-      sum = sum + job.scratch.right_sides[slice * grid.lag_count * (grid.gates + 1) + row];
-    }
-    for (int group = 0; column <= q.width && group < job.batch.group_count; ++group) {
+    for (int group = 0; group < job.batch.group_count; ++group) {
       const Pattern pattern(job, group, lag);
       sum = sum + (in_band      ? of_two_gates(pattern, lag, gate, gate + column)
                    : background ? of_background(pattern)
@@ -313,15 +326,24 @@ struct AddToSystems {
   }
 };
 
-/// Calls run(stage) for each, in order.
+/// The stages that the matrices and the right sides both need.
 template <class Run>
-void for_each_stage(const AddProductsKernel& job, const Run& run) {
+void run_shared_stages(const AddProductsKernel& job, const Run& run) {
   run(FindLitTimes{job});
   run(WeighProducts{job});
   run(SumCodeProducts{job});
+}
+
+template <class Run>
+void run_matrix_stages(const AddProductsKernel& job, const Run& run) {
   if (job.batch.groups_with_moments > 0) run(SumMoments{job});
+  run(AddToMatrices{job});
+}
+
+template <class Run>
+void run_right_side_stages(const AddProductsKernel& job, const Run& run) {
   run(RightSides{job});
-  run(AddToSystems{job});
+  run(AddToRightSides{job});
 }
 
 }  // namespace gpuproc::lags

@@ -10,10 +10,9 @@ template <class Elements>
 struct PadCell {
   NonLocalKernel kernel;
   Padded<Elements> padded;
-  Index width;
 
   __device__ void operator()(Index y, Index x) const {
-    padded.store(y * width + x, padded_pixel<Elements>(kernel, y, x));
+    padded.store(padded.at(y, x), padded_pixel<Elements>(kernel, y, x));
   }
 };
 
@@ -32,10 +31,9 @@ __global__ void __launch_bounds__(kWarp* kBlockRows, 2)
   const float area = (2 * reach + 1) * (2 * reach + 1);
   const float scale = area / kernel.limit;
   const unsigned window = ((2U << 2 * reach) - 1) << max(x - reach, 0);
-  const Index width = kernel.padded_size().columns;
   const Index top = Index{blockIdx.x / across} * (kBlockRows - 2 * reach) + y;
   const Index left = Index{blockIdx.x % across} * (kWarp - 2 * reach) + x;
-  const Index at = (top + search) * width + left + search;
+  const float4* at = padded.at(top + search, left + search);
 
   const Pixel<Elements> own = padded.load(at);
   const float square = own.gauge * own.gauge;
@@ -46,10 +44,10 @@ __global__ void __launch_bounds__(kWarp* kBlockRows, 2)
   float best = 0;
   int turn = 0;
   for (int down = -search; down <= search; ++down) {
-    const Index first = at + down * width;
     for (int right = -search; right <= search; ++right) {
       if (down == 0 && right == 0) continue;
-      const Pixel<Elements> other = padded.load(first + right);
+      const Pixel<Elements> other =
+          padded.load(padded.at(top + search + down, left + search + right));
       const bool comparable = smaller(own.gauge, other.gauge) > 0;
       const float found =
           dissimilarity(likelihood_root(unit, square, other.m, other.gauge * over_gauge));
@@ -84,13 +82,12 @@ __global__ void __launch_bounds__(kWarp* kBlockRows, 2)
 void run_on_cuda(const NonLocalKernel& kernel, CUstream_st* stream) {
   with_matrix_type(kernel.kind, [&](auto type) {
     using Elements = decltype(type);
-    const Padded<Elements> padded{reinterpret_cast<float4*>(kernel.padded), kernel.padded_pitch()};
     const Extent size = kernel.padded_size();
-    launch_cells(size, block_for(size.columns), stream,
-                 PadCell<Elements>{kernel, padded, size.columns});
+    const Padded<Elements> padded(kernel);
+    launch_cells(size, block_for(size.columns), stream, PadCell<Elements>{kernel, padded});
     const Index across = divide_up(kernel.image.columns, kWarp - 2 * kernel.patch_reach);
     if (kernel.patch_reach == 1 && kernel.limit < kLargestStripLimit) {
-      const Index down = divide_up(kernel.rows.size(), kStripRows * kStripsInBlock);
+      const Index down = divide_up(kernel.rows.size(), kGpuTileRows);
       filter_strips<<<down * across, dim3(kWarp, kStripsInBlock), 0, stream>>>(kernel, padded,
                                                                                across);
       return;

@@ -5,6 +5,8 @@
 namespace gpuproc::polsar {
 
 constexpr int kLargestPatch = 9;
+/// The rows that a block of a GPU filters, with the usual patch.
+constexpr Index kGpuTileRows = 46;
 /// A pixel's surroundings are the ring at this distance, beyond a point target's main lobe.
 constexpr int kSurroundings = 2;
 

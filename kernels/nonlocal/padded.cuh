@@ -6,43 +6,44 @@ namespace gpuproc::polsar {
 
 constexpr int kWarp = 32;
 
-/// The padded copy. The cache limits the filter, and serves wide loads best, so a pixel's numbers
-/// lie in planes of float4, and any last two in a plane of float2.
+/// The padded copy. The cache serves wide loads best, so a pixel's numbers lie in several float4.
+/// Those of a warp's pixels are interleaved, so that one address serves all of a pixel's loads.
 template <class Elements>
 struct Padded {
   static constexpr int kNumbers = Elements::kElements + 1;
-  static constexpr int kFours = (kNumbers + 1) / 4;
-  static constexpr bool kHasTwo = 4 * kFours < kNumbers;
+  static constexpr int kFours = (kNumbers + 3) / 4;
   float4* fours;
-  Index pitch;
+  Index row_bytes;
 
-  __device__ float2* twos() const { return reinterpret_cast<float2*>(fours + kFours * pitch); }
+  explicit Padded(const NonLocalKernel& kernel)
+      : fours(reinterpret_cast<float4*>(kernel.padded)),
+        row_bytes(kernel.padded_size().columns * kFours * sizeof(float4)) {}
 
-  __device__ void store(Index at, const Pixel<Elements>& pixel) const {
-    float v[4 * kFours + 2]{};
+  __device__ float4* at(Index y, Index x) const {
+    return fours + y * (row_bytes / sizeof(float4)) + (x & -kWarp) * kFours + (x & (kWarp - 1));
+  }
+
+  __device__ static void store(float4* place, const Pixel<Elements>& pixel) {
+    float v[4 * kFours]{};
 #pragma unroll
     for (int e = 0; e < Elements::kElements; ++e) v[e] = pixel.m.element[e];
     v[kNumbers - 1] = pixel.gauge;
 #pragma unroll
     for (int i = 0; i < kFours; ++i)
-      fours[i * pitch + at] = {v[4 * i], v[4 * i + 1], v[4 * i + 2], v[4 * i + 3]};
-    if constexpr (kHasTwo) twos()[at] = {v[4 * kFours], v[4 * kFours + 1]};
+      place[i * kWarp] = {v[4 * i], v[4 * i + 1], v[4 * i + 2], v[4 * i + 3]};
   }
 
-  __device__ Pixel<Elements> load(Index at) const {
-    float v[4 * kFours + 2]{};
+  __device__ static Pixel<Elements> load(const float4* place) {
+    float v[4 * kFours];
 #pragma unroll
     for (int i = 0; i < kFours; ++i) {
-      const float4 four = __ldg(fours + i * pitch + at);
-      v[4 * i] = four.x;
-      v[4 * i + 1] = four.y;
-      v[4 * i + 2] = four.z;
-      v[4 * i + 3] = four.w;
-    }
-    if constexpr (kHasTwo) {
-      const float2 two = __ldg(twos() + at);
-      v[4 * kFours] = two.x;
-      v[4 * kFours + 1] = two.y;
+      if (4 * i + 2 < kNumbers) {
+        const float4 four = __ldg(place + i * kWarp);
+        std::memcpy(v + 4 * i, &four, sizeof four);
+      } else {
+        const float2 two = __ldg(reinterpret_cast<const float2*>(place + i * kWarp));
+        std::memcpy(v + 4 * i, &two, sizeof two);
+      }
     }
     Pixel<Elements> pixel;
 #pragma unroll

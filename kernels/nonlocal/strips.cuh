@@ -4,88 +4,117 @@
 
 /// Non-local means for the usual 3 x 3 patch, in registers. A thread takes a few pixels of one
 /// column, and slides a window of as many neighbours down past them, so that each load serves all
-/// of them. The lanes of a warp are neighbouring columns, and need no barrier to share results.
+/// of them. A warp's lanes are neighbouring columns, and a block's warps lie one below the other.
+/// The pixels at a block's rim only serve the patches of the others.
 namespace gpuproc::polsar {
 
-constexpr int kStripRows = 4;
-constexpr int kStripsInBlock = 4;
+constexpr int kStripRows = 6;
+constexpr int kStripsInBlock = 8;
+static_assert(kStripsInBlock * kStripRows == kGpuTileRows + 2);
 /// A patch's terms are multiplied, so that it takes one logarithm. From this distance on, their
 /// product overflows.
 constexpr float kLargestStripLimit = 170;
 
+/// What the strips above and below need of a strip.
+struct StripEnds {
+  float first_root[kWarp];
+  float last_root[kWarp];
+  float first_counted[kWarp];
+  float last_counted[kWarp];
+};
+
+/// With two, one barrier for each neighbour is enough.
+using EndsInTurn = StripEnds[2];
+static_assert(kStripRows % 2 == 0);
+
 template <class Elements>
 class Strip {
  public:
-  /// `at` is the pixel above the first, in the padded copy.
-  __device__ Strip(const NonLocalKernel& kernel, const Padded<Elements>& padded, Index at)
+  /// Its first pixel is at `y` and `x` in the padded copy.
+  __device__ Strip(const NonLocalKernel& kernel, const Padded<Elements>& padded, Index y, Index x,
+                   EndsInTurn* ends)
       : padded_(padded),
-        at_(at),
-        width_(kernel.padded_size().columns),
+        y_(y),
+        x_(x),
         search_(kernel.search_reach),
-        scale_(2 / kernel.limit) {
+        bits_limit_(kernel.limit / (2 * std::numbers::ln2_v<float>)),
+        decay_(-2 / kernel.limit),
+        ends_(ends) {
     float largest = 0x1p-100F;
 #pragma unroll
-    for (int r = 0; r < kTerms; ++r) {
-      own_[r] = padded.load(at + r * width_);
+    for (int r = 0; r < kStripRows; ++r) {
+      own_[r] = padded.load(padded.at(y + r, x));
       largest = larger(largest, own_[r].gauge);
     }
     // A power of two, so that it changes no digit, whichever pixels share the strip.
     const float common = float_of(bits_of(largest) & 0x7f800000);
     over_common_ = 1 / common;
 #pragma unroll
-    for (int r = 0; r < kTerms; ++r) {
+    for (int r = 0; r < kStripRows; ++r) {
       own_[r].gauge *= common / 2;
       own_[r].m = times(own_[r].m, own_[r].gauge);
     }
   }
 
-  /// True if every pixel that the warp will meet can be compared.
-  __device__ bool is_whole() const {
-    bool whole = true;
-    for (int row = -search_; row < kTerms + search_; ++row) {
-      for (int right = -search_; right < search_ + kWarp; right += kWarp) {
-        whole &= padded_.load(at_ + row * width_ + min(right, search_)).gauge > 0;
-      }
-    }
-    return __all_sync(~0U, whole);
+  [[nodiscard]] __device__ bool has_comparable() const {
+    bool any = false;
+#pragma unroll
+    for (int r = 0; r < kStripRows; ++r) any |= own_[r].gauge > 0;
+    return any;
   }
 
-  /// Both forms round alike, since chunks decide which one a pixel gets.
+  /// With kWhole, every pixel that the block meets can be compared. Both forms round alike, since
+  /// chunks decide which one a pixel gets.
   template <bool kWhole>
   __device__ void add_neighbours() {
 #pragma unroll 1
     for (int right = -search_; right <= search_; ++right) {
-      Index next = at_ - search_ * width_ + right;
-      Pixel<Elements> window[kTerms];
+      add_column<kWhole>(right);
+      __syncthreads();
+    }
+  }
+
+  /// Writes its pixel `r` at that place in the image.
+  __device__ void write(const NonLocalKernel& kernel, int r, Index row, Index column) const {
+    write_mean(kernel, row, column, padded_.load(padded_.at(y_ + r, x_)).m, total_[r], weights_[r],
+               best_[r]);
+  }
+
+ private:
+  /// The roots of one neighbour's terms, and 1 for each that counts, from the row above the strip.
+  struct Terms {
+    float root[kStripRows + 2];
+    float counted[kStripRows + 2];
+  };
+  using Window = Pixel<Elements>[kStripRows];
+
+  template <bool kWhole>
+  __device__ void add_column(int right) {
+    const float4* next = padded_.at(y_ - search_, x_ + right);
+    Window window;
 #pragma unroll
-      for (int r = 0; r + 1 < kTerms; ++r, next += width_) window[r] = neighbour(next);
+    for (int r = 0; r + 1 < kStripRows; ++r) window[r] = take(next);
+    const int centre = right == 0 ? 0 : search_ + 1;
 #pragma unroll 1
-      for (int down = -search_; down <= search_;) {
-        // Unrolled, the window turns without moving any register.
+    for (int down = -search_; down <= search_;) {
+      // Unrolled, the window turns without moving any register.
 #pragma unroll
-        for (int turn = 0; turn < kTerms; ++turn, ++down, next += width_) {
-          if (down > search_) break;
-          window[(turn + kTerms - 1) % kTerms] = neighbour(next);
-          add<kWhole>(window, turn, down == 0 && right == 0 ? -INFINITY : 1.0F);
-        }
+      for (int turn = 0; turn < kStripRows; ++turn, ++down) {
+        if (down > search_) break;
+        window[(turn + kStripRows - 1) % kStripRows] = take(next);
+        const Terms terms = compare<kWhole>(window, turn);
+        __syncthreads();
+        add<kWhole>(terms, window, turn, down == centre ? 0 : bits_limit_);
       }
     }
   }
 
-  __device__ void write(const NonLocalKernel& kernel, Index row, Index column) const {
-#pragma unroll
-    for (int r = 0; r < kStripRows; ++r) {
-      write_mean(kernel, row + r, column, padded_.load(at_ + (r + 1) * width_).m, total_[r],
-                 weights_[r], best_[r]);
-    }
-  }
-
- private:
-  static constexpr int kTerms = kStripRows + 2;
-
-  /// Its gauge becomes the factor that completes det(own gauge * (A + B)) to a term's root.
-  __device__ Pixel<Elements> neighbour(Index at) const {
-    Pixel<Elements> pixel = padded_.load(at);
+  /// Loads a neighbour, and moves on to the one below. Its gauge becomes the factor that completes
+  /// det(own gauge * (A + B)) to a term's root.
+  __device__ Pixel<Elements> take(const float4*& next) const {
+    Pixel<Elements> pixel = padded_.load(next);
+    // Written plainly, this sum is turned into a multiplication for each load.
+    asm("add.s64 %0, %0, %1;" : "+l"(next) : "l"(padded_.row_bytes));
     const float ratio = pixel.gauge * over_common_;
     pixel.gauge = ratio;
 #pragma unroll
@@ -96,14 +125,12 @@ class Strip {
   __device__ static float left(float value) { return __shfl_up_sync(~0U, value, 1); }
   __device__ static float right(float value) { return __shfl_down_sync(~0U, value, 1); }
 
-  /// Only distances below `bound` count, so the centre can be passed over without a branch.
   template <bool kWhole>
-  __device__ void add(const Pixel<Elements> (&window)[kTerms], int turn, float bound) {
-    float roots[kTerms];
-    float counted[kTerms];
+  __device__ Terms compare(const Window& window, int turn) const {
+    Terms terms;
 #pragma unroll
-    for (int r = 0; r < kTerms; ++r) {
-      const Pixel<Elements>& other = window[(turn + r) % kTerms];
+    for (int r = 0; r < kStripRows; ++r) {
+      const Pixel<Elements>& other = window[(turn + r) % kStripRows];
       Elements sum;
 #pragma unroll
       for (int e = 0; e < Elements::kElements; ++e) {
@@ -111,29 +138,47 @@ class Strip {
       }
       const float root = determinant(sum) * other.gauge;
       const bool comparable = kWhole || fminf(own_[r].gauge, other.gauge) > 0;
-      roots[r] = comparable ? (root > 0.5F ? root : INFINITY) : 1;  // See dissimilarity().
-      counted[r] = comparable ? 1 : 0;
+      terms.root[r + 1] = comparable ? root : 1;
+      terms.counted[r + 1] = comparable ? 1 : 0;
+    }
+    StripEnds& ends = ends_[0][turn % 2];
+    ends.first_root[threadIdx.x] = terms.root[1];
+    ends.last_root[threadIdx.x] = terms.root[kStripRows];
+    if constexpr (!kWhole) {
+      ends.first_counted[threadIdx.x] = terms.counted[1];
+      ends.last_counted[threadIdx.x] = terms.counted[kStripRows];
+    }
+    return terms;
+  }
+
+  /// Only patches below `bound` count, so the centre can be passed over without a branch.
+  template <bool kWhole>
+  __device__ void add(Terms terms, const Window& window, int turn, float bound) {
+    auto& [roots, counted] = terms;
+    const StripEnds& above = ends_[-1][turn % 2];
+    const StripEnds& below = ends_[1][turn % 2];
+    roots[0] = above.last_root[threadIdx.x];
+    roots[kStripRows + 1] = below.first_root[threadIdx.x];
+    if constexpr (!kWhole) {
+      counted[0] = above.last_counted[threadIdx.x];
+      counted[kStripRows + 1] = below.first_counted[threadIdx.x];
     }
 #pragma unroll
     for (int r = 0; r < kStripRows; ++r) {
       const float column = roots[r] * roots[r + 1] * roots[r + 2];
-      float distance;
-      asm("lg2.approx.ftz.f32 %0, %1;"
-          : "=f"(distance)
-          : "f"(left(column) * right(column) * column));
-      distance *= scale_ * std::numbers::ln2_v<float>;
+      float bits;
+      asm("lg2.approx.ftz.f32 %0, %1;" : "=f"(bits) : "f"(left(column) * right(column) * column));
       if constexpr (!kWhole) {
         const float some = counted[r] + counted[r + 1] + counted[r + 2];
         const float count = some + left(some) + right(some);
-        distance = count == 9 ? distance : __fdividef(9 * distance, count);
-        distance = counted[r + 1] > 0 ? distance : 1;
+        bits = count == 9 ? bits : __fdividef(9 * bits, count);
+        bits = counted[r + 1] > 0 ? bits : INFINITY;
       }
       float weight;
-      asm("ex2.approx.ftz.f32 %0, %1;"
-          : "=f"(weight)
-          : "f"(-std::numbers::log2e_v<float> * distance));
-      weight = distance < bound ? weight : 0;
-      const Elements& other = window[(turn + r + 1) % kTerms].m;
+      asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(weight) : "f"(decay_ * bits));
+      // A root that has lost all its digits is 0 or far from it, and fails this test either way.
+      weight = fabsf(bits) < bound ? weight : 0;
+      const Elements& other = window[(turn + r) % kStripRows].m;
 #pragma unroll
       for (int e = 0; e < Elements::kElements; ++e) {
         total_[r].element[e] = fmaf(weight, other.element[e], total_[r].element[e]);
@@ -144,34 +189,59 @@ class Strip {
   }
 
   const Padded<Elements>& padded_;
-  Index at_;
-  Index width_;
+  Index y_;
+  Index x_;
   int search_;
-  float scale_;
+  float bits_limit_;  // The limit, for the binary logarithm of a patch's roots.
+  float decay_;
   float over_common_;
-  Pixel<Elements> own_[kTerms];  // Each matrix times its gauge, which has the common factor in it.
+  EndsInTurn* ends_;                 // This strip's, between those of its neighbours.
+  Pixel<Elements> own_[kStripRows];  // Each matrix times its gauge, with the common factor in it.
   Elements total_[kStripRows]{};
   float weights_[kStripRows]{};
   float best_[kStripRows]{};
 };
 
+/// True if every pixel of that part of the padded copy can be compared. The block shares the work.
 template <class Elements>
-__global__ void __launch_bounds__(kWarp* kStripsInBlock)
+__device__ bool is_whole(const Padded<Elements>& padded, Extent size, Range rows, Range columns) {
+  bool whole = rows.end <= size.rows;
+  for (Index y = rows.begin + threadIdx.y; y < min(rows.end, size.rows); y += blockDim.y) {
+    for (Index x = columns.begin + threadIdx.x; x < columns.end; x += kWarp)
+      whole &= padded.load(padded.at(y, x)).gauge > 0;
+  }
+  return __syncthreads_and(whole) != 0;
+}
+
+template <class Elements>
+__global__ void __launch_bounds__(kWarp* kStripsInBlock, 1)
     filter_strips(const NonLocalKernel kernel, const Padded<Elements> padded,
                   const unsigned across) {
-  const Index top = (Index{blockIdx.x / across} * kStripsInBlock + threadIdx.y) * kStripRows;
-  const Index left = Index{blockIdx.x % across} * (kWarp - 2) + threadIdx.x;
-  if (top >= kernel.rows.size()) return;
+  constexpr int kRows = kStripsInBlock * kStripRows;
+  // The rim reads the first and the last pair, which nothing writes, and its results are dropped.
+  __shared__ EndsInTurn ends[kStripsInBlock + 2];
   const int search = kernel.search_reach;
-  Strip<Elements> strip(kernel, padded,
-                        (top + search) * kernel.padded_size().columns + left + search);
-  if (strip.is_whole()) {
+  const Extent size = kernel.padded_size();
+  // Blocks at the image's edge are the slowest, so the last row of them starts first.
+  const unsigned number = (blockIdx.x + gridDim.x - across) % gridDim.x;
+  const Index top = Index{number / across} * kGpuTileRows;
+  const Index left = Index{number % across} * (kWarp - 2);
+  const int first = threadIdx.y * kStripRows;
+  // Strips past the last row still take part in the barriers.
+  const Index row = min(top + first, kernel.rows.size() + 2);
+  Strip<Elements> strip(kernel, padded, row + search, left + threadIdx.x + search,
+                        ends + threadIdx.y + 1);
+  if (is_whole(padded, size, {top, top + kRows + 2 * search}, {left, left + kWarp + 2 * search})) {
     strip.template add_neighbours<true>();
-  } else {
+  } else if (__syncthreads_or(strip.has_comparable()) != 0) {
     strip.template add_neighbours<false>();
   }
-  if (threadIdx.x > 0 && threadIdx.x < kWarp - 1)
-    strip.write(kernel, kernel.rows.begin + top, left - 1);
+  if (threadIdx.x == 0 || threadIdx.x == kWarp - 1) return;
+#pragma unroll
+  for (int r = 0; r < kStripRows; ++r) {
+    if (first + r > 0 && first + r < kRows - 1)
+      strip.write(kernel, r, kernel.rows.begin + row + r - 1, left + threadIdx.x - 1);
+  }
 }
 
 }  // namespace gpuproc::polsar

@@ -121,8 +121,9 @@ class AveragingComputation final : public Computation {
     });
     // Non-local means work in tiles, and have so much to compute that no cache helps between
     // chunks.
-    const Index tiles =
-        device.backend() == Backend::cpu ? 12 : 16 * divide_up(4 * kMiB, 16 * image_.columns);
+    const Index tiles = device.backend() == Backend::cpu
+                            ? 12
+                            : kGpuTileRows * divide_up(4 * kMiB, kGpuTileRows * image_.columns);
     return {round_up(std::max<Index>(rows, 1), options_.nonlocal ? tiles : 1), 1};
   }
 
