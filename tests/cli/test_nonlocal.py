@@ -95,7 +95,7 @@ def test_chunks_threads_and_scale_change_no_bit(gpuproc, rng):
     assert relative_error(again["span"], polsar.span(whole["T"])) < 1e-7
 
 
-def test_refusals_and_unknown_looks(gpuproc, rng):
+def test_refusals(gpuproc, rng):
     source = gpuproc.file(**channels(rng, 9, 9))
     for options, words in [
         ("--nonlocal 5 --looks 2x1", "--looks 2x2 or --boxcar 3"),
@@ -107,17 +107,24 @@ def test_refusals_and_unknown_looks(gpuproc, rng):
         ("--patch 3", "only to --nonlocal"),
     ]:
         assert words in gpuproc.refuses(2, "covariance", source, *options.split())
-    m = wishart.speckle(rng, 4, 9, 9, np.eye(2))
-    foreign = gpuproc.file(C=m.astype("c8"))
-    assert "--enl" in gpuproc.refuses(2, "covariance", foreign, "--nonlocal", 5)
-    told = gpuproc.process("covariance", foreign, "--nonlocal", 5, "--enl", 4)
-    np.testing.assert_array_equal(
-        told["C"], gpuproc.process("covariance", stored(gpuproc, m), "--nonlocal", 5)["C"]
-    )
-    assert (
-        "--enl"
-        in gpuproc.process("covariance", gpuproc.file(VV=m[..., 0, 0].real), "--nonlocal", 5).log
-    )
+
+
+@pytest.mark.parametrize("looks, order", [(1, 1), (2, 2), (4, 3), (9, 1)])
+def test_looks_that_are_not_recorded_come_from_the_speckle(gpuproc, rng, looks, order):
+    m = wishart.speckle(rng, looks, 40, 600, np.eye(order))
+    m[:, 333:] *= 100
+    m[:, :50] = np.nan
+    diagonal = order == 1
+    foreign = gpuproc.file(**{"VV": m[..., 0, 0].real} if diagonal else {"C": m.astype("c8")})
+    job = ["covariance", foreign, "--nonlocal", 5, "--format", "planes"]
+    found = gpuproc.process(*job)
+    assert f"speckle shows {looks}," in found.log
+    np.testing.assert_array_equal(found["C11"], gpuproc.process(*job, "--enl", looks)["C11"])
+
+
+def test_the_speckle_shows_that_a_foreign_matrix_is_singular(gpuproc, rng):
+    foreign = gpuproc.file(C=wishart.speckle(rng, 2, 40, 300, np.eye(3)).astype("c8"))
+    assert "these have 2;" in gpuproc.refuses(2, "covariance", foreign, "--nonlocal", 5)
 
 
 def test_alos_agrees_with_polsarpro(gpuproc, samples):

@@ -2,6 +2,7 @@
 
 #include "core/log.hpp"
 #include "ops/polsar/inputs/scene_options.hpp"
+#include "ops/polsar/inputs/scene_survey.hpp"
 
 namespace gpuproc::polsar {
 namespace {

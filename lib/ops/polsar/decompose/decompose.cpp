@@ -8,6 +8,7 @@
 #include "kernels/decompose/kernel.hpp"
 #include "kernels/decompose/products.hpp"
 #include "ops/launch.hpp"
+#include "ops/polsar/inputs/scene_survey.hpp"
 #include "ops/polsar/matrices/pictures.hpp"
 
 namespace gpuproc::polsar {

@@ -1,10 +1,7 @@
 #include "ops/polsar/inputs/scene.hpp"
 
-#include <cmath>
-
 #include "core/error.hpp"
 #include "core/text.hpp"
-#include "ops/polsar/inputs/scene_reader.hpp"
 
 namespace gpuproc::polsar {
 namespace {
@@ -78,60 +75,6 @@ Axis looked_axis(const std::string& name, const SceneAxis& axis, Range crop, Ind
     looked.type = ElementType::float64;
   }
   return looked;
-}
-
-bool is_single_look(const Scene& scene) {
-  if (!scene.matrices) return true;
-  if (scene.matrices->looks > 1 || !scene.matrices->filter.empty() ||
-      is_diagonal(scene.matrices->kind))
-    return false;
-  // Other programs record nothing. In a matrix of rank one, |M12|^2 = M11 * M22.
-  const Extent shape = scene.shape();
-  const Range columns =
-      intersect({0, shape.columns}, {shape.columns / 2 - 32, shape.columns / 2 + 32});
-  const SceneReader reader(scene, scene.matrices->kind, columns, false);
-  std::vector<float> sample(reader.bytes(1) / sizeof(float));
-  ThreadPool pool(1);
-  const Placement at = reader
-                           .read({shape.rows / 2, shape.rows / 2 + 1},
-                                 reinterpret_cast<std::byte*>(sample.data()), pool)
-                           .placement;
-  const int order = order_of(scene.matrices->kind);
-  bool any_valid = false;
-  for (Index pixel = 0; pixel < columns.size(); ++pixel) {
-    const auto element = [&](int e) -> double { return sample[at.of(e, pixel)]; };
-    const double coherent = element(1) * element(1) + element(order) * element(order);
-    if (coherent < 0.99 * element(0) * element(order + 1)) return false;
-    any_valid |= element(0) > 0;
-  }
-  return any_valid;
-}
-
-double share_with_stronger_second(const Scene& scene) {
-  constexpr Index kEnough = 2000;
-  constexpr Index kSide = 16;  // Of a grid of strips, some of which lie outside the swath.
-  const Extent shape = scene.shape();
-  const MatrixKind kind = scene.matrices.value().kind;
-  ThreadPool pool(1);
-  Index valid = 0;
-  Index stronger = 0;
-  for (Index i = 0; i < kSide * kSide && valid < kEnough; ++i) {
-    const Index cell = (136 + 157 * i) % (kSide * kSide);  // From the middle, in long strides.
-    const Index row = shape.rows * (cell / kSide) / kSide;
-    const Index first = shape.columns * (cell % kSide) / kSide;
-    const Range columns{first, std::min(first + 256, shape.columns)};
-    const SceneReader reader(scene, kind, columns, false);
-    std::vector<float> sample(reader.bytes(1) / sizeof(float));
-    Pixels pixels = reader.read({row, row + 1}, reinterpret_cast<std::byte*>(sample.data()), pool);
-    pixels.data = sample.data();
-    for (Index pixel = 0; pixel < columns.size(); ++pixel) {
-      const float one = pixels.element(0, pixel);
-      const float other = pixels.element(diagonal_element(kind, 1), pixel);
-      valid += is_valid(one + other) ? 1 : 0;
-      stronger += other > one ? 1 : 0;
-    }
-  }
-  return static_cast<double>(stronger) / static_cast<double>(std::max<Index>(valid, 1));
 }
 
 Scene in_usual_order(Scene scene) {

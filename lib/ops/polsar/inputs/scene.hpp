@@ -80,13 +80,6 @@ struct Scene {
 [[nodiscard]] Axis looked_axis(const std::string& name, const SceneAxis& axis, Range crop,
                                Index looks);
 
-/// True for channels, and for matrices that are not recorded as means and seem to have rank one.
-[[nodiscard]] bool is_single_look(const Scene& scene);
-
-/// For stored matrices of two channels: the share of a sample of their pixels in which the second
-/// is the stronger. 0 if the sample has no valid pixel.
-[[nodiscard]] double share_with_stronger_second(const Scene& scene);
-
 /// Puts the channels of a stored pair in the order that products assume: the co-polar one first.
 [[nodiscard]] Scene in_usual_order(Scene scene);
 

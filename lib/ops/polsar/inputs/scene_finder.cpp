@@ -10,6 +10,7 @@
 #include "ops/polsar/inputs/nisar_scene.hpp"
 #include "ops/polsar/inputs/polsarpro_scene.hpp"
 #include "ops/polsar/inputs/scene_parts.hpp"
+#include "ops/polsar/inputs/scene_survey.hpp"
 
 namespace gpuproc::polsar {
 namespace {

@@ -6,6 +6,7 @@
 #include "core/log.hpp"
 #include "kernels/nonlocal/kernel.hpp"
 #include "ops/polsar/inputs/plane_names.hpp"
+#include "ops/polsar/inputs/scene_survey.hpp"
 #include "ops/polsar/matrices/nonlocal.hpp"
 
 namespace gpuproc::polsar {
@@ -323,19 +324,20 @@ Averaging SceneOptions::averaging_for(const Scene& scene, MatrixKind of_channels
   averaging_.filter = refined_lee_ ? Filter::refined_lee : Filter::boxcar;
   averaging_.window =
       refined_lee_ ? Extent{*refined_lee_, *refined_lee_} : boxcar_.value_or(Extent());
+  if (nonlocal_ && !averaging_.enl && !nonlocal_limit_ && scene.matrices &&
+      (!scene.matrices->records_looks || !scene.matrices->filter.empty())) {
+    const double looks = apparent_looks(scene);
+    log::info("the input's looks are not known; its speckle shows {}, which --enl can replace",
+              looks);
+    averaging_.enl =
+        looks * averaging_.looks_of(scene) / scene.matrices->looks * averaging_.window_pixels();
+  }
   const Averaging asked = averaging_;
 
   choice_.matrix = is_diagonal(asked.kind) ? std::nullopt : std::optional(asked.kind);
   if (asked.window_pixels() == 1) boxcar_.reset();
   if (asked.nonlocal) {
     const NonLocal complete = completed_nonlocal(scene, asked);
-    if (scene.matrices && !asked.enl && !nonlocal_limit_ &&
-        (!scene.matrices->records_looks || !scene.matrices->filter.empty())) {
-      log::warning(
-          "the input's number of looks is unknown, and --nonlocal smooths too much if it has "
-          "more than {}; give it with --enl",
-          scene.matrices->looks);
-    }
     patch_ = complete.patch;
     nonlocal_limit_ = complete.limit;
     point_targets_ = complete.target_decibels;

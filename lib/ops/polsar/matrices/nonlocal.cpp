@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "core/error.hpp"
+#include "ops/polsar/inputs/scene_survey.hpp"
 #include "ops/polsar/matrices/wishart.hpp"
 
 namespace gpuproc::polsar {
