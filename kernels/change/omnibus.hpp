@@ -98,6 +98,7 @@ class Omnibus {
     }
   }
 
+  // NOLINTNEXTLINE(readability-function-cognitive-complexity): selects let it vectorise.
   GPUPROC_HOST_DEVICE void sweep_forward() {
     Lanes length{};  // Of the run of dates since the last change.
     Lanes before{};  // ln det of their mean.

@@ -17,8 +17,8 @@ constexpr int kLongestSplitRow = 8192;
 
 /// Keeps the `count` plans with the least cost(plan), in that order.
 void keep_best(std::vector<Plan>& plans, Index count, double (*cost)(const Plan&)) {
-  std::vector<std::pair<double, std::size_t>> order;
-  for (std::size_t i = 0; i < plans.size(); ++i) order.emplace_back(cost(plans[i]), i);
+  std::vector<std::pair<double, std::size_t>> order(plans.size());
+  for (std::size_t i = 0; i < plans.size(); ++i) order[i] = {cost(plans[i]), i};
   const auto end = order.begin() + std::min(count, length_of(order));
   std::partial_sort(order.begin(), end, order.end());
   std::vector<Plan> best;

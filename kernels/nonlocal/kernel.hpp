@@ -36,7 +36,8 @@ struct NonLocalKernel {
 
   /// The last tiles reach past the image.
   [[nodiscard]] GPUPROC_HOST_DEVICE Extent padded_size() const {
-    return {rows.size() + 2 * margin() + 16, round_up(image.columns + 2 * margin() + 64, 32)};
+    const int margins = 2 * margin();
+    return {rows.size() + margins + 16, round_up(image.columns + margins + 64, 32)};
   }
 
   /// An odd number of cache lines, so that the planes do not all fall in one cache set.

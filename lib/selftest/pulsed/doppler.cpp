@@ -279,8 +279,8 @@ std::vector<Case> any_length_cases() {
   for (Case& sizes : cases) sizes.compiled = true;
   cases.push_back({.pulses = 4,
                    .period = 4,
-                   .length = 4 * 263,
-                   .nfft = 4 * 263,
+                   .length = Index{4} * 263,
+                   .nfft = Index{4} * 263,
                    .no_fused = true,
                    .with_line = true});
   return cases;

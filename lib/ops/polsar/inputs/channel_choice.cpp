@@ -31,6 +31,19 @@ std::vector<Polarisation> candidates(const FindChannel& find, const SceneChoice&
   return found;
 }
 
+void check_real_channels(const std::vector<Polarisation>& channels, const SceneChoice& choice) {
+  for (const Polarisation& channel : channels) {
+    if (channel.source->encoding().is_complex()) continue;
+    if (!choice.locations.contains(channel.name)) {
+      throw InputError(
+          "{} is real, and so an intensity, unlike other channels; if it is an amplitude, "
+          "name it with --{}",
+          channel.source->name(), lower_case(channel.name));
+    }
+    log::warning("{} is real, so it has no phase; channels are complex", channel.source->name());
+  }
+}
+
 }  // namespace
 
 std::vector<Polarisation> choose_channels(const FindChannel& find, const SceneChoice& choice,
@@ -64,16 +77,7 @@ std::vector<Polarisation> choose_channels(const FindChannel& find, const SceneCh
                      names, has_hh ? "VV" : "HH", has_hh ? "vv" : "hh");
   }
   if (has_vv && !has_hh) std::swap(channels[0], channels[1]);  // The co-polarised one is first.
-  for (const Polarisation& channel : channels) {
-    if (channel.source->encoding().is_complex()) continue;
-    if (!choice.locations.contains(channel.name)) {
-      throw InputError(
-          "{} is real, and so an intensity, unlike other channels; if it is an amplitude, "
-          "name it with --{}",
-          channel.source->name(), lower_case(channel.name));
-    }
-    log::warning("{} is real, so it has no phase; channels are complex", channel.source->name());
-  }
+  check_real_channels(channels, choice);
   return channels;
 }
 

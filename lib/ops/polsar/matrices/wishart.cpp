@@ -39,10 +39,15 @@ double chi_squared_tail(double z, double freedom) {
   const int peak = static_cast<int>(std::min(x, terms - 1.0));
   const double largest = std::exp((start + peak) * std::log(x) - x - ln_gamma(start + peak + 1));
   double term = largest;
-  for (int i = peak; i >= 0 && term > 1e-17 * largest; term *= (start + i--) / x) tail += term;
-  term = largest * x / (start + peak + 1);
-  for (int i = peak + 1; i < terms && term > 1e-17 * largest; term *= x / (start + ++i))
+  for (int i = peak; i >= 0 && term > 1e-17 * largest; --i) {
     tail += term;
+    term *= (start + i) / x;
+  }
+  term = largest * x / (start + peak + 1);
+  for (int i = peak + 1; i < terms && term > 1e-17 * largest; ++i) {
+    tail += term;
+    term *= x / (start + i + 1);
+  }
   return tail;
 }
 
