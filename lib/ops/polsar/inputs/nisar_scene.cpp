@@ -156,7 +156,8 @@ Scene scene_of_channels(Input& input, const NisarSwath& swath, const SceneChoice
 }  // namespace
 
 Scene nisar_scene(Input& input, const std::vector<NisarSwath>& swaths, const SceneChoice& choice) {
-  const NisarSwath& swath = choose_swath(swaths, choice, input.path().string());
+  const std::string place = input.path().string();
+  const NisarSwath& swath = choose_swath(swaths, choice, place);
   if (swath.is_geocoded()) expect_holes(input.main(), swath, *input.context());
   Scene scene = (swath.terms.empty() ? scene_of_channels : scene_of_terms)(input, swath, choice);
   const Extent shape = scene.shape();
