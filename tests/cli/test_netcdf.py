@@ -14,7 +14,11 @@ from support.scenes import channels
 
 netCDF4 = pytest.importorskip("netCDF4")
 
-needs_gdal = pytest.mark.skipif(not shutil.which("gdal_translate"), reason="GDAL is not installed")
+# conda-forge's GDAL has these drivers only for HDF5 1.14.
+needs_gdal = pytest.mark.skipif(
+    not {"HDF5", "netCDF"} <= set(subprocess.getoutput("gdalinfo --formats").split()),
+    reason="GDAL is not installed, or cannot read HDF5 and netCDF",
+)
 STORED = [-127, -56, -9, -1, 0, 3, 100]
 # name: (type, _FillValue, other attributes)
 VARIABLES = {
