@@ -14,9 +14,9 @@ const std::vector<Suite>& suites() {
       {"matmul", matmul_checks},
       {"pulse-doppler", pulse_doppler_checks},
       {"scale", scale_checks},
-      {"search", search_checks},
+      {"search", doppler::search_checks},
       {"search", two_stage_checks},
-      {"spectrum", spectrum_checks},
+      {"spectrum", doppler::spectrum_checks},
       {"selftest", index_map_checks},
   };
   return all;

@@ -19,9 +19,12 @@ struct Suite {
 [[nodiscard]] Checks matmul_checks();
 [[nodiscard]] Checks pulse_doppler_checks();
 [[nodiscard]] Checks scale_checks();
+[[nodiscard]] Checks two_stage_checks();
+
+namespace doppler {
 [[nodiscard]] Checks search_checks();
 [[nodiscard]] Checks spectrum_checks();
-[[nodiscard]] Checks two_stage_checks();
+}  // namespace doppler
 
 namespace polsar {
 [[nodiscard]] Checks change_checks();

@@ -1,0 +1,153 @@
+#include "ops/pulsed/spectrum/spectrum.hpp"
+
+#include "selftest/pulsed/doppler/scene.hpp"
+#include "selftest/suites.hpp"
+
+namespace gpuproc::doppler {
+namespace {
+
+double spectrum_error(const Case& sizes, Device& device) {
+  const Scene scene(sizes);
+  const auto computation =
+      make_spectrum(scene.train(), {.integrate = sizes.period,
+                                    .decimation = sizes.decimation,
+                                    .nfft = sizes.nfft,
+                                    .no_fused = sizes.no_fused,
+                                    .compile_from = sizes.compiled ? 0 : kHuge});
+  const auto output = run_guarded(*computation, device, sizes.run);
+  const ExactPower power_of(sizes.nfft);
+  RelativeError error;
+  double worst_bin = 0;
+  for (Index row = 0; row < scene.rows(); ++row) {
+    const std::vector<Index> valid = scene.valid_pulses(row);
+    if (output->values<Index>("pulses")[row / sizes.gates] != length_of(valid)) return 1;
+    std::vector<double> sums(sizes.nfft);
+    for (const Index pulse : valid) {
+      std::vector<Exact> series(sizes.nfft);
+      const double energy = scene.add_products(row, pulse, series.data());
+      const std::vector<double> powers = power_of(std::move(series));
+      for (Index k = 0; k < sizes.nfft; ++k) {
+        sums[(k + sizes.nfft / 2) % sizes.nfft] += powers[k] / energy;
+      }
+    }
+    const float* actual = output->values<float>("power").data() + row * sizes.nfft;
+    for (const double sum : sums) {
+      const double mean = sum / static_cast<double>(valid.size());
+      worst_bin = std::max(worst_bin, std::abs(*actual / mean - 1));
+      error.add(*actual++, mean);
+    }
+  }
+  return sizes.with_line ? std::max(error.value(), worst_bin) : error.value();
+}
+
+/// A length for each kind of compiled kernel, which docs/fused-kernels.md lists. On a CPU, the
+/// smooth ones take its four steps.
+std::vector<Case> any_length_cases() {
+  std::vector<Case> cases{
+      {.pulses = 131,
+       .period = 131,
+       .gates = 21,
+       .length = 77,
+       .nfft = 90,
+       .gate_step = 2,
+       .blanked = 50},
+      {.pulses = 35, .period = 35, .gates = 9, .length = 199, .decimation = 3, .nfft = 263},
+      {.pulses = 3,
+       .period = 2,
+       .gates = 5,
+       .length = 2001,
+       .nfft = 2430,
+       .with_gap = true,
+       .run = {.chunking = {.rows = 3}}}};
+  for (const Index nfft : {4 * 263, 30 * 61, 6000, 25000, 64 * 263, 64800}) {
+    const Index pulses = nfft < 10000 ? 3 : 1;
+    cases.push_back(
+        {.pulses = pulses, .period = pulses, .gates = pulses + 1, .length = nfft, .nfft = nfft});
+    cases.push_back({.pulses = 4, .period = 4, .length = nfft, .nfft = nfft, .with_line = true});
+  }
+  for (Case& sizes : cases) sizes.compiled = true;
+  cases.push_back({.pulses = 4,
+                   .period = 4,
+                   .length = Index{4} * 263,
+                   .nfft = Index{4} * 263,
+                   .no_fused = true,
+                   .with_line = true});
+  return cases;
+}
+
+}  // namespace
+
+Checks spectrum_checks() {
+  return checks_of(
+      "spectrum", spectrum_error, any_length_cases(),
+      {{},
+       {.pulses = 3, .period = 1, .gates = 3, .length = 37, .nfft = 37, .with_gap = true},
+       {.pulses = 7,
+        .period = 3,
+        .gates = 7,
+        .length = 61,
+        .nfft = 64,
+        .with_gap = true,
+        .run = kSplitPeriods},
+       {.pulses = 21,
+        .period = 21,
+        .gates = 9,
+        .length = 199,
+        .decimation = 2,
+        .nfft = 100,
+        .run = kLittleMemory},
+       {.pulses = 2, .period = 2, .gates = 37, .length = 2489, .decimation = 25, .nfft = 128},
+       {.pulses = 2, .period = 2, .gates = 3, .length = 1501, .decimation = 300, .nfft = 7},
+       {.pulses = 19,
+        .period = 19,
+        .gates = 67,
+        .length = 203,
+        .decimation = 3,
+        .nfft = 100,
+        .gate_step = 3},
+       {.pulses = 1,
+        .period = 1,
+        .gates = 19,
+        .length = 381,
+        .decimation = 6,
+        .nfft = 64,
+        .gate_step = 150},
+       {.pulses = 1,
+        .period = 1,
+        .gates = 11,
+        .length = 1501,
+        .decimation = 24,
+        .nfft = 64,
+        .gate_step = 1000},
+       {.pulses = 5,
+        .period = 3,
+        .gates = 9,
+        .length = 61,
+        .nfft = 61,
+        .gate_step = 7,
+        .blanked = 70},
+       {.pulses = 131,
+        .period = 131,
+        .gates = 19,
+        .length = 64,
+        .nfft = 64,
+        .gate_step = 2,
+        .blanked = 50},
+       {.pulses = 19,
+        .period = 19,
+        .gates = 5,
+        .length = 199,
+        .decimation = 2,
+        .nfft = 100,
+        .gate_step = 9,
+        .blanked = 150},
+       {.pulses = 4, .period = 4, .gates = 2, .length = 10000, .nfft = 10000, .blanked = 4000},
+       {.pulses = 133, .period = 133, .gates = 3, .length = 64, .nfft = 64},
+       {.pulses = 2, .period = 2, .length = 9001, .nfft = 10000}},
+      [](Index nfft) {
+        return Case{
+            .pulses = 4, .period = 4, .gates = nfft < 1000 ? 5 : 1, .length = nfft, .nfft = nfft};
+      });
+}
+
+}  // namespace gpuproc::doppler
