@@ -7,21 +7,27 @@
 namespace gpuproc::polsar {
 namespace {
 
+/// Part of a row of stored matrices. The result points into `buffer`.
+Pixels read_strip(const Scene& scene, Index row, Range columns, std::vector<float>& buffer) {
+  const SceneReader reader(scene, scene.matrices.value().kind, columns, false);
+  buffer.resize(reader.bytes(1) / sizeof(float));
+  ThreadPool pool(1);
+  Pixels pixels = reader.read({row, row + 1}, reinterpret_cast<std::byte*>(buffer.data()), pool);
+  pixels.data = buffer.data();
+  return pixels;
+}
+
 /// Calls visit(pixels, count) for short strips of stored matrices, until it returns false.
 void for_each_strip(const Scene& scene, const std::function<bool(const Pixels&, Index)>& visit) {
   constexpr Index kSide = 16;  // Of a grid of strips, some of which lie outside the swath.
   const Extent shape = scene.shape();
-  ThreadPool pool(1);
+  std::vector<float> buffer;
   for (Index i = 0; i < kSide * kSide; ++i) {
     const Index cell = (136 + 157 * i) % (kSide * kSide);  // From the middle, in long strides.
     const Index row = shape.rows * (cell / kSide) / kSide;
     const Index first = shape.columns * (cell % kSide) / kSide;
     const Range columns{first, std::min(first + 256, shape.columns)};
-    const SceneReader reader(scene, scene.matrices.value().kind, columns, false);
-    std::vector<float> sample(reader.bytes(1) / sizeof(float));
-    Pixels pixels = reader.read({row, row + 1}, reinterpret_cast<std::byte*>(sample.data()), pool);
-    pixels.data = sample.data();
-    if (!visit(pixels, columns.size())) return;
+    if (!visit(read_strip(scene, row, columns, buffer), columns.size())) return;
   }
 }
 
@@ -36,17 +42,12 @@ bool is_single_look(const Scene& scene) {
   const Extent shape = scene.shape();
   const Range columns =
       intersect({0, shape.columns}, {shape.columns / 2 - 32, shape.columns / 2 + 32});
-  const SceneReader reader(scene, scene.matrices->kind, columns, false);
-  std::vector<float> sample(reader.bytes(1) / sizeof(float));
-  ThreadPool pool(1);
-  const Placement at = reader
-                           .read({shape.rows / 2, shape.rows / 2 + 1},
-                                 reinterpret_cast<std::byte*>(sample.data()), pool)
-                           .placement;
+  std::vector<float> buffer;
+  const Pixels pixels = read_strip(scene, shape.rows / 2, columns, buffer);
   const int order = order_of(scene.matrices->kind);
   bool any_valid = false;
   for (Index pixel = 0; pixel < columns.size(); ++pixel) {
-    const auto element = [&](int e) -> double { return sample[at.of(e, pixel)]; };
+    const auto element = [&](int e) -> double { return pixels.element(e, pixel); };
     const double coherent = element(1) * element(1) + element(order) * element(order);
     if (coherent < 0.99 * element(0) * element(order + 1)) return false;
     any_valid |= element(0) > 0;
