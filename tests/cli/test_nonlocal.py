@@ -120,6 +120,8 @@ def test_looks_that_are_not_recorded_come_from_the_speckle(gpuproc, rng, looks, 
     found = gpuproc.process(*job)
     assert f"speckle shows {looks}," in found.log
     np.testing.assert_array_equal(found["C11"], gpuproc.process(*job, "--enl", looks)["C11"])
+    recorded = gpuproc.process("covariance", stored(gpuproc, m, diagonal, looks), *job[2:])
+    np.testing.assert_array_equal(found["C11"], recorded["C11"])
 
 
 def test_the_speckle_shows_that_a_foreign_matrix_is_singular(gpuproc, rng):
