@@ -10,7 +10,8 @@ if(GPUPROC_HAVE_CUDA)
   # The program carries the text of the kernels that it compiles at run time.
   file(GLOB headers RELATIVE ${PROJECT_SOURCE_DIR} compiled/device/*.hpp)
   set(entries "")
-  foreach(header lib/core/complex.hpp kernels/fused/butterfly.hpp ${headers})
+  foreach(header lib/core/complex.hpp kernels/fused/terms.hpp kernels/fused/butterfly.hpp
+      ${headers})
     file(READ ${PROJECT_SOURCE_DIR}/${header} text)
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${header})
     string(REGEX REPLACE "^lib/" "" name ${header})

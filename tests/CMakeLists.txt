@@ -18,6 +18,10 @@ add_test(NAME library COMMAND gpuproc_tests --gtest_brief=1)
 
 add_executable(kernel_timer bench/kernel_timer.cpp)
 target_link_libraries(kernel_timer PRIVATE gpuproc_commands)
+if(GPUPROC_HAVE_CUDA)
+  add_executable(plan_timer EXCLUDE_FROM_ALL bench/plan_timer.cpp)
+  target_link_libraries(plan_timer PRIVATE gpuproc_kernels gpuproc_device)
+endif()
 
 set(GPUPROC_PYTHON python3 CACHE STRING "A Python with pytest, pytest-xdist, h5py and xarray")
 set(pytest ${GPUPROC_PYTHON} -m pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/cli)

@@ -56,13 +56,16 @@ double bank_turns(const Plan& plan, int pass) {
   return static_cast<double>(turns) / sampled;
 }
 
+bool fits(const Plan& plan, Index shared_bytes) {
+  return round_up(plan.shared_bytes(), 128) <= (shared_bytes + kKiB) / plan.blocks - kKiB;
+}
+
 void lay_out(Plan& plan, Index shared_bytes) {
-  const Index room = (shared_bytes + kKiB) / plan.blocks - kKiB;
   Padding best{};
   double least = std::numeric_limits<double>::infinity();
   const auto attempt = [&](const Padding& padding) {
     set_strides(plan, padding);
-    if (round_up(plan.shared_bytes(), 128) > room) return;
+    if (!fits(plan, shared_bytes)) return;
     const double turns = choose_orders(plan) + 0.1 * plan.row_stride / plan.length;
     if (turns >= least) return;
     least = turns;

@@ -12,4 +12,7 @@ namespace gpuproc::compiled {
 /// within `shared_bytes`.
 void lay_out(Plan& plan, Index shared_bytes);
 
+/// Whether a multiprocessor has room for all its blocks, if one block may have `shared_bytes`.
+[[nodiscard]] bool fits(const Plan& plan, Index shared_bytes);
+
 }  // namespace gpuproc::compiled

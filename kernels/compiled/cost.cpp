@@ -1,34 +1,12 @@
 #include "kernels/compiled/cost.hpp"
 
+#include <array>
 #include <cmath>
 
 #include "kernels/compiled/banks.hpp"
 
 namespace gpuproc::compiled {
 namespace {
-
-// A least-squares fit to timed plans gave these. A slot is one instruction of one thread.
-constexpr double kPicosecondsPerSlot = 0.038;
-constexpr double kSlotsPerMatrixBin = 8.33;
-constexpr double kSlotsPerSharedAccess = 0.678;
-constexpr double kMisalignedLoad = 1.35;
-constexpr double kUnevenQuarters = 0.644;
-constexpr double kLoneBlock = 0.15;
-constexpr double kPerSpill = 0.0021;
-constexpr double kSpareRegisters = 20.1;
-// The cycles that one warp takes.
-constexpr double kCyclesPerInstruction = 0.436;
-constexpr double kCyclesPerRound = 130;
-constexpr double kCyclesPerBarrier = 219;
-constexpr double kCyclesPerMatrixRow = 67.8;
-constexpr double kCyclesToFirstLoad = 419;
-constexpr double kCyclesPerLoad = 51;
-// The picoseconds that a point's memory traffic takes.
-constexpr double kFromCache = 1.05;
-constexpr double kSharedByRows = 0.253;
-constexpr double kFromScratch = 2.5;
-constexpr double kCrowdedCache = 0.203;
-constexpr double kColumnKernel = 3.51;
 
 constexpr int butterfly_instructions(int n) {
   if (n == 2 || n == 4 || n == 5) return n == 2 ? 4 : n == 4 ? 16 : 32;
@@ -39,104 +17,132 @@ constexpr int butterfly_instructions(int n) {
   return b * butterfly_instructions(a) + a * butterfly_instructions(b) + twiddles;
 }
 
-bool is_matrix(const Plan& plan, int pass) { return plan.radix[pass] > kLongestButterfly; }
-int directions(const Plan& plan) { return plan.chirp ? 2 : 1; }
-/// Loads of a sample and a code value for each point of a row.
-double loads(const Plan& plan) { return plan.split ? 0.5 : 1.0 * plan.samples / plan.length; }
+constexpr auto kButterflyInstructions = [] {
+  std::array<int, kLongestButterfly + 1> counts{};
+  for (int n = 2; n <= kLongestButterfly; ++n) counts[n] = butterfly_instructions(n);
+  return counts;
+}();
 
-double task_instructions(const Plan& plan, int pass) {
+bool is_matrix(const Plan& plan, int pass) { return pass == plan.last() && plan.has_matrix(); }
+int directions(const Plan& plan) { return plan.chirp ? 2 : 1; }
+/// The samples that are loaded for each point of a row, and those with the code's values.
+double samples(const Plan& plan) { return plan.split ? 1 : 1.0 * plan.samples / plan.length; }
+double loads(const Plan& plan) { return samples(plan) * (plan.split ? 1 : 1 + 1.0 / plan.layers); }
+double share_ahead(const Plan& plan) { return 1.0 * plan.ahead / plan.columns(); }
+int points(const Plan& plan) { return plan.layers * plan.rows * plan.length; }
+
+/// Limits overlap, but not fully: this is a little more than the largest.
+double overlapped(std::initializer_list<double> times) {
+  double sum = 0;
+  for (const double time : times) sum += time * time * time;
+  return std::cbrt(sum);
+}
+
+}  // namespace
+
+double CostModel::task_instructions(const Plan& plan, int pass) const {
   constexpr int kAddressing = 25;
   const int radix = plan.radix[pass];
   if (is_matrix(plan, pass)) {
-    return kAddressing + radix * (8 + kSlotsPerMatrixBin * plan.matrix_bins()) / 2;
+    return kAddressing + plan.layers * radix * (8 + slots_per_matrix_bin * plan.matrix_bins()) / 2;
   }
-  const int per_value = pass == plan.last() ? 4 : pass == 0 ? 7 : 8;
-  return directions(plan) * (kAddressing + butterfly_instructions(radix) + per_value * radix) +
-         (pass == 0 ? 6 * radix * loads(plan) : 0);
+  const auto transform = [&](double per_value) {
+    return kAddressing + plan.layers * (kButterflyInstructions[radix] + per_value * radix);
+  };
+  const double twiddled = transform(5) + 2 * radix;
+  if (pass > 0)
+    return directions(plan) * twiddled -
+           (plan.chirp && pass == plan.last() ? 2 * plan.layers * radix : 0);
+  const double loading = loads(plan) + (plan.split ? 0 : 3.5 * samples(plan));
+  return kAddressing + transform(1 + loading + (plan.has_matrix() ? 6 : 0)) +
+         (plan.chirp ? twiddled - plan.layers * radix * 3 : 0);
 }
 
 /// Each of these three is a limit, in slots for a point.
-double arithmetic(const Plan& plan) {
+double CostModel::arithmetic(const Plan& plan) const {
   double slots = 0;
   for (int pass = 0; pass < plan.passes; ++pass) {
     slots += task_instructions(plan, pass) * parts(plan.tasks(pass), 32) * 32;
   }
   const int warps = plan.blocks * plan.threads / 32;
-  return slots / (plan.rows * plan.length) *
-         (1 + kUnevenQuarters * (4.0 * parts(warps, 4) / warps - 1));
+  return slots / points(plan) * (1 + uneven_quarters * (4.0 * parts(warps, 4) / warps - 1));
 }
 
-double waiting(const Plan& plan) {
+double CostModel::waiting(const Plan& plan) const {
   double cycles =
-      kCyclesPerBarrier * plan.passes * directions(plan) +
-      plan.rounds(0) * (kCyclesToFirstLoad + kCyclesPerLoad * loads(plan) * plan.radix[0]);
+      cycles_per_barrier * plan.passes * directions(plan) +
+      plan.rounds(0) * (1 - hidden_by_loading_ahead * share_ahead(plan) / plan.layers) *
+          (cycles_to_first_load + cycles_per_load * loads(plan) * plan.layers * plan.radix[0]);
   for (int pass = 0; pass < plan.passes; ++pass) {
     cycles +=
-        plan.rounds(pass) * (kCyclesPerInstruction * task_instructions(plan, pass) +
-                             kCyclesPerRound * directions(plan) +
-                             (is_matrix(plan, pass) ? kCyclesPerMatrixRow * plan.radix[pass] : 0));
+        plan.rounds(pass) *
+        (cycles_per_instruction * task_instructions(plan, pass) +
+         cycles_per_round * directions(plan) +
+         (is_matrix(plan, pass) ? cycles_per_matrix_row * plan.radix[pass] * plan.layers : 0));
   }
-  return 128 * cycles / (plan.blocks * plan.rows * plan.length);
+  return 128 * cycles / (plan.blocks * points(plan));
 }
 
-double shared_memory(const Plan& plan) {
-  double accesses = 2 * loads(plan) * (plan.span(0) % 16 == 0 ? 1 : 1 + kMisalignedLoad);
+double CostModel::shared_memory(const Plan& plan) const {
+  const int span = plan.span(0);
+  double accesses =
+      loads(plan) * (1 + (span % 16 == 0 ? 0 : misaligned_load) + scattered_load / span);
   for (int pass = 0; pass < plan.passes; ++pass) {
-    accesses += (pass == 0 || pass == plan.last() ? 1 : 2) * directions(plan) *
-                (plan.row_stride > 0 ? bank_turns(plan, pass) : 1);
+    const int each_way = pass == 0 || pass == plan.last() ? 1 : 2;
+    accesses += each_way * directions(plan) * (plan.row_stride > 0 ? bank_turns(plan, pass) : 1.2);
   }
-  return 8 * kSlotsPerSharedAccess * accesses;
+  return 8 * slots_per_shared_access * accesses;
 }
 
-double memory_traffic(const Plan& plan) {
-  if (!plan.split)
-    return 2 * kFromCache * loads(plan) * (1 - kSharedByRows + kSharedByRows / plan.rows);
+double CostModel::memory_traffic(const Plan& plan) const {
+  if (!plan.split) {
+    return from_cache * loads(plan) *
+           (1 - shared_by_rows + shared_by_rows / (plan.rows * plan.layers));
+  }
   // With too many rows under way, L2 drops those that were fetched ahead.
-  const double share = directions(plan) * plan.blocks * plan.rows * plan.length / 32768.0;
-  return kFromScratch * directions(plan) * (1 + kCrowdedCache * share * share);
+  const double share = directions(plan) * plan.blocks * points(plan) / 32768.0;
+  return from_scratch * directions(plan) * (1 + crowded_cache * share * share);
 }
 
-/// Limits overlap, but not fully: this is a little more than the largest.
-double overlapped(std::initializer_list<double> times) {
-  double sum = 0;
-  for (const double time : times) sum += time * time * time * time;
-  return std::sqrt(std::sqrt(sum));
-}
-
-double for_each_bin(const Plan& plan, double rows) {
-  return (rows + (plan.split ? kColumnKernel * directions(plan) : 0)) * plan.length * plan.ways /
+double CostModel::for_each_bin(const Plan& plan, double rows) const {
+  return (rows + (plan.split ? column_kernel * directions(plan) : 0)) * plan.length * plan.ways /
          plan.bins;
 }
 
-}  // namespace
-
-double rough_cost(const Plan& plan) {
+double CostModel::rough_cost(const Plan& plan) const {
   double slots = 0;
   for (int pass = 0; pass < plan.passes; ++pass) {
     slots += task_instructions(plan, pass) / plan.radix[pass] *
              (pass == plan.last() ? plan.matrix_shares() : 1);
   }
-  return for_each_bin(plan, overlapped({kPicosecondsPerSlot * slots, memory_traffic(plan)}));
+  return for_each_bin(plan, overlapped({picoseconds_per_slot * slots, memory_traffic(plan)}));
 }
 
-double cost(const Plan& plan) {
+double CostModel::cost(const Plan& plan) const {
   const double slots = overlapped({arithmetic(plan), waiting(plan), shared_memory(plan)});
-  const double spills =
-      std::max(0.0, registers_needed(plan) + kSpareRegisters - registers_available(plan));
-  return for_each_bin(plan, overlapped({kPicosecondsPerSlot * slots, memory_traffic(plan)}) *
-                                (1 + kPerSpill * spills + kLoneBlock / plan.blocks));
+  const double spills = std::max(0.0, registers_needed(plan) - registers_available(plan));
+  double code = 0;
+  for (int pass = 0; pass < plan.passes; ++pass) code += task_instructions(plan, pass) / 2000;
+  const bool scattered = plan.row_stride > 0 && !plan.chirp && !plan.by_frequency[plan.last()];
+  return for_each_bin(plan, overlapped({picoseconds_per_slot * slots, memory_traffic(plan)}) *
+                                (1 + per_spill * spills + lone_block / plan.blocks +
+                                 long_code * code * code + (scattered ? scattered_sums : 0)));
 }
 
-double registers_needed(const Plan& plan) {
-  double values = 0;
+double CostModel::registers_needed(const Plan& plan) const {
+  const int loaded = plan.split ? plan.radix[0] / 2 : parts(plan.samples, plan.span(0));
+  const double ahead = per_value_ahead * share_ahead(plan) * loaded;
+  double most = per_loaded_value * std::min(loaded, plan.radix[0]);
   for (int pass = 0; pass < plan.passes; ++pass) {
     const int radix = plan.radix[pass];
     const double large_prime = fused::largest_prime_factor(radix) > 13 ? 1.5 : 1;
-    values =
-        std::max(values, is_matrix(plan, pass) ? 2 * plan.matrix_bins() + 8 : radix * large_prime);
+    const double values = is_matrix(plan, pass) ? 2 * plan.matrix_bins() + 8 : radix * large_prime;
+    const double chirp = plan.chirp && pass == plan.last() ? per_chirp_value : 0;
+    most = std::max(most,
+                    ahead + values * ((plan.layers > 1 ? per_layered_value : per_value) + chirp));
   }
-  const int sums = plan.rounds(plan.summing_pass()) * plan.sums_per_task();
-  return 2.5 * values + 1.2 * sums + (plan.chirp ? 36 : 30);
+  return most + other_registers +
+         plan.layers * plan.rounds(plan.summing_pass()) * plan.sums_per_task();
 }
 
 int registers_available(const Plan& plan) {

@@ -25,8 +25,10 @@ constexpr Header kHeaders[] = {
 };
 
 struct Nvrtc {
-  SharedLibrary library{fmt::format("libnvrtc.so.{}", CUDA_VERSION / 1000), "install NVRTC",
-                        GPUPROC_CUDA_LIBRARY_DIR};
+  Nvrtc() { library.load_beside("libnvrtc-builtins.so.*"); }
+
+  SharedLibrary library{fmt::format("libnvrtc.so.{}", CUDA_VERSION / 1000),
+                        "install NVRTC (pip: nvidia-cuda-nvrtc)", GPUPROC_CUDA_LIBRARY_DIR};
 // NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a member.
 #define GPUPROC_LOAD(name) decltype(::name)* name = library.function<decltype(::name)>(#name)
   GPUPROC_LOAD(nvrtcCreateProgram);
@@ -41,13 +43,16 @@ struct Nvrtc {
 
 std::string source_of(const Plan& plan) {
   return fmt::format(
-      "#define GPUPROC_PLAN {{.bins = {}, .samples = {}, .chirp = {}, .ways = {}, .split = {}, "
-      ".length = {}, .passes = {}, .radix = {{{}}}, .rows = {}, .threads = {}, .blocks = {}, "
+      "#define GPUPROC_PLAN {{.bins = {}, .samples = {}, .weighted = {}, .chirp = {}, .ways = {}, "
+      ".split = {}, "
+      ".length = {}, .passes = {}, .radix = {{{}}}, .rows = {}, .layers = {}, .ahead = {}, "
+      ".waits_late = {}, .unrolled = {}, .threads = {}, .blocks = {}, "
       ".stride = {{{}}}, .row_stride = {}, .by_frequency = {{{}}}}}\n"
       "#include \"kernels/compiled/device/stages.hpp\"\n",
-      plan.bins, plan.samples, plan.chirp, plan.ways, plan.split, plan.length, plan.passes,
-      fmt::join(plan.radix, ", "), plan.rows, plan.threads, plan.blocks,
-      fmt::join(plan.stride, ", "), plan.row_stride, fmt::join(plan.by_frequency, ", "));
+      plan.bins, plan.samples, plan.weighted, plan.chirp, plan.ways, plan.split, plan.length,
+      plan.passes, fmt::join(plan.radix, ", "), plan.rows, plan.layers, plan.ahead, plan.waits_late,
+      plan.unrolled, plan.threads, plan.blocks, fmt::join(plan.stride, ", "), plan.row_stride,
+      fmt::join(plan.by_frequency, ", "));
 }
 
 std::string compile(const std::string& source, const std::vector<const char*>& options) {

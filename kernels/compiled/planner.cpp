@@ -1,24 +1,32 @@
 #include "kernels/compiled/planner.hpp"
 
-#include <fmt/core.h>
+#include <set>
 
 #include "kernels/compiled/banks.hpp"
 #include "kernels/compiled/cost.hpp"
+#include "kernels/compiled/plan_text.hpp"
 
 namespace gpuproc::compiled {
 namespace {
+
+constexpr CostModel kModel;
+constexpr const char* kTunedPlans[] = {
+#include "kernels/compiled/tuned_plans.inc"
+};
 
 constexpr Index kShortest = 32;
 constexpr Index kLongest = 256 * kKiB;
 constexpr int kLongestMatrix = 251;
 constexpr int kMostFolds = 3;
+constexpr int kMostWays = 32;
 /// Longer rows gain nothing once a kernel has split the transform.
 constexpr int kLongestSplitRow = 8192;
 
 /// Keeps the `count` plans with the least cost(plan), in that order.
-void keep_best(std::vector<Plan>& plans, Index count, double (*cost)(const Plan&)) {
+void keep_best(std::vector<Plan>& plans, Index count,
+               double (CostModel::*cost)(const Plan&) const) {
   std::vector<std::pair<double, std::size_t>> order(plans.size());
-  for (std::size_t i = 0; i < plans.size(); ++i) order[i] = {cost(plans[i]), i};
+  for (std::size_t i = 0; i < plans.size(); ++i) order[i] = {(kModel.*cost)(plans[i]), i};
   const auto end = order.begin() + std::min(count, length_of(order));
   std::partial_sort(order.begin(), end, order.end());
   std::vector<Plan> best;
@@ -26,12 +34,16 @@ void keep_best(std::vector<Plan>& plans, Index count, double (*cost)(const Plan&
   plans = std::move(best);
 }
 
+bool is_butterfly(int length) {
+  return length <= kLongestButterfly && fused::largest_prime_factor(length) <= kLargestPrime;
+}
+
 /// Adds `plan` with each way to take the factor `left` of its rows in further passes.
 void add_radices(Plan plan, int left, std::vector<Plan>& plans) {
   const int pass = plan.passes++;
   const bool matrix =
       !plan.chirp && left <= kLongestMatrix && fused::largest_prime_factor(left) == left;
-  if (pass > 0 && (left <= kLongestButterfly || matrix)) {
+  if (pass > 0 && (is_butterfly(left) || matrix)) {
     plan.radix[pass] = left;
     plans.push_back(plan);
   }
@@ -39,14 +51,14 @@ void add_radices(Plan plan, int left, std::vector<Plan>& plans) {
   if (plan.passes == (plan.chirp ? kMostPasses - 1 : kMostPasses)) return;
   for (int radix = 2; radix <= kLongestButterfly && radix < left; ++radix) {
     plan.radix[pass] = radix;
-    if (left % radix == 0) add_radices(plan, left / radix, plans);
+    if (left % radix == 0 && is_butterfly(radix)) add_radices(plan, left / radix, plans);
   }
 }
 
 void add_rows(Plan plan, int length, Index shared_bytes, std::vector<Plan>& plans) {
-  for (plan.ways = 1; plan.ways <= kLongestButterfly; ++plan.ways) {
+  for (plan.ways = 1; plan.ways <= kMostWays; ++plan.ways) {
     plan.length = length / plan.ways;
-    if (length % plan.ways != 0 || (plan.length + 1) * Index{8} > shared_bytes) continue;
+    if (length % plan.ways != 0 || (plan.length + 2) * Index{8} > shared_bytes) continue;
     plan.split = false;
     if (plan.ways <= (plan.chirp ? 1 : kMostFolds)) add_radices(plan, plan.length, plans);
     plan.split = true;
@@ -54,33 +66,94 @@ void add_rows(Plan plan, int length, Index shared_bytes, std::vector<Plan>& plan
   }
 }
 
-void add_blocks(Plan plan, Index shared_bytes, std::vector<Plan>& plans) {
-  constexpr int kMostSpills = 32;
-  constexpr int kMostThreads = 1024;  // On a multiprocessor; some GPUs hold no more.
-  constexpr int kMostPoints = 13'000;
-  for (plan.rows = 1; plan.rows == 1 || plan.rows * plan.length <= kMostPoints;
-       plan.rows += 1 + plan.rows / 8) {
-    // Allows for some padding, unless only one block fits anyway.
-    const Index bytes = plan.rows * (plan.length + Index{1}) * 8;
-    if (bytes > shared_bytes) return;
-    const Index fitting = std::max<Index>(1, (shared_bytes + kKiB) / (bytes * 17 / 16 + kKiB));
-    for (const int threads : {64, 128, 192, 256, 320, 384, 512, 640, 768, 1024}) {
-      plan.threads = threads;
-      const double needed = registers_needed(plan);
-      for (plan.blocks = static_cast<int>(std::min<Index>(fitting, kMostThreads / threads));
-           plan.blocks > 0; --plan.blocks) {
-        if (registers_available(plan) + kMostSpills >= needed) plans.push_back(plan);
-        if (registers_available(plan) >= needed) break;
+/// Loading ahead pays where no other block fills the wait, as far as registers allow.
+void choose_habits(Plan& plan) {
+  constexpr int kMostUnrolledSums = 64;  // More would take too long to compile.
+  plan.unrolled =
+      plan.rounds(plan.summing_pass()) > 1 && !plan.has_matrix() &&
+      plan.layers * plan.rounds(plan.summing_pass()) * plan.sums_per_task() <= kMostUnrolledSums;
+  plan.ahead = plan.blocks > 1 ? 0 : plan.codes_per_pulse() > 1 ? 1 : plan.columns();
+  while (plan.ahead > 0 && kModel.registers_needed(plan) > registers_available(plan)) --plan.ahead;
+  plan.waits_late = plan.blocks == 1 && !plan.chirp && plan.codes_per_pulse() == 1;
+}
+
+/// Adds `plan` with the most blocks whose registers suffice, and with more if they nearly do.
+void add_blocks(const Plan& plan, Index shared_bytes, std::vector<Plan>& plans) {
+  constexpr int kMostSpills = 24;
+  constexpr int kMostThreads = 1024;  // On a multiprocessor; some GPUs hold no more,
+  constexpr int kMostBlocks = 16;     // nor more blocks.
+  const Index bytes = (plan.layers * plan.rows * (plan.length + Index{1}) + 1) * 8;
+  if (bytes > shared_bytes) return;
+  // Allows for some padding, unless only one block fits anyway.
+  const Index fitting = std::max<Index>(1, (shared_bytes + kKiB) / (bytes * 33 / 32 + kKiB));
+  const double needed = kModel.registers_needed(plan);
+  Plan made = plan;
+  made.blocks =
+      static_cast<int>(std::min<Index>({fitting, kMostThreads / plan.threads, kMostBlocks}));
+  for (; made.blocks > 0; --made.blocks) {
+    if (registers_available(made) + kMostSpills < needed) continue;
+    choose_habits(plans.emplace_back(made));
+    if (registers_available(made) >= needed) break;
+  }
+}
+
+/// The numbers of rows with which some pass just fills some rounds.
+std::set<int> fitting_rows(const Plan& plan) {
+  std::set<int> counts{1};
+  for (int pass = 0; pass < plan.passes; ++pass) {
+    const int tasks = plan.pencils(pass) * (pass == plan.last() ? plan.matrix_shares() : 1);
+    for (int rounds = 1; rounds <= 3; ++rounds)
+      counts.insert(std::max(1, rounds * plan.threads / tasks));
+  }
+  return counts;
+}
+
+void add_shapes(Plan plan, Index shared_bytes, std::vector<Plan>& plans) {
+  constexpr int kMostLayers = 4;
+  constexpr int kMostPoints = 14'000;
+  const int layers = plan.codes_per_pulse() > 1 ? 1 : kMostLayers;
+  for (const int threads : {32, 64, 96, 128, 160, 192, 256, 320, 384, 512, 640, 768, 1024}) {
+    plan.threads = threads;
+    for (const int rows : fitting_rows(plan)) {
+      plan.rows = rows;
+      for (plan.layers = 1; plan.layers <= layers; ++plan.layers) {
+        if (rows > 1 && plan.layers * rows * plan.length > kMostPoints) break;
+        add_blocks(plan, shared_bytes, plans);
       }
     }
   }
+}
+
+/// The fastest that was timed at this length, of those for which this GPU has room.
+std::optional<Plan> tuned_plan(const Request& request) {
+  for (const char* text : kTunedPlans) {
+    if (std::strtol(text, nullptr, 10) != request.bins) continue;
+    Plan plan = parse_plan(text);
+    if (plan.passes == 0) continue;
+    plan.samples = static_cast<int>(request.samples);
+    plan.weighted = request.weighted;
+    lay_out(plan, request.shared_bytes);
+    if (fits(plan, request.shared_bytes)) return plan;
+  }
+  return std::nullopt;
+}
+
+std::optional<Plan> modelled_plan(const Request& request) {
+  constexpr Index kLaidOut = 12;
+  std::vector<Plan> plans = candidates(request);
+  plans.resize(std::min(kLaidOut, length_of(plans)));
+  for (Plan& plan : plans) lay_out(plan, request.shared_bytes);
+  keep_best(plans, 1, &CostModel::cost);
+  return plans.empty() ? std::nullopt : std::optional(plans.front());
 }
 
 }  // namespace
 
 std::vector<Plan> candidates(const Request& request) {
   if (request.bins < kShortest || request.bins > kLongest) return {};
-  Plan plan{.bins = static_cast<int>(request.bins), .samples = static_cast<int>(request.samples)};
+  Plan plan{.bins = static_cast<int>(request.bins),
+            .samples = static_cast<int>(request.samples),
+            .weighted = request.weighted};
   std::vector<Plan> transforms;
   add_rows(plan, plan.bins, request.shared_bytes, transforms);
   plan.chirp = true;
@@ -92,11 +165,17 @@ std::vector<Plan> candidates(const Request& request) {
     }
     if (rough == 1) add_rows(plan, length, request.shared_bytes, transforms);
   }
-  keep_best(transforms, 400, rough_cost);
+  keep_best(transforms, 120, &CostModel::rough_cost);
   std::vector<Plan> plans;
-  for (const Plan& transform : transforms) add_blocks(transform, request.shared_bytes, plans);
-  keep_best(plans, 4000, cost);
+  for (const Plan& transform : transforms) add_shapes(transform, request.shared_bytes, plans);
+  keep_best(plans, 2000, &CostModel::cost);
   return plans;
+}
+
+bool beats_built_in(Index bins) {
+  return std::ranges::none_of(kTunedPlans, [bins](const char* text) {
+    return std::strtol(text, nullptr, 10) == bins && parse_plan(text).passes == 0;
+  });
 }
 
 std::optional<Plan> choose_plan(const Request& request) {
@@ -104,23 +183,10 @@ std::optional<Plan> choose_plan(const Request& request) {
   thread_local std::optional<Request> asked;
   thread_local std::optional<Plan> chosen;
   if (asked == request) return chosen;
-  constexpr Index kLaidOut = 12;
-  std::vector<Plan> plans = candidates(request);
-  plans.resize(std::min(kLaidOut, length_of(plans)));
-  for (Plan& plan : plans) lay_out(plan, request.shared_bytes);
-  keep_best(plans, 1, cost);
+  chosen = tuned_plan(request);
+  if (!chosen) chosen = modelled_plan(request);
   asked = request;
-  chosen = plans.empty() ? std::nullopt : std::optional(plans.front());
   return chosen;
-}
-
-std::string describe(const Plan& plan) {
-  std::string text = plan.chirp ? "chirp, " : "";
-  if (plan.ways > 1) text += fmt::format("{} in {}, ", plan.split ? "split" : "folded", plan.ways);
-  for (int pass = 0; pass < plan.passes; ++pass) {
-    text += fmt::format("{}{}", pass == 0 ? "rows of " : " x ", plan.radix[pass]);
-  }
-  return text;
 }
 
 }  // namespace gpuproc::compiled

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <optional>
-#include <string>
+
 #include <vector>
 
 #include "core/index.hpp"
@@ -13,6 +13,7 @@ struct Request {
   Index bins;
   Index samples;
   Index shared_bytes;  ///< That a block may have; a multiprocessor has 1 KiB more.
+  bool weighted = false;
   friend bool operator==(const Request&, const Request&) = default;
 };
 
@@ -22,7 +23,7 @@ struct Request {
 /// The plan that should be fastest. It depends on the request alone, so results can be repeated.
 [[nodiscard]] std::optional<Plan> choose_plan(const Request& request);
 
-/// Such as "chirp, split in 16, rows of 20 x 9 x 25".
-[[nodiscard]] std::string describe(const Plan& plan);
+/// False for the few lengths whose built-in kernel was timed as the faster.
+[[nodiscard]] bool beats_built_in(Index bins);
 
 }  // namespace gpuproc::compiled

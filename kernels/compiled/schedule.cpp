@@ -73,7 +73,7 @@ void Schedule::run(const PulseBatch& batch, const Tables& tables, Complex64* scr
 void Schedule::run_tile(const Job& job, const Launcher& launcher) const {
   const Index columns =
       divide_up(plan_.length, kColumnsPerBlock) * divide_up(job.gates, kGatesPerBlock);
-  const Index steps = divide_up(Index{job.gates} * plan_.ways, plan_.rows) * job.pulses;
+  const Index steps = Index{plan_.groups(job.gates)} * job.pulses;
   if (plan_.split) launcher.launch(Stage::split, columns * job.pulses, job);
   launcher.launch(Stage::rows, std::min(steps, processors_ * plan_.blocks), job);
   if (plan_.split && plan_.chirp) launcher.launch(Stage::join, columns, job);

@@ -11,9 +11,15 @@ Complex64 chirp_at(Index n, Index bins) { return unit_root(n * n, 2 * bins); }
 
 HostTables::HostTables(const Plan& plan) {
   for (int pass = 0; pass < plan.passes; ++pass) {
-    add_roots(plan.span(pass), Index{plan.span(pass)} * plan.radix[pass]);
+    for (int i = 0; i < plan.span(pass); ++i) add_root(i, plan.length / plan.bins_before(pass));
   }
-  if (plan.split) add_roots(plan.length, Index{plan.length} * plan.ways);
+  for (int i = 0; plan.split && i < plan.length; ++i) add_root(i, Index{plan.length} * plan.ways);
+  const PencilOrder order = plan.order(plan.last());
+  for (int pass = 0; pass < plan.passes; ++pass) {
+    for (int i = 0; i < plan.bins_before(pass); ++i) {
+      add_root(pass == plan.last() ? order[i].bin : i, plan.length / plan.span(pass));
+    }
+  }
   last_pass_ = values_.size();
   if (plan.chirp) add_chirp_spectrum(plan);
   if (plan.has_matrix()) add_matrix(plan);
@@ -25,10 +31,8 @@ HostTables::HostTables(const Plan& plan) {
   }
 }
 
-void HostTables::add_roots(Offset count, Offset length) {
-  for (Index i = 0; i < count; ++i) {
-    values_.insert(values_.end(), {unit_root(i, length), unit_root(4 * i, length)});
-  }
+void HostTables::add_root(Offset exponent, Offset length) {
+  values_.insert(values_.end(), {unit_root(exponent, length), unit_root(4 * exponent, length)});
 }
 
 void HostTables::add_chirp_spectrum(const Plan& plan) {
@@ -43,7 +47,8 @@ void HostTables::add_chirp_spectrum(const Plan& plan) {
   for (Index row = 0; row < plan.ways; ++row) {
     for (int place = 0; place < plan.length; ++place) {
       const int bin = order[place % pencils].bin + place / pencils * pencils;
-      values_.push_back(spectrum[row + Index{bin} * plan.ways] * (1 / static_cast<float>(length)));
+      values_.push_back(conj(spectrum[row + Index{bin} * plan.ways]) *
+                        (1 / static_cast<float>(length)));
     }
   }
 }

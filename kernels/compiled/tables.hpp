@@ -18,7 +18,7 @@ class HostTables {
   }
 
  private:
-  void add_roots(Offset count, Offset length);
+  void add_root(Offset exponent, Offset length);
   void add_chirp_spectrum(const Plan& plan);
   void add_matrix(const Plan& plan);
 

@@ -1,19 +1,6 @@
 #pragma once
 
-#include "core/complex.hpp"
-
-// NVRTC compiles this file too, and has no standard library. On the host, forced inlining would
-// slow the tests' build.
-#ifdef __CUDA_ARCH__
-#define GPUPROC_FUSED __host__ __device__ __forceinline__
-#define GPUPROC_UNROLL _Pragma("unroll")
-#elif defined(__CUDACC__)
-#define GPUPROC_FUSED __host__ __device__ inline
-#define GPUPROC_UNROLL
-#else
-#define GPUPROC_FUSED inline
-#define GPUPROC_UNROLL _Pragma("GCC unroll 16")
-#endif
+#include "kernels/fused/terms.hpp"
 
 /// Small forward DFTs. Every index is a constant once unrolled, so the values stay in registers.
 namespace gpuproc::fused {
@@ -32,60 +19,25 @@ constexpr Complex128 root_of_unity(int k, int n) {
   return sum;
 }
 
-/// x * exp(-2 pi i K / N). The larger component is factored out, so that its product can fuse
-/// with the addition that follows.
+/// x * exp(-2 pi i K / N). The root's larger component goes into the scale.
 template <int K, int N>
-GPUPROC_FUSED Complex64 rotate(Complex64 x) {
+GPUPROC_FUSED Term rotate(Term x) {
   constexpr Complex128 kRoot = root_of_unity(K, N);
   if constexpr (K == 0) {
     return x;
   } else if constexpr (4 * K == N) {
-    return {x.im, -x.re};
+    return times_i(x) * -1;
   } else if constexpr (kRoot.re * kRoot.re >= 0.5) {
-    constexpr auto kTangent = static_cast<float>(kRoot.im / kRoot.re);
-    return Complex64{x.re - kTangent * x.im, x.im + kTangent * x.re} * static_cast<float>(kRoot.re);
+    return x * kRoot.re + times_i(x) * kRoot.im;
   } else {
-    constexpr auto kCotangent = static_cast<float>(kRoot.re / kRoot.im);
-    return Complex64{kCotangent * x.re - x.im, kCotangent * x.im + x.re} *
-           static_cast<float>(kRoot.im);
+    return times_i(x) * kRoot.im + x * kRoot.re;
   }
 }
 
 /// Sets `minus` and `plus` to a - i b and a + i b.
-GPUPROC_FUSED void cross(Complex64 a, Complex64 b, Complex64& minus, Complex64& plus) {
-  minus = {a.re + b.im, a.im - b.re};
-  plus = {a.re - b.im, a.im + b.re};
-}
-
-GPUPROC_FUSED void dft(Complex64 (&x)[2]) {
-  const Complex64 difference = x[0] - x[1];
-  x[0] = x[0] + x[1];
-  x[1] = difference;
-}
-
-GPUPROC_FUSED void dft(Complex64 (&x)[4]) {
-  const Complex64 even = x[0] + x[2];
-  const Complex64 odd = x[1] + x[3];
-  cross(x[0] - x[2], x[1] - x[3], x[1], x[3]);
-  x[0] = even + odd;
-  x[2] = even - odd;
-}
-
-/// Arranged for 32 fused multiply-adds.
-GPUPROC_FUSED void dft(Complex64 (&x)[5]) {
-  constexpr float kCosines = 0.5590169943749475F;  // (cos 72° - cos 144°) / 2
-  constexpr float kSine = 0.9510565162951535F;     // sin 72°
-  constexpr float kSines = 0.6180339887498949F;    // sin 144° / sin 72°
-  const Complex64 outer = x[1] + x[4];
-  const Complex64 inner = x[2] + x[3];
-  const Complex64 outer_odd = x[1] - x[4];
-  const Complex64 inner_odd = x[2] - x[3];
-  const Complex64 sum = outer + inner;
-  const Complex64 centre = x[0] - sum * 0.25F;
-  const Complex64 spread = (outer - inner) * kCosines;
-  x[0] = x[0] + sum;
-  cross(centre + spread, (outer_odd + inner_odd * kSines) * kSine, x[1], x[4]);
-  cross(centre - spread, (outer_odd * kSines - inner_odd) * kSine, x[2], x[3]);
+GPUPROC_FUSED void cross(Term a, Term b, Term& minus, Term& plus) {
+  minus = a - times_i(b);
+  plus = a + times_i(b);
 }
 
 template <int Value>
@@ -122,86 +74,148 @@ constexpr int first_factor(int n) {
 template <int N>
 struct RootsOfUnity {
   constexpr RootsOfUnity() {
-    for (int k = 0; k < N; ++k) {
-      const Complex128 root = root_of_unity(k, N);
-      values[k] = {static_cast<float>(root.re), static_cast<float>(root.im)};
-    }
+    for (int k = 0; k < N; ++k) values[k] = root_of_unity(k, N);
   }
-  Complex64 values[N]{};
+  Complex128 values[N]{};
 };
 
+/// Each transform(x, y) sets y to the DFT of x, which holds Inputs or Terms.
+template <class In>
+GPUPROC_FUSED void transform(const In (&x)[2], Term (&y)[2]) {
+  const SumAndDifference both = combine(x[0], x[1]);
+  y[0] = both.sum;
+  y[1] = both.difference;
+}
+
+template <class In>
+GPUPROC_FUSED void transform(const In (&x)[4], Term (&y)[4]) {
+  const SumAndDifference even = combine(x[0], x[2]);
+  const SumAndDifference odd = combine(x[1], x[3]);
+  y[0] = even.sum + odd.sum;
+  y[2] = even.sum - odd.sum;
+  cross(even.difference, odd.difference, y[1], y[3]);
+}
+
+template <class In>
+GPUPROC_FUSED void transform(const In (&x)[5], Term (&y)[5]) {
+  constexpr Complex128 kFirst = root_of_unity(4, 5);
+  constexpr Complex128 kSecond = root_of_unity(3, 5);
+  const Term first = term_of(x[0]);
+  const SumAndDifference outer = combine(x[1], x[4]);
+  const SumAndDifference inner = combine(x[2], x[3]);
+  const Term sum = outer.sum + inner.sum;
+  const Term centre = first - sum * 0.25;
+  const Term spread = (outer.sum - inner.sum) * ((kFirst.re - kSecond.re) / 2);
+  y[0] = first + sum;
+  cross(centre + spread, outer.difference * kFirst.im + inner.difference * kSecond.im, y[1], y[4]);
+  cross(centre - spread, outer.difference * kSecond.im - inner.difference * kFirst.im, y[2], y[3]);
+}
+
 /// The bins k and N - k share their products, as do the samples j and N - j.
-template <int N>
-GPUPROC_FUSED void prime_dft(Complex64 (&x)[N]) {
+template <class In, int N>
+GPUPROC_FUSED void transform_prime(const In (&x)[N], Term (&y)[N]) {
   constexpr RootsOfUnity<N> kRoots;
-  Complex64 even[N / 2 + 1];
-  Complex64 odd[N / 2 + 1];
-  const Complex64 first = x[0];
+  SumAndDifference pairs[N / 2 + 1];
+  const Term first = term_of(x[0]);
+  y[0] = first;
   GPUPROC_UNROLL
   for (int j = 1; j <= N / 2; ++j) {
-    even[j] = x[j] + x[N - j];
-    odd[j] = x[N - j] - x[j];
-    x[0] = x[0] + even[j];
+    pairs[j] = combine(x[N - j], x[j]);
+    y[0] = y[0] + pairs[j].sum;
   }
   GPUPROC_UNROLL
   for (int k = 1; k <= N / 2; ++k) {
-    Complex64 cosines = first + even[1] * kRoots.values[k].re;
-    Complex64 sines = odd[1] * kRoots.values[k].im;
+    Term cosines = first;
+    Term sines{{0, 0}, 0};
     GPUPROC_UNROLL
-    for (int j = 2; j <= N / 2; ++j) {
-      cosines = cosines + even[j] * kRoots.values[j * k % N].re;
-      sines = sines + odd[j] * kRoots.values[j * k % N].im;
+    for (int j = 1; j <= N / 2; ++j) {
+      cosines = cosines + pairs[j].sum * kRoots.values[j * k % N].re;
+      sines = sines + pairs[j].difference * kRoots.values[j * k % N].im;
     }
-    cross(cosines, sines, x[k], x[N - k]);
+    cross(cosines, sines, y[k], y[N - k]);
   }
 }
 
 /// Any other length. Coprime factors need no twiddles (Good and Thomas); others take Cooley and
 /// Tukey's.
-template <int N>
-GPUPROC_FUSED void dft(Complex64 (&x)[N]) {
+template <class In, int N>
+GPUPROC_FUSED void transform(const In (&x)[N], Term (&y)[N]) {
   constexpr int kA = first_factor(N);
   constexpr int kB = N / kA;
   if constexpr (kB == 1) {
-    prime_dft(x);
+    transform_prime(x, y);
   } else {
     constexpr bool kCoprime = kB % largest_prime_factor(N) != 0;
-    Complex64 columns[kB][kA];
+    Term columns[kB][kA];
     GPUPROC_UNROLL
     for (int b = 0; b < kB; ++b) {
+      In column[kA];
       GPUPROC_UNROLL
-      for (int a = 0; a < kA; ++a) columns[b][a] = x[(kB * a + (kCoprime ? kA * b : b)) % N];
-      dft(columns[b]);
+      for (int a = 0; a < kA; ++a) column[a] = x[(kB * a + (kCoprime ? kA * b : b)) % N];
+      transform(column, columns[b]);
     }
     for_constants<0, kCoprime ? 0 : N>([&]<int I>(Constant<I> /*place*/) {
       columns[I / kA][I % kA] = rotate<(I / kA) * (I % kA), N>(columns[I / kA][I % kA]);
     });
     GPUPROC_UNROLL
     for (int a = 0; a < kA; ++a) {
-      Complex64 row[kB];
+      Term row[kB];
+      Term bins[kB];
       GPUPROC_UNROLL
       for (int b = 0; b < kB; ++b) row[b] = columns[b][a];
-      dft(row);
+      transform(row, bins);
       GPUPROC_UNROLL
-      for (int b = 0; b < kB; ++b) x[a + kA * b] = row[kCoprime ? (a + kA * b) % kB : b];
+      for (int b = 0; b < kB; ++b) y[a + kA * b] = bins[kCoprime ? (a + kA * b) % kB : b];
     }
   }
 }
 
-/// Multiplies x[k] by w^k, given w and w^4. The powers follow from w^(k+4) = 2 cos(4 arg w) w^k -
-/// w^(k-4). That is half the work of a product, and in steps of four the chains stay too short for
-/// its error to grow.
+/// Sets x to the DFT of x[i] * factors[i]. The first `Plain` values have no factor, and those from
+/// `Zeros` on count as zero.
+template <int Plain, int Zeros, int N>
+GPUPROC_FUSED void dft_of_products(Complex64 (&x)[N], const Complex64 (&factors)[N]) {
+  Input inputs[N];
+  Term bins[N];
+  GPUPROC_UNROLL
+  for (int i = 0; i < N; ++i) {
+    using Kind = Input::Kind;
+    inputs[i] = {i >= Zeros  ? Kind::zero
+                 : i < Plain ? Kind::plain
+                             : Kind::product,
+                 x[i], factors[i]};
+  }
+  transform(inputs, bins);
+  GPUPROC_UNROLL
+  for (int i = 0; i < N; ++i) x[i] = value_of(bins[i]);
+}
+
 template <int N>
-GPUPROC_FUSED void twiddle(Complex64 (&x)[N], Complex64 root, Complex64 fourth_power) {
-  Complex64 powers[N + 4] = {{1, 0}, root, root * root, fourth_power * conj(root), fourth_power};
+GPUPROC_FUSED void dft(Complex64 (&x)[N]) {
+  dft_of_products<N, N>(x, x);
+}
+
+/// Sets powers[k] to w^k, given w and w^4. They follow from w^(k+4) = 2 cos(4 arg w) w^k - w^(k-4).
+/// That is half the work of a product, and in steps of four the chains stay too short for its error
+/// to grow.
+template <int N>
+GPUPROC_FUSED void powers_of(Complex64 root, Complex64 fourth_power, Complex64 (&powers)[N]) {
+  const Complex64 first[] = {{1, 0}, root, root * root, fourth_power * conj(root), fourth_power};
   const float twice_cosine = 2 * fourth_power.re;
   GPUPROC_UNROLL
-  for (int k = 1; k < N; ++k) {
-    if (k > 4) {
-      powers[k] = powers[k - 4] * twice_cosine - (k < 8 ? conj(powers[8 - k]) : powers[k - 8]);
-    }
-    x[k] = x[k] * powers[k];
+  for (int k = 0; k < N; ++k) {
+    powers[k] = k <= 4
+                    ? first[k]
+                    : powers[k - 4] * twice_cosine - (k < 8 ? conj(powers[8 - k]) : powers[k - 8]);
   }
+}
+
+/// Multiplies x[k] by w^k, given w and w^4.
+template <int N>
+GPUPROC_FUSED void twiddle(Complex64 (&x)[N], Complex64 root, Complex64 fourth_power) {
+  Complex64 powers[N];
+  powers_of(root, fourth_power, powers);
+  GPUPROC_UNROLL
+  for (int k = 1; k < N; ++k) x[k] = x[k] * powers[k];
 }
 
 }  // namespace gpuproc::fused

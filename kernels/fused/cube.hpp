@@ -94,10 +94,13 @@ struct Cube {
     if constexpr (M > 1) {
       const auto* row = static_cast<const Complex64*>(
           __builtin_assume_aligned(twiddles + t / R * kTwiddleRow, 16));
+      Complex64 factors[R];
       GPUPROC_UNROLL
-      for (int i = 1; i < R; ++i) x[i] = x[i] * row[i];
+      for (int i = 0; i < R; ++i) factors[i] = row[i];
+      dft_of_products<1, R>(x, factors);
+    } else {
+      dft(x);
     }
-    dft(x);
   }
 };
 

@@ -9,6 +9,7 @@
 #include "kernels/compiled/code_cache.hpp"
 #include "kernels/compiled/cuda_compiler.hpp"
 #include "kernels/compiled/device/stages.hpp"
+#include "kernels/compiled/plan_text.hpp"
 #include "kernels/compiled/planner.hpp"
 #include "kernels/compiled/schedule.hpp"
 #include "kernels/compiled/tables.hpp"
@@ -23,7 +24,11 @@ struct HostBlock {
   int count;
   Complex64* cells;
   std::barrier<>* barrier;
+  std::barrier<>* late_barrier;
+  using Token = std::optional<std::barrier<>::arrival_token>;
   void sync() const { barrier->arrive_and_wait(); }
+  [[nodiscard]] Token arrive() const { return late_barrier->arrive(); }
+  void wait(Token& token) const { late_barrier->wait(std::move(*token)); }
 };
 
 template <Plan P>
@@ -31,9 +36,11 @@ void launch_on_host(Stage stage, Index blocks, const Job& job) {
   for (int number = 0; number < blocks; ++number) {
     std::vector<Complex64> cells(P.shared_bytes() / sizeof(Complex64), Complex64{NAN, NAN});
     std::barrier barrier(P.threads);
+    std::barrier late_barrier(P.threads);
     std::vector<std::jthread> threads;
     for (int thread = 0; thread < (stage == Stage::rows ? P.threads : kColumnThreads); ++thread) {
-      const HostBlock block{thread, number, static_cast<int>(blocks), cells.data(), &barrier};
+      const HostBlock block{thread,       number,   static_cast<int>(blocks),
+                            cells.data(), &barrier, &late_barrier};
       if (stage == Stage::codes) run_stage<P, Stage::codes>(job, block);
       if (stage == Stage::split) run_stage<P, Stage::split>(job, block);
       if (stage == Stage::join) run_stage<P, Stage::join>(job, block);
@@ -52,9 +59,17 @@ double error_against_the_definition(const Plan& plan, decltype(Launcher::launch)
   const std::vector<Complex64> codes = random_samples(kPulses * plan.samples, 2);
   std::vector<float> weights(kPulses * gates);
   for (Index i = 0; i < length_of(weights); ++i) weights[i] = static_cast<float>(i % 4);
-  const PulseBatch batch{
-      samples.data(), stride, codes.data(), offsets.data(), kPulses, gates, plan.samples, 1, 0,
-      weights.data(), gates};
+  const PulseBatch batch{samples.data(),
+                         stride,
+                         codes.data(),
+                         offsets.data(),
+                         kPulses,
+                         gates,
+                         plan.samples,
+                         1,
+                         0,
+                         plan.weighted ? weights.data() : nullptr,
+                         gates};
   // Tiles are smaller than the batch, and the blocks do not divide them.
   const Schedule schedule(plan, 2, 2, 3, false);
   const HostTables tables(plan);
@@ -105,12 +120,31 @@ void expect_right() {
 }
 
 TEST(CompiledKernels, EveryKindIsRightOnTheHost) {
-  expect_right<Plan{.bins = 168, .samples = 151, .radix = {3, 2, 7, 4}}>();
-  expect_right<Plan{.bins = 162, .samples = 160, .ways = 3, .radix = {6, 9}}>();
-  expect_right<Plan{.bins = 222, .samples = 222, .ways = 3, .split = true, .radix = {2, 37}}>();
-  expect_right<Plan{.bins = 53, .samples = 53, .chirp = true, .radix = {5, 3, 7}}>();
-  expect_right<Plan{
-      .bins = 131, .samples = 101, .chirp = true, .ways = 6, .split = true, .radix = {8, 5}}>();
+  expect_right<Plan{.bins = 168, .samples = 151, .weighted = true, .radix = {3, 2, 7, 4}}>();
+  expect_right<Plan{.bins = 144,
+                    .samples = 61,
+                    .radix = {16, 9},
+                    .layers = 2,
+                    .ahead = 3,
+                    .waits_late = true,
+                    .unrolled = true}>();
+  expect_right<Plan{.bins = 162, .samples = 160, .ways = 3, .radix = {6, 9}, .ahead = 1}>();
+  expect_right<Plan{.bins = 222,
+                    .samples = 222,
+                    .weighted = true,
+                    .ways = 3,
+                    .split = true,
+                    .radix = {2, 37},
+                    .layers = 2}>();
+  expect_right<Plan{.bins = 53, .samples = 53, .chirp = true, .radix = {5, 3, 7}, .layers = 2}>();
+  expect_right<Plan{.bins = 131,
+                    .samples = 101,
+                    .weighted = true,
+                    .chirp = true,
+                    .ways = 6,
+                    .split = true,
+                    .radix = {8, 5},
+                    .layers = 2}>();
 }
 
 void expect_sound(const Request& request) {
@@ -135,6 +169,15 @@ TEST(CompiledKernels, EveryLengthHasAPlanThatFits) {
   }
   for (const Index bins : {64, 25000, 65536}) expect_sound({bins, bins, 99 * kKiB});
   EXPECT_FALSE(choose_plan({1000, 1000, 0}));
+}
+
+TEST(CompiledKernels, TunedPlansAreSoundAndGiveWayOnASmallerGpu) {
+  Index count = 0;
+  for (Index bins = 64; bins <= 25000; ++bins) {
+    if (fused::largest_prime_factor(static_cast<int>(bins)) > 5) continue;
+    expect_sound({bins, bins - count % 2, count % 20 == 0 ? 64 * kKiB : 227 * kKiB});
+    ++count;
+  }
 }
 
 /// Points the cache at a fresh folder.

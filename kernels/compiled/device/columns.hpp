@@ -39,7 +39,7 @@ GPUPROC_FUSED void split_columns(const Job& job, const Block& block) {
   const Column column(job, block, P.length);
   if (!column.exists) return;
   const Pair roots =
-      load(job.tables.roots + Constant<P.first_root(P.passes)>::kValue + column.place);
+      load(job.tables.roots + Constant<P.first_inner_root(P.passes)>::kValue + column.place);
   Complex64 x[P.ways];
   load_products<P.samples, P.length>(job.samples + column.pulse * job.sample_stride +
                                          job.start_of(column.gate, P.samples) + column.place,
@@ -64,17 +64,18 @@ GPUPROC_FUSED void join_columns(const Job& job, const Block& block) {
   GPUPROC_KEEP_LOOP
   for (int pulse = 0; pulse < job.pulses; ++pulse) {
     const Pair roots =
-        load(job.tables.roots + Constant<P.first_root(P.passes)>::kValue + column.place);
-    const float weight = job.weight(pulse, column.gate);
+        load(job.tables.roots + Constant<P.first_inner_root(P.passes)>::kValue + column.place);
+    const float weight = job.weight<P>(pulse, column.gate);
     const Complex64* rows =
         job.scratch + (Offset{pulse} * job.gates + column.gate) * P.ways * kStride;
     Complex64 x[P.ways];
     GPUPROC_UNROLL
     for (int r = 0; r < P.ways; ++r) x[r] = load(rows + r * kStride + column.place);
-    fused::twiddle(x, roots.first, roots.second);
-    fused::dft(x);
+    Complex64 twiddles[P.ways];
+    fused::powers_of(roots.first, roots.second, twiddles);
+    fused::dft_of_products<1, P.ways>(x, twiddles);
     GPUPROC_UNROLL
-    for (int i = 0; i < kSums; ++i) sums[i] += weight * power(x[i]);
+    for (int i = 0; i < kSums; ++i) add_power<P>(x[i], weight, sums[i]);
   }
   GPUPROC_UNROLL
   for (int i = 0; i < kSums; ++i) {

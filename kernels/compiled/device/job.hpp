@@ -14,8 +14,8 @@ struct alignas(16) Pair {
 
 struct Tables {
   const Pair* roots;
-  /// For the last pass: the chirp's spectrum (ways, radix, pencils), or the matrix (shares,
-  /// radix / 2, matrix_bins).
+  /// For the last pass: the conjugate of the chirp's spectrum (ways, radix, pencils), or the matrix
+  /// (shares, radix / 2, matrix_bins).
   const Complex64* last_pass;
   const Complex64* factors;  ///< (codes_per_pulse, samples): what each code is multiplied by.
 };
@@ -40,8 +40,10 @@ struct Job {
   [[nodiscard]] GPUPROC_FUSED Offset start_of(int gate, int length) const {
     return gate_offsets != nullptr ? gate_offsets[gate] : Offset{gate} * length;
   }
+
+  template <Plan P>
   [[nodiscard]] GPUPROC_FUSED float weight(int pulse, int gate) const {
-    return weights != nullptr ? weights[pulse * weight_stride + gate] : 1;
+    return P.weighted ? weights[pulse * weight_stride + gate] : 1;
   }
 };
 
@@ -85,6 +87,12 @@ inline int only_now(int value) { return value; }
 #define GPUPROC_KEEP_LOOP
 #endif
 
+template <Plan P>
+GPUPROC_FUSED void add_power(Complex64 x, float weight, float& sum) {
+  sum = P.weighted ? sum + weight * power(x)
+                   : fused::multiply_add(x.re, x.re, fused::multiply_add(x.im, x.im, sum));
+}
+
 /// x[i] is the sum of the products number place + Span * (i + Radix * fold), for all folds. Both
 /// pointers are at `place`, which is below Span.
 template <int Samples, int Span, int Radix>
@@ -98,9 +106,7 @@ GPUPROC_FUSED void load_products(const Complex64* samples, const Complex64* code
       if (j + Span > Samples && j + place >= Samples) continue;
       const Complex64 a = load(samples + j);
       const Complex64 b = load(code + j);
-      x[i] = j == i * Span ? a * b
-                           : Complex64{x[i].re + a.re * b.re - a.im * b.im,
-                                       x[i].im + a.re * b.im + a.im * b.re};
+      x[i] = j == i * Span ? a * b : fused::multiply_add(a, b, x[i]);
     }
   }
 }

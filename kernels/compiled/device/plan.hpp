@@ -9,8 +9,10 @@ namespace gpuproc::compiled {
 using Offset = decltype(static_cast<char*>(nullptr) - static_cast<char*>(nullptr));
 
 constexpr int kMostPasses = 4;
-/// Longer DFTs do not fit in registers. A prime beyond this is a product with a matrix.
-constexpr int kLongestButterfly = 32;
+/// Longer DFTs do not fit in registers.
+constexpr int kLongestButterfly = 50;
+/// The DFT of a larger prime is a product with a matrix.
+constexpr int kLargestPrime = 31;
 /// The columns and the gates of a block that splits transforms.
 constexpr int kColumnsPerBlock = 32;
 constexpr int kGatesPerBlock = 4;
@@ -21,9 +23,10 @@ GPUPROC_FUSED constexpr int parts(int count, int size) { return (count + size - 
 /// The values that one DFT of a pass takes.
 struct Pencil {
   int row;
-  int cell;   ///< Of its first value, in the block's shared memory.
-  int inner;  ///< Its place in the part of the row that the passes before have left to transform.
-  int bin;    ///< What those passes have found of its frequencies.
+  int number;  ///< In its row.
+  int cell;    ///< Of its first value, in the block's shared memory.
+  int inner;   ///< Its place in the part of the row that the passes before have left to transform.
+  int bin;     ///< What those passes have found of its frequencies.
 };
 
 /// A pencil's number has a digit for each other pass, and then its row.
@@ -34,17 +37,21 @@ struct PencilOrder {
     int inner = 0;
     int bins = 0;
   };
+  int rows;
   int pencils;  ///< In a row.
   int row_stride;
   Digit digits[kMostPasses - 1] = {};
 
   [[nodiscard]] GPUPROC_FUSED Pencil operator[](unsigned number) const {
-    const auto row = static_cast<int>(number / pencils);
-    Pencil pencil{row, row * row_stride, 0, 0};
-    number %= pencils;
+    const int row = rows == 1 ? 0 : static_cast<int>(number / pencils);
+    number -= row * pencils;
+    Pencil pencil{row, static_cast<int>(number), row * row_stride, 0, 0};
+    int left = pencils;
     GPUPROC_UNROLL
     for (int i = 0; i < kMostPasses - 1; ++i) {
-      const auto value = static_cast<int>(number % digits[i].radix);
+      if (left == 1) break;
+      left /= digits[i].radix;
+      const auto value = static_cast<int>(left == 1 ? number : number % digits[i].radix);
       number /= digits[i].radix;
       pencil.cell += value * digits[i].cells;
       pencil.inner += value * digits[i].inner;
@@ -55,10 +62,11 @@ struct PencilOrder {
 };
 
 /// A transform is cut into `ways` rows, of which row r yields the frequencies r + ways * k. A block
-/// transforms some rows in place in shared memory, in passes that decimate in frequency.
+/// transforms some rows in place in shared memory, in passes.
 struct Plan {
   int bins = 0;
-  int samples = 0;  ///< The products; zeros follow them.
+  int samples = 0;        ///< The products; zeros follow them.
+  bool weighted = false;  ///< Each gate has a weight for each pulse.
   /// The transform is Bluestein's convolution with a chirp, whose length is free to be smooth.
   bool chirp = false;
   int ways = 1;
@@ -68,7 +76,15 @@ struct Plan {
   int passes = 0;
   int radix[kMostPasses] = {};
 
-  int rows = 1;  ///< In a block.
+  int rows = 1;  ///< In a layer. A block's threads share them out.
+  /// A thread takes the same pencil in each layer, for neighbouring gates. It then loads the code,
+  /// and makes its twiddles, only once.
+  int layers = 1;
+  /// A thread loads this many of a first-pass DFT's columns while it works on the DFT before.
+  int ahead = 0;
+  /// Between two pulses, a thread waits for the others only once it has a DFT to store.
+  bool waits_late = false;
+  bool unrolled = false;  ///< The rounds of the pass that sums.
   int threads = 0;
   int blocks = 1;  ///< On a multiprocessor.
 
@@ -80,6 +96,11 @@ struct Plan {
   [[nodiscard]] GPUPROC_FUSED constexpr int last() const { return passes - 1; }
   [[nodiscard]] GPUPROC_FUSED constexpr int pencils(int pass) const { return length / radix[pass]; }
 
+  /// The first pass's DFT begins with this many smaller ones.
+  [[nodiscard]] GPUPROC_FUSED constexpr int columns() const {
+    return parts(radix[0], fused::first_factor(radix[0]));
+  }
+
   /// The samples between two values of a pencil, which is also its number of twiddle roots.
   [[nodiscard]] GPUPROC_FUSED constexpr int span(int pass) const {
     int left = length;
@@ -87,13 +108,24 @@ struct Plan {
     return left;
   }
 
-  /// Where a pass's roots start in their table. Those that split follow the last pass's.
-  [[nodiscard]] GPUPROC_FUSED constexpr int first_root(int pass) const {
-    return pass == 0 ? 0 : first_root(pass - 1) + span(pass - 1);
+  /// A pass's twiddles can follow its DFT, with a root for each Pencil::inner. This is where those
+  /// start in their table; the roots that split follow the last pass's.
+  [[nodiscard]] GPUPROC_FUSED constexpr int first_inner_root(int pass) const {
+    return pass == 0 ? 0 : first_inner_root(pass - 1) + span(pass - 1);
+  }
+
+  /// Or they come before the next DFT, which is cheaper, with a root for each Pencil::bin. In the
+  /// last pass, those are in the order of Pencil::number.
+  [[nodiscard]] GPUPROC_FUSED constexpr int bins_before(int pass) const {
+    return pencils(pass) / span(pass);
+  }
+  [[nodiscard]] GPUPROC_FUSED constexpr int first_bin_root(int pass) const {
+    return pass == 0 ? first_inner_root(passes) + (split ? length : 0)
+                     : first_bin_root(pass - 1) + bins_before(pass - 1);
   }
 
   [[nodiscard]] GPUPROC_FUSED constexpr PencilOrder order(int pass) const {
-    PencilOrder made{.pencils = pencils(pass), .row_stride = row_stride};
+    PencilOrder made{.rows = rows, .pencils = pencils(pass), .row_stride = row_stride};
     PencilOrder::Digit* digit = made.digits;
     for (int i = 0; i < passes; ++i) {
       const int other = by_frequency[pass] ? i : last() - i;
@@ -101,7 +133,7 @@ struct Plan {
       *digit++ = {.radix = radix[other],
                   .cells = stride[other],
                   .inner = other > pass ? span(other) : 0,
-                  .bins = other < pass ? pencils(other) / span(other) : 0};
+                  .bins = other < pass ? bins_before(other) : 0};
     }
     return made;
   }
@@ -109,7 +141,7 @@ struct Plan {
   /// Where the last pass is a product with a matrix, this many threads share a pencil, and each
   /// finds matrix_bins() frequencies and their mirror images.
   [[nodiscard]] GPUPROC_FUSED constexpr bool has_matrix() const {
-    return radix[last()] > kLongestButterfly;
+    return fused::largest_prime_factor(radix[last()]) > kLargestPrime;
   }
   [[nodiscard]] GPUPROC_FUSED constexpr int matrix_shares() const {
     return has_matrix() ? parts(radix[last()] / 2 + 1, 12) : 1;
@@ -133,15 +165,21 @@ struct Plan {
     return has_matrix() ? 2 * matrix_bins() : radix[last()];
   }
 
+  /// A group is the rows that a block has at one time.
+  [[nodiscard]] GPUPROC_FUSED constexpr int groups(int gates) const {
+    return parts(parts(gates, layers) * ways, rows);
+  }
+
   /// Rows in scratch memory start on cache lines.
   [[nodiscard]] GPUPROC_FUSED constexpr int scratch_stride() const {
     return parts(length, 16) * 16;
   }
   /// Rows that read all products each have a code of their own, which holds their twiddles.
   [[nodiscard]] GPUPROC_FUSED constexpr int codes_per_pulse() const { return split ? 1 : ways; }
-  /// The cells, and then where each row's samples start.
+  [[nodiscard]] GPUPROC_FUSED constexpr int layer_stride() const { return rows * row_stride; }
+  /// The cells, where each row's samples start, and a barrier.
   [[nodiscard]] GPUPROC_FUSED constexpr int shared_bytes() const {
-    return rows * (row_stride + 1) * 8;
+    return (layers * rows * (row_stride + 1) + 1) * 8;
   }
 };
 

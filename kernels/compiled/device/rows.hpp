@@ -1,47 +1,46 @@
 #pragma once
 
-#include "kernels/compiled/device/job.hpp"
+#include "kernels/compiled/device/group.hpp"
 
 // Offsets within a row are small, and 32-bit arithmetic is what shared memory takes.
 // NOLINTBEGIN(bugprone-implicit-widening-of-multiplication-result)
 namespace gpuproc::compiled {
 
 using fused::dft;
+using fused::dft_of_products;
 using fused::for_constants;
-using fused::twiddle;
 
-/// One thread's part in transforming a block's rows for a run of pulses. A Block has `thread`,
-/// `number`, `count`, `cells` and sync().
+/// One thread's part in transforming a group for a run of pulses. A Block has `thread`, `number`,
+/// `count`, `cells`, and a barrier: sync(), or arrive() and later wait().
 ///
 /// With a chirp, the passes then run backwards, each with its twiddles before its DFT. That is the
 /// same forward transform, which on conjugated values serves as the inverse.
 template <Plan P, class Block>
 class RowRun {
  public:
-  GPUPROC_FUSED RowRun(const Job& job, const Block& block, int group)
-      : job_(job), block_(block), first_row_(group * P.rows) {}
+  GPUPROC_FUSED RowRun(const Job& job, const Block& block, int group, int end)
+      : job_(job), block_(block), group_(job, group), end_(end) {}
 
-  GPUPROC_FUSED void run(int begin, int end) {
-    if constexpr (!P.split) {
-      for (int row = block_.thread; row < P.rows; row += P.threads) {
-        starts()[row] = job_.start_of(in_job(row) / P.ways, P.samples);
-      }
-      block_.sync();
+  GPUPROC_FUSED void run(int begin) {
+    for (int i = block_.thread; i < P.rows * P.layers; i += P.threads) {
+      starts()[i] = group_.start(i / P.layers, i % P.layers);
     }
+    block_.sync();
+    now_ = group_.inputs(begin);
+    load_ahead(now_, pencil_of<0>(clamped<0>(block_.thread)));
     GPUPROC_KEEP_LOOP
-    for (pulse_ = begin; pulse_ < end; ++pulse_) {
+    for (pulse_ = begin; pulse_ < end_; ++pulse_) {
       first_pass();
-      prefetch_inputs(end);
+      prefetch_inputs();
       for_constants<1, kLast>(
           [&]<int Pass>(Constant<Pass> /*pass*/) { middle_pass<Pass, false>(); });
-      block_.sync();
       if constexpr (P.chirp) {
         convolve();
         for_constants<1, kLast>(
             [&]<int Pass>(Constant<Pass> /*pass*/) { middle_pass<kLast - Pass, true>(); });
-        block_.sync();
       }
       end_transform();
+      now_ = group_.after(now_, 1);
     }
     if constexpr (!(P.chirp && P.split)) add_sums();
   }
@@ -52,25 +51,21 @@ class RowRun {
   static constexpr int kSumRounds = P.rounds(kSumming);
   static constexpr int kSums = P.sums_per_task();
   static constexpr int kSummedPencils = P.rows * P.pencils(kSumming);
-  static constexpr int kScratchStride = P.scratch_stride();
+  static constexpr int kLayerStride = P.layer_stride();
+  /// The matrix is too costly to be given twiddles, so each pass's then follow its DFT.
   static constexpr bool kHasMatrix = P.has_matrix();
+  static constexpr bool kWaitsLate = P.waits_late && !P.chirp;
   template <int Pass>
   using Values = Complex64[P.radix[Pass]];
+  using Share = typename FirstInputs<P>::Share;
+
+  struct Task {
+    Pencil pencil;
+    Pair roots;
+  };
 
   [[nodiscard]] GPUPROC_FUSED Offset* starts() const {
-    return reinterpret_cast<Offset*>(block_.cells + P.rows * P.row_stride);
-  }
-
-  /// A row past the job's last repeats that one, and its result is dropped.
-  [[nodiscard]] GPUPROC_FUSED bool exists(int row) const {
-    return first_row_ + row < job_.gates * P.ways;
-  }
-  [[nodiscard]] GPUPROC_FUSED int in_job(int row) const {
-    return exists(row) ? first_row_ + row : job_.gates * P.ways - 1;
-  }
-
-  [[nodiscard]] GPUPROC_FUSED Complex64* in_scratch(int pulse, int row) const {
-    return job_.scratch + (Offset{pulse} * job_.gates * P.ways + in_job(row)) * kScratchStride;
+    return reinterpret_cast<Offset*>(block_.cells + P.layers * kLayerStride);
   }
 
   template <int Pass>
@@ -86,118 +81,189 @@ class RowRun {
   }
 
   template <int Pass>
-  [[nodiscard]] GPUPROC_FUSED Pair roots_of(Pencil pencil) const {
-    constexpr int kFirst = P.first_root(Pass);
-    return load(job_.tables.roots + kFirst + pencil.inner);
+  [[nodiscard]] GPUPROC_FUSED static int clamped(int task) {
+    return is_task<Pass>(task) ? task : 0;
   }
 
-  template <int Pass>
-  GPUPROC_FUSED void read(Pencil pencil, Values<Pass>& x) const {
-    constexpr int kStride = P.stride[Pass];
-    GPUPROC_UNROLL
-    for (int i = 0; i < Constant<P.radix[Pass]>::kValue; ++i) {
-      x[i] = block_.cells[pencil.cell + i * kStride];
-    }
+  template <int Pass, bool Backwards>
+  [[nodiscard]] GPUPROC_FUSED Task task_of(int task) const {
+    constexpr bool kByInner = Backwards || kHasMatrix;
+    constexpr int kFirst = kByInner ? P.first_inner_root(Pass) : P.first_bin_root(Pass);
+    if constexpr (kHasMatrix && Pass == kLast) return {pencil_of<Pass>(task % kSummedPencils), {}};
+    const Pencil pencil = pencil_of<Pass>(task);
+    const int root = kByInner ? pencil.inner : Pass == kLast ? pencil.number : pencil.bin;
+    return {pencil, load(job_.tables.roots + kFirst + root)};
   }
 
-  template <int Pass>
-  GPUPROC_FUSED void write(Pencil pencil, const Values<Pass>& x) const {
-    constexpr int kStride = P.stride[Pass];
-    GPUPROC_UNROLL
-    for (int i = 0; i < Constant<P.radix[Pass]>::kValue; ++i) {
-      block_.cells[pencil.cell + i * kStride] = x[i];
-    }
-  }
-
-  GPUPROC_FUSED void load_inputs(Pencil pencil, Values<0>& x) const {
-    constexpr int kSpan = P.span(0);
-    if constexpr (P.split) {
-      const Complex64* row = in_scratch(pulse_, pencil.row) + pencil.inner;
+  /// Waits for the pass before, and calls work(round, pencil, twiddles) for this thread's tasks.
+  /// Each task's roots are on their way during the one before.
+  template <int Pass, bool Backwards, bool Unrolled, class Work>
+  GPUPROC_FUSED void for_each_task(const Work& work) const {
+    constexpr int kRounds = P.rounds(Pass);
+    constexpr int kTasks = P.tasks(Pass);
+    Task next =
+        task_of<Pass, Backwards>(kRounds > 1 ? block_.thread : clamped<Pass>(block_.thread));
+    block_.sync();
+    const auto take = [&](int round) {
+      const Task task = next;
+      if (Unrolled ? round + 1 < kRounds : kRounds > 1) {
+        const int later = block_.thread + (round + 1) * P.threads;
+        next = task_of<Pass, Backwards>(later < kTasks ? later : 0);
+      }
+      Values<Pass> twiddles;
+      fused::powers_of(task.roots.first, task.roots.second, twiddles);
+      work(round, task.pencil, twiddles);
+    };
+    if constexpr (Unrolled) {
       GPUPROC_UNROLL
-      for (int i = 0; i < P.length / kSpan; ++i) x[i] = row[i * kSpan];
+      for (int round = 0; round < kRounds; ++round) {
+        if (round + 1 < kRounds || is_task<Pass>(block_.thread + round * P.threads)) take(round);
+      }
     } else {
-      const int in_codes = in_job(pencil.row) % P.ways * P.samples + pencil.inner;
-      load_products<P.samples, kSpan>(
-          job_.samples + pulse_ * job_.sample_stride + starts()[pencil.row] + pencil.inner,
-          job_.codes + pulse_ * job_.code_stride + in_codes, pencil.inner, x);
+      GPUPROC_KEEP_LOOP
+      for (int round = 0; round < kRounds && is_task<Pass>(block_.thread + round * P.threads);
+           ++round) {
+        take(round);
+      }
     }
   }
 
-  GPUPROC_FUSED void first_pass() const {
+  template <int Pass>
+  GPUPROC_FUSED void read(Pencil pencil, int layer, Values<Pass>& x) const {
+    constexpr int kStride = P.stride[Pass];
+    GPUPROC_UNROLL
+    for (int i = 0; i < Constant<P.radix[Pass]>::kValue; ++i) {
+      x[i] = block_.cells[pencil.cell + layer * kLayerStride + i * kStride];
+    }
+  }
+
+  template <int Pass>
+  GPUPROC_FUSED void write(Pencil pencil, int layer, const Values<Pass>& x) const {
+    constexpr int kStride = P.stride[Pass];
+    GPUPROC_UNROLL
+    for (int i = 0; i < Constant<P.radix[Pass]>::kValue; ++i) {
+      block_.cells[pencil.cell + layer * kLayerStride + i * kStride] = x[i];
+    }
+  }
+
+  template <int N>
+  GPUPROC_FUSED static void multiply(Complex64 (&x)[N], const Complex64 (&twiddles)[N]) {
+    GPUPROC_UNROLL
+    for (int i = 1; i < N; ++i) x[i] = x[i] * twiddles[i];
+  }
+
+  template <Share S>
+  GPUPROC_FUSED void load_samples(PulseInputs pulse, Pencil pencil, int layer) {
+    inputs_.template load_samples<S>(pulse.samples + starts()[pencil.row * P.layers + layer],
+                                     pencil.inner);
+  }
+
+  GPUPROC_FUSED void load_ahead(PulseInputs pulse, Pencil pencil) {
+    inputs_.template load_code<Share::ahead>(group_.code(pulse, pencil.row), pencil.inner);
+    load_samples<Share::ahead>(pulse, pencil, 0);
+  }
+
+  GPUPROC_FUSED void first_dft(int task, Pencil pencil, int layer, Values<0>& x) {
+    if (layer == 0)
+      inputs_.template load_code<Share::rest>(group_.code(now_, pencil.row), pencil.inner);
+    load_samples<Share::rest>(now_, pencil, layer);
+    const FirstInputs<P> inputs = inputs_;
+    if (P.ahead > 0 && layer + 1 < P.layers) load_samples<Share::ahead>(now_, pencil, layer + 1);
+    if (P.ahead > 0 && layer + 1 == P.layers) {
+      const bool wraps = task + P.threads >= Constant<P.tasks(0)>::kValue;
+      load_ahead(wraps && pulse_ + 1 < end_ ? group_.after(now_, 1) : now_,
+                 pencil_of<0>(wraps ? block_.thread : task + P.threads));
+    }
+    inputs.transform(x);
+    if constexpr (kHasMatrix) {
+      const Pair roots = task_of<0, false>(task).roots;
+      fused::twiddle(x, roots.first, roots.second);
+    }
+  }
+
+  GPUPROC_FUSED void first_pass() {
+    // The pulse before must have left the cells. With a chirp, it was this thread that read them.
+    typename Block::Token token{};
+    if constexpr (kWaitsLate) token = block_.arrive();
+    if constexpr (!P.chirp && !kWaitsLate) block_.sync();
     GPUPROC_KEEP_LOOP
     for (int round = 0; round < Constant<P.rounds(0)>::kValue; ++round) {
       const int task = block_.thread + round * P.threads;
+      if (!is_task<0>(task)) break;
       const Pencil pencil = pencil_of<0>(task);
-      Values<0> x;
-      if (is_task<0>(task)) {
-        const Pair roots = roots_of<0>(pencil);
-        load_inputs(pencil, x);
-        dft(x);
-        twiddle(x, roots.first, roots.second);
+      GPUPROC_UNROLL
+      for (int layer = 0; layer < P.layers; ++layer) {
+        Values<0> x;
+        first_dft(task, pencil, layer, x);
+        if (kWaitsLate && round == 0 && layer == 0) block_.wait(token);
+        write<0>(pencil, layer, x);
       }
-      // Only now must the pulse before have left the cells. With a chirp, this thread read them.
-      if (round == 0 && !P.chirp) block_.sync();
-      if (is_task<0>(task)) write<0>(pencil, x);
     }
   }
 
   /// Asks L2 for what comes later, so that no pass waits for device memory. Blocks that run
-  /// together read much the same products, so each asks for a slice of them.
-  GPUPROC_FUSED void prefetch_inputs(int end) const {
+  /// together read much the same samples, so each thread asks for only one line of them.
+  GPUPROC_FUSED void prefetch_inputs() const {
     constexpr int kLine = 16;
-    constexpr int kSlices = 7;
-    if constexpr (P.split) {
-      if (pulse_ + 1 == end) return;
-      const Complex64* first = in_scratch(pulse_ + 1, 0);
-      const int count = (in_job(P.rows - 1) - first_row_ + 1) * kScratchStride;
-      for (int j = block_.thread * kLine; j < count; j += P.threads * kLine) prefetch(first + j);
-    } else {
-      const int j = (block_.thread * kSlices + block_.number % kSlices) * kLine;
-      if (pulse_ + 2 >= end || j >= P.samples) return;
-      const Complex64* code = job_.codes + (pulse_ + 2) * job_.code_stride;
-      prefetch(job_.samples + (pulse_ + 2) * job_.sample_stride +
-               job_.start_of(in_job(0) / P.ways, P.samples) + j);
-      prefetch(code + first_row_ % P.ways * P.samples + j);
+    constexpr int kLines = parts(P.split ? P.length : P.samples, kLine);
+    constexpr int kAll = P.rows * P.layers * kLines;
+    constexpr int kSlices = parts(kAll, P.threads);
+    constexpr int kAhead = P.split ? 1 : 2;
+    if (pulse_ + kAhead >= end_) return;
+    const PulseInputs pulse = group_.after(now_, kAhead);
+    GPUPROC_UNROLL
+    for (int slice = 0; slice < (P.split ? kSlices : 1); ++slice) {
+      const unsigned i = P.split ? block_.thread + slice * P.threads
+                                 : block_.thread * kSlices + block_.number % kSlices;
+      if (i >= kAll) return;
+      prefetch(pulse.samples + starts()[i / kLines] + i % kLines * kLine);
+      if (!P.split) prefetch(group_.code(pulse, i / kLines / P.layers) + i % kLines * kLine);
     }
   }
 
   template <int Pass, bool Backwards>
   GPUPROC_FUSED void middle_pass() const {
-    block_.sync();
-    GPUPROC_KEEP_LOOP
-    for (int task = block_.thread; task < Constant<P.tasks(Pass)>::kValue; task += P.threads) {
-      const Pencil pencil = pencil_of<Pass>(task);
-      const Pair roots = roots_of<Pass>(pencil);
-      Values<Pass> x;
-      read<Pass>(pencil, x);
-      if constexpr (!Backwards) dft(x);
-      twiddle(x, roots.first, roots.second);
-      if constexpr (Backwards) dft(x);
-      write<Pass>(pencil, x);
-    }
+    for_each_task<Pass, Backwards, false>(
+        [&](int /*round*/, Pencil pencil, const Values<Pass>& twiddles) {
+          GPUPROC_UNROLL
+          for (int layer = 0; layer < P.layers; ++layer) {
+            Values<Pass> x;
+            read<Pass>(pencil, layer, x);
+            dft_of_products<kHasMatrix ? P.length : 1, P.length>(x, twiddles);
+            if constexpr (kHasMatrix) multiply(x, twiddles);
+            write<Pass>(pencil, layer, x);
+          }
+        });
   }
 
   GPUPROC_FUSED void convolve() const {
     constexpr int kPencils = P.pencils(kLast);
-    GPUPROC_KEEP_LOOP
-    for (int task = block_.thread; task < P.rows * kPencils; task += P.threads) {
-      const Pencil pencil = pencil_of<kLast>(task);
-      const Complex64* chirp = job_.tables.last_pass + (in_job(pencil.row) % P.ways * P.length +
-                                                        task - pencil.row * kPencils);
-      Values<kLast> x;
-      read<kLast>(pencil, x);
-      dft(x);
-      GPUPROC_UNROLL
-      for (int i = 0; i < P.length / kPencils; ++i) x[i] = conj(x[i] * load(chirp + i * kPencils));
-      dft(x);
-      write<kLast>(pencil, x);
-    }
+    constexpr int kRadix = P.radix[kLast];
+    for_each_task<kLast, false, false>(
+        [&](int /*round*/, Pencil pencil, const Values<kLast>& twiddles) {
+          const Complex64* table =
+              job_.tables.last_pass + (group_.way(pencil.row) * P.length + pencil.number);
+          Values<kLast> chirp;
+          GPUPROC_UNROLL
+          for (int i = 0; i < kRadix; ++i) chirp[i] = load(table + i * kPencils);
+          GPUPROC_UNROLL
+          for (int layer = 0; layer < P.layers; ++layer) {
+            Values<kLast> x;
+            read<kLast>(pencil, layer, x);
+            dft_of_products<1, kRadix>(x, twiddles);
+            GPUPROC_UNROLL
+            for (int i = 0; i < kRadix; ++i) x[i] = conj(x[i]);
+            dft_of_products<0, kRadix>(x, chirp);
+            write<kLast>(pencil, layer, x);
+          }
+        });
   }
 
   /// Sets x[2 i] and x[2 i + 1] to bin number i of the share, and to its mirror image.
-  GPUPROC_FUSED void multiply_by_matrix(Pencil pencil, int share, Complex64 (&x)[kSums]) const {
+  GPUPROC_FUSED void multiply_by_matrix(Pencil pencil, int layer, int share,
+                                        Complex64 (&x)[kSums]) const {
     constexpr int kPrime = P.radix[kLast];
-    const Complex64* cells = block_.cells + pencil.cell;
+    const Complex64* cells = block_.cells + pencil.cell + layer * kLayerStride;
     const Pair* roots =
         reinterpret_cast<const Pair*>(job_.tables.last_pass) + share * (kPrime / 2 * kSums / 4);
     GPUPROC_UNROLL
@@ -216,38 +282,48 @@ class RowRun {
       }
     }
     GPUPROC_UNROLL
-    for (int i = 0; i < kSums; i += 2) fused::cross(x[i], x[i + 1], x[i], x[i + 1]);
+    for (int i = 0; i < kSums; i += 2) {
+      const Complex64 sines{-x[i + 1].im, x[i + 1].re};
+      x[i + 1] = x[i] + sines;
+      x[i] = x[i] - sines;
+    }
   }
 
   GPUPROC_FUSED void end_transform() {
+    for_each_task<kSumming, P.chirp, P.unrolled>(
+        [&](int round, Pencil pencil, const Values<kSumming>& twiddles) {
+          GPUPROC_UNROLL
+          for (int layer = 0; layer < P.layers; ++layer) {
+            Complex64 x[kHasMatrix ? kSums : P.radix[kSumming]];
+            if constexpr (kHasMatrix) {
+              multiply_by_matrix(pencil, layer,
+                                 (block_.thread + round * P.threads) / kSummedPencils, x);
+            } else {
+              read<kSumming>(pencil, layer, x);
+              dft_of_products<1, P.length>(x, twiddles);
+            }
+            if constexpr (P.chirp && P.split) {
+              return_to_scratch(pencil, layer, x);
+            } else {
+              const float weight = job_.weight<P>(pulse_, group_.gate(pencil.row, layer));
+              // Only constant indices keep the sums in registers.
+              GPUPROC_UNROLL
+              for (int r = 0; r < kSumRounds; ++r) {
+                if (r != round) continue;
+                GPUPROC_UNROLL
+                for (int i = 0; i < kSums; ++i) add_power<P>(x[i], weight, sums_[r][layer][i]);
+              }
+            }
+          }
+        });
+  }
+
+  GPUPROC_FUSED void return_to_scratch(Pencil pencil, int layer, const Values<0>& x) const {
+    constexpr int kSpan = P.span(0);
+    if (!group_.exists(pencil.row, layer)) return;
+    Complex64* row = group_.scratch(pulse_) + group_.start(pencil.row, layer) + pencil.inner;
     GPUPROC_UNROLL
-    for (int round = 0; round < kSumRounds; ++round) {
-      const int task = block_.thread + round * P.threads;
-      if (round + 1 == kSumRounds && !is_task<kSumming>(task)) break;
-      const Pencil pencil = pencil_of<kSumming>(kHasMatrix ? task % kSummedPencils : task);
-      const float weight = job_.weight(pulse_, in_job(pencil.row) / P.ways);
-      Complex64 x[kHasMatrix ? kSums : P.radix[kSumming]];
-      if constexpr (kHasMatrix) {
-        multiply_by_matrix(pencil, task / kSummedPencils, x);
-      } else {
-        read<kSumming>(pencil, x);
-        if constexpr (P.chirp) {
-          const Pair roots = roots_of<0>(pencil);
-          twiddle(x, roots.first, roots.second);
-        }
-        dft(x);
-      }
-      if constexpr (P.chirp && P.split) {
-        constexpr int kSpan = P.span(0);
-        Complex64* row = in_scratch(pulse_, pencil.row) + pencil.inner;
-        if (!exists(pencil.row)) continue;
-        GPUPROC_UNROLL
-        for (int i = 0; i < P.length / kSpan; ++i) row[i * kSpan] = x[i];
-      } else {
-        GPUPROC_UNROLL
-        for (int i = 0; i < kSums; ++i) sums_[round][i] += weight * power(x[i]);
-      }
-    }
+    for (int i = 0; i < P.length / kSpan; ++i) row[i * kSpan] = x[i];
   }
 
   /// The bin of a task's sum number i; `bins` or more if it has none.
@@ -260,7 +336,7 @@ class RowRun {
       if (k > kRadix / 2) return P.bins;
       i = i % 2 == 0 ? k : kRadix - k;
     }
-    return (pencil.bin + i * kStep) * P.ways + in_job(pencil.row) % P.ways;
+    return (pencil.bin + i * kStep) * P.ways + group_.way(pencil.row);
   }
 
   GPUPROC_FUSED void add_sums() const {
@@ -268,28 +344,34 @@ class RowRun {
     for (int round = 0; round < kSumRounds; ++round) {
       const int task = only_now(block_.thread + round * P.threads);
       const Pencil pencil = pencil_of<kSumming>(task % kSummedPencils);
-      if (!is_task<kSumming>(task) || !exists(pencil.row)) continue;
-      double* sums = job_.sums + Offset{in_job(pencil.row) / P.ways} * P.bins;
       GPUPROC_UNROLL
-      for (int i = 0; i < kSums; ++i) {
-        const int bin = bin_of(pencil, task / kSummedPencils, i);
-        if (bin < P.bins) add_to(sums + bin, sums_[round][i]);
+      for (int layer = 0; layer < P.layers; ++layer) {
+        if (!is_task<kSumming>(task) || !group_.exists(pencil.row, layer)) continue;
+        double* sums = job_.sums + Offset{group_.gate(pencil.row, layer)} * P.bins;
+        GPUPROC_UNROLL
+        for (int i = 0; i < kSums; ++i) {
+          const int bin = bin_of(pencil, task / kSummedPencils, i);
+          if (!(P.chirp || kHasMatrix) || bin < P.bins) add_to(sums + bin, sums_[round][layer][i]);
+        }
       }
     }
   }
 
   const Job& job_;
   const Block& block_;
-  int first_row_;
+  Group<P> group_;
   int pulse_ = 0;
-  float sums_[kSumRounds][kSums] = {};
+  int end_;
+  PulseInputs now_{};
+  FirstInputs<P> inputs_;
+  float sums_[kSumRounds][P.layers][kSums] = {};
 };
 
 /// The blocks take groups of rows in waves, so that they read the same pulse at the same time. The
 /// pulses of the groups that are left over are shared out evenly.
 template <Plan P, class Block>
 GPUPROC_FUSED void transform_rows(const Job& job, const Block& block) {
-  const int groups = parts(job.gates * P.ways, P.rows);
+  const int groups = P.groups(job.gates);
   const int waves = groups / block.count;
   const Offset left_over = Offset{groups % block.count} * job.pulses;
   auto next = static_cast<int>(left_over * block.number / block.count);
@@ -305,7 +387,7 @@ GPUPROC_FUSED void transform_rows(const Job& job, const Block& block) {
       if (begin + stop - next < end) end = begin + stop - next;
       next += end - begin;
     }
-    RowRun<P, Block>(job, block, group).run(begin, end);
+    RowRun<P, Block>(job, block, group, end).run(begin);
   }
 }
 

@@ -98,8 +98,11 @@ Tiling Periods::preferred_tiling(const Computation& computation, RowBytes row, D
   if (most_running < gates()) rows = std::min(rows, most_running);
 
   // Each step passes over the running sums once, which large ones must share among many pulses.
-  const Index step_bytes =
-      gpu ? std::clamp(most_gates(rows) * row.running / 4, kSlotBytes, 64 * kMiB) : kSlotBytes;
+  // So must a kernel share its start, but a short job is not worth pinning large buffers for.
+  const Index worthwhile = std::min({row.pulses_for_full_speed, length_, train_.pulse_count / 8});
+  const Index wanted =
+      std::max(most_gates(rows) * row.running / 4, capped_product(worthwhile, pulse_bytes));
+  const Index step_bytes = gpu ? std::clamp(wanted, kSlotBytes, 64 * kMiB) : kSlotBytes;
   constexpr Index kMostDepth = 4096;
   const Index depth = std::clamp<Index>(std::min(step_bytes, budget / 4 / kSlots) / pulse_bytes, 1,
                                         std::min(kMostDepth, train_.pulse_count));

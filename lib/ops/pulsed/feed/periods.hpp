@@ -63,6 +63,7 @@ class Periods {
   struct RowBytes {
     Index running;
     Index output;
+    Index pulses_for_full_speed = 1;  ///< In one launch on a GPU.
   };
   [[nodiscard]] Tiling preferred_tiling(const Computation& computation, RowBytes row,
                                         Device& device, Index budget) const;

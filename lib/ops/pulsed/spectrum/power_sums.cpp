@@ -3,12 +3,26 @@
 #include "core/error.hpp"
 #include "core/log.hpp"
 #include "kernels/compiled/cuda_kernels.hpp"
+#include "kernels/compiled/plan_text.hpp"
 #include "kernels/compiled/planner.hpp"
 #include "kernels/fused/fused.hpp"
 #include "kernels/spectrum/kernel.hpp"
 #include "ops/launch.hpp"
 
 namespace gpuproc {
+
+namespace {
+
+bool is_worth_compiling(const PowerSums::Sizes& sizes, FftPath otherwise) {
+  if (!sizes.allow_fused || otherwise == FftPath::fftw) return false;
+  if (otherwise == FftPath::cufft) return sizes.points >= sizes.compile_from;
+  // A built-in kernel needs no start, and decimation takes most of its time.
+  constexpr Index kLater = 8;
+  return sizes.points / kLater >= sizes.compile_from && sizes.decimation == 1 &&
+         compiled::beats_built_in(sizes.nfft);
+}
+
+}  // namespace
 
 PowerSums::PowerSums(const Sizes& sizes, const Device& device, Packing& resident)
     : nfft_(sizes.nfft),
@@ -24,13 +38,13 @@ PowerSums::PowerSums(const Sizes& sizes, const Device& device, Packing& resident
     // Its table is as large as a worker's share.
     if (four_step_shape_)
       values = (fft_.workers() + 1) * FourStep::scratch_for(*four_step_shape_) * FourStep::kLanes;
-  } else if (sizes.allow_fused && sizes.allow_compiling) {
-    plan_ = compiled::choose_plan(
-        {nfft_, divide_up(sizes.code_length, decimation), device.shared_memory_per_block()});
+  }
+  if (is_worth_compiling(sizes, fft_.path())) {
+    plan_ = compiled::choose_plan({nfft_, divide_up(sizes.code_length, decimation),
+                                   device.shared_memory_per_block(), sizes.weighted});
     if (plan_) {
-      values =
-          schedule_.emplace(*plan_, device.processors(), sizes.pulses, sizes.gates, decimation > 1)
-              .scratch_values();
+      schedule_.emplace(*plan_, device.processors(), sizes.pulses, sizes.gates, decimation > 1);
+      values = std::max(values, schedule_->scratch_values());
     }
   }
   scratch_ = beside_fft_.add<Complex64>(values);
@@ -47,11 +61,14 @@ void PowerSums::prepare(Device& device, Index transforms) {
   if (plan_) {
     try {
       kernels_ = device.borrow<compiled::Kernels>(
-          fmt::format("compiled {} of {}", nfft_, plan_->samples),
+          fmt::format("compiled {} of {}, {}", nfft_, plan_->samples, plan_->weighted),
           [plan = *plan_] { return std::make_shared<compiled::Kernels>(plan); });
     } catch (const DeviceError& error) {
-      log::warning("using cuFFT, which is slower, as kernels for {} points cannot be made: {}",
-                   nfft_, error.what());
+      const bool built_in = fft_.path() == FftPath::fused;
+      log::write(
+          built_in ? log::Level::info : log::Level::warning,
+          fmt::format("using {}, which is slower, as kernels for {} points cannot be made: {}",
+                      built_in ? "the built-in kernel" : "cuFFT", nfft_, error.what()));
     }
   }
 #endif

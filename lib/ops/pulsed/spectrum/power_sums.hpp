@@ -18,8 +18,10 @@ class PowerSums {
     Index decimation;
     Index gates;  ///< The most in a batch, as are the pulses.
     Index pulses;
+    bool weighted;
     bool allow_fused;
-    bool allow_compiling;
+    Index points;  ///< Of all the job's transforms.
+    Index compile_from;
   };
 
   PowerSums(const Sizes& sizes, const Device& device, Packing& resident);

@@ -6,6 +6,7 @@
 #include "core/error.hpp"
 #include "kernels/spectrum/kernel.hpp"
 #include "ops/launch.hpp"
+#include "ops/pulsed/cleaning/gate_tally.hpp"
 #include "ops/pulsed/feed/pulse_feed.hpp"
 #include "ops/pulsed/spectrum/power_sums.hpp"
 
@@ -121,9 +122,10 @@ class Spectrum final : public Computation {
                  .decimation = job.options_.decimation,
                  .gates = gates,
                  .pulses = std::min(tiling.depth, job.periods_.length()),
+                 .weighted = has_gate_weights(job.periods_.train()),
                  .allow_fused = !job.options_.no_fused,
-                 .allow_compiling =
-                     capped_product(job.transforms(), job.kept_.nfft) >= job.options_.compile_from},
+                 .points = capped_product(job.transforms(), job.kept_.nfft),
+                 .compile_from = job.options_.compile_from},
                 device, packing),
           sums(packing.add<double>(gates * job.kept_.nfft)) {
       PulseFeed::reserve_for_cleaning(job.periods_, tiling, packing);
@@ -138,7 +140,8 @@ class Spectrum final : public Computation {
 
   [[nodiscard]] Periods::RowBytes row_bytes() const {
     return {.running = kept_.nfft * size_of(ElementType::float64),
-            .output = kept_.count * size_of(ElementType::float32)};
+            .output = kept_.count * size_of(ElementType::float32),
+            .pulses_for_full_speed = options_.decimation == 1 ? 128 : 1};
   }
 
   /// Of a bin counted from the most negative frequency.

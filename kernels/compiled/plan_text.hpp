@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "kernels/compiled/device/plan.hpp"
+
+namespace gpuproc::compiled {
+
+/// Such as "chirp, split in 16, rows of 20 x 9 x 25".
+[[nodiscard]] std::string describe(const Plan& plan);
+
+/// All that was chosen for a plan, as numbers: bins, chirp, ways, split, rows, layers, threads,
+/// blocks, ahead, waits_late, unrolled, and then the radices.
+[[nodiscard]] std::string spell(const Plan& plan);
+/// The plan has as many samples as bins, and no layout yet.
+[[nodiscard]] Plan parse_plan(const std::string& text);
+
+}  // namespace gpuproc::compiled

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <filesystem>
+#include <vector>
+
+namespace gpuproc {
+
+/// The process that the library runs in. A front end sets this before its first job.
+struct Host {
+  /// It is the gpuproc program. In any other, the settings of OpenBLAS and GDAL are not ours.
+  bool is_ours = false;
+  /// Where to look for a library that the loader does not find.
+  std::vector<std::filesystem::path> library_folders;
+  /// If set, this gpuproc program tries HDF5 files first, as some damage crashes or hangs HDF5.
+  std::filesystem::path program;
+};
+
+[[nodiscard]] inline Host& host() {
+  static Host the_host;
+  return the_host;
+}
+
+}  // namespace gpuproc
