@@ -4,6 +4,7 @@ project(gpuproc VERSION 0.2.0 DESCRIPTION "Batch processor for radar data in HDF
 include(CheckLanguage)
 option(GPUPROC_CUDA "Build the CUDA back end if nvcc is found" ON)
 option(GPUPROC_TESTS "Build the tests and the benchmark's timer" ON)
+option(GPUPROC_PYTHON_MODULE "Build the Python module, as pip does" OFF)
 option(GPUPROC_WERROR "Treat warnings as errors" OFF)
 option(GPUPROC_PCH "Precompile the standard headers; clang-tidy and ccache cannot use that" OFF)
 option(GPUPROC_UNITY "Compile files in groups: faster, but it hides missing includes" OFF)
@@ -28,6 +29,9 @@ string(REPLACE "-O3" "-O1" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 
 set(GPUPROC_HAVE_CUDA OFF)
 if(GPUPROC_CUDA)
+  if(SKBUILD)  # As quickstart does.
+    set(ENV{PATH} "$ENV{PATH}:/usr/local/cuda/bin")
+  endif()
   check_language(CUDA)
   if(CMAKE_CUDA_COMPILER)
     set(GPUPROC_HAVE_CUDA ON)
@@ -98,6 +102,9 @@ if(GPUPROC_PCH)
 endif()
 
 add_subdirectory(apps/gpuproc/packaging)
+if(GPUPROC_PYTHON_MODULE)
+  add_subdirectory(python)
+endif()
 
 if(GPUPROC_TESTS)
   enable_testing()

@@ -1,5 +1,6 @@
 #include "apps/gpuproc/command.hpp"
 
+#include "job/request.hpp"
 #include "ops/catalogue.hpp"
 
 namespace gpuproc {
@@ -20,8 +21,7 @@ std::vector<Command> list_commands() {
        run_devices},
       {"info", "Show a file's datasets, and the commands that would process it",
        "gpuproc info echo.h5", run_info},
-      {"merge", "Check the parts that shards computed, and write OUT", "gpuproc merge c3.h5 --copy",
-       std::bind_front(run_job, nullptr)},
+      {"merge", kMergeSummary, "gpuproc merge c3.h5 --copy", std::bind_front(run_job, nullptr)},
       {"plot", "Draw the natural picture of any output as a PNG",
        "gpuproc plot spectrum.h5 map.png --limits 0:30", run_plot},
       {"selftest", "Check every kernel against its reference on this machine",

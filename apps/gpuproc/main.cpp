@@ -2,6 +2,7 @@
 #include "apps/gpuproc/console.hpp"
 #include "apps/gpuproc/process.hpp"
 #include "core/version.hpp"
+#include "io/container.hpp"
 
 namespace gpuproc {
 namespace {
@@ -29,6 +30,11 @@ bool asks_for_overview(const std::vector<std::string>& words) {
 int dispatch(std::vector<std::string> words) {
   if (words.size() == 1 && words.front() == "--version") {
     print_line("gpuproc " + version());
+    return 0;
+  }
+  if (words.size() == 1 && words.front() == kTryFilesWord) {
+    watch_process([](const Error& /*error*/, bool /*damage*/) {}, 1);
+    try_hdf5_files();
     return 0;
   }
   if (asks_for_overview(words)) {

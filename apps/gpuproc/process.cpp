@@ -12,7 +12,9 @@
 #include <mutex>
 
 #include "apps/gpuproc/console.hpp"
+#include "core/host.hpp"
 #include "core/start_thread.hpp"
+#include "core/text.hpp"
 #include "io/container.hpp"
 #include "io/publish/staged_path.hpp"
 #include "io/stall_watch.hpp"
@@ -45,6 +47,25 @@ void spare_address_space() {
   rlimit addresses{};
   if (getrlimit(RLIMIT_AS, &addresses) == 0 && addresses.rlim_cur != RLIM_INFINITY)
     mallopt(M_ARENA_MAX, 2);
+}
+
+/// OpenBLAS picks its kernels by the CPU's model number, and on a model newer than itself takes
+/// those for SSE3, which are five times slower. The CPU's features tell better. Only the
+/// environment can say so, and changing that is unsafe once there are threads.
+void name_the_blas_kernels() {
+#ifdef __x86_64__
+  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return;
+  const bool avx512 = __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq") &&
+                      __builtin_cpu_supports("avx512bw");
+  setenv("OPENBLAS_CORETYPE", avx512 ? "SkylakeX" : "Haswell", 0);  // The user's choice stands.
+#endif
+}
+
+void describe_host() {
+  host().is_ours = true;
+  if (const char* folders = std::getenv("GPUPROC_LIBRARY_PATH")) {
+    std::ranges::copy(split(folders, ':'), std::back_inserter(host().library_folders));
+  }
 }
 
 std::atomic<bool> hdf5_crashed = false;
@@ -115,6 +136,8 @@ void prepare_process() {
   occupy_standard_streams();
   allow_many_files();
   spare_address_space();
+  name_the_blas_kernels();
+  describe_host();
   // Each of the eight default work queues lengthens CUDA's start; a pipeline needs few.
   setenv("CUDA_DEVICE_MAX_CONNECTIONS", "2", 0);
   // A closed pipe or a file size limit then fails the write, which is reported as any other.

@@ -9,7 +9,8 @@ namespace {
 
 struct Cufft {
   SharedLibrary library{fmt::format("libcufft.so.{}", CUFFT_VER_MAJOR),
-                        "install cuFFT, or pass --device cpu", GPUPROC_CUDA_LIBRARY_DIR};
+                        "install cuFFT (pip: nvidia-cufft), or pass --device cpu",
+                        GPUPROC_CUDA_LIBRARY_DIR};
 // NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a member.
 #define GPUPROC_LOAD(name) decltype(::name)* name = library.function<decltype(::name)>(#name)
   GPUPROC_LOAD(cufftCreate);

@@ -3,9 +3,10 @@
 #include <sys/resource.h>
 
 #include <array>
-#include <cstdlib>
+#include <optional>
 
 #include "core/error.hpp"
+#include "core/host.hpp"
 #include "core/shared_library.hpp"
 #include "core/thread_pool.hpp"
 #include "kernels/matmul/kernel.hpp"
@@ -44,25 +45,21 @@ class OneCpu {
   bool known_;
 };
 
-/// OpenBLAS picks its kernels by the CPU's model number, and on a model newer than itself takes
-/// those for SSE3, which are five times slower. The CPU's features tell better. Only the
-/// environment can say so, and changing that is unsafe once there are threads; hence at start-up.
-[[gnu::constructor]] void name_the_kernels() {
-#ifdef __x86_64__
-  __builtin_cpu_init();
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return;
-  const bool avx512 = __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq") &&
-                      __builtin_cpu_supports("avx512bw");
-  setenv("OPENBLAS_CORETYPE", avx512 ? "SkylakeX" : "Haswell", 0);  // The user's choice stands.
-#endif
+/// A wheel's copy is SciPy's build, whose names have a prefix.
+template <class Function>
+Function* blas_function(const SharedLibrary& library, const std::string& name) {
+  return library.function<Function>(library.is_private() ? "scipy_" + name : name);
 }
 
 /// The threads are our pool's, so that --threads holds. As OpenBLAS is loaded, it starts a
-/// spinning thread for every other CPU that it sees; so it is shown just one.
-SharedLibrary load_without_threads() {
-  const OneCpu confined;
-  SharedLibrary library("libopenblas.so.0", "matmul needs OpenBLAS on the CPU (libopenblas0)");
-  library.function<void(int)>("openblas_set_num_threads")(1);
+/// spinning thread for every other CPU that it sees; so it is shown just one. A copy that others
+/// in the process may use is left as it is.
+SharedLibrary load_library() {
+  constexpr const char* kSoname = "libopenblas.so.0";
+  std::optional<OneCpu> confined;
+  if (host().is_ours || SharedLibrary::has_private(kSoname)) confined.emplace();
+  SharedLibrary library(kSoname, "matmul needs OpenBLAS on the CPU (libopenblas0)");
+  if (confined) blas_function<void(int)>(library, "openblas_set_num_threads")(1);
   return library;
 }
 
@@ -85,16 +82,17 @@ int safe_callers(const SharedLibrary& library, int threads) {
   if (!address_space_is_limited()) return kMostCallers;
   constexpr Index kBuffer = 136 * kMiB;
   constexpr Index kForOtherUses = 256 * kMiB;
-  std::vector<void*> buffers;
-  while (length_of(buffers) < std::min(threads, kMostCallers) &&
-         can_map(kBuffer + (buffers.empty() ? 0 : kForOtherUses))) {
-    buffers.push_back(library.function<void*(int)>("blas_memory_alloc")(0));
+  int callers = std::min(threads, kMostCallers);
+  while (callers > 0 && !can_map(callers * kBuffer + (callers > 1 ? kForOtherUses : 0))) --callers;
+  if (!library.is_private()) {  // That one hides these functions.
+    std::vector<void*> buffers(callers);
+    for (void*& buffer : buffers) buffer = library.function<void*(int)>("blas_memory_alloc")(0);
+    for (void* buffer : buffers) library.function<void(void*)>("blas_memory_free")(buffer);
   }
-  for (void* buffer : buffers) library.function<void(void*)>("blas_memory_free")(buffer);
-  if (buffers.empty()) {
+  if (callers == 0) {
     throw OutOfMemory("OpenBLAS cannot map its buffer; raise ulimit -v, or lower --threads");
   }
-  return static_cast<int>(buffers.size());
+  return callers;
 }
 
 /// Lets so many threads in at a time. The semaphore of GCC 12's library can miss a wake-up.
@@ -122,11 +120,12 @@ class Turnstile {
 struct OpenBlas {
   explicit OpenBlas(int threads) : callers(safe_callers(library, threads)) {}
 
-  SharedLibrary library = load_without_threads();
-  Gemm<float>* sgemm = library.function<Gemm<float>>("cblas_sgemm");
-  Gemm<double>* dgemm = library.function<Gemm<double>>("cblas_dgemm");
-  Gemm<const void*>* cgemm = library.function<Gemm<const void*>>("cblas_cgemm");
-  Gemm<const void*>* zgemm = library.function<Gemm<const void*>>("cblas_zgemm");
+  SharedLibrary library = load_library();
+  int (*own_threads)() = blas_function<int()>(library, "openblas_get_num_threads");
+  Gemm<float>* sgemm = blas_function<Gemm<float>>(library, "cblas_sgemm");
+  Gemm<double>* dgemm = blas_function<Gemm<double>>(library, "cblas_dgemm");
+  Gemm<const void*>* cgemm = blas_function<Gemm<const void*>>(library, "cblas_cgemm");
+  Gemm<const void*>* zgemm = blas_function<Gemm<const void*>>(library, "cblas_zgemm");
   Turnstile callers;  ///< Of all the process's jobs together.
 };
 
@@ -176,14 +175,15 @@ Extent tile_counts(const MatmulKernel& kernel, int threads) {
 void load_openblas(int threads) { openblas(threads); }
 
 void run_on_cpu(const MatmulKernel& kernel, ThreadPool& pool) {
-  const int threads = std::min(pool.threads(), kMostCallers);
+  OpenBlas& blas = openblas(pool.threads());
+  const int threads = blas.own_threads() > 1 ? 1 : std::min(pool.threads(), kMostCallers);
   const Extent tiles = tile_counts(kernel, threads);
-  OpenBlas& blas = openblas(threads);
   pool.for_each_on_workers(tiles.rows * tiles.columns, threads, [&](Index tile, int /*worker*/) {
     const std::scoped_lock turn(blas.callers);
     const Range rows = share({0, kernel.rows}, tiles.rows, tile / tiles.columns);
     const Index calls = divide_up(rows.size(), kMostRows);
     for (Index call = 0; call < calls; ++call) {
+      pool.check_stop();
       multiply_tile(blas, kernel, share(rows, calls, call),
                     share({0, kernel.columns}, tiles.columns, tile % tiles.columns));
     }

@@ -9,7 +9,8 @@ namespace {
 
 struct Api {
   SharedLibrary library{fmt::format("libcublas.so.{}", CUBLAS_VER_MAJOR),
-                        "matmul needs cuBLAS on a GPU: add its folder to LD_LIBRARY_PATH, or use "
+                        "matmul needs cuBLAS on a GPU (pip: nvidia-cublas): add its folder to "
+                        "LD_LIBRARY_PATH, or use "
                         "--device cpu",
                         GPUPROC_CUDA_LIBRARY_DIR};
 

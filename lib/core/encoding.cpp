@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "core/error.hpp"
+#include "core/text.hpp"
 #include "core/vectorise.hpp"
 
 namespace gpuproc {
@@ -134,6 +135,12 @@ Encoding native_encoding(ElementType type) {
   if (type == ElementType::uint8) encoding.scalar = Scalar::uint8;
   if (is_complex(type)) encoding.imaginary_offset = size_of(type) / 2;
   return encoding;
+}
+
+bool are_complex_parts(const std::string& real, const std::string& imaginary) {
+  constexpr std::array<std::string_view, 5> kNames{"r,i", "real,imag", "real,imaginary", "re,im",
+                                                   "i,q"};
+  return std::ranges::count(kNames, lower_case(real + "," + imaginary)) > 0;
 }
 
 std::string to_string(const Encoding& encoding) {

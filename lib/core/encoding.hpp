@@ -39,6 +39,9 @@ struct Encoding {
 
 [[nodiscard]] Encoding native_encoding(ElementType type);
 
+/// Whether the two members of a record have the names of a real and an imaginary part.
+[[nodiscard]] bool are_complex_parts(const std::string& real, const std::string& imaginary);
+
 /// Such as "complex64", "int32" or "complex int16, big-endian".
 [[nodiscard]] std::string to_string(const Encoding& encoding);
 

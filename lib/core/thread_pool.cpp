@@ -20,6 +20,7 @@ int usable_cpus() {
 }
 
 struct ThreadPool::Loop {
+  const ThreadPool& pool;
   const std::function<void(Index, int)>& body;
   Index count;
   int workers;
@@ -33,7 +34,10 @@ struct ThreadPool::Loop {
   void run(int worker) noexcept {
     const log::Scope scope(listener);
     try {
-      for (Index i = next++; i < count && !failed; i = next++) body(i, worker);
+      for (Index i = next++; i < count && !failed; i = next++) {
+        pool.check_stop();
+        body(i, worker);
+      }
     } catch (...) {
       if (!failed.exchange(true)) failure = std::current_exception();
     }
@@ -60,6 +64,15 @@ void ThreadPool::stop() {
   for (std::thread& helper : helpers_) helper.join();
 }
 
+bool ThreadPool::is_asked_to_stop() const {
+  const std::function<bool()>* asked = stop_asked_;
+  return asked != nullptr && (*asked)();
+}
+
+void ThreadPool::check_stop() const {
+  if (is_asked_to_stop()) throw Error(Fault::stopped, "stopped as asked");
+}
+
 void ThreadPool::serve() {
   std::unique_lock lock(mutex_);
   while (true) {
@@ -82,10 +95,13 @@ void ThreadPool::for_each_on_workers(Index count, int workers,
   const Index own_threads = divide_up(threads(), std::max(1, clients_.load()));
   workers = static_cast<int>(std::min<Index>({count, workers, own_threads}));
   if (workers <= 1) {
-    for (Index i = 0; i < count; ++i) body(i, 0);
+    for (Index i = 0; i < count; ++i) {
+      check_stop();
+      body(i, 0);
+    }
     return;
   }
-  Loop loop{body, count, workers};
+  Loop loop{*this, body, count, workers};
   std::unique_lock lock(mutex_);
   open_loops_.push_back(&loop);
   lock.unlock();

@@ -38,6 +38,25 @@ class ThreadPool {
     ThreadPool& pool_;
   };
 
+  /// While it lives, loops end with an Error of Fault::stopped once `asked` says so. That can be
+  /// much sooner than the end of a job's step.
+  class Stoppable {
+   public:
+    Stoppable(ThreadPool& pool, const std::function<bool()>& asked) : pool_(pool) {
+      if (asked) pool_.stop_asked_ = &asked;
+    }
+    Stoppable(const Stoppable&) = delete;
+    Stoppable& operator=(const Stoppable&) = delete;
+    ~Stoppable() { pool_.stop_asked_ = nullptr; }
+
+   private:
+    ThreadPool& pool_;
+  };
+
+  [[nodiscard]] bool is_asked_to_stop() const;
+  /// For long work between two turns of a loop.
+  void check_stop() const;
+
   /// Calls body(i) for each i below `count`, and rethrows the first exception.
   void for_each(Index count, const std::function<void(Index)>& body);
 
@@ -54,6 +73,7 @@ class ThreadPool {
   void stop();
 
   std::atomic<int> clients_{0};
+  std::atomic<const std::function<bool()>*> stop_asked_{nullptr};
   std::mutex mutex_;
   std::condition_variable work_arrived_;
   std::condition_variable helper_left_;

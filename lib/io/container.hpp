@@ -8,6 +8,7 @@
 #include "core/attributes.hpp"
 #include "core/source.hpp"
 #include "core/thread_pool.hpp"
+#include "io/place.hpp"
 
 namespace gpuproc {
 
@@ -30,6 +31,8 @@ struct InputOptions {
   std::optional<std::string> raw_type;
   std::optional<Index> raw_offset;  ///< The bytes before them.
   std::optional<Index> raw_channels;
+  /// Arrays in memory that options can name beside IN, as they would those of another file.
+  Place beside;
 };
 
 struct ReadOptions {
@@ -77,6 +80,11 @@ using ContextPtr = std::shared_ptr<ReadContext>;
 /// For a file that a job can do without, such as an earlier output: false if listing it would crash
 /// or hang the library. A file without checksums on its metadata is tried in a child process.
 [[nodiscard]] bool is_safe_to_open_hdf5(const std::filesystem::path& path);
+
+/// What Host::program does if it is given this word: it reads all metadata of each file that stdin
+/// names, and then writes a byte to stdout.
+constexpr const char* kTryFilesWord = "--try-hdf5-files";
+void try_hdf5_files();
 
 /// True if this thread is calling the HDF5 library. Safe in a signal handler.
 [[nodiscard]] bool is_inside_hdf5() noexcept;

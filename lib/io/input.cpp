@@ -149,7 +149,8 @@ const Container& Input::file(const std::filesystem::path& path) {
   for (const ContainerPtr& open : files_) {
     if (open->path() == path) return *open;
   }
-  const Place place = path == place_.path ? place_ : Place{path};
+  const Place& beside = context_->options.beside;
+  const Place place = path == place_.path ? place_ : path == beside.path ? beside : Place{path};
   const Format& format = path == place_.path ? *format_ : format_at(place);
   if (format.open == nullptr) {
     throw InputError("{} is a {} directory, which holds no named arrays", path.string(),

@@ -72,10 +72,11 @@ Pipelines::Pipelines(const Computation& computation, Shares shares, const JobOpt
   }
   cache_bytes_ = inputs.reserve_caches(offered, static_cast<int>(wanted), session.sharers());
   // A share of the free memory is a courtesy to other jobs, and no reason to fail.
-  const Index free = session.usable_memory() - (device.shares_host_memory() ? cache_bytes_ : 0);
+  const Index usable = session.usable_memory();
+  const Index free = usable - (device.shares_host_memory() ? cache_bytes_ : 0);
   const Index budget = std::min(cap ? *cap - cache_bytes_ : kHuge - 1, std::max(free, least));
   // Now, since creating the output can take long: an axis may have as many values as a row.
-  require_budget(std::min(budget, session.usable_memory() * session.sharers()), least);
+  require_budget(std::min(budget, usable * session.sharers()), least);
   count_ = static_cast<int>(std::clamp<Index>(budget / least, 1, wanted));
   budget_ = budget / count_;
 }

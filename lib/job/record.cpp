@@ -1,5 +1,7 @@
 #include "job/record.hpp"
 
+#include "io/read/read_context.hpp"
+
 #include <fcntl.h>
 
 #include <set>
@@ -88,7 +90,7 @@ std::string OptionRecord::job_hash(const std::string& operation, const Layout& l
   // The files that the user named may have other paths in other shards.
   std::map<std::string, std::string> unnamed = fingerprints;
   for (const Input& input : inputs.all()) {
-    if (input.place().in_memory()) {
+    if (input.place().in_memory() || input.context()->options.beside.in_memory()) {
       throw UsageError(About{"parts"},
                        "--parts and --shard need inputs that are files, to tell jobs apart");
     }

@@ -48,6 +48,8 @@ struct JobOptions {
   void declare_memory(OptionTable& table);
 };
 
+constexpr const char* kMergeSummary = "Check the parts that shards computed, and write OUT";
+
 /// A job, as any front end states it.
 struct Request {
   /// Null for a merge, which takes the operation and its options from the parts of the output.

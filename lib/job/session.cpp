@@ -56,7 +56,11 @@ Session::Session(const SessionOptions& options)
           options, std::make_shared<ThreadPool>(static_cast<int>(options.threads)))) {}
 
 Report Session::run(const Request& request, const Callbacks& callbacks) {
-  return compute(request, callbacks)();
+  const Publish publish = [&] {
+    const ThreadPool::Stoppable stoppable(pool(), callbacks.stop_requested);
+    return compute(request, callbacks);
+  }();
+  return publish();
 }
 
 Publish Session::compute(const Request& request, const Callbacks& callbacks) {

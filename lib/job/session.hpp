@@ -25,7 +25,7 @@ struct SessionOptions {
 struct Callbacks {
   log::Listener log;
   Progress progress;  ///< The share of the current pass that is done.
-  /// Asked between steps. Once it says so, the job cleans up and throws an Error of Fault::stopped.
+  /// Asked often. Once it says so, the job cleans up and throws an Error of Fault::stopped.
   std::function<bool()> stop_requested;
 };
 

@@ -27,6 +27,7 @@ struct Option {
   std::function<Json()> spell;
   std::string section;
   std::vector<std::string> excludes;  ///< Earlier options that cannot be given with this one.
+  std::vector<std::string> choices;   ///< If it takes only these.
   char short_name = 0;
   bool affects_values = true;  ///< If not, it is left out of the record.
 };
@@ -85,7 +86,9 @@ class OptionTable {
       }
       return Json();
     };
-    return add({name, Option::Kind::value, join(names, "|"), help, set, name_of_target});
+    Option& option = add({name, Option::Kind::value, join(names, "|"), help, set, name_of_target});
+    option.choices = names;
+    return option;
   }
 
   [[nodiscard]] const std::deque<Option>& options() const { return options_; }

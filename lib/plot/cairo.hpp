@@ -8,10 +8,7 @@
 /// libraries behind it would add a quarter to the start of every command.
 namespace gpuproc::plot {
 
-inline const SharedLibrary& cairo_library() {
-  static const SharedLibrary library("libcairo.so.2", "pictures need Cairo (Debian: libcairo2)");
-  return library;
-}
+const SharedLibrary& cairo_library();
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name to declare.
 #define GPUPROC_CAIRO_FUNCTION(name)                                                 \

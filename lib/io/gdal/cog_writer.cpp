@@ -57,7 +57,7 @@ class CogSink final : public Sink {
         layout_(std::move(layout)),
         size_{layout_.axis("row").size, layout_.axis("column").size},
         level_(draft.writing().gzip_level.value_or(1)),
-        threads_(draft.pool().threads()) {
+        pool_(draft.pool()) {
     const auto delay = StagedPath::delay_abandoning();
     folder_ = fs::absolute(staged_.make_scratch());
     const std::string header = fmt::format(
@@ -137,19 +137,24 @@ class CogSink final : public Sink {
     calls.require(image != nullptr, Fault::output, doing);
     describe(image.get());
     const bool has_labels = is_integer(layout_.datasets.back().type);  // Their mean means nothing.
-    std::vector<std::string> settings{
-        "BIGTIFF=IF_SAFER", has_labels ? "RESAMPLING=NEAREST" : "RESAMPLING=AVERAGE",
-        fmt::format("NUM_THREADS={}", threads_), level_ > 0 ? "COMPRESS=DEFLATE" : "COMPRESS=NONE"};
+    std::vector<std::string> settings{"BIGTIFF=IF_SAFER",
+                                      has_labels ? "RESAMPLING=NEAREST" : "RESAMPLING=AVERAGE",
+                                      fmt::format("NUM_THREADS={}", pool_.threads()),
+                                      level_ > 0 ? "COMPRESS=DEFLATE" : "COMPRESS=NONE"};
     // A tile holds all bands, and GDAL keeps several tiles.
     const Index bands = length_of(layout_.datasets);
     if (bands > 17) settings.emplace_back(bands > 64 ? "BLOCKSIZE=128" : "BLOCKSIZE=256");
     if (level_ > 0)
       settings.insert(settings.end(), {"PREDICTOR=YES", fmt::format("LEVEL={}", level_)});
     TextList options(settings);
+    const GDALProgressFunc go_on = [](double /*share*/, const char* /*message*/, void* pool) {
+      return static_cast<const ThreadPool*>(pool)->is_asked_to_stop() ? 0 : 1;
+    };
     DatasetHandle cog(GDALCreateCopy(GDALGetDriverByName("COG"), made.c_str(), image.get(), 0,
-                                     options.get(), nullptr, nullptr));
+                                     options.get(), go_on, &pool_));
     const bool created = cog != nullptr;
     cog.reset();
+    pool_.check_stop();
     calls.require(created, Fault::output, doing);
   }
 
@@ -157,7 +162,7 @@ class CogSink final : public Sink {
   Layout layout_;
   Extent size_;
   int level_;
-  int threads_;
+  ThreadPool& pool_;
   fs::path folder_;
   std::unique_ptr<PosixFile> rows_;
   std::vector<float> row_;

@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <utility>
 
+#include "core/host.hpp"
 #include "core/text.hpp"
 #include "io/gdal/coordinate_systems.hpp"
 
@@ -13,13 +14,28 @@ namespace fs = std::filesystem;
 
 thread_local Calls* innermost = nullptr;
 
+/// Pip's copy of GDAL, in <package>.libs, does not know where its package has PROJ's database.
+void find_projections(const SharedLibrary& gdal) {
+  const std::string data = gdal.folder().replace_extension() / "proj_data";
+  std::error_code missing;
+  if (gdal.folder().extension() != ".libs" || !fs::is_directory(data, missing)) return;
+  gdal.function<decltype(::OSRSetPROJSearchPaths)>("OSRSetPROJSearchPaths")(TextList({data}).get());
+}
+
 SharedLibrary load() {
+  // The functions that we call are the same in every release from 3.1 on.
   const SharedLibrary gdal(GPUPROC_GDAL_SONAME,
-                           "GeoTIFF, ENVI and DIMAP need GDAL (Debian: gdal-bin)",
-                           GPUPROC_GDAL_DIR);
+                           "GeoTIFF, ENVI and DIMAP need GDAL (Debian: gdal-bin; pip: rasterio)",
+                           GPUPROC_GDAL_DIR, "libgdal[.-]*so*");
+  find_projections(gdal);
+  if (!host().is_ours) {
+    // Its other users may set up no driver once there are some. open_raster() still allows two.
+    gdal.function<void()>("GDALAllRegister")();
+    return gdal;
+  }
   // No other driver is set up, so no file can lead to a server or a database.
   for (const std::string driver : {"GTiff", "COG", "ENVI", "MEM", "VRT"}) {
-    gdal.function<void()>(("GDALRegister_" + driver).c_str())();
+    gdal.function<void()>("GDALRegister_" + driver)();
   }
   // Its default is a twentieth of the machine's memory. Inputs go through our own cache.
   if (std::getenv("GDAL_CACHEMAX") == nullptr) {

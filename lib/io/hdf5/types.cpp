@@ -68,12 +68,9 @@ std::optional<Encoding> compound_encoding(const H5::CompType& type) {
   std::optional<Encoding> encoding = member(0);
   if (!encoding || encoding != member(1)) return std::nullopt;
   const auto size = static_cast<Index>(type.getSize());
-  constexpr std::array<std::string_view, 5> kNames{"r,i", "real,imag", "real,imaginary", "re,im",
-                                                   "i,q"};
+
   for (const unsigned real : {0U, 1U}) {
-    const std::string names =
-        lower_case(type.getMemberName(real) + "," + type.getMemberName(1 - real));
-    if (std::find(kNames.begin(), kNames.end(), names) == kNames.end()) continue;
+    if (!are_complex_parts(type.getMemberName(real), type.getMemberName(1 - real))) continue;
     encoding->real_offset = static_cast<Index>(type.getMemberOffset(real));
     encoding->imaginary_offset = static_cast<Index>(type.getMemberOffset(1 - real));
     const Index last = std::max(encoding->real_offset, *encoding->imaginary_offset);

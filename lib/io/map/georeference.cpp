@@ -71,6 +71,12 @@ Attributes Georeference::attributes() const {
   return all;
 }
 
+Attributes Georeference::mapping_attributes() const {
+  Attributes all{{"GeoTransform", attributes().at("geotransform")}};
+  if (!crs.empty()) all.insert({{"crs_wkt", crs}, {"spatial_ref", crs}});
+  return all;
+}
+
 std::optional<Georeference> Georeference::in(const Attributes& attributes) {
   const auto transform = parse_transform(text_in(attributes, "geotransform").value_or(""));
   if (!transform) return std::nullopt;

@@ -8,7 +8,7 @@
 
 namespace gpuproc {
 
-/// The scalar of an HDF5 output that holds its coordinate system, as CF's `grid_mapping`.
+/// The scalar of an output that holds its coordinate system, as CF's `grid_mapping`.
 constexpr const char* kGridMapping = "spatial_ref";
 
 /// Where an image lies on a map.
@@ -31,6 +31,8 @@ struct Georeference {
   /// `geotransform`, `crs_wkt` and `map_units`. In that form a georeference passes through layouts,
   /// parts and containers.
   [[nodiscard]] Attributes attributes() const;
+  /// Of kGridMapping: CF's `crs_wkt`, and the two that GDAL and rioxarray write themselves.
+  [[nodiscard]] Attributes mapping_attributes() const;
   [[nodiscard]] static std::optional<Georeference> in(const Attributes& attributes);
 };
 

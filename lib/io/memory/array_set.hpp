@@ -22,7 +22,8 @@ struct MemoryArray {
   Shape shape;
   Encoding encoding;
   Shape strides;  ///< In bytes; empty if it is dense and row-major.
-  Values owned;   ///< What `data` points to, in an output.
+  Values owned;   ///< What `data` points to in an output, unless that is in `pages`.
+  std::shared_ptr<void> pages;
   std::vector<std::string> axes;
   Attributes attributes;
   bool is_axis = false;
@@ -32,6 +33,8 @@ struct MemoryArray {
 struct ArraySet {
   std::map<std::string, MemoryArray> arrays;
   Attributes attributes;
+  /// An output's values are in `pages`. Unlike vectors, those are not filled before the job starts.
+  bool in_pages = false;
 };
 
 [[nodiscard]] inline Place place_in_memory(ArraySet arrays = {}) {

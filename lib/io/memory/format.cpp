@@ -1,4 +1,8 @@
+#include <sys/mman.h>
+
 #include <cstring>
+
+#include "io/map/georeference.hpp"
 
 #include "io/block_runs.hpp"
 #include "io/memory/array_set.hpp"
@@ -50,6 +54,15 @@ class MemoryContainer final : public Container {
     return attributes_at(place_, object);
   }
 
+  [[nodiscard]] std::vector<std::string> axes_of(const std::string& dataset) const override {
+    const auto found = place_.arrays->arrays.find(without_slash(dataset));
+    std::vector<std::string> axes;
+    if (found == place_.arrays->arrays.end()) return axes;
+    for (const std::string& axis : found->second.axes) axes.push_back("/" + axis);
+    if (context_->options.transpose) std::ranges::reverse(axes);
+    return axes;
+  }
+
   [[nodiscard]] SourcePtr open(const std::string& dataset, ReadOptions options) const override {
     SourcePtr source = source_at(place_, dataset);
     if (context_->options.transpose && source->shape().size() > 1) {
@@ -74,10 +87,22 @@ MemoryArray::Values zeros(ElementType type, Index count) {
   return std::vector<Index>(count);
 }
 
+/// The system clears each page when it is first written to.
+std::shared_ptr<void> zero_pages(Index bytes) {
+  std::shared_ptr<void> pages(std::calloc(std::max<Index>(bytes, 1), 1), std::free);
+  if (!pages) throw std::bad_alloc();
+  constexpr Index kHugePage = 2 * kMiB;
+  void* start = pages.get();
+  auto room = static_cast<std::size_t>(bytes);
+  if (std::align(kHugePage, kHugePage, start, room) != nullptr) madvise(start, room, MADV_HUGEPAGE);
+  return pages;
+}
+
 class MemorySink final : public Sink {
  public:
   /// Adds `layout` to `set`. Axes that it has already are shared.
-  MemorySink(ArraySet& set, Layout layout) : set_(set), layout_(std::move(layout)) {
+  MemorySink(ArraySet& set, Layout layout, ThreadPool& pool)
+      : set_(set), layout_(std::move(layout)), pool_(pool) {
     set.attributes.insert(layout_.attributes.begin(), layout_.attributes.end());
     for (const Dataset& dataset : layout_.datasets) {
       starts_.push_back(add(dataset, layout_.shape(dataset)));
@@ -85,12 +110,18 @@ class MemorySink final : public Sink {
     for (const Axis& axis : layout_.axes) {
       if (axis.value && !set.arrays.contains(axis.name)) add_coordinates(axis);
     }
+    if (const auto georeference = Georeference::in(layout_.attributes)) {
+      add({kGridMapping, ElementType::int64, {}, georeference->mapping_attributes()}, {});
+    }
   }
 
   void write(const Block& block, const std::byte* data) override {
     const Index size = size_of(layout_.datasets.at(block.dataset).type);
     for_each_run(layout_, block, data, [&](Range run, const std::byte* values) {
-      std::memcpy(starts_[block.dataset] + run.begin * size, values, run.size() * size);
+      std::byte* to = starts_[block.dataset] + run.begin * size;
+      pool_.for_each_piece(run.size() * size, 2 * kMiB, [&](Range part) {
+        std::memcpy(to + part.begin, values + part.begin, part.size());
+      });
     });
   }
 
@@ -99,10 +130,14 @@ class MemorySink final : public Sink {
     MemoryArray& array = set_.arrays[dataset.name];
     array = {.shape = shape,
              .encoding = native_encoding(dataset.type),
-             .owned = zeros(dataset.type, element_count(shape)),
+             .owned = zeros(dataset.type, set_.in_pages ? 0 : element_count(shape)),
              .axes = dataset.axes,
              .attributes = dataset.attributes};
     void* start = std::visit([](auto& values) -> void* { return values.data(); }, array.owned);
+    if (set_.in_pages) {
+      array.pages = zero_pages(capped_product(element_count(shape), size_of(dataset.type)));
+      start = array.pages.get();
+    }
     array.data = start;
     return static_cast<std::byte*>(start);
   }
@@ -121,21 +156,23 @@ class MemorySink final : public Sink {
 
   ArraySet& set_;
   Layout layout_;
+  ThreadPool& pool_;
   std::vector<std::byte*> starts_;
 };
 
 class WrittenArrays final : public WrittenOutput {
  public:
-  explicit WrittenArrays(Place place) : place_(std::move(place)) {}
+  WrittenArrays(Place place, ThreadPool& pool) : place_(std::move(place)), pool_(pool) {}
 
   SourcePtr open(const std::string& name) override { return source_at(place_, name); }
   Attributes attributes(const std::string& name) override { return attributes_at(place_, name); }
   std::unique_ptr<Sink> add(const Layout& layout) override {
-    return std::make_unique<MemorySink>(*place_.arrays, layout);
+    return std::make_unique<MemorySink>(*place_.arrays, layout, pool_);
   }
 
  private:
   Place place_;
+  ThreadPool& pool_;
 };
 
 }  // namespace
@@ -148,10 +185,10 @@ const Format formats::kMemory{
       return std::make_shared<MemoryContainer>(place, context);
     },
     .create = [](const Draft& draft, const Layout& layout) -> std::unique_ptr<Sink> {
-      return std::make_unique<MemorySink>(*draft.place().arrays, layout);
+      return std::make_unique<MemorySink>(*draft.place().arrays, layout, draft.pool());
     },
     .reopen = [](const Draft& draft) -> std::unique_ptr<WrittenOutput> {
-      return std::make_unique<WrittenArrays>(draft.place());
+      return std::make_unique<WrittenArrays>(draft.place(), draft.pool());
     }};
 
 }  // namespace gpuproc

@@ -5,9 +5,11 @@
 
 #include <array>
 
+#include "core/host.hpp"
 #include "core/text.hpp"
 #include "io/container.hpp"
 #include "io/hdf5/locking.hpp"
+#include "io/hdf5/read/trial_program.hpp"
 #include "io/posix_file.hpp"
 
 namespace gpuproc::hdf5 {
@@ -99,6 +101,9 @@ Id open_file(const fs::path& path) {
   }
   const auto lock = lock_library();
   last_opened = path;
+  if (!host().program.empty() && !survives_in_program(path)) {
+    throw InputError("{} is damaged: it crashes or hangs the HDF5 library", path.string());
+  }
   try {
     const Id access(H5Pcreate(H5P_FILE_ACCESS));
     check(H5Pset_fapl_sec2(*access));  // The driver whose handle is a descriptor.

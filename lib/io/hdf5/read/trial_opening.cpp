@@ -7,9 +7,11 @@
 #include <csignal>
 #include <fstream>
 
+#include "core/host.hpp"
 #include "core/log.hpp"
 #include "io/container.hpp"
 #include "io/hdf5/library.hpp"
+#include "io/hdf5/read/trial_program.hpp"
 
 namespace gpuproc {
 namespace {
@@ -48,6 +50,10 @@ bool has_checksums(const std::filesystem::path& path) {
 bool is_safe_to_open_hdf5(const std::filesystem::path& path) {
   std::error_code missing;
   if (!std::filesystem::is_regular_file(path, missing) || has_checksums(path)) return true;
+  if (!host().program.empty()) {
+    const auto lock = hdf5::lock_library();
+    return hdf5::survives_in_program(path);
+  }
   std::array<int, 2> pipe{};
   pid_t child = -1;
   {

@@ -68,17 +68,12 @@ void write_axis(H5::H5File& file, const Axis& axis) {
   write_attributes(scale, axis.attributes);
 }
 
-/// CF's `crs_wkt`, and the two attributes that GDAL and rioxarray write themselves.
 void write_grid_mapping(H5::H5File& file, const Georeference& georeference) {
   const H5::DataSet mapping =
       create_dataset(file, kGridMapping, output_type(ElementType::int64), {}, {});
   const Index zero = 0;
   mapping.write(&zero, output_type(ElementType::int64));
-  Attributes attributes{{"GeoTransform", georeference.attributes().at("geotransform")}};
-  if (!georeference.crs.empty()) {
-    attributes.insert({{"crs_wkt", georeference.crs}, {"spatial_ref", georeference.crs}});
-  }
-  write_attributes(mapping, attributes);
+  write_attributes(mapping, georeference.mapping_attributes());
 }
 
 /// Older netCDF libraries show a compound variable only if its type has a name, and came before it.

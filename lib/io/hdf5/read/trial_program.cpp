@@ -1,0 +1,113 @@
+#include "io/hdf5/read/trial_program.hpp"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <iostream>
+
+#include "core/host.hpp"
+#include "io/container.hpp"
+#include "io/hdf5/read/open_file.hpp"
+
+namespace gpuproc {
+namespace {
+
+/// The parent's end of a program that is in try_hdf5_files(). That ends when the socket closes.
+class TrialProgram {
+ public:
+  TrialProgram() {
+    std::array<int, 2> ends{};
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return;
+    posix_spawn_file_actions_t files;
+    posix_spawn_file_actions_init(&files);
+    posix_spawn_file_actions_adddup2(&files, ends[1], STDIN_FILENO);
+    posix_spawn_file_actions_adddup2(&files, ends[1], STDOUT_FILENO);
+    posix_spawn_file_actions_addopen(&files, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+    posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
+    posix_spawnattr_t session;  // One of its own, which Ctrl-C does not reach.
+    posix_spawnattr_init(&session);
+    posix_spawnattr_setflags(&session, POSIX_SPAWN_SETSID);
+    std::string program = host().program;
+    std::string word = kTryFilesWord;
+    const std::array<char*, 3> words{program.data(), word.data(), nullptr};
+    posix_spawn(&child_, program.c_str(), &files, &session, words.data(), environ);
+    posix_spawn_file_actions_destroy(&files);
+    posix_spawnattr_destroy(&session);
+    close(ends[1]);
+    socket_ = ends[0];
+  }
+  TrialProgram(const TrialProgram&) = delete;
+  TrialProgram& operator=(const TrialProgram&) = delete;
+  ~TrialProgram() {
+    if (is_our_child()) {
+      shutdown(socket_, SHUT_RDWR);  // A forked process may hold a copy of the socket.
+      waitpid(child_, nullptr, 0);
+    }
+    close(socket_);
+  }
+
+  /// Not so after a fork.
+  [[nodiscard]] bool is_our_child() const { return child_ > 0 && parent_ == getpid(); }
+
+  [[nodiscard]] bool answers(const std::string& path) const {
+    char mark = 0;
+    return TEMP_FAILURE_RETRY(send(socket_, path.c_str(), path.size() + 1, MSG_NOSIGNAL)) > 0 &&
+           TEMP_FAILURE_RETRY(read(socket_, &mark, 1)) == 1;
+  }
+
+ private:
+  pid_t parent_ = getpid();
+  pid_t child_ = -1;
+  int socket_ = -1;
+};
+
+void ignoring_errors(const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the parent will meet it too.
+  }
+}
+
+void read_all_metadata(const std::filesystem::path& path, ThreadPool& pool) {
+  const ContainerPtr file = open_hdf5(path, pool);
+  const hdf5::Id id = hdf5::open_file(path);
+  ignoring_errors([&] { std::ignore = file->attributes("/"); });
+  for (const DatasetInfo& entry : file->entries()) {
+    for (std::string object = entry.path; !object.empty(); object.resize(object.rfind('/'))) {
+      ignoring_errors([&] { std::ignore = file->attributes(object); });
+    }
+    ignoring_errors([&] { std::ignore = file->axes_of(entry.path); });
+    ignoring_errors([&] {  // This walks the index of its chunks.
+      hdf5::guarded(Fault::input, path, [&] {
+        return H5Dget_storage_size(*hdf5::Id(H5Dopen2(*id, entry.path.c_str(), H5P_DEFAULT)));
+      });
+    });
+  }
+}
+
+}  // namespace
+
+bool hdf5::survives_in_program(const std::filesystem::path& path) {
+  static std::optional<TrialProgram> program;
+  const std::string name = std::filesystem::absolute(path);
+  if (program && program->is_our_child() && program->answers(name)) return true;
+  // Something else may have ended the old one, so only a new one's end counts.
+  program.emplace();
+  if (!program->answers("")) throw DeviceError("cannot run {}", host().program.string());
+  if (program->answers(name)) return true;
+  program.reset();
+  return false;
+}
+
+void try_hdf5_files() {
+  ThreadPool pool(1);
+  for (std::string path; std::getline(std::cin, path, '\0'); std::cout << '.' << std::flush) {
+    ignoring_errors([&] { read_all_metadata(path, pool); });
+  }
+}
+
+}  // namespace gpuproc
