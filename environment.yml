@@ -28,6 +28,8 @@ dependencies:
   - glib
   - xorg-xorgproto
   - zlib
+  # For `pip install .`
+  - pip
   # For the tests.
   - gtest
   - gmock

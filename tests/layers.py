@@ -21,10 +21,11 @@ BELOW = {
     "selftest": ["ops"],
     "api": ["job"],
     "apps": ["job", "selftest"],
+    "python": ["job"],
 }
 # Exceptions, as patterns of the including file and of the header.
 FORBIDDEN = [
-    ("only operations know a field", r"(apps|lib/job|lib/api)/", r"(ops/\w+/|kernels/)"),
+    ("only operations know a field", r"(apps|python|lib/job|lib/api)/", r"(ops/\w+/|kernels/)"),
     ("operations only give hints for pictures", r"lib/ops/", r"plot/(?!hints\.hpp)"),
     ("no field knows another", r"lib/ops/pulsed/", r"ops/(polsar|arrays)/"),
     ("no field knows another", r"lib/ops/polsar/", r"ops/(pulsed|arrays)/"),
@@ -53,7 +54,7 @@ def fault(path, header):
 
 
 def faults():
-    for folder in ("apps", "lib", "kernels"):
+    for folder in ("apps", "python", "lib", "kernels"):
         for file in sorted((ROOT / folder).rglob("*")):
             if file.suffix not in (".cpp", ".hpp", ".cu", ".cuh"):
                 continue

@@ -6,6 +6,7 @@ GPUPROC_SEED repeats a draw. GPUPROC_PLOT names a picture of the ratios, which n
 import os
 import statistics
 from contextlib import contextmanager
+from functools import partial
 from unittest import mock
 
 import h5py
@@ -43,11 +44,11 @@ def draw_lengths(rng):
     return sorted([*map(int, smooth), *[n for n in others if not is_smooth(n)][:15]])
 
 
-def cupy_batch(scene, echo, codes):
+def cupy_summer(scene, pulses):
+    """A function that adds the power spectra of so many pulses to its sums, and returns those."""
     import cupy
 
-    echo, codes = cupy.asarray(echo), cupy.asarray(codes)
-    cube = cupy.empty((len(echo), scene.gates, scene.length), np.complex64)
+    cube = cupy.empty((pulses, scene.gates, scene.length), np.complex64)
     sums = cupy.zeros(cube.shape[1:], np.float32)
     multiply = cupy.RawKernel(
         """#include <cupy/complex.cuh>
@@ -65,14 +66,21 @@ def cupy_batch(scene, echo, codes):
         "float32 sum",
         "for (int pulse = 0; pulse < pulses; ++pulse) sum += norm(cube[pulse * size + i])",
     )
-    plan = cupy.cuda.cufft.Plan1d(scene.length, cupy.cuda.cufft.CUFFT_C2C, len(echo) * scene.gates)
-    sizes = np.int32([echo.shape[1], scene.gates, scene.length, scene.step])
+    plan = cupy.cuda.cufft.Plan1d(scene.length, cupy.cuda.cufft.CUFFT_C2C, pulses * scene.gates)
+    sizes = np.int32([scene.echo.shape[1], scene.gates, scene.length, scene.step])
 
-    def work():
-        multiply((-(-sums.size // 256), len(echo)), (256,), (echo, codes, cube, *sizes))
+    def add(echo, codes):
+        multiply((-(-sums.size // 256), pulses), (256,), (echo, codes, cube, *sizes))
         plan.fft(cube, cube, cupy.cuda.cufft.CUFFT_FORWARD)
-        return add_power(cube, len(echo), sums.size, sums)
+        return add_power(cube, pulses, sums.size, sums)
 
+    return add
+
+
+def cupy_batch(scene, echo, codes):
+    import cupy
+
+    work = partial(cupy_summer(scene, len(echo)), cupy.asarray(echo), cupy.asarray(codes))
     return work, lambda result: result[cupy.asarray(scene.sample)].get()
 
 
@@ -108,7 +116,7 @@ def peer_times(scene):
 
 
 def time_length(bench, gates, length, target=None, note=""):
-    scene, pulses = Scene(gates, length), 512 if length <= 25000 else 128
+    scene, pulses = Scene(gates, length), 1024 if length <= 25000 else 128
     source = scene.write(bench.folder / "in.h5", pulses)
     seconds, report = bench.kernels("spectrum", source, "cuda", repeats=3)
     check_our_map(bench, scene)
@@ -215,6 +223,6 @@ def run(bench):
         time_length(bench, 2000, 25000, 6.5)
         with mock.patch.dict(os.environ, GPUPROC_SHARED_MEMORY="99K"):
             time_length(bench, 2000, 25000, 2.5, ", in 99 KiB")
-        for length in (7919, 24000):
+        for length in (7919, 24000, 24576):
             time_first_use(bench, length)
     time_on_two_cores(bench)

@@ -1,0 +1,37 @@
+"""Makes an xarray.Dataset of an output in memory, as xarray would of the file."""
+
+from typing import Any
+
+import xarray as xr
+
+from gpuproc import _native
+
+
+def flat_name(path: str, table: str, is_axis: bool) -> str:
+    """The table `detections` has the axis `detection`, and columns such as `detection_snr`."""
+    group, _, name = path.rpartition("/")
+    if not table or group != table:
+        return name
+    row = table.removesuffix("s")
+    return row if is_axis else f"{row}_{name}"
+
+
+def dataset_of(output: _native.Place, table: str, report: dict[str, Any]) -> xr.Dataset:
+    variables = {}
+    coordinates = set()
+    for path, (axes, values, attributes) in output.arrays().items():
+        name = flat_name(path, table, axes == [path])
+        encoding = {key: attributes.pop(key) for key in {"coordinates"} & attributes.keys()}
+        dimensions = [flat_name(axis, table, True) for axis in axes]
+        variable = xr.Variable(dimensions, values, attributes, encoding)
+        if " since " in str(attributes.get("units")):
+            variable = xr.decode_cf(xr.Dataset({name: variable}))[name].variable
+        variables[name] = variable
+        coordinates |= {name} if axes == [path] else set(map(str, encoding.values()))
+    dataset = xr.Dataset(
+        {name: variable for name, variable in variables.items() if name not in coordinates},
+        {name: variable for name, variable in variables.items() if name in coordinates},
+        output.attributes(),
+    )
+    dataset.encoding["report"] = report
+    return dataset

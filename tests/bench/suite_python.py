@@ -1,0 +1,76 @@
+"""The Python package, which must be installed, from NumPy arrays to a result on the host."""
+
+import numpy as np
+from bench.harness import duration, wall_seconds
+from bench.suite_doppler import DISTINCT, Scene
+from bench.suite_lengths import cupy_summer
+from support.program import write_file
+
+PULSES = 1000
+BATCH = 8
+
+
+def cupy_spectrum(add, echo, tx):
+    import cupy
+
+    for first in range(0, len(echo), BATCH):
+        codes = cupy.asarray(tx[first : first + BATCH])
+        codes = codes.conj() / cupy.linalg.norm(codes, axis=1, keepdims=True)
+        sums = add(cupy.asarray(echo[first : first + BATCH]), codes)
+    power = (cupy.fft.fftshift(sums, axes=1) / len(echo)).get()
+    sums.fill(0)
+    return power
+
+
+def time_large_call(bench, gpuproc):
+    scene = Scene(2000, 25000)
+    echo, tx = (np.tile(rows, (PULSES // DISTINCT, 1)) for rows in (scene.echo, scene.tx))
+    gates = {"ranges": range(scene.gates), "sr": scene.step}
+    add = cupy_summer(scene, BATCH)
+    calls = {
+        "gpuproc": lambda: gpuproc.spectrum(echo=echo, tx=tx, device="cuda", **gates).power.values[
+            0
+        ],
+        "CuPy": lambda: cupy_spectrum(add, echo, tx),
+    }
+    for who, call in calls.items():
+        scene.check_map(call()[scene.sample], DISTINCT, who)
+    ours, peer = (wall_seconds(call, 5) for call in calls.values())
+    what = f"gpuproc.spectrum {scene.name}, {PULSES} pulses, NumPy to NumPy"
+    bench.row(what, ours, {"CuPy": peer}, f"{peer / ours:.2f} times", "3 times", peer >= 3 * ours)
+
+
+def time_small_call(bench, gpuproc, device):
+    scene = Scene(100, 256, step=1)
+    arrays = {"echo": scene.echo, "tx": scene.tx}
+    source = write_file(bench.folder / "small.h5", **arrays)
+    for name, given in {"arrays": arrays, "a file": source}.items():
+
+        def call(given=given):
+            return gpuproc.spectrum(given, ranges=range(scene.gates), device=device)
+
+        scene.check_map(call().power.values[0, scene.sample], DISTINCT, "spectrum")
+        kernels = float(
+            np.median([call().encoding["report"]["compute_seconds"] for _ in range(51)])
+        )
+        seconds = wall_seconds(call, 301)
+        what = f"gpuproc.spectrum {scene.name}, {DISTINCT} pulses from {name}, {device}, repeated"
+        beyond = seconds - kernels
+        bench.row(
+            what,
+            seconds,
+            {"kernels": kernels},
+            f"{duration(beyond)} more",
+            "2 ms more",
+            beyond < 2e-3,
+        )
+
+
+def run(bench):
+    import gpuproc
+
+    for device in bench.devices:
+        time_small_call(bench, gpuproc, device)
+    if bench.gpu:
+        time_large_call(bench, gpuproc)
+    gpuproc.release()
