@@ -18,9 +18,9 @@ def run_examples(page, folder):
     subprocess.run(["sh", "-c", script], cwd=folder, env=os.environ | {"PATH": path}, check=True)
 
 
-def test_the_readme_examples_make_their_files(gpuproc):
+def test_the_examples_of_the_commands_make_their_files(gpuproc):
     shutil.copytree(ROOT / "data", gpuproc.folder / "data")
-    run_examples(ROOT / "README.md", gpuproc.folder)
+    run_examples(ROOT / "docs" / "commands.md", gpuproc.folder)
     for name in ("s.h5", "map.h5", "c3.h5", "maps.h5", "night/scene.h5"):
         assert h5py.is_hdf5(gpuproc.folder / name)
     assert (gpuproc.folder / "map.png").read_bytes().startswith(b"\x89PNG")
