@@ -20,7 +20,7 @@ struct CostModel {
   double cycles_per_instruction = 0.895;
   double cycles_per_round = 81.9;
   double cycles_per_barrier = 188;
-  double cycles_per_matrix_row = 1.42;
+  double cycles_per_matrix_row = 31;
   double cycles_to_first_load = 784;
   double cycles_per_load = 27.9;
   double hidden_by_loading_ahead = 0.457;

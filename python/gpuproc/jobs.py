@@ -12,7 +12,7 @@ from gpuproc.descriptions import with_keywords
 LOGGER = logging.getLogger("gpuproc")
 LEVELS = [logging.DEBUG, logging.INFO, logging.WARNING, logging.ERROR]
 POLL_SECONDS = 0.05
-CLEAN_UP_SECONDS = 0.8
+CLEAN_UP_SECONDS = 0.5
 MOST_SESSIONS = 16
 
 sessions: dict[tuple[tuple[str, bytes], ...], _native.Session] = {}
@@ -51,7 +51,8 @@ def finish(job: _native.Job, arrays: object, show: Callable[[float], object]) ->
             show(job.progress())
     except BaseException:
         job.stop()
-        job.wait(CLEAN_UP_SECONDS)  # One that cannot stop yet ends in the background.
+        if not job.wait(CLEAN_UP_SECONDS):  # It then ends in the background.
+            job.remove_files()
         raise
     finally:
         for other in list(unfinished):

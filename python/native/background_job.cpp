@@ -19,6 +19,13 @@ std::shared_ptr<SharedSession> make_session(const OptionTexts& options) {
 
 BackgroundJob::BackgroundJob(std::shared_ptr<SharedSession> session, Request request)
     : request_(std::move(request)) {
+  const auto note = [this](log::Level level, std::string_view text) {
+    const std::scoped_lock lock(messages_mutex_);
+    messages_.emplace_back(level, text);
+  };
+  callbacks_ = {.log = note,
+                .progress = [this](double share) { progress_ = share; },
+                .stop_requested = [this] { return stop_asked_.load(); }};
   std::packaged_task<Report(SharedSession&)> task(
       [this](SharedSession& shared) { return run(shared); });
   report_ = task.get_future();
@@ -31,13 +38,7 @@ Report BackgroundJob::run(SharedSession& shared) {
   while (!turn.try_lock_for(std::chrono::milliseconds(50))) {
     if (stop_asked_) throw Error(Fault::stopped, "stopped as asked");
   }
-  const auto note = [this](log::Level level, std::string_view text) {
-    const std::scoped_lock lock(messages_mutex_);
-    messages_.emplace_back(level, text);
-  };
-  return shared.session.run(request_, {.log = note,
-                                       .progress = [this](double share) { progress_ = share; },
-                                       .stop_requested = [this] { return stop_asked_.load(); }});
+  return shared.session.run(request_, callbacks_);
 }
 
 bool BackgroundJob::wait(double seconds) const {

@@ -2,6 +2,7 @@
 
 #include <future>
 
+#include "io/publish/staged_path.hpp"
 #include "job/session.hpp"
 
 namespace gpuproc::python {
@@ -31,6 +32,8 @@ class BackgroundJob {
   /// True once it has ended, and cleaned up.
   [[nodiscard]] bool wait(double seconds) const;
   void stop() { stop_asked_ = true; }
+  /// After stop(), for one that is still waiting for a kernel, a compiler or a disk.
+  void remove_files() const { StagedPath::abandon_job(&callbacks_.log); }
   [[nodiscard]] double progress() const { return progress_; }
   [[nodiscard]] std::vector<Message> take_messages();
 
@@ -41,6 +44,7 @@ class BackgroundJob {
   Report run(SharedSession& shared);
 
   Request request_;
+  Callbacks callbacks_;
   std::atomic<bool> stop_asked_ = false;
   std::atomic<double> progress_ = 0;
   std::mutex messages_mutex_;

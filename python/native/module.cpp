@@ -91,6 +91,7 @@ void bind_jobs(nb::module_& module) {
            nb::arg())
       .def("wait", &BackgroundJob::wait, nb::call_guard<nb::gil_scoped_release>())
       .def("stop", &BackgroundJob::stop)
+      .def("remove_files", &BackgroundJob::remove_files)
       .def("progress", &BackgroundJob::progress)
       .def("take_messages",
            [](BackgroundJob& job) {

@@ -63,6 +63,16 @@ def test_compiled_kernels_take_any_length(gpuproc, rng, length, nfft, factor):
     assert out.report["method"].startswith("compiled")
 
 
+@needs_gpu
+@pytest.mark.parametrize("gates, method", [(300, "built in"), (9000, "compiled")])
+def test_only_a_long_job_compiles_kernels_for_a_built_in_length(gpuproc, rng, gates, method):
+    echo, tx = noise(rng, 8, 2500 + gates), noise(rng, 8, 2500)
+    out = gpuproc.process("spectrum", gpuproc.file(echo=echo, tx=tx), "--ranges", f"0:{gates}")
+    assert out.report["method"].startswith(method)
+    some = np.array([0, 1, gates - 1])
+    assert relative_error(out["power"][0, some], power_map(echo, tx, some, 1)) < 1e-5
+
+
 @pytest.mark.parametrize("length", [6000, 17011])
 def test_results_do_not_depend_on_the_way_or_the_budget(gpuproc, rng, length):
     job = Job(gpuproc, rng, length)

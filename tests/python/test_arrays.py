@@ -86,7 +86,7 @@ def test_channels_bring_their_attributes_and_their_place(rng):
     channels = {name: xr.DataArray(noise(rng, 6, 8), grid) for name in ("hh", "hv", "vv")}
     result = gpuproc.covariance(**channels, looks=(2, 2))
     np.testing.assert_allclose(result.row, [49.75, 48.75, 47.75])
-    assert "WGS 84" in result.spatial_ref.crs_wkt
+    assert "4326" in result.spatial_ref.crs_wkt
     channels["vv"] = channels["vv"].assign_coords(lon=grid["lon"] + 1)
     with pytest.raises(gpuproc.InputError, match="one grid"):
         gpuproc.covariance(**channels)

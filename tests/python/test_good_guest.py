@@ -84,6 +84,21 @@ def test_ctrl_c_stops_a_job_and_leaves_no_file(rng, job, request):
     np.testing.assert_allclose(gpuproc.spectrum(ECHO, device=DEVICE).power, before.power, 1e-5)
 
 
+def test_a_job_that_cannot_stop_yet_leaves_no_file_and_no_lock(rng, monkeypatch):
+    monkeypatch.setattr(gpuproc.jobs, "CLEAN_UP_SECONDS", 0)
+
+    def interrupt(share):
+        if list(Path().glob(".*.tmp")):
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        gpuproc.spectrum(out="out.h5", bin=100, progress=interrupt, **endless_pulses(rng))
+    assert not list(Path().iterdir())
+    assert gpuproc.spectrum(ECHO, "out.h5", device="cpu", threads=1)["status"] == "ok"
+    gpuproc.jobs.stop_all()
+    assert list(Path().iterdir()) == [Path("out.h5")]
+
+
 def test_progress_is_shown_and_its_function_may_stop_the_job(rng, capsys):
     shares = []
 

@@ -246,7 +246,7 @@ void StagedPath::remove_files() const noexcept {
   remove_obsolete(journal_, target_);
   remove_temporary(temporary_);
   std::error_code ignored;
-  fs::remove(lock_path_, ignored);
+  if (!std::exchange(unlocked_, true)) fs::remove(lock_path_, ignored);
 }
 
 std::unique_lock<std::mutex> StagedPath::delay_abandoning() {
@@ -256,6 +256,13 @@ std::unique_lock<std::mutex> StagedPath::delay_abandoning() {
 void StagedPath::abandon_all() noexcept {
   staged_mutex.lock();
   for (const StagedPath* staged : staged_paths) staged->remove_files();
+}
+
+void StagedPath::abandon_job(const log::Listener* job) noexcept {
+  const std::scoped_lock guard(staged_mutex);
+  for (const StagedPath* staged : staged_paths) {
+    if (staged->job_ == job) staged->remove_files();
+  }
 }
 
 }  // namespace gpuproc

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <vector>
 
+#include "core/log.hpp"
 #include "io/posix_file.hpp"
 
 namespace gpuproc {
@@ -65,6 +66,8 @@ class StagedPath {
 
   /// For a signal: removes every unpublished output and blocks further publishing for good.
   static void abandon_all() noexcept;
+  /// Removes those of one job, which was asked to stop but cannot yet. It is known by its listener.
+  static void abandon_job(const log::Listener* job) noexcept;
 
  private:
   [[noreturn]] void fail() const;
@@ -75,7 +78,9 @@ class StagedPath {
   std::filesystem::path lock_path_;
   std::filesystem::path temporary_;
   std::unique_ptr<PosixFile> lock_;
-  std::string journal_;  // From the rename until the obsolete parts are gone.
+  const log::Listener* job_ = log::listener();
+  mutable bool unlocked_ = false;  // The lock's name may by now be another run's.
+  std::string journal_;            // From the rename until the obsolete parts are gone.
 };
 
 }  // namespace gpuproc

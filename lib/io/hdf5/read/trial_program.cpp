@@ -3,11 +3,14 @@
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
+#include <chrono>
 #include <iostream>
+#include <set>
 
 #include "core/host.hpp"
 #include "io/container.hpp"
@@ -65,6 +68,29 @@ class TrialProgram {
   int socket_ = -1;
 };
 
+bool survives(const std::string& name) {
+  static std::optional<TrialProgram> program;
+  if (program && program->is_our_child() && program->answers(name)) return true;
+  // Something else may have ended the old one, so only a new one's end counts.
+  program.emplace();
+  if (!program->answers("")) throw DeviceError("cannot run {}", host().program.string());
+  if (program->answers(name)) return true;
+  program.reset();
+  return false;
+}
+
+using Identity = std::tuple<dev_t, ino_t, time_t, long>;
+
+/// None for a file so new that a further write might leave its time of change the same.
+std::optional<Identity> settled_identity(const std::filesystem::path& path) {
+  using namespace std::chrono;
+  struct stat status {};
+  if (stat(path.c_str(), &status) != 0) return std::nullopt;
+  const auto changed = seconds(status.st_ctim.tv_sec) + nanoseconds(status.st_ctim.tv_nsec);
+  if (system_clock::now().time_since_epoch() - changed < milliseconds(50)) return std::nullopt;
+  return Identity{status.st_dev, status.st_ino, status.st_ctim.tv_sec, status.st_ctim.tv_nsec};
+}
+
 void ignoring_errors(const std::function<void()>& work) {
   try {
     work();
@@ -92,15 +118,14 @@ void read_all_metadata(const std::filesystem::path& path, ThreadPool& pool) {
 }  // namespace
 
 bool hdf5::survives_in_program(const std::filesystem::path& path) {
-  static std::optional<TrialProgram> program;
-  const std::string name = std::filesystem::absolute(path);
-  if (program && program->is_our_child() && program->answers(name)) return true;
-  // Something else may have ended the old one, so only a new one's end counts.
-  program.emplace();
-  if (!program->answers("")) throw DeviceError("cannot run {}", host().program.string());
-  if (program->answers(name)) return true;
-  program.reset();
-  return false;
+  constexpr std::size_t kMostRemembered = 4096;
+  static std::set<Identity> sound;
+  const std::optional<Identity> identity = settled_identity(path);
+  if (identity && sound.contains(*identity)) return true;
+  if (!survives(std::filesystem::absolute(path))) return false;
+  if (sound.size() == kMostRemembered) sound.clear();
+  if (identity) sound.insert(*identity);
+  return true;
 }
 
 void try_hdf5_files() {

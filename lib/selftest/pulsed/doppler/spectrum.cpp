@@ -59,7 +59,12 @@ std::vector<Case> any_length_cases() {
        .nfft = 2430,
        .with_gap = true,
        .run = {.chunking = {.rows = 3}}}};
-  for (const Index nfft : {4 * 263, 30 * 61, 6000, 25000, 64 * 263, 64800}) {
+  // These have layers, a late wait, and loads ahead.
+  for (const Index nfft : {3240, 16384}) {
+    cases.push_back(
+        {.pulses = 5, .period = 5, .gates = 4, .length = nfft - 7, .nfft = nfft, .blanked = 1000});
+  }
+  for (const Index nfft : {4 * 263, 21 * 37, 6000, 25000, 64 * 263, 50000, 64800}) {
     const Index pulses = nfft < 10000 ? 3 : 1;
     cases.push_back(
         {.pulses = pulses, .period = pulses, .gates = pulses + 1, .length = nfft, .nfft = nfft});
