@@ -82,7 +82,7 @@ void add_blocks(const Plan& plan, Index shared_bytes, std::vector<Plan>& plans) 
   constexpr int kMostSpills = 24;
   constexpr int kMostThreads = 1024;  // On a multiprocessor; some GPUs hold no more,
   constexpr int kMostBlocks = 16;     // nor more blocks.
-  const Index bytes = (plan.layers * plan.rows * (plan.length + Index{1}) + 1) * 8;
+  const Index bytes = (Index{plan.layers} * plan.rows * (plan.length + 1) + 1) * 8;
   if (bytes > shared_bytes) return;
   // Allows for some padding, unless only one block fits anyway.
   const Index fitting = std::max<Index>(1, (shared_bytes + kKiB) / (bytes * 33 / 32 + kKiB));

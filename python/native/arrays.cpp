@@ -52,7 +52,7 @@ std::optional<Encoding> encoding_of(nb::handle type) {
 
 }  // namespace
 
-nb::str as_str(std::string_view text) {
+nb::str as_str(const std::string& text) {
   return nb::steal<nb::str>(PyUnicode_DecodeUTF8(text.data(), length_of(text), "replace"));
 }
 

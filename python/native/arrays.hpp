@@ -8,7 +8,7 @@
 namespace gpuproc::python {
 
 /// Bytes that are not UTF-8 become U+FFFD, as they do in files.
-[[nodiscard]] nanobind::str as_str(std::string_view text);
+[[nodiscard]] nanobind::str as_str(const std::string& text);
 [[nodiscard]] nanobind::dict as_dict(const Attributes& attributes);
 
 /// Reads `array` where it is, so the caller must keep it. Throws InputError for other than numbers.
