@@ -188,12 +188,12 @@ def test_newer_formats_are_read_or_named(gpuproc, samples, file, name):
     path = samples / "formats" / file
     listed = json.loads(gpuproc.run("info", path, "--json").stdout)["datasets"]
     entry = next(entry for entry in listed if entry["path"] == "/" + name)
-    if h5py.version.hdf5_version_tuple >= (2,) or "problem" not in entry:
+    if "problem" not in entry:
         with h5py.File(path) as source:
             assert_array_equal(read_back(gpuproc, path, name=name)[0], source[name])
     else:
         message = gpuproc.refuses(3, "scale", path, "--factor", 1, "--dataset", name)
-        assert "newer HDF5" in message
+        assert "newer HDF5 than this build's 1." in message  # A wheel's is not that of h5py.
         assert "environment.yml" in message
 
 
