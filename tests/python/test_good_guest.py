@@ -68,6 +68,9 @@ def test_ctrl_c_stops_a_job_and_leaves_no_file(rng, job, request):
     before = gpuproc.spectrum(ECHO, device=DEVICE)
     pressed, ended = [], threading.Event()
     request.addfinalizer(ended.set)
+    # A shell starts its background jobs with the signal ignored.
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, earlier))
 
     def press():
         while not list(Path().glob(".*.tmp")) and not ended.wait(0.01):
