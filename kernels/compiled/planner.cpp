@@ -66,12 +66,24 @@ void add_rows(Plan plan, int length, Index shared_bytes, std::vector<Plan>& plan
   }
 }
 
+/// The time goes with the points of all the DFTs in the code. This many take nearly 3 s.
+bool compiles_quickly(const Plan& plan) {
+  constexpr int kMostPoints = 160;
+  const int summing = plan.summing_pass();
+  int points = plan.unrolled ? (plan.rounds(summing) - 1) * plan.radix[summing] : 0;
+  for (int pass = 0; pass < plan.passes; ++pass) {
+    if (pass < plan.last() || !plan.has_matrix()) points += plan.radix[pass] * (plan.chirp ? 2 : 1);
+  }
+  return points * plan.layers <= kMostPoints;
+}
+
 /// Loading ahead pays where no other block fills the wait, as far as registers allow.
 void choose_habits(Plan& plan) {
   constexpr int kMostUnrolledSums = 64;  // More would take too long to compile.
   plan.unrolled =
       plan.rounds(plan.summing_pass()) > 1 && !plan.has_matrix() &&
       plan.layers * plan.rounds(plan.summing_pass()) * plan.sums_per_task() <= kMostUnrolledSums;
+  plan.unrolled = plan.unrolled && compiles_quickly(plan);
   plan.ahead = plan.blocks > 1 ? 0 : plan.codes_per_pulse() > 1 ? 1 : plan.columns();
   while (plan.ahead > 0 && kModel.registers_needed(plan) > registers_available(plan)) --plan.ahead;
   plan.waits_late = plan.blocks == 1 && !plan.chirp && plan.codes_per_pulse() == 1;
@@ -165,9 +177,14 @@ std::vector<Plan> candidates(const Request& request) {
     }
     if (rough == 1) add_rows(plan, length, request.shared_bytes, transforms);
   }
+  const auto is_too_slow = [&](const Plan& made) {
+    return !request.long_job && !compiles_quickly(made);
+  };
+  std::erase_if(transforms, is_too_slow);
   keep_best(transforms, 120, &CostModel::rough_cost);
   std::vector<Plan> plans;
   for (const Plan& transform : transforms) add_shapes(transform, request.shared_bytes, plans);
+  std::erase_if(plans, is_too_slow);
   keep_best(plans, 2000, &CostModel::cost);
   return plans;
 }

@@ -180,6 +180,14 @@ TEST(CompiledKernels, TunedPlansAreSoundAndGiveWayOnASmallerGpu) {
   }
 }
 
+TEST(CompiledKernels, OnlyALongJobTakesAPlanThatIsSlowToCompile) {
+  Request request{13001, 13001, 227 * kKiB};
+  EXPECT_TRUE(choose_plan(request).value_or(Plan{}).split);
+  request.long_job = true;
+  EXPECT_EQ(choose_plan(request).value_or(Plan{}).ways, 1);
+  expect_sound(request);
+}
+
 /// Points the cache at a fresh folder.
 class CodeCache : public testing::Test {
  protected:

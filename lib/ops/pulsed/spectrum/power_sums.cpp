@@ -13,6 +13,9 @@ namespace gpuproc {
 
 namespace {
 
+/// Its kernels take up to a second.
+constexpr Index kLongJob = Index{1} << 35;
+
 bool is_worth_compiling(const PowerSums::Sizes& sizes, FftPath otherwise) {
   if (!sizes.allow_fused || otherwise == FftPath::fftw) return false;
   if (otherwise == FftPath::cufft) return sizes.points >= sizes.compile_from;
@@ -41,7 +44,8 @@ PowerSums::PowerSums(const Sizes& sizes, const Device& device, Packing& resident
   }
   if (is_worth_compiling(sizes, fft_.path())) {
     plan_ = compiled::choose_plan({nfft_, divide_up(sizes.code_length, decimation),
-                                   device.shared_memory_per_block(), sizes.weighted});
+                                   device.shared_memory_per_block(), sizes.weighted,
+                                   sizes.points >= kLongJob});
     if (plan_) {
       schedule_.emplace(*plan_, device.processors(), sizes.pulses, sizes.gates, decimation > 1);
       values = std::max(values, schedule_->scratch_values());
@@ -61,7 +65,8 @@ void PowerSums::prepare(Device& device, Index transforms) {
   if (plan_) {
     try {
       kernels_ = device.borrow<compiled::Kernels>(
-          fmt::format("compiled {} of {}, {}", nfft_, plan_->samples, plan_->weighted),
+          fmt::format("compiled {} of {}, {}", compiled::spell(*plan_), plan_->samples,
+                      plan_->weighted),
           [plan = *plan_] { return std::make_shared<compiled::Kernels>(plan); });
     } catch (const DeviceError& error) {
       const bool built_in = fft_.path() == FftPath::fused;
