@@ -8,6 +8,7 @@
 
 #include "core/error.hpp"
 #include "core/host.hpp"
+#include "core/text.hpp"
 
 namespace gpuproc {
 namespace {
@@ -26,6 +27,18 @@ fs::path private_path(const std::string& soname) {
   return binary.parent_path() / "bundled" / ("gpuproc-" + soname);
 }
 
+/// Some of pip's libraries need their neighbours, but do not tell the loader where they are. Its
+/// error starts with the name that it missed.
+void* load_with_neighbours(const fs::path& path, std::set<std::string>& tried) {
+  while (true) {
+    if (void* handle = load(path)) return handle;
+    const std::string missed = split(dlerror(), ':').front();
+    if (!tried.insert(missed).second ||
+        load_with_neighbours(path.parent_path() / missed, tried) == nullptr)
+      return nullptr;
+  }
+}
+
 void* load_matching(const fs::path& folder, const std::string& pattern) {
   std::set<fs::path, std::greater<>> newest_first;
   std::error_code missing;
@@ -34,7 +47,8 @@ void* load_matching(const fs::path& folder, const std::string& pattern) {
       newest_first.insert(entry);
   }
   for (const fs::path& path : newest_first) {
-    if (void* handle = load(path)) return handle;
+    std::set<std::string> tried;
+    if (void* handle = load_with_neighbours(path, tried)) return handle;
   }
   return nullptr;
 }
