@@ -1,5 +1,7 @@
 #include "kernels/compiled/planner.hpp"
 
+#include <map>
+#include <mutex>
 #include <set>
 
 #include "kernels/compiled/banks.hpp"
@@ -69,7 +71,11 @@ void add_rows(Plan plan, int length, Index shared_bytes, std::vector<Plan>& plan
 /// The time goes with the points of all the DFTs in the code. This many take nearly 3 s.
 bool compiles_quickly(const Plan& plan) {
   constexpr int kMostPoints = 160;
+  constexpr int kMostUnrolledSums = 64;
   const int summing = plan.summing_pass();
+  if (plan.unrolled &&
+      plan.layers * plan.rounds(summing) * plan.sums_per_task() > kMostUnrolledSums)
+    return false;
   int points = plan.unrolled ? (plan.rounds(summing) - 1) * plan.radix[summing] : 0;
   for (int pass = 0; pass < plan.passes; ++pass) {
     if (pass < plan.last() || !plan.has_matrix()) points += plan.radix[pass] * (plan.chirp ? 2 : 1);
@@ -79,10 +85,7 @@ bool compiles_quickly(const Plan& plan) {
 
 /// Loading ahead pays where no other block fills the wait, as far as registers allow.
 void choose_habits(Plan& plan) {
-  constexpr int kMostUnrolledSums = 64;  // More would take too long to compile.
-  plan.unrolled =
-      plan.rounds(plan.summing_pass()) > 1 && !plan.has_matrix() &&
-      plan.layers * plan.rounds(plan.summing_pass()) * plan.sums_per_task() <= kMostUnrolledSums;
+  plan.unrolled = plan.rounds(plan.summing_pass()) > 1 && !plan.has_matrix();
   plan.unrolled = plan.unrolled && compiles_quickly(plan);
   plan.ahead = plan.blocks > 1 ? 0 : plan.codes_per_pulse() > 1 ? 1 : plan.columns();
   while (plan.ahead > 0 && kModel.registers_needed(plan) > registers_available(plan)) --plan.ahead;
@@ -94,7 +97,9 @@ void add_blocks(const Plan& plan, Index shared_bytes, std::vector<Plan>& plans) 
   constexpr int kMostSpills = 24;
   constexpr int kMostThreads = 1024;  // On a multiprocessor; some GPUs hold no more,
   constexpr int kMostBlocks = 16;     // nor more blocks.
-  const Index bytes = (Index{plan.layers} * plan.rows * (plan.length + 1) + 1) * 8;
+  Plan unpadded = plan;
+  unpadded.row_stride = plan.length;
+  const Index bytes = unpadded.shared_bytes();
   if (bytes > shared_bytes) return;
   // Allows for some padding, unless only one block fits anyway.
   const Index fitting = std::max<Index>(1, (shared_bytes + kKiB) / (bytes * 33 / 32 + kKiB));
@@ -136,11 +141,18 @@ void add_shapes(Plan plan, Index shared_bytes, std::vector<Plan>& plans) {
   }
 }
 
+/// Fastest first.
+std::vector<Plan> timed_plans(Index bins) {
+  std::vector<Plan> plans;
+  for (const char* text : kTunedPlans) {
+    if (std::strtol(text, nullptr, 10) == bins) plans.push_back(parse_plan(text));
+  }
+  return plans;
+}
+
 /// The fastest that was timed at this length, of those for which this GPU has room.
 std::optional<Plan> tuned_plan(const Request& request) {
-  for (const char* text : kTunedPlans) {
-    if (std::strtol(text, nullptr, 10) != request.bins) continue;
-    Plan plan = parse_plan(text);
+  for (Plan plan : timed_plans(request.bins)) {
     if (plan.passes == 0) continue;
     plan.samples = static_cast<int>(request.samples);
     plan.weighted = request.weighted;
@@ -190,20 +202,24 @@ std::vector<Plan> candidates(const Request& request) {
 }
 
 bool beats_built_in(Index bins) {
-  return std::ranges::none_of(kTunedPlans, [bins](const char* text) {
-    return std::strtol(text, nullptr, 10) == bins && parse_plan(text).passes == 0;
-  });
+  return std::ranges::count(timed_plans(bins), 0, &Plan::passes) == 0;
 }
 
 std::optional<Plan> choose_plan(const Request& request) {
-  // A job asks again for each tiling that it considers, and a batch for each file.
-  thread_local std::optional<Request> asked;
-  thread_local std::optional<Plan> chosen;
-  if (asked == request) return chosen;
-  chosen = tuned_plan(request);
+  // Planning takes milliseconds, and is asked for again for each tiling, file and call from Python.
+  constexpr std::size_t kMostRemembered = 256;
+  static std::mutex mutex;
+  static std::map<Request, std::optional<Plan>> remembered;
+  {
+    const std::scoped_lock lock(mutex);
+    if (const auto known = remembered.find(request); known != remembered.end())
+      return known->second;
+  }
+  std::optional<Plan> chosen = tuned_plan(request);
   if (!chosen) chosen = modelled_plan(request);
-  asked = request;
-  return chosen;
+  const std::scoped_lock lock(mutex);
+  if (remembered.size() == kMostRemembered) remembered.clear();
+  return remembered[request] = chosen;
 }
 
 }  // namespace gpuproc::compiled

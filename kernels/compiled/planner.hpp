@@ -1,7 +1,7 @@
 #pragma once
 
+#include <compare>
 #include <optional>
-
 #include <vector>
 
 #include "core/index.hpp"
@@ -15,7 +15,7 @@ struct Request {
   Index shared_bytes;  ///< That a block may have; a multiprocessor has 1 KiB more.
   bool weighted = false;
   bool long_job = false;  ///< A faster plan is worth seconds more of compiling.
-  friend bool operator==(const Request&, const Request&) = default;
+  friend auto operator<=>(const Request&, const Request&) = default;
 };
 
 /// The plans that are worth a closer look, without their layouts, fastest first.

@@ -2,16 +2,19 @@
 
 #include "core/complex.hpp"
 
-// NVRTC compiles this file too, and has no standard library. On the host, forced inlining would
-// slow the tests' build.
-#ifdef __CUDA_ARCH__
+// NVRTC compiles this file too, and has no standard library. Unlike GPUPROC_HOST_DEVICE, this does
+// not force inlining, which would slow the tests' build.
+#ifdef __CUDACC__
 #define GPUPROC_FUSED __host__ __device__ inline
-#define GPUPROC_UNROLL _Pragma("unroll")
-#elif defined(__CUDACC__)
-#define GPUPROC_FUSED __host__ __device__ inline
-#define GPUPROC_UNROLL
 #else
 #define GPUPROC_FUSED inline
+#endif
+
+#ifdef __CUDA_ARCH__
+#define GPUPROC_UNROLL _Pragma("unroll")
+#elif defined(__CUDACC__)
+#define GPUPROC_UNROLL
+#else
 #define GPUPROC_UNROLL _Pragma("GCC unroll 16")
 #endif
 
