@@ -172,6 +172,7 @@ def test_bare_samples_that_do_not_fit(gpuproc):
         (">u2", "C", 1),
         ([("r", "<i2"), ("i", "<i2")], "F", 1),
         ([("Q", ">f4"), ("I", ">f4")], "C", 1),
+        ([("real", "<i2"), ("imaginary", "<i2")], "C", 1),
     ],
 )
 def test_npy_as_echo_and_as_tx(gpuproc, rng, dtype, order, version):

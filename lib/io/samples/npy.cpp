@@ -53,12 +53,10 @@ std::optional<Encoding> record_encoding(std::string type) {
   const std::optional<Encoding> part = plain_encoding(words[1]);
   if (!part || part->is_complex()) return std::nullopt;
   const Index size = part->stride;
-  for (const char* names : {"r,i", "re,im", "real,imag", "i,q"}) {
-    if (words[0] + "," + words[2] == names)
-      return {{part->scalar, part->swapped, 2 * size, 0, size}};
-    if (words[2] + "," + words[0] == names)
-      return {{part->scalar, part->swapped, 2 * size, size, 0}};
-  }
+  if (are_complex_parts(words[0], words[2]))
+    return {{part->scalar, part->swapped, 2 * size, 0, size}};
+  if (are_complex_parts(words[2], words[0]))
+    return {{part->scalar, part->swapped, 2 * size, size, 0}};
   return std::nullopt;
 }
 
