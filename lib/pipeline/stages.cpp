@@ -41,7 +41,16 @@ class Stages {
     std::jthread reader;
     std::jthread writer;
     stop_on_error([&] {
-      reader = start_thread([&] { stop_on_error([&] { read(read_step); }); });
+      if (!read_next(read_step)) {  // With one step nothing can overlap, and threads only delay.
+        submit(progress);
+        return write(sink);
+      }
+      reader = start_thread([&] {
+        stop_on_error([&] {
+          while (read_next(read_step)) {
+          }
+        });
+      });
       writer = start_thread([&] { stop_on_error([&] { write(sink); }); });
       submit(progress);
     });
@@ -93,23 +102,27 @@ class Stages {
     seconds_.compute += input.computed->seconds_since(*input.started);
   }
 
-  void read(const StepReader& read_step) {
-    for (Index chunk = 0; chunk < plan_.chunk_count; ++chunk) {
-      for (Index index = 0, steps = 1; index < steps; ++index) {
-        const std::optional<UsedInput> input = free_inputs_.pop();
-        if (!input) return;
-        finish(*input);
-        const TraceRange trace("read");
-        const Stopwatch stopwatch(seconds_.read);
-        Step step = read_step(plan_.chunk(chunk), index, workspace_.input(input->slot).host());
-        steps = step.steps_in_chunk;
-        const double chunks_done = static_cast<double>(chunk) +
-                                   static_cast<double>(index + 1) / static_cast<double>(steps);
-        filled_inputs_.push(
-            {input->slot, std::move(step), chunks_done / static_cast<double>(plan_.chunk_count)});
+  /// Fills an input slot. Returns whether a further step follows.
+  bool read_next(const StepReader& read_step) {
+    if (chunk_ < plan_.chunk_count) {
+      const std::optional<UsedInput> input = free_inputs_.pop();
+      if (!input) return false;
+      finish(*input);
+      const TraceRange trace("read");
+      const Stopwatch stopwatch(seconds_.read);
+      Step step = read_step(plan_.chunk(chunk_), step_, workspace_.input(input->slot).host());
+      if (++step_ >= step.steps_in_chunk) {
+        step_ = 0;
+        ++chunk_;
       }
+      const double chunks_done =
+          static_cast<double>(chunk_) +
+          static_cast<double>(step_) / static_cast<double>(step.steps_in_chunk);
+      filled_inputs_.push(
+          {input->slot, std::move(step), chunks_done / static_cast<double>(plan_.chunk_count)});
     }
-    filled_inputs_.close();
+    if (chunk_ == plan_.chunk_count) filled_inputs_.close();
+    return chunk_ < plan_.chunk_count;
   }
 
   void submit(const Progress& progress) {
@@ -183,6 +196,8 @@ class Stages {
   const Layout& layout_;
   Workspace& workspace_;
   const log::Listener* listener_ = log::listener();
+  Index chunk_ = 0;  // With step_, what is read next.
+  Index step_ = 0;
   Queue<UsedInput> free_inputs_;
   Queue<FilledInput> filled_inputs_;
   Queue<int> free_outputs_;

@@ -148,7 +148,15 @@ const std::vector<Variable>& VariableList::all() {
   return variables_.emplace(std::move(walk.variables));
 }
 
+const Variable* VariableList::listed(const std::string& path) {
+  const auto found = std::lower_bound(
+      all().begin(), all().end(), path,
+      [](const Variable& variable, const std::string& key) { return variable.entry.path < key; });
+  return found != all().end() && found->entry.path == path ? &*found : nullptr;
+}
+
 std::optional<Variable> VariableList::find(const std::string& path) {
+  if (const Variable* known = variables_ ? listed(path) : nullptr) return *known;
   try {
     Id group(H5Gopen2(file_, "/", H5P_DEFAULT));
     std::string clean;
@@ -169,10 +177,7 @@ std::optional<Variable> VariableList::find(const std::string& path) {
   } catch (const H5::Exception& exception) {
     static_cast<void>(last_cause(exception));  // The list has the problem, if there is one.
   }
-  const auto found = std::lower_bound(
-      all().begin(), all().end(), path,
-      [](const Variable& variable, const std::string& key) { return variable.entry.path < key; });
-  if (found != all().end() && found->entry.path == path) return *found;
+  if (const Variable* known = listed(path)) return *known;
   for (const Variable& variable : all()) {  // It may lie behind a broken link.
     if (variable.entry.problem.empty() || !path.starts_with(variable.entry.path + "/")) continue;
     return unreadable(path, "unreadable", variable.entry.path + ": " + variable.entry.problem);

@@ -26,6 +26,7 @@ class VariableList {
   struct Walk;
   void visit(const Place& place, hid_t group, const std::string& name, Walk& walk);
   void list_group(const Place& place, Walk& walk);
+  [[nodiscard]] const Variable* listed(const std::string& path);
 
   hid_t file_;
   bool transpose_;
