@@ -53,6 +53,11 @@ class OutOfMemory : public DeviceError {
   using DeviceError::DeviceError;
 };
 
+class Stopped : public Error {
+ public:
+  Stopped() : Error(Fault::stopped, "stopped as asked") {}
+};
+
 /// Any exception as one of ours.
 [[nodiscard]] inline Error as_error(const std::exception& exception) {
   if (const auto* ours = dynamic_cast<const Error*>(&exception)) return *ours;

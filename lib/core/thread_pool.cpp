@@ -70,7 +70,7 @@ bool ThreadPool::is_asked_to_stop() const {
 }
 
 void ThreadPool::check_stop() const {
-  if (is_asked_to_stop()) throw Error(Fault::stopped, "stopped as asked");
+  if (is_asked_to_stop()) throw Stopped();
 }
 
 void ThreadPool::serve() {

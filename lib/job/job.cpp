@@ -116,9 +116,7 @@ class Job final : public PassContext {
   }
 
   void check_stop() const override {
-    if (callbacks_.stop_requested && callbacks_.stop_requested()) {
-      throw Error(Fault::stopped, "stopped as asked");
-    }
+    if (callbacks_.stop_requested && callbacks_.stop_requested()) throw Stopped();
   }
 
  private:

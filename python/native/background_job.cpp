@@ -36,7 +36,7 @@ BackgroundJob::BackgroundJob(std::shared_ptr<SharedSession> session, Request req
 Report BackgroundJob::run(SharedSession& shared) {
   std::unique_lock turn(shared.turn, std::defer_lock);
   while (!turn.try_lock_for(std::chrono::milliseconds(50))) {
-    if (stop_asked_) throw Error(Fault::stopped, "stopped as asked");
+    if (stop_asked_) throw Stopped();
   }
   return shared.session.run(request_, callbacks_);
 }

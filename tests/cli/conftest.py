@@ -1,8 +1,5 @@
-import os
 import shutil
-from pathlib import Path
 
-import numpy as np
 import pytest
 from support.program import Program
 
@@ -11,16 +8,3 @@ from support.program import Program
 def gpuproc(tmp_path):
     yield Program(tmp_path)
     shutil.rmtree(tmp_path, ignore_errors=True)  # Some outputs are gigabytes.
-
-
-@pytest.fixture
-def rng():
-    return np.random.default_rng(20130313)
-
-
-@pytest.fixture
-def samples():
-    """The folder of public sample files, which are not part of the project."""
-    if not os.environ.get("GPUPROC_SAMPLES"):
-        pytest.skip("GPUPROC_SAMPLES is not set")
-    return Path(os.environ["GPUPROC_SAMPLES"]).resolve()
