@@ -1,5 +1,7 @@
 """The Python package, which must be installed, from NumPy arrays to a result on the host."""
 
+from functools import partial
+
 import numpy as np
 from bench.harness import duration, wall_seconds
 from bench.suite_doppler import DISTINCT, Scene
@@ -40,30 +42,33 @@ def time_large_call(bench, gpuproc):
     bench.row(what, ours, {"CuPy": peer}, f"{peer / ours:.2f} times", "3 times", peer >= 3 * ours)
 
 
+def time_repeats(bench, call, what, target=None):
+    reports = [call().encoding["report"] for _ in range(51)]
+    kernels = float(np.median([report["compute_seconds"] for report in reports]))
+    seconds = wall_seconds(call, 301)
+    beyond = seconds - kernels
+    verdict = (f"{duration(target)} more", beyond < target) if target else ()
+    what = f"gpuproc.spectrum {what}, {reports[0]['method']}, repeated"
+    bench.row(what, seconds, {"kernels": kernels}, f"{duration(beyond)} more", *verdict)
+
+
 def time_small_call(bench, gpuproc, device):
     scene = Scene(100, 256, step=1)
     arrays = {"echo": scene.echo, "tx": scene.tx}
     source = write_file(bench.folder / "small.h5", **arrays)
     for name, given in {"arrays": arrays, "a file": source}.items():
-
-        def call(given=given):
-            return gpuproc.spectrum(given, ranges=range(scene.gates), device=device)
-
+        call = partial(gpuproc.spectrum, given, ranges=range(scene.gates), device=device)
         scene.check_map(call().power.values[0, scene.sample], DISTINCT, "spectrum")
-        kernels = float(
-            np.median([call().encoding["report"]["compute_seconds"] for _ in range(51)])
-        )
-        seconds = wall_seconds(call, 301)
-        what = f"gpuproc.spectrum {scene.name}, {DISTINCT} pulses from {name}, {device}, repeated"
-        beyond = seconds - kernels
-        bench.row(
-            what,
-            seconds,
-            {"kernels": kernels},
-            f"{duration(beyond)} more",
-            "2 ms more",
-            beyond < 2e-3,
-        )
+        time_repeats(bench, call, f"{scene.name}, {DISTINCT} pulses from {name}, {device}", 2e-3)
+
+
+def time_compiled_call(bench, gpuproc):
+    """The smallest job that gets its own kernels, which later calls must not plan again."""
+    scene, pulses = Scene(1000, 111, step=1), 152
+    echo, tx = (np.tile(rows, (pulses // DISTINCT, 1)) for rows in (scene.echo, scene.tx))
+    call = partial(gpuproc.spectrum, echo=echo, tx=tx, ranges=range(scene.gates), device="cuda")
+    scene.check_map(call().power.values[0, scene.sample], DISTINCT, "spectrum")
+    time_repeats(bench, call, f"{scene.name}, {pulses} pulses from arrays, cuda")
 
 
 def run(bench):
@@ -72,5 +77,6 @@ def run(bench):
     for device in bench.devices:
         time_small_call(bench, gpuproc, device)
     if bench.gpu:
+        time_compiled_call(bench, gpuproc)
         time_large_call(bench, gpuproc)
     gpuproc.release()

@@ -4,7 +4,6 @@ import os
 import sys
 from pathlib import Path
 
-
 import pytest
 
 os.environ.setdefault("GPUPROC", str(Path(sys.executable).with_name("gpuproc")))
