@@ -57,11 +57,9 @@ class Hdf5File final : public Container {
 
   [[nodiscard]] Attributes attributes(const std::string& object) const override {
     return guarded(path_.string() + ":" + object, [&] {
-      // The fields of an Octave structure are not stored where they are shown.
-      if (H5Oexists_by_name(*file_, object.c_str(), H5P_DEFAULT) <= 0 && is_shown(object)) {
-        return Attributes();
-      }
-      return hdf5::read_attributes(*hdf5::Id(H5Oopen(*file_, object.c_str(), H5P_DEFAULT)));
+      // A job looks for each of its numbers under several names, on the same few objects.
+      if (!attributes_.contains(object)) attributes_.emplace(object, read_attributes(object));
+      return attributes_.at(object);
     });
   }
 
@@ -107,6 +105,12 @@ class Hdf5File final : public Container {
     });
   }
 
+  [[nodiscard]] Attributes read_attributes(const std::string& object) const {
+    // The fields of an Octave structure are not stored where they are shown.
+    if (H5Oexists_by_name(*file_, object.c_str(), H5P_DEFAULT) <= 0 && is_shown(object)) return {};
+    return hdf5::read_attributes(*hdf5::Id(H5Oopen(*file_, object.c_str(), H5P_DEFAULT)));
+  }
+
   [[nodiscard]] SourcePtr open_array(const hdf5::Variable& variable, const std::string& name,
                                      ReadOptions options) const {
     const auto dataset = std::make_shared<hdf5::OpenDataset>(
@@ -131,8 +135,9 @@ class Hdf5File final : public Container {
   std::filesystem::path path_;
   ContextPtr context_;
   hdf5::Id file_;
-  mutable hdf5::VariableList variables_;  // The library's lock guards these two.
+  mutable hdf5::VariableList variables_;  // The library's lock guards these three.
   mutable std::vector<DatasetInfo> entries_;
+  mutable std::map<std::string, Attributes> attributes_;
 };
 
 }  // namespace
