@@ -1,12 +1,11 @@
 #include "job/record.hpp"
 
-#include "io/read/read_context.hpp"
-
 #include <fcntl.h>
 
 #include <set>
 
 #include "core/version.hpp"
+#include "io/read/read_context.hpp"
 
 namespace gpuproc {
 namespace fs = std::filesystem;

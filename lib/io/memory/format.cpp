@@ -2,9 +2,8 @@
 
 #include <cstring>
 
-#include "io/map/georeference.hpp"
-
 #include "io/block_runs.hpp"
+#include "io/map/georeference.hpp"
 #include "io/memory/array_set.hpp"
 #include "io/publish/draft.hpp"
 #include "io/read/read_context.hpp"
