@@ -23,9 +23,12 @@ HostTables::HostTables(const Plan& plan) {
   last_pass_ = values_.size();
   if (plan.chirp) add_chirp_spectrum(plan);
   if (plan.has_matrix()) add_matrix(plan);
+  values_.resize(round_up(length_of(values_), 2));  // The factors may be loaded in pairs.
   factors_ = values_.size();
+  const CodeLayout code = plan.code();
   for (Index row = 0; row < plan.codes_per_pulse(); ++row) {
-    for (Index n = 0; n < plan.samples; ++n) {
+    for (int place = 0; place < code.size(); ++place) {
+      const Index n = code.sample_at(place);
       values_.push_back(plan.chirp ? chirp_at(n, plan.bins) : unit_root(n * row, plan.bins));
     }
   }

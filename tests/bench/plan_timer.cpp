@@ -132,7 +132,7 @@ class Stopwatch {
     stream_->fill(sums, std::byte{0}, kGates * plan.bins * 8);
     launch({0, kChecked});
     check(plan, all.sample_stride);
-    const Index depth = plan.bins < 14'000 ? 128 : 64;
+    const Index depth = plan.bins < 8000 ? 128 : 96;
     const Index launches = plan.bins < 4000 ? 2 : 1;
     EventPtr end = launch({0, 8});  // The GPU is then busy while the next is launched.
     const EventPtr start = end;

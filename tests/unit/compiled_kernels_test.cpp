@@ -127,8 +127,10 @@ TEST(CompiledKernels, EveryKindIsRightOnTheHost) {
                     .layers = 2,
                     .ahead = 3,
                     .waits_late = true,
-                    .unrolled = true}>();
-  expect_right<Plan{.bins = 162, .samples = 160, .ways = 3, .radix = {6, 9}, .ahead = 1}>();
+                    .unrolled = true,
+                    .paired_code = true}>();
+  expect_right<Plan{
+      .bins = 162, .samples = 160, .ways = 3, .radix = {6, 9}, .ahead = 1, .paired_code = true}>();
   expect_right<Plan{.bins = 222,
                     .samples = 222,
                     .weighted = true,
@@ -136,7 +138,12 @@ TEST(CompiledKernels, EveryKindIsRightOnTheHost) {
                     .split = true,
                     .radix = {2, 37},
                     .layers = 2}>();
-  expect_right<Plan{.bins = 53, .samples = 53, .chirp = true, .radix = {5, 3, 7}, .layers = 2}>();
+  expect_right<Plan{.bins = 53,
+                    .samples = 53,
+                    .chirp = true,
+                    .radix = {5, 3, 7},
+                    .layers = 2,
+                    .paired_code = true}>();
   expect_right<Plan{.bins = 131,
                     .samples = 101,
                     .weighted = true,

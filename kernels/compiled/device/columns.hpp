@@ -7,11 +7,14 @@ namespace gpuproc::compiled {
 
 template <Plan P, class Block>
 GPUPROC_FUSED void make_codes(const Job& job, const Block& block) {
-  constexpr int kValues = P.codes_per_pulse() * P.samples;
+  constexpr CodeLayout kCode = P.code();
+  constexpr int kValues = P.codes_per_pulse() * kCode.size();
   const int place = block.number * kColumnThreads + block.thread;
   if (place >= kValues * job.pulses) return;
-  job.scratch[place] = job.codes[place / kValues * job.code_stride + place % P.samples] *
-                       job.tables.factors[place % kValues];
+  const int sample = kCode.sample_at(place % kCode.size());
+  const Complex64* code = job.codes + place / kValues * job.code_stride;
+  job.scratch[place] =
+      sample < P.samples ? code[sample] * job.tables.factors[place % kValues] : Complex64{0, 0};
 }
 
 /// A column is the values that have the same place in each row. A block takes the same columns of
@@ -39,7 +42,7 @@ GPUPROC_FUSED void split_columns(const Job& job, const Block& block) {
   const Column column(job, block, P.length);
   if (!column.exists) return;
   const Pair roots =
-      load(job.tables.roots + Constant<P.first_inner_root(P.passes)>::kValue + column.place);
+      load_roots(job.tables.roots + Constant<P.first_inner_root(P.passes)>::kValue + column.place);
   Complex64 x[P.ways];
   load_products<P.samples, P.length>(job.samples + column.pulse * job.sample_stride +
                                          job.start_of(column.gate, P.samples) + column.place,
@@ -63,8 +66,8 @@ GPUPROC_FUSED void join_columns(const Job& job, const Block& block) {
   float sums[kSums] = {};
   GPUPROC_KEEP_LOOP
   for (int pulse = 0; pulse < job.pulses; ++pulse) {
-    const Pair roots =
-        load(job.tables.roots + Constant<P.first_inner_root(P.passes)>::kValue + column.place);
+    const Pair roots = load_roots(job.tables.roots +
+                                  Constant<P.first_inner_root(P.passes)>::kValue + column.place);
     const float weight = job.weight<P>(pulse, column.gate);
     const Complex64* rows =
         job.scratch + (Offset{pulse} * job.gates + column.gate) * P.ways * kStride;

@@ -41,7 +41,7 @@ class Group {
     return {first.samples + pulses * stride, first.codes + pulses * job_.code_stride};
   }
   [[nodiscard]] GPUPROC_FUSED const Complex64* code(PulseInputs pulse, int row) const {
-    return pulse.codes + Offset{way(row)} * P.samples;
+    return pulse.codes + Offset{way(row)} * Constant<P.code().size()>::kValue;
   }
 
  private:
@@ -69,7 +69,11 @@ class FirstInputs {
   }
   template <Share S>
   GPUPROC_FUSED void load_code(const Complex64* code, int inner) {
-    if constexpr (!P.split) load_share<S>(code, inner, code_);
+    if constexpr (P.paired_code) {
+      load_pairs<S>(reinterpret_cast<const Pair*>(code) + inner);
+    } else if constexpr (!P.split) {
+      load_share<S>(code, inner, code_);
+    }
   }
 
   GPUPROC_FUSED void transform(Complex64 (&x)[kRadix]) const {
@@ -106,6 +110,19 @@ class FirstInputs {
       const bool inside = (i + 1) * kSpan <= kInRow || i * kSpan + inner < kInRow;
       to[i] = inside ? load(row + inner + Offset{i} * kSpan) : Complex64{0, 0};
     }
+  }
+
+  template <Share S>
+  GPUPROC_FUSED void load_pairs(const Pair* pairs) {
+    fused::for_constants<0, P.code().pairs()>([&]<int I>(Constant<I> /*pair*/) {
+      constexpr int kFirst = P.code().value_in(I, 0);
+      constexpr int kSecond = P.code().value_in(I, 1);
+      if constexpr ((kFirst % kColumns < P.ahead) == (S == Share::ahead)) {
+        const Pair pair = load(pairs + Constant<I * P.code().pair_stride()>::kValue);
+        code_[kFirst] = pair.first;
+        if constexpr (kSecond < kCount) code_[kSecond] = pair.second;
+      }
+    });
   }
 
   Complex64 samples_[kRoom] = {};

@@ -17,7 +17,7 @@ struct Tables {
   /// For the last pass: the conjugate of the chirp's spectrum (ways, radix, pencils), or the matrix
   /// (shares, radix / 2, matrix_bins).
   const Complex64* last_pass;
-  const Complex64* factors;  ///< (codes_per_pulse, samples): what each code is multiplied by.
+  const Complex64* factors;  ///< (codes_per_pulse, CodeLayout): what each code is multiplied by.
 };
 
 enum class Stage { codes, split, rows, join };
@@ -54,8 +54,13 @@ GPUPROC_FUSED Complex64 load(const Complex64* address) {
   return {value.x, value.y};
 }
 
-/// Volatile, or the compiler would keep every twiddle in a register from pulse to pulse.
 GPUPROC_FUSED Pair load(const Pair* address) {
+  const float4 values = __ldg(reinterpret_cast<const float4*>(address));
+  return {{values.x, values.y}, {values.z, values.w}};
+}
+
+/// Volatile, or the compiler would keep every twiddle in a register from pulse to pulse.
+GPUPROC_FUSED Pair load_roots(const Pair* address) {
   Pair pair;
   asm volatile("ld.global.nc.v4.f32 {%0, %1, %2, %3}, [%4];"
                : "=f"(pair.first.re), "=f"(pair.first.im), "=f"(pair.second.re),
@@ -81,6 +86,7 @@ template <class Value>
 Value load(const Value* address) {
   return *address;
 }
+inline Pair load_roots(const Pair* address) { return *address; }
 inline void prefetch(const Complex64* /*address*/) {}
 inline void add_to(double* sum, float value) { *sum += value; }
 inline int only_now(int value) { return value; }

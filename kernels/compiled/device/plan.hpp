@@ -1,5 +1,6 @@
 #pragma once
 
+#include "kernels/compiled/device/code_layout.hpp"
 #include "kernels/fused/butterfly.hpp"
 
 /// Spectrum kernels for any length, which NVRTC compiles for one Plan when a job needs them. The
@@ -17,8 +18,6 @@ constexpr int kLargestPrime = 31;
 constexpr int kColumnsPerBlock = 32;
 constexpr int kGatesPerBlock = 4;
 constexpr int kColumnThreads = kColumnsPerBlock * kGatesPerBlock;
-
-GPUPROC_FUSED constexpr int parts(int count, int size) { return (count + size - 1) / size; }
 
 /// The values that one DFT of a pass takes.
 struct Pencil {
@@ -92,6 +91,8 @@ struct Plan {
   int stride[kMostPasses] = {};
   int row_stride = 0;
   bool by_frequency[kMostPasses] = {};  ///< The pencils' order; otherwise it is that of the cells.
+
+  bool paired_code = false;  ///< See CodeLayout.
 
   [[nodiscard]] GPUPROC_FUSED constexpr int last() const { return passes - 1; }
   [[nodiscard]] GPUPROC_FUSED constexpr int pencils(int pass) const { return length / radix[pass]; }
@@ -176,6 +177,9 @@ struct Plan {
   }
   /// Rows that read all products each have a code of their own, which holds their twiddles.
   [[nodiscard]] GPUPROC_FUSED constexpr int codes_per_pulse() const { return split ? 1 : ways; }
+  [[nodiscard]] GPUPROC_FUSED constexpr CodeLayout code() const {
+    return {paired_code, samples, span(0), columns()};
+  }
   [[nodiscard]] GPUPROC_FUSED constexpr int layer_stride() const { return rows * row_stride; }
   /// The cells, where each row's samples start, and a barrier.
   [[nodiscard]] GPUPROC_FUSED constexpr int shared_bytes() const {

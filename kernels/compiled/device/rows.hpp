@@ -22,11 +22,14 @@ class RowRun {
       : job_(job), block_(block), group_(job, group), end_(end) {}
 
   GPUPROC_FUSED void run(int begin) {
+    // Counted from the first row's, so that a block of one row need not wait to look it up.
+    const Offset first = group_.start(0, 0);
     for (int i = block_.thread; i < P.rows * P.layers; i += P.threads) {
-      starts()[i] = group_.start(i / P.layers, i % P.layers);
+      starts()[i] = group_.start(i / P.layers, i % P.layers) - first;
     }
     block_.sync();
     now_ = group_.inputs(begin);
+    now_.samples += first;
     load_ahead(now_, pencil_of<0>(clamped<0>(block_.thread)));
     GPUPROC_KEEP_LOOP
     for (pulse_ = begin; pulse_ < end_; ++pulse_) {
@@ -54,6 +57,9 @@ class RowRun {
   static constexpr int kLayerStride = P.layer_stride();
   /// The matrix is too costly to be given twiddles, so each pass's then follow its DFT.
   static constexpr bool kHasMatrix = P.has_matrix();
+  /// Only powers are summed, so a later pass may count a pencil's values from its middle, which
+  /// changes nothing but phases. Half of its twiddles are then the conjugates of the others.
+  static constexpr bool kCentred = !P.chirp && !kHasMatrix;
   static constexpr bool kWaitsLate = P.waits_late && !P.chirp;
   template <int Pass>
   using Values = Complex64[P.radix[Pass]];
@@ -92,13 +98,14 @@ class RowRun {
     if constexpr (kHasMatrix && Pass == kLast) return {pencil_of<Pass>(task % kSummedPencils), {}};
     const Pencil pencil = pencil_of<Pass>(task);
     const int root = kByInner ? pencil.inner : Pass == kLast ? pencil.number : pencil.bin;
-    return {pencil, load(job_.tables.roots + kFirst + root)};
+    return {pencil, load_roots(job_.tables.roots + kFirst + root)};
   }
 
   /// Waits for the pass before, and calls work(round, pencil, twiddles) for this thread's tasks.
   /// Each task's roots are on their way during the one before.
   template <int Pass, bool Backwards, bool Unrolled, class Work>
   GPUPROC_FUSED void for_each_task(const Work& work) const {
+    constexpr int kRadix = P.radix[Pass];
     constexpr int kRounds = P.rounds(Pass);
     constexpr int kTasks = P.tasks(Pass);
     Task next =
@@ -112,6 +119,9 @@ class RowRun {
       }
       Values<Pass> twiddles;
       fused::powers_of(task.roots.first, task.roots.second, twiddles);
+      GPUPROC_UNROLL
+      for (int i = 1; i <= (kCentred ? kRadix / 2 : 0); ++i)
+        twiddles[kRadix - i] = conj(twiddles[i]);
       work(round, task.pencil, twiddles);
     };
     if constexpr (Unrolled) {
@@ -131,9 +141,11 @@ class RowRun {
   template <int Pass>
   GPUPROC_FUSED void read(Pencil pencil, int layer, Values<Pass>& x) const {
     constexpr int kStride = P.stride[Pass];
+    constexpr int kRadix = P.radix[Pass];
+    constexpr int kFirst = kCentred ? kRadix / 2 : 0;
     GPUPROC_UNROLL
-    for (int i = 0; i < Constant<P.radix[Pass]>::kValue; ++i) {
-      x[i] = block_.cells[pencil.cell + layer * kLayerStride + i * kStride];
+    for (int i = 0; i < kRadix; ++i) {
+      x[i] = block_.cells[pencil.cell + layer * kLayerStride + (kFirst + i) % kRadix * kStride];
     }
   }
 
@@ -154,8 +166,8 @@ class RowRun {
 
   template <Share S>
   GPUPROC_FUSED void load_samples(PulseInputs pulse, Pencil pencil, int layer) {
-    inputs_.template load_samples<S>(pulse.samples + starts()[pencil.row * P.layers + layer],
-                                     pencil.inner);
+    const Offset start = P.rows == 1 && layer == 0 ? 0 : starts()[pencil.row * P.layers + layer];
+    inputs_.template load_samples<S>(pulse.samples + start, pencil.inner);
   }
 
   GPUPROC_FUSED void load_ahead(PulseInputs pulse, Pencil pencil) {
@@ -205,7 +217,7 @@ class RowRun {
   /// together read much the same samples, so each thread asks for only one line of them.
   GPUPROC_FUSED void prefetch_inputs() const {
     constexpr int kLine = 16;
-    constexpr int kLines = parts(P.split ? P.length : P.samples, kLine);
+    constexpr int kLines = parts(P.split ? P.length : P.code().size(), kLine);
     constexpr int kAll = P.rows * P.layers * kLines;
     constexpr int kSlices = parts(kAll, P.threads);
     constexpr int kAhead = P.split ? 1 : 2;
@@ -216,8 +228,10 @@ class RowRun {
       const unsigned i = P.split ? block_.thread + slice * P.threads
                                  : block_.thread * kSlices + block_.number % kSlices;
       if (i >= kAll) return;
-      prefetch(pulse.samples + starts()[i / kLines] + i % kLines * kLine);
-      if (!P.split) prefetch(group_.code(pulse, i / kLines / P.layers) + i % kLines * kLine);
+      const unsigned place = i % kLines * kLine;
+      const Offset start = P.rows * P.layers == 1 ? 0 : starts()[i / kLines];
+      if (!P.paired_code || place < P.samples) prefetch(pulse.samples + start + place);
+      if (!P.split) prefetch(group_.code(pulse, i / kLines / P.layers) + place);
     }
   }
 
@@ -274,7 +288,7 @@ class RowRun {
       const Complex64 odd = cells[kPrime - j] - cells[j];
       GPUPROC_UNROLL
       for (int i = 0; i < kSums; i += 4) {
-        const Pair pair = load(roots++);
+        const Pair pair = load_roots(roots++);
         x[i] = x[i] + even * pair.first.re;
         x[i + 1] = x[i + 1] + odd * pair.first.im;
         x[i + 2] = x[i + 2] + even * pair.second.re;
