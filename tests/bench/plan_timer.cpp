@@ -3,10 +3,9 @@
 //
 //   plan_timer list COUNT KIB LENGTH...   prints COUNT unlike candidates for each length
 //   plan_timer vary                       prints each plan's neighbours
-//   plan_timer compile                    fills the cache for an H100, and prints each; one for
-//   each core plan_timer time                       appends the picoseconds a bin, and checks the
-//   result plan_timer fit                        prints the numbers of CostModel that fit those
-//   times
+//   plan_timer compile                    fills the cache for an H100; run one on each core
+//   plan_timer time                       appends the picoseconds a bin, and checks the result
+//   plan_timer fit                        prints the numbers of CostModel that fit those times
 
 #include <fmt/ranges.h>
 

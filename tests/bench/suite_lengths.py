@@ -1,6 +1,7 @@
 """spectrum at random lengths beside CuPy and PyTorch, and as a whole on two cores beside SciPy.
 
 GPUPROC_SEED repeats a draw. GPUPROC_PLOT names a picture of the ratios, which needs Matplotlib.
+GPUPROC_FAMILY=A:B times every product of 2, 3 and 5 from A to B instead, and nothing else.
 """
 
 import os
@@ -143,20 +144,30 @@ def plot(ratios, path):
     figure.savefig(path, dpi=110)
 
 
+def sum_up(bench, ratios, what, target):
+    reached = sum(ratio >= target for ratio in ratios)
+    outcome = f"least {min(ratios):.2f} times, median {statistics.median(ratios):.2f}"
+    bench.row(
+        f"{len(ratios)} {what}",
+        "",
+        f"{reached} reach it",
+        outcome,
+        f"{target} times",
+        reached == len(ratios),
+    )
+
+
+def time_family(bench, first, last):
+    ratios = [time_length(bench, 2000, n) for n in range(first, last + 1) if is_smooth(n)]
+    sum_up(bench, ratios, f"products of 2, 3 and 5, all from {first} to {last}", 4)
+
+
 def time_random_lengths(bench):
     seed = int(os.environ.get("GPUPROC_SEED", np.random.default_rng().integers(10**6)))
     ratios = {n: time_length(bench, 2000, n) for n in draw_lengths(np.random.default_rng(seed))}
     for smooth, name, target in [(True, "products of 2, 3 and 5", 4), (False, "other lengths", 2)]:
         own = [ratio for length, ratio in ratios.items() if is_smooth(length) == smooth]
-        outcome = f"least {min(own):.2f} times, median {statistics.median(own):.2f}"
-        bench.row(
-            f"{len(own)} {name}, seed {seed}",
-            "",
-            "",
-            outcome,
-            f"{target} times",
-            min(own) >= target,
-        )
+        sum_up(bench, own, f"{name}, seed {seed}", target)
     if path := os.environ.get("GPUPROC_PLOT"):
         plot(ratios, path)
 
@@ -216,6 +227,9 @@ def time_on_two_cores(bench):
 
 
 def run(bench):
+    if bench.gpu and (family := os.environ.get("GPUPROC_FAMILY")):
+        time_family(bench, *map(int, family.split(":")))
+        return
     if bench.gpu:
         time_random_lengths(bench)
         for gates, length in NAMED:
