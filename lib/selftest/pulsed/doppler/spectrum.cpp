@@ -52,6 +52,7 @@ std::vector<Case> any_length_cases() {
        .gate_step = 2,
        .blanked = 50},
       {.pulses = 35, .period = 35, .gates = 9, .length = 199, .decimation = 3, .nfft = 263},
+      {.pulses = 2, .period = 2, .gates = 3, .length = 8101, .decimation = 2, .nfft = 4374},
       {.pulses = 3,
        .period = 2,
        .gates = 5,
