@@ -85,9 +85,6 @@ void lay_out(Plan& plan, Index shared_bytes) {
   }
   set_strides(plan, best);
   choose_orders(plan);
-  // For a shorter code, the kernel that pairs it would cost more than it saves.
-  constexpr int kLeastPaired = 4000;
-  plan.paired_code = !plan.split && plan.samples >= kLeastPaired;
 }
 
 }  // namespace gpuproc::compiled

@@ -44,15 +44,14 @@ struct Nvrtc {
 std::string source_of(const Plan& plan) {
   return fmt::format(
       "#define GPUPROC_PLAN {{.bins = {}, .samples = {}, .weighted = {}, .chirp = {}, .ways = {}, "
-      ".split = {}, "
-      ".length = {}, .passes = {}, .radix = {{{}}}, .rows = {}, .layers = {}, .ahead = {}, "
-      ".waits_late = {}, .unrolled = {}, .threads = {}, .blocks = {}, "
-      ".stride = {{{}}}, .row_stride = {}, .by_frequency = {{{}}}, .paired_code = {}}}\n"
+      ".split = {}, .length = {}, .passes = {}, .radix = {{{}}}, .rows = {}, .layers = {}, "
+      ".ahead = {}, .waits_late = {}, .unrolled = {}, .paired_code = {}, .threads = {}, "
+      ".blocks = {}, .stride = {{{}}}, .row_stride = {}, .by_frequency = {{{}}}}}\n"
       "#include \"kernels/compiled/device/stages.hpp\"\n",
       plan.bins, plan.samples, plan.weighted, plan.chirp, plan.ways, plan.split, plan.length,
       plan.passes, fmt::join(plan.radix, ", "), plan.rows, plan.layers, plan.ahead, plan.waits_late,
-      plan.unrolled, plan.threads, plan.blocks, fmt::join(plan.stride, ", "), plan.row_stride,
-      fmt::join(plan.by_frequency, ", "), plan.paired_code);
+      plan.unrolled, plan.paired_code, plan.threads, plan.blocks, fmt::join(plan.stride, ", "),
+      plan.row_stride, fmt::join(plan.by_frequency, ", "));
 }
 
 std::string compile(const std::string& source, const std::vector<const char*>& options) {

@@ -90,6 +90,7 @@ void choose_habits(Plan& plan) {
   plan.ahead = plan.blocks > 1 ? 0 : plan.codes_per_pulse() > 1 ? 1 : plan.columns();
   while (plan.ahead > 0 && kModel.registers_needed(plan) > registers_available(plan)) --plan.ahead;
   plan.waits_late = plan.blocks == 1 && !plan.chirp && plan.codes_per_pulse() == 1;
+  plan.paired_code = plan.codes_per_pulse() > 1;  // Only there does it pay more often than not.
 }
 
 /// Adds `plan` with the most blocks whose registers suffice, and with more if they nearly do.
@@ -141,19 +142,11 @@ void add_shapes(Plan plan, Index shared_bytes, std::vector<Plan>& plans) {
   }
 }
 
-/// Fastest first.
-std::vector<Plan> timed_plans(Index bins) {
-  std::vector<Plan> plans;
-  for (const char* text : kTunedPlans) {
-    if (std::strtol(text, nullptr, 10) == bins) plans.push_back(parse_plan(text));
-  }
-  return plans;
-}
-
 /// The fastest that was timed at this length, of those for which this GPU has room.
 std::optional<Plan> tuned_plan(const Request& request) {
-  for (Plan plan : timed_plans(request.bins)) {
-    if (plan.passes == 0) continue;
+  for (const char* text : kTunedPlans) {
+    if (std::strtol(text, nullptr, 10) != request.bins) continue;
+    Plan plan = parse_plan(text);
     plan.samples = static_cast<int>(request.samples);
     plan.weighted = request.weighted;
     lay_out(plan, request.shared_bytes);
@@ -199,10 +192,6 @@ std::vector<Plan> candidates(const Request& request) {
   std::erase_if(plans, is_too_slow);
   keep_best(plans, 2000, &CostModel::cost);
   return plans;
-}
-
-bool beats_built_in(Index bins) {
-  return std::ranges::count(timed_plans(bins), 0, &Plan::passes) == 0;
 }
 
 std::optional<Plan> choose_plan(const Request& request) {

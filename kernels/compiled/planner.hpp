@@ -24,7 +24,4 @@ struct Request {
 /// The plan that should be fastest. It depends on the request alone, so results can be repeated.
 [[nodiscard]] std::optional<Plan> choose_plan(const Request& request);
 
-/// False for the few lengths whose built-in kernel was timed as the faster.
-[[nodiscard]] bool beats_built_in(Index bins);
-
 }  // namespace gpuproc::compiled

@@ -86,6 +86,9 @@ void vary(const Trial& trial) {
   const Plan& given = trial.plan;
   change(given.passes > 0 && given.ahead < given.columns(), [](Plan& plan) { ++plan.ahead; });
   change(given.ahead > 0, [](Plan& plan) { --plan.ahead; });
+  change(!given.split, [](Plan& plan) { plan.paired_code = !plan.paired_code; });
+  change(given.threads < 1024, [](Plan& plan) { plan.threads += 32; });
+  change(given.threads > 32, [](Plan& plan) { plan.threads -= 32; });
   change(!given.chirp, [](Plan& plan) { plan.waits_late = !plan.waits_late; });
   change(given.passes > 0 && given.rounds(given.summing_pass()) > 1,
          [](Plan& plan) { plan.unrolled = !plan.unrolled; });

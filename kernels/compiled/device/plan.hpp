@@ -83,7 +83,8 @@ struct Plan {
   int ahead = 0;
   /// Between two pulses, a thread waits for the others only once it has a DFT to store.
   bool waits_late = false;
-  bool unrolled = false;  ///< The rounds of the pass that sums.
+  bool unrolled = false;     ///< The rounds of the pass that sums.
+  bool paired_code = false;  ///< See CodeLayout.
   int threads = 0;
   int blocks = 1;  ///< On a multiprocessor.
 
@@ -91,8 +92,6 @@ struct Plan {
   int stride[kMostPasses] = {};
   int row_stride = 0;
   bool by_frequency[kMostPasses] = {};  ///< The pencils' order; otherwise it is that of the cells.
-
-  bool paired_code = false;  ///< See CodeLayout.
 
   [[nodiscard]] GPUPROC_FUSED constexpr int last() const { return passes - 1; }
   [[nodiscard]] GPUPROC_FUSED constexpr int pencils(int pass) const { return length / radix[pass]; }
