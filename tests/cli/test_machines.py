@@ -210,7 +210,8 @@ def test_matmul_under_a_limit_on_address_space(gpuproc, rng, kibibytes):
 @pytest.mark.parametrize("threads", range(5))
 def test_a_thread_that_cannot_start(gpuproc, rng, threads):
     source = gpuproc.file(**scene(rng))
-    words = ["covariance", source, "o.h5", *CPU, "--threads", 2]
+    # A job of one step would need no reader and no writer.
+    words = ["covariance", source, "o.h5", *CPU, "--threads", 2, "--chunks", 2]
     assert "--threads" in gpuproc.run(*words, code=5, env=faults(threads=threads)).stderr
     assert os.listdir(gpuproc.folder) == [source.name]
 
