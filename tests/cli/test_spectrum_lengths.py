@@ -56,7 +56,7 @@ def test_four_steps_take_any_smooth_length_and_padding(gpuproc, rng):
     "length, nfft, factor",
     [(n, n, 1) for n in (67, 480, 1021, 1830, 7919, 11000, 24000, 32768, 50000, 65521)]
     + [(777, 1500, 1), (1000, 40009, 1), (4801, 601, 8), (9001, 3600, 3)]
-    + [(4100, 9000, 1), (12001, 6075, 2), (9001, 4513, 2)],  # Their codes are loaded in pairs.
+    + [(4100, 9000, 1), (12001, 6075, 2), (9001, 4513, 2)],  # The first two pair their codes.
 )
 def test_compiled_kernels_take_any_length(gpuproc, rng, length, nfft, factor):
     out = Job(gpuproc, rng, length, nfft, factor).checked()

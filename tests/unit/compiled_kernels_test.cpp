@@ -129,6 +129,7 @@ TEST(CompiledKernels, EveryKindIsRightOnTheHost) {
                     .waits_late = true,
                     .unrolled = true,
                     .paired_code = true}>();
+  expect_right<Plan{.bins = 162, .samples = 160, .ways = 3, .radix = {6, 9}, .ahead = 1}>();
   expect_right<Plan{
       .bins = 162, .samples = 160, .ways = 3, .radix = {6, 9}, .ahead = 1, .paired_code = true}>();
   expect_right<Plan{.bins = 222,
@@ -138,6 +139,7 @@ TEST(CompiledKernels, EveryKindIsRightOnTheHost) {
                     .split = true,
                     .radix = {2, 37},
                     .layers = 2}>();
+  expect_right<Plan{.bins = 53, .samples = 53, .chirp = true, .radix = {5, 3, 7}, .layers = 2}>();
   expect_right<Plan{.bins = 53,
                     .samples = 53,
                     .chirp = true,
