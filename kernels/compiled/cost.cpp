@@ -44,7 +44,8 @@ double CostModel::task_instructions(const Plan& plan, int pass) const {
   constexpr int kAddressing = 25;
   const int radix = plan.radix[pass];
   if (is_matrix(plan, pass)) {
-    return kAddressing + plan.layers * radix * (8 + slots_per_matrix_bin * plan.matrix_bins()) / 2;
+    return kAddressing +
+           plan.layers * radix * (8 + slots_per_matrix_bin * plan.matrix().bins()) / 2;
   }
   const auto transform = [&](double per_value) {
     return kAddressing + plan.layers * (kButterflyInstructions[radix] + per_value * radix);
@@ -105,8 +106,12 @@ double CostModel::memory_traffic(const Plan& plan) const {
 }
 
 double CostModel::for_each_bin(const Plan& plan, double rows) const {
-  return (rows + (plan.split ? column_kernel * directions(plan) : 0)) * plan.length * plan.ways /
-         plan.bins;
+  double columns = plan.split ? column_kernel * directions(plan) : 0;
+  if (plan.splits_by_matrix()) {
+    const Matrix matrix{plan.ways};
+    columns = overlapped({columns, column_matrix_bin * matrix.shares() * (matrix.bins() + 4)});
+  }
+  return (rows + columns) * plan.length * plan.ways / plan.bins;
 }
 
 double CostModel::rough_cost(const Plan& plan) const {
@@ -136,7 +141,8 @@ double CostModel::registers_needed(const Plan& plan) const {
   for (int pass = 0; pass < plan.passes; ++pass) {
     const int radix = plan.radix[pass];
     const double large_prime = fused::largest_prime_factor(radix) > 13 ? 1.5 : 1;
-    const double values = is_matrix(plan, pass) ? 2 * plan.matrix_bins() + 8 : radix * large_prime;
+    const double values =
+        is_matrix(plan, pass) ? 2 * plan.matrix().bins() + 8 : radix * large_prime;
     const double chirp = plan.chirp && pass == plan.last() ? per_chirp_value : 0;
     most = std::max(most,
                     ahead + values * ((plan.layers > 1 ? per_layered_value : per_value) + chirp));

@@ -40,12 +40,15 @@ bool is_butterfly(int length) {
   return length <= kLongestButterfly && fused::largest_prime_factor(length) <= kLargestPrime;
 }
 
+/// As a butterfly, or by a matrix.
+bool is_direct_prime(int length) {
+  return length <= kLongestMatrix && fused::largest_prime_factor(length) == length;
+}
+
 /// Adds `plan` with each way to take the factor `left` of its rows in further passes.
 void add_radices(Plan plan, int left, std::vector<Plan>& plans) {
   const int pass = plan.passes++;
-  const bool matrix =
-      !plan.chirp && left <= kLongestMatrix && fused::largest_prime_factor(left) == left;
-  if (pass > 0 && (is_butterfly(left) || matrix)) {
+  if (pass > 0 && (is_butterfly(left) || is_direct_prime(left))) {
     plan.radix[pass] = left;
     plans.push_back(plan);
   }
@@ -58,7 +61,8 @@ void add_radices(Plan plan, int left, std::vector<Plan>& plans) {
 }
 
 void add_rows(Plan plan, int length, Index shared_bytes, std::vector<Plan>& plans) {
-  for (plan.ways = 1; plan.ways <= kMostWays; ++plan.ways) {
+  for (plan.ways = 1; plan.ways <= kLongestMatrix; ++plan.ways) {
+    if (plan.ways > kMostWays && !is_direct_prime(plan.ways)) continue;
     plan.length = length / plan.ways;
     if (length % plan.ways != 0 || (plan.length + 2) * Index{8} > shared_bytes) continue;
     plan.split = false;
@@ -68,7 +72,7 @@ void add_rows(Plan plan, int length, Index shared_bytes, std::vector<Plan>& plan
   }
 }
 
-/// The time goes with the points of all the DFTs in the code. This many take nearly 3 s.
+/// The time goes with the points of all the DFTs in the code. This many take about 2 s.
 bool compiles_quickly(const Plan& plan) {
   constexpr int kMostPoints = 160;
   constexpr int kMostUnrolledSums = 64;

@@ -17,7 +17,6 @@ Schedule::Schedule(const Plan& plan, Index processors, Index pulses, Index gates
     : plan_(plan), processors_(processors) {
   const Index rows = plan.split ? Index{plan.ways} * plan.scratch_stride() : 0;
   const Index products = decimated ? plan.samples : 0;
-  const Index codes = Index{plan.codes_per_pulse()} * plan.code().size();
   const bool own_codes = plan.chirp || plan.codes_per_pulse() > 1 || plan.paired_code;
   pulses_ = std::clamp<Index>(pulses, 1, rows + products > 0 ? kPulsesInScratch : kPulsesPerSum);
   const Index room =
@@ -25,14 +24,14 @@ Schedule::Schedule(const Plan& plan, Index processors, Index pulses, Index gates
   gates_ = std::clamp<Index>(gates, 1, std::max<Index>(room, 1));
   rows_ = pulses_ * gates_ * rows;
   products_ = pulses_ * gates_ * products;
-  codes_ = own_codes && !decimated ? pulses_ * codes : 0;
+  codes_ = own_codes && !decimated ? pulses_ * plan.code_values() : 0;
 }
 
 void Schedule::run(const PulseBatch& batch, const Tables& tables, Complex64* scratch, double* sums,
                    const Launcher& launcher) const {
   Complex64* products = scratch + rows_;
   Complex64* codes = products + products_;
-  const Index code_values = Index{plan_.codes_per_pulse()} * plan_.code().size();
+  const Index code_values = plan_.code_values();
   const Index slices = divide_up(batch.pulses, pulses_);
   const Index tiles = divide_up(batch.gates, gates_);
   for (Index slice = 0; slice < slices; ++slice) {

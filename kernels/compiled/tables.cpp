@@ -22,9 +22,16 @@ HostTables::HostTables(const Plan& plan) {
   }
   last_pass_ = values_.size();
   if (plan.chirp) add_chirp_spectrum(plan);
-  if (plan.has_matrix()) add_matrix(plan);
-  values_.resize(round_up(length_of(values_), 2));  // The factors may be loaded in pairs.
-  factors_ = values_.size();
+  if (plan.has_matrix()) add_matrix(plan.matrix());
+  split_ = start_pairs();
+  if (plan.splits_by_matrix()) {
+    for (Index i = 0; i < plan.bins; ++i) {
+      values_.push_back(unit_root(i / plan.length * (i % plan.length), plan.bins));
+    }
+    start_pairs();
+    add_matrix({plan.ways});
+  }
+  factors_ = start_pairs();
   const CodeLayout code = plan.code();
   for (Index row = 0; row < plan.codes_per_pulse(); ++row) {
     for (int place = 0; place < code.size(); ++place) {
@@ -56,15 +63,19 @@ void HostTables::add_chirp_spectrum(const Plan& plan) {
   }
 }
 
-void HostTables::add_matrix(const Plan& plan) {
-  const Index prime = plan.radix[plan.last()];
-  for (Index share = 0; share < plan.matrix_shares(); ++share) {
-    for (Index j = 1; j <= prime / 2; ++j) {
-      for (Index i = 0; i < plan.matrix_bins(); ++i) {
-        values_.push_back(unit_root(j * (share * plan.matrix_bins() + i), prime));
+void HostTables::add_matrix(Matrix matrix) {
+  for (Index share = 0; share < matrix.shares(); ++share) {
+    for (Index j = 1; j <= matrix.prime / 2; ++j) {
+      for (Index i = 0; i < matrix.bins(); ++i) {
+        values_.push_back(unit_root(j * (share * matrix.bins() + i), matrix.prime));
       }
     }
   }
+}
+
+std::size_t HostTables::start_pairs() {
+  values_.resize(round_up(length_of(values_), 2));
+  return values_.size();
 }
 
 }  // namespace gpuproc::compiled

@@ -55,6 +55,7 @@ def test_four_steps_take_any_smooth_length_and_padding(gpuproc, rng):
 @pytest.mark.parametrize(
     "length, nfft, factor",
     [(n, n, 1) for n in (67, 480, 1021, 1830, 7919, 11000, 24000, 32768, 50000, 65521)]
+    + [(45872, 45872, 1), (65231, 65231, 1), (30001, 15129, 2)]  # Several large primes.
     + [(777, 1500, 1), (1000, 40009, 1), (4801, 601, 8), (9001, 3600, 3)]
     + [(4100, 9000, 1), (12001, 6075, 2), (9001, 4513, 2)],  # The first two pair their codes.
 )

@@ -132,13 +132,15 @@ TEST(CompiledKernels, EveryKindIsRightOnTheHost) {
   expect_right<Plan{.bins = 162, .samples = 160, .ways = 3, .radix = {6, 9}, .ahead = 1}>();
   expect_right<Plan{
       .bins = 162, .samples = 160, .ways = 3, .radix = {6, 9}, .ahead = 1, .paired_code = true}>();
-  expect_right<Plan{.bins = 222,
-                    .samples = 222,
+  expect_right<Plan{.bins = 246,
+                    .samples = 246,
                     .weighted = true,
                     .ways = 3,
                     .split = true,
-                    .radix = {2, 37},
+                    .radix = {2, 41},
                     .layers = 2}>();
+  expect_right<Plan{.bins = 705, .samples = 705, .ways = 47, .split = true, .radix = {5, 3}}>();
+  expect_right<Plan{.bins = 318, .samples = 200, .ways = 53, .split = true, .radix = {2, 3}}>();
   expect_right<Plan{.bins = 53, .samples = 53, .chirp = true, .radix = {5, 3, 7}, .layers = 2}>();
   expect_right<Plan{.bins = 53,
                     .samples = 53,
@@ -186,6 +188,13 @@ TEST(CompiledKernels, TunedPlansAreSoundAndGiveWayOnASmallerGpu) {
     if (fused::largest_prime_factor(static_cast<int>(bins)) > 5) continue;
     expect_sound({bins, bins - count % 2, count % 20 == 0 ? 64 * kKiB : 227 * kKiB});
     ++count;
+  }
+}
+
+TEST(CompiledKernels, LongTransformsOfSeveralLargePrimesTakeNoChirp) {
+  for (const Index bins : {16 * 47 * 61, 9 * 41 * 41, 6 * 59 * 127, 37 * 37 * 37, 37 * 41 * 43}) {
+    expect_sound({bins, bins, 227 * kKiB});
+    EXPECT_FALSE(choose_plan({bins, bins, 227 * kKiB}).value_or(Plan{}).chirp) << bins;
   }
 }
 

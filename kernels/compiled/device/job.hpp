@@ -14,9 +14,10 @@ struct alignas(16) Pair {
 
 struct Tables {
   const Pair* roots;
-  /// For the last pass: the conjugate of the chirp's spectrum (ways, radix, pencils), or the matrix
-  /// (shares, radix / 2, matrix_bins).
+  /// For the last pass: the conjugate of the chirp's spectrum (ways, radix, pencils), or the
+  /// matrix.
   const Complex64* last_pass;
+  const Complex64* split;    ///< The twiddles (ways, length) and then the matrix, if one splits.
   const Complex64* factors;  ///< (codes_per_pulse, CodeLayout): what each code is multiplied by.
 };
 

@@ -12,8 +12,8 @@ using Offset = decltype(static_cast<char*>(nullptr) - static_cast<char*>(nullptr
 constexpr int kMostPasses = 4;
 /// Longer DFTs do not fit in registers.
 constexpr int kLongestButterfly = 50;
-/// The DFT of a larger prime is a product with a matrix.
-constexpr int kLargestPrime = 31;
+/// The DFT of a larger prime is a product with a matrix. No length up to 65536 has three of them.
+constexpr int kLargestPrime = 37;
 /// The columns and the gates of a block that splits transforms.
 constexpr int kColumnsPerBlock = 32;
 constexpr int kGatesPerBlock = 4;
@@ -57,6 +57,17 @@ struct PencilOrder {
       pencil.bin += value * digits[i].bins;
     }
     return pencil;
+  }
+};
+
+/// A prime's DFT as a product with a matrix. It is done in shares, each of which finds bins()
+/// frequencies and their mirror images.
+struct Matrix {
+  int prime;
+
+  [[nodiscard]] GPUPROC_FUSED constexpr int shares() const { return parts(prime / 2 + 1, 12); }
+  [[nodiscard]] GPUPROC_FUSED constexpr int bins() const {
+    return parts(prime / 2 + 1, 2 * shares()) * 2;
   }
 };
 
@@ -138,16 +149,16 @@ struct Plan {
     return made;
   }
 
-  /// Where the last pass is a product with a matrix, this many threads share a pencil, and each
-  /// finds matrix_bins() frequencies and their mirror images.
+  /// Where the last pass is a product with a matrix, each of a pencil's shares is a task.
   [[nodiscard]] GPUPROC_FUSED constexpr bool has_matrix() const {
     return fused::largest_prime_factor(radix[last()]) > kLargestPrime;
   }
+  [[nodiscard]] GPUPROC_FUSED constexpr Matrix matrix() const { return {radix[last()]}; }
   [[nodiscard]] GPUPROC_FUSED constexpr int matrix_shares() const {
-    return has_matrix() ? parts(radix[last()] / 2 + 1, 12) : 1;
+    return has_matrix() ? matrix().shares() : 1;
   }
-  [[nodiscard]] GPUPROC_FUSED constexpr int matrix_bins() const {
-    return parts(radix[last()] / 2 + 1, 2 * matrix_shares()) * 2;
+  [[nodiscard]] GPUPROC_FUSED constexpr bool splits_by_matrix() const {
+    return ways > kLargestPrime;
   }
 
   /// What a block's threads share out in a pass, and how many turns that takes them.
@@ -162,7 +173,7 @@ struct Plan {
   [[nodiscard]] GPUPROC_FUSED constexpr int summing_pass() const { return chirp ? 0 : last(); }
   [[nodiscard]] GPUPROC_FUSED constexpr int sums_per_task() const {
     if (chirp) return split ? 1 : parts(bins, span(0));
-    return has_matrix() ? 2 * matrix_bins() : radix[last()];
+    return has_matrix() ? 2 * matrix().bins() : radix[last()];
   }
 
   /// A group is the rows that a block has at one time.
@@ -178,6 +189,9 @@ struct Plan {
   [[nodiscard]] GPUPROC_FUSED constexpr int codes_per_pulse() const { return split ? 1 : ways; }
   [[nodiscard]] GPUPROC_FUSED constexpr CodeLayout code() const {
     return {paired_code, samples, span(0), columns()};
+  }
+  [[nodiscard]] GPUPROC_FUSED constexpr int code_values() const {
+    return codes_per_pulse() * code().size();
   }
   [[nodiscard]] GPUPROC_FUSED constexpr int layer_stride() const { return rows * row_stride; }
   /// The cells, where each row's samples start, and a barrier.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernels/compiled/device/group.hpp"
+#include "kernels/compiled/device/matrix.hpp"
 
 // Offsets within a row are small, and 32-bit arithmetic is what shared memory takes.
 // NOLINTBEGIN(bugprone-implicit-widening-of-multiplication-result)
@@ -273,36 +274,6 @@ class RowRun {
         });
   }
 
-  /// Sets x[2 i] and x[2 i + 1] to bin number i of the share, and to its mirror image.
-  GPUPROC_FUSED void multiply_by_matrix(Pencil pencil, int layer, int share,
-                                        Complex64 (&x)[kSums]) const {
-    constexpr int kPrime = P.radix[kLast];
-    const Complex64* cells = block_.cells + pencil.cell + layer * kLayerStride;
-    const Pair* roots =
-        reinterpret_cast<const Pair*>(job_.tables.last_pass) + share * (kPrime / 2 * kSums / 4);
-    GPUPROC_UNROLL
-    for (int i = 0; i < kSums; ++i) x[i] = i % 2 == 0 ? cells[0] : Complex64{0, 0};
-    GPUPROC_KEEP_LOOP
-    for (int j = 1; j <= kPrime / 2; ++j) {
-      const Complex64 even = cells[j] + cells[kPrime - j];
-      const Complex64 odd = cells[kPrime - j] - cells[j];
-      GPUPROC_UNROLL
-      for (int i = 0; i < kSums; i += 4) {
-        const Pair pair = load_roots(roots++);
-        x[i] = x[i] + even * pair.first.re;
-        x[i + 1] = x[i + 1] + odd * pair.first.im;
-        x[i + 2] = x[i + 2] + even * pair.second.re;
-        x[i + 3] = x[i + 3] + odd * pair.second.im;
-      }
-    }
-    GPUPROC_UNROLL
-    for (int i = 0; i < kSums; i += 2) {
-      const Complex64 sines{-x[i + 1].im, x[i + 1].re};
-      x[i + 1] = x[i] + sines;
-      x[i] = x[i] - sines;
-    }
-  }
-
   GPUPROC_FUSED void end_transform() {
     for_each_task<kSumming, P.chirp, P.unrolled>(
         [&](int round, Pencil pencil, const Values<kSumming>& twiddles) {
@@ -310,8 +281,10 @@ class RowRun {
           for (int layer = 0; layer < P.layers; ++layer) {
             Complex64 x[kHasMatrix ? kSums : P.radix[kSumming]];
             if constexpr (kHasMatrix) {
-              multiply_by_matrix(pencil, layer,
-                                 (block_.thread + round * P.threads) / kSummedPencils, x);
+              const Complex64* cells = block_.cells + pencil.cell + layer * kLayerStride;
+              multiply_by_matrix<P.matrix()>(
+                  job_.tables.last_pass, (block_.thread + round * P.threads) / kSummedPencils,
+                  [cells](int j) { return cells[j]; }, x);
             } else {
               read<kSumming>(pencil, layer, x);
               dft_of_products<1, P.length>(x, twiddles);
@@ -345,11 +318,7 @@ class RowRun {
     constexpr int kRadix = P.radix[kSumming];
     constexpr int kStep = P.length / kRadix;
     if constexpr (P.chirp) return pencil.inner + i * kStep;
-    if constexpr (kHasMatrix) {
-      const int k = (share * kSums + i) / 2;
-      if (k > kRadix / 2) return P.bins;
-      i = i % 2 == 0 ? k : kRadix - k;
-    }
+    if constexpr (kHasMatrix) i = matrix_bin<P.matrix()>(share, i);
     return (pencil.bin + i * kStep) * P.ways + group_.way(pencil.row);
   }
 

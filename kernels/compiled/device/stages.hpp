@@ -8,7 +8,11 @@ namespace gpuproc::compiled {
 template <Plan P, Stage S, class Block>
 GPUPROC_FUSED void run_stage(const Job& job, const Block& block) {
   if constexpr (S == Stage::codes) make_codes<P>(job, block);
-  if constexpr (S == Stage::split && P.split) split_columns<P>(job, block);
+  if constexpr (S == Stage::split && P.splits_by_matrix()) {
+    split_columns_by_matrix<P>(job, block);
+  } else if constexpr (S == Stage::split && P.split) {
+    split_columns<P>(job, block);
+  }
   if constexpr (S == Stage::rows) transform_rows<P>(job, block);
   if constexpr (S == Stage::join && P.split && P.chirp) join_columns<P>(job, block);
 }
