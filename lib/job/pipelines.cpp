@@ -124,6 +124,7 @@ Totals Pipelines::run(const std::function<void(const Turn&)>& write,
   Tracker tracker(length_of(shares_.wanted), progress);
   const auto take_turn = [&](Index i, int pipeline) {
     RunOptions run = options_for(shares_.wanted[i]);
+    run.max_memory_is_free = i == 0;
     run.progress = [&tracker, i](double fraction) { tracker.advance(i, fraction); };
     const auto fill = [&](Sink& sink) {
       if (!run.rows->empty())

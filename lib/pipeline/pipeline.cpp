@@ -8,8 +8,9 @@ namespace gpuproc {
 namespace {
 
 Index budget_for(const Workspace& workspace, const RunOptions& options) {
-  return std::min(options.max_memory.value_or(kHuge - 1),
-                  workspace.device().usable_memory() + workspace.bytes());
+  const Index allowed = options.max_memory.value_or(kHuge - 1);
+  if (options.max_memory_is_free) return allowed;
+  return std::min(allowed, workspace.device().usable_memory() + workspace.bytes());
 }
 
 FootprintOf footprint_of(const Computation& computation, Device& device) {

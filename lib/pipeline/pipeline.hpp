@@ -10,6 +10,7 @@ namespace gpuproc {
 
 struct RunOptions {
   std::optional<Index> max_memory;  ///< Never more than is free is taken, whatever this says.
+  bool max_memory_is_free = false;  ///< The caller has just looked, which is slow to repeat.
   Chunking chunking;
   std::optional<Range> rows;  ///< A part of the output; by default all of it.
   Progress progress;

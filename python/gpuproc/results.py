@@ -28,10 +28,9 @@ def dataset_of(output: _native.Place, table: str, report: dict[str, Any]) -> xr.
             variable = xr.decode_cf(xr.Dataset({name: variable}))[name].variable
         variables[name] = variable
         coordinates |= {name} if axes == [path] else set(map(str, encoding.values()))
-    dataset = xr.Dataset(
-        {name: variable for name, variable in variables.items() if name not in coordinates},
-        {name: variable for name, variable in variables.items() if name in coordinates},
-        output.attributes(),
-    )
+    data = {name: variable for name, variable in variables.items() if name not in coordinates}
+    # Dataset() would take half as long again, to align variables that are aligned already.
+    dataset = xr.Coordinates(data | variables).to_dataset().reset_coords(list(data))
+    dataset.attrs = output.attributes()
     dataset.encoding["report"] = report
     return dataset

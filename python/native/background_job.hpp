@@ -4,34 +4,45 @@
 
 #include "io/publish/staged_path.hpp"
 #include "job/session.hpp"
+#include "pipeline/queue.hpp"
 
 namespace gpuproc::python {
 
-/// A session on which jobs take turns.
-struct SharedSession {
-  explicit SharedSession(const SessionOptions& options) : session(options) {}
+/// A session, and the thread on which its jobs take turns. That thread stays, as a new one is slow
+/// to start and to meet CUDA.
+class SessionThread {
+ public:
+  using Task = std::packaged_task<void(Session&)>;
 
-  Session session;
-  std::timed_mutex turn;
+  explicit SessionThread(const SessionOptions& options);
+  SessionThread(const SessionThread&) = delete;
+  SessionThread& operator=(const SessionThread&) = delete;
+  ~SessionThread() { tasks_.close(); }
+
+  void queue(Task task) { tasks_.push(std::move(task)); }
+
+ private:
+  Queue<Task> tasks_;
+  std::jthread thread_;
 };
 
 /// `options` are the device and the threads. Throws UsageError.
-[[nodiscard]] std::shared_ptr<SharedSession> make_session(const OptionTexts& options);
+[[nodiscard]] std::shared_ptr<SessionThread> make_session(const OptionTexts& options);
 
-/// A job on a thread of its own. It never calls Python, whose thread stays free to take signals,
+/// A job on its session's thread. It never calls Python, whose thread stays free to take signals,
 /// and keeps its own current GPU.
 class BackgroundJob {
  public:
   using Message = std::pair<log::Level, std::string>;
 
-  BackgroundJob(std::shared_ptr<SharedSession> session, Request request);
+  BackgroundJob(const std::shared_ptr<SessionThread>& session, Request request);
   BackgroundJob(const BackgroundJob&) = delete;
   BackgroundJob& operator=(const BackgroundJob&) = delete;
-  ~BackgroundJob() { stop(); }
+  ~BackgroundJob();
 
   /// True once it has ended, and cleaned up.
-  [[nodiscard]] bool wait(double seconds) const;
-  void stop() { stop_asked_ = true; }
+  [[nodiscard]] bool wait(double seconds);
+  void stop();
   /// After stop(), for one that is still waiting for a kernel, a compiler or a disk.
   void remove_files() const { StagedPath::abandon_job(&callbacks_.log); }
   [[nodiscard]] double progress() const { return progress_; }
@@ -41,16 +52,17 @@ class BackgroundJob {
   [[nodiscard]] const Report& report() const { return report_.get(); }
 
  private:
-  Report run(SharedSession& shared);
-
   Request request_;
   Callbacks callbacks_;
   std::atomic<bool> stop_asked_ = false;
   std::atomic<double> progress_ = 0;
   std::mutex messages_mutex_;
   std::vector<Message> messages_;
-  std::shared_future<Report> report_;
-  std::jthread thread_;
+  /// Set by the job's turn or by stop(), whichever comes first. The queue may outlive the job.
+  std::shared_ptr<std::atomic<bool>> taken_ = std::make_shared<std::atomic<bool>>();
+  std::promise<Report> outcome_;
+  std::shared_future<Report> report_ = outcome_.get_future();
+  std::atomic<std::shared_ptr<SessionThread>> session_;  ///< Until the job is seen to have ended.
 };
 
 }  // namespace gpuproc::python

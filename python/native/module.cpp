@@ -23,7 +23,7 @@ namespace {
 
 /// Values are bytes, as they may name files.
 using Options = std::vector<std::pair<std::string, nb::bytes>>;
-using SessionPtr = std::shared_ptr<SharedSession>;
+using SessionPtr = std::shared_ptr<SessionThread>;
 
 OptionTexts texts_of(const Options& options) {
   OptionTexts texts;

@@ -40,10 +40,7 @@ class OffsetProbe {
          pulse < std::min(end, train.pulse_count) && count_ < kEnoughSamples; ++pulse) {
       if (read_code(train, pulse, code_.data()) == 0) continue;
       if (gain_ == 0) gain_ = gain_of_code();
-      for (Index i = 0; i < kStretches; ++i) {
-        const Range delays = piece(share(all, kStretches, i), kEnoughSamples / kStretches, 0);
-        add(shifted(delays, train.echo_start(pulse)), stretches_[i]);
-      }
+      add_pulse(shifted(all, train.echo_start(pulse)));
     }
   }
 
@@ -92,11 +89,24 @@ class OffsetProbe {
                     resolution_of(code_.data(), length));
   }
 
-  void add(Range positions, Stretch& stretch) {
-    if (positions.empty()) return;
-    std::vector<Complex64> samples(positions.size());
-    read_flat(*train_.echo, positions, samples.data());
-    for (const Range run : finite_runs(usable_runs(train_, positions), positions, samples.data())) {
+  void add_pulse(Range all) {
+    const bool in_one_read = all.size() <= kEnoughSamples;
+    if (in_one_read) read(all);
+    for (Index i = 0; i < kStretches; ++i) {
+      const Range positions = piece(share(all, kStretches, i), kEnoughSamples / kStretches, 0);
+      if (positions.empty()) continue;
+      if (!in_one_read) read(positions);
+      add(positions, &samples_[in_one_read ? positions.begin - all.begin : 0], stretches_[i]);
+    }
+  }
+
+  void read(Range positions) {
+    samples_.resize(positions.size());
+    read_flat(*train_.echo, positions, samples_.data());
+  }
+
+  void add(Range positions, const Complex64* samples, Stretch& stretch) {
+    for (const Range run : finite_runs(usable_runs(train_, positions), positions, samples)) {
       const Complex64* first = &samples[run.begin - positions.begin];
       stretch.sum = stretch.sum + sum_of(first, run.size());
       stretch.energy += energy_of(first, run.size());
@@ -107,6 +117,7 @@ class OffsetProbe {
 
   const PulseTrain& train_;
   std::vector<Complex64> code_;
+  std::vector<Complex64> samples_;
   std::array<Stretch, kStretches> stretches_;
   Index count_ = 0;
   double gain_ = 0;
