@@ -44,8 +44,8 @@ double CostModel::task_instructions(const Plan& plan, int pass) const {
   constexpr int kAddressing = 25;
   const int radix = plan.radix[pass];
   if (is_matrix(plan, pass)) {
-    return kAddressing +
-           plan.layers * radix * (8 + slots_per_matrix_bin * plan.matrix().bins()) / 2;
+    const int bins = plan.matrix().bins();
+    return kAddressing + radix * (plan.layers * (8 + 4 * bins) + slots_per_matrix_load * bins) / 2;
   }
   const auto transform = [&](double per_value) {
     return kAddressing + plan.layers * (kButterflyInstructions[radix] + per_value * radix);
@@ -75,11 +75,10 @@ double CostModel::waiting(const Plan& plan) const {
       plan.rounds(0) * (1 - hidden_by_loading_ahead * share_ahead(plan) / plan.layers) *
           (cycles_to_first_load + cycles_per_load * loads(plan) * plan.layers * plan.radix[0]);
   for (int pass = 0; pass < plan.passes; ++pass) {
-    cycles +=
-        plan.rounds(pass) *
-        (cycles_per_instruction * task_instructions(plan, pass) +
-         cycles_per_round * directions(plan) +
-         (is_matrix(plan, pass) ? cycles_per_matrix_row * plan.radix[pass] * plan.layers : 0));
+    cycles += plan.rounds(pass) *
+              (cycles_per_instruction * task_instructions(plan, pass) +
+               cycles_per_round * directions(plan) +
+               (is_matrix(plan, pass) ? cycles_per_matrix_row * plan.radix[pass] : 0));
   }
   return 128 * cycles / (plan.blocks * points(plan));
 }
@@ -108,8 +107,8 @@ double CostModel::memory_traffic(const Plan& plan) const {
 double CostModel::for_each_bin(const Plan& plan, double rows) const {
   double columns = plan.split ? column_kernel * directions(plan) : 0;
   if (plan.splits_by_matrix()) {
-    const Matrix matrix{plan.ways};
-    columns = overlapped({columns, column_matrix_bin * matrix.shares() * (matrix.bins() + 4)});
+    const Matrix matrix = plan.split_matrix();
+    columns += column_matrix_bin * matrix.shares() * matrix.bins();
   }
   return (rows + columns) * plan.length * plan.ways / plan.bins;
 }
@@ -141,8 +140,11 @@ double CostModel::registers_needed(const Plan& plan) const {
   for (int pass = 0; pass < plan.passes; ++pass) {
     const int radix = plan.radix[pass];
     const double large_prime = fused::largest_prime_factor(radix) > 13 ? 1.5 : 1;
-    const double values =
-        is_matrix(plan, pass) ? 2 * plan.matrix().bins() + 8 : radix * large_prime;
+    if (is_matrix(plan, pass)) {
+      most = std::max(most, ahead + per_value * (plan.layers * plan.sums_per_task() + 8));
+      continue;
+    }
+    const double values = radix * large_prime;
     const double chirp = plan.chirp && pass == plan.last() ? per_chirp_value : 0;
     most = std::max(most,
                     ahead + values * ((plan.layers > 1 ? per_layered_value : per_value) + chirp));

@@ -8,7 +8,7 @@ namespace gpuproc::compiled {
 /// `plan_timer fit` finds these from timed plans. A slot is one instruction of one thread.
 struct CostModel {
   double picoseconds_per_slot = 0.034;
-  double slots_per_matrix_bin = 8.75;
+  double slots_per_matrix_load = 4.75;
   double slots_per_shared_access = 1.1;
   double misaligned_load = 0.168;
   double scattered_load = 12;
@@ -30,7 +30,7 @@ struct CostModel {
   double from_scratch = 1.33;
   double crowded_cache = 2.5;
   double column_kernel = 3.68;
-  double column_matrix_bin = 0.14;
+  double column_matrix_bin = 0.09;
   // Registers: those for each value of a DFT, and what the excess costs.
   double per_loaded_value = 2.72;
   double per_value = 1.81;

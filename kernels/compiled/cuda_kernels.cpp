@@ -68,21 +68,22 @@ Kernels::Kernels(const Plan& plan) : plan_(plan) {
   for (const char* name : {"codes_kernel", "split_kernel", "rows_kernel", "join_kernel"}) {
     check(driver().cuModuleGetFunction(function++, loaded, name), "loading compiled kernels");
   }
-  check(driver().cuFuncSetAttribute(functions_[static_cast<int>(Stage::rows)],
-                                    CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                                    plan.shared_bytes()),
-        "asking for shared memory");
+  for (const Stage stage : {Stage::split, Stage::rows}) {
+    check(driver().cuFuncSetAttribute(functions_[static_cast<int>(stage)],
+                                      CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                                      block_size(plan, stage).shared_bytes),
+          "asking for shared memory");
+  }
 }
 
 Launcher Kernels::launcher(CUstream_st* stream) const {
   return {.launch =
               [this, stream](Stage stage, Index blocks, Job job) {
-                const bool rows = stage == Stage::rows;
+                const BlockSize size = block_size(plan_, stage);
                 void* arguments[] = {&job};
                 check(driver().cuLaunchKernel(functions_[static_cast<int>(stage)], blocks, 1, 1,
-                                              rows ? plan_.threads : kColumnThreads, 1, 1,
-                                              rows ? plan_.shared_bytes() : 0, stream, arguments,
-                                              nullptr),
+                                              size.threads, 1, 1, size.shared_bytes, stream,
+                                              arguments, nullptr),
                       "launching a kernel");
               },
           .decimate =

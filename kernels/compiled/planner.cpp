@@ -6,6 +6,7 @@
 
 #include "kernels/compiled/banks.hpp"
 #include "kernels/compiled/cost.hpp"
+#include "kernels/compiled/device/job.hpp"
 #include "kernels/compiled/plan_text.hpp"
 
 namespace gpuproc::compiled {
@@ -63,6 +64,7 @@ void add_radices(Plan plan, int left, std::vector<Plan>& plans) {
 void add_rows(Plan plan, int length, Index shared_bytes, std::vector<Plan>& plans) {
   for (plan.ways = 1; plan.ways <= kLongestMatrix; ++plan.ways) {
     if (plan.ways > kMostWays && !is_direct_prime(plan.ways)) continue;
+    if (block_size(plan, Stage::split).shared_bytes > shared_bytes) continue;
     plan.length = length / plan.ways;
     if (length % plan.ways != 0 || (plan.length + 2) * Index{8} > shared_bytes) continue;
     plan.split = false;
@@ -74,7 +76,7 @@ void add_rows(Plan plan, int length, Index shared_bytes, std::vector<Plan>& plan
 
 /// The time goes with the points of all the DFTs in the code. This many take about 2 s.
 bool compiles_quickly(const Plan& plan) {
-  constexpr int kMostPoints = 160;
+  constexpr int kMostPoints = 184;
   constexpr int kMostUnrolledSums = 64;
   const int summing = plan.summing_pass();
   if (plan.unrolled &&
@@ -84,7 +86,8 @@ bool compiles_quickly(const Plan& plan) {
   for (int pass = 0; pass < plan.passes; ++pass) {
     if (pass < plan.last() || !plan.has_matrix()) points += plan.radix[pass] * (plan.chirp ? 2 : 1);
   }
-  return points * plan.layers <= kMostPoints;
+  const int columns = plan.split && !plan.splits_by_matrix() ? plan.ways * (plan.chirp ? 2 : 1) : 0;
+  return points * plan.layers + columns <= kMostPoints;
 }
 
 /// Loading ahead pays where no other block fills the wait, as far as registers allow.
@@ -186,9 +189,7 @@ std::vector<Plan> candidates(const Request& request) {
     }
     if (rough == 1) add_rows(plan, length, request.shared_bytes, transforms);
   }
-  const auto is_too_slow = [&](const Plan& made) {
-    return !request.long_job && !compiles_quickly(made);
-  };
+  const auto is_too_slow = [](const Plan& made) { return !compiles_quickly(made); };
   std::erase_if(transforms, is_too_slow);
   keep_best(transforms, 120, &CostModel::rough_cost);
   std::vector<Plan> plans;

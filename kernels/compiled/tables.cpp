@@ -29,7 +29,7 @@ HostTables::HostTables(const Plan& plan) {
       values_.push_back(unit_root(i / plan.length * (i % plan.length), plan.bins));
     }
     start_pairs();
-    add_matrix({plan.ways});
+    add_matrix(plan.split_matrix());
   }
   factors_ = start_pairs();
   const CodeLayout code = plan.code();

@@ -33,19 +33,26 @@ struct HostBlock {
 
 template <Plan P>
 void launch_on_host(Stage stage, Index blocks, const Job& job) {
+  const BlockSize size = block_size(P, stage);
+  const auto run = [&](const HostBlock& block) {
+    if (stage == Stage::codes) run_stage<P, Stage::codes>(job, block);
+    if (stage == Stage::split) run_stage<P, Stage::split>(job, block);
+    if (stage == Stage::rows) run_stage<P, Stage::rows>(job, block);
+    if (stage == Stage::join) run_stage<P, Stage::join>(job, block);
+  };
   for (int number = 0; number < blocks; ++number) {
-    std::vector<Complex64> cells(P.shared_bytes() / sizeof(Complex64), Complex64{NAN, NAN});
-    std::barrier barrier(P.threads);
-    std::barrier late_barrier(P.threads);
+    std::vector<Complex64> cells(size.shared_bytes / sizeof(Complex64), Complex64{NAN, NAN});
+    std::barrier barrier(size.threads);
+    std::barrier late_barrier(size.threads);
     std::vector<std::jthread> threads;
-    for (int thread = 0; thread < (stage == Stage::rows ? P.threads : kColumnThreads); ++thread) {
+    for (int thread = 0; thread < size.threads; ++thread) {
       const HostBlock block{thread,       number,   static_cast<int>(blocks),
                             cells.data(), &barrier, &late_barrier};
-      if (stage == Stage::codes) run_stage<P, Stage::codes>(job, block);
-      if (stage == Stage::split) run_stage<P, Stage::split>(job, block);
-      if (stage == Stage::join) run_stage<P, Stage::join>(job, block);
-      if (stage == Stage::rows)
-        threads.emplace_back([&job, block] { run_stage<P, Stage::rows>(job, block); });
+      if (cells.empty()) {
+        run(block);
+      } else {
+        threads.emplace_back(run, block);
+      }
     }
   }
 }
@@ -139,7 +146,7 @@ TEST(CompiledKernels, EveryKindIsRightOnTheHost) {
                     .split = true,
                     .radix = {2, 41},
                     .layers = 2}>();
-  expect_right<Plan{.bins = 705, .samples = 705, .ways = 47, .split = true, .radix = {5, 3}}>();
+  expect_right<Plan{.bins = 1175, .samples = 1175, .ways = 47, .split = true, .radix = {5, 5}}>();
   expect_right<Plan{.bins = 318, .samples = 200, .ways = 53, .split = true, .radix = {2, 3}}>();
   expect_right<Plan{.bins = 53, .samples = 53, .chirp = true, .radix = {5, 3, 7}, .layers = 2}>();
   expect_right<Plan{.bins = 53,
@@ -198,12 +205,10 @@ TEST(CompiledKernels, LongTransformsOfSeveralLargePrimesTakeNoChirp) {
   }
 }
 
-TEST(CompiledKernels, OnlyALongJobTakesAPlanThatIsSlowToCompile) {
-  Request request{13001, 13001, 227 * kKiB};
-  EXPECT_TRUE(choose_plan(request).value_or(Plan{}).split);
-  request.long_job = true;
-  EXPECT_EQ(choose_plan(request).value_or(Plan{}).ways, 1);
-  expect_sound(request);
+TEST(CompiledKernels, AChirpThatFitsInABlockIsNotSplit) {
+  for (const Index bins : {7919, 107 * 109, 13001}) {
+    EXPECT_EQ(choose_plan({bins, bins, 227 * kKiB}).value_or(Plan{.ways = 0}).ways, 1) << bins;
+  }
 }
 
 /// Points the cache at a fresh folder.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/compiled/device/matrix.hpp"
+#include "kernels/compiled/device/job.hpp"
 
 /// The kernels before and after the rows'. Their threads do not depend on each other.
 namespace gpuproc::compiled {
@@ -54,36 +54,6 @@ GPUPROC_FUSED void split_columns(const Job& job, const Block& block) {
       job.scratch + (Offset{column.pulse} * job.gates + column.gate) * P.ways * kStride;
   GPUPROC_UNROLL
   for (int r = 0; r < P.ways; ++r) rows[r * kStride + column.place] = x[r];
-}
-
-template <Plan P, class Block>
-GPUPROC_FUSED void split_columns_by_matrix(const Job& job, const Block& block) {
-  constexpr Matrix kMatrix{P.ways};
-  constexpr int kCount = 2 * kMatrix.bins();
-  constexpr Offset kStride = P.scratch_stride();
-  const Column column(job, block, P.length);
-  if (!column.exists) return;
-  const Complex64* samples = job.samples + column.pulse * job.sample_stride +
-                             job.start_of(column.gate, P.samples) + column.place;
-  const Complex64* code = job.codes + column.pulse * job.code_stride + column.place;
-  const auto product = [&](int j) {
-    const int at = j * P.length;
-    const bool inside = P.samples == P.bins || at + column.place < P.samples;
-    return inside ? load(samples + at) * load(code + at) : Complex64{0, 0};
-  };
-  const Complex64* twiddles = job.tables.split + column.place;
-  Complex64* rows = job.scratch + column.place +
-                    (Offset{column.pulse} * job.gates + column.gate) * P.ways * kStride;
-  GPUPROC_KEEP_LOOP
-  for (int share = 0; share < Constant<kMatrix.shares()>::kValue; ++share) {
-    Complex64 x[kCount];
-    multiply_by_matrix<kMatrix>(job.tables.split + (P.bins + P.bins % 2), share, product, x);
-    GPUPROC_UNROLL
-    for (int i = 0; i < kCount; ++i) {
-      const int row = matrix_bin<kMatrix>(share, i);
-      if (row < P.ways) rows[row * kStride] = x[i] * load(twiddles + Offset{row} * P.length);
-    }
-  }
 }
 
 /// Ends the inverse transform of a convolution that was split, and sums its power.

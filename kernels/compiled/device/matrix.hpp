@@ -4,37 +4,52 @@
 
 namespace gpuproc::compiled {
 
-/// One share of the DFT of value(0) to value(M.prime - 1). Sets x[2 i] to the share's bin number i,
-/// and x[2 i + 1] to its mirror image. `matrix` is (shares, prime / 2, bins).
-template <Matrix M, class Value>
-GPUPROC_FUSED void multiply_by_matrix(const Complex64* matrix, int share, const Value& value,
-                                      Complex64 (&x)[2 * M.bins()]) {
+/// What the matrix takes in place of the values number j and prime - j.
+GPUPROC_FUSED Pair even_and_odd(Complex64 early, Complex64 late) {
+  return {early + late, late - early};
+}
+
+/// One share of some DFTs. For transform t, first(t) is value 0, and paired(t, j) is
+/// even_and_odd(). Sets x[t][2 i] to the share's bin number i, and x[t][2 i + 1] to its mirror
+/// image. `matrix` is (shares, prime / 2, bins).
+template <Matrix M, class First, class Paired>
+GPUPROC_FUSED void multiply_by_matrix(const Complex64* matrix, int share, const First& first,
+                                      const Paired& paired,
+                                      Complex64 (&x)[M.transforms][2 * M.bins()]) {
   constexpr int kCount = 2 * M.bins();
   const Pair* roots =
       reinterpret_cast<const Pair*>(matrix) + Offset{share} * (M.prime / 2 * kCount / 4);
-  const Complex64 first = value(0);
   GPUPROC_UNROLL
-  for (int i = 0; i < kCount; ++i) x[i] = i % 2 == 0 ? first : Complex64{0, 0};
+  for (int t = 0; t < M.transforms; ++t) {
+    const Complex64 start = first(t);
+    GPUPROC_UNROLL
+    for (int i = 0; i < kCount; ++i) x[t][i] = i % 2 == 0 ? start : Complex64{0, 0};
+  }
   GPUPROC_KEEP_LOOP
   for (int j = 1; j <= M.prime / 2; ++j) {
-    const Complex64 early = value(j);
-    const Complex64 late = value(M.prime - j);
-    const Complex64 even = early + late;
-    const Complex64 odd = late - early;
+    Pair values[M.transforms];
+    GPUPROC_UNROLL
+    for (int t = 0; t < M.transforms; ++t) values[t] = paired(t, j);
     GPUPROC_UNROLL
     for (int i = 0; i < kCount; i += 4) {
       const Pair pair = load_roots(roots++);
-      x[i] = x[i] + even * pair.first.re;
-      x[i + 1] = x[i + 1] + odd * pair.first.im;
-      x[i + 2] = x[i + 2] + even * pair.second.re;
-      x[i + 3] = x[i + 3] + odd * pair.second.im;
+      GPUPROC_UNROLL
+      for (int t = 0; t < M.transforms; ++t) {
+        x[t][i] = x[t][i] + values[t].first * pair.first.re;
+        x[t][i + 1] = x[t][i + 1] + values[t].second * pair.first.im;
+        x[t][i + 2] = x[t][i + 2] + values[t].first * pair.second.re;
+        x[t][i + 3] = x[t][i + 3] + values[t].second * pair.second.im;
+      }
     }
   }
   GPUPROC_UNROLL
-  for (int i = 0; i < kCount; i += 2) {
-    const Complex64 sines{-x[i + 1].im, x[i + 1].re};
-    x[i + 1] = x[i] + sines;
-    x[i] = x[i] - sines;
+  for (auto& bins : x) {
+    GPUPROC_UNROLL
+    for (int i = 0; i < kCount; i += 2) {
+      const Complex64 sines{-bins[i + 1].im, bins[i + 1].re};
+      bins[i + 1] = bins[i] + sines;
+      bins[i] = bins[i] - sines;
+    }
   }
 }
 

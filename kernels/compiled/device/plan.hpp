@@ -64,8 +64,11 @@ struct PencilOrder {
 /// frequencies and their mirror images.
 struct Matrix {
   int prime;
+  int transforms;  ///< A thread takes this many at once, with one load of the matrix.
 
-  [[nodiscard]] GPUPROC_FUSED constexpr int shares() const { return parts(prime / 2 + 1, 12); }
+  [[nodiscard]] GPUPROC_FUSED constexpr int shares() const {
+    return parts(prime / 2 + 1, transforms <= 2 ? 12 : 24 / transforms);
+  }
   [[nodiscard]] GPUPROC_FUSED constexpr int bins() const {
     return parts(prime / 2 + 1, 2 * shares()) * 2;
   }
@@ -153,13 +156,14 @@ struct Plan {
   [[nodiscard]] GPUPROC_FUSED constexpr bool has_matrix() const {
     return fused::largest_prime_factor(radix[last()]) > kLargestPrime;
   }
-  [[nodiscard]] GPUPROC_FUSED constexpr Matrix matrix() const { return {radix[last()]}; }
+  [[nodiscard]] GPUPROC_FUSED constexpr Matrix matrix() const { return {radix[last()], layers}; }
   [[nodiscard]] GPUPROC_FUSED constexpr int matrix_shares() const {
     return has_matrix() ? matrix().shares() : 1;
   }
   [[nodiscard]] GPUPROC_FUSED constexpr bool splits_by_matrix() const {
     return ways > kLargestPrime;
   }
+  [[nodiscard]] GPUPROC_FUSED constexpr Matrix split_matrix() const { return {ways, 2}; }
 
   /// What a block's threads share out in a pass, and how many turns that takes them.
   [[nodiscard]] GPUPROC_FUSED constexpr int tasks(int pass) const {

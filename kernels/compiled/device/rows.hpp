@@ -277,32 +277,50 @@ class RowRun {
   GPUPROC_FUSED void end_transform() {
     for_each_task<kSumming, P.chirp, P.unrolled>(
         [&](int round, Pencil pencil, const Values<kSumming>& twiddles) {
-          GPUPROC_UNROLL
-          for (int layer = 0; layer < P.layers; ++layer) {
-            Complex64 x[kHasMatrix ? kSums : P.radix[kSumming]];
-            if constexpr (kHasMatrix) {
-              const Complex64* cells = block_.cells + pencil.cell + layer * kLayerStride;
-              multiply_by_matrix<P.matrix()>(
-                  job_.tables.last_pass, (block_.thread + round * P.threads) / kSummedPencils,
-                  [cells](int j) { return cells[j]; }, x);
-            } else {
+          if constexpr (kHasMatrix) {
+            end_with_matrix(round, pencil);
+          } else {
+            GPUPROC_UNROLL
+            for (int layer = 0; layer < P.layers; ++layer) {
+              Values<kSumming> x;
               read<kSumming>(pencil, layer, x);
               dft_of_products<1, P.length>(x, twiddles);
-            }
-            if constexpr (P.chirp && P.split) {
-              return_to_scratch(pencil, layer, x);
-            } else {
-              const float weight = job_.weight<P>(pulse_, group_.gate(pencil.row, layer));
-              // Only constant indices keep the sums in registers.
-              GPUPROC_UNROLL
-              for (int r = 0; r < kSumRounds; ++r) {
-                if (r != round) continue;
-                GPUPROC_UNROLL
-                for (int i = 0; i < kSums; ++i) add_power<P>(x[i], weight, sums_[r][layer][i]);
+              if constexpr (P.chirp && P.split) {
+                return_to_scratch(pencil, layer, x);
+              } else {
+                add_powers(round, pencil, layer, x);
               }
             }
           }
         });
+  }
+
+  GPUPROC_FUSED void end_with_matrix(int round, Pencil pencil) {
+    constexpr Matrix kMatrix = P.matrix();
+    const auto cell = [cells = block_.cells + pencil.cell](int layer, int j) {
+      return cells[layer * kLayerStride + j];
+    };
+    Complex64 x[P.layers][kSums];
+    multiply_by_matrix<kMatrix>(
+        job_.tables.last_pass, (block_.thread + round * P.threads) / kSummedPencils,
+        [&](int layer) { return cell(layer, 0); },
+        [&](int layer, int j) {
+          return even_and_odd(cell(layer, j), cell(layer, Constant<kMatrix.prime>::kValue - j));
+        },
+        x);
+    GPUPROC_UNROLL
+    for (int layer = 0; layer < P.layers; ++layer) add_powers(round, pencil, layer, x[layer]);
+  }
+
+  GPUPROC_FUSED void add_powers(int round, Pencil pencil, int layer, const Complex64* x) {
+    const float weight = job_.weight<P>(pulse_, group_.gate(pencil.row, layer));
+    // Only constant indices keep the sums in registers.
+    GPUPROC_UNROLL
+    for (int r = 0; r < kSumRounds; ++r) {
+      if (r != round) continue;
+      GPUPROC_UNROLL
+      for (int i = 0; i < kSums; ++i) add_power<P>(x[i], weight, sums_[r][layer][i]);
+    }
   }
 
   GPUPROC_FUSED void return_to_scratch(Pencil pencil, int layer, const Values<0>& x) const {

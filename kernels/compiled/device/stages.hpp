@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernels/compiled/device/columns.hpp"
+#include "kernels/compiled/device/matrix_split.hpp"
 #include "kernels/compiled/device/rows.hpp"
 
 namespace gpuproc::compiled {
@@ -9,7 +10,7 @@ template <Plan P, Stage S, class Block>
 GPUPROC_FUSED void run_stage(const Job& job, const Block& block) {
   if constexpr (S == Stage::codes) make_codes<P>(job, block);
   if constexpr (S == Stage::split && P.splits_by_matrix()) {
-    split_columns_by_matrix<P>(job, block);
+    MatrixSplit<P, Block>(job, block).run();
   } else if constexpr (S == Stage::split && P.split) {
     split_columns<P>(job, block);
   }
@@ -18,7 +19,7 @@ GPUPROC_FUSED void run_stage(const Job& job, const Block& block) {
 }
 
 #ifdef __CUDACC_RTC__
-extern __shared__ Complex64 shared_cells[];
+extern __shared__ Pair shared_cells[];
 
 // The text that includes this file defines GPUPROC_PLAN.
 constexpr Plan kThePlan = GPUPROC_PLAN;
@@ -27,7 +28,7 @@ struct GpuBlock {
   int thread = threadIdx.x;
   int number = blockIdx.x;
   int count = gridDim.x;
-  Complex64* cells = shared_cells;
+  Complex64* cells = &shared_cells->first;
   static void sync() { __syncthreads(); }
 
   using Token = Offset;
@@ -69,7 +70,7 @@ struct GpuBlock {
     run_stage<kThePlan, Stage::stage>(job, GpuBlock(Stage::stage));                   \
   }
 GPUPROC_KERNEL(codes, kColumnThreads)
-GPUPROC_KERNEL(split, kColumnThreads)
+GPUPROC_KERNEL(split, block_size(kThePlan, Stage::split).threads)
 GPUPROC_KERNEL(rows, kThePlan.threads, kThePlan.blocks)
 GPUPROC_KERNEL(join, kColumnThreads)
 #endif

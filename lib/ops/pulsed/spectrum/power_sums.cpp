@@ -13,9 +13,6 @@ namespace gpuproc {
 
 namespace {
 
-/// Its kernels take up to a second.
-constexpr Index kLongJob = Index{1} << 35;
-
 bool is_worth_compiling(const PowerSums::Sizes& sizes, FftPath otherwise) {
   if (!sizes.allow_fused || otherwise == FftPath::fftw) return false;
   if (otherwise == FftPath::cufft) return sizes.points >= sizes.compile_from;
@@ -45,8 +42,7 @@ PowerSums::PowerSums(const Sizes& sizes, const Device& device, Packing& resident
   }
   if (is_worth_compiling(sizes, fft_.path())) {
     plan_ = compiled::choose_plan({nfft_, divide_up(sizes.code_length, decimation),
-                                   device.shared_memory_per_block(), sizes.weighted,
-                                   sizes.points >= kLongJob});
+                                   device.shared_memory_per_block(), sizes.weighted});
     if (plan_) {
       schedule_.emplace(*plan_, device.processors(), sizes.pulses, sizes.gates, decimation > 1);
       values = std::max(values, schedule_->scratch_values());
