@@ -126,7 +126,8 @@ void time_kernels(Index repeats, std::vector<std::string> words) {
   Inputs inputs(job.request.inputs, session.pool());
   const std::unique_ptr<Task> task = job.request.make_task();
   const std::unique_ptr<Computation> computation = task->open(inputs);
-  Timer timer(repeats, session, {job.request.job.max_memory, job.request.job.chunking});
+  Timer timer(repeats, session,
+              {.max_memory = job.request.job.max_memory, .chunking = job.request.job.chunking});
   for (const Pass& pass : task->passes()) {
     if (pass.when == Pass::When::before_rows) pass.run(timer);
   }
