@@ -18,8 +18,8 @@ constexpr int butterfly_instructions(int n) {
 }
 
 constexpr auto kButterflyInstructions = [] {
-  std::array<int, kLongestButterfly + 1> counts{};
-  for (int n = 2; n <= kLongestButterfly; ++n) counts[n] = butterfly_instructions(n);
+  std::array<int, kLargestPrime + 1> counts{};
+  for (int n = 2; n <= kLargestPrime; ++n) counts[n] = butterfly_instructions(n);
   return counts;
 }();
 
@@ -108,7 +108,7 @@ double CostModel::for_each_bin(const Plan& plan, double rows) const {
   double columns = plan.split ? column_kernel * directions(plan) : 0;
   if (plan.splits_by_matrix()) {
     const Matrix matrix = plan.split_matrix();
-    columns += column_matrix_bin * matrix.shares() * matrix.bins();
+    columns += column_staging + column_matrix_bin * matrix.shares() * matrix.bins();
   }
   return (rows + columns) * plan.length * plan.ways / plan.bins;
 }
@@ -128,9 +128,12 @@ double CostModel::cost(const Plan& plan) const {
   double code = 0;
   for (int pass = 0; pass < plan.passes; ++pass) code += task_instructions(plan, pass) / 2000;
   const bool scattered = plan.row_stride > 0 && !plan.chirp && !plan.by_frequency[plan.last()];
+  // Rows that go back to device memory need another block to work while they do.
+  const double lone =
+      plan.chirp && plan.split && plan.blocks == 1 ? lone_split_chirp : lone_block / plan.blocks;
   return for_each_bin(plan, overlapped({picoseconds_per_slot * slots, memory_traffic(plan)}) *
-                                (1 + per_spill * spills + lone_block / plan.blocks +
-                                 long_code * code * code + (scattered ? scattered_sums : 0)));
+                                (1 + per_spill * spills + lone + long_code * code * code +
+                                 (scattered ? scattered_sums : 0)));
 }
 
 double CostModel::registers_needed(const Plan& plan) const {

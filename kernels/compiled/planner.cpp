@@ -19,11 +19,14 @@ constexpr const char* kTunedPlans[] = {
 
 constexpr Index kShortest = 32;
 constexpr Index kLongest = 256 * kKiB;
+/// Longer ones with several factors are better done in two passes.
+constexpr int kLongestButterfly = 50;
 constexpr int kLongestMatrix = 251;
 constexpr int kMostFolds = 3;
 constexpr int kMostWays = 32;
 /// Longer rows gain nothing once a kernel has split the transform.
 constexpr int kLongestSplitRow = 8192;
+constexpr int kLongestInThreePasses = 20'000;
 
 /// Keeps the `count` plans with the least cost(plan), in that order.
 void keep_best(std::vector<Plan>& plans, Index count,
@@ -37,14 +40,14 @@ void keep_best(std::vector<Plan>& plans, Index count,
   plans = std::move(best);
 }
 
+bool is_prime(int length) { return fused::largest_prime_factor(length) == length; }
+
 bool is_butterfly(int length) {
-  return length <= kLongestButterfly && fused::largest_prime_factor(length) <= kLargestPrime;
+  return length <= kLongestButterfly || (length <= kLargestPrime && is_prime(length));
 }
 
 /// As a butterfly, or by a matrix.
-bool is_direct_prime(int length) {
-  return length <= kLongestMatrix && fused::largest_prime_factor(length) == length;
-}
+bool is_direct_prime(int length) { return length <= kLongestMatrix && is_prime(length); }
 
 /// Adds `plan` with each way to take the factor `left` of its rows in further passes.
 void add_radices(Plan plan, int left, std::vector<Plan>& plans) {
@@ -53,9 +56,10 @@ void add_radices(Plan plan, int left, std::vector<Plan>& plans) {
     plan.radix[pass] = left;
     plans.push_back(plan);
   }
-  // With a chirp there are lengths to spare, and a fourth pass never pays.
-  if (plan.passes == (plan.chirp ? kMostPasses - 1 : kMostPasses)) return;
-  for (int radix = 2; radix <= kLongestButterfly && radix < left; ++radix) {
+  // A chirp has lengths to spare, so a fourth pass serves only where three compile too slowly.
+  const bool three_suffice = plan.chirp && plan.length <= kLongestInThreePasses;
+  if (plan.passes == (three_suffice ? kMostPasses - 1 : kMostPasses)) return;
+  for (int radix = 2; radix <= kLargestPrime && radix < left; ++radix) {
     plan.radix[pass] = radix;
     if (left % radix == 0 && is_butterfly(radix)) add_radices(plan, left / radix, plans);
   }
@@ -74,20 +78,31 @@ void add_rows(Plan plan, int length, Index shared_bytes, std::vector<Plan>& plan
   }
 }
 
-/// The time goes with the points of all the DFTs in the code. This many take about 2 s.
+/// Compiling a DFT takes time with its points, and more for a large prime.
+int points_to_compile(int radix) {
+  const int prime = fused::largest_prime_factor(radix);
+  return std::max(radix, radix * prime * prime / 1760);
+}
+
+/// The most points take about 2 s.
 bool compiles_quickly(const Plan& plan) {
-  constexpr int kMostPoints = 184;
+  constexpr int kMostPoints = 170;
   constexpr int kMostUnrolledSums = 64;
   const int summing = plan.summing_pass();
   if (plan.unrolled &&
       plan.layers * plan.rounds(summing) * plan.sums_per_task() > kMostUnrolledSums)
     return false;
-  int points = plan.unrolled ? (plan.rounds(summing) - 1) * plan.radix[summing] : 0;
+  int points =
+      plan.unrolled ? (plan.rounds(summing) - 1) * points_to_compile(plan.radix[summing]) : 0;
+  const int directions = plan.chirp ? 2 : 1;
   for (int pass = 0; pass < plan.passes; ++pass) {
-    if (pass < plan.last() || !plan.has_matrix()) points += plan.radix[pass] * (plan.chirp ? 2 : 1);
+    if (pass < plan.last() || !plan.has_matrix())
+      points += directions * points_to_compile(plan.radix[pass]);
   }
-  const int columns = plan.split && !plan.splits_by_matrix() ? plan.ways * (plan.chirp ? 2 : 1) : 0;
-  return points * plan.layers + columns <= kMostPoints;
+  const int columns =
+      plan.split && !plan.splits_by_matrix() ? directions * points_to_compile(plan.ways) : 0;
+  const int folds = (plan.codes_per_pulse() - 1) * plan.radix[0] / 2;
+  return points * plan.layers + folds + columns <= kMostPoints;
 }
 
 /// Loading ahead pays where no other block fills the wait, as far as registers allow.
@@ -174,6 +189,7 @@ std::optional<Plan> modelled_plan(const Request& request) {
 }  // namespace
 
 std::vector<Plan> candidates(const Request& request) {
+  constexpr int kMostTransforms = 120;
   if (request.bins < kShortest || request.bins > kLongest) return {};
   Plan plan{.bins = static_cast<int>(request.bins),
             .samples = static_cast<int>(request.samples),
@@ -191,9 +207,15 @@ std::vector<Plan> candidates(const Request& request) {
   }
   const auto is_too_slow = [](const Plan& made) { return !compiles_quickly(made); };
   std::erase_if(transforms, is_too_slow);
-  keep_best(transforms, 120, &CostModel::rough_cost);
+  keep_best(transforms, length_of(transforms), &CostModel::rough_cost);
   std::vector<Plan> plans;
-  for (const Plan& transform : transforms) add_shapes(transform, request.shared_bytes, plans);
+  int shaped = 0;
+  for (const Plan& transform : transforms) {
+    const std::size_t before = plans.size();
+    add_shapes(transform, request.shared_bytes, plans);
+    // Many have no shape: their sums would not fit in the registers.
+    if (plans.size() > before && ++shaped == kMostTransforms) break;
+  }
   std::erase_if(plans, is_too_slow);
   keep_best(plans, 2000, &CostModel::cost);
   return plans;

@@ -139,14 +139,14 @@ TEST(CompiledKernels, EveryKindIsRightOnTheHost) {
   expect_right<Plan{.bins = 162, .samples = 160, .ways = 3, .radix = {6, 9}, .ahead = 1}>();
   expect_right<Plan{
       .bins = 162, .samples = 160, .ways = 3, .radix = {6, 9}, .ahead = 1, .paired_code = true}>();
-  expect_right<Plan{.bins = 246,
-                    .samples = 246,
+  expect_right<Plan{.bins = 402,
+                    .samples = 402,
                     .weighted = true,
                     .ways = 3,
                     .split = true,
-                    .radix = {2, 41},
+                    .radix = {2, 67},
                     .layers = 2}>();
-  expect_right<Plan{.bins = 1175, .samples = 1175, .ways = 47, .split = true, .radix = {5, 5}}>();
+  expect_right<Plan{.bins = 1475, .samples = 1475, .ways = 59, .split = true, .radix = {5, 5}}>();
   expect_right<Plan{.bins = 318, .samples = 200, .ways = 53, .split = true, .radix = {2, 3}}>();
   expect_right<Plan{.bins = 53, .samples = 53, .chirp = true, .radix = {5, 3, 7}, .layers = 2}>();
   expect_right<Plan{.bins = 53,
@@ -186,6 +186,8 @@ TEST(CompiledKernels, EveryLengthHasAPlanThatFits) {
     expect_sound({bins, i % 4 == 0 ? bins / 3 : bins, std::array{64, 99, 227}[i % 3] * kKiB});
   }
   for (const Index bins : {64, 25000, 65536}) expect_sound({bins, bins, 99 * kKiB});
+  // Its cheapest transforms all need more registers than there are.
+  expect_sound({Index{420} * 59, Index{420} * 59, 227 * kKiB});
   EXPECT_FALSE(choose_plan({1000, 1000, 0}));
 }
 
@@ -198,8 +200,9 @@ TEST(CompiledKernels, TunedPlansAreSoundAndGiveWayOnASmallerGpu) {
   }
 }
 
-TEST(CompiledKernels, LongTransformsOfSeveralLargePrimesTakeNoChirp) {
-  for (const Index bins : {16 * 47 * 61, 9 * 41 * 41, 6 * 59 * 127, 37 * 37 * 37, 37 * 41 * 43}) {
+TEST(CompiledKernels, SeveralPrimesUpTo61TakeNoChirp) {
+  for (const Index bins :
+       {43 * 43, 53 * 53, 16 * 47 * 61, 23 * 53 * 53, 17 * 59 * 61, 37 * 41 * 43}) {
     expect_sound({bins, bins, 227 * kKiB});
     EXPECT_FALSE(choose_plan({bins, bins, 227 * kKiB}).value_or(Plan{}).chirp) << bins;
   }

@@ -10,10 +10,10 @@ namespace gpuproc::compiled {
 using Offset = decltype(static_cast<char*>(nullptr) - static_cast<char*>(nullptr));
 
 constexpr int kMostPasses = 4;
-/// Longer DFTs do not fit in registers.
-constexpr int kLongestButterfly = 50;
-/// The DFT of a larger prime is a product with a matrix. No length up to 65536 has three of them.
-constexpr int kLargestPrime = 37;
+/// The DFT of a larger prime does not fit in registers, and is a product with a matrix.
+constexpr int kLargestPrime = 61;
+/// A larger prime splits by a matrix: beside a row's DFTs, its own would take too long to compile.
+constexpr int kLargestSplit = 47;
 /// The columns and the gates of a block that splits transforms.
 constexpr int kColumnsPerBlock = 32;
 constexpr int kGatesPerBlock = 4;
@@ -161,7 +161,7 @@ struct Plan {
     return has_matrix() ? matrix().shares() : 1;
   }
   [[nodiscard]] GPUPROC_FUSED constexpr bool splits_by_matrix() const {
-    return ways > kLargestPrime;
+    return ways > kLargestSplit;
   }
   [[nodiscard]] GPUPROC_FUSED constexpr Matrix split_matrix() const { return {ways, 2}; }
 
