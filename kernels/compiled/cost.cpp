@@ -26,7 +26,9 @@ constexpr auto kButterflyInstructions = [] {
 bool is_matrix(const Plan& plan, int pass) { return pass == plan.last() && plan.has_matrix(); }
 int directions(const Plan& plan) { return plan.chirp ? 2 : 1; }
 /// The samples that are loaded for each point of a row, and those with the code's values.
-double samples(const Plan& plan) { return plan.split ? 1 : 1.0 * plan.samples / plan.length; }
+double samples(const Plan& plan) {
+  return 1.0 * (plan.split ? plan.row_bins() : plan.samples) / plan.length;
+}
 double loads(const Plan& plan) { return samples(plan) * (plan.split ? 1 : 1 + 1.0 / plan.layers); }
 double share_ahead(const Plan& plan) { return 1.0 * plan.ahead / plan.columns(); }
 int points(const Plan& plan) { return plan.layers * plan.rows * plan.length; }
@@ -100,17 +102,14 @@ double CostModel::memory_traffic(const Plan& plan) const {
            (1 - shared_by_rows + shared_by_rows / (plan.rows * plan.layers));
   }
   // With too many rows under way, L2 drops those that were fetched ahead.
-  const double share = directions(plan) * plan.blocks * points(plan) / 32768.0;
-  return from_scratch * directions(plan) * (1 + crowded_cache * share * share);
+  const double trips = plan.joins() ? 2 : samples(plan);
+  const double share = trips * plan.blocks * points(plan) / 32768.0;
+  return from_scratch * trips * (1 + crowded_cache * share * share);
 }
 
 double CostModel::for_each_bin(const Plan& plan, double rows) const {
-  double columns = plan.split ? column_kernel * directions(plan) : 0;
-  if (plan.splits_by_matrix()) {
-    const Matrix matrix = plan.split_matrix();
-    columns += column_staging + column_matrix_bin * matrix.shares() * matrix.bins();
-  }
-  return (rows + columns) * plan.length * plan.ways / plan.bins;
+  const double columns = plan.split ? column_kernel * (plan.joins() ? 2 : 1) : 0;
+  return (rows * plan.length + columns * plan.row_bins()) * plan.ways / plan.bins;
 }
 
 double CostModel::rough_cost(const Plan& plan) const {
@@ -130,14 +129,15 @@ double CostModel::cost(const Plan& plan) const {
   const bool scattered = plan.row_stride > 0 && !plan.chirp && !plan.by_frequency[plan.last()];
   // Rows that go back to device memory need another block to work while they do.
   const double lone =
-      plan.chirp && plan.split && plan.blocks == 1 ? lone_split_chirp : lone_block / plan.blocks;
+      plan.joins() && plan.blocks == 1 ? lone_joined_block : lone_block / plan.blocks;
   return for_each_bin(plan, overlapped({picoseconds_per_slot * slots, memory_traffic(plan)}) *
                                 (1 + per_spill * spills + lone + long_code * code * code +
                                  (scattered ? scattered_sums : 0)));
 }
 
 double CostModel::registers_needed(const Plan& plan) const {
-  const int loaded = plan.split ? plan.radix[0] / 2 : parts(plan.samples, plan.span(0));
+  const int loaded =
+      plan.split ? parts(plan.row_bins(), plan.span(0)) / 2 : parts(plan.samples, plan.span(0));
   const double ahead = per_value_ahead * share_ahead(plan) * loaded;
   double most = per_loaded_value * std::min(loaded, plan.radix[0]);
   for (int pass = 0; pass < plan.passes; ++pass) {

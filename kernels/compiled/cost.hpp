@@ -14,7 +14,7 @@ struct CostModel {
   double scattered_load = 12;
   double uneven_quarters = 0.479;
   double lone_block = 0.0452;
-  double lone_split_chirp = 0.38;
+  double lone_joined_block = 0.38;
   double long_code = 0.0356;
   double scattered_sums = 0.0114;
   // The cycles that one warp takes.
@@ -31,8 +31,6 @@ struct CostModel {
   double from_scratch = 1.33;
   double crowded_cache = 2.5;
   double column_kernel = 3.68;
-  double column_staging = 2.6;
-  double column_matrix_bin = 0.18;
   // Registers: those for each value of a DFT, and what the excess costs.
   double per_loaded_value = 2.72;
   double per_value = 1.81;

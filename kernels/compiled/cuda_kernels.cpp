@@ -68,22 +68,21 @@ Kernels::Kernels(const Plan& plan) : plan_(plan) {
   for (const char* name : {"codes_kernel", "split_kernel", "rows_kernel", "join_kernel"}) {
     check(driver().cuModuleGetFunction(function++, loaded, name), "loading compiled kernels");
   }
-  for (const Stage stage : {Stage::split, Stage::rows}) {
-    check(driver().cuFuncSetAttribute(functions_[static_cast<int>(stage)],
-                                      CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                                      block_size(plan, stage).shared_bytes),
-          "asking for shared memory");
-  }
+  check(driver().cuFuncSetAttribute(functions_[static_cast<int>(Stage::rows)],
+                                    CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                                    plan.shared_bytes()),
+        "asking for shared memory");
 }
 
 Launcher Kernels::launcher(CUstream_st* stream) const {
   return {.launch =
               [this, stream](Stage stage, Index blocks, Job job) {
-                const BlockSize size = block_size(plan_, stage);
+                const bool rows = stage == Stage::rows;
                 void* arguments[] = {&job};
                 check(driver().cuLaunchKernel(functions_[static_cast<int>(stage)], blocks, 1, 1,
-                                              size.threads, 1, 1, size.shared_bytes, stream,
-                                              arguments, nullptr),
+                                              rows ? plan_.threads : kColumnThreads, 1, 1,
+                                              rows ? plan_.shared_bytes() : 0, stream, arguments,
+                                              nullptr),
                       "launching a kernel");
               },
           .decimate =

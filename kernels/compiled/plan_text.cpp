@@ -7,8 +7,9 @@
 namespace gpuproc::compiled {
 
 std::string describe(const Plan& plan) {
-  std::string text = plan.chirp ? "chirp, " : "";
+  std::string text = plan.joins() ? "chirp, " : "";
   if (plan.ways > 1) text += fmt::format("{} in {}, ", plan.split ? "split" : "folded", plan.ways);
+  if (plan.chirps_each_row()) text += "chirp, ";
   for (int pass = 0; pass < plan.passes; ++pass) {
     text += fmt::format("{}{}", pass == 0 ? "rows of " : " x ", plan.radix[pass]);
   }

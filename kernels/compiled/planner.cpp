@@ -6,7 +6,6 @@
 
 #include "kernels/compiled/banks.hpp"
 #include "kernels/compiled/cost.hpp"
-#include "kernels/compiled/device/job.hpp"
 #include "kernels/compiled/plan_text.hpp"
 
 namespace gpuproc::compiled {
@@ -46,6 +45,8 @@ bool is_butterfly(int length) {
   return length <= kLongestButterfly || (length <= kLargestPrime && is_prime(length));
 }
 
+bool can_split_in(int ways) { return ways <= kMostWays || is_prime(ways); }
+
 /// As a butterfly, or by a matrix.
 bool is_direct_prime(int length) { return length <= kLongestMatrix && is_prime(length); }
 
@@ -66,15 +67,42 @@ void add_radices(Plan plan, int left, std::vector<Plan>& plans) {
 }
 
 void add_rows(Plan plan, int length, Index shared_bytes, std::vector<Plan>& plans) {
-  for (plan.ways = 1; plan.ways <= kLongestMatrix; ++plan.ways) {
-    if (plan.ways > kMostWays && !is_direct_prime(plan.ways)) continue;
-    if (block_size(plan, Stage::split).shared_bytes > shared_bytes) continue;
+  for (plan.ways = 1; plan.ways <= kLargestPrime; ++plan.ways) {
+    if (!can_split_in(plan.ways)) continue;
     plan.length = length / plan.ways;
     if (length % plan.ways != 0 || (plan.length + 2) * Index{8} > shared_bytes) continue;
     plan.split = false;
     if (plan.ways <= (plan.chirp ? 1 : kMostFolds)) add_radices(plan, plan.length, plans);
     plan.split = true;
     if (plan.ways > 1 && plan.length <= kLongestSplitRow) add_radices(plan, plan.length, plans);
+  }
+}
+
+/// The lengths with small factors that a convolution of `least` values might take.
+std::vector<int> smooth_lengths(int least) {
+  std::vector<int> lengths;
+  for (int length = least; length <= least + least / 7 + 8; ++length) {
+    int rough = length;
+    for (const int prime : {2, 3, 5, 7}) {
+      while (rough % prime == 0) rough /= prime;
+    }
+    if (rough == 1) lengths.push_back(length);
+  }
+  return lengths;
+}
+
+void add_chirps(Plan plan, Index shared_bytes, std::vector<Plan>& plans) {
+  plan.chirp = true;
+  for (const int length : smooth_lengths(plan.bins + plan.samples - 1)) {
+    add_rows(plan, length, shared_bytes, plans);
+  }
+  plan.split = true;
+  for (plan.ways = 2; plan.ways <= kLargestPrime; ++plan.ways) {
+    if (plan.bins % plan.ways != 0 || !can_split_in(plan.ways)) continue;
+    for (const int length : smooth_lengths(2 * plan.bins / plan.ways - 1)) {
+      plan.length = length;
+      if (length * Index{8} < shared_bytes) add_radices(plan, length, plans);
+    }
   }
 }
 
@@ -99,8 +127,7 @@ bool compiles_quickly(const Plan& plan) {
     if (pass < plan.last() || !plan.has_matrix())
       points += directions * points_to_compile(plan.radix[pass]);
   }
-  const int columns =
-      plan.split && !plan.splits_by_matrix() ? directions * points_to_compile(plan.ways) : 0;
+  const int columns = plan.split ? (plan.joins() ? 2 : 1) * points_to_compile(plan.ways) : 0;
   const int folds = (plan.codes_per_pulse() - 1) * plan.radix[0] / 2;
   return points * plan.layers + folds + columns <= kMostPoints;
 }
@@ -196,15 +223,7 @@ std::vector<Plan> candidates(const Request& request) {
             .weighted = request.weighted};
   std::vector<Plan> transforms;
   add_rows(plan, plan.bins, request.shared_bytes, transforms);
-  plan.chirp = true;
-  const int least = plan.bins + plan.samples - 1;
-  for (int length = least; length <= least + least / 7 + 8; ++length) {
-    int rough = length;
-    for (const int prime : {2, 3, 5, 7}) {
-      while (rough % prime == 0) rough /= prime;
-    }
-    if (rough == 1) add_rows(plan, length, request.shared_bytes, transforms);
-  }
+  add_chirps(plan, request.shared_bytes, transforms);
   const auto is_too_slow = [](const Plan& made) { return !compiles_quickly(made); };
   std::erase_if(transforms, is_too_slow);
   keep_best(transforms, length_of(transforms), &CostModel::rough_cost);

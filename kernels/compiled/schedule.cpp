@@ -72,14 +72,11 @@ void Schedule::run(const PulseBatch& batch, const Tables& tables, Complex64* scr
 
 void Schedule::run_tile(const Job& job, const Launcher& launcher) const {
   const Index columns =
-      divide_up(plan_.length, kColumnsPerBlock) * divide_up(job.gates, kGatesPerBlock);
+      divide_up(plan_.row_bins(), kColumnsPerBlock) * divide_up(job.gates, kGatesPerBlock);
   const Index steps = Index{plan_.groups(job.gates)} * job.pulses;
-  const Index splitting = plan_.splits_by_matrix()
-                              ? divide_up(Index{job.gates} * plan_.length, matrix_columns(plan_))
-                              : columns;
-  if (plan_.split) launcher.launch(Stage::split, splitting * job.pulses, job);
+  if (plan_.split) launcher.launch(Stage::split, columns * job.pulses, job);
   launcher.launch(Stage::rows, std::min(steps, processors_ * plan_.blocks), job);
-  if (plan_.split && plan_.chirp) launcher.launch(Stage::join, columns, job);
+  if (plan_.joins()) launcher.launch(Stage::join, columns, job);
 }
 
 }  // namespace gpuproc::compiled

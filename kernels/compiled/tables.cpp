@@ -7,13 +7,17 @@ namespace {
 
 Complex64 chirp_at(Index n, Index bins) { return unit_root(n * n, 2 * bins); }
 
+/// Of the transform that a plan's chirp makes.
+Index chirp_bins(const Plan& plan) { return plan.joins() ? plan.bins : plan.row_bins(); }
+
 }  // namespace
 
 HostTables::HostTables(const Plan& plan) {
   for (int pass = 0; pass < plan.passes; ++pass) {
     for (int i = 0; i < plan.span(pass); ++i) add_root(i, plan.length / plan.bins_before(pass));
   }
-  for (int i = 0; plan.split && i < plan.length; ++i) add_root(i, Index{plan.length} * plan.ways);
+  for (int i = 0; plan.split && i < plan.row_bins(); ++i)
+    add_root(i, Index{plan.row_bins()} * plan.ways);
   const PencilOrder order = plan.order(plan.last());
   for (int pass = 0; pass < plan.passes; ++pass) {
     for (int i = 0; i < plan.bins_before(pass); ++i) {
@@ -23,20 +27,14 @@ HostTables::HostTables(const Plan& plan) {
   last_pass_ = values_.size();
   if (plan.chirp) add_chirp_spectrum(plan);
   if (plan.has_matrix()) add_matrix(plan.matrix());
-  split_ = start_pairs();
-  if (plan.splits_by_matrix()) {
-    for (Index i = 0; i < plan.bins; ++i) {
-      values_.push_back(unit_root(i / plan.length * (i % plan.length), plan.bins));
-    }
-    start_pairs();
-    add_matrix(plan.split_matrix());
-  }
-  factors_ = start_pairs();
+  values_.resize(round_up(length_of(values_), 2));  // Codes may be loaded in pairs.
+  factors_ = values_.size();
   const CodeLayout code = plan.code();
   for (Index row = 0; row < plan.codes_per_pulse(); ++row) {
     for (int place = 0; place < code.size(); ++place) {
       const Index n = code.sample_at(place);
-      values_.push_back(plan.chirp ? chirp_at(n, plan.bins) : unit_root(n * row, plan.bins));
+      values_.push_back(plan.chirp ? chirp_at(n % chirp_bins(plan), chirp_bins(plan))
+                                   : unit_root(n * row, plan.bins));
     }
   }
 }
@@ -46,19 +44,20 @@ void HostTables::add_root(Offset exponent, Offset length) {
 }
 
 void HostTables::add_chirp_spectrum(const Plan& plan) {
-  const Index length = Index{plan.length} * plan.ways;
+  const Index ways = plan.joins() ? plan.ways : 1;
+  const Index length = plan.length * ways;
+  const Index bins = chirp_bins(plan);
   std::vector<Complex64> chirp(length);
-  for (Index n = 1 - plan.samples; n < plan.bins; ++n) {
-    chirp[(n + length) % length] = conj(chirp_at(n, plan.bins));
+  for (Index n = 1 - std::min<Index>(plan.samples, bins); n < bins; ++n) {
+    chirp[(n + length) % length] = conj(chirp_at(n, bins));
   }
   const std::vector<Complex64> spectrum = transform_once(chirp);
   const PencilOrder order = plan.order(plan.last());
   const int pencils = plan.pencils(plan.last());
-  for (Index row = 0; row < plan.ways; ++row) {
+  for (Index row = 0; row < ways; ++row) {
     for (int place = 0; place < plan.length; ++place) {
       const int bin = order[place % pencils].bin + place / pencils * pencils;
-      values_.push_back(conj(spectrum[row + Index{bin} * plan.ways]) *
-                        (1 / static_cast<float>(length)));
+      values_.push_back(conj(spectrum[row + bin * ways]) * (1 / static_cast<float>(length)));
     }
   }
 }
@@ -71,11 +70,6 @@ void HostTables::add_matrix(Matrix matrix) {
       }
     }
   }
-}
-
-std::size_t HostTables::start_pairs() {
-  values_.resize(round_up(length_of(values_), 2));
-  return values_.size();
 }
 
 }  // namespace gpuproc::compiled

@@ -14,19 +14,16 @@ class HostTables {
   [[nodiscard]] const std::vector<Complex64>& values() const { return values_; }
   /// The tables in a copy of values() that is aligned for a Pair.
   [[nodiscard]] Tables in(const Complex64* copy) const {
-    return {reinterpret_cast<const Pair*>(copy), copy + last_pass_, copy + split_, copy + factors_};
+    return {reinterpret_cast<const Pair*>(copy), copy + last_pass_, copy + factors_};
   }
 
  private:
   void add_root(Offset exponent, Offset length);
   void add_chirp_spectrum(const Plan& plan);
   void add_matrix(Matrix matrix);
-  /// Pads values() so that what follows may be loaded in pairs, and returns where that starts.
-  std::size_t start_pairs();
 
   std::vector<Complex64> values_;
   std::size_t last_pass_;
-  std::size_t split_;
   std::size_t factors_;
 };
 

@@ -33,26 +33,19 @@ struct HostBlock {
 
 template <Plan P>
 void launch_on_host(Stage stage, Index blocks, const Job& job) {
-  const BlockSize size = block_size(P, stage);
-  const auto run = [&](const HostBlock& block) {
-    if (stage == Stage::codes) run_stage<P, Stage::codes>(job, block);
-    if (stage == Stage::split) run_stage<P, Stage::split>(job, block);
-    if (stage == Stage::rows) run_stage<P, Stage::rows>(job, block);
-    if (stage == Stage::join) run_stage<P, Stage::join>(job, block);
-  };
   for (int number = 0; number < blocks; ++number) {
-    std::vector<Complex64> cells(size.shared_bytes / sizeof(Complex64), Complex64{NAN, NAN});
-    std::barrier barrier(size.threads);
-    std::barrier late_barrier(size.threads);
+    std::vector<Complex64> cells(P.shared_bytes() / sizeof(Complex64), Complex64{NAN, NAN});
+    std::barrier barrier(P.threads);
+    std::barrier late_barrier(P.threads);
     std::vector<std::jthread> threads;
-    for (int thread = 0; thread < size.threads; ++thread) {
+    for (int thread = 0; thread < (stage == Stage::rows ? P.threads : kColumnThreads); ++thread) {
       const HostBlock block{thread,       number,   static_cast<int>(blocks),
                             cells.data(), &barrier, &late_barrier};
-      if (cells.empty()) {
-        run(block);
-      } else {
-        threads.emplace_back(run, block);
-      }
+      if (stage == Stage::codes) run_stage<P, Stage::codes>(job, block);
+      if (stage == Stage::split) run_stage<P, Stage::split>(job, block);
+      if (stage == Stage::join) run_stage<P, Stage::join>(job, block);
+      if (stage == Stage::rows)
+        threads.emplace_back([&job, block] { run_stage<P, Stage::rows>(job, block); });
     }
   }
 }
@@ -146,8 +139,7 @@ TEST(CompiledKernels, EveryKindIsRightOnTheHost) {
                     .split = true,
                     .radix = {2, 67},
                     .layers = 2}>();
-  expect_right<Plan{.bins = 1475, .samples = 1475, .ways = 59, .split = true, .radix = {5, 5}}>();
-  expect_right<Plan{.bins = 318, .samples = 200, .ways = 53, .split = true, .radix = {2, 3}}>();
+  expect_right<Plan{.bins = 246, .samples = 200, .ways = 41, .split = true, .radix = {2, 3}}>();
   expect_right<Plan{.bins = 53, .samples = 53, .chirp = true, .radix = {5, 3, 7}, .layers = 2}>();
   expect_right<Plan{.bins = 53,
                     .samples = 53,
@@ -163,6 +155,21 @@ TEST(CompiledKernels, EveryKindIsRightOnTheHost) {
                     .split = true,
                     .radix = {8, 5},
                     .layers = 2}>();
+  expect_right<Plan{.bins = 6 * 19,
+                    .samples = 101,
+                    .weighted = true,
+                    .chirp = true,
+                    .ways = 6,
+                    .split = true,
+                    .radix = {8, 5},
+                    .layers = 2}>();
+  expect_right<Plan{.bins = 2 * 41,
+                    .samples = 30,
+                    .chirp = true,
+                    .ways = 2,
+                    .split = true,
+                    .radix = {3, 3, 3, 3},
+                    .ahead = 1}>();
 }
 
 void expect_sound(const Request& request) {
@@ -200,11 +207,17 @@ TEST(CompiledKernels, TunedPlansAreSoundAndGiveWayOnASmallerGpu) {
   }
 }
 
-TEST(CompiledKernels, SeveralPrimesUpTo61TakeNoChirp) {
-  for (const Index bins :
-       {43 * 43, 53 * 53, 16 * 47 * 61, 23 * 53 * 53, 17 * 59 * 61, 37 * 41 * 43}) {
+TEST(CompiledKernels, PrimesThatFitInRegistersTakeNoChirp) {
+  for (const Index bins : {43 * 43, 53 * 53, 55 * 59, 37 * 41 * 43}) {
     expect_sound({bins, bins, 227 * kKiB});
     EXPECT_FALSE(choose_plan({bins, bins, 227 * kKiB}).value_or(Plan{}).chirp) << bins;
+  }
+}
+
+TEST(CompiledKernels, ALongChirpWithASmallFactorNeedsNoJoin) {
+  for (const Index bins : {2 * 11597, 16 * 47 * 61, 3 * 67 * 107, 24 * 2707, 19 * 3049}) {
+    const Plan plan = choose_plan({bins, bins, 227 * kKiB}).value_or(Plan{});
+    EXPECT_TRUE(plan.split && plan.chirps_each_row()) << bins << ": " << describe(plan);
   }
 }
 

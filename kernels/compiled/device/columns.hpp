@@ -39,15 +39,16 @@ struct Column {
 template <Plan P, class Block>
 GPUPROC_FUSED void split_columns(const Job& job, const Block& block) {
   constexpr Offset kStride = P.scratch_stride();
-  const Column column(job, block, P.length);
+  constexpr int kLength = P.row_bins();
+  const Column column(job, block, kLength);
   if (!column.exists) return;
   const Pair roots =
       load_roots(job.tables.roots + Constant<P.first_inner_root(P.passes)>::kValue + column.place);
   Complex64 x[P.ways];
-  load_products<P.samples, P.length>(job.samples + column.pulse * job.sample_stride +
-                                         job.start_of(column.gate, P.samples) + column.place,
-                                     job.codes + column.pulse * job.code_stride + column.place,
-                                     column.place, x);
+  load_products<P.samples, kLength>(job.samples + column.pulse * job.sample_stride +
+                                        job.start_of(column.gate, P.samples) + column.place,
+                                    job.codes + column.pulse * job.code_stride + column.place,
+                                    column.place, x);
   fused::dft(x);
   fused::twiddle(x, roots.first, roots.second);
   Complex64* rows =

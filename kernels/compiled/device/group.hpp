@@ -96,7 +96,7 @@ class FirstInputs {
 
  private:
   static constexpr int kSpan = P.span(0);
-  static constexpr int kInRow = P.split ? P.length : P.samples;
+  static constexpr int kInRow = P.split ? P.row_bins() : P.samples;
   /// Fewer than the radix if zeros follow, and more if the row is folded.
   static constexpr int kCount = parts(kInRow, kSpan);
   static constexpr int kRoom = kCount > kRadix ? kCount : kRadix;

@@ -17,28 +17,10 @@ struct Tables {
   /// For the last pass: the conjugate of the chirp's spectrum (ways, radix, pencils), or the
   /// matrix.
   const Complex64* last_pass;
-  const Complex64* split;    ///< The twiddles (ways, length) and then the matrix, if one splits.
   const Complex64* factors;  ///< (codes_per_pulse, CodeLayout): what each code is multiplied by.
 };
 
 enum class Stage { codes, split, rows, join };
-
-/// The columns of a block that splits by a matrix, with a warp for each share.
-GPUPROC_FUSED constexpr int matrix_columns(const Plan& plan) {
-  return plan.split_matrix().transforms * kColumnsPerBlock;
-}
-
-struct BlockSize {
-  int threads;
-  int shared_bytes;
-};
-
-GPUPROC_FUSED constexpr BlockSize block_size(const Plan& plan, Stage stage) {
-  if (stage == Stage::rows) return {plan.threads, plan.shared_bytes()};
-  if (stage != Stage::split || !plan.splits_by_matrix()) return {kColumnThreads, 0};
-  return {plan.split_matrix().shares() * kColumnsPerBlock,
-          (plan.ways / 2 + 1) * matrix_columns(plan) * int{sizeof(Pair)}};
-}
 
 /// What every kernel gets. The products are as in PulseBatch, without decimation.
 struct Job {

@@ -12,8 +12,6 @@ using Offset = decltype(static_cast<char*>(nullptr) - static_cast<char*>(nullptr
 constexpr int kMostPasses = 4;
 /// The DFT of a larger prime does not fit in registers, and is a product with a matrix.
 constexpr int kLargestPrime = 61;
-/// A larger prime splits by a matrix: beside a row's DFTs, its own would take too long to compile.
-constexpr int kLargestSplit = 47;
 /// The columns and the gates of a block that splits transforms.
 constexpr int kColumnsPerBlock = 32;
 constexpr int kGatesPerBlock = 4;
@@ -110,6 +108,17 @@ struct Plan {
   [[nodiscard]] GPUPROC_FUSED constexpr int last() const { return passes - 1; }
   [[nodiscard]] GPUPROC_FUSED constexpr int pencils(int pass) const { return length / radix[pass]; }
 
+  /// Where `ways` divides a transform, each of its rows can be a chirp transform of its own.
+  /// Otherwise the rows are those of one long convolution, and a third kernel joins them again.
+  [[nodiscard]] GPUPROC_FUSED constexpr bool chirps_each_row() const {
+    return chirp && bins % ways == 0 && (!split || length >= 2 * (bins / ways) - 1);
+  }
+  [[nodiscard]] GPUPROC_FUSED constexpr bool joins() const { return chirp && !chirps_each_row(); }
+  /// The frequencies that a row yields, and the values that a split gives it.
+  [[nodiscard]] GPUPROC_FUSED constexpr int row_bins() const {
+    return chirps_each_row() ? bins / ways : length;
+  }
+
   /// The first pass's DFT begins with this many smaller ones.
   [[nodiscard]] GPUPROC_FUSED constexpr int columns() const {
     return parts(radix[0], fused::first_factor(radix[0]));
@@ -134,7 +143,7 @@ struct Plan {
     return pencils(pass) / span(pass);
   }
   [[nodiscard]] GPUPROC_FUSED constexpr int first_bin_root(int pass) const {
-    return pass == 0 ? first_inner_root(passes) + (split ? length : 0)
+    return pass == 0 ? first_inner_root(passes) + (split ? row_bins() : 0)
                      : first_bin_root(pass - 1) + bins_before(pass - 1);
   }
 
@@ -160,10 +169,6 @@ struct Plan {
   [[nodiscard]] GPUPROC_FUSED constexpr int matrix_shares() const {
     return has_matrix() ? matrix().shares() : 1;
   }
-  [[nodiscard]] GPUPROC_FUSED constexpr bool splits_by_matrix() const {
-    return ways > kLargestSplit;
-  }
-  [[nodiscard]] GPUPROC_FUSED constexpr Matrix split_matrix() const { return {ways, 2}; }
 
   /// What a block's threads share out in a pass, and how many turns that takes them.
   [[nodiscard]] GPUPROC_FUSED constexpr int tasks(int pass) const {
@@ -176,7 +181,7 @@ struct Plan {
   /// The pass that ends a transform, and the powers that each of its tasks sums.
   [[nodiscard]] GPUPROC_FUSED constexpr int summing_pass() const { return chirp ? 0 : last(); }
   [[nodiscard]] GPUPROC_FUSED constexpr int sums_per_task() const {
-    if (chirp) return split ? 1 : parts(bins, span(0));
+    if (chirp) return joins() ? 1 : parts(row_bins(), span(0));
     return has_matrix() ? 2 * matrix().bins() : radix[last()];
   }
 
@@ -187,7 +192,7 @@ struct Plan {
 
   /// Rows in scratch memory start on cache lines.
   [[nodiscard]] GPUPROC_FUSED constexpr int scratch_stride() const {
-    return parts(length, 16) * 16;
+    return parts(row_bins(), 16) * 16;
   }
   /// Rows that read all products each have a code of their own, which holds their twiddles.
   [[nodiscard]] GPUPROC_FUSED constexpr int codes_per_pulse() const { return split ? 1 : ways; }

@@ -46,7 +46,7 @@ class RowRun {
       end_transform();
       now_ = group_.after(now_, 1);
     }
-    if constexpr (!(P.chirp && P.split)) add_sums();
+    if constexpr (!kJoins) add_sums();
   }
 
  private:
@@ -61,6 +61,7 @@ class RowRun {
   /// Only powers are summed, so a later pass may count a pencil's values from its middle, which
   /// changes nothing but phases. Half of its twiddles are then the conjugates of the others.
   static constexpr bool kCentred = !P.chirp && !kHasMatrix;
+  static constexpr bool kJoins = P.joins();
   static constexpr bool kWaitsLate = P.waits_late && !P.chirp;
   template <int Pass>
   using Values = Complex64[P.radix[Pass]];
@@ -218,7 +219,7 @@ class RowRun {
   /// together read much the same samples, so each thread asks for only one line of them.
   GPUPROC_FUSED void prefetch_inputs() const {
     constexpr int kLine = 16;
-    constexpr int kLines = parts(P.split ? P.length : P.code().size(), kLine);
+    constexpr int kLines = parts(P.split ? P.row_bins() : P.code().size(), kLine);
     constexpr int kAll = P.rows * P.layers * kLines;
     constexpr int kSlices = parts(kAll, P.threads);
     constexpr int kAhead = P.split ? 1 : 2;
@@ -254,24 +255,24 @@ class RowRun {
   GPUPROC_FUSED void convolve() const {
     constexpr int kPencils = P.pencils(kLast);
     constexpr int kRadix = P.radix[kLast];
-    for_each_task<kLast, false, false>(
-        [&](int /*round*/, Pencil pencil, const Values<kLast>& twiddles) {
-          const Complex64* table =
-              job_.tables.last_pass + (group_.way(pencil.row) * P.length + pencil.number);
-          Values<kLast> chirp;
-          GPUPROC_UNROLL
-          for (int i = 0; i < kRadix; ++i) chirp[i] = load(table + i * kPencils);
-          GPUPROC_UNROLL
-          for (int layer = 0; layer < P.layers; ++layer) {
-            Values<kLast> x;
-            read<kLast>(pencil, layer, x);
-            dft_of_products<1, kRadix>(x, twiddles);
-            GPUPROC_UNROLL
-            for (int i = 0; i < kRadix; ++i) x[i] = conj(x[i]);
-            dft_of_products<0, kRadix>(x, chirp);
-            write<kLast>(pencil, layer, x);
-          }
-        });
+    for_each_task<kLast, false, false>([&](int /*round*/, Pencil pencil,
+                                           const Values<kLast>& twiddles) {
+      const Complex64* table = job_.tables.last_pass +
+                               ((kJoins ? group_.way(pencil.row) * P.length : 0) + pencil.number);
+      Values<kLast> chirp;
+      GPUPROC_UNROLL
+      for (int i = 0; i < kRadix; ++i) chirp[i] = load(table + i * kPencils);
+      GPUPROC_UNROLL
+      for (int layer = 0; layer < P.layers; ++layer) {
+        Values<kLast> x;
+        read<kLast>(pencil, layer, x);
+        dft_of_products<1, kRadix>(x, twiddles);
+        GPUPROC_UNROLL
+        for (int i = 0; i < kRadix; ++i) x[i] = conj(x[i]);
+        dft_of_products<0, kRadix>(x, chirp);
+        write<kLast>(pencil, layer, x);
+      }
+    });
   }
 
   GPUPROC_FUSED void end_transform() {
@@ -285,7 +286,7 @@ class RowRun {
               Values<kSumming> x;
               read<kSumming>(pencil, layer, x);
               dft_of_products<1, P.length>(x, twiddles);
-              if constexpr (P.chirp && P.split) {
+              if constexpr (kJoins) {
                 return_to_scratch(pencil, layer, x);
               } else {
                 add_powers(round, pencil, layer, x);
@@ -335,9 +336,8 @@ class RowRun {
   [[nodiscard]] GPUPROC_FUSED int bin_of(Pencil pencil, int share, int i) const {
     constexpr int kRadix = P.radix[kSumming];
     constexpr int kStep = P.length / kRadix;
-    if constexpr (P.chirp) return pencil.inner + i * kStep;
     if constexpr (kHasMatrix) i = matrix_bin<P.matrix()>(share, i);
-    return (pencil.bin + i * kStep) * P.ways + group_.way(pencil.row);
+    return ((P.chirp ? pencil.inner : pencil.bin) + i * kStep) * P.ways + group_.way(pencil.row);
   }
 
   GPUPROC_FUSED void add_sums() const {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "kernels/compiled/device/columns.hpp"
-#include "kernels/compiled/device/matrix_split.hpp"
 #include "kernels/compiled/device/rows.hpp"
 
 namespace gpuproc::compiled {
@@ -9,17 +8,13 @@ namespace gpuproc::compiled {
 template <Plan P, Stage S, class Block>
 GPUPROC_FUSED void run_stage(const Job& job, const Block& block) {
   if constexpr (S == Stage::codes) make_codes<P>(job, block);
-  if constexpr (S == Stage::split && P.splits_by_matrix()) {
-    MatrixSplit<P, Block>(job, block).run();
-  } else if constexpr (S == Stage::split && P.split) {
-    split_columns<P>(job, block);
-  }
+  if constexpr (S == Stage::split && P.split) split_columns<P>(job, block);
   if constexpr (S == Stage::rows) transform_rows<P>(job, block);
-  if constexpr (S == Stage::join && P.split && P.chirp) join_columns<P>(job, block);
+  if constexpr (S == Stage::join && P.joins()) join_columns<P>(job, block);
 }
 
 #ifdef __CUDACC_RTC__
-extern __shared__ Pair shared_cells[];
+extern __shared__ Complex64 shared_cells[];
 
 // The text that includes this file defines GPUPROC_PLAN.
 constexpr Plan kThePlan = GPUPROC_PLAN;
@@ -28,7 +23,7 @@ struct GpuBlock {
   int thread = threadIdx.x;
   int number = blockIdx.x;
   int count = gridDim.x;
-  Complex64* cells = &shared_cells->first;
+  Complex64* cells = shared_cells;
   static void sync() { __syncthreads(); }
 
   using Token = Offset;
@@ -70,7 +65,7 @@ struct GpuBlock {
     run_stage<kThePlan, Stage::stage>(job, GpuBlock(Stage::stage));                   \
   }
 GPUPROC_KERNEL(codes, kColumnThreads)
-GPUPROC_KERNEL(split, block_size(kThePlan, Stage::split).threads)
+GPUPROC_KERNEL(split, kColumnThreads)
 GPUPROC_KERNEL(rows, kThePlan.threads, kThePlan.blocks)
 GPUPROC_KERNEL(join, kColumnThreads)
 #endif
