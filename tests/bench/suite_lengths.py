@@ -17,6 +17,8 @@ from bench.suite_doppler import DISTINCT, Scene, check_our_map
 
 NAMED = [(1000, 480), (6000, 1920), (2000, 12000), (2000, 24000), (2000, 11000), (2000, 7919)]
 NAMED += [(2000, 32768), (2000, 50000)]
+# Where the peers come closest: their own chirp just fits a power of two, or they need none.
+NAMED += [(2000, 2809), (2000, 3271), (2000, 16381), (2000, 45872), (2000, 65521)]
 PEER_POINTS = 400e6  # In a peer's batch of pulses.
 # SciPy's workers=-1 would count the machine's cores, whichever of them the process may use.
 SCIPY = """
@@ -237,6 +239,6 @@ def run(bench):
         time_length(bench, 2000, 25000, 6.5)
         with mock.patch.dict(os.environ, GPUPROC_SHARED_MEMORY="99K"):
             time_length(bench, 2000, 25000, 2.5, ", in 99 KiB")
-        for length in (7919, 24000, 24576):
+        for length in (2809, 7919, 24000):
             time_first_use(bench, length)
     time_on_two_cores(bench)
