@@ -108,7 +108,9 @@ double CostModel::memory_traffic(const Plan& plan) const {
 }
 
 double CostModel::for_each_bin(const Plan& plan, double rows) const {
-  const double columns = plan.split ? column_kernel * (plan.joins() ? 2 : 1) : 0;
+  // The columns wait for device memory, unless theirs is a large prime's DFT.
+  const double dft = std::pow(fused::largest_prime_factor(plan.ways) / column_prime, 4);
+  const double columns = plan.split ? column_kernel * (1 + dft) * (plan.joins() ? 2 : 1) : 0;
   return (rows * plan.length + columns * plan.row_bins()) * plan.ways / plan.bins;
 }
 

@@ -31,6 +31,7 @@ struct CostModel {
   double from_scratch = 1.33;
   double crowded_cache = 2.5;
   double column_kernel = 3.68;
+  double column_prime = 62;
   // Registers: those for each value of a DFT, and what the excess costs.
   double per_loaded_value = 2.72;
   double per_value = 1.81;

@@ -212,6 +212,7 @@ TEST(CompiledKernels, PrimesThatFitInRegistersTakeNoChirp) {
     expect_sound({bins, bins, 227 * kKiB});
     EXPECT_FALSE(choose_plan({bins, bins, 227 * kKiB}).value_or(Plan{}).chirp) << bins;
   }
+  EXPECT_FALSE(choose_plan({Index{55} * 61, Index{55} * 61, 227 * kKiB}).value_or(Plan{}).split);
 }
 
 TEST(CompiledKernels, ALongChirpWithASmallFactorNeedsNoJoin) {
