@@ -175,11 +175,14 @@ def time_random_lengths(bench):
 
 
 def time_first_use(bench, length):
-    source = Scene(300, length).write(bench.folder / "in.h5", 8)
+    source = Scene(300, length).write(bench.folder / "in.h5", 24)
     # NVRTC has a cache of its own, in the driver's.
     empty = {"XDG_CACHE_HOME": str(bench.folder.resolve() / "cache"), "CUDA_CACHE_DISABLE": "1"}
     with mock.patch.dict(os.environ, empty):
-        first, later = (bench.command("spectrum", source, "cuda", repeats=1)[0] for _ in "12")
+        first, report = bench.command("spectrum", source, "cuda", repeats=1)
+        later = bench.command("spectrum", source, "cuda", repeats=1)[0]
+    if not report["method"].startswith("compiled"):
+        raise RuntimeError(f"the job at {length} compiled nothing: {report['method']}")
     beside = {
         "again": later,
         "--no-fused": bench.command("spectrum", source, "cuda", "--no-fused")[0],
