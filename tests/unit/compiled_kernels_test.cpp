@@ -178,7 +178,11 @@ void expect_sound(const Request& request) {
                                   << describe(plan));
   ASSERT_GE(plan.passes, 2);
   EXPECT_EQ(plan.span(plan.last()), 1);
-  if (plan.chirp) {
+  if (plan.chirps_each_row()) {
+    const Index bins = request.bins / plan.ways;
+    EXPECT_EQ(bins * plan.ways, request.bins);
+    EXPECT_GE(plan.length, bins + std::min(bins, request.samples) - 1);
+  } else if (plan.chirp) {
     EXPECT_GE(plan.ways * plan.length, request.bins + request.samples - 1);
   } else {
     EXPECT_EQ(plan.ways * plan.length, request.bins);
