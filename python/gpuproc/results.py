@@ -29,8 +29,9 @@ def dataset_of(output: _native.Place, table: str, report: dict[str, Any]) -> xr.
         variables[name] = variable
         coordinates |= {name} if axes == [path] else set(map(str, encoding.values()))
     data = {name: variable for name, variable in variables.items() if name not in coordinates}
-    # Dataset() would take half as long again, to align variables that are aligned already.
-    dataset = xr.Coordinates(data | variables).to_dataset().reset_coords(list(data))
-    dataset.attrs = output.attributes()
+    # Axes become coordinates by their names, which is quicker than aligning them with the data.
+    dataset = xr.Dataset(data | variables, attrs=output.attributes())
+    if others := [name for name in dataset.data_vars if name in coordinates]:
+        dataset = dataset.set_coords(others)
     dataset.encoding["report"] = report
     return dataset
