@@ -4,24 +4,17 @@
 
 namespace gpuproc::compiled {
 
-/// What the matrix takes in place of the values number j and prime - j.
-GPUPROC_FUSED Pair even_and_odd(Complex64 early, Complex64 late) {
-  return {early + late, late - early};
-}
-
-/// One share of some DFTs. For transform t, first(t) is value 0, and paired(t, j) is
-/// even_and_odd(). Sets x[t][2 i] to the share's bin number i, and x[t][2 i + 1] to its mirror
-/// image. `matrix` is (shares, prime / 2, bins).
-template <Matrix M, class First, class Paired>
-GPUPROC_FUSED void multiply_by_matrix(const Complex64* matrix, int share, const First& first,
-                                      const Paired& paired,
+/// One share of some DFTs, of which number t takes value(t, j). Sets x[t][2 i] to the share's bin
+/// number i, and x[t][2 i + 1] to its mirror image. `matrix` is (shares, prime / 2, bins).
+template <Matrix M, class Value>
+GPUPROC_FUSED void multiply_by_matrix(const Complex64* matrix, int share, const Value& value,
                                       Complex64 (&x)[M.transforms][2 * M.bins()]) {
   constexpr int kCount = 2 * M.bins();
   const Pair* roots =
       reinterpret_cast<const Pair*>(matrix) + Offset{share} * (M.prime / 2 * kCount / 4);
   GPUPROC_UNROLL
   for (int t = 0; t < M.transforms; ++t) {
-    const Complex64 start = first(t);
+    const Complex64 start = value(t, 0);
     GPUPROC_UNROLL
     for (int i = 0; i < kCount; ++i) x[t][i] = i % 2 == 0 ? start : Complex64{0, 0};
   }
@@ -29,7 +22,11 @@ GPUPROC_FUSED void multiply_by_matrix(const Complex64* matrix, int share, const 
   for (int j = 1; j <= M.prime / 2; ++j) {
     Pair values[M.transforms];
     GPUPROC_UNROLL
-    for (int t = 0; t < M.transforms; ++t) values[t] = paired(t, j);
+    for (int t = 0; t < M.transforms; ++t) {
+      const Complex64 early = value(t, j);
+      const Complex64 late = value(t, M.prime - j);
+      values[t] = {early + late, late - early};
+    }
     GPUPROC_UNROLL
     for (int i = 0; i < kCount; i += 4) {
       const Pair pair = load_roots(roots++);

@@ -297,18 +297,12 @@ class RowRun {
   }
 
   GPUPROC_FUSED void end_with_matrix(int round, Pencil pencil) {
-    constexpr Matrix kMatrix = P.matrix();
     const auto cell = [cells = block_.cells + pencil.cell](int layer, int j) {
       return cells[layer * kLayerStride + j];
     };
     Complex64 x[P.layers][kSums];
-    multiply_by_matrix<kMatrix>(
-        job_.tables.last_pass, (block_.thread + round * P.threads) / kSummedPencils,
-        [&](int layer) { return cell(layer, 0); },
-        [&](int layer, int j) {
-          return even_and_odd(cell(layer, j), cell(layer, Constant<kMatrix.prime>::kValue - j));
-        },
-        x);
+    multiply_by_matrix<P.matrix()>(job_.tables.last_pass,
+                                   (block_.thread + round * P.threads) / kSummedPencils, cell, x);
     GPUPROC_UNROLL
     for (int layer = 0; layer < P.layers; ++layer) add_powers(round, pencil, layer, x[layer]);
   }
