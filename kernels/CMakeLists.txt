@@ -1,5 +1,7 @@
 pkg_check_modules(FFTW REQUIRED IMPORTED_TARGET GLOBAL fftw3f)
 gpuproc_library(kernels PUBLIC gpuproc_core PRIVATE PkgConfig::FFTW)
+# It holds a DFT of every length and runs for milliseconds; optimising it would take over a minute.
+set_source_files_properties(compiled/dft_assembly.cpp PROPERTIES COMPILE_OPTIONS "-Og;-Wno-psabi")
 if(GPUPROC_HAVE_CUDA)
   target_link_libraries(gpuproc_kernels PRIVATE CUDA::cudart_static)
   # A toolkit's folder is often unknown to the loader. The libraries lie beside the runtime.
@@ -10,8 +12,8 @@ if(GPUPROC_HAVE_CUDA)
   # The program carries the text of the kernels that it compiles at run time.
   file(GLOB headers RELATIVE ${PROJECT_SOURCE_DIR} compiled/device/*.hpp)
   set(entries "")
-  foreach(header lib/core/complex.hpp kernels/fused/terms.hpp kernels/fused/butterfly.hpp
-      ${headers})
+  foreach(header lib/core/complex.hpp kernels/fused/terms.hpp kernels/fused/dft_constants.hpp
+      kernels/fused/butterfly.hpp ${headers})
     file(READ ${PROJECT_SOURCE_DIR}/${header} text)
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${header})
     string(REGEX REPLACE "^lib/" "" name ${header})

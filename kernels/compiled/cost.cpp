@@ -8,23 +8,23 @@
 namespace gpuproc::compiled {
 namespace {
 
-constexpr int butterfly_instructions(int n) {
+constexpr int count_instructions(int n) {
   if (n == 2 || n == 4 || n == 5) return n == 2 ? 4 : n == 4 ? 16 : 32;
   const int a = fused::first_factor(n);
   const int b = n / a;
+  if (b == 1 && fused::takes_rader(n)) return 2 * (count_instructions(n - 1) + n);
   if (b == 1) return (n - 1) * (n + 3);
   const int twiddles = b % fused::largest_prime_factor(n) == 0 ? 2 * (a - 1) * (b - 1) : 0;
-  return b * butterfly_instructions(a) + a * butterfly_instructions(b) + twiddles;
+  return b * count_instructions(a) + a * count_instructions(b) + twiddles;
 }
 
 constexpr auto kButterflyInstructions = [] {
   std::array<int, kLargestPrime + 1> counts{};
-  for (int n = 2; n <= kLargestPrime; ++n) counts[n] = butterfly_instructions(n);
+  for (int n = 2; n <= kLargestPrime; ++n) counts[n] = count_instructions(n);
   return counts;
 }();
 
 bool is_matrix(const Plan& plan, int pass) { return pass == plan.last() && plan.has_matrix(); }
-int directions(const Plan& plan) { return plan.chirp ? 2 : 1; }
 /// The samples that are loaded for each point of a row, and those with the code's values.
 double samples(const Plan& plan) {
   return 1.0 * (plan.split ? plan.row_bins() : plan.samples) / plan.length;
@@ -54,7 +54,7 @@ double CostModel::task_instructions(const Plan& plan, int pass) const {
   };
   const double twiddled = transform(5) + 2 * radix;
   if (pass > 0)
-    return directions(plan) * twiddled -
+    return plan.directions() * twiddled -
            (plan.chirp && pass == plan.last() ? 2 * plan.layers * radix : 0);
   const double loading = loads(plan) + (plan.split ? 0 : 3.5 * samples(plan));
   return kAddressing + transform(1 + loading + (plan.has_matrix() ? 6 : 0)) +
@@ -73,13 +73,13 @@ double CostModel::arithmetic(const Plan& plan) const {
 
 double CostModel::waiting(const Plan& plan) const {
   double cycles =
-      cycles_per_barrier * plan.passes * directions(plan) +
+      cycles_per_barrier * plan.passes * plan.directions() +
       plan.rounds(0) * (1 - hidden_by_loading_ahead * share_ahead(plan) / plan.layers) *
           (cycles_to_first_load + cycles_per_load * loads(plan) * plan.layers * plan.radix[0]);
   for (int pass = 0; pass < plan.passes; ++pass) {
     cycles += plan.rounds(pass) *
               (cycles_per_instruction * task_instructions(plan, pass) +
-               cycles_per_round * directions(plan) +
+               cycles_per_round * plan.directions() +
                (is_matrix(plan, pass) ? cycles_per_matrix_row * plan.radix[pass] : 0));
   }
   return 128 * cycles / (plan.blocks * points(plan));
@@ -91,7 +91,7 @@ double CostModel::shared_memory(const Plan& plan) const {
       loads(plan) * (1 + (span % 16 == 0 ? 0 : misaligned_load) + scattered_load / span);
   for (int pass = 0; pass < plan.passes; ++pass) {
     const int each_way = pass == 0 || pass == plan.last() ? 1 : 2;
-    accesses += each_way * directions(plan) * (plan.row_stride > 0 ? bank_turns(plan, pass) : 1.2);
+    accesses += each_way * plan.directions() * (plan.row_stride > 0 ? bank_turns(plan, pass) : 1.2);
   }
   return 8 * slots_per_shared_access * accesses;
 }
@@ -157,6 +157,8 @@ double CostModel::registers_needed(const Plan& plan) const {
   return most + other_registers +
          plan.layers * plan.rounds(plan.summing_pass()) * plan.sums_per_task();
 }
+
+int butterfly_instructions(int points) { return kButterflyInstructions[points]; }
 
 int registers_available(const Plan& plan) {
   // Each quarter of a multiprocessor has its own, and hands them out in eights.

@@ -13,7 +13,7 @@ struct CostModel {
   double misaligned_load = 0.168;
   double scattered_load = 12;
   double uneven_quarters = 0.479;
-  double lone_block = 0.0452;
+  double lone_block = 0.055;
   double lone_joined_block = 0.38;
   double long_code = 0.0356;
   double scattered_sums = 0.0114;
@@ -57,6 +57,8 @@ struct CostModel {
   [[nodiscard]] double for_each_bin(const Plan& plan, double rows) const;
 };
 
+/// Of a DFT in registers, of up to kLargestPrime points.
+[[nodiscard]] int butterfly_instructions(int points);
 [[nodiscard]] int registers_available(const Plan& plan);
 
 }  // namespace gpuproc::compiled

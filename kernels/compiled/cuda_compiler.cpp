@@ -11,6 +11,7 @@
 #include "core/shared_library.hpp"
 #include "core/text.hpp"
 #include "kernels/compiled/code_cache.hpp"
+#include "kernels/compiled/dft_assembly.hpp"
 
 namespace gpuproc::compiled {
 namespace {
@@ -45,13 +46,15 @@ std::string source_of(const Plan& plan) {
   return fmt::format(
       "#define GPUPROC_PLAN {{.bins = {}, .samples = {}, .weighted = {}, .chirp = {}, .ways = {}, "
       ".split = {}, .length = {}, .passes = {}, .radix = {{{}}}, .rows = {}, .layers = {}, "
-      ".ahead = {}, .waits_late = {}, .unrolled = {}, .paired_code = {}, .threads = {}, "
+      ".ahead = {}, .early_eighths = {}, .unrolled = {}, .paired_code = {}, .threads = {}, "
       ".blocks = {}, .stride = {{{}}}, .row_stride = {}, .by_frequency = {{{}}}}}\n"
+      "#include \"kernels/compiled/device/dft.hpp\"\n{}"
       "#include \"kernels/compiled/device/stages.hpp\"\n",
       plan.bins, plan.samples, plan.weighted, plan.chirp, plan.ways, plan.split, plan.length,
-      plan.passes, fmt::join(plan.radix, ", "), plan.rows, plan.layers, plan.ahead, plan.waits_late,
-      plan.unrolled, plan.paired_code, plan.threads, plan.blocks, fmt::join(plan.stride, ", "),
-      plan.row_stride, fmt::join(plan.by_frequency, ", "));
+      plan.passes, fmt::join(plan.radix, ", "), plan.rows, plan.layers, plan.ahead,
+      plan.early_eighths, plan.unrolled, plan.paired_code, plan.threads, plan.blocks,
+      fmt::join(plan.stride, ", "), plan.row_stride, fmt::join(plan.by_frequency, ", "),
+      dft_definitions(plan));
 }
 
 std::string compile(const std::string& source, const std::vector<const char*>& options) {

@@ -17,9 +17,9 @@ std::string describe(const Plan& plan) {
 }
 
 std::string spell(const Plan& plan) {
-  return fmt::format("{} {:d} {} {:d} {} {} {} {} {} {:d} {:d} {:d} {}", plan.bins, plan.chirp,
+  return fmt::format("{} {:d} {} {:d} {} {} {} {} {} {} {:d} {:d} {}", plan.bins, plan.chirp,
                      plan.ways, plan.split, plan.rows, plan.layers, plan.threads, plan.blocks,
-                     plan.ahead, plan.waits_late, plan.unrolled, plan.paired_code,
+                     plan.ahead, plan.early_eighths, plan.unrolled, plan.paired_code,
                      fmt::join(plan.radix, plan.radix + plan.passes, " "));
 }
 
@@ -27,7 +27,7 @@ Plan parse_plan(const std::string& text) {
   std::istringstream numbers(text);
   Plan plan{.length = 1};
   numbers >> plan.bins >> plan.chirp >> plan.ways >> plan.split >> plan.rows >> plan.layers >>
-      plan.threads >> plan.blocks >> plan.ahead >> plan.waits_late >> plan.unrolled >>
+      plan.threads >> plan.blocks >> plan.ahead >> plan.early_eighths >> plan.unrolled >>
       plan.paired_code;
   plan.samples = plan.bins;
   while (plan.passes < kMostPasses && numbers >> plan.radix[plan.passes]) {

@@ -10,7 +10,7 @@ namespace gpuproc::compiled {
 [[nodiscard]] std::string describe(const Plan& plan);
 
 /// All that was chosen for a plan, as numbers: bins, chirp, ways, split, rows, layers, threads,
-/// blocks, ahead, waits_late, unrolled, and then the radices.
+/// blocks, ahead, early_eighths, unrolled, paired_code, and then the radices.
 [[nodiscard]] std::string spell(const Plan& plan);
 /// The plan has as many samples as bins, and no layout yet.
 [[nodiscard]] Plan parse_plan(const std::string& text);

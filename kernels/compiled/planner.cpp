@@ -106,13 +106,10 @@ void add_chirps(Plan plan, Index shared_bytes, std::vector<Plan>& plans) {
   }
 }
 
-/// Compiling a DFT takes time with its points, and more for a large prime.
-int points_to_compile(int radix) {
-  const int prime = fused::largest_prime_factor(radix);
-  return std::max(radix, radix * prime * prime / 1760);
-}
+/// Compiling a DFT takes time with its points, or for a large prime with its instructions.
+int points_to_compile(int radix) { return std::max(radix, butterfly_instructions(radix) / 40); }
 
-/// The most points take about 2 s.
+/// The most points take about 1.5 s.
 bool compiles_quickly(const Plan& plan) {
   constexpr int kMostPoints = 170;
   constexpr int kMostUnrolledSums = 64;
@@ -122,10 +119,9 @@ bool compiles_quickly(const Plan& plan) {
     return false;
   int points =
       plan.unrolled ? (plan.rounds(summing) - 1) * points_to_compile(plan.radix[summing]) : 0;
-  const int directions = plan.chirp ? 2 : 1;
   for (int pass = 0; pass < plan.passes; ++pass) {
     if (pass < plan.last() || !plan.has_matrix())
-      points += directions * points_to_compile(plan.radix[pass]);
+      points += plan.directions() * points_to_compile(plan.radix[pass]);
   }
   const int columns = plan.split ? (plan.joins() ? 2 : 1) * points_to_compile(plan.ways) : 0;
   const int folds = (plan.codes_per_pulse() - 1) * plan.radix[0] / 2;
@@ -138,7 +134,7 @@ void choose_habits(Plan& plan) {
   plan.unrolled = plan.unrolled && compiles_quickly(plan);
   plan.ahead = plan.blocks > 1 ? 0 : plan.codes_per_pulse() > 1 ? 1 : plan.columns();
   while (plan.ahead > 0 && kModel.registers_needed(plan) > registers_available(plan)) --plan.ahead;
-  plan.waits_late = plan.blocks == 1 && !plan.chirp && plan.codes_per_pulse() == 1;
+  plan.early_eighths = plan.blocks == 1 && !plan.chirp && plan.codes_per_pulse() == 1 ? 4 : 0;
   plan.paired_code = plan.codes_per_pulse() > 1;  // Only there does it pay more often than not.
 }
 

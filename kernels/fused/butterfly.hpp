@@ -1,27 +1,14 @@
 #pragma once
 
+#include "kernels/fused/dft_constants.hpp"
 #include "kernels/fused/terms.hpp"
 
 /// Small forward DFTs. Every index is a constant once unrolled, so the values stay in registers.
 namespace gpuproc::fused {
 
-constexpr double kPi = 3.141592653589793;  // NOLINT(modernize-use-std-numbers): see above.
-
-/// exp(-2 pi i k / n) for 0 <= k < n, by Taylor's series, as std::cos is not constexpr.
-constexpr Complex128 root_of_unity(int k, int n) {
-  const double angle = -2 * kPi * (2 * k > n ? k - n : k) / n;
-  Complex128 sum{0, 0};
-  Complex128 term{1, 0};
-  for (int order = 1; order < 32; ++order) {
-    sum = sum + term;
-    term = term * Complex128{0, angle / order};
-  }
-  return sum;
-}
-
 /// x * exp(-2 pi i K / N). The root's larger component goes into the scale.
-template <int K, int N>
-GPUPROC_FUSED Term rotate(Term x) {
+template <int K, int N, class Real>
+GPUPROC_FUSED Term<Real> rotate(Term<Real> x) {
   constexpr Complex128 kRoot = root_of_unity(K, N);
   if constexpr (K == 0) {
     return x;
@@ -35,7 +22,8 @@ GPUPROC_FUSED Term rotate(Term x) {
 }
 
 /// Sets `minus` and `plus` to a - i b and a + i b.
-GPUPROC_FUSED void cross(Term a, Term b, Term& minus, Term& plus) {
+template <class Real>
+GPUPROC_FUSED void cross(Term<Real> a, Term<Real> b, Term<Real>& minus, Term<Real>& plus) {
   minus = a - times_i(b);
   plus = a + times_i(b);
 }
@@ -56,67 +44,44 @@ GPUPROC_FUSED void for_constants(const Visit& visit) {
   }
 }
 
-constexpr int largest_prime_factor(int n) {
-  for (int factor = 2; factor * factor <= n; ++factor) {
-    while (n % factor == 0 && n > factor) n /= factor;
-  }
-  return n;
-}
-
-/// The length of a composite DFT's first step: coprime to the rest if possible.
-constexpr int first_factor(int n) {
-  const int prime = largest_prime_factor(n);
-  int factor = prime;
-  while (n % (factor * prime) == 0) factor *= prime;
-  return factor < n ? factor : prime == 2 ? 4 : prime;
-}
-
-template <int N>
-struct RootsOfUnity {
-  constexpr RootsOfUnity() {
-    for (int k = 0; k < N; ++k) values[k] = root_of_unity(k, N);
-  }
-  Complex128 values[N]{};
-};
-
 /// Each transform(x, y) sets y to the DFT of x, which holds Inputs or Terms.
-template <class In>
-GPUPROC_FUSED void transform(const In (&x)[2], Term (&y)[2]) {
-  const SumAndDifference both = combine(x[0], x[1]);
+template <class In, class Real>
+GPUPROC_FUSED void transform(const In (&x)[2], Term<Real> (&y)[2]) {
+  const SumAndDifference<Real> both = combine(x[0], x[1]);
   y[0] = both.sum;
   y[1] = both.difference;
 }
 
-template <class In>
-GPUPROC_FUSED void transform(const In (&x)[4], Term (&y)[4]) {
-  const SumAndDifference even = combine(x[0], x[2]);
-  const SumAndDifference odd = combine(x[1], x[3]);
+template <class In, class Real>
+GPUPROC_FUSED void transform(const In (&x)[4], Term<Real> (&y)[4]) {
+  const SumAndDifference<Real> even = combine(x[0], x[2]);
+  const SumAndDifference<Real> odd = combine(x[1], x[3]);
   y[0] = even.sum + odd.sum;
   y[2] = even.sum - odd.sum;
   cross(even.difference, odd.difference, y[1], y[3]);
 }
 
-template <class In>
-GPUPROC_FUSED void transform(const In (&x)[5], Term (&y)[5]) {
+template <class In, class Real>
+GPUPROC_FUSED void transform(const In (&x)[5], Term<Real> (&y)[5]) {
   constexpr Complex128 kFirst = root_of_unity(4, 5);
   constexpr Complex128 kSecond = root_of_unity(3, 5);
-  const Term first = term_of(x[0]);
-  const SumAndDifference outer = combine(x[1], x[4]);
-  const SumAndDifference inner = combine(x[2], x[3]);
-  const Term sum = outer.sum + inner.sum;
-  const Term centre = first - sum * 0.25;
-  const Term spread = (outer.sum - inner.sum) * ((kFirst.re - kSecond.re) / 2);
+  const Term<Real> first = term_of(x[0]);
+  const SumAndDifference<Real> outer = combine(x[1], x[4]);
+  const SumAndDifference<Real> inner = combine(x[2], x[3]);
+  const Term<Real> sum = outer.sum + inner.sum;
+  const Term<Real> centre = first - sum * 0.25;
+  const Term<Real> spread = (outer.sum - inner.sum) * ((kFirst.re - kSecond.re) / 2);
   y[0] = first + sum;
   cross(centre + spread, outer.difference * kFirst.im + inner.difference * kSecond.im, y[1], y[4]);
   cross(centre - spread, outer.difference * kSecond.im - inner.difference * kFirst.im, y[2], y[3]);
 }
 
 /// The bins k and N - k share their products, as do the samples j and N - j.
-template <class In, int N>
-GPUPROC_FUSED void transform_prime(const In (&x)[N], Term (&y)[N]) {
+template <class In, class Real, int N>
+GPUPROC_FUSED void transform_prime(const In (&x)[N], Term<Real> (&y)[N]) {
   constexpr RootsOfUnity<N> kRoots;
-  SumAndDifference pairs[N / 2 + 1];
-  const Term first = term_of(x[0]);
+  SumAndDifference<Real> pairs[N / 2 + 1];
+  const Term<Real> first = term_of(x[0]);
   y[0] = first;
   GPUPROC_UNROLL
   for (int j = 1; j <= N / 2; ++j) {
@@ -125,8 +90,8 @@ GPUPROC_FUSED void transform_prime(const In (&x)[N], Term (&y)[N]) {
   }
   GPUPROC_UNROLL
   for (int k = 1; k <= N / 2; ++k) {
-    Term cosines = first;
-    Term sines{{0, 0}, 0};
+    Term<Real> cosines = first;
+    Term<Real> sines{{}, 0};
     GPUPROC_UNROLL
     for (int j = 1; j <= N / 2; ++j) {
       cosines = cosines + pairs[j].sum * kRoots.values[j * k % N].re;
@@ -136,17 +101,44 @@ GPUPROC_FUSED void transform_prime(const In (&x)[N], Term (&y)[N]) {
   }
 }
 
+template <class In, class Real, int N>
+GPUPROC_FUSED void transform(const In (&x)[N], Term<Real> (&y)[N]);
+
+/// Rader's convolution. A second forward DFT ends it, which only reverses the bins' order.
+template <class In, class Real, int N>
+GPUPROC_FUSED void transform_by_rader(const In (&x)[N], Term<Real> (&y)[N]) {
+  constexpr RaderTable<N> kTable;
+  In ordered[N - 1];
+  Term<Real> spectrum[N - 1];
+  Term<Real> bins[N - 1];
+  for (int i = 0; i < N - 1; ++i) ordered[i] = x[kTable.order[i]];
+  transform(ordered, spectrum);
+  const Term<Real> first = term_of(x[0]);
+  y[0] = first + spectrum[0];
+  spectrum[0] = first + spectrum[0] * kTable.spectrum[0].re;
+  for (int k = 1; k < N - 1; ++k) {
+    const auto [re, im] = kTable.spectrum[k];
+    const Term<Real> along = spectrum[k] * re;
+    const Term<Real> across = times_i(spectrum[k]) * im;
+    spectrum[k] = re * re >= im * im ? along + across : across + along;
+  }
+  transform(spectrum, bins);
+  for (int i = 0; i < N - 1; ++i) y[kTable.order[i]] = bins[i];
+}
+
 /// Any other length. Coprime factors need no twiddles (Good and Thomas); others take Cooley and
 /// Tukey's.
-template <class In, int N>
-GPUPROC_FUSED void transform(const In (&x)[N], Term (&y)[N]) {
+template <class In, class Real, int N>
+GPUPROC_FUSED void transform(const In (&x)[N], Term<Real> (&y)[N]) {
   constexpr int kA = first_factor(N);
   constexpr int kB = N / kA;
-  if constexpr (kB == 1) {
+  if constexpr (kB == 1 && takes_rader(N)) {
+    transform_by_rader(x, y);
+  } else if constexpr (kB == 1) {
     transform_prime(x, y);
   } else {
     constexpr bool kCoprime = kB % largest_prime_factor(N) != 0;
-    Term columns[kB][kA];
+    Term<Real> columns[kB][kA];
     GPUPROC_UNROLL
     for (int b = 0; b < kB; ++b) {
       In column[kA];
@@ -159,8 +151,8 @@ GPUPROC_FUSED void transform(const In (&x)[N], Term (&y)[N]) {
     });
     GPUPROC_UNROLL
     for (int a = 0; a < kA; ++a) {
-      Term row[kB];
-      Term bins[kB];
+      Term<Real> row[kB];
+      Term<Real> bins[kB];
       GPUPROC_UNROLL
       for (int b = 0; b < kB; ++b) row[b] = columns[b][a];
       transform(row, bins);
@@ -170,20 +162,13 @@ GPUPROC_FUSED void transform(const In (&x)[N], Term (&y)[N]) {
   }
 }
 
-/// Sets x to the DFT of x[i] * factors[i]. The first `Plain` values have no factor, and those from
-/// `Zeros` on count as zero.
+/// Sets x to the DFT of x[i] * factors[i]; see Dft.
 template <int Plain, int Zeros, int N>
 GPUPROC_FUSED void dft_of_products(Complex64 (&x)[N], const Complex64 (&factors)[N]) {
-  Input inputs[N];
-  Term bins[N];
+  Input<float> inputs[N];
+  Term<float> bins[N];
   GPUPROC_UNROLL
-  for (int i = 0; i < N; ++i) {
-    using Kind = Input::Kind;
-    inputs[i] = {i >= Zeros  ? Kind::zero
-                 : i < Plain ? Kind::plain
-                             : Kind::product,
-                 x[i], factors[i]};
-  }
+  for (int i = 0; i < N; ++i) inputs[i] = {Dft{N, Plain, Zeros}.kind(i), x[i], factors[i]};
   transform(inputs, bins);
   GPUPROC_UNROLL
   for (int i = 0; i < N; ++i) x[i] = value_of(bins[i]);

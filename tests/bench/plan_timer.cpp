@@ -89,7 +89,10 @@ void vary(const Trial& trial) {
   change(!given.split, [](Plan& plan) { plan.paired_code = !plan.paired_code; });
   change(given.threads < 1024, [](Plan& plan) { plan.threads += 32; });
   change(given.threads > 32, [](Plan& plan) { plan.threads -= 32; });
-  change(!given.chirp, [](Plan& plan) { plan.waits_late = !plan.waits_late; });
+  for (int eighths = 0; eighths <= 8; ++eighths) {
+    change(!given.chirp && eighths != given.early_eighths,
+           [=](Plan& plan) { plan.early_eighths = eighths; });
+  }
   change(given.passes > 0 && given.rounds(given.summing_pass()) > 1,
          [](Plan& plan) { plan.unrolled = !plan.unrolled; });
 }

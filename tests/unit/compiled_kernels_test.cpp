@@ -31,7 +31,7 @@ struct HostBlock {
   void wait(Token& token) const { late_barrier->wait(std::move(*token)); }
 };
 
-template <Plan P>
+template <const Plan& P>
 void launch_on_host(Stage stage, Index blocks, const Job& job) {
   for (int number = 0; number < blocks; ++number) {
     std::vector<Complex64> cells(P.shared_bytes() / sizeof(Complex64), Complex64{NAN, NAN});
@@ -113,20 +113,37 @@ constexpr Plan completed(Plan plan) {
   return plan;
 }
 
+/// Points the cache at a fresh folder.
+class CodeCache : public testing::Test {
+ protected:
+  // NOLINTBEGIN(concurrency-mt-unsafe): no other thread runs.
+  void SetUp() override { setenv("XDG_CACHE_HOME", folder.c_str(), 1); }
+  void TearDown() override {
+    unsetenv("XDG_CACHE_HOME");
+    std::filesystem::remove_all(folder);
+  }
+  // NOLINTEND(concurrency-mt-unsafe)
+
+  std::filesystem::path folder = testing::TempDir() + "code-cache-" + std::to_string(getpid());
+};
+
 template <Plan P>
 void expect_right() {
-  constexpr Plan kPlan = completed(P);
+  static constexpr Plan kPlan = completed(P);
   EXPECT_LT(error_against_the_definition(kPlan, launch_on_host<kPlan>), 2e-6) << describe(kPlan);
+#if GPUPROC_HAVE_CUDA
+  EXPECT_NE(machine_code(kPlan, 90).find("rows_kernel"), std::string::npos) << describe(kPlan);
+#endif
 }
 
-TEST(CompiledKernels, EveryKindIsRightOnTheHost) {
+TEST_F(CodeCache, EveryKindIsRightOnTheHostAndCompiles) {
   expect_right<Plan{.bins = 168, .samples = 151, .weighted = true, .radix = {3, 2, 7, 4}}>();
   expect_right<Plan{.bins = 144,
                     .samples = 61,
                     .radix = {16, 9},
                     .layers = 2,
                     .ahead = 3,
-                    .waits_late = true,
+                    .early_eighths = 5,
                     .unrolled = true,
                     .paired_code = true}>();
   expect_right<Plan{.bins = 162, .samples = 160, .ways = 3, .radix = {6, 9}, .ahead = 1}>();
@@ -212,7 +229,7 @@ TEST(CompiledKernels, TunedPlansAreSoundAndGiveWayOnASmallerGpu) {
 }
 
 TEST(CompiledKernels, PrimesThatFitInRegistersTakeNoChirp) {
-  for (const Index bins : {43 * 43, 53 * 53, 55 * 59, 37 * 41 * 43}) {
+  for (const Index bins : {43 * 43, 53 * 53, 55 * 59, 61 * 61, 16 * 47 * 61, 37 * 41 * 43}) {
     expect_sound({bins, bins, 227 * kKiB});
     EXPECT_FALSE(choose_plan({bins, bins, 227 * kKiB}).value_or(Plan{}).chirp) << bins;
   }
@@ -220,7 +237,7 @@ TEST(CompiledKernels, PrimesThatFitInRegistersTakeNoChirp) {
 }
 
 TEST(CompiledKernels, ALongChirpWithASmallFactorNeedsNoJoin) {
-  for (const Index bins : {2 * 11597, 16 * 47 * 61, 3 * 67 * 107, 24 * 2707, 19 * 3049}) {
+  for (const Index bins : {2 * 11597, 16 * 47 * 67, 3 * 67 * 107, 24 * 2707, 19 * 3049}) {
     const Plan plan = choose_plan({bins, bins, 227 * kKiB}).value_or(Plan{});
     EXPECT_TRUE(plan.split && plan.chirps_each_row()) << bins << ": " << describe(plan);
   }
@@ -231,20 +248,6 @@ TEST(CompiledKernels, AChirpThatFitsInABlockIsNotSplit) {
     EXPECT_EQ(choose_plan({bins, bins, 227 * kKiB}).value_or(Plan{.ways = 0}).ways, 1) << bins;
   }
 }
-
-/// Points the cache at a fresh folder.
-class CodeCache : public testing::Test {
- protected:
-  // NOLINTBEGIN(concurrency-mt-unsafe): no other thread runs.
-  void SetUp() override { setenv("XDG_CACHE_HOME", folder.c_str(), 1); }
-  void TearDown() override {
-    unsetenv("XDG_CACHE_HOME");
-    std::filesystem::remove_all(folder);
-  }
-  // NOLINTEND(concurrency-mt-unsafe)
-
-  std::filesystem::path folder = testing::TempDir() + "code-cache-" + std::to_string(getpid());
-};
 
 TEST_F(CodeCache, MakesCodeOnceAndAgainIfItIsDamagedOrCannotBeKept) {
   const std::string code("\n\0code\r\n", 8);

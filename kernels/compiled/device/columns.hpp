@@ -1,11 +1,12 @@
 #pragma once
 
+#include "kernels/compiled/device/dft.hpp"
 #include "kernels/compiled/device/job.hpp"
 
 /// The kernels before and after the rows'. Their threads do not depend on each other.
 namespace gpuproc::compiled {
 
-template <Plan P, class Block>
+template <const Plan& P, class Block>
 GPUPROC_FUSED void make_codes(const Job& job, const Block& block) {
   constexpr CodeLayout kCode = P.code();
   constexpr int kValues = P.code_values();
@@ -36,7 +37,7 @@ struct Column {
   bool exists;
 };
 
-template <Plan P, class Block>
+template <const Plan& P, class Block>
 GPUPROC_FUSED void split_columns(const Job& job, const Block& block) {
   constexpr Offset kStride = P.scratch_stride();
   constexpr int kLength = P.row_bins();
@@ -49,7 +50,7 @@ GPUPROC_FUSED void split_columns(const Job& job, const Block& block) {
                                         job.start_of(column.gate, P.samples) + column.place,
                                     job.codes + column.pulse * job.code_stride + column.place,
                                     column.place, x);
-  fused::dft(x);
+  dft<P.splitting_dft()>(x, x);
   fused::twiddle(x, roots.first, roots.second);
   Complex64* rows =
       job.scratch + (Offset{column.pulse} * job.gates + column.gate) * P.ways * kStride;
@@ -58,7 +59,7 @@ GPUPROC_FUSED void split_columns(const Job& job, const Block& block) {
 }
 
 /// Ends the inverse transform of a convolution that was split, and sums its power.
-template <Plan P, class Block>
+template <const Plan& P, class Block>
 GPUPROC_FUSED void join_columns(const Job& job, const Block& block) {
   constexpr Offset kStride = P.scratch_stride();
   constexpr int kSums = parts(P.bins, P.length);
@@ -77,7 +78,7 @@ GPUPROC_FUSED void join_columns(const Job& job, const Block& block) {
     for (int r = 0; r < P.ways; ++r) x[r] = load(rows + r * kStride + column.place);
     Complex64 twiddles[P.ways];
     fused::powers_of(roots.first, roots.second, twiddles);
-    fused::dft_of_products<1, P.ways>(x, twiddles);
+    dft<P.joining_dft()>(x, twiddles);
     GPUPROC_UNROLL
     for (int i = 0; i < kSums; ++i) add_power<P>(x[i], weight, sums[i]);
   }

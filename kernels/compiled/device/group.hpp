@@ -1,5 +1,6 @@
 #pragma once
 
+#include "kernels/compiled/device/dft.hpp"
 #include "kernels/compiled/device/job.hpp"
 
 namespace gpuproc::compiled {
@@ -11,7 +12,7 @@ struct PulseInputs {
 
 /// The rows that a block has at one time. One past the job's last gate repeats that gate, and its
 /// result is dropped.
-template <Plan P>
+template <const Plan& P>
 class Group {
  public:
   GPUPROC_FUSED Group(const Job& job, int number) : job_(job), first_row_(number * P.rows) {}
@@ -57,7 +58,7 @@ class Group {
 };
 
 /// What a thread loads for one DFT of the first pass: the values number Pencil::inner + i * span.
-template <Plan P>
+template <const Plan& P>
 class FirstInputs {
  public:
   static constexpr int kRadix = P.radix[0];
@@ -76,7 +77,8 @@ class FirstInputs {
     }
   }
 
-  GPUPROC_FUSED void transform(Complex64 (&x)[kRadix]) const {
+  template <class Midway>
+  GPUPROC_FUSED void transform(Complex64 (&x)[kRadix], const Midway& midway) const {
     Complex64 code[kRadix] = {};
     GPUPROC_UNROLL
     for (int i = 0; i < kRadix; ++i) {
@@ -90,15 +92,13 @@ class FirstInputs {
                                    : fused::multiply_add(samples_[i], code_[i], x[i % kRadix]);
       }
     }
-    constexpr int kPlain = P.split || kCount > kRadix ? kRadix : 0;
-    fused::dft_of_products<kPlain, kCount>(x, code);
+    dft<P.first_dft()>(x, code, midway);
   }
 
  private:
   static constexpr int kSpan = P.span(0);
   static constexpr int kInRow = P.split ? P.row_bins() : P.samples;
-  /// Fewer than the radix if zeros follow, and more if the row is folded.
-  static constexpr int kCount = parts(kInRow, kSpan);
+  static constexpr int kCount = P.first_values();
   static constexpr int kRoom = kCount > kRadix ? kCount : kRadix;
   static constexpr int kColumns = P.columns();
 

@@ -41,7 +41,7 @@ struct Job {
     return gate_offsets != nullptr ? gate_offsets[gate] : Offset{gate} * length;
   }
 
-  template <Plan P>
+  template <const Plan& P>
   [[nodiscard]] GPUPROC_FUSED float weight(int pulse, int gate) const {
     return P.weighted ? weights[pulse * weight_stride + gate] : 1;
   }
@@ -93,7 +93,7 @@ inline int only_now(int value) { return value; }
 #define GPUPROC_KEEP_LOOP
 #endif
 
-template <Plan P>
+template <const Plan& P>
 GPUPROC_FUSED void add_power(Complex64 x, float weight, float& sum) {
   sum = P.weighted ? sum + weight * power(x)
                    : fused::multiply_add(x.re, x.re, fused::multiply_add(x.im, x.im, sum));

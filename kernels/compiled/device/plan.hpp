@@ -7,6 +7,7 @@
 /// files in this folder therefore use no standard library. Tests run them on the host.
 namespace gpuproc::compiled {
 
+using fused::Dft;
 using Offset = decltype(static_cast<char*>(nullptr) - static_cast<char*>(nullptr));
 
 constexpr int kMostPasses = 4;
@@ -74,6 +75,8 @@ struct Matrix {
 
 /// A transform is cut into `ways` rows, of which row r yields the frequencies r + ways * k. A block
 /// transforms some rows in place in shared memory, in passes.
+///
+/// Templates take a plan by reference, as NVRTC 12.0 aborts on one that is taken by value.
 struct Plan {
   int bins = 0;
   int samples = 0;        ///< The products; zeros follow them.
@@ -93,8 +96,8 @@ struct Plan {
   int layers = 1;
   /// A thread loads this many of a first-pass DFT's columns while it works on the DFT before.
   int ahead = 0;
-  /// Between two pulses, a thread waits for the others only once it has a DFT to store.
-  bool waits_late = false;
+  /// Between two pulses, a thread does this many eighths of a DFT before it waits for the others.
+  int early_eighths = 0;
   bool unrolled = false;     ///< The rounds of the pass that sums.
   bool paired_code = false;  ///< See CodeLayout.
   int threads = 0;
@@ -106,6 +109,8 @@ struct Plan {
   bool by_frequency[kMostPasses] = {};  ///< The pencils' order; otherwise it is that of the cells.
 
   [[nodiscard]] GPUPROC_FUSED constexpr int last() const { return passes - 1; }
+  /// With a chirp, the passes run forwards and then backwards.
+  [[nodiscard]] GPUPROC_FUSED constexpr int directions() const { return chirp ? 2 : 1; }
   [[nodiscard]] GPUPROC_FUSED constexpr int pencils(int pass) const { return length / radix[pass]; }
 
   /// Where `ways` divides a transform, each of its rows can be a chirp transform of its own.
@@ -123,6 +128,27 @@ struct Plan {
   [[nodiscard]] GPUPROC_FUSED constexpr int columns() const {
     return parts(radix[0], fused::first_factor(radix[0]));
   }
+
+  /// The values that a first-pass DFT loads: fewer than its radix if zeros follow, and more if the
+  /// row is folded.
+  [[nodiscard]] GPUPROC_FUSED constexpr int first_values() const {
+    return parts(split ? row_bins() : samples, span(0));
+  }
+
+  /// The DFTs that its kernels take. dft_assembly.cpp must list any new one.
+  [[nodiscard]] GPUPROC_FUSED constexpr Dft first_dft() const {
+    if (first_values() > radix[0]) return {radix[0], radix[0], radix[0]};
+    return {radix[0], split ? radix[0] : 0, first_values()};
+  }
+  /// Its factors are twiddles, unless those follow it, as they do before a matrix.
+  [[nodiscard]] GPUPROC_FUSED constexpr Dft later_dft(int pass) const {
+    return {radix[pass], has_matrix() ? radix[pass] : 1, radix[pass]};
+  }
+  [[nodiscard]] GPUPROC_FUSED constexpr Dft convolving_dft() const {
+    return {radix[last()], 0, radix[last()]};
+  }
+  [[nodiscard]] GPUPROC_FUSED constexpr Dft splitting_dft() const { return {ways, ways, ways}; }
+  [[nodiscard]] GPUPROC_FUSED constexpr Dft joining_dft() const { return {ways, 1, ways}; }
 
   /// The samples between two values of a pencil, which is also its number of twiddle roots.
   [[nodiscard]] GPUPROC_FUSED constexpr int span(int pass) const {

@@ -7,8 +7,6 @@
 // NOLINTBEGIN(bugprone-implicit-widening-of-multiplication-result)
 namespace gpuproc::compiled {
 
-using fused::dft;
-using fused::dft_of_products;
 using fused::for_constants;
 
 /// One thread's part in transforming a group for a run of pulses. A Block has `thread`, `number`,
@@ -16,7 +14,7 @@ using fused::for_constants;
 ///
 /// With a chirp, the passes then run backwards, each with its twiddles before its DFT. That is the
 /// same forward transform, which on conjugated values serves as the inverse.
-template <Plan P, class Block>
+template <const Plan& P, class Block>
 class RowRun {
  public:
   GPUPROC_FUSED RowRun(const Job& job, const Block& block, int group, int end)
@@ -62,7 +60,7 @@ class RowRun {
   /// changes nothing but phases. Half of its twiddles are then the conjugates of the others.
   static constexpr bool kCentred = !P.chirp && !kHasMatrix;
   static constexpr bool kJoins = P.joins();
-  static constexpr bool kWaitsLate = P.waits_late && !P.chirp;
+  static constexpr bool kWaitsLate = P.early_eighths > 0 && !P.chirp;
   template <int Pass>
   using Values = Complex64[P.radix[Pass]];
   using Share = typename FirstInputs<P>::Share;
@@ -177,7 +175,9 @@ class RowRun {
     load_samples<Share::ahead>(pulse, pencil, 0);
   }
 
-  GPUPROC_FUSED void first_dft(int task, Pencil pencil, int layer, Values<0>& x) {
+  template <class Midway>
+  GPUPROC_FUSED void first_dft(int task, Pencil pencil, int layer, Values<0>& x,
+                               const Midway& midway) {
     if (layer == 0)
       inputs_.template load_code<Share::rest>(group_.code(now_, pencil.row), pencil.inner);
     load_samples<Share::rest>(now_, pencil, layer);
@@ -188,7 +188,7 @@ class RowRun {
       load_ahead(wraps && pulse_ + 1 < end_ ? group_.after(now_, 1) : now_,
                  pencil_of<0>(wraps ? block_.thread : task + P.threads));
     }
-    inputs.transform(x);
+    inputs.transform(x, midway);
     if constexpr (kHasMatrix) {
       const Pair roots = task_of<0, false>(task).roots;
       fused::twiddle(x, roots.first, roots.second);
@@ -208,8 +208,9 @@ class RowRun {
       GPUPROC_UNROLL
       for (int layer = 0; layer < P.layers; ++layer) {
         Values<0> x;
-        first_dft(task, pencil, layer, x);
-        if (kWaitsLate && round == 0 && layer == 0) block_.wait(token);
+        first_dft(task, pencil, layer, x, [&] {
+          if (kWaitsLate && round == 0 && layer == 0) block_.wait(token);
+        });
         write<0>(pencil, layer, x);
       }
     }
@@ -245,7 +246,7 @@ class RowRun {
           for (int layer = 0; layer < P.layers; ++layer) {
             Values<Pass> x;
             read<Pass>(pencil, layer, x);
-            dft_of_products<kHasMatrix ? P.length : 1, P.length>(x, twiddles);
+            dft<P.later_dft(Pass)>(x, twiddles);
             if constexpr (kHasMatrix) multiply(x, twiddles);
             write<Pass>(pencil, layer, x);
           }
@@ -266,10 +267,10 @@ class RowRun {
       for (int layer = 0; layer < P.layers; ++layer) {
         Values<kLast> x;
         read<kLast>(pencil, layer, x);
-        dft_of_products<1, kRadix>(x, twiddles);
+        dft<P.later_dft(kLast)>(x, twiddles);
         GPUPROC_UNROLL
         for (int i = 0; i < kRadix; ++i) x[i] = conj(x[i]);
-        dft_of_products<0, kRadix>(x, chirp);
+        dft<P.convolving_dft()>(x, chirp);
         write<kLast>(pencil, layer, x);
       }
     });
@@ -285,7 +286,7 @@ class RowRun {
             for (int layer = 0; layer < P.layers; ++layer) {
               Values<kSumming> x;
               read<kSumming>(pencil, layer, x);
-              dft_of_products<1, P.length>(x, twiddles);
+              dft<P.later_dft(kSumming)>(x, twiddles);
               if constexpr (kJoins) {
                 return_to_scratch(pencil, layer, x);
               } else {
@@ -364,7 +365,7 @@ class RowRun {
 
 /// The blocks take groups of rows in waves, so that they read the same pulse at the same time. The
 /// pulses of the groups that are left over are shared out evenly.
-template <Plan P, class Block>
+template <const Plan& P, class Block>
 GPUPROC_FUSED void transform_rows(const Job& job, const Block& block) {
   const int groups = P.groups(job.gates);
   const int waves = groups / block.count;

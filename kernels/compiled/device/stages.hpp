@@ -5,7 +5,7 @@
 
 namespace gpuproc::compiled {
 
-template <Plan P, Stage S, class Block>
+template <const Plan& P, Stage S, class Block>
 GPUPROC_FUSED void run_stage(const Job& job, const Block& block) {
   if constexpr (S == Stage::codes) make_codes<P>(job, block);
   if constexpr (S == Stage::split && P.split) split_columns<P>(job, block);
@@ -30,7 +30,7 @@ struct GpuBlock {
 #if __CUDA_ARCH__ >= 900
   /// A sync() must follow before the first arrive().
   explicit GpuBlock(Stage stage) {
-    if (kThePlan.waits_late && stage == Stage::rows && thread == 0) {
+    if (kThePlan.early_eighths > 0 && stage == Stage::rows && thread == 0) {
       asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(barrier()), "r"(blockDim.x)
                    : "memory");
     }

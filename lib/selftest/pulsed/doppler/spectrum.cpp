@@ -66,7 +66,7 @@ std::vector<Case> any_length_cases() {
         {.pulses = 5, .period = 5, .gates = 4, .length = nfft - 7, .nfft = nfft, .blanked = 1000});
   }
   for (const Index nfft :
-       {4 * 263, 21 * 37, 32 * 67, 6000, 109 * 149, 25000, 64 * 263, 50000, 64800}) {
+       {4 * 263, 37 * 47, 32 * 67, 6000, 109 * 149, 25000, 64 * 263, 50000, 64800}) {
     const Index pulses = nfft < 10000 ? 3 : 1;
     cases.push_back(
         {.pulses = pulses, .period = pulses, .gates = pulses + 1, .length = nfft, .nfft = nfft});
