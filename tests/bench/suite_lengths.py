@@ -242,6 +242,6 @@ def run(bench):
         time_length(bench, 2000, 25000, 6.5)
         with mock.patch.dict(os.environ, GPUPROC_SHARED_MEMORY="99K"):
             time_length(bench, 2000, 25000, 2.5, ", in 99 KiB")
-        for length in (2809, 7919, 24000):
+        for length in (2809, 7919, 24000, 61006):  # The last is among the slowest to compile.
             time_first_use(bench, length)
     time_on_two_cores(bench)
