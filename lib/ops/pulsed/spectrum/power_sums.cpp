@@ -18,9 +18,9 @@ bool is_worth_compiling(const PowerSums::Sizes& sizes, FftPath otherwise) {
   if (otherwise == FftPath::cufft) return sizes.points >= sizes.compile_from;
   // A built-in kernel needs no start, and decimation takes most of its time.
   constexpr Index kLater = 8;
-  constexpr Index kAsFastBuiltIn = 25000;
+  constexpr Index kNearlyAsFastBuiltIn = 25000;
   return sizes.points / kLater >= sizes.compile_from && sizes.decimation == 1 &&
-         sizes.nfft != kAsFastBuiltIn;
+         sizes.nfft != kNearlyAsFastBuiltIn;
 }
 
 }  // namespace
