@@ -1,5 +1,6 @@
 #include "kernels/compiled/planner.hpp"
 
+#include <algorithm>
 #include <map>
 #include <mutex>
 #include <set>
@@ -200,13 +201,24 @@ std::optional<Plan> tuned_plan(const Request& request) {
   return std::nullopt;
 }
 
+/// Beside other blocks, loading ahead was found to pay only for joined rows of 16 x 16 x 16, which
+/// the slowest lengths have. The model cannot tell those apart, so this follows its choice.
+Plan loading_joined_rows_ahead(Plan plan) {
+  constexpr int kRows[kMostPasses] = {16, 16, 16};
+  constexpr int kRegisters = 128;
+  if (plan.joins() && std::ranges::equal(plan.radix, kRows) &&
+      registers_available(plan) >= kRegisters)
+    plan.ahead = plan.columns();
+  return plan;
+}
+
 std::optional<Plan> modelled_plan(const Request& request) {
   constexpr Index kLaidOut = 12;
   std::vector<Plan> plans = candidates(request);
   plans.resize(std::min(kLaidOut, length_of(plans)));
   for (Plan& plan : plans) lay_out(plan, request.shared_bytes);
   keep_best(plans, 1, &CostModel::cost);
-  return plans.empty() ? std::nullopt : std::optional(plans.front());
+  return plans.empty() ? std::nullopt : std::optional(loading_joined_rows_ahead(plans.front()));
 }
 
 }  // namespace

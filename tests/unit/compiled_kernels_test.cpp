@@ -243,6 +243,11 @@ TEST(CompiledKernels, ALongChirpWithASmallFactorNeedsNoJoin) {
   }
 }
 
+TEST(CompiledKernels, OnlyJoinedRowsThatGainFromItLoadAhead) {
+  EXPECT_GT(choose_plan({65521, 65521, 227 * kKiB}).value_or(Plan{}).ahead, 0);
+  EXPECT_EQ(choose_plan({35011, 35011, 227 * kKiB}).value_or(Plan{.ahead = 1}).ahead, 0);
+}
+
 TEST(CompiledKernels, AChirpThatFitsInABlockIsNotSplit) {
   for (const Index bins : {7919, 107 * 109, 13001}) {
     EXPECT_EQ(choose_plan({bins, bins, 227 * kKiB}).value_or(Plan{.ways = 0}).ways, 1) << bins;
