@@ -71,6 +71,10 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
+# Only the headers of these three are used.
+find_package(Boost 1.74 CONFIG REQUIRED)
+find_package(Eigen3 CONFIG REQUIRED)
+find_package(date CONFIG REQUIRED)
 
 # Makes the library gpuproc_<name> of every source below the current folder. Files named cuda*
 # or in a folder cuda/ need the toolkit. It is fully optimised unless it has NO_INNER_LOOPS.

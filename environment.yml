@@ -17,6 +17,9 @@ dependencies:
   - cli11
   - spdlog
   - nlohmann_json
+  - libboost-devel
+  - eigen
+  - howardhinnant_date
   - fftw
   - openblas
   - libgdal-core

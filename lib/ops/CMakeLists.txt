@@ -1,4 +1,5 @@
-gpuproc_library(ops PUBLIC gpuproc_options gpuproc_pipeline gpuproc_io gpuproc_kernels)
+gpuproc_library(ops PUBLIC gpuproc_options gpuproc_pipeline gpuproc_io gpuproc_kernels
+  PRIVATE Boost::headers Eigen3::Eigen)
 # Descriptions and option tables have no inner loops, and build faster so.
 file(GLOB_RECURSE descriptions operation.cpp *_options.cpp pictures.cpp catalogue.cpp)
 if(NOT GPUPROC_UNITY)  # A file with options of its own joins no group.

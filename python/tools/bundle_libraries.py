@@ -14,7 +14,14 @@ from pathlib import Path
 # Every Linux has these, and a process must have only one of each.
 OF_THE_MACHINE = re.compile(r"lib(c|m|mvec|dl|rt|pthread|resolv|stdc\+\+|gcc_s)\.so|ld-linux")
 FONTS = [Path(f"/usr/share/fonts/truetype/dejavu/DejaVuSans{face}.ttf") for face in ("", "-Bold")]
-HEADERS = [Path("/usr/include/CLI/CLI.hpp"), Path("/usr/include/nlohmann/json.hpp")]
+# One header of each library that is compiled into the binaries, which leads to its licence.
+HEADERS = [
+    Path("/usr/include/CLI/CLI.hpp"),
+    Path("/usr/include/nlohmann/json.hpp"),
+    Path("/usr/include/boost/math/special_functions.hpp"),
+    Path("/usr/include/eigen3/Eigen/Core"),
+    Path("/usr/include/date/date.h"),
+]
 NOTICE = """\
 gpuproc's source is under the MIT licence. Its binaries link FFTW, so this wheel as a whole is under
 the GNU GPL, version 3 or later. The terms of each part are in this folder.
