@@ -4,6 +4,7 @@
 #include <map>
 
 #include "apps/gpuproc/config_file.hpp"
+#include "apps/gpuproc/console.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 
@@ -111,7 +112,7 @@ CLI::Option* add_option(CLI::App& app, OptionTable& table, const Option& option,
         ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
   }
   if (option.kind == Option::Kind::optional_value) {
-    return app.add_flag(name + "{" + option.placeholder + "}", option.help)->each(set);
+    return app.add_flag(name, option.help)->each(set);
   }
   if (option.kind == Option::Kind::repeated) {
     const auto set_each = [set](const std::vector<std::string>& texts) {
@@ -129,6 +130,14 @@ CLI::Option* add_option(CLI::App& app, OptionTable& table, const Option& option,
 }  // namespace
 
 bool Arguments::parse(const std::vector<std::string>& words) {
+  if (words.size() == 2 && words.front() == "--choices-of") {  // The bash completion asks this.
+    for (OptionTable& options : tables_) {
+      const Option* option = options.find(words.back());
+      if (option != nullptr && option->kind != Option::Kind::flag)
+        print_line(join(option->choices, " "));
+    }
+    return false;
+  }
   CLI::App app(summary_, "gpuproc " + name_);
   app.footer("Example:\n  " + example_);
   app.get_formatter()->column_width(34);

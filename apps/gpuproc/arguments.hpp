@@ -29,7 +29,7 @@ class Arguments {
   /// For a command line that is parsed in pieces: the options in all of it override the file.
   void part_of(std::vector<std::string> whole_line) { whole_line_ = std::move(whole_line); }
 
-  /// False if it printed the help instead. Throws UsageError.
+  /// False if it printed the help, or the choices of an option, instead. Throws UsageError.
   [[nodiscard]] bool parse(const std::vector<std::string>& words);
   /// After parse(): the file that --config named, or nothing.
   [[nodiscard]] const std::string& config_file() const { return config_file_; }

@@ -139,8 +139,7 @@ bool is_among(const std::string& word, std::string_view list) {
 
 /// The text of a setting for an option that takes one value.
 std::string one_value(const Setting& setting, const Option& option) {
-  const bool is_name =
-      option.kind == Option::Kind::input || is_among(option.placeholder, "FILE DIR OUT");
+  const bool is_name = option.kind == Option::Kind::input || option.type == Option::Type::path;
   if (setting.comment_touches && is_name) {
     throw UsageError("{}: put the name in quotes, or a space before the comment's #",
                      setting.place);
@@ -164,10 +163,9 @@ std::string one_value(const Setting& setting, const Option& option) {
 
 std::vector<std::string> values_for(const Setting& setting, const Option* option) {
   // Bare, `target = 5000,-2000` is one target, as on the command line.
-  if (option != nullptr &&
-      (option->kind != Option::Kind::repeated ||
-       (!setting.bare.empty() && option->placeholder.find(',') != std::string::npos &&
-        setting.bare.find(',') != std::string::npos))) {
+  if (option != nullptr && (option->kind != Option::Kind::repeated ||
+                            (!setting.bare.empty() && option->type != Option::Type::path &&
+                             setting.bare.find(',') != std::string::npos))) {
     return {one_value(setting, *option)};
   }
   std::vector<std::string> texts(setting.values.size());

@@ -8,6 +8,7 @@ namespace {
 /// Lets --shard ask the launcher, and pick a GPU.
 void extend_shard(Option& shard, JobArguments& job) {
   shard.placeholder = "K/N|auto";
+  shard.choices = {"auto"};
   if (job.request.in_batch) shard.help = "Take only share K of N of the files, from 0";
   shard.help += "; auto asks Slurm or MPI";
   shard.set = [&job](const std::string& text) {
@@ -60,7 +61,7 @@ bool JobArguments::parse(Arguments& arguments, const Words& words) {
   std::string output;
   if (takes == several) {
     arguments.words("IN", inputs, "The inputs, in order");
-    common.text("out", "OUT", output, "The output; required");
+    common.path("out", "OUT", output, "The output; required");
   } else if (!request.in_batch) {
     if (takes == one) arguments.word("IN", inputs.front(), "The input");
     arguments.word("OUT", output, "The output");

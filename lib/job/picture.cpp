@@ -38,15 +38,17 @@ void declare_plot_options(OptionTable& table, PlotOptions& options) {
   }
   table.text("dataset", "NAME", options.dataset, "Draw this array");
   Option& product = table.choice("product", options.product, products, "");
-  product.help = "Draw this decomposition: " + join(split(product.placeholder, '|'), ", ");
+  product.help = "Draw this decomposition: " + join(product.choices, ", ");
   product.placeholder = "NAME";
   product.excludes = {"dataset"};
   table.value("period", "N", options.period, values::position,
               "Just this period, pulse or layer, from 0; default: all");
   table.choice<bool>("scale", options.decibels, {{"db", true}, {"linear", false}},
                      "Default: dB for powers and complex values");
-  table.add({"limits", Option::Kind::value, "LO:HI", "The ends of the colour bar, in its unit",
-             [&options](const std::string& text) { options.limits = parse_limits(text); }});
+  table
+      .add({"limits", Option::Kind::value, "LO:HI", "The ends of the colour bar, in its unit",
+            [&options](const std::string& text) { options.limits = parse_limits(text); }})
+      .type = Option::Type::interval;
   table.text("title", "TEXT", options.title, "Default: the kind of picture");
 }
 

@@ -60,8 +60,10 @@ void JobOptions::declare_running(OptionTable& table) {
       .excludes = {"chunk-rows"};
   table.value("parts", "N", parts, values::count_up_to(kMostParts),
               "Write N part files at once, and OUT as a view of them");
-  table.add({"shard", Option::Kind::value, "K/N", "Compute only part K of N, from 0, for merge",
-             [this](const std::string& text) { shard = parse_shard(text); }});
+  table
+      .add({"shard", Option::Kind::value, "K/N", "Compute only part K of N, from 0, for merge",
+            [this](const std::string& text) { shard = parse_shard(text); }})
+      .type = Option::Type::share;
 }
 
 void JobOptions::declare_output(OptionTable& table) {
@@ -72,8 +74,10 @@ void JobOptions::declare_output(OptionTable& table) {
   const auto compress = [this](const std::string& text) {
     if (text != "false") writing.gzip_level = gzip_level(text == "true" ? "4" : text);
   };
-  table.add({"compress", Option::Kind::optional_value, "4",
-             "Chunked, shuffled, gzip output; --compress=LEVEL takes 0 to 9", compress});
+  table
+      .add({"compress", Option::Kind::optional_value, "LEVEL",
+            "Chunked, shuffled, gzip output; --compress=LEVEL takes 0 to 9, default 4", compress})
+      .type = Option::Type::number;
   declare_complex_names(table);
 }
 
@@ -87,8 +91,8 @@ void JobOptions::declare_complex_names(OptionTable& table) {
 
 void JobOptions::declare_companions(OptionTable& table, bool has_table) {
   table.section("Output");
-  if (has_table) table.text("csv", "FILE", csv, "Write the table as CSV too");
-  table.text("png", "FILE", png, "Draw the output too, as gpuproc plot does");
+  if (has_table) table.path("csv", "FILE", csv, "Write the table as CSV too");
+  table.path("png", "FILE", png, "Draw the output too, as gpuproc plot does");
 }
 
 void JobOptions::declare_merge(OptionTable& table) {
@@ -128,7 +132,7 @@ std::unique_ptr<Task> Request::make_task() const {
   const std::string ending = lower_case(output.path.extension().string());
   const Option* format = table.find("format");
   if ((ending == ".tif" || ending == ".tiff") && !output.in_memory() && format != nullptr &&
-      format->placeholder.ends_with("geotiff") &&
+      std::ranges::count(format->choices, "geotiff") > 0 &&
       std::ranges::none_of(options, [](const auto& option) {
         return option.first == "format" && lower_case(option.second) != "planes";
       })) {

@@ -22,9 +22,14 @@ OpenedDevice open_in_turn(const DeviceChoice& choice, ThreadPool& pool, std::opt
 
 void SessionOptions::declare_device(OptionTable& table) {
   table.section("Running");
-  table.add({"device", Option::Kind::value, "auto|cpu|cuda[:N]",
+  table.add({"device",
+             Option::Kind::value,
+             "auto|cpu|cuda[:N]",
              "Default auto: a usable GPU, else the CPU",
-             [this](const std::string& text) { device = parse_device_choice(text); }});
+             [this](const std::string& text) { device = parse_device_choice(text); },
+             nullptr,
+             Option::Type::text,
+             {"auto", "cpu", "cuda"}});
 }
 
 void SessionOptions::declare_threads(OptionTable& table) {

@@ -1,15 +1,13 @@
 #include "options/option_table.hpp"
 
 namespace gpuproc {
-namespace {
 
-std::string text_of(const Json& value) {
-  if (const auto* text = std::get_if<std::string>(&value.value())) return *text;
-  if (const auto* number = std::get_if<double>(&value.value())) return fmt::format("{}", *number);
-  return value.text();
+std::string OptionTable::text_of(const Json& spelling) {
+  if (const auto* word = std::get_if<std::string>(&spelling.value())) return *word;
+  if (const auto* number = std::get_if<double>(&spelling.value()))
+    return fmt::format("{}", *number);
+  return spelling.text();
 }
-
-}  // namespace
 
 Option& OptionTable::add(Option option) {
   option.section = section_;
@@ -19,6 +17,7 @@ Option& OptionTable::add(Option option) {
 Option& OptionTable::flag(const std::string& name, bool& target, const std::string& help) {
   Option& option = choice<bool>(name, target, {{"true", true}, {"false", false}}, help);
   option.kind = Option::Kind::flag;
+  option.type = Option::Type::boolean;
   option.spell = [&target] { return Json(target); };
   return option;
 }
@@ -27,12 +26,19 @@ Option& OptionTable::text(const std::string& name, const std::string& placeholde
                           std::string& target, const std::string& help) {
   return add({name, Option::Kind::value, placeholder, help,
               [&target](const std::string& word) { target = word; },
-              [&target] { return target.empty() ? Json() : Json(target); }});
+              [&target] { return target.empty() ? Json() : Json(target); }, Option::Type::text});
+}
+
+Option& OptionTable::path(const std::string& name, const std::string& placeholder,
+                          std::string& target, const std::string& help) {
+  Option& option = text(name, placeholder, target, help);
+  option.type = Option::Type::path;
+  return option;
 }
 
 Option& OptionTable::input(const std::string& name, const std::string& placeholder,
                            std::string& location, const std::string& help) {
-  Option& option = text(name, placeholder, location, help);
+  Option& option = path(name, placeholder, location, help);
   option.kind = Option::Kind::input;
   return option;
 }

@@ -37,6 +37,7 @@ def keyword_of(name: str) -> str:
 class Option:
     name: str
     kind: str
+    type: str
     placeholder: str
     choices: list[str]
     help: str

@@ -2,7 +2,6 @@
 
 import numbers
 import os
-import re
 from typing import Any
 
 import numpy as np
@@ -10,11 +9,14 @@ import numpy as np
 from gpuproc.descriptions import Option, keyword_of
 from gpuproc.errors import UsageError
 
+# What stands between the parts of a value, for each type of option that has parts.
+SEPARATORS = {"interval": ":", "extent": "x", "share": "/", "list": ",", "compound": ","}
+
 
 def gives_array(option: Option, value: object) -> bool:
     if option.kind != "input" or isinstance(value, str | bytes | os.PathLike):
         return False
-    return not ("A:B" in option.placeholder and isinstance(value, range | slice | tuple))
+    return not (option.type == "interval" and isinstance(value, range | slice | tuple))
 
 
 def texts_of(option: Option, value: Any) -> list[bytes]:
@@ -36,24 +38,20 @@ def spell(option: Option, value: Any) -> str:
         return str(value).strip("()")
     if hasattr(value, "isoformat"):
         return str(value.isoformat()).removesuffix("+00:00")
+    if isinstance(value, range | np.ndarray) and option.type == "list":
+        value = list(value)
     if isinstance(value, range | slice):
         steps = [] if value.step in (None, 1) else [value.step]
         return join(option, ":", [value.start, value.stop, *steps])
-    if isinstance(value, tuple | list):
+    if isinstance(value, tuple | list) and option.type in SEPARATORS:
         several = any(isinstance(item, tuple | list | range | slice) for item in value)
-        separator = "," if several else separator_in(option.placeholder)
+        separator = "," if several else SEPARATORS[option.type]
         # A list of numbers means those numbers, which A:B:STEP cannot say.
         if isinstance(value, tuple) or separator != ":":
             return join(option, separator, value)
     keyword = keyword_of(option.name)
-    wanted = f"{option.placeholder}, as text or a tuple"
+    wanted = option.placeholder + ", as text or a tuple" * (option.type in SEPARATORS)
     raise UsageError(f"`{keyword}` takes {wanted}, and no {type(value).__name__}", keyword)
-
-
-def separator_in(placeholder: str) -> str:
-    """The first between two parts: x in ROWSxCOLUMNS, and : in A:B[,A:B]."""
-    found = re.search(r"(?<=[A-Z])x(?=[A-Z])|(?<=\bA):(?=B)|(?<=LO):|[,/]", placeholder)
-    return found[0] if found else ","
 
 
 def join(option: Option, separator: str, parts: Any) -> str:

@@ -8,8 +8,12 @@ namespace {
 
 Json describe(const Option& option) {
   constexpr std::array kKinds{"flag", "optional value", "value", "repeated", "input"};
+  constexpr std::array kTypes{"boolean",  "number", "choice", "text", "path",
+                              "interval", "extent", "share",  "list", "compound"};
+  static_assert(kTypes.size() == static_cast<std::size_t>(Option::Type::compound) + 1);
   return Json::Object{{"name", option.name},
                       {"kind", kKinds.at(static_cast<int>(option.kind))},
+                      {"type", kTypes.at(static_cast<int>(option.type))},
                       {"placeholder", option.placeholder},
                       {"choices", Json::array_of(option.choices)},
                       {"help", option.help}};

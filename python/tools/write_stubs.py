@@ -13,7 +13,7 @@ HEAD = """\
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from os import PathLike
-from typing import Any, Literal, SupportsComplex, TypeAlias, overload
+from typing import Any, Literal, SupportsComplex, SupportsFloat, TypeAlias, overload
 
 from numpy.typing import ArrayLike
 from xarray import Dataset
@@ -25,13 +25,21 @@ _Value: TypeAlias = (
 )
 _Progress: TypeAlias = bool | Callable[[float], object]
 """
+TYPES = {
+    "number": "SupportsFloat | str",
+    "text": "str",
+    "path": "_Path",
+    "list": "_Value | ArrayLike",
+}
 
 
 def type_of(option: "Option") -> str:
     if option.kind in ("flag", "optional value", "input"):
         return {"flag": "bool", "optional value": "int", "input": "_Value | ArrayLike"}[option.kind]
-    numbers = [int(word) for word in option.choices if word.lstrip("+-").isdigit()]
-    return f"Literal{option.choices + numbers}" if option.choices else "_Value"
+    if option.type == "choice":
+        numbers = [int(word) for word in option.choices if word.lstrip("+-").isdigit()]
+        return f"Literal{option.choices + numbers}"
+    return TYPES.get(option.type, "_Value") if option.kind == "value" else "_Value"
 
 
 def overloads(name: str, command: "Command") -> str:

@@ -11,7 +11,7 @@ import h5py
 import pytest
 from reference import noise, relative_error
 from reference.pulsed import correlate
-from support.program import BINARY, DEVICE
+from support.program import BINARY, DEVICE, ROOT
 
 
 @pytest.fixture
@@ -184,3 +184,34 @@ def test_runs_while_another_process_holds_nearly_all_device_memory(gpuproc, rng)
     assert out.report["chunk_count"] > 1
     assert out.report["working_bytes"] < left
     assert relative_error(out["S"], correlate(data["echo"], data["tx"], range(0, 4000, 2))) < 2e-7
+
+
+def test_a_placeholder_is_read_only_to_be_shown():
+    """Rewording the help must not change what an option does."""
+    shown = r'type_name\(option\.placeholder\)|\{"placeholder", option\.placeholder\}'
+    reads = [
+        f"{path.relative_to(ROOT)}: {line.strip()}"
+        for folder in ("apps", "lib", "python/native")
+        for path in (ROOT / folder).rglob("*.[ch]pp")
+        for line in path.read_text().splitlines()
+        if re.search(r"(\.|->|::)placeholder\b(?! = )", re.sub(shown, "", line))
+    ]
+    assert reads == []
+
+
+@pytest.mark.parametrize(
+    "line, offered",
+    [
+        ("correlate --device c", "cpu cuda"),
+        ("batch in.h5 -- covariance --matrix ", "C2 C3 T3 C4"),
+        ("simulate echo --code-l", "--code-length"),
+        ("plot --product ion", "ion-line"),  # Its help shows NAME, and not the choices.
+        ("correlate --echo ", ""),
+        ("correlate --conj ", ""),
+    ],
+)
+def test_bash_completes_the_choices_of_an_option(line, offered):
+    script = """source "$0"; COMP_WORDS=("$@") COMP_CWORD=$(($# - 1))
+        _gpuproc "$1" "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; echo "${COMPREPLY[*]}" """
+    words = [ROOT / "apps/gpuproc/packaging/gpuproc.bash", BINARY, *line.split(" ")]
+    assert subprocess.check_output(["bash", "-c", script, *words], text=True).strip() == offered

@@ -46,7 +46,7 @@ def test_values_in_toml_and_in_bare_words(gpuproc, echo, text, name, value):
     [
         'products = ["pauli", "span"]\ngain = ["HH=2@0", "VV=3@0"]',
         "products = [\n  'pauli', # Three planes\n  span,\n]\ngain = HH=2\ngain = VV=3",
-        "products = pauli, span\ngain = HH=2,VV=3",
+        "products = pauli, span\ngain = HH=2 VV=3",
         'products = "pauli,span"\ngain = HH=2 VV=3',
     ],
 )

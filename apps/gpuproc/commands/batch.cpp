@@ -46,8 +46,9 @@ int run_batch(Arguments& arguments, const Words& words) {
   JobArguments job{.request = {.in_batch = true}};
   arguments.words("FILE", inputs, "The inputs; then -- COMMAND [options]");
   OptionTable& table = arguments.table();
-  table.text("out-dir", "DIR", options.folder, "Where to write <stem>.h5; made if need be");
-  table.list("list", "FILE", lists, std::identity(), "More inputs, one a line; - for stdin");
+  table.path("out-dir", "DIR", options.folder, "Where to write <stem>.h5; made if need be");
+  table.list("list", "FILE", lists, std::identity(), "More inputs, one a line; - for stdin").type =
+      Option::Type::path;
   table.value("jobs", "N", options.jobs, values::count_up_to(kMostJobs),
               "Files side by side; default two a device, or one with --max-memory");
   table.flag("png", options.png, "Draw <stem>.png too");

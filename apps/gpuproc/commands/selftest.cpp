@@ -35,7 +35,7 @@ int run_selftest(Arguments& arguments, const Words& words) {
   of_map.section("Index map");
   task->declare(of_map);
   table.section("Index map");
-  table.text("out", "FILE", out, "Gets /X (column), /Y (row) and /M (row-major index)");
+  table.path("out", "FILE", out, "Gets /X (column), /Y (row) and /M (row-major index)");
   table.flag("overwrite", map.job.overwrite, "Replace an existing FILE");
   if (!arguments.parse(words)) return 0;
 

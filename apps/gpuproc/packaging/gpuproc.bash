@@ -6,16 +6,12 @@ _gpuproc_commands() {
     awk -F '  +' '/^Commands:/ { listing = 1; next } !NF { listing = 0 } listing { print $2 }'
 }
 
-# One line for each option of a command: its name, then the name or the choices of its value.
 _gpuproc_options() {
-  "$@" --help 2>/dev/null | awk '/^ +-/ && !/^                / {
-    sub(/^ +(-[a-zA-Z], *)?/, ""); sub(/(  | Excludes:| Needs:| REQUIRED).*/, ""); sub(/[{][^ ]*/, "")
-    print $1, $2
-  }'
+  "$@" --help 2>/dev/null | sed -nE 's/^ {1,15}(-[a-zA-Z], *)?(--[a-z0-9-]+).*/\2/p'
 }
 
 _gpuproc() {
-  local program=${1/#\~/$HOME} current=$2 previous=$3 first=1 i commands command candidates value
+  local program=${1/#\~/$HOME} current=$2 previous=$3 first=1 i commands command candidates
   COMPREPLY=()
   # batch takes a command of its own after --.
   for ((i = 2; i < COMP_CWORD; i++)); do
@@ -32,13 +28,9 @@ _gpuproc() {
   else
     grep -qxF -- "${command[0]}" <<<"$commands" || command+=("${COMP_WORDS[first + 1]}")
     if [[ $current == -* ]]; then
-      candidates=$(_gpuproc_options "$program" "${command[@]}" | cut -d ' ' -f 1)
-    else
-      value=$(_gpuproc_options "$program" "${command[@]}" |
-        awk -v option="$previous" '$1 == option { gsub(/\[[^]]*\]/, ""); print $2 }')
-      # Choices are short or in lower case, unlike placeholders such as DATASET|A:B.
-      [[ $value == *'|'* ]] &&
-        candidates=$(tr '|' '\n' <<<"$value" | grep -xE '[a-z][a-z0-9-]*|[A-Z][0-9]?')
+      candidates=$(_gpuproc_options "$program" "${command[@]}")
+    elif [[ $previous == --?* ]]; then
+      candidates=$("$program" "${command[@]}" --choices-of "${previous#--}" 2>/dev/null)
     fi
   fi
   mapfile -t COMPREPLY < <(compgen -W "${candidates-}" -- "$current")

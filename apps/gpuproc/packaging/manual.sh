@@ -24,7 +24,6 @@ to_roff() {
       tag = $0; sub(/  .*/, "", tag)
       description = substr($0, length(tag) + 1); sub(/^ +/, "", description)
       excluded = tag; sub(/ Excludes:.*/, "", tag); excluded = substr(excluded, length(tag) + 2)
-      sub(/[{].*[}]/, "[=VALUE]", tag)
       print ".TP\n\\fB" text(tag) "\\fR" (excluded == "" ? "" : " (" text(excluded) ")")
       if (description != "") print text(description)
     }

@@ -13,7 +13,7 @@ class ClassifyTask final : public Task {
     table.value("iterations", "N", iterations_, values::count,
                 "Rounds for each set of classes; default 10");
     table
-        .text("scratch", "DIR", scratch_,
+        .path("scratch", "DIR", scratch_,
               "Holds 37 bytes a pixel meanwhile; default TMPDIR or /var/tmp")
         .affects_values = false;
     declare_map_format(table, format_);

@@ -27,7 +27,8 @@ class DecomposeTask final : public Task {
       return Json(spelled);
     };
     table.add({"products", Option::Kind::repeated, "LIST",
-               "Comma-separated; by default the first of " + join(names, ", "), add, spell});
+               "Comma-separated; by default the first of " + join(names, ", "), add, spell,
+               Option::Type::list, names});
     table.value(
         "trihedral-sign", "+1|-1", wanted_.trihedral_sign, sign_of,
         "For mchi: that of Im C12 for a trihedral; default +1 for RH, RV and -1 for LH, LV");

@@ -60,7 +60,8 @@ void add_names(OptionTable& table, const std::string& option, std::vector<std::s
     }
   };
   table.add({option, Option::Kind::value, "LIST", help, set,
-             [&names] { return names.empty() ? Json() : Json(join(names, ",")); }});
+             [&names] { return names.empty() ? Json() : Json(join(names, ",")); },
+             Option::Type::list});
 }
 
 /// A flag that the record names only if it is set, so that older records stay the same.
@@ -97,7 +98,8 @@ void SceneOptions::declare(OptionTable& table, Filters filters) {
     const auto spell = [this, name] {
       return choice_.locations.contains(name) ? Json(choice_.locations.at(name)) : Json();
     };
-    table.add({lower_case(name), Option::Kind::input, "DATASET", "Default " + name, set, spell});
+    table.add({lower_case(name), Option::Kind::input, "DATASET", "Default " + name, set, spell,
+               Option::Type::path});
   }
   add_names(table, "planes", choice_.planes, plane_name,
             "What the bands hold, in order, as in C11,C12_real,C12_imag,C22 or VV,VH");

@@ -94,8 +94,10 @@ Json spelling_of(const Windows& windows) {
 
 void CleaningStage::declare(OptionTable& table) {
   table.section("Cleaning");
-  table.value("rx-window", "A:B[,A:B]", options_.rx_windows, parse_windows,
-              "Only these samples from each pulse's start are received data");
+  table
+      .value("rx-window", "A:B[,A:B]", options_.rx_windows, parse_windows,
+             "Only these samples from each pulse's start are received data")
+      .type = Option::Type::interval;
   table.input("rx-mask", "DATASET", options_.rx_mask,
               "Of the echo's shape; only the samples where it is not 0 are received data");
   table.flag("remove-dc", options_.remove_dc, "Subtract each period's mean sample");

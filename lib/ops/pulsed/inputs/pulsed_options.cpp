@@ -104,8 +104,10 @@ void PulsedOptions::declare(OptionTable& table) {
               "Received samples, (M) or (pulses, M); default echo, or the only channel");
   table.input("tx", "DATASET|CHANNEL[:SUB]", tx_,
               "Transmitted samples, (N) or (pulses, N); default tx");
-  table.input("ranges", "DATASET|A:B[:STEP][,...][km]", ranges_,
-              "Range gates, in one or several runs; default ranges");
+  table
+      .input("ranges", "DATASET|A:B[:STEP][,...][km]", ranges_,
+             "Range gates, in one or several runs; default ranges")
+      .type = Option::Type::interval;
   table.value("sr", "X", samples_per_unit_, values::positive_real,
               "Samples per range unit; default: sr in the file, or 1 for typed gates");
   table.value("sample-rate", "HZ", sample_rate_, values::positive_real,

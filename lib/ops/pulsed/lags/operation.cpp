@@ -105,7 +105,8 @@ Json spelling_of(const LagRun& lags) {
 }
 
 void LagOptions::declare(OptionTable& table) {
-  table.value("lags", "A:B[:STEP]", lags, parse_lags, "In samples; default 1:N");
+  table.value("lags", "A:B[:STEP]", lags, parse_lags, "In samples; default 1:N").type =
+      Option::Type::interval;
   table.value("integrate", "K", integrate, values::count, "Pulses in each period; default all");
   table.choice<Method>("method", method, {{"invert", Method::invert}, {"decode", Method::decode}},
                        "Least squares, or only the diagonal of its equations; default invert");

@@ -27,8 +27,10 @@ Json spelling_of(Velocities velocities) {
 void SearchOptions::declare(OptionTable& table) {
   table.value("coherent", "K", coherent, values::count,
               "Pulses summed coherently in each period; default 1");
-  table.value("velocities", "LO:HI", velocities, parse_velocities,
-              "Velocities to try, in m/s; default: all that the decimation passes");
+  table
+      .value("velocities", "LO:HI", velocities, parse_velocities,
+             "Velocities to try, in m/s; default: all that the decimation passes")
+      .type = Option::Type::interval;
   table
       .value("accelerations", "A:B:STEP", accelerations, parse_accelerations,
              "Accelerations to try, in m/s^2; default only 0")
@@ -41,9 +43,14 @@ void SearchOptions::declare(OptionTable& table) {
     auto_decimation = lower_case(text) == "auto";
     decimation = auto_decimation ? 1 : values::count(text);
   };
-  table.add({"decimate", Option::Kind::value, "D|auto",
+  table.add({"decimate",
+             Option::Kind::value,
+             "D|auto",
              "Sum D neighbouring products first; auto loses under 1 dB within --velocities",
-             set_decimation, [this] { return auto_decimation ? Json("auto") : Json(decimation); }});
+             set_decimation,
+             [this] { return auto_decimation ? Json("auto") : Json(decimation); },
+             Option::Type::number,
+             {"auto"}});
   table
       .value("nfft", "F", nfft, values::count,
              "Search the grid of one FFT of F points; default: a grid that loses under 2 dB")

@@ -124,8 +124,10 @@ class SimulateEchoTask final : public Task {
         .excludes = {"target"};
     table.flag("range-walk", scene_.range_walk,
                "Targets move through the gates from pulse to pulse");
-    table.list("clutter", "RANGE|A:B[:STEP][,DB]", scene_.clutter, parse_clutter,
-               "Motionless echoes at these ranges, and the SNR of each (30 dB)");
+    table
+        .list("clutter", "RANGE|A:B[:STEP][,DB]", scene_.clutter, parse_clutter,
+              "Motionless echoes at these ranges, and the SNR of each (30 dB)")
+        .type = Option::Type::interval;
     const auto set_dc = [this](const std::string& text) {
       parse_fields(text, {&scene_.dc.re, &scene_.dc.im});
       if (power(scene_.dc) > 1e30) throw UsageError("must be at most 1e15, not {}", text);

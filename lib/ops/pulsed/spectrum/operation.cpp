@@ -93,8 +93,10 @@ void SpectrumOptions::declare(OptionTable& table) {
               "Sum D neighbouring products before the FFT");
   table.value("nfft", "F", nfft, values::count, "Zero-pad to F points; default ceil(N / D)");
   table.choice<Window>("window", window, window_names(), "Taper over the code; default rect");
-  table.value("band", "LO:HI", band, parse_band,
-              "Keep LO <= f < HI, in Hz, or in cycles per sample without a sample rate");
+  table
+      .value("band", "LO:HI", band, parse_band,
+             "Keep LO <= f < HI, in Hz, or in cycles per sample without a sample rate")
+      .type = Option::Type::interval;
   table.value("bin", "B", bin, values::count, "Average B neighbouring frequencies");
   table.flag("snr", snr, "Add /snr: power / noise - 1");
   table.flag("no-conj", no_conjugate, "tx already holds the conjugate");
