@@ -24,30 +24,21 @@ class ConfigFile final : public CLI::ConfigTOML {
       : app_(app), whole_line_(whole_line), tables_(tables), places_(places) {}
 
   std::vector<CLI::ConfigItem> from_config(std::istream& /*opened*/) const override {
-    std::map<std::string, std::vector<std::string>> values;
+    std::vector<CLI::ConfigItem> items;
     std::vector<Setting> settings = read_config_file(file_of(app_));
     // This one is set ahead of its turn, so that a bad option is reported as JSON too.
     std::ranges::stable_partition(settings, [](const Setting& s) { return s.key == "json"; });
     for (const Setting& setting : settings) {
-      const CLI::Option* parsed = parsed_option(setting);
-      const Option* option = declared(*parsed);
+      const Option& option = declared(setting);
+      const CLI::Option& parsed = *app_["--" + option.name];
       const std::vector<std::string> texts = values_for(setting, option);
-      if (is_overridden(*parsed)) continue;
+      if (is_overridden(parsed)) continue;
       // CLI11 would hold even a flag that is off against its rival.
-      if (texts.empty() || (texts.front() == "false" && !parsed->get_excludes().empty())) continue;
-      const std::string name = option != nullptr ? option->name : setting.key;
-      if (option != nullptr && name == "json") option->set(texts.front());
-      std::vector<std::string>& all = values[name];
-      if (option == nullptr || option->kind == Option::Kind::repeated || all.empty()) {
-        all.insert(all.end(), texts.begin(), texts.end());
-      } else if (all != texts) {
-        throw UsageError("{}: {} has another value at {}", setting.place, name, places_[name]);
-      }
-      places_[name] = setting.place;
+      if (texts.empty() || (texts.front() == "false" && !parsed.get_excludes().empty())) continue;
+      if (option.name == "json") option.set(texts.front());
+      items.push_back({{}, option.name, texts});
+      places_[option.name] = setting.place;
     }
-    std::vector<CLI::ConfigItem> items;
-    items.reserve(values.size());
-    for (const auto& [name, texts] : values) items.push_back({{}, name, texts});
     return items;
   }
 
@@ -62,23 +53,12 @@ class ConfigFile final : public CLI::ConfigTOML {
     return is_given(&parsed) || std::ranges::any_of(parsed.get_excludes(), is_given);
   }
 
-  [[nodiscard]] const CLI::Option* parsed_option(const Setting& setting) const {
-    for (const char* dashes : {"--", "-", ""}) {
-      const CLI::Option* parsed = app_.get_option_no_throw(dashes + setting.key);
-      if (parsed != nullptr && parsed->get_configurable()) return parsed;
-    }
-    throw UsageError("{}: '{}' is no option; see {} --help", setting.place, setting.key,
-                     app_.get_name());
-  }
-
-  /// Null for a positional argument.
-  [[nodiscard]] const Option* declared(const CLI::Option& parsed) const {
+  [[nodiscard]] const Option& declared(const Setting& setting) const {
     for (OptionTable& table : tables_) {
-      for (const std::string& name : parsed.get_lnames()) {
-        if (const Option* option = table.find(name)) return option;
-      }
+      if (const Option* option = table.find(setting.key)) return *option;
     }
-    return nullptr;
+    throw UsageError("{}: '{}' is not the long name of an option; see {} --help", setting.place,
+                     setting.key, app_.get_name());
   }
 
   const CLI::App& app_;

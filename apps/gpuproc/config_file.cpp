@@ -15,13 +15,18 @@ class ConfigReader {
   std::vector<Setting> read() {
     std::vector<Setting> settings;
     while (next_line()) {
-      if (at_end() || rest_.starts_with(';')) continue;
-      if (!take('[')) {
-        settings.push_back(read_setting());
-      } else if (lower_case(bare_word("]#")) != "default" || !take(']')) {
-        fail("options go at the top, without a [section]");
+      if (at_end()) continue;
+      if (take(';')) fail("a comment starts with #, not with ;");
+      if (take('[')) fail("options go at the top, without a [section]");
+      Setting setting = read_setting();
+      if (!at_end()) fail(fmt::format("'{}' is not expected after the value", rest_));
+      const auto earlier = std::ranges::find(settings, setting.key, &Setting::key);
+      if (earlier != settings.end()) {
+        throw UsageError(
+            "{}: {} has another value at {}; give one, or an array if it may be repeated",
+            setting.place, setting.key, earlier->place);
       }
-      if (!at_end()) fail(fmt::format("'{}' is not expected", rest_));
+      settings.push_back(std::move(setting));
     }
     return settings;
   }
@@ -84,9 +89,12 @@ class ConfigReader {
 
   Setting::Value read_value(std::string_view ends) {
     if (at_quote()) return {quoted_text(), true};
-    Setting::Value value{bare_word(ends)};
-    if (value.text.empty()) fail("a value is missing");
-    return value;
+    const std::size_t end = rest_.find_first_of(ends);
+    const bool comment_touches = end != std::string_view::npos && end > 0 && rest_[end] == '#' &&
+                                 rest_[end - 1] != ' ' && rest_[end - 1] != '\t';
+    const std::string text = bare_word(ends);
+    if (text.empty()) fail("a value is missing");
+    return {text, false, comment_touches};
   }
 
   void read_array(Setting& setting) {
@@ -102,27 +110,14 @@ class ConfigReader {
     }
   }
 
-  void read_words(Setting& setting) {
-    const std::string_view whole = rest_;
-    const bool has_commas = whole.substr(0, whole.find('#')).find(',') != std::string_view::npos;
-    do {
-      setting.values.push_back(read_value(has_commas ? ",#" : " \t#"));
-      take(',');
-    } while (!at_end());
-    if (std::ranges::any_of(setting.values, &Setting::Value::is_quoted)) return;
-    const std::string_view words = whole.substr(0, whole.size() - rest_.size());
-    setting.bare = trimmed(words);
-    setting.comment_touches = !rest_.empty() && !words.ends_with(' ') && !words.ends_with('\t');
-  }
-
   Setting read_setting() {
     Setting setting{place(), at_quote() ? quoted_text() : bare_word("=#")};
-    if (!take('=')) {
-      setting.values = {{"true"}};
-    } else if (take('[')) {
+    if (!take('=')) fail(fmt::format("'{}' has no value; a flag takes = true", setting.key));
+    setting.is_array = take('[');
+    if (setting.is_array) {
       read_array(setting);
     } else {
-      read_words(setting);
+      setting.values = {read_value("#")};
     }
     return setting;
   }
@@ -133,44 +128,29 @@ class ConfigReader {
   std::string_view rest_;
 };
 
-bool is_among(const std::string& word, std::string_view list) {
-  return std::ranges::count(split(list, ' '), word) > 0;
-}
-
-/// The text of a setting for an option that takes one value.
-std::string one_value(const Setting& setting, const Option& option) {
-  const bool is_name = option.kind == Option::Kind::input || option.type == Option::Type::path;
-  if (setting.comment_touches && is_name) {
+std::string text_for(const Setting& setting, const Setting::Value& value, const Option& option) {
+  if (option.type == Option::Type::boolean && value.text != "true" && value.text != "false") {
+    throw UsageError("{}: {} is true or false, not '{}'", setting.place, setting.key, value.text);
+  }
+  if (option.kind == Option::Kind::input || option.type == Option::Type::path) {
+    if (!value.comment_touches) return value.text;
     throw UsageError("{}: put the name in quotes, or a space before the comment's #",
                      setting.place);
   }
-  if (setting.bare.empty() && setting.values.size() != 1) {
-    throw UsageError("{}: {} takes one value, not {}", setting.place, setting.key,
-                     setting.values.size());
-  }
-  std::string text = setting.bare.empty() ? setting.values.front().text : setting.bare;
-  const std::string digits = join(split(text, '_'), "");  // TOML's 25_000_000
-  if (!is_name && !setting.values.front().is_quoted && parse_real(digits)) text = digits;
-  if (option.kind != Option::Kind::flag) return text;
-  const std::string word = lower_case(text);
-  if (is_among(word, "true yes on enable t y +")) return "true";
-  if (is_among(word, "false no off disable f n -")) return "false";
-  if (const std::optional<Index> count = parse_integer(text)) return *count > 0 ? "true" : "false";
-  throw UsageError("{}: {} is true or false, not '{}'", setting.place, setting.key, text);
+  const std::string digits = join(split(value.text, '_'), "");  // TOML allows 25_000_000.
+  return !value.is_quoted && parse_real(digits) ? digits : value.text;
 }
 
 }  // namespace
 
-std::vector<std::string> values_for(const Setting& setting, const Option* option) {
-  // Bare, `target = 5000,-2000` is one target, as on the command line.
-  if (option != nullptr && (option->kind != Option::Kind::repeated ||
-                            (!setting.bare.empty() && option->type != Option::Type::path &&
-                             setting.bare.find(',') != std::string::npos))) {
-    return {one_value(setting, *option)};
-  }
-  std::vector<std::string> texts(setting.values.size());
-  std::ranges::transform(setting.values, texts.begin(), &Setting::Value::text);
-  return texts;
+std::vector<std::string> values_for(const Setting& setting, const Option& option) {
+  std::vector<std::string> texts;
+  texts.reserve(setting.values.size());
+  for (const Setting::Value& value : setting.values)
+    texts.push_back(text_for(setting, value, option));
+  if (!setting.is_array || option.kind == Option::Kind::repeated) return texts;
+  if (option.type == Option::Type::list) return {join(texts, ",")};
+  throw UsageError("{}: {} takes one value, not an array", setting.place, setting.key);
 }
 
 std::vector<Setting> read_config_file(const std::string& path) { return ConfigReader(path).read(); }

@@ -28,10 +28,8 @@ def echo(gpuproc, rng):
     [
         ("sample-rate = 2_500_000 # Hz", "sample-rate", 2.5e6),
         ('"sample-rate"=2.5e6#Hz', "sample-rate", 2.5e6),
-        ("[default]\n; As in an INI file\nranges = 3:9", "ranges", "3:9"),
-        ("ranges = ['3:9']", "ranges", "3:9"),
-        ("conj", "conj", True),
-        ("conj = Yes\nconj = 1", "conj", True),
+        ("# A comment\nranges = 3:9", "ranges", "3:9"),
+        ("conj = true", "conj", True),
         ("conj = false\noverwrite = true\nskip-existing = false", "conj", False),
     ],
 )
@@ -45,15 +43,22 @@ def test_values_in_toml_and_in_bare_words(gpuproc, echo, text, name, value):
     "text",
     [
         'products = ["pauli", "span"]\ngain = ["HH=2@0", "VV=3@0"]',
-        "products = [\n  'pauli', # Three planes\n  span,\n]\ngain = HH=2\ngain = VV=3",
-        "products = pauli, span\ngain = HH=2 VV=3",
-        'products = "pauli,span"\ngain = HH=2 VV=3',
+        "products = [\n  'pauli', # Three planes\n  span,\n]\ngain = [HH=2, VV=3]",
+        "products = pauli,span\ngain = ['HH=2', 'VV=3']",
     ],
 )
 def test_lists_of_values(gpuproc, rng, text):
     out = gpuproc.process("decompose", gpuproc.file(**scene(rng)), *configure(gpuproc, text))
     assert recorded(out.path)["products"] == ["pauli", "span"]
     assert recorded(out.path)["gain"] == ["HH=2@0", "VV=3@0"]
+
+
+@pytest.mark.parametrize("value", ["VV,VH", '["VV", "VH"]'])
+def test_a_list_between_commas_may_be_an_array(gpuproc, rng, value):
+    data = scene(rng)
+    stored = gpuproc.process("covariance", gpuproc.file(VV=data["VV"], VH=data["HV"])).path
+    out = gpuproc.process("decompose", stored, *configure(gpuproc, f"channels = {value}"))
+    assert recorded(out.path)["channels"] == "VV,VH"
 
 
 def test_the_numbers_of_a_bare_target_stay_together(gpuproc):
@@ -87,17 +92,33 @@ def test_a_name_stays_as_it_was_written(gpuproc, echo, text, name):
         ("sr = 5", "another value at job.toml:1"),
         ("png = run#3.png", "quotes"),
         ('png = "run.png', "closing"),
-        ('png = "a" "b"', "one value"),
+        ('png = "a" "b"', "not expected"),
         (r'png = "C:\data"', "single quotes"),
         ("ranges = [\n1", "closing ]"),
         ("conj = maybe", "true or false"),
         ("[correlate]", "section"),
+        ("[default]", "section"),
+        ("; A comment", "starts with #"),
+        ("conj", "= true"),
+        *((f"conj = {word}", "true or false") for word in ("enable", "yes", "on", "1", "True")),
+        ("ranges = ['3:9']", "not an array"),
+        ("sr = 4", "another value at job.toml:1"),
+        ("q = true", "long name"),
+        ("OUT = other.h5", "long name"),
     ],
 )
 def test_what_is_unclear_is_refused_with_its_place(gpuproc, echo, line, words):
     message = gpuproc.refuses(2, "correlate", echo, *configure(gpuproc, f"sr = 4\n{line}\n"))
     assert message.startswith("job.toml:2: ")
     assert words in message
+
+
+@pytest.mark.parametrize("text", ["gain = HH=2,VV=3", "gain = HH=2 VV=3", "gain=HH=2\ngain=VV=3"])
+def test_a_repeated_option_needs_an_array(gpuproc, rng, text):
+    source = gpuproc.file(**scene(rng))
+    message = gpuproc.refuses(2, "covariance", source, *configure(gpuproc, text))
+    assert message.startswith("job.toml:")
+    assert "gain" in message
 
 
 def test_the_command_line_overrides_a_rival_in_the_file(gpuproc, echo):
