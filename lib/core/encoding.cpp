@@ -167,10 +167,10 @@ void Decoder::operator()(const std::byte* stored, Index count, std::byte* decode
     std::memcpy(decoded, stored, count * from_.stride);
   } else if (to_ == ElementType::int64) {
     convert_any<Index>(from_, stored, count, false, decoded);
-  } else if (is_single_precision(to_)) {
-    convert_any<float>(from_, stored, count, is_complex(to_), decoded);
+  } else if (is_single_precision(*to_)) {
+    convert_any<float>(from_, stored, count, is_complex(*to_), decoded);
   } else {
-    convert_any<double>(from_, stored, count, is_complex(to_), decoded);
+    convert_any<double>(from_, stored, count, is_complex(*to_), decoded);
   }
 }
 

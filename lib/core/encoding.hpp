@@ -50,18 +50,20 @@ struct Encoding {
 class Decoder {
  public:
   Decoder(const Encoding& from, ElementType to);
+  /// Copies the values as they are.
+  explicit Decoder(const Encoding& kept) : from_(kept) {}
 
   /// True if the stored bytes are already the wanted ones.
-  [[nodiscard]] bool is_copy() const { return from_ == native_encoding(to_); }
+  [[nodiscard]] bool is_copy() const { return !to_ || from_ == native_encoding(*to_); }
   [[nodiscard]] Index stored_size() const { return from_.stride; }
-  [[nodiscard]] Index decoded_size() const { return size_of(to_); }
+  [[nodiscard]] Index decoded_size() const { return to_ ? size_of(*to_) : from_.stride; }
 
   /// `stored` needs no alignment.
   void operator()(const std::byte* stored, Index count, std::byte* decoded) const;
 
  private:
   Encoding from_;
-  ElementType to_;
+  std::optional<ElementType> to_;
 };
 
 }  // namespace gpuproc

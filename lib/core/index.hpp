@@ -37,6 +37,10 @@ struct Extent {
   return {begin, std::max(begin, std::min(a.end, b.end))};
 }
 
+[[nodiscard]] constexpr Range shifted(Range range, Index by) {
+  return {range.begin + by, range.end + by};
+}
+
 [[nodiscard]] constexpr Index divide_up(Index count, Index divisor) {
   return count / divisor + (count % divisor > 0 ? 1 : 0);
 }

@@ -23,6 +23,12 @@ struct Box {
   Shape count;
 };
 
+/// With the axes in the opposite order.
+[[nodiscard]] inline Shape reversed(const Shape& shape) { return {shape.rbegin(), shape.rend()}; }
+[[nodiscard]] inline Box reversed(const Box& box) {
+  return {reversed(box.start), reversed(box.count)};
+}
+
 [[nodiscard]] Box whole_box(const Shape& shape);
 [[nodiscard]] Box matrix_box(Range rows, Range columns);
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -9,11 +10,16 @@
 
 namespace gpuproc {
 
+class ThreadPool;
+
 struct ArrayInfo {
   std::string name;  ///< For messages: "scene.h5:/HH".
   Shape shape;
   Encoding encoding;
 };
+
+/// Which axis of a dense array changes fastest: the last, or the first.
+enum class Order { row_major, column_major };
 
 /// An input array, wherever and however it is stored. Safe to read from several threads at once.
 class Source {
@@ -30,6 +36,12 @@ class Source {
   /// Fills `out` with `box`, which lies inside the array, converted to the floating `type`.
   /// Throws InputError rather than deliver a value that the file does not hold.
   virtual void read(const Box& box, ElementType type, std::byte* out) const = 0;
+
+  /// The order in which read_stored() gives values; unset if they need more than a change of type,
+  /// so that only read() can give them.
+  [[nodiscard]] virtual std::optional<Order> stored_order() const { return std::nullopt; }
+  /// Fills `out` with `box` in encoding() and stored_order(), for a device to convert.
+  virtual void read_stored(const Box& box, std::byte* out) const;
 
   /// A hint that reading starts soon.
   virtual void prefetch() const {}
@@ -71,9 +83,10 @@ template <class T>
 [[nodiscard]] std::vector<double> read_real_vector(const Source& source, Index limit);
 
 /// A Source over memory that `data` keeps alive. `strides` are the bytes from one index to the
-/// next along each axis; without them the array is dense and row-major.
+/// next along each axis; without them the array is dense and row-major. With a `pool`, large boxes
+/// are read in parallel.
 [[nodiscard]] SourcePtr memory_source(ArrayInfo info, std::shared_ptr<const void> data,
-                                      Shape strides = {});
+                                      Shape strides = {}, ThreadPool* pool = nullptr);
 
 template <class T>
 [[nodiscard]] SourcePtr memory_source(std::string name, Shape shape, std::vector<T> values) {

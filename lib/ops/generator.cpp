@@ -1,6 +1,6 @@
 #include "ops/generator.hpp"
 
-#include "core/packing.hpp"
+#include "pipeline/output_packing.hpp"
 
 namespace gpuproc {
 namespace {
@@ -13,16 +13,14 @@ class Generator final : public Computation {
   [[nodiscard]] Layout layout() const override { return layout_; }
 
   [[nodiscard]] Footprint footprint(Tiling tiling, Device& /*device*/) const override {
-    Packing packing;
-    static_cast<void>(pack({0, tiling.rows}, packing));
-    return {.input = packing.bytes(), .output = packing.bytes()};
+    const Index bytes = pack({0, tiling.rows}).bytes();
+    return {.input = bytes, .output = bytes};
   }
 
   [[nodiscard]] StepReader start(Tiling /*tiling*/, Device& device) const override {
     return [this, &device](Range rows, Index /*step*/, std::byte* input) -> Step {
-      Packing packing;
-      std::vector<FinishedBlock> results = pack(rows, packing);
-      for (const FinishedBlock& result : results) {
+      const OutputPacking packing = pack(rows);
+      for (const FinishedBlock& result : packing.blocks()) {
         const Block& block = result.block;
         const Index first = block.entries.begin * block.columns.size();
         const Index size = size_of(layout_.datasets[block.dataset].type);
@@ -34,21 +32,17 @@ class Generator final : public Computation {
       const auto pass_on = [bytes = packing.bytes()](const StepMemory& memory, Stream& stream) {
         stream.copy(memory.output, memory.input, bytes);
       };
-      return {packing.bytes(), pass_on, std::move(results)};
+      return {packing.bytes(), pass_on, packing.blocks()};
     };
   }
 
  private:
-  std::vector<FinishedBlock> pack(Range rows, Packing& packing) const {
-    std::vector<FinishedBlock> results;
+  [[nodiscard]] OutputPacking pack(Range rows) const {
+    OutputPacking packing;
     for (const Dataset& dataset : layout_.datasets) {
-      const Block block{
-          length_of(results), entries_of(dataset, rows), {0, layout_.entry_length(dataset)}};
-      const Index bytes =
-          capped_product(block.entries.size(), block.columns.size() * size_of(dataset.type));
-      results.push_back({block, packing.add<std::byte>(bytes).offset});
+      packing.result(dataset.type, entries_of(dataset, rows), layout_.entry_length(dataset));
     }
-    return results;
+    return packing;
   }
 
   Layout layout_;

@@ -17,6 +17,8 @@ struct StepMemory {
   std::byte* output = nullptr;
   /// Keeps its contents through the whole run.
   std::byte* resident = nullptr;
+  /// The host's side of `input`, which is the same memory on the CPU.
+  std::byte* staging = nullptr;
 };
 
 /// A finished block, and its place in the output buffer.
@@ -35,6 +37,9 @@ struct Step {
   /// written, it is given the first `collected_bytes` of the output buffer, in host memory.
   std::function<void(const std::byte*)> collect;
   Index collected_bytes = 0;
+  /// If set, it runs just before `compute`, and turns stored values into what the kernels take.
+  /// It may wait for the stream, so that what `compute` launches can depend on the data.
+  std::function<void(const StepMemory&, Stream&)> prepare;
 };
 
 /// Reads the input for step number `step` of the chunk `rows` into the host buffer `input`.

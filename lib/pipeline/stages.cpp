@@ -149,9 +149,11 @@ class Stages {
 
   void compute(const Step& step, int input, int output) {
     const TraceRange trace("compute");
-    step.compute({workspace_.input(input).device.get(), workspace_.output(output).device.get(),
-                  workspace_.resident()},
-                 workspace_.compute_stream());
+    const StepMemory memory{workspace_.input(input).device.get(),
+                            workspace_.output(output).device.get(), workspace_.resident(),
+                            workspace_.input(input).host()};
+    if (step.prepare) step.prepare(memory, workspace_.compute_stream());
+    step.compute(memory, workspace_.compute_stream());
   }
 
   void upload(const Slot& slot, Index bytes) {

@@ -16,14 +16,14 @@ std::string without_slash(const std::string& name) {
   return name.substr(name.starts_with('/') ? 1 : 0);
 }
 
-SourcePtr source_at(const Place& place, const std::string& dataset) {
+SourcePtr source_at(const Place& place, const std::string& dataset, ThreadPool& pool) {
   const std::string name = place.path.string() + ":/" + without_slash(dataset);
   const auto found = place.arrays->arrays.find(without_slash(dataset));
   if (found == place.arrays->arrays.end()) throw InputError("there is no array {}", name);
   const MemoryArray& array = found->second;
   if (element_count(array.shape) == 0) throw InputError("{} is empty", name);
   return memory_source({name, array.shape, array.encoding}, {place.arrays, array.data},
-                       array.strides);
+                       array.strides, &pool);
 }
 
 Attributes attributes_at(const Place& place, const std::string& object) {
@@ -63,7 +63,7 @@ class MemoryContainer final : public Container {
   }
 
   [[nodiscard]] SourcePtr open(const std::string& dataset, ReadOptions options) const override {
-    SourcePtr source = source_at(place_, dataset);
+    SourcePtr source = source_at(place_, dataset, context_->pool);
     if (context_->options.transpose && source->shape().size() > 1) {
       source = transposed(source, 1, context_->pool);
     }
@@ -163,7 +163,7 @@ class WrittenArrays final : public WrittenOutput {
  public:
   WrittenArrays(Place place, ThreadPool& pool) : place_(std::move(place)), pool_(pool) {}
 
-  SourcePtr open(const std::string& name) override { return source_at(place_, name); }
+  SourcePtr open(const std::string& name) override { return source_at(place_, name, pool_); }
   Attributes attributes(const std::string& name) override { return attributes_at(place_, name); }
   std::unique_ptr<Sink> add(const Layout& layout) override {
     return std::make_unique<MemorySink>(*place_.arrays, layout, pool_);

@@ -43,14 +43,14 @@ class ChunkedSource final : public Source {
   }
 
   void read(const Box& box, ElementType type, std::byte* out) const override {
-    if (element_count(box.count) == 0) return;
-    const ChunkCache::Policy policy = context_->cache.policy();
-    if (store_.bypass && policy.bypass) return store_.bypass->read(box, type, out);
-    const Request request{box, chunks_of(box), Decoder(encoding(), type), out};
-    const Range all{0, element_count(request.chunks.count)};
-    for (Index batch = 0; batch < divide_up(all.end, kBatch); ++batch) {
-      read_chunks(request, piece(all, kBatch, batch), policy);
-    }
+    if (is_bypassed()) return store_.bypass->read(box, type, out);
+    read_with(Decoder(encoding(), type), box, out);
+  }
+
+  [[nodiscard]] std::optional<Order> stored_order() const override { return Order::row_major; }
+  void read_stored(const Box& box, std::byte* out) const override {
+    if (is_bypassed()) return store_.bypass->read_stored(box, out);
+    read_with(Decoder(encoding()), box, out);
   }
 
   void prefetch() const override {
@@ -72,6 +72,20 @@ class ChunkedSource final : public Source {
     ChunkCache::Key key;
     ChunkPtr chunk;
   };
+
+  [[nodiscard]] bool is_bypassed() const {
+    return store_.bypass && context_->cache.policy().bypass;
+  }
+
+  void read_with(const Decoder& decode, const Box& box, std::byte* out) const {
+    if (element_count(box.count) == 0) return;
+    const ChunkCache::Policy policy = context_->cache.policy();
+    const Request request{box, chunks_of(box), decode, out};
+    const Range all{0, element_count(request.chunks.count)};
+    for (Index batch = 0; batch < divide_up(all.end, kBatch); ++batch) {
+      read_chunks(request, piece(all, kBatch, batch), policy);
+    }
+  }
 
   [[nodiscard]] Box chunks_of(const Box& box) const {
     Box chunks = box;

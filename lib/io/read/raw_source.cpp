@@ -14,13 +14,28 @@ constexpr Index kLastValues = 1024;
 /// A read costs as much as copying this many bytes.
 constexpr Index kWidestGap = 4 * kKiB;
 
-class RawSource final : public DenseSource {
+class RawSource final : public Source {
  public:
   RawSource(ArrayInfo info, std::vector<FileExtent> extents, ThreadPool& pool)
-      : DenseSource(std::move(info)), extents_(std::move(extents)), pool_(pool) {}
+      : Source(std::move(info)), extents_(std::move(extents)), pool_(pool) {}
 
   void read(const Box& box, ElementType type, std::byte* out) const override {
-    const Decoder decode(encoding(), type);
+    read_with(Decoder(encoding(), type), box, out);
+  }
+
+  [[nodiscard]] std::optional<Order> stored_order() const override { return Order::row_major; }
+  void read_stored(const Box& box, std::byte* out) const override {
+    read_with(Decoder(encoding()), box, out);
+  }
+
+  void prefetch() const override {
+    const FileExtent& first = extents_.front();
+    posix_fadvise(first.file->descriptor(), first.offset, std::min(first.bytes, 64 * kMiB),
+                  POSIX_FADV_WILLNEED);
+  }
+
+ private:
+  void read_with(const Decoder& decode, const Box& box, std::byte* out) const {
     const Runs runs(shape(), box);
     const Index grain =
         std::max<Index>(1, kPieceBytes / std::max(decode.stored_size(), decode.decoded_size()));
@@ -41,17 +56,6 @@ class RawSource final : public DenseSource {
     });
   }
 
-  void read_stored(Range flat, std::byte* out) const override {
-    read_extents(extents_, flat.begin * encoding().stride, flat.size() * encoding().stride, out);
-  }
-
-  void prefetch() const override {
-    const FileExtent& first = extents_.front();
-    posix_fadvise(first.file->descriptor(), first.offset, std::min(first.bytes, 64 * kMiB),
-                  POSIX_FADV_WILLNEED);
-  }
-
- private:
   /// Short runs, such as the samples of one channel among several, are read together with what
   /// lies between them.
   void read_close_runs(const Runs& runs, Range some, const Decoder& decode, std::byte* out) const {

@@ -6,15 +6,6 @@
 
 namespace gpuproc {
 
-/// An array whose elements can also be had as they are stored, for a device to convert.
-class DenseSource : public Source {
- public:
-  using Source::Source;
-
-  /// The row-major elements `flat`, in encoding().
-  virtual void read_stored(Range flat, std::byte* out) const = 0;
-};
-
 /// An array that lies dense and row-major in `file` from `offset` on, read in parallel.
 [[nodiscard]] SourcePtr raw_source(ArrayInfo info, std::shared_ptr<const PosixFile> file,
                                    Index offset, ThreadPool& pool);

@@ -15,12 +15,14 @@ class Sliced final : public Source {
         kept_axes_(std::move(kept_axes)) {}
 
   void read(const Box& box, ElementType type, std::byte* out) const override {
-    Box stored = box_;
-    for (std::size_t axis = 0; axis < kept_axes_.size(); ++axis) {
-      stored.start[kept_axes_[axis]] += box.start[axis];
-      stored.count[kept_axes_[axis]] = box.count[axis];
-    }
-    array_->read(stored, type, out);
+    array_->read(in_array(box), type, out);
+  }
+
+  [[nodiscard]] std::optional<Order> stored_order() const override {
+    return array_->stored_order();
+  }
+  void read_stored(const Box& box, std::byte* out) const override {
+    array_->read_stored(in_array(box), out);
   }
 
   void will_read(double share) const override {
@@ -29,6 +31,15 @@ class Sliced final : public Source {
   }
 
  private:
+  [[nodiscard]] Box in_array(const Box& box) const {
+    Box whole = box_;
+    for (std::size_t axis = 0; axis < kept_axes_.size(); ++axis) {
+      whole.start[kept_axes_[axis]] += box.start[axis];
+      whole.count[kept_axes_[axis]] = box.count[axis];
+    }
+    return whole;
+  }
+
   SourcePtr array_;
   Box box_;
   std::vector<std::size_t> kept_axes_;

@@ -20,8 +20,6 @@ Buffer read_slab(const Source& source, const Box& slab, ElementType type) {
   return values;
 }
 
-Shape reversed(const Shape& shape) { return {shape.rbegin(), shape.rend()}; }
-
 Shape with_last(Shape shape, Index last) {
   shape.push_back(last);
   return shape;
@@ -62,9 +60,9 @@ void copy_strided(ElementType type, const std::byte* from, Index from_step, std:
   copy(from, from_step, to, to_step, count);
 }
 
-class View : public Source {
+class Derived : public Source {
  public:
-  View(const SourcePtr& base, Shape shape, Encoding encoding)
+  Derived(const SourcePtr& base, Shape shape, Encoding encoding)
       : Source({base->name(), std::move(shape), encoding}), base_(base) {}
 
   void prefetch() const override { base_->prefetch(); }
@@ -74,15 +72,15 @@ class View : public Source {
   SourcePtr base_;
 };
 
-class Transposed final : public View {
+class Transposed final : public Derived {
  public:
   Transposed(const SourcePtr& stored, Index band_rows, ThreadPool& pool)
-      : View(stored, reversed(stored->shape()), stored->encoding()),
+      : Derived(stored, reversed(stored->shape()), stored->encoding()),
         step_(round_up(kTile, band_rows)),
         pool_(pool) {}
 
   void read(const Box& box, ElementType type, std::byte* out) const override {
-    const Box stored{reversed(box.start), reversed(box.count)};
+    const Box stored = reversed(box);
     const auto is_long = [](Index count) { return count > 1; };
     if (std::count_if(box.count.begin(), box.count.end(), is_long) <= 1) {
       return base_->read(stored, type, out);
@@ -96,6 +94,15 @@ class Transposed final : public View {
         place(slab, read_slab(*base_, slab, type).get(), stored, type, out);
       });
     }
+  }
+
+  [[nodiscard]] std::optional<Order> stored_order() const override {
+    const std::optional<Order> order = base_->stored_order();
+    if (!order) return order;
+    return order == Order::row_major ? Order::column_major : Order::row_major;
+  }
+  void read_stored(const Box& box, std::byte* out) const override {
+    base_->read_stored(reversed(box), out);
   }
 
  private:
@@ -126,23 +133,32 @@ class Transposed final : public View {
   ThreadPool& pool_;
 };
 
-class PairsAsComplex final : public View {
+class PairsAsComplex final : public Derived {
  public:
   explicit PairsAsComplex(const SourcePtr& pairs)
-      : View(pairs, without_last(pairs->shape()),
-             complex_encoding(pairs->encoding().scalar, pairs->encoding().swapped)) {}
+      : Derived(pairs, without_last(pairs->shape()),
+                complex_encoding(pairs->encoding().scalar, pairs->encoding().swapped)) {}
 
   void read(const Box& box, ElementType type, std::byte* out) const override {
     base_->read({with_last(box.start, 0), with_last(box.count, 2)}, component_of(type), out);
   }
+
+  [[nodiscard]] std::optional<Order> stored_order() const override {
+    const bool adjacent = base_->stored_order() == Order::row_major &&
+                          2 * base_->encoding().stride == encoding().stride;
+    return adjacent ? std::optional(Order::row_major) : std::nullopt;
+  }
+  void read_stored(const Box& box, std::byte* out) const override {
+    base_->read_stored({with_last(box.start, 0), with_last(box.count, 2)}, out);
+  }
 };
 
-class ComplexAsPairs final : public View {
+class ComplexAsPairs final : public Derived {
  public:
   explicit ComplexAsPairs(const SourcePtr& complex)
-      : View(complex, with_last(complex->shape(), 2),
-             {complex->encoding().scalar, complex->encoding().swapped,
-              size_of(complex->encoding().scalar)}) {}
+      : Derived(complex, with_last(complex->shape(), 2),
+                {complex->encoding().scalar, complex->encoding().swapped,
+                 size_of(complex->encoding().scalar)}) {}
 
   void read(const Box& box, ElementType type, std::byte* out) const override {
     const Index parts = box.count.back();

@@ -3,7 +3,6 @@
 #include <cstring>
 #include <numbers>
 
-#include "io/read/raw_source.hpp"
 #include "selftest/suites.hpp"
 
 // Each stage is checked alone: compression by /compressed, the transform with a code of one sample,
@@ -11,27 +10,15 @@
 namespace gpuproc {
 namespace {
 
-class ShortSamples final : public DenseSource {
- public:
-  ShortSamples(const Shape& shape, const std::vector<Complex64>& whole_numbers)
-      : DenseSource({"echo", shape, {Scalar::int16, false, 4, 0, 2}}),
-        converted_(memory_source("echo", shape, whole_numbers)) {
-    for (const Complex64 value : whole_numbers) {
-      stored_.push_back({static_cast<std::int16_t>(value.re), static_cast<std::int16_t>(value.im)});
-    }
+/// Whole numbers as most receivers write them.
+SourcePtr as_int16(const Shape& shape, const std::vector<Complex64>& samples) {
+  const auto parts = std::make_shared<std::vector<std::int16_t>>();
+  for (const Complex64 sample : samples) {
+    parts->push_back(static_cast<std::int16_t>(sample.re));
+    parts->push_back(static_cast<std::int16_t>(sample.im));
   }
-
-  void read(const Box& box, ElementType type, std::byte* out) const override {
-    converted_->read(box, type, out);
-  }
-  void read_stored(Range flat, std::byte* out) const override {
-    std::memcpy(out, &stored_[flat.begin], flat.size() * sizeof(ShortSample));
-  }
-
- private:
-  SourcePtr converted_;
-  std::vector<ShortSample> stored_;
-};
+  return memory_source({"echo", shape, {Scalar::int16, false, 4, 0, 2}}, {parts, parts->data()});
+}
 
 struct Case {
   Index pulses;
@@ -57,8 +44,7 @@ struct Run {
       delays[i] = static_cast<double>(1 + i * sizes.gate_step);
     const Shape shape{sizes.pulses, row};
     PulseTrain train = train_of_rows(
-        sizes.is_short ? std::make_shared<ShortSamples>(shape, echo)
-                       : memory_source("echo", shape, echo),
+        sizes.is_short ? as_int16(shape, echo) : memory_source("echo", shape, echo),
         memory_source("tx", {length_of(tx) / sizes.code_length, sizes.code_length}, tx),
         make_gates(delays, 1, "ranges"));
     options.fit_to(train);

@@ -29,6 +29,12 @@ class LibrarySource final : public Source {
     });
   }
 
+  [[nodiscard]] std::optional<Order> stored_order() const override { return Order::row_major; }
+  void read_stored(const Box& box, std::byte* out) const override {
+    std::fill_n(out, element_count(box.count) * encoding().stride, std::byte{0});
+    dataset_->read(box, box.count, out);
+  }
+
  private:
   DatasetPtr dataset_;
 };

@@ -1,9 +1,9 @@
 #include "ops/arrays/index_map/index_map.hpp"
 
 #include "core/error.hpp"
-#include "core/packing.hpp"
 #include "kernels/index_map/kernel.hpp"
 #include "ops/launch.hpp"
+#include "pipeline/output_packing.hpp"
 
 namespace gpuproc {
 namespace {
@@ -30,7 +30,7 @@ class IndexMap final : public Computation {
   }
 
   [[nodiscard]] Footprint footprint(Tiling tiling, Device& /*device*/) const override {
-    return {.output = Fields(capped_product(tiling.rows, cells_.columns)).packing.bytes()};
+    return {.output = Fields({0, tiling.rows}, cells_.columns).packing.bytes()};
   }
 
   /// One launch where it can be, so that the map shows the grid's limits at work.
@@ -40,7 +40,7 @@ class IndexMap final : public Computation {
 
   [[nodiscard]] StepReader start(Tiling /*tiling*/, Device& /*device*/) const override {
     return [this](Range rows, Index /*step*/, std::byte* /*input*/) {
-      const Fields fields(rows.size() * cells_.columns);
+      const Fields fields(rows, cells_.columns);
       const auto compute = [this, fields, rows](const StepMemory& memory, Stream& stream) {
         stream.fill(memory.output, std::byte{0xff}, fields.packing.bytes());  // Missed cells: -1.
         launch(stream, IndexMapKernel{.x = fields.x.in(memory.output),
@@ -50,25 +50,20 @@ class IndexMap final : public Computation {
                                       .cells = {rows.size(), cells_.columns},
                                       .block = block_});
       };
-      const Range columns{0, cells_.columns};
-      return Step{0,
-                  compute,
-                  {{{0, rows, columns}, fields.x.offset},
-                   {{1, rows, columns}, fields.y.offset},
-                   {{2, rows, columns}, fields.m.offset}}};
+      return Step{0, compute, fields.packing.blocks()};
     };
   }
 
  private:
   struct Fields {
-    explicit Fields(Index count)
-        : x(packing.add<Index>(count)),
-          y(packing.add<Index>(count)),
-          m(packing.add<Index>(count)) {}
-    Packing packing;
-    Field<Index> x;
-    Field<Index> y;
-    Field<Index> m;
+    Fields(Range rows, Index columns)
+        : x(packing.result<Index>(rows, columns)),
+          y(packing.result<Index>(rows, columns)),
+          m(packing.result<Index>(rows, columns)) {}
+    OutputPacking packing;
+    Field<Index, 2> x;
+    Field<Index, 2> y;
+    Field<Index, 2> m;
   };
 
   Extent cells_;

@@ -16,8 +16,9 @@ constexpr Index kPreferredBytes = 4 * kMiB;
 template <class Real>
 void launch_scale(Stream& stream, const StepMemory& memory, Index bytes, Factor factor) {
   const auto launch_as = [&]<class T>(T typed_factor) {
-    launch(stream, ScaleKernel<T>{Field<T>().in(memory.input), Field<T>().in(memory.output),
-                                  bytes / Index{sizeof(T)}, typed_factor});
+    const Field<T> values = Packing().add<T>(bytes / Index{sizeof(T)});
+    launch(stream, ScaleKernel<T>{values.in(memory.input), values.in(memory.output), values.size(),
+                                  typed_factor});
   };
   // As in NumPy, the factor is first rounded to the array's precision. A real one scales the parts
   // of a complex value apart, so that an infinite part does not make the other NaN.

@@ -97,7 +97,8 @@ void MatrixStore::write(const Block& block, const std::byte* data) {
   if (block.dataset < kEntropy) {
     file_->write((block.dataset * pixels_ + first) * kFloat, count * kFloat, data);
   } else if (block.dataset <= kAlpha) {
-    add_to_seeds(block.dataset, {Field<float>().in(data), static_cast<std::size_t>(count)}, seeds_);
+    add_to_seeds(block.dataset, {Field<float>().in(data).data, static_cast<std::size_t>(count)},
+                 seeds_);
   }
   if (block.dataset == kAlpha) {
     file_->write(9 * pixels_ * kFloat + first, count, std::as_bytes(std::span(seeds_)).data());

@@ -78,7 +78,7 @@ void GateTally::add(const float* weights, double energy, const NoiseLevels::Sums
 }
 
 void GateTally::write(const Findings& findings, Field<float> scales, std::byte* input) const {
-  if (levels_) std::ranges::copy(levels_->results(), findings.levels.in(input));
+  if (levels_) std::ranges::copy(levels_->results(), findings.levels.in(input).data);
   for (std::size_t gate = 0; gate < kept_.size(); ++gate) {
     findings.kept.in(input)[gate] = kept_[gate];
     scales.in(input)[gate] = kept_[gate] > 0 ? static_cast<float>(energy_ / usable_energy_[gate])

@@ -98,7 +98,7 @@ PulseBatch PeriodPart::batch(const std::byte* input) const {
           .code_length = code_length,
           .decimation = decimation,
           .gate_step = gate_step,
-          .weights = weight_stride > 0 ? weights.in(input) : nullptr,
+          .weights = weight_stride > 0 ? weights.in(input).data : nullptr,
           .weight_stride = weight_stride};
 }
 

@@ -6,10 +6,6 @@
 /// pulse's echo may arrive after the next has been sent.
 namespace gpuproc {
 
-[[nodiscard]] constexpr Range shifted(Range range, Index by) {
-  return {range.begin + by, range.end + by};
-}
-
 /// The position from which a pulse's windows count.
 [[nodiscard]] inline Index start_of(const PulseTrain& train, Index pulse) {
   return train.echo_start(pulse) - train.tx_offset;

@@ -190,13 +190,13 @@ LagStep LagFeed::read(Range periods, Index step, std::byte* input) {
     }
   });
   group(frames, made, input);
-  std::ranges::copy(job_.geometry.lags, fields.lags.in(input));
+  std::ranges::copy(job_.geometry.lags, fields.lags.in(input).data);
   job_.geometry.write_edges(fields.edges.in(input));
   powers_.write_inverses(fields.inverse_powers.in(input));
   *fields.valid.in(input) = valid_;
-  std::ranges::copy(kept_, fields.findings.kept.in(input));
+  std::ranges::copy(kept_, fields.findings.kept.in(input).data);
   if (reader_->levels)
-    std::ranges::copy(reader_->levels->results(), fields.findings.levels.in(input));
+    std::ranges::copy(reader_->levels->results(), fields.findings.levels.in(input).data);
   if (made.last) reader_.reset();
   return made;
 }

@@ -16,8 +16,8 @@ bool PulseReader::has_one_code(const PulseTrain& train) {
 
 bool PulseReader::has_short_samples(const Periods& periods) {
   const PulseTrain& train = periods.train();
-  return dynamic_cast<const DenseSource*>(train.echo.get()) != nullptr && !train.cleaning &&
-         !train.usable && train.echo->encoding() == Encoding{Scalar::int16, false, 4, 0, 2} &&
+  return train.echo->stored_order() == Order::row_major && !train.cleaning && !train.usable &&
+         train.echo->encoding() == Encoding{Scalar::int16, false, 4, 0, 2} &&
          periods.all_windows()->stretches().size() == 1;
 }
 
@@ -29,9 +29,7 @@ PulseReader::PulseReader(const Periods& periods, std::vector<float> window, Thre
     : periods_(periods),
       window_(std::move(window)),
       pool_(pool),
-      short_echo_(has_short_samples(periods)
-                      ? dynamic_cast<const DenseSource*>(periods.train().echo.get())
-                      : nullptr) {
+      short_echo_(has_short_samples(periods) ? periods.train().echo.get() : nullptr) {
   if (!has_one_code(periods.train())) return;
   one_code_.resize(periods.train().code_length);
   one_code_is_valid_ = load_code(periods.train(), 0, one_code_.data());
@@ -56,8 +54,10 @@ bool PulseReader::load_samples(Index pulse, const GateTile& tile, bool judged,
   if (!whole && !judged && !was_received(train, *periods_.all_windows(), pulse)) return false;
   const Index count = tile.samples->samples();
   if (short_echo_ != nullptr) {
-    short_echo_->read_stored(shifted(tile.samples->stretches().front(), train.echo_start(pulse)),
-                             out);
+    const Range flat = shifted(tile.samples->stretches().front(), train.echo_start(pulse));
+    for_each_box(short_echo_->shape(), flat, [&](const Box& box, Index before) {
+      short_echo_->read_stored(box, out + before * sizeof(ShortSample));
+    });
     return !whole || std::any_of(out, out + count * sizeof(ShortSample),
                                  [](std::byte b) { return b != std::byte{0}; });
   }

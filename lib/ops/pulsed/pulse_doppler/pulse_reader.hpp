@@ -2,7 +2,6 @@
 
 #include <map>
 
-#include "io/read/raw_source.hpp"
 #include "ops/pulsed/cleaning/gate_tally.hpp"
 #include "ops/pulsed/pulse_doppler/compression.hpp"
 
@@ -54,7 +53,7 @@ class PulseReader {
   const Periods& periods_;
   std::vector<float> window_;
   ThreadPool& pool_;
-  const DenseSource* short_echo_;
+  const Source* short_echo_;
   std::vector<Complex64> one_code_;  // Empty unless there is one.
   bool one_code_is_valid_ = false;
   std::map<Index, Period> known_;

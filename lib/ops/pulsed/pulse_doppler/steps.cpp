@@ -66,11 +66,11 @@ Step Steps::compress(Range pulses, Range gates, bool restart, bool into_output, 
                      std::byte* input) {
   const PulseTrain& train = periods_.train();
   if (tile_.gates != gates) tile_ = sizes_.compression.tile_of(gates);
-  std::ranges::copy(tile_.offsets, input_.offsets.in(input));
-  std::ranges::copy(tile_.gate_at, input_.gate_at.in(input));
+  std::ranges::copy(tile_.offsets, input_.offsets.in(input).data);
+  std::ranges::copy(tile_.gate_at, input_.gate_at.in(input).data);
   reader_.read(pulses, tile_, restart,
                {input_.samples.in(input), input_.codes.in(input),
-                has_gate_weights(train) ? input_.gate_weights.in(input) : nullptr});
+                has_gate_weights(train) ? input_.gate_weights.in(input).data : nullptr});
 
   const bool one_code = PulseReader::has_one_code(train);
   const CompressKernel sized{.are_short = PulseReader::has_short_samples(periods_),
@@ -150,10 +150,10 @@ bool Steps::write_rules(Range maps, std::byte* input) {
                           input);
     if (shared && i > 0) continue;
     std::ranges::copy(rules->lifts, input_.lifts.in(input) + i * *options_.nfft);
-    rules->write(
-        tile_.gates,
-        std::span(input_.gate_scales.in(input), has_gate_weights(train) ? tile_.gates.size() : 0),
-        input_.rules.in(input) + i * tile_.gates.size());
+    rules->write(tile_.gates,
+                 std::span(input_.gate_scales.in(input).data,
+                           has_gate_weights(train) ? tile_.gates.size() : 0),
+                 input_.rules.in(input) + i * tile_.gates.size());
   }
   return shared;
 }
@@ -163,7 +163,8 @@ Steps::Launch Steps::finish_maps(Range maps, Range tested, bool shared_rules) co
                                                                  Stream& stream) {
     const OutputFields output(periods_, options_, sizes_, maps);
     const Complex64* compressed = resident_.compressed.in(memory.resident);
-    Complex64* means = options_.mti == Mti::mean ? resident_.means.in(memory.resident) : nullptr;
+    Complex64* means =
+        options_.mti == Mti::mean ? resident_.means.in(memory.resident).data : nullptr;
     float* power =
         options_.keep.map ? output.power.in(memory.output) : resident_.power.in(memory.resident);
     const GateRule* rules = input_.rules.in(memory.input);
@@ -224,7 +225,7 @@ void Steps::name_results(Range maps, Range tested, Step& step) const {
   step.collect = [found = found_, count = output.hit_count, hits = output.hits, maps, tested,
                   lines](const std::byte* buffer) {
     std::vector<DetectedCell> cells;
-    for (const Hit hit : std::span(hits.in(buffer), *count.in(buffer))) {
+    for (const Hit hit : std::span(hits.in(buffer).data, *count.in(buffer))) {
       const Index row = hit.cell / lines;
       cells.push_back({maps.begin + row / tested.size(), tested.begin + row % tested.size(),
                        hit.cell % lines, hit.snr});

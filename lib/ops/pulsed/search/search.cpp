@@ -76,7 +76,7 @@ class Search final : public Computation {
     return [this, finder, fields, begun = false,
             feed = PulseFeed(periods_, recipe_, tiling.depth, fields.packing, device.pool())](
                Range rows, Index index, std::byte* input) mutable {
-      std::ranges::copy(grid_.options.accelerations.numbers(), fields.accelerations.in(input));
+      std::ranges::copy(grid_.options.accelerations.numbers(), fields.accelerations.in(input).data);
       FedStep fed = feed.read(rows, index, input);
       const std::vector<double> middles = write_starts(fed.parts, fields.starts.in(input));
       Step step{.input_bytes = fed.input_bytes, .steps_in_chunk = fed.steps_in_chunk};

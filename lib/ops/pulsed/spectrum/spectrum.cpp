@@ -184,16 +184,16 @@ class Spectrum final : public Computation {
     if (!part.last) return;
     const OutputFields output(*this, rows);
     output.findings.store(part.findings, part.period, part.gates, memory, stream);
-    launch(
-        stream,
-        MeanPowerKernel{
-            .sums = sums,
-            .gates = part.gates.size(),
-            .kept = kept_,
-            .pulses = part.valid,
-            .power = output.power.in(memory.output) + part.first_row * kept_.count,
-            .pulses_out = periods_.count_of(part.period, rows, output.pulses.in(memory.output)),
-            .gate_pulses = part.weight_stride > 0 ? part.findings.kept.in(memory.input) : nullptr});
+    launch(stream,
+           MeanPowerKernel{
+               .sums = sums,
+               .gates = part.gates.size(),
+               .kept = kept_,
+               .pulses = part.valid,
+               .power = output.power.in(memory.output) + part.first_row * kept_.count,
+               .pulses_out = periods_.count_of(part.period, rows, output.pulses.in(memory.output)),
+               .gate_pulses =
+                   part.weight_stride > 0 ? part.findings.kept.in(memory.input).data : nullptr});
   }
 
   Periods periods_;
