@@ -1,16 +1,23 @@
 #include "io/digital_rf/clock.hpp"
 
+#include <date/date.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
 #include <chrono>
-#include <string_view>
+#include <optional>
+#include <sstream>
 
 #include "core/error.hpp"
+#include "core/text.hpp"
 
 namespace gpuproc::digital_rf {
 namespace {
 
 using Wide = __int128_t;
 constexpr Index kNanoseconds = 1'000'000'000;
-constexpr Index kSecondsADay = 86'400;
+constexpr const char* kDigits = "0123456789";
 
 Index first_sample_at(const Clock& clock, Index ticks, Index ticks_a_second) {
   const Wide divisor = Wide{clock.denominator} * ticks_a_second;
@@ -18,65 +25,44 @@ Index first_sample_at(const Clock& clock, Index ticks, Index ticks_a_second) {
   return static_cast<Index>(std::min<Wide>(sample, kLastSample));
 }
 
-/// Takes the fields of a time from the front of its text.
-class TimeReader {
- public:
-  explicit TimeReader(const std::string& text) : text_(text), rest_(text) {}
+/// Gives the fraction of a second nine digits, so that it counts nanoseconds.
+std::string with_nine_decimals(const std::string& text) {
+  const std::size_t point = text.find('.');
+  const std::size_t end = std::min(text.find_first_not_of(kDigits, point + 1), text.size());
+  if (point == std::string::npos || end == point + 1) return text;
+  std::string head = text.substr(0, end);
+  head.resize(point + 10, '0');
+  return head + text.substr(end);
+}
 
-  void require(bool condition) const {
-    if (condition) return;
-    throw UsageError("'{}' is not a UTC time from 1970 to 2255, such as 2019-08-29T19:08:20.5",
-                     text_);
-  }
+std::optional<Index> from_unix_seconds(const std::string& text) {
+  std::vector<std::string> parts = split(text, '.');
+  if (parts.size() == 1) parts.emplace_back(9, '0');
+  const std::string digits = parts[0] + parts[1];
+  if (parts.size() > 2 || parts[0].empty() || parts[1].empty()) return std::nullopt;
+  Index nanoseconds = -1;
+  const char* const end = digits.data() + digits.size();
+  if (std::from_chars(digits.data(), end, nanoseconds).ptr != end) return std::nullopt;
+  return nanoseconds;
+}
 
-  [[nodiscard]] bool done() const { return rest_.empty(); }
-
-  bool take(std::string_view any_of) {
-    if (done() || any_of.find(rest_.front()) == std::string_view::npos) return false;
-    rest_.remove_prefix(1);
-    return true;
-  }
-
-  Index number(Index most) {
-    require(at_digit());
-    Index value = 0;
-    while (at_digit()) {
-      value = value * 10 + digit();
-      require(value <= most);
-    }
-    return value;
-  }
-
-  Index fraction_in_nanoseconds() {
-    if (!take(".")) return 0;
-    require(at_digit());
-    Index value = 0;
-    for (Index place = kNanoseconds / 10; at_digit(); place /= 10) value += place * digit();
-    return value;
-  }
-
-  /// HH:MM[:SS]
-  Index seconds_of_day() {
-    const Index hours = number(23);
-    require(take(":"));
-    const Index minutes = number(59);
-    return hours * 3600 + minutes * 60 + (take(":") ? number(59) : 0);
-  }
-
- private:
-  [[nodiscard]] bool at_digit() const {
-    return !done() && rest_.front() >= '0' && rest_.front() <= '9';
-  }
-
-  Index digit() {
-    const Index value = rest_.front() - '0';
-    rest_.remove_prefix(1);
-    return value;
-  }
-
-  const std::string& text_;
-  std::string_view rest_;
-};
+std::optional<Index> from_iso_8601(std::string text) {
+  if (text < "1969" || text >= "2256") return std::nullopt;  // The nanoseconds would overflow.
+  std::ranges::replace(text, ' ', 'T');
+  constexpr std::array kByColons{"%F", "%FT%R", "%FT%T"};
+  const std::size_t zone = text.find_first_of("Z+-", 8);
+  std::string format =
+      kByColons.at(std::min<Index>(std::ranges::count(text.substr(0, zone), ':'), 2));
+  if (zone != std::string::npos) format += text[zone] == 'Z' ? "Z" : "%Ez";
+  std::istringstream stream(text);
+  date::sys_time<std::chrono::nanoseconds> time;
+  std::chrono::minutes offset{};
+  std::string* const no_abbreviation = nullptr;
+  date::from_stream(stream, format.c_str(), time, no_abbreviation, &offset);
+  if (stream.fail() || stream.peek() != EOF || std::chrono::abs(offset) >= date::days(1))
+    return std::nullopt;
+  return time.time_since_epoch().count();
+}
 
 }  // namespace
 
@@ -109,41 +95,27 @@ Index Clock::sample_nearest(Index nanosecond) const {
 
 std::string Clock::utc(Index sample) const {
   const Wide scaled = Wide{sample} * denominator;
-  const auto seconds = static_cast<Index>(scaled / numerator);
+  const date::sys_seconds time{std::chrono::seconds(static_cast<Index>(scaled / numerator))};
   const auto nanoseconds = static_cast<Index>(scaled % numerator * kNanoseconds / numerator);
-  const std::chrono::year_month_day date{
-      std::chrono::sys_days{std::chrono::days{seconds / kSecondsADay}}};
-  std::string text =
-      fmt::format("{:04}-{:02}-{:02} {:02}:{:02}:{:02}.{:09}", static_cast<int>(date.year()),
-                  static_cast<unsigned>(date.month()), static_cast<unsigned>(date.day()),
-                  seconds / 3600 % 24, seconds / 60 % 60, seconds % 60, nanoseconds);
+  // date::format goes through a stream, which is slow for the rows of a table.
+  const date::sys_days midnight = std::chrono::floor<date::days>(time);
+  const date::year_month_day day(midnight);
+  const date::hh_mm_ss clock(time - midnight);
+  std::string text = fmt::format("{:04}-{:02}-{:02} {:02}:{:02}:{:02}.{:09}",
+                                 static_cast<int>(day.year()), static_cast<unsigned>(day.month()),
+                                 static_cast<unsigned>(day.day()), clock.hours().count(),
+                                 clock.minutes().count(), clock.seconds().count(), nanoseconds);
   if (nanoseconds % 1000 == 0) text.resize(text.size() - 3);
   return text;
 }
 
 Index parse_utc(const std::string& text) {
   constexpr Index kLastSecond = 9'000'000'000;
-  TimeReader reader(text);
-  Index seconds = reader.number(kLastSecond);
-  const bool has_date = reader.take("-");
-  if (has_date) {
-    reader.require(seconds <= 9999);
-    const std::chrono::year year(static_cast<int>(seconds));
-    const std::chrono::month month(reader.number(12));
-    reader.require(reader.take("-"));
-    const std::chrono::year_month_day date(year, month, std::chrono::day(reader.number(31)));
-    reader.require(date.ok());
-    seconds = std::chrono::sys_days(date).time_since_epoch().count() * kSecondsADay;
-    if (reader.take("Tt ")) seconds += reader.seconds_of_day();
-  }
-  const Index nanoseconds = reader.fraction_in_nanoseconds();
-  if (has_date && !reader.take("Zz") && !reader.done()) {
-    const bool east = reader.take("+");
-    reader.require(east || reader.take("-"));
-    seconds += (east ? -1 : 1) * reader.seconds_of_day();
-  }
-  reader.require(reader.done() && seconds >= 0 && seconds <= kLastSecond);
-  return seconds * kNanoseconds + nanoseconds;
+  const std::string plain = with_nine_decimals(upper_case(text));
+  const std::optional<Index> time =
+      plain.find('-') == 4 ? from_iso_8601(plain) : from_unix_seconds(plain);
+  if (time && *time >= 0 && *time / kNanoseconds <= kLastSecond) return *time;
+  throw UsageError("'{}' is not a UTC time from 1970 to 2255, such as 2019-08-29T19:08:20.5", text);
 }
 
 }  // namespace gpuproc::digital_rf
