@@ -1,6 +1,10 @@
 #include "ops/pulsed/statistics.hpp"
 
+#include <algorithm>
+#include <boost/math/special_functions/gamma.hpp>
+#include <boost/math/tools/toms748_solve.hpp>
 #include <cmath>
+#include <limits>
 
 namespace gpuproc {
 
@@ -16,18 +20,20 @@ double median_of(std::span<float> values) {
 
 double gamma_median(Index shape) {
   const auto k = static_cast<double>(shape);
-  double x = k - 1.0 / 3 + 8 / (405 * k);  // Asymptotic; past 100, good to one part in 10^8.
-  // Newton's method. The chance of exceeding x is that of fewer than k Poisson events of mean x.
-  for (int round = 0; round < (shape <= 100 ? 4 : 0); ++round) {
-    double density = std::exp(-x);
-    double tail = density;
-    for (Index i = 1; i < shape; ++i) {
-      density *= x / static_cast<double>(i);
-      tail += density;
-    }
-    x += (tail - 0.5) / density;
-  }
-  return x / k;
+  // Boost's default, long double, takes several times as long.
+  using InDouble = boost::math::policies::policy<boost::math::policies::promote_double<false>>;
+  return boost::math::gamma_p_inv(k, 0.5, InDouble()) / k;
+}
+
+double rising_root(const std::function<double(double)>& function, double low, double high) {
+  const double at_low = function(low);
+  if (!(at_low < 0)) return low;
+  const double at_high = function(high);
+  if (!(at_high > 0)) return high;
+  const auto is_narrow = [](double a, double b) { return b - a < 1e-8; };
+  std::uintmax_t steps = 100;
+  return boost::math::tools::toms748_solve(function, low, high, at_low, at_high, is_narrow, steps)
+      .first;
 }
 
 }  // namespace gpuproc

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <span>
 
 #include "core/index.hpp"
@@ -11,5 +12,10 @@ namespace gpuproc {
 
 /// The median of the mean of `shape` exponential variables of mean 1: ln 2 for one, 1 for many.
 [[nodiscard]] double gamma_median(Index shape);
+
+/// Where a rising function crosses zero, to within 1e-8; or the nearer end, if not between the
+/// ends.
+[[nodiscard]] double rising_root(const std::function<double(double)>& function, double low,
+                                 double high);
 
 }  // namespace gpuproc

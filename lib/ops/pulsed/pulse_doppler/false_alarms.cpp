@@ -1,55 +1,16 @@
 #include "ops/pulsed/pulse_doppler/false_alarms.hpp"
 
+#include <Eigen/Cholesky>
+#include <Eigen/Eigenvalues>
+#include <algorithm>
 #include <array>
 #include <cmath>
-#include <numbers>
 #include <utility>
 
 namespace gpuproc {
 namespace {
 
-using Number = WindowSide::Number;
-using Matrix = std::vector<std::vector<Number>>;
-
-/// Without the checks for infinity of std::complex, which would take most of the time.
-Number times(Number a, Number b) {
-  return {a.real() * b.real() - a.imag() * b.imag(), a.real() * b.imag() + a.imag() * b.real()};
-}
-
-/// Jacobi's rotations make the Hermitian `matrix` diagonal. Returns the eigenvectors as columns.
-Matrix diagonalise(Matrix& matrix) {
-  const Index n = length_of(matrix);
-  Matrix vectors(n, std::vector<Number>(n));
-  for (Index i = 0; i < n; ++i) vectors[i][i] = 1;
-  const auto rotate = [&](Index p, Index q) {
-    const double size = std::sqrt(std::norm(matrix[p][q]));
-    const double angle = std::atan2(2 * size, matrix[q][q].real() - matrix[p][p].real()) / 2;
-    const double least = angle > std::numbers::pi / 4 ? angle - std::numbers::pi / 2 : angle;
-    const double c = std::cos(least);
-    const Number s = matrix[p][q] * (std::sin(least) / size);
-    const auto mix = [c](Number& a, Number& b, Number sine) {
-      const Number old = a;
-      a = c * old - times(std::conj(sine), b);
-      b = c * b + times(sine, old);
-    };
-    for (Index k = 0; k < n; ++k) mix(matrix[k][p], matrix[k][q], s);
-    for (Index k = 0; k < n; ++k) mix(matrix[p][k], matrix[q][k], std::conj(s));
-    for (Index k = 0; k < n; ++k) mix(vectors[k][p], vectors[k][q], s);
-  };
-  constexpr int kMostSweeps = 30;
-  bool done = false;
-  for (int sweep = 0; sweep < kMostSweeps && !done; ++sweep) {
-    done = true;
-    for (Index p = 0; p < n; ++p) {
-      for (Index q = p + 1; q < n; ++q) {
-        if (std::norm(matrix[p][q]) < 1e-16) continue;
-        rotate(p, q);
-        done = false;
-      }
-    }
-  }
-  return vectors;
-}
+using Matrix = Eigen::MatrixXcd;
 
 /// With C the correlation of all the window's cells, and R that of its training cells.
 struct AtParameter {
@@ -59,30 +20,37 @@ struct AtParameter {
   std::array<double, 2> drops{};
 };
 
+/// The eigenvectors' elements in the guarded cells, with a row for each cell.
+Matrix guarded_vectors(const WindowSide& side) {
+  Matrix vectors(side.guarded(), side.size());
+  for (Index i = 0; i < side.guarded(); ++i)
+    vectors.row(i) = Eigen::RowVectorXcd::Map(side.guard_rows[i].data(), side.size());
+  return vectors;
+}
+
 /// The guarded block of the inverse of I + t C, whose eigenvectors are products of the two sides'.
 /// Only its lower half is filled.
 Matrix guarded_block(const WindowSide& gates, const WindowSide& lines, double t) {
+  const Matrix along = guarded_vectors(gates);
+  const Matrix across = guarded_vectors(lines);
+  const Eigen::MatrixXd weights =
+      (1 + t * (Eigen::VectorXd::Map(gates.eigenvalues.data(), gates.size()) *
+                Eigen::RowVectorXd::Map(lines.eigenvalues.data(), lines.size()))
+                   .array())
+          .inverse();
   const Index width = lines.guarded();
-  const Index n = gates.guarded() * width;
-  Matrix block(n, std::vector<Number>(n));
-  Matrix across(width, std::vector<Number>(width));
-  for (Index a = 0; a < gates.size(); ++a) {
-    for (Index j = 0; j < width * width; ++j) {
-      Number sum;
-      for (Index b = 0; b < lines.size(); ++b) {
-        sum += times(lines.guard_rows[j / width][b], std::conj(lines.guard_rows[j % width][b])) *
-               (1 / (1 + t * gates.eigenvalues[a] * lines.eigenvalues[b]));
-      }
-      across[j / width][j % width] = sum;
-    }
-    for (Index i = 0; i < n; ++i) {
-      for (Index gate = 0; gate <= i / width; ++gate) {
-        const Number along =
-            times(gates.guard_rows[i / width][a], std::conj(gates.guard_rows[gate][a]));
-        for (Index j = 0; j < width; ++j)
-          block[i][gate * width + j] += times(along, across[i % width][j]);
-      }
-    }
+  // First the sum over the lines' eigenvectors, with a column for each pair of guarded lines.
+  Matrix by_lines(gates.size(), width * width);
+  for (Index q = 0; q < width; ++q) {
+    const Matrix pairs = across * across.row(q).conjugate().asDiagonal();
+    by_lines.middleCols(q * width, width) = weights * pairs.transpose();
+  }
+  Matrix block = Matrix::Zero(gates.guarded() * width, gates.guarded() * width);
+  for (Index i = 0; i < gates.guarded(); ++i) {
+    const Matrix pairs = along.topRows(i + 1).conjugate() * along.row(i).asDiagonal();
+    const Matrix sums = pairs * by_lines;
+    for (Index j = 0; j <= i; ++j)
+      block.block(i * width, j * width, width, width) = sums.row(j).reshaped(width, width);
   }
   return block;
 }
@@ -94,17 +62,10 @@ double drop_of(double own, double shared) {
 }
 
 /// The same for a guard cell, given that the training cells are as low as a false alarm needs them.
-/// The covariance is then the block's inverse less I, over t. `root` is its Cholesky factor.
-double guarded_drop(const Matrix& root, Index cell, double factor) {
-  std::vector<Number> column(root.size());  // Of the factor's inverse.
-  double own = -1;
-  for (Index i = cell; i < length_of(root); ++i) {
-    column[i] = i == cell ? 1 : 0;
-    for (Index k = cell; k < i; ++k) column[i] -= times(root[i][k], column[k]);
-    column[i] /= root[i][i].real();
-    own += std::norm(column[i]);
-  }
-  return drop_of(own / factor, std::abs(column.back()) / root.back().back().real() / factor);
+/// The covariance is then the block's inverse less I, over t.
+double guarded_drop(const Eigen::LLT<Matrix>& block, Index cell, double factor) {
+  const Eigen::VectorXcd column = block.solve(Eigen::VectorXcd::Unit(block.rows(), cell));
+  return drop_of((column[cell].real() - 1) / factor, std::abs(column[block.rows() - 1]) / factor);
 }
 
 AtParameter evaluate(const WindowSide& gates, const WindowSide& lines, double t) {
@@ -114,27 +75,17 @@ AtParameter evaluate(const WindowSide& gates, const WindowSide& lines, double t)
       result.log_determinant += std::log1p(t * along * across);
   }
   // Cholesky's pivots multiply to the determinant, and the last is 1 over the inverse's corner.
-  Matrix block = guarded_block(gates, lines, t);
-  for (Index i = 0; i < length_of(block); ++i) {
-    for (Index j = 0; j <= i; ++j) {
-      Number rest = block[i][j];
-      for (Index k = 0; k < j; ++k) rest -= times(block[i][k], std::conj(block[j][k]));
-      if (j < i) {
-        block[i][j] = rest * (1 / block[j][j].real());
-        continue;
-      }
-      const double pivot = std::max(rest.real(), 1e-300);
-      block[i][i] = std::sqrt(pivot);
-      result.log_determinant += std::log(pivot);
-      result.factor = 1 / pivot - 1;
-    }
-  }
+  const Eigen::LLT<Matrix> block(guarded_block(gates, lines, t));
+  const Index last = block.rows() - 1;
+  const auto pivot = [&block](Index i) { return std::norm(block.matrixLLT()(i, i)); };
+  for (Index i = 0; i <= last; ++i) result.log_determinant += std::log(pivot(i));
+  result.factor = 1 / pivot(last) - 1;
   if (gates.has_hidden_neighbours() || lines.has_hidden_neighbours()) {
     result.drops = evaluate(gates.with_neighbours(), lines.with_neighbours(), t).drops;
     return result;
   }
   const auto drop = [&](const WindowSide& side, Index stride) {
-    return side.guarded() > 1 ? guarded_drop(block, length_of(block) - 1 - stride, result.factor)
+    return side.guarded() > 1 ? guarded_drop(block, last - stride, result.factor)
                               : drop_of(1, side.neighbours);
   };
   result.drops = {drop(gates, lines.guarded()), drop(lines, 1)};
@@ -156,19 +107,21 @@ double share_of_peaks(const AtParameter& at, double level) {
 WindowSide::WindowSide(const std::vector<Number>& correlation, Index before, Index after,
                        Index guard) {
   const Index n = before + 1 + after;
-  Matrix matrix(n, std::vector<Number>(n));
-  for (Index i = 0; i < n; ++i) {
-    for (Index j = 0; j < n; ++j)
-      matrix[i][j] = i >= j ? correlation[i - j] : std::conj(correlation[j - i]);
-  }
-  const Matrix vectors = diagonalise(matrix);
-  for (Index i = 0; i < n; ++i) eigenvalues.push_back(std::max(matrix[i][i].real(), 0.0));
+  Matrix matrix = Matrix::Zero(n, n);  // The solver reads only the lower triangle.
+  for (Index j = 0; j < n; ++j)
+    matrix.col(j).tail(n - j) = Eigen::VectorXcd::Map(correlation.data(), n - j);
+  const Eigen::SelfAdjointEigenSolver<Matrix> solver(matrix);
+  for (const double value : solver.eigenvalues()) eigenvalues.push_back(std::max(value, 0.0));
+  const auto row_of = [&solver](Index cell) {
+    const auto row = solver.eigenvectors().row(cell);
+    return std::vector<Number>(row.begin(), row.end());
+  };
   for (Index distance = std::max<Index>(guard, 1); distance > 0; --distance) {
     auto& rows = distance > guard ? neighbour_rows : guard_rows;
-    if (distance <= before) rows.push_back(vectors[before - distance]);
-    if (distance <= after) rows.push_back(vectors[before + distance]);
+    if (distance <= before) rows.push_back(row_of(before - distance));
+    if (distance <= after) rows.push_back(row_of(before + distance));
   }
-  guard_rows.push_back(vectors[before]);
+  guard_rows.push_back(row_of(before));
   if (correlation.size() > 1) neighbours = std::abs(correlation[1]);
 }
 

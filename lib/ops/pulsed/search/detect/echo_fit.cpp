@@ -1,6 +1,8 @@
 #include "ops/pulsed/search/detect/echo_fit.hpp"
 
+#include <Eigen/Cholesky>
 #include <array>
+#include <complex>
 
 #include "kernels/pulsed/host_loops.hpp"
 #include "ops/pulsed/search/threshold.hpp"
@@ -34,36 +36,31 @@ Echo echo_of(MatchedFilter& filter, const std::vector<Amplitudes>& amplitudes) {
   return echo;
 }
 
-/// Least squares for one pulse, by elimination. Returns the power that the two sides explain.
+/// Fits one pulse's three amplitudes by least squares. Returns the power that the two sides
+/// explain.
 double fit_sides(MatchedFilter& filter, Index pulse, Amplitudes& amplitudes) {
   const Index length = filter.period.length;
   const Complex64* replica = filter.replica(pulse);
-  std::array<Complex128, 3> lags{};
-  for (Index lag = 0; lag < 3; ++lag)
-    lags[lag] = inner_product(replica + lag, replica, length - lag);
-  constexpr std::array<int, 3> kOrder{1, 0, 2};  // The centre first.
-  std::array<std::array<Complex128, 4>, 3> rows{};
-  for (int i = 0; i < 3; ++i) {
-    for (int k = 0; k < 3; ++k) {
-      const int lag = kOrder[i] - kOrder[k];
-      rows[i][k] = lag >= 0 ? lags[lag] : conj(lags[-lag]);
-    }
-    rows[i][3] = inner_product(filter.samples(pulse) + kOrder[i] - 1, replica, length);
-  }
-  double explained = 0;
-  for (int i = 0; i < 3; ++i) {
-    const double pivot = rows[i][i].re;
-    if (!(pivot > 1e-5 * lags[0].re)) return 0;  // So smooth a code is the same a sample later.
-    if (i > 0) explained += power(rows[i][3]) / pivot;
-    for (Complex128& value : rows[i]) value = value * (1 / pivot);
-    for (int other = 0; other < 3; ++other) {
-      const Complex128 factor = rows[other][i];
-      for (int k = 0; other != i && k < 4; ++k)
-        rows[other][k] = rows[other][k] - factor * rows[i][k];
-    }
-  }
-  for (int i = 0; i < 3; ++i) amplitudes[kOrder[i]] = rows[i][3];
-  return explained;
+  const auto correlate = [replica](const Complex64* samples, Index count) {
+    const Complex128 sum = inner_product(samples, replica, count);
+    return std::complex(sum.re, sum.im);
+  };
+  const auto lag = [&](Index samples) { return correlate(replica + samples, length - samples); };
+  const auto echo = [&](Index shift) { return correlate(filter.samples(pulse) + shift, length); };
+  // The unknowns are on time, early and late. The factorisation reads only the lower triangle.
+  const double energy = lag(0).real();
+  const std::complex<double> next = lag(1);
+  const Eigen::LLT<Eigen::Matrix3cd> normal(
+      Eigen::Matrix3cd{{energy, 0, 0}, {std::conj(next), energy, 0}, {next, lag(2), energy}});
+  // A very smooth code is the same a sample later, so its sides cannot be told from its centre.
+  const double least_pivot = normal.matrixLLT().diagonal().cwiseAbs2().minCoeff();
+  if (normal.info() != Eigen::Success || !(least_pivot > 1e-5 * energy)) return 0;
+  const Eigen::Vector3cd whitened =
+      normal.matrixL().solve(Eigen::Vector3cd(echo(0), echo(-1), echo(1)));
+  const Eigen::Vector3cd fitted = normal.matrixU().solve(whitened);
+  const auto amplitude = [&](int i) { return Complex128{fitted[i].real(), fitted[i].imag()}; };
+  amplitudes = {amplitude(1), amplitude(0), amplitude(2)};
+  return whitened.tail<2>().squaredNorm();
 }
 
 /// From sums over stretches of code with these energies, to which `fitted` amplitudes were fitted.

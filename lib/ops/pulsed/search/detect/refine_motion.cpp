@@ -4,6 +4,7 @@
 #include "kernels/pulsed/host_loops.hpp"
 #include "ops/pulsed/search/detect/polish.hpp"
 #include "ops/pulsed/search/detect/refine.hpp"
+#include "ops/pulsed/statistics.hpp"
 
 namespace gpuproc::detect {
 namespace {
@@ -195,7 +196,9 @@ double frequency_error(const std::vector<Lobe>& lobes, double chosen, double dev
                        double noise) {
   constexpr double kOneSigma = 0.6827;
   const double top = std::ranges::max(lobes, {}, &Lobe::power).power;
-  const auto chance_within = [&](double radius) {
+  // The radius is sought by its logarithm, since it may lie anywhere in many decades.
+  const auto excess_chance = [&](double log_radius) {
+    const double radius = std::exp(log_radius);
     double inside = 0;
     double all = 0;
     for (const Lobe lobe : lobes) {
@@ -206,15 +209,10 @@ double frequency_error(const std::vector<Lobe>& lobes, double chosen, double dev
           likelihood * (std::erf((radius - away) / scale) + std::erf((radius + away) / scale)) / 2;
       all += likelihood;
     }
-    return inside / all;
+    return inside / all - kOneSigma;
   };
-  double low = deviation;
-  double high = std::max(1.0, deviation);
-  while (high > low * (1 + 1e-7)) {
-    const double middle = std::sqrt(low * high);
-    (chance_within(middle) < kOneSigma ? low : high) = middle;
-  }
-  return low;
+  return std::exp(
+      rising_root(excess_chance, std::log(deviation), std::log(std::max(1.0, deviation))));
 }
 
 }  // namespace
