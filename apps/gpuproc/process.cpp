@@ -63,6 +63,7 @@ void name_the_blas_kernels() {
 
 void describe_host() {
   host().is_ours = true;
+  host().program = "/proc/self/exe";
   if (const char* folders = std::getenv("GPUPROC_LIBRARY_PATH")) {
     std::ranges::copy(split(folders, ':'), std::back_inserter(host().library_folders));
   }

@@ -9,6 +9,15 @@ set_target_properties(gpuproc_api PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
   INSTALL_RPATH_USE_LINK_PATH ON)
 
+# The library runs the program to try damaged files. A link gives the build tree the same layout.
+file(RELATIVE_PATH program ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_BINDIR}/gpuproc)
+target_compile_definitions(gpuproc_api PRIVATE GPUPROC_PROGRAM_FROM_LIBRARY="${program}")
+cmake_path(ABSOLUTE_PATH program BASE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR} NORMALIZE)
+cmake_path(GET program PARENT_PATH program_folder)
+file(MAKE_DIRECTORY ${program_folder})
+file(CREATE_LINK ${PROJECT_BINARY_DIR}/gpuproc ${program} SYMBOLIC)
+add_dependencies(gpuproc_api gpuproc)
+
 include(CMakePackageConfigHelpers)
 set(config_folder ${CMAKE_INSTALL_LIBDIR}/cmake/gpuproc)
 install(TARGETS gpuproc_api EXPORT gpuproc-targets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})

@@ -1,8 +1,12 @@
 #include "api/gpuproc.hpp"
 
+#include <dlfcn.h>
+
+#include <filesystem>
 #include <mutex>
 
 #include "api/arrays.hpp"
+#include "core/host.hpp"
 #include "core/version.hpp"
 #include "io/memory/array_set.hpp"
 #include "job/session.hpp"
@@ -22,6 +26,13 @@ auto translating_errors(const Work& work) {
     const gpuproc::Error error = as_error(exception);
     throw Error(static_cast<Error::Kind>(error.fault()), error.what(), error.option());
   }
+}
+
+/// The program is installed with this library, so its path from here is known at the build.
+std::filesystem::path installed_program() {
+  Dl_info library{};
+  dladdr(reinterpret_cast<void*>(&installed_program), &library);
+  return std::filesystem::absolute(library.dli_fname).parent_path() / GPUPROC_PROGRAM_FROM_LIBRARY;
 }
 
 SessionOptions session_options(const Settings& settings) {
@@ -68,6 +79,8 @@ class Processor::State {
  public:
   explicit State(const Settings& settings)
       : settings_(settings), session_(session_options(settings)) {
+    static std::once_flag described;
+    std::call_once(described, [] { host().program = installed_program(); });
     const log::Scope scope(&listener_);
     device_ = session_.device().name();
   }

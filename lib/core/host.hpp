@@ -11,8 +11,10 @@ struct Host {
   bool is_ours = false;
   /// Where to look for a library that the loader does not find.
   std::vector<std::filesystem::path> library_folders;
-  /// If set, this gpuproc program tries HDF5 files first, as some damage crashes or hangs HDF5.
+  /// The gpuproc program. It tries HDF5 files as a child, since some damage crashes or hangs HDF5.
   std::filesystem::path program;
+  /// Every HDF5 file is tried first, and not only those that a job can do without.
+  bool tries_every_file = false;
 };
 
 [[nodiscard]] inline Host& host() {

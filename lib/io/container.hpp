@@ -78,7 +78,7 @@ using ContextPtr = std::shared_ptr<ReadContext>;
 [[nodiscard]] ContainerPtr open_hdf5(const std::filesystem::path& path, const ContextPtr& context);
 
 /// For a file that a job can do without, such as an earlier output: false if listing it would crash
-/// or hang the library. A file without checksums on its metadata is tried in a child process.
+/// or hang the library. A file without checksums on its metadata is tried in Host::program.
 [[nodiscard]] bool is_safe_to_open_hdf5(const std::filesystem::path& path);
 
 /// What Host::program does if it is given this word: it reads all metadata of each file that stdin

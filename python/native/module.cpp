@@ -120,7 +120,9 @@ NB_MODULE(_native, module) {
   module.def("version", version);
   module.def("describe_commands", [] { return python::describe_commands().text(); });
   module.def("describe_host", [](std::vector<fs::path> library_folders, fs::path program) {
-    host() = {.library_folders = std::move(library_folders), .program = std::move(program)};
+    host() = {.library_folders = std::move(library_folders),
+              .program = std::move(program),
+              .tries_every_file = true};
   });
   module.def("keep_for_ever", [](nb::handle object) { object.inc_ref(); });
   python::bind_places(module);

@@ -2,7 +2,9 @@
 
 #include <gmock/gmock.h>
 
+#include <cstdlib>
 #include <cstring>
+#include <fstream>
 
 #include "api/gpuproc.hpp"
 #include "io/container.hpp"
@@ -167,6 +169,26 @@ TEST_P(FrontEnds, TheApiRunsShardsAndMergesThem) {
   EXPECT_THAT(merged.report, testing::HasSubstr(R"("part_count":2)"));
   EXPECT_THAT(folder_.names(), testing::ElementsAre("c.h5", "c.png", "in.h5"));
   expect_file_holds("c.h5", whole);
+}
+
+TEST_P(FrontEnds, TheApiPassesOverAnEarlierOutputThatIsDamaged) {
+  make_input(examples().at("covariance").arrays);
+  std::ofstream(folder_ / "text") << "This has no checksums, so the program must try it.";
+  std::vector<std::string> damaged{folder_ / "text"};
+  if (const char* samples = std::getenv("GPUPROC_SAMPLES")) {
+    for (const char* name : {"abort", "hang", "segv"})
+      damaged.push_back(fmt::format("{}/damaged/{}.h5", samples, name));
+  }
+  api::Processor processor({GetParam()});
+  for (const std::string& file : damaged) {
+    std::ofstream(folder_ / "c.h5") << std::ifstream(file).rdbuf();
+    // A job in parts looks into OUT, to see whether it lacks any of them.
+    const api::Result result = processor.run({"covariance",
+                                              {folder_ / "in.h5"},
+                                              {{"skip-existing", "true"}, {"parts", "2"}},
+                                              folder_ / "c.h5"});
+    EXPECT_THAT(result.report, testing::HasSubstr(R"("status":"skipped")")) << file;
+  }
 }
 
 TEST_P(FrontEnds, AnOutputInMemoryHasItsTableAndPicture) {

@@ -101,7 +101,7 @@ Id open_file(const fs::path& path) {
   }
   const auto lock = lock_library();
   last_opened = path;
-  if (!host().program.empty() && !survives_in_program(path)) {
+  if (host().tries_every_file && !survives_in_program(path)) {
     throw InputError("{} is damaged: it crashes or hangs the HDF5 library", path.string());
   }
   try {

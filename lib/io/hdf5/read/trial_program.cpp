@@ -9,11 +9,13 @@
 
 #include <array>
 #include <chrono>
+#include <fstream>
 #include <iostream>
 #include <set>
 
 #include "core/host.hpp"
 #include "io/container.hpp"
+#include "io/hdf5/library.hpp"
 #include "io/hdf5/read/open_file.hpp"
 
 namespace gpuproc {
@@ -73,7 +75,8 @@ bool survives(const std::string& name) {
   if (program && program->is_our_child() && program->answers(name)) return true;
   // Something else may have ended the old one, so only a new one's end counts.
   program.emplace();
-  if (!program->answers("")) throw DeviceError("cannot run {}", host().program.string());
+  if (!program->answers(""))
+    throw DeviceError("cannot run {}, which tries HDF5 files for damage", host().program.string());
   if (program->answers(name)) return true;
   program.reset();
   return false;
@@ -89,6 +92,13 @@ std::optional<Identity> settled_identity(const std::filesystem::path& path) {
   const auto changed = seconds(status.st_ctim.tv_sec) + nanoseconds(status.st_ctim.tv_nsec);
   if (system_clock::now().time_since_epoch() - changed < milliseconds(50)) return std::nullopt;
   return Identity{status.st_dev, status.st_ino, status.st_ctim.tv_sec, status.st_ctim.tv_nsec};
+}
+
+/// From version 2 of the superblock on, damaged metadata fails its checksum.
+bool has_checksums(const std::filesystem::path& path) {
+  std::array<char, 9> start{};
+  std::ifstream(path, std::ios::binary).read(start.data(), start.size());
+  return std::string_view(start.data(), 4) == "\x89HDF" && start.back() >= 2;
 }
 
 void ignoring_errors(const std::function<void()>& work) {
@@ -126,6 +136,13 @@ bool hdf5::survives_in_program(const std::filesystem::path& path) {
   if (sound.size() == kMostRemembered) sound.clear();
   if (identity) sound.insert(*identity);
   return true;
+}
+
+bool is_safe_to_open_hdf5(const std::filesystem::path& path) {
+  std::error_code missing;
+  if (!std::filesystem::is_regular_file(path, missing) || has_checksums(path)) return true;
+  const auto lock = hdf5::lock_library();
+  return hdf5::survives_in_program(path);
 }
 
 void try_hdf5_files() {
