@@ -285,11 +285,23 @@ class Job final : public PassContext {
     if (request_.is_merge()) {
       task_ = operation_->make_task();
       restore_options(*task_, output());
+      refuse_passes_without_input();
     }
     run_passes(Pass::When::after_rows);
     written_.reset();
     inputs_.verify_unchanged();
     if (options_.max_memory && publication_->has_companions()) session_.release_buffers();
+  }
+
+  /// Such a job refuses --shard, but may have left parts by --parts.
+  void refuse_passes_without_input() const {
+    for (const Pass& pass : task_->passes()) {
+      if (pass.when != Pass::When::after_rows || !pass.needs_input) continue;
+      throw UsageError(
+          "the pass '{}' of {} needs the input, which merge does not have; for one file, run {} "
+          "without --parts",
+          pass.name, operation_->name, operation_->name);
+    }
   }
 
   void run_passes(Pass::When when) {

@@ -42,6 +42,14 @@ def test_chunks_threads_and_parts_change_nothing(gpuproc, rng):
             assert out[name].tobytes() == whole[name].tobytes()
 
 
+def test_merge_refuses_the_parts_and_loses_nothing(gpuproc, rng):
+    source = gpuproc.file(**varied_channels(rng, 20, 30))
+    out = gpuproc.process("classify", source, "--boxcar", 3, "--parts", 2)
+    before = {path: path.read_bytes() for path in gpuproc.folder.iterdir()}
+    assert "without --parts" in gpuproc.run("merge", out.path, "--copy", code=2).stderr
+    assert {path: path.read_bytes() for path in gpuproc.folder.iterdir()} == before
+
+
 def test_simulated_regions_get_classes_of_their_own_and_colours(gpuproc):
     image = pytest.importorskip("PIL.Image")
     gpuproc.run("simulate", "polsar", "scene.h5", "--shape", "60x90", "--no-sync")
