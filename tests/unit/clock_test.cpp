@@ -48,6 +48,9 @@ TEST(UtcTimes, WhatIsNoTimeIsRefused) {
                            "2019-08-29T19:08:60",
                            "2019-08-29T19:08:205",
                            "2019-08-29T19:08:20+24:00",
+                           "2019-08-29T19:08:20+02:75",
+                           "2019-08-29T19:08:20.",
+                           "2019-08-29T19:08:.5",
                            "2019-08-29T19:08:20Z0"}) {
     EXPECT_THROW(std::ignore = digital_rf::parse_utc(text), UsageError) << text;
   }

@@ -48,6 +48,12 @@ std::optional<Index> from_unix_seconds(const std::string& text) {
 
 std::optional<Index> from_iso_8601(std::string text) {
   if (text < "1969" || text >= "2256") return std::nullopt;  // The nanoseconds would overflow.
+  // date would take a point without a digit on each side, and an offset of 60 to 99 minutes.
+  const std::size_t point = text.find('.');
+  const auto is_digit = [&text](std::size_t at) { return text[at] >= '0' && text[at] <= '9'; };
+  if (point != std::string::npos && !(is_digit(point - 1) && is_digit(point + 1)))
+    return std::nullopt;
+  if (text[text.size() - 3] == ':' && text[text.size() - 2] > '5') return std::nullopt;
   std::ranges::replace(text, ' ', 'T');
   constexpr std::array kByColons{"%F", "%FT%R", "%FT%T"};
   const std::size_t zone = text.find_first_of("Z+-", 8);
