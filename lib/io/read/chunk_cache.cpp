@@ -66,6 +66,17 @@ ChunkCache::Turn::~Turn() {
   cache_.turn_ended_.notify_one();
 }
 
+ChunkCache::Sampling::Sampling(ChunkCache& cache) : cache_(cache) {
+  const std::scoped_lock lock(cache_.mutex_);
+  ++cache_.samplers_;
+}
+
+ChunkCache::Sampling::~Sampling() {
+  const std::scoped_lock lock(cache_.mutex_);
+  --cache_.samplers_;
+  cache_.evicted_.clear();
+}
+
 void ChunkCache::add_demand(CacheDemand demand, const std::string& series) {
   if (demand.total == 0) return;
   const std::scoped_lock lock(mutex_);
@@ -133,7 +144,9 @@ Index ChunkCache::reserve(std::optional<Index> max_memory, int readers, int jobs
 
 ChunkCache::Policy ChunkCache::policy() const {
   const std::scoped_lock lock(mutex_);
-  return policy_;
+  Policy policy = policy_;
+  if (samplers_ > 0) policy.ahead = 0;
+  return policy;
 }
 
 ChunkPtr ChunkCache::touch(Key key) {

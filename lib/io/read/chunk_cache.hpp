@@ -85,6 +85,19 @@ class ChunkCache {
     ChunkCache& cache_;
   };
 
+  /// Held while scattered samples are read. Nothing is then inflated ahead, and coming back to a
+  /// sampled chunk later does not make the cache grow.
+  class Sampling {
+   public:
+    explicit Sampling(ChunkCache& cache);
+    Sampling(const Sampling&) = delete;
+    Sampling& operator=(const Sampling&) = delete;
+    ~Sampling();
+
+   private:
+    ChunkCache& cache_;
+  };
+
   /// What an entry costs beside its values.
   static constexpr Index kOverhead = 256;
 
@@ -126,6 +139,7 @@ class ChunkCache {
   int readers_ = 1;
   int jobs_ = 1;
   int loading_ = 0;
+  int samplers_ = 0;
   std::condition_variable turn_ended_;
   std::map<std::string, CacheDemand> series_;
   std::optional<Index> max_memory_;
