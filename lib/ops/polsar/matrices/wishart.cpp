@@ -1,57 +1,48 @@
 #include "ops/polsar/matrices/wishart.hpp"
 
 #include <algorithm>
+#include <boost/math/distributions/normal.hpp>
+#include <boost/math/special_functions/digamma.hpp>
+#include <boost/math/special_functions/gamma.hpp>
+#include <boost/math/special_functions/trigamma.hpp>
+#include <boost/math/tools/toms748_solve.hpp>
 #include <cmath>
+#include <cstdint>
+#include <numeric>
+#include <utility>
 
 namespace gpuproc::polsar {
 namespace {
 
-/// Unlike std::lgamma, it sets no global variable.
-double ln_gamma(double x) {
-  int sign = 0;
-  return lgamma_r(x, &sign);
-}
+namespace math = boost::math;
 
-/// The first two derivatives of ln gamma: by recurrence up to where their asymptotic series hold.
-std::pair<double, double> polygammas(double x) {
-  double first = 0;
-  double second = 0;
-  while (x < 12) {
-    first -= 1 / x;
-    second += 1 / (x * x);
-    x += 1;
-  }
-  const double z = 1 / (x * x);
-  first += std::log(x) - 0.5 / x - z * (1.0 / 12 - z * (1.0 / 120 - z * (1.0 / 252 - z / 240)));
-  second += z / 2 + (1 + z * (1.0 / 6 - z * (1.0 / 30 - z * (1.0 / 42 - z / 30)))) / x;
-  return {first, second};
-}
+/// By default, Boost computes in long double, which is several times slower.
+using InDouble = math::policies::policy<math::policies::promote_double<false>>;
 
-/// The upper tail of chi-squared. Every two more degrees of freedom add one term.
 double chi_squared_tail(double z, double freedom) {
-  const double x = z / 2;
-  if (x <= 0) return 1;
-  const double start = std::fmod(freedom, 2) / 2;
-  double tail = start > 0 ? std::erfc(std::sqrt(x)) : 0;
-  const auto terms = static_cast<int>(freedom / 2);
-  if (terms == 0) return tail;
-  // From the largest term outwards, so that none is lost to underflow.
-  const int peak = static_cast<int>(std::min(x, terms - 1.0));
-  const double largest = std::exp((start + peak) * std::log(x) - x - ln_gamma(start + peak + 1));
-  double term = largest;
-  for (int i = peak; i >= 0 && term > 1e-17 * largest; --i) {
-    tail += term;
-    term *= (start + i) / x;
-  }
-  term = largest * x / (start + peak + 1);
-  for (int i = peak + 1; i < terms && term > 1e-17 * largest; ++i) {
-    tail += term;
-    term *= x / (start + i + 1);
-  }
-  return tail;
+  return z <= 0 ? 1 : math::gamma_q(freedom / 2, z / 2, InDouble());
+}
+
+/// The positive number, not far from `guess`, at which `function` falls through zero.
+double zero_near(const std::function<double(double)>& function, double guess) {
+  std::uintmax_t steps = 200;
+  const auto [low, high] = math::tools::bracket_and_solve_root(
+      function, guess, 2.0, false, math::tools::eps_tolerance<double>(32), steps, InDouble());
+  return std::midpoint(low, high);
 }
 
 }  // namespace
+
+double zero_of_falling(const std::function<double(double)>& function, double least, double most) {
+  const double at_least = function(least);
+  if (at_least <= 0) return least;
+  const double at_most = function(most);
+  if (at_most >= 0) return most;
+  std::uintmax_t steps = 50;
+  const auto [low, high] = math::tools::toms748_solve(
+      function, least, most, at_least, at_most, math::tools::eps_tolerance<double>(14), steps);
+  return std::midpoint(low, high);
+}
 
 EqualityTest::EqualityTest(MatrixKind kind, std::vector<Groups> groups)
     : order_(least_looks(kind)),
@@ -84,11 +75,21 @@ EqualityTest::Cumulants EqualityTest::cumulants(double t) const {
   for (const auto [count, looks] : groups_) {
     for (int i = 0; i < order_; ++i) {
       const double shape = looks * (1 - t) - i;
-      const auto [first, second] = polygammas(shape);
       const double weight = count * blocks_;
-      sum.value += weight * (ln_gamma(shape) - ln_gamma(looks - i) + t * looks * std::log(looks));
-      sum.slope += weight * looks * (std::log(looks) - first);
-      sum.curvature += weight * looks * looks * second;
+      sum.value += weight * (math::lgamma(shape, InDouble()) - math::lgamma(looks - i, InDouble()) +
+                             t * looks * std::log(looks));
+      sum.curvature += weight * looks * looks * math::trigamma(shape, InDouble());
+    }
+  }
+  return sum;
+}
+
+double EqualityTest::slope(double t) const {
+  double sum = 0;
+  for (const auto [count, looks] : groups_) {
+    for (int i = 0; i < order_; ++i) {
+      sum += count * blocks_ * looks *
+             (std::log(looks) - math::digamma(looks * (1 - t) - i, InDouble()));
     }
   }
   return sum;
@@ -111,17 +112,14 @@ double EqualityTest::by_saddle_point(double statistic) const {
   }
   double pole = 1;
   for (const Groups& some : groups_) pole = std::min(pole, 1 - (order_ - 1) / some.looks);
-  double t = pole * (1 - centre / statistic);
-  Cumulants at = cumulants(t);
-  // Newton's method on one over the slope, which is nearly linear.
-  for (int step = 0; step < 50 && std::abs(at.slope / statistic - 1) > 1e-9; ++step) {
-    t = std::min(t + (1 - at.slope / statistic) * at.slope / at.curvature, (t + pole) / 2);
-    at = cumulants(t);
-  }
+  // The slope is nearly in inverse proportion to the distance from the pole.
+  const double t =
+      pole - zero_near([&](double distance) { return 1 / statistic - 1 / slope(pole - distance); },
+                       pole * centre / statistic);
+  const Cumulants at = cumulants(t);
   const double w = std::copysign(std::sqrt(2 * (t * statistic - at.value)), t);
-  const double density = std::exp(-w * w / 2) * std::numbers::inv_sqrtpi / std::numbers::sqrt2;
-  return std::erfc(w / std::numbers::sqrt2) / 2 +
-         density * (1 / (t * std::sqrt(at.curvature)) - 1 / w);
+  const math::normal_distribution<double, InDouble> normal;
+  return cdf(complement(normal, w)) + pdf(normal, w) * (1 / (t * std::sqrt(at.curvature)) - 1 / w);
 }
 
 double EqualityTest::p_value(double statistic) const {
@@ -132,14 +130,11 @@ double EqualityTest::p_value(double statistic) const {
 }
 
 double EqualityTest::critical(double p) const {
-  double low = 0;
-  double high = mean();
-  while (p_value(high) > p) high *= 2;
-  for (int step = 0; step < 32; ++step) {
-    const double middle = (low + high) / 2;
-    (p_value(middle) > p ? low : high) = middle;
-  }
-  return high;
+  // The logarithm is nearly linear in the statistic.
+  const auto excess = [this, p](double statistic) {
+    return std::log(std::max(p_value(statistic), 1e-300) / p);
+  };
+  return zero_near(excess, mean());
 }
 
 }  // namespace gpuproc::polsar
