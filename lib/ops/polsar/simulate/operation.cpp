@@ -1,7 +1,27 @@
 #include "ops/polsar/simulate/speckle.hpp"
 
+#include <algorithm>
+
+#include "core/text.hpp"
+
 namespace gpuproc::polsar {
 namespace {
+
+Oversampling oversampling_of(const std::string& text) {
+  const std::vector<std::string> sides = split(lower_case(text), 'x');
+  if (sides.empty() || sides.size() > 2) throw UsageError("'{}' is not F or ROWSxCOLUMNS", text);
+  const Oversampling factors{values::real(sides.front()), values::real(sides.back())};
+  if (std::min(factors.rows, factors.columns) < 1 || std::max(factors.rows, factors.columns) > 8) {
+    throw UsageError("the factors must be 1 to 8, not {}", text);
+  }
+  return factors;
+}
+
+double texture_of(const std::string& text) {
+  const double shape = values::real(text);
+  if (shape < 0.1 || shape > 1e6) throw UsageError("the shape must be 0.1 to 1e6, not {}", text);
+  return shape;
+}
 
 class SimulatePolsarTask final : public Task {
  public:
@@ -14,6 +34,16 @@ class SimulatePolsarTask final : public Task {
     table.value("date", "N", date_, date, "Of a series, from 0; each has speckle of its own");
     table.value("change-date", "N", change_date_, date,
                 "From this date on, part of the volume is a surface; default 1");
+    table.add({"oversample", Option::Kind::value, "F|ROWSxCOLUMNS",
+               "Pixels for each resolution cell, such as Sentinel-1's 1.49x1.14; default 1",
+               [this](const std::string& text) { oversampling_ = oversampling_of(text); },
+               [this] {
+                 if (!oversampling_) return Json();
+                 return Json(fmt::format("{}x{}", oversampling_->rows, oversampling_->columns));
+               },
+               Option::Type::extent});
+    table.value("texture", "SHAPE", texture_, texture_of,
+                "Of a gamma texture that all dates share; 1 is heavy, and the default is none");
   }
 
   std::unique_ptr<Computation> open(Inputs& /*inputs*/) override {
@@ -21,7 +51,8 @@ class SimulatePolsarTask final : public Task {
     if (capped_product(shape_.rows, shape_.columns) > kMostPixels) {
       throw UsageError(About{"shape"}, "--shape: the limit is {} pixels", kMostPixels);
     }
-    return make_simulated_scene(shape_, seed_, date_.value_or(0), change_date_.value_or(1));
+    return make_simulated_scene(
+        {shape_, seed_, date_.value_or(0), change_date_.value_or(1), oversampling_, texture_});
   }
 
  private:
@@ -29,6 +60,8 @@ class SimulatePolsarTask final : public Task {
   Index seed_ = 0;
   std::optional<Index> date_;
   std::optional<Index> change_date_;
+  std::optional<Oversampling> oversampling_;
+  std::optional<double> texture_;
 };
 
 }  // namespace
