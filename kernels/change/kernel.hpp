@@ -23,6 +23,9 @@ struct ChangeKernel {
   Extent size;
   /// If set, the last plane is the share of the looks that a pixel really has, as at an edge.
   bool has_shares;
+  /// If not null, a plane of each pixel's speckle variance over the typical one, which divides its
+  /// share.
+  const float* relative_variance;
   float least_share;  ///< With less, its matrix is singular.
   float lost_share;   ///< What the statistic's small-sample correction takes from a share.
   /// By a number of dates: the statistic from which they differ, and that from which the last

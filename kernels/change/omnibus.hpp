@@ -70,11 +70,13 @@ class Omnibus {
     for (int l = 0; l < kLanes; ++l) unit_[l] = weight_[l] = 1;
     load(0);
     for (int l = 0; l < kLanes; ++l) unit_[l] = 1 / fabsf(lane_of(values_, l).span());
-    if (!kernel_.has_shares) return;
-    for (int date = 0; date < kernel_.dates; ++date) {
+    const float* variance = kernel_.relative_variance;
+    if (!kernel_.has_shares && variance == nullptr) return;
+    for (int date = 0; kernel_.has_shares && date < kernel_.dates; ++date) {
       const float* share = plane(date, kElements);
       for (int l = 0; l < lanes_; ++l) weight_[l] = smaller(weight_[l], share[l]);
     }
+    for (int l = 0; variance != nullptr && l < lanes_; ++l) weight_[l] /= variance[pixel_ + l];
     for (int l = 0; l < kLanes; ++l) {
       const float corrected = (weight_[l] - kernel_.lost_share) / (1 - kernel_.lost_share);
       weight_[l] = weight_[l] >= kernel_.least_share ? corrected : kNaN;

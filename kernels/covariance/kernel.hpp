@@ -61,9 +61,14 @@ struct BoxcarKernel : Filtering {
   float share_of_one = 0;  ///< As for looks.
 };
 
+/// The half of its window that refined Lee averages: that which is more like the centre, as in the
+/// paper, or the darker one, as in PolSARpro.
+enum class LeeSide { nearer, darker };
+
 struct RefinedLeeKernel : Filtering {
   int reach;               ///< 2 to 5.
   float speckle_variance;  ///< One over the number of looks.
+  LeeSide side = LeeSide::nearer;
 };
 
 /// Writes matrices in an output format.

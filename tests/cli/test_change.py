@@ -3,14 +3,8 @@ import numpy as np
 import pytest
 from reference import noise, wishart
 from support import maps
-from support.program import DEVICE, Output
 
 NAMES = "p_value", "changed", "first_change", "last_change", "change_count"
-
-
-def change(gpuproc, dates, *options, out="o.h5", code=0):
-    common = ["--out", out, "--device", DEVICE, "--json", "--no-sync", "--overwrite"]
-    return Output(gpuproc.folder / out, gpuproc.run("change", *dates, *common, *options, code=code))
 
 
 def files_of(gpuproc, stack, diagonal=False, attrs=None):
@@ -35,7 +29,7 @@ def test_every_pixel_of_a_series_with_several_changes(gpuproc, rng, order, diago
     stack = stack * np.eye(order) if diagonal else stack
     stack[4, 1, 5] = np.nan
     stack[0, 0, 7] = 0
-    out = change(gpuproc, files_of(gpuproc, stack, diagonal), "--enl", 12, "--significance", 0.02)
+    out = gpuproc.compare(files_of(gpuproc, stack, diagonal), "--enl", 12, "--significance", 0.02)
     p_value, changed, *summaries = (out[name] for name in NAMES)
     assert changed.dtype == np.uint8 and np.nanmax(summaries[2]) >= 3
     for r, c in np.ndindex(shape):
@@ -58,7 +52,7 @@ def test_false_alarms_on_unchanged_speckle(gpuproc, rng, order, looks, dates, op
     # With the boxcar, half of the pixels lie at an edge and have fewer looks.
     shape = (4, 12000) if "boxcar" in options else (200, 200)
     stack = [wishart.speckle(rng, looks, *shape, np.eye(order)) for _ in range(dates)]
-    out = change(gpuproc, files_of(gpuproc, stack, order == 1, {"looks": looks}), *options.split())
+    out = gpuproc.compare(files_of(gpuproc, stack, order == 1, {"looks": looks}), *options.split())
     for significance in 0.01, 0.1:
         assert (out["p_value"] <= significance).mean() == pytest.approx(significance, rel=0.2)
 
@@ -67,7 +61,7 @@ def test_two_hundred_dates_of_few_looks_in_little_memory(gpuproc, rng):
     stack = [wishart.speckle(rng, 3, 40, 50, np.eye(3)) for _ in range(200)]
     for m in stack[150:]:
         m[0] *= 1e3
-    out = change(gpuproc, files_of(gpuproc, stack), "--enl", 3, "--max-memory", "4M")
+    out = gpuproc.compare(files_of(gpuproc, stack), "--enl", 3, "--max-memory", "4M")
     assert (out["p_value"][1:] <= 0.2).mean() == pytest.approx(0.2, rel=0.2)
     assert out["changed"][149, 0].mean() > 0.9 and out["changed"].shape == (199, 40, 50)
 
@@ -81,15 +75,15 @@ def test_a_simulated_clearing_is_found_however_the_job_is_split(gpuproc):
     with h5py.File(gpuproc.folder / "2.h5") as file:
         assert (file.attrs["cleared_rows"], file.attrs["volume_columns"]) == ("20:40", "60:90")
     options = ["--looks", "2x2", "--boxcar", "3x1"]
-    out = change(gpuproc, dates, *options)
+    out = gpuproc.compare(dates, *options)
     whole = {name: out[name] for name in NAMES}
     assert out.report["looks"] == 12 and whole["changed"][1, 11:19, 30:].all()
     assert (whole["change_count"][:, :30] > 0).mean() < 0.03
     for shard in "0/2", "1/2":
-        change(gpuproc, dates, *options, "--shard", shard, out="merged.h5")
+        gpuproc.compare(dates, *options, "--shard", shard, out="merged.h5")
     gpuproc.run("merge", "merged.h5")
     for split in "--chunk-rows 1", "--parts 3 --compress", None:
-        path = change(gpuproc, dates, *options, *split.split()).path if split else "merged.h5"
+        path = gpuproc.compare(dates, *options, *split.split()).path if split else "merged.h5"
         with h5py.File(gpuproc.folder / path) as file:
             assert all(file[name][()].tobytes() == whole[name].tobytes() for name in NAMES)
 
@@ -108,7 +102,7 @@ def test_refusals(gpuproc, rng):
         (3, [one, gpuproc.file(VV=power[1:])], "--enl 4", "one grid"),
         (3, [one, gpuproc.file(VH=power)], "--enl 4", "same channels"),
     ]:
-        assert words in change(gpuproc, dates, *options.split(), code=code).report["message"]
+        assert words in gpuproc.compare(dates, *options.split(), code=code).report["message"]
 
 
 def test_geotiffs_in_and_out(gpuproc, rng):
@@ -117,8 +111,8 @@ def test_geotiffs_in_and_out(gpuproc, rng):
     powers[2, 0, 0] = np.nan
     names = "t10_VH.tif", "t11_VH.tif", "t12_VH.tif"  # These are no elements of T3.
     dates = [maps.write_raster(gpuproc.folder / n, [p]) for n, p in zip(names, powers, strict=True)]
-    expected = change(gpuproc, dates, "--enl", 20)
-    out = change(gpuproc, dates, "--enl", 20, "--png", "o.png", out="o.tif")
+    expected = gpuproc.compare(dates, "--enl", 20)
+    out = gpuproc.compare(dates, "--enl", 20, "--png", "o.png", out="o.tif")
     maps.assert_placed(out.path, maps.TRANSFORM)
     bands = maps.read_raster(out.path)
     np.testing.assert_array_equal(bands["first_change"], expected["first_change"])
@@ -126,13 +120,13 @@ def test_geotiffs_in_and_out(gpuproc, rng):
     np.testing.assert_array_equal([bands["changed_1"], bands["changed_2"]], flags)
     assert bands["changed_1"][2].all()
     maps.write_raster(dates[1], [powers[1]], transform=(0, 20, 0, 0, 0, -10))
-    assert "one grid" in change(gpuproc, dates, "--enl", 20, code=3).report["message"]
+    assert "one grid" in gpuproc.compare(dates, "--enl", 20, code=3).report["message"]
 
 
 def test_a_geotiff_of_many_dates_has_small_tiles(gpuproc):
     maps.gdal()
     low, high = (gpuproc.file(VV=np.full((140, 150), level, "f4")) for level in (1, 100))
-    out = change(gpuproc, [low] * 69 + [high], "--enl", 4, out="o.tif")
+    out = gpuproc.compare([low] * 69 + [high], "--enl", 4, out="o.tif")
     raster = maps.gdal().Open(str(out.path))
     before, last = (raster.GetRasterBand(raster.RasterCount - i) for i in (1, 0))
     assert last.GetDescription() == "changed_69" and last.GetBlockSize() == [128, 128]
@@ -141,7 +135,7 @@ def test_a_geotiff_of_many_dates_has_small_tiles(gpuproc):
 
 def test_ten_real_dates(gpuproc, samples):
     dates = sorted((samples / "geocoded/opera_vh").iterdir())
-    out = change(gpuproc, dates, "--enl", 8)
+    out = gpuproc.compare(dates, "--enl", 8)
     stack = np.array([[*maps.read_raster(date).values()][0] for date in dates], float)
     valid = (stack > 0).all(0)
     np.testing.assert_array_equal(np.isfinite(out["p_value"]), valid)

@@ -83,8 +83,8 @@ def test_refusals_and_the_scratch_file(gpuproc, rng):
     assert "--scratch" in gpuproc.refuses(4, "classify", source, "--scratch", "absent")
     gpuproc.run("classify", source, "o.h5", env=os.environ | {"TMPDIR": "absent"}, code=4)
     (scratch := gpuproc.folder / "scratch").mkdir()
-    out = gpuproc.process("classify", source, "--scratch", scratch)
-    assert "nothing was averaged" in out.log and out["class16"].all() and not any(scratch.iterdir())
+    out = gpuproc.process("classify", source, "--scratch", scratch, "--boxcar", 1)
+    assert out["class16"].all() and not any(scratch.iterdir())
 
 
 def test_alos_agrees_with_polsarpro(gpuproc, samples):

@@ -149,24 +149,26 @@ def test_a_point_target_leaves_its_neighbours_exact(gpuproc, rng):
 @pytest.mark.parametrize(
     "window, enl, scale", [(5, 1, 1e-6), (7, 1, 1), (9, 2.5, 1e12), (11, 4, 1)]
 )
-def test_refined_lee(gpuproc, rng, window, enl, scale):
+@pytest.mark.parametrize("side", ["nearer", "darker"])
+def test_refined_lee(gpuproc, rng, window, enl, scale, side):
     data = {n: v * np.float32(scale) for n, v in varied_channels(rng, 29, 70).items()}
     data["HH"][10:16, 20:27] = np.nan
-    options = ["--refined-lee", window, "--enl", enl]
+    options = ["--refined-lee", window, "--enl", enl, "--lee-side", side]
     c = gpuproc.process("covariance", gpuproc.file(**data), *options)["C"]
-    expected, clear = polsar.refined_lee(polsar.matrices(data), window, enl)
+    expected, clear = polsar.refined_lee(polsar.matrices(data), window, enl, side == "darker")
     assert clear.mean() > 0.98
     assert relative_error(c[clear], expected[clear]) < 1e-6
     np.testing.assert_array_equal(np.isnan(c), np.isnan(expected))
 
 
 def test_refined_lee_counts_the_looks_here_and_in_the_input(gpuproc, rng):
-    source = gpuproc.file(**varied_channels(rng, 60, 60))
+    source = gpuproc.file(**channels(rng, 60, 60))
     looked = gpuproc.process("covariance", source, "--looks", "3x1").path
     job = ["covariance", looked, "--looks", "1x2", "--refined-lee", 5]
     default = gpuproc.process(*job)["C"]
-    np.testing.assert_array_equal(default, gpuproc.process(*job, "--enl", 6)["C"])
-    assert relative_error(default, gpuproc.process(*job, "--enl", 2)["C"]) > 0.01
+    for same in ["--enl", 3], ["--equivalent-looks", 6]:
+        np.testing.assert_array_equal(default, gpuproc.process(*job, *same)["C"])
+    assert relative_error(default, gpuproc.process(*job, "--enl", 20)["C"]) > 0.01
 
 
 @pytest.mark.parametrize("kind", ["T3", "C4"])
@@ -233,7 +235,7 @@ def test_bad_input(gpuproc, rng):
     for changed, cause in [
         ({"VV": data["VV"][:, 1:]}, "(6, 7)"),
         ({"HH": data["HH"][0]}, "must be an image"),
-        ({"HV": None, "VV": None}, "only HH"),
+        ({"HH": None, "VV": None, "VH": data["HV"]}, "only HV, VH"),
         ({"VV": None, "VH": data["HV"]}, "no VV"),
         ({"HH": None, "HV": None, "VV": None, "other": data["HH"]}, "/other"),
         ({"HV": np.zeros((6, 8), [("a", "f4"), ("b", "f4"), ("c", "f4")])}, "/HV"),
@@ -278,7 +280,8 @@ def test_alos_agrees_with_polsarpro(gpuproc, samples, folder, shape, options):
 
 def test_refined_lee_agrees_with_polsarpro_away_from_the_edges(gpuproc, samples):
     scene = samples / "polsar/alos_rio_branco_rslc.h5"
-    c = gpuproc.process("covariance", scene, "--refined-lee", 7)["C"][3:-3, 3:-3]
+    options = ["--refined-lee", 7, "--lee-side", "darker"]
+    c = gpuproc.process("covariance", scene, *options)["C"][3:-3, 3:-3]
     theirs = read_planes(samples / "polsar/polsarpro_rio_branco/refined_lee_7", (100, 50))
     theirs = theirs[3:-3, 3:-3]
     assert (abs(c - theirs).max((2, 3)) < 1e-5 * polsar.span(theirs)).all()

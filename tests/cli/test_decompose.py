@@ -126,21 +126,10 @@ def test_a_covariance_output_gives_what_one_pass_does(gpuproc, rng, matrix, layo
         np.testing.assert_array_equal(out["column"], direct["column"])
 
 
-def test_it_warns_only_if_nothing_was_averaged(gpuproc, rng):
-    data = channels(rng, 8, 8)
-    source = gpuproc.file(**data)
-    out = gpuproc.process("decompose", source)
-    assert "nothing was averaged" in out.log and out["entropy"].max() < 1e-5
+def test_the_default_product(gpuproc, rng):
+    out = gpuproc.process("decompose", gpuproc.file(**channels(rng, 8, 8)))
     with h5py.File(out.path) as file:
         assert set(file) == {"row", "column", *LIMITS}
-    single = polsar.matrices(data)
-    for stored, warns in [
-        (gpuproc.process("covariance", source).path, True),
-        (gpuproc.process("covariance", source, "--boxcar", 3).path, False),
-        (gpuproc.file(C=polsar.looks(single, 2, 2)), False),
-    ]:
-        assert ("nothing was averaged" in gpuproc.process("decompose", stored).log) == warns
-    assert "averaged" not in gpuproc.process("decompose", source, "--looks", "2x2").log
 
 
 def test_dual_pol_data_has_a_span_and_no_quad_pol_products(gpuproc, rng):

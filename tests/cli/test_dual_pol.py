@@ -89,7 +89,7 @@ def test_intensities_are_filtered_as_a_diagonal_matrix(gpuproc, rng, names):
     lee, clear = polsar.refined_lee(single, 5)
     for options, expected, where in [
         ("--looks 2x3 --boxcar 3", polsar.boxcar(polsar.looks(single, 2, 3), 3), ...),
-        ("--refined-lee 5 --chunk-rows 2", lee, clear),
+        ("--refined-lee 5 --enl 1 --chunk-rows 2", lee, clear),
     ]:
         out = gpuproc.process("covariance", gpuproc.file(**powers), *options.split())
         for i in range(len(powers)):
@@ -99,17 +99,6 @@ def test_intensities_are_filtered_as_a_diagonal_matrix(gpuproc, rng, names):
         stored = gpuproc.process("covariance", out.path, "--format", layout)
         span = gpuproc.process("decompose", stored.path, "--products", "span")["span"]
         assert relative_error(span[clear], polsar.span(lee)[clear]) < 1e-6
-
-
-def test_real_channels_are_amplitudes_only_if_flags_name_them(gpuproc, rng):
-    data = {name: abs(values) for name, values in pair(rng).items()}
-    source = gpuproc.file(**data)
-    out = gpuproc.process("decompose", source, "--products", "rvi")
-    assert relative_error(out["rvi"], 4 * data["HV"] / (data["HH"] + data["HV"])) < 2e-7
-    out = gpuproc.process("covariance", source, "--hh", "HH", "--hv", "HV")
-    assert relative_error(out["C"], polsar.outer(*data.values())) < 2e-7
-    mixed = gpuproc.file(HH=data["HH"] + 0j, HV=data["HV"])
-    assert "--hv" in gpuproc.refuses(3, "covariance", mixed)
 
 
 def test_a_rectangular_boxcar(gpuproc, rng):
@@ -143,7 +132,7 @@ def test_deorient(gpuproc, rng, matrix):
     assert "quad-pol" in gpuproc.refuses(2, "decompose", gpuproc.file(**pair(rng)), "--deorient")
 
 
-def test_db_converts_powers_alone_and_cannot_be_averaged_again(gpuproc, rng):
+def test_db_converts_powers_alone_and_is_read_back(gpuproc, rng):
     data = pair(rng, scale=1e-3)
     data["HV"][2, 3] = 0
     source = gpuproc.file(**data)
@@ -158,7 +147,8 @@ def test_db_converts_powers_alone_and_cannot_be_averaged_again(gpuproc, rng):
         for name in others:
             np.testing.assert_array_equal(out[name], linear[name])
     stored = gpuproc.process("covariance", source, "--format", "planes", "--db").path
-    assert "decibels" in gpuproc.refuses(3, "decompose", stored)
+    again, direct = (gpuproc.process("decompose", s, "--boxcar", 3) for s in (stored, source))
+    assert relative_error(again["entropy"], direct["entropy"]) < 1e-5
     assert "--format planes" in gpuproc.refuses(2, "covariance", source, "--db")
     assert "has none" in gpuproc.refuses(2, "decompose", source, "--db")
 
@@ -205,8 +195,9 @@ def test_alos_agrees_with_other_programs(gpuproc, samples):
 
 def test_each_product_has_a_picture_and_db_does_not_change_it(gpuproc, rng):
     image = pytest.importorskip("PIL.Image")
-    source = gpuproc.file(**pair(rng, ("RH", "RV"), (40, 50)))
-    job = ["decompose", source, "--boxcar", 3, "--products", DUAL + ",mchi"]
+    c2 = polsar.outer(*pair(rng, ("RH", "RV"), (40, 50)).values()).astype("c8")
+    job = ["decompose", gpuproc.file(C=c2), "--boxcar", 3, "--products", DUAL + ",mchi"]
+    job += ["--trihedral-sign", 1]
 
     def picture(path, *options):
         gpuproc.run("plot", path, "p.png", "--overwrite", *options)

@@ -191,8 +191,7 @@ def test_snaps_dimap_and_netcdf_agree(gpuproc, samples):
     )
     # This product has VH in C11, and its netCDF form does not name the channels.
     netcdf = samples / "geocoded/sentinel1_c2.nc"
-    assert "--channels VH,VV" in gpuproc.process("decompose", netcdf).log
-    for source, *options in ["slc.dim"], ["slc.data"], [netcdf, "--channels", "VH,VV"]:
+    for source, *options in ["slc.dim"], ["slc.data"], [netcdf], [netcdf, "--channels", "VH,VV"]:
         gpuproc.run("decompose", source, "o.tif", "--boxcar", 3, "--overwrite", *options)
         entropy, alpha = maps.read_raster(gpuproc.folder / "o.tif").values()
         np.testing.assert_allclose(alpha[valid], expected["alpha"], atol=1e-3)

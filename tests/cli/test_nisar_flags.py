@@ -3,6 +3,7 @@
 import h5py
 import numpy as np
 import pytest
+from support.maps import add_grid
 from support.scenes import QUAD, add_swath
 
 SHAPE = (16, 8)
@@ -59,14 +60,34 @@ def test_only_so_many_sub_swaths_count(gpuproc, count, power):
 
 
 @pytest.mark.parametrize("stored", [lambda flag: np.bytes_(str(flag)), bool], ids=["text", "bool"])
-def test_a_receive_only_channel_gets_a_warning(gpuproc, stored):
+def test_a_receive_only_channel_is_used_only_if_it_is_named(gpuproc, stored):
     path = product(gpuproc)
     with h5py.File(path, "r+") as file:
         for name in QUAD:
             channel = file[f"science/LSAR/RSLC/swaths/frequencyA/{name}"]
-            channel.attrs["isReceiveOnly"] = stored(name == "VV")
-    log = gpuproc.process("covariance", path).log
-    assert log.count("receive-only") == 1
-    assert "VV is receive-only" in log
-    others = gpuproc.process("covariance", path, "--matrix", "C2", "--hh", "HH", "--hv", "HV")
-    assert "receive-only" not in others.log
+            channel.attrs["isReceiveOnly"] = stored(name[0] == "V")
+    out = gpuproc.process("covariance", path)
+    assert out.report["matrix"] == "C2" and "VH, VV is receive-only" in out.log
+    named = gpuproc.process("covariance", path, "--vv", "VV")
+    assert named.report["matrix"] == "C3" and "VV is receive-only" in named.log
+    assert "vh" not in named.options
+
+
+def test_a_receive_only_term_is_left_out(gpuproc):
+    power = np.ones(SHAPE, "f4")
+    path = add_grid(gpuproc.folder / "gcov.h5", "GCOV", dict(HHHH=power, HVHV=power))
+    for term, code in ("HVHV", 0), ("HHHH", 3):
+        with h5py.File(path, "r+") as file:
+            attributes = file[f"science/LSAR/GCOV/grids/frequencyA/{term}"].attrs
+            attributes["isReceiveOnlyChannel1"] = np.bytes_("True")
+        if code:
+            assert "--hh HH" in gpuproc.refuses(code, "covariance", path)
+        else:
+            assert gpuproc.process("covariance", path).report["matrix"] == "C1 diagonal"
+
+
+def test_a_lone_channel_keeps_its_valid_ranges(gpuproc):
+    values = np.ones(SHAPE, "c8")
+    values[:, 5:] = 7
+    path = add_swath(gpuproc.folder / "lone.h5", {"VV": values}, valid=[(0, 5)])
+    assert gpuproc.process("covariance", path, *LOOK)["C11"] == 1

@@ -86,7 +86,10 @@ def test_ranges_that_would_leave_nothing_are_ignored(gpuproc, rng, rslc):
 
 
 def test_a_real_product_with_a_lone_channel(gpuproc, samples):
-    assert "only HH" in gpuproc.refuses(3, "covariance", samples / "polsar/uavsar_hh_only_slc.h5")
+    product = samples / "polsar/uavsar_hh_only_slc.h5"
+    with h5py.File(product) as file:
+        power = abs(file["science/LSAR/SLC/swaths/frequencyA/HH"][()]) ** 2
+    assert relative_error(gpuproc.process("covariance", product)["C11"], power) < 2e-7
 
 
 def test_s2_directory(gpuproc, rng):

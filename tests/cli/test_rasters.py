@@ -78,19 +78,12 @@ def test_planes_names_the_bands_that_have_no_names(gpuproc, rng):
         assert "--planes" in gpuproc.refuses(2, "covariance", source, "--planes", wrong)
 
 
-def test_complex_channels_amplitudes_and_decibels(gpuproc, rng):
+def test_complex_channels(gpuproc, rng):
     vv, vh = channels(rng, 6, 7, "ab").values()
     parts = dict(i_VV=vv.real, q_VV=vv.imag, i_VH=vh.real, q_VH=vh.imag, Intensity_VV=abs(vv))
     for bands in parts, dict(VH=vh, VV=vv):
         out = gpuproc.process("covariance", write_raster(gpuproc.folder / "a.tif", bands))
         assert relative_error(out["C"], polsar.outer(vv, vh)) < 2e-7
-    bands = dict(Amplitude_VV=abs(vv), Amplitude_VH=abs(vh))
-    source = write_raster(gpuproc.folder / "b.tif", bands)
-    assert "amplitudes" in gpuproc.refuses(3, "covariance", source)
-    out = gpuproc.process("covariance", source, "--vv", "Amplitude_VV", "--vh", "Amplitude_VH")
-    assert relative_error(out["C"], polsar.outer(abs(vv), abs(vh))) < 2e-7
-    source = write_raster(gpuproc.folder / "Sigma0_VV_db.tif", [-abs(vv)])
-    assert "decibels" in gpuproc.refuses(3, "covariance", source)
 
 
 def test_a_scale_and_a_mask_in_the_file_apply(gpuproc):

@@ -230,24 +230,27 @@ TEST_P(FrontEnds, ErrorsNameTheirOption) {
 }
 
 TEST_P(FrontEnds, EachProcessorHearsOnlyItsOwnJobs) {
-  std::vector<std::string> warnings;
+  std::vector<std::string> heard;
   api::Processor listening(
       {.device = GetParam(), .log = [&](api::LogLevel level, const std::string& text) {
-         if (level == api::LogLevel::warning) warnings.push_back(text);
+         if (level == api::LogLevel::warning || text.starts_with("wrote")) heard.push_back(text);
        }});
-  // One warning comes from the caller's thread, and the other from those of the pipelines.
-  const api::Request request{
-      "decompose",
-      {folder_ / "in.h5"},
-      {{"parts", "2"}, {"chunks", "2"}, {"max-memory", "8K"}, {"overwrite", "true"}},
-      folder_ / "h.h5"};
+  // The warnings come from the threads of the pipelines, and the last line from the caller's.
+  const api::Request request{"decompose",
+                             {folder_ / "in.h5"},
+                             {{"boxcar", "1"},
+                              {"parts", "2"},
+                              {"chunks", "2"},
+                              {"max-memory", "8K"},
+                              {"overwrite", "true"}},
+                             folder_ / "h.h5"};
   make_input(examples().at("decompose").arrays);
   api::Processor({GetParam()}).run(request);
-  EXPECT_THAT(warnings, testing::IsEmpty());
+  EXPECT_THAT(heard, testing::IsEmpty());
   listening.run(request);
   using testing::HasSubstr;
-  EXPECT_THAT(warnings, testing::ElementsAre(HasSubstr("nothing was averaged"),
-                                             HasSubstr("lowered"), HasSubstr("lowered")));
+  EXPECT_THAT(heard,
+              testing::ElementsAre(HasSubstr("lowered"), HasSubstr("lowered"), HasSubstr("wrote")));
 }
 
 TEST_P(FrontEnds, AStoppedJobLeavesNothingAndTheNextOneRuns) {

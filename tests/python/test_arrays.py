@@ -94,6 +94,19 @@ def test_channels_bring_their_attributes_and_their_place(rng):
     assert gpuproc.spectrum(echo=echo, tx=noise(rng, 8), ranges=range(3)).frequency[0] == -1e6
 
 
+def test_how_a_real_image_is_named_changes_no_scale(rng):
+    vv, vh = rng.gamma(5, 0.02, (20, 30)), rng.gamma(5, 0.004, (20, 30))
+    amplitudes = [xr.DataArray(np.sqrt(x), attrs={"units": "amplitude"}) for x in (vv, vh)]
+    for result in [
+        gpuproc.decompose(vv=vv, vh=vh),
+        gpuproc.decompose({"VV": vv, "VH": vh}),
+        gpuproc.decompose(vv=10 * np.log10(vv), vh=10 * np.log10(vh)),
+        gpuproc.decompose(vv=amplitudes[0], vh=amplitudes[1]),
+        gpuproc.decompose(vv=np.sqrt(vv), vh=np.sqrt(vh), input_scale="amplitude"),
+    ]:
+        np.testing.assert_allclose(result.rvi, 4 * vh / (vv + vh), rtol=1e-5)
+
+
 def test_a_result_is_an_input():
     matrices = gpuproc.covariance(ROOT / "data/scene.h5", looks=(3, 3), matrix="T3")
     direct = gpuproc.decompose(ROOT / "data/scene.h5", looks=(3, 3))

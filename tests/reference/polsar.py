@@ -65,15 +65,32 @@ def boxcar(m, size):
     return np.where(valid, mean, np.nan)
 
 
-def refined_lee(m, size, enl=1):
-    """Also returns where the strongest gradient is clear, so that rounding cannot change it."""
+def nearer_side(own_means, means, sides, edge, of_line):
+    """+1 or -1 for each pixel, from the means of its nine sub-windows, and where that is clear."""
+    ahead, behind = (np.where(sides[edge] == sign, means, np.nan) for sign in (1, -1))
+    contrast = np.maximum(
+        np.fmin.reduce(ahead, -1) / np.fmax.reduce(behind, -1),
+        np.fmin.reduce(behind, -1) / np.fmax.reduce(ahead, -1),
+    )
+    centre = np.where(contrast > 2, of_line, means[..., 4])
+    place = np.array([5, 2, 1, 0])[edge][..., None]
+    to_ahead, to_behind = (
+        np.nan_to_num(abs(np.log(np.take_along_axis(own_means, at, -1)[..., 0] / centre)), nan=1e9)
+        for at in (place, 8 - place)
+    )
+    close = (abs(to_ahead - to_behind) < 1e-5) & (to_ahead < 1e9) | (abs(contrast - 2) < 1e-5)
+    return np.where(to_ahead < to_behind, 1, -1)[..., None, None], ~close
+
+
+def refined_lee(m, size, enl=1, darker=False):
+    """Also returns where the choice of the half window is clear, so rounding cannot change it."""
     m, valid = masked(m)
     power, present = windows(span(m), size), windows(valid[..., 0, 0], size)
     side = {5: 3, 7: 3, 9: 5, 11: 5}[size]
     starts = (0, (size - side) // 2, size - side)
     boxes = [(..., slice(r, r + side), slice(c, c + side)) for r in starts for c in starts]
     means = np.stack([ratio(power[b].sum((2, 3)), present[b].sum((2, 3))) for b in boxes], -1)
-    means = np.where(np.isnan(means), means[..., 4:5], means)
+    own_means, means = means, np.where(np.isnan(means), means[..., 4:5], means)
 
     def sides(n):
         y, x = np.mgrid[:n, :n] - n // 2
@@ -82,14 +99,19 @@ def refined_lee(m, size, enl=1):
     gradients = np.nan_to_num(means) @ sides(3).reshape(4, 9).T
     edge = abs(gradients).argmax(-1)
     brighter = np.take_along_axis(gradients, edge[..., None], -1)[..., None] > 0
-    half = present & (np.where(brighter, -1, 1) * sides(size)[edge] >= 0)
+    sign, decided = np.where(brighter, -1, 1), True
+    if not darker:
+        line = present & (sides(size)[edge] == 0)
+        of_line = ratio((line * power).sum((2, 3)), line.sum((2, 3)))
+        sign, decided = nearer_side(own_means, means, sides(3).reshape(4, 9), edge, of_line)
+    half = present & (sign * sides(size)[edge] >= 0)
     count = half.sum((2, 3))
     mean_power = ratio((half * power).sum((2, 3)), count)
     variance = ratio((half * (power - mean_power[..., None, None]) ** 2).sum((2, 3)), count)
     weight = ratio(variance - mean_power**2 / enl, variance * (1 + 1 / enl)).clip(0)
     mean = ratio(np.einsum("rcijyx,rcyx->rcij", windows(m, size), half), count[..., None, None])
     ranked = np.sort(abs(gradients))
-    clear = ~(ranked[..., 3] - ranked[..., 2] < 1e-5 * means.max(-1))
+    clear = decided & ~(ranked[..., 3] - ranked[..., 2] < 1e-5 * means.max(-1))
     return np.where(valid, mean + weight[..., None, None] * (m - mean), np.nan), clear
 
 

@@ -28,6 +28,11 @@ class Output(dict):
         super().__init__()
         self.path, self.report, self.log = path, json.loads(finished.stdout), finished.stderr
 
+    @property
+    def options(self):
+        with h5py.File(self.path, "r") as file:
+            return json.loads(file.attrs["options"])
+
     def __missing__(self, name):
         with h5py.File(self.path, "r") as file:
             return file[name][()]
@@ -61,6 +66,10 @@ class Program:
         out = self.folder / f"out{next(self.numbers)}.h5"
         common = ["--device", DEVICE, "--json", "--no-sync"]
         return Output(out, self.run(command, source, out, *common, *options))
+
+    def compare(self, dates, *options, out="o.h5", code=0):
+        common = ["--out", out, "--device", DEVICE, "--json", "--no-sync", "--overwrite"]
+        return Output(self.folder / out, self.run("change", *dates, *common, *options, code=code))
 
     def refuses(self, code, command, source, *options):
         """Checks the exit code and that nothing is left behind; returns the message."""

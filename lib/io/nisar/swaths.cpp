@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
 #include <set>
 
 #include "core/text.hpp"
@@ -70,8 +72,13 @@ unsigned nisar_valid_bit(const std::string& channel) {
 
 bool is_receive_only(const Container& file, const std::string& dataset) {
   const Attributes attributes = file.attributes(dataset);
-  return lower_case(text_in(attributes, "isReceiveOnly").value_or("")) == "true" ||
-         number_in(attributes, "isReceiveOnly").value_or(0) != 0;
+  // A covariance term says so for each of its two channels.
+  return std::ranges::any_of(
+      std::array{"isReceiveOnly", "isReceiveOnlyChannel1", "isReceiveOnlyChannel2"},
+      [&attributes](const char* key) {
+        return lower_case(text_in(attributes, key).value_or("")) == "true" ||
+               number_in(attributes, key).value_or(0) != 0;
+      });
 }
 
 Json::Object describe_nisar(const Container& file) {

@@ -38,8 +38,25 @@ ExactMatrix mean_of(const Group& group, Index order) {
   return mean;
 }
 
-ExactMatrix refined_lee(const ExactImage& image, Index row, Index column, Index reach,
-                        double looks) {
+/// The side of the edge across `normal` that is more like the centre, by the sub-windows' `means`.
+Extent nearer_side(const std::array<double, 9>& means, Extent normal, double of_dividing_line) {
+  std::array<std::vector<double>, 3> sides;
+  for (Index i = 0; i < 9; ++i) {
+    const Index side = normal.rows * (i / 3 - 1) + normal.columns * (i % 3 - 1);
+    sides[std::clamp<Index>(side, -1, 1) + 1].push_back(means[i] > 0 ? means[i] : means[4]);
+  }
+  const bool is_clear = std::ranges::min(sides[0]) > 2 * std::ranges::max(sides[2]) ||
+                        std::ranges::min(sides[2]) > 2 * std::ranges::max(sides[0]);
+  const auto distance = [&](Index sign) {
+    const double mean = means[4 + sign * (3 * normal.rows + normal.columns)];
+    return mean > 0 ? std::abs(std::log(mean / (is_clear ? of_dividing_line : means[4])))
+                    : HUGE_VAL;
+  };
+  return distance(1) < distance(-1) ? normal : Extent{-normal.rows, -normal.columns};
+}
+
+ExactMatrix refined_lee(const ExactImage& image, Index row, Index column, Index reach, double looks,
+                        LeeSide which) {
   const auto sub_window = [&](Index down, Index right) {
     const Index step = (reach + 1) / 2;
     return span_of(mean_of(
@@ -48,7 +65,7 @@ ExactMatrix refined_lee(const ExactImage& image, Index row, Index column, Index 
   std::array<double, 9> means{};
   for (Index i = 0; i < 9; ++i) means[i] = sub_window(i / 3 - 1, i % 3 - 1);
   double strongest = -1;
-  Extent dark;
+  Extent chosen;
   for (const Extent normal : {Extent{0, 1}, Extent{-1, 1}, Extent{-1, 0}, Extent{-1, -1}}) {
     double gradient = 0;
     for (Index i = 0; i < 9; ++i) {
@@ -57,10 +74,15 @@ ExactMatrix refined_lee(const ExactImage& image, Index row, Index column, Index 
     }
     if (std::abs(gradient) <= strongest * (1 + 1e-12)) continue;
     strongest = std::abs(gradient);
-    dark = gradient > 0 ? Extent{-normal.rows, -normal.columns} : normal;
+    chosen = gradient > 0 ? Extent{-normal.rows, -normal.columns} : normal;
+    if (which == LeeSide::darker) continue;
+    const Group line = valid_near(image, row, column, reach, [&](Index down, Index right) {
+      return down * normal.rows + right * normal.columns == 0;
+    });
+    chosen = nearer_side(means, normal, span_of(mean_of(line, image.order)));
   }
   const Group half = valid_near(image, row, column, reach, [&](Index down, Index right) {
-    return down * dark.rows + right * dark.columns >= 0;
+    return down * chosen.rows + right * chosen.columns >= 0;
   });
   ExactMatrix result = mean_of(half, image.order);
   const double mean = span_of(result);
@@ -131,7 +153,8 @@ ExactImage exact_matrices(const Scene& scene, const Averaging& averaging) {
         averaging.filter == Filter::boxcar
             ? mean_of(valid_near(cells, row, column, std::max(reach, wide), in_window), cells.order)
             : refined_lee(cells, row, column, reach,
-                          double(averaging.looks.rows * averaging.looks.columns));
+                          double(averaging.looks.rows * averaging.looks.columns),
+                          averaging.lee_side);
   }
   return filtered;
 }

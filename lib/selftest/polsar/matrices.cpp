@@ -227,6 +227,7 @@ Checks covariance_checks() {
            {{27, 21}, {.kind = MatrixKind::c4, .looks = {2, 1}, .window = {3, 3}}, 3},
            {{12, 67}, {.kind = MatrixKind::c2, .window = {7, 3}}, 2},
            {{19, 37}, {.filter = kLee, .window = {7, 7}}, 2},
+           {{13, 41}, {.filter = kLee, .window = {5, 5}, .lee_side = LeeSide::darker}, 3},
            {{26, 35},
             {.kind = MatrixKind::c2, .looks = {2, 1}, .filter = kLee, .window = {11, 11}}}}) {
     checks.push_back({sizes.name("covariance"), 1e-6,

@@ -1,19 +1,19 @@
 #include "ops/polsar/change/change.hpp"
 
+#include <algorithm>
+#include <array>
 #include <cmath>
-#include <cstring>
+#include <span>
 
 #include "core/packing.hpp"
 #include "kernels/change/kernel.hpp"
 #include "kernels/covariance/kernel.hpp"
 #include "ops/launch.hpp"
 #include "ops/polsar/matrices/wishart.hpp"
+#include "pipeline/output_packing.hpp"
 
 namespace gpuproc::polsar {
 namespace {
-
-constexpr Index kFloat = sizeof(float);
-constexpr Index kMaps = 4;
 
 /// One date's matrices as dense planes, and then its shares of the looks.
 std::unique_ptr<Computation> make_date(const Scene& scene, const Averaging& averaging) {
@@ -22,48 +22,57 @@ std::unique_ptr<Computation> make_date(const Scene& scene, const Averaging& aver
   for (int e = 0; e < elements + (outputs.needs_shares ? 1 : 0); ++e) {
     outputs.datasets.push_back({std::to_string(e), ElementType::float32, {"row", "column"}});
   }
-  outputs.launch = [elements, shares = outputs.needs_shares](
-                       const Pixels& matrices, Index count, std::byte* output,
-                       const std::vector<Index>& offsets, Stream& stream) {
-    const Index pitch = round_up(offsets[1], 128) / kFloat;
-    launch(stream, StoreKernel{matrices, count, Field<float>().in(output), false,
-                               dense_planes(elements, pitch)});
+  outputs.launch = [elements, shares = outputs.needs_shares](const Pixels& matrices, Index count,
+                                                             const std::vector<PixelField>& fields,
+                                                             std::byte* output, Stream& stream) {
+    launch(stream, StoreKernel{matrices, count, fields.front().in(output), false,
+                               place_planes(std::span(fields).first(elements))});
     if (shares) {
-      stream.copy(output + offsets[elements], matrices.data + matrices.placement.offset[elements],
-                  count * kFloat);
+      const View<float, 2> plane = fields[elements].in(output);
+      stream.copy(plane.data, matrices.data + matrices.placement.offset[elements], plane.bytes());
     }
   };
   return make_averaging(scene, averaging, std::move(outputs));
 }
 
-/// ChangeKernel's three tables, one after another.
+/// ChangeKernel's three tables, as they lie in the host's copy, the input and the resident memory.
 struct Tables {
-  std::vector<float> values;
+  Tables(MatrixKind kind, Index dates, const ChangeTest& test);
+
+  Field<float> all_differ;
+  Field<float> last_differs;
+  Field<float> tail;
   float tail_scale = 0;
+  std::vector<std::byte> bytes;
 };
 
-Tables make_tables(MatrixKind kind, Index dates, const ChangeTest& test) {
+Tables::Tables(MatrixKind kind, Index dates, const ChangeTest& test) {
+  Packing packing;
+  all_differ = packing.add<float>(dates + 1);
+  last_differs = packing.add<float>(dates + 1);
+  tail = packing.add<float>(kTailEntries);
+  bytes.resize(packing.bytes());
   const double looks = test.looks;
-  Tables tables{std::vector<float>(2 * (dates + 1), HUGE_VALF)};
-  for (Index length = 2; length <= dates; ++length) {
+  for (Index length = 0; length <= dates; ++length) {
+    const auto critical = [&](const std::vector<EqualityTest::Groups>& groups) {
+      if (length < 2) return HUGE_VALF;
+      return static_cast<float>(EqualityTest(kind, groups).critical(test.significance) / looks);
+    };
     const auto count = static_cast<double>(length);
-    const EqualityTest all(kind, {{count, looks}});
-    const EqualityTest last(kind, {{1, (count - 1) * looks}, {1, looks}});
-    tables.values[length] = static_cast<float>(all.critical(test.significance) / looks);
-    tables.values[dates + 1 + length] =
-        static_cast<float>(last.critical(test.significance) / looks);
+    all_differ.in(bytes.data())[length] = critical({{count, looks}});
+    last_differs.in(bytes.data())[length] = critical({{1, (count - 1) * looks}, {1, looks}});
   }
   const EqualityTest overall(kind, {{static_cast<double>(dates), looks}});
   const double step = std::sqrt(overall.critical(1e-37) / looks) / (kTailEntries - 1);
-  for (int i = 0; i < kTailEntries; ++i) {
-    const double p = overall.p_value(std::pow(i * step, 2) * looks);
-    tables.values.push_back(static_cast<float>(std::log(std::max(p, 1e-38))));
+  for (Index i = 0; i < kTailEntries; ++i) {
+    const double p = overall.p_value(std::pow(static_cast<double>(i) * step, 2) * looks);
+    tail.in(bytes.data())[i] = static_cast<float>(std::log(std::max(p, 1e-38)));
   }
-  tables.tail_scale = static_cast<float>(1 / step);
-  return tables;
+  tail_scale = static_cast<float>(1 / step);
 }
 
 /// A chunk takes each date's steps in turn, which leave its matrices in a stack on the device.
+/// A relative variance is averaged as one more date would be.
 class ChangeComputation final : public Computation {
  public:
   ChangeComputation(const std::vector<Scene>& scenes, const Averaging& averaging,
@@ -71,8 +80,14 @@ class ChangeComputation final : public Computation {
       : averaging_(averaging),
         test_(test),
         count_(length_of(scenes)),
-        tables_(make_tables(averaging.kind, count_, test)) {
+        tables_(averaging.kind, count_, test) {
     for (const Scene& scene : scenes) dates_.push_back(make_date(scene, averaging));
+    if (test.relative_variance) {
+      Averaging of_variance = averaging;
+      of_variance.kind = MatrixKind::diagonal1;
+      const StoredMatrices image{of_variance.kind, MatrixFormat::planes, {test.relative_variance}};
+      dates_.push_back(make_date({.matrices = image}, of_variance));
+    }
     make_layout();
   }
 
@@ -80,10 +95,8 @@ class ChangeComputation final : public Computation {
 
   [[nodiscard]] Footprint footprint(Tiling tiling, Device& device) const override {
     const Scratch scratch = scratch_for(tiling, device);
-    const Index flags = test_.as_planes ? count_ - 1 : packed_bytes();
-    const Index pitch = pitch_for(tiling.rows);
-    return {std::max(scratch.date.input, table_bytes()),
-            capped_product(pitch, kMaps * kFloat + flags), scratch.bytes};
+    return {std::max(scratch.input_bytes, table_bytes()),
+            results_for({0, tiling.rows}).packing.bytes(), scratch.bytes};
   }
 
   [[nodiscard]] Tiling preferred_tiling(Device& device, Index budget) const override {
@@ -95,118 +108,136 @@ class ChangeComputation final : public Computation {
   }
 
   [[nodiscard]] StepReader start(Tiling tiling, Device& device) const override {
-    std::vector<StepReader> readers(count_);
-    for (Index i = 0; i < count_; ++i) readers[i] = dates_[i]->start(tiling, device);
+    std::vector<StepReader> readers(dates_.size());
+    for (std::size_t i = 0; i < readers.size(); ++i) readers[i] = dates_[i]->start(tiling, device);
     // The first step of each chunk brings the tables, and the last one tests.
     return [this, readers, scratch = scratch_for(tiling, device), each = Index{1}](
                Range rows, Index step, std::byte* input) mutable -> Step {
       if (step == 0) {
-        std::memcpy(input, tables_.values.data(), table_bytes());
-        const auto keep = [this](const StepMemory& memory, Stream& stream) {
-          stream.copy(memory.resident, memory.input, table_bytes());
+        std::ranges::copy(tables_.bytes, input);
+        const auto keep = [this, room = scratch.tables](const StepMemory& memory, Stream& stream) {
+          stream.copy(room.in(memory.resident).data, memory.input, table_bytes());
         };
-        return {table_bytes(), keep, {}, 1 + count_};
+        return {table_bytes(), keep, {}, 1 + layers()};
       }
       const Index date = step == 1 ? 0 : (step - 1) / each;
       const Step own = readers[date](rows, step == 1 ? 0 : (step - 1) % each, input);
       each = own.steps_in_chunk;
-      const bool last = step == count_ * each;
+      const bool last = step == layers() * each;
       const auto compute = [=, this, average = own.compute](const StepMemory& memory,
                                                             Stream& stream) {
-        average({memory.input, memory.resident + scratch.stack + date * scratch.date.output,
-                 memory.resident + scratch.rings + date * scratch.date.resident},
+        average({memory.input, scratch.stack.in(memory.resident)[date],
+                 scratch.rings.in(memory.resident)[date]},
                 stream);
         if (last) launch(stream, kernel_for(rows, scratch, memory));
       };
-      return {own.input_bytes, compute, last ? results(rows) : std::vector<FinishedBlock>(),
-              1 + count_ * each};
+      return {own.input_bytes, compute,
+              last ? results_for(rows).packing.blocks() : std::vector<FinishedBlock>(),
+              1 + layers() * each};
     };
   }
 
   [[nodiscard]] Attributes summary() const override {
-    return {{"matrix", to_string(averaging_.kind)}, {"looks", test_.looks}, {"dates", count_}};
+    return {{"matrix", to_string(averaging_.kind)},
+            {"looks", test_.looks},
+            {"equivalent_looks", test_.looks},
+            {"dates", count_}};
   }
 
  private:
-  /// Offsets in the resident memory, which starts with the tables.
+  /// The resident memory.
   struct Scratch {
-    Footprint date;
-    Index stack = 0;
-    Index rings = 0;
-    Index flags = 0;
+    Field<std::byte> tables;
+    Field<std::byte, 2> stack;     ///< Each date's output buffer.
+    Field<std::byte, 2> rings;     ///< Each date's own resident memory.
+    Field<std::uint8_t, 2> flags;  ///< (interval, pixel), unless they are results.
     Index bytes = 0;
+    Index input_bytes = 0;  ///< The most that a date's step reads.
   };
 
-  [[nodiscard]] Index table_bytes() const { return length_of(tables_.values) * kFloat; }
+  struct Results {
+    OutputPacking packing;
+    std::array<Field<float, 2>, 4> maps;
+    std::vector<Field<std::uint8_t, 2>> flags;  ///< One for each interval, or else their bits.
+  };
+
+  [[nodiscard]] Index layers() const { return length_of(dates_); }
+  [[nodiscard]] Index table_bytes() const { return length_of(tables_.bytes); }
   [[nodiscard]] Index packed_bytes() const { return divide_up(count_ - 1, kFlagsInByte); }
-  /// The pixels from one plane to the next, in the stack and in the output.
-  [[nodiscard]] Index pitch_for(Index rows) const {
-    return round_up(capped_product(rows, columns_), 32);
-  }
 
   [[nodiscard]] Scratch scratch_for(Tiling tiling, Device& device) const {
-    Scratch scratch;
+    Footprint most;
     for (const auto& date : dates_) {
       const Footprint own = date->footprint(tiling, device);
-      // An odd number of cache lines, so that the dates do not all fall in one cache set.
-      scratch.date = {std::max(scratch.date.input, own.input), round_up(own.output, 128) | 128,
-                      std::max(scratch.date.resident, round_up(own.resident, 128))};
+      most = {std::max(most.input, own.input), std::max(most.output, own.output),
+              std::max(most.resident, own.resident)};
     }
     Packing packing;
-    packing.add<std::byte>(table_bytes());
-    scratch.stack = packing.add<std::byte>(capped_product(count_, scratch.date.output)).offset;
-    scratch.rings = packing.add<std::byte>(capped_product(count_, scratch.date.resident)).offset;
-    scratch.flags =
-        packing.add<std::byte>(capped_product(test_.as_planes ? 0 : count_, pitch_for(tiling.rows)))
-            .offset;
+    Scratch scratch{.input_bytes = most.input};
+    scratch.tables = packing.add<std::byte>(table_bytes());
+    // An odd number of cache lines, so that the dates do not all fall in one cache set.
+    scratch.stack = packing.add<std::byte>(layers(), round_up(most.output, 128) | 128);
+    scratch.rings = packing.add<std::byte>(layers(), round_up(most.resident, 128));
+    scratch.flags = packing.add<std::uint8_t>(test_.as_planes ? 0 : count_ - 1,
+                                              round_up(capped_product(tiling.rows, columns_), 32));
     scratch.bytes = packing.bytes();
     return scratch;
   }
 
-  [[nodiscard]] ChangeKernel kernel_for(Range rows, const Scratch& scratch,
-                                        const StepMemory& memory) const {
-    const Index pitch = pitch_for(rows.size());
-    const float* tables = Field<float>().in(memory.resident);
-    float* maps = Field<float>().in(memory.output);
-    std::uint8_t* flags = Field<std::uint8_t>{kMaps * pitch * kFloat}.in(memory.output);
-    const double order = least_looks(averaging_.kind);
-    const double lost =
-        (2 * order * order - 1) / (6 * order) * (1 + 1 / static_cast<double>(count_));
-    return {
-        .stack = Field<float>{scratch.stack}.in(memory.resident),
-        .date_pitch = scratch.date.output / kFloat,
-        .plane_pitch = pitch,
-        .kind = averaging_.kind,
-        .dates = static_cast<int>(count_),
-        .size = {rows.size(), columns_},
-        .has_shares = averaging_.averages(),
-        .least_share = static_cast<float>(order / test_.looks * 0.999),
-        .lost_share = static_cast<float>(lost / test_.looks),
-        .all_differ = tables,
-        .last_differs = tables + count_ + 1,
-        .tail = tables + 2 * (count_ + 1),
-        .tail_scale = tables_.tail_scale,
-        .p_value = maps,
-        .first_change = maps + pitch,
-        .last_change = maps + 2 * pitch,
-        .change_count = maps + 3 * pitch,
-        .changed = test_.as_planes ? flags : Field<std::uint8_t>{scratch.flags}.in(memory.resident),
-        .changed_pitch = pitch,
-        .packed = test_.as_planes ? nullptr : flags};
+  [[nodiscard]] Results results_for(Range rows) const {
+    Results results;
+    for (Field<float, 2>& map : results.maps) map = results.packing.result<float>(rows, columns_);
+    for (Index i = 0; i < (test_.as_planes ? count_ - 1 : 1); ++i) {
+      results.flags.push_back(results.packing.result<std::uint8_t>(
+          rows, capped_product(columns_, test_.as_planes ? 1 : packed_bytes())));
+    }
+    return results;
   }
 
-  [[nodiscard]] std::vector<FinishedBlock> results(Range rows) const {
-    std::vector<FinishedBlock> blocks;
-    Index offset = 0;
-    for (const Dataset& dataset : layout_.datasets) {
-      blocks.push_back({{length_of(blocks), rows, {0, layout_.entry_length(dataset)}}, offset});
-      offset += pitch_for(rows.size()) * size_of(dataset.type);
+  [[nodiscard]] ChangeKernel kernel_for(Range rows, const Scratch& scratch,
+                                        const StepMemory& memory) const {
+    const std::vector<PixelField> planes = MatrixResults(date_layout_, rows).fields;
+    const View<std::byte, 2> stack = scratch.stack.in(memory.resident);
+    const std::byte* tables = scratch.tables.in(memory.resident);
+    const Results results = results_for(rows);
+    std::uint8_t* flags = results.flags.front().in(memory.output);
+    const double lost = lost_looks(averaging_.kind, static_cast<double>(count_)) / test_.looks;
+    // Rank goes by the number of pixels, which may be far more than their equivalent looks.
+    const Extent window = averaging_.mean_window();
+    const double samples = std::max(test_.looks, double(window.rows) * double(window.columns));
+    const double least =
+        std::clamp(least_looks(averaging_.kind) / samples, std::min(1.1 * lost, 1.0), 1.0);
+    ChangeKernel kernel{.stack = planes.front().in(stack[0].data),
+                        .date_pitch = stack.stride() / Index{sizeof(float)},
+                        .plane_pitch = planes.size() > 1 ? floats_between(planes[0], planes[1]) : 0,
+                        .kind = averaging_.kind,
+                        .dates = static_cast<int>(count_),
+                        .size = {rows.size(), columns_},
+                        .has_shares = averaging_.averages(),
+                        .least_share = static_cast<float>(least * 0.999),
+                        .lost_share = static_cast<float>(lost),
+                        .all_differ = tables_.all_differ.in(tables),
+                        .last_differs = tables_.last_differs.in(tables),
+                        .tail = tables_.tail.in(tables),
+                        .tail_scale = tables_.tail_scale,
+                        .p_value = results.maps[0].in(memory.output),
+                        .first_change = results.maps[1].in(memory.output),
+                        .last_change = results.maps[2].in(memory.output),
+                        .change_count = results.maps[3].in(memory.output),
+                        .changed = scratch.flags.in(memory.resident),
+                        .changed_pitch = scratch.flags.shape[1],
+                        .packed = flags};
+    if (test_.relative_variance) kernel.relative_variance = planes.front().in(stack[count_].data);
+    if (test_.as_planes) {
+      kernel.changed = flags;
+      kernel.changed_pitch = count_ > 2 ? results.flags[1].offset - results.flags[0].offset : 0;
+      kernel.packed = nullptr;
     }
-    return blocks;
+    return kernel;
   }
 
   void make_layout() {
-    layout_ = dates_.front()->layout();
+    layout_ = date_layout_ = dates_.front()->layout();
     columns_ = layout_.axis("column").size;
     layout_.attributes["looks"] = test_.looks;
     layout_.attributes["dates"] = count_;
@@ -242,6 +273,7 @@ class ChangeComputation final : public Computation {
   Tables tables_;
   std::vector<std::unique_ptr<Computation>> dates_;
   Index columns_ = 0;
+  Layout date_layout_;
   Layout layout_;
 };
 
@@ -249,13 +281,6 @@ class ChangeComputation final : public Computation {
 
 std::unique_ptr<Computation> make_change(const std::vector<Scene>& dates,
                                          const Averaging& averaging, const ChangeTest& test) {
-  if (const int least = least_looks(averaging.kind); test.looks < least) {
-    throw UsageError(
-        About{"looks"},
-        "change needs matrices of full rank, which for {} takes {} looks, and these have "
-        "{}; add --looks 2x2 or --boxcar 3",
-        to_string(averaging.kind), least, test.looks);
-  }
   return std::make_unique<ChangeComputation>(dates, averaging, test);
 }
 

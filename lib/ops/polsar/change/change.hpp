@@ -11,10 +11,11 @@ struct ChangeTest {
   /// Each interval is a plane of its own, `changed_1` and so on. Otherwise they are packed into
   /// `changed_bits`, from which add_changed() makes `changed`.
   bool as_planes = false;
+  /// If not null, an image of each pixel's speckle variance over that at which it has `looks`.
+  SourcePtr relative_variance;
 };
 
-/// The row pass over two or more `dates` of one shape and kind. Throws UsageError if they have too
-/// few looks.
+/// The row pass over two or more `dates` of one shape and kind.
 [[nodiscard]] std::unique_ptr<Computation> make_change(const std::vector<Scene>& dates,
                                                        const Averaging& averaging,
                                                        const ChangeTest& test);

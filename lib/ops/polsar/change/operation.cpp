@@ -1,8 +1,8 @@
 #include "ops/polsar/change/change.hpp"
 
-#include <cmath>
-
+#include "ops/polsar/change/relative_variance.hpp"
 #include "ops/polsar/inputs/scene_options.hpp"
+#include "ops/polsar/survey/contents.hpp"
 
 namespace gpuproc::polsar {
 namespace {
@@ -18,8 +18,6 @@ class ChangeTask final : public Task {
   void declare(OptionTable& table) override {
     table.value("significance", "P", test_.significance, values::chance,
                 "The chance that an unchanged pixel fails the test; default 0.01");
-    table.value("enl", "L", enl_, values::positive_real,
-                "The inputs' own number of looks; required unless they record it");
     declare_map_format(table, format_);
     scene_.declare(table, SceneOptions::Filters::linear);
   }
@@ -29,7 +27,6 @@ class ChangeTask final : public Task {
     const SceneOptions asked = scene_;
     std::vector<Scene> dates;
     Averaging averaging;
-    double looks = HUGE_VAL;
     for (Input& input : inputs.all()) {
       SceneOptions options = asked;
       const Scene& scene = dates.emplace_back(in_usual_order(options.open(input)));
@@ -44,11 +41,13 @@ class ChangeTask final : public Task {
       }
       require_alike(inputs.all().front().path(), dates.front(), averaging.kind, input.path(), scene,
                     own.kind);
-      looks = std::min(looks, looks_of(scene, input.path()));
+      scene_.keep_common_findings(options);
     }
-    enl_ = looks;
-    test_.looks = looks * static_cast<double>(averaging.looks.rows) *
-                  static_cast<double>(averaging.looks.columns) * averaging.window_pixels();
+    require_valid_pixels(dates, averaging.kind, {averaging.rows, averaging.columns},
+                         averaging.averages());
+    test_.relative_variance = relative_variance_of(dates);
+    complete_series(dates, averaging, test_.relative_variance, scene_.looks());
+    test_.looks = scene_.looks().equivalent.value();
     test_.as_planes = format_ != &formats::kHdf5;
     return make_change(dates, averaging, test_);
   }
@@ -79,18 +78,8 @@ class ChangeTask final : public Task {
     require_same_grid(first_name, first.georeference, name, scene.georeference, size);
   }
 
-  [[nodiscard]] double looks_of(const Scene& scene, const std::string& name) const {
-    if (enl_) return *enl_;
-    if (!scene.matrices) return 1;
-    if (scene.matrices->records_looks && scene.matrices->filter.empty())
-      return scene.matrices->looks;
-    throw UsageError(About{"enl"}, "{} {}, so give its equivalent number of looks with --enl", name,
-                     scene.matrices->filter.empty() ? "does not record its looks" : "was filtered");
-  }
-
   SceneOptions scene_;
   ChangeTest test_;
-  std::optional<double> enl_;
   const Format* format_ = &formats::kHdf5;
 };
 
@@ -114,13 +103,12 @@ plot::Hints pictures() {
 }  // namespace
 
 Operation change_operation() {
-  return {
-      .name = "change",
-      .summary = "Where and when a series of SAR scenes changed",
-      .example = "gpuproc change jan.tif feb.tif mar.tif --out changes.tif --enl 4.4 --looks 2x2",
-      .inputs = Operation::InputCount::several,
-      .make_task = std::make_unique<ChangeTask>,
-      .pictures = pictures()};
+  return {.name = "change",
+          .summary = "Where and when a series of SAR scenes changed",
+          .example = "gpuproc change jan.tif feb.tif mar.tif --out changes.tif --looks 2x2",
+          .inputs = Operation::InputCount::several,
+          .make_task = std::make_unique<ChangeTask>,
+          .pictures = pictures()};
 }
 
 }  // namespace gpuproc::polsar

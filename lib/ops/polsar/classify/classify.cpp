@@ -1,16 +1,20 @@
 #include "ops/polsar/classify/classify.hpp"
 
+#include <Eigen/LU>
+#include <algorithm>
+#include <cmath>
 #include <complex>
 
 #include "core/packing.hpp"
 #include "core/text.hpp"
 #include "ops/launch.hpp"
+#include "pipeline/output_packing.hpp"
 
 namespace gpuproc::polsar {
 namespace {
 
 using Sums = Classifier::Sums;
-using Square = std::array<std::array<std::complex<double>, 3>, 3>;
+using Square = Eigen::Matrix<std::complex<double>, 3, 3, Eigen::RowMajor>;
 
 constexpr Index kTileSums = Index{kMostClasses} * kClassSums;
 
@@ -20,8 +24,8 @@ Square mean_of(const Sums::value_type& sums) {
   for (int i = 0; i < 3; ++i) {
     for (int j = i; j < 3; ++j) {
       const std::complex<double> sum(sums[3 * i + j], i == j ? 0 : sums[3 * j + i]);
-      mean[j][i] = std::conj(sum) / sums[9];
-      mean[i][j] = sum / sums[9];
+      mean(j, i) = std::conj(sum) / sums[9];
+      mean(i, j) = sum / sums[9];
     }
   }
   return mean;
@@ -34,24 +38,17 @@ Centres centres_of(const Sums& sums, int count) {
   for (int label = 1; label <= count; ++label) {
     if (sums[label - 1][9] == 0) continue;
     Square c = mean_of(sums[label - 1]);
-    const auto cofactor = [&c](int i, int j) {
-      return c[(i + 1) % 3][(j + 1) % 3] * c[(i + 2) % 3][(j + 2) % 3] -
-             c[(i + 1) % 3][(j + 2) % 3] * c[(i + 2) % 3][(j + 1) % 3];
-    };
-    const auto determinant = [&] {
-      return (c[0][0] * cofactor(0, 0) + c[0][1] * cofactor(0, 1) + c[0][2] * cofactor(0, 2))
-          .real();
-    };
     // The mean of one or two single looks is singular, and rounding can make it worse.
-    const double rounding = 2e-7 * (c[0][0] + c[1][1] + c[2][2]).real();
-    const double minors = (cofactor(0, 0) + cofactor(1, 1) + cofactor(2, 2)).real();
-    const bool singular = determinant() <= rounding * std::abs(minors);
-    for (int i = 0; singular && i < 3; ++i) c[i][i] += rounding;
-    const double volume = determinant();
+    const double trace = c.trace().real();
+    const double rounding = 2e-7 * trace;
+    const double minors = (trace * trace - c.squaredNorm()) / 2;
+    if (c.determinant().real() <= rounding * std::abs(minors)) c.diagonal().array() += rounding;
+    const double volume = c.determinant().real();
     if (!(volume > 0)) continue;
+    const Square inverted = c.inverse();
     for (int e = 0; e < 9; ++e) {
       const auto [i, j] = std::minmax({e / 3, e % 3});
-      const std::complex<double> inverse = cofactor(j, i) / volume;
+      const std::complex<double> inverse = inverted(i, j);
       const double part = e / 3 <= e % 3 ? inverse.real() : inverse.imag();
       centres.weight[centres.count][e] = static_cast<float>(i == j ? part : 2 * part);
     }
@@ -66,10 +63,26 @@ Centres centres_of(const Sums& sums, int count) {
 }
 
 ClassifyKernel kernel_on(const std::byte* input, Index pixels, const Centres& centres) {
-  const Index pitch = MatrixStore::plane_pitch(pixels);
-  return {Field<float>().in(input), pitch,
-          Field<std::uint8_t>{9 * pitch * Index{sizeof(float)}}.in(input), pixels, centres};
+  const MatrixStore::Buffer buffer(pixels);
+  return {buffer.t3.in(input), buffer.t3.shape[1], buffer.seeds.in(input), pixels, centres};
 }
+
+struct RoundResults {
+  explicit RoundResults(Range tiles)
+      : sums(packing.result<double>(tiles, kMostClasses, kClassSums)) {}
+
+  OutputPacking packing;
+  Field<double, 3> sums;
+};
+
+struct LabelResults {
+  LabelResults(Range rows, Index columns)
+      : sets{packing.result<std::uint8_t>(rows, columns),
+             packing.result<std::uint8_t>(rows, columns)} {}
+
+  OutputPacking packing;
+  std::array<Field<std::uint8_t, 2>, 2> sets;
+};
 
 /// One trip through the store, whose rows are its tiles. It is its own sink, and adds up their
 /// sums.
@@ -86,8 +99,8 @@ class Round final : public Computation, public Sink {
   }
 
   [[nodiscard]] Footprint footprint(Tiling tiling, Device& /*device*/) const override {
-    return {MatrixStore::bytes(tiling.rows * kTilePixels),
-            tiling.rows * kTileSums * Index{sizeof(double)}};
+    return {MatrixStore::Buffer(tiling.rows * kTilePixels).bytes,
+            RoundResults({0, tiling.rows}).packing.bytes()};
   }
 
   /// A GPU needs hundreds of tiles to be busy.
@@ -101,20 +114,25 @@ class Round final : public Computation, public Sink {
     return [this](Range tiles, Index /*step*/, std::byte* input) -> Step {
       const Range pixels{tiles.begin * kTilePixels, std::min(tiles.end * kTilePixels, pixels_)};
       store_.read(pixels, input);
-      const auto compute = [this, pixels](const StepMemory& memory, Stream& stream) {
+      const RoundResults results(tiles);
+      const auto compute = [this, pixels, sums = results.sums](const StepMemory& memory,
+                                                               Stream& stream) {
         ClassifyKernel kernel = kernel_on(memory.input, pixels.size(), centres_);
         kernel.split = split_;
-        kernel.sums = Field<double>().in(memory.output);
+        kernel.sums = sums.in(memory.output);
         launch(stream, kernel);
       };
-      return {MatrixStore::bytes(pixels.size()), compute, {{{0, tiles, {0, kTileSums}}}}};
+      return {MatrixStore::Buffer(pixels.size()).bytes, compute, results.packing.blocks()};
     };
   }
 
   void write(const Block& block, const std::byte* data) override {
-    const double* values = Field<double>().in(data);
-    for (Index i = 0; i < block.elements(); ++i)
-      sums_[i % kTileSums / kClassSums][i % kClassSums] += values[i];
+    const View<const double, 3> tiles = RoundResults(block.entries).sums.in(data);
+    for (Index tile = 0; tile < block.entries.size(); ++tile) {
+      for (Index label = 0; label < kMostClasses; ++label) {
+        for (Index i = 0; i < kClassSums; ++i) sums_[label][i] += tiles[tile][label][i];
+      }
+    }
   }
 
   [[nodiscard]] const Sums& sums() const { return sums_; }
@@ -149,7 +167,8 @@ class Classifier::Labelling final : public Computation {
 
   [[nodiscard]] Footprint footprint(Tiling tiling, Device& /*device*/) const override {
     const Index pixels = capped_product(tiling.rows, columns_);
-    return {MatrixStore::bytes(pixels), 2 * pixels};
+    return {MatrixStore::Buffer(pixels).bytes,
+            LabelResults({0, tiling.rows}, columns_).packing.bytes()};
   }
 
   [[nodiscard]] Tiling preferred_tiling(Device& device, Index budget) const override {
@@ -161,16 +180,16 @@ class Classifier::Labelling final : public Computation {
     return [this](Range rows, Index /*step*/, std::byte* input) -> Step {
       const Index pixels = rows.size() * columns_;
       classifier_.store_.value().read({rows.begin * columns_, rows.end * columns_}, input);
-      const auto compute = [this, pixels](const StepMemory& memory, Stream& stream) {
+      const LabelResults results(rows, columns_);
+      const auto compute = [this, pixels, labels = results.sets](const StepMemory& memory,
+                                                                 Stream& stream) {
         for (const Index set : {0, 1}) {
           ClassifyKernel kernel = kernel_on(memory.input, pixels, classifier_.sets_[set].centres);
-          kernel.labels = Field<std::uint8_t>{set * pixels}.in(memory.output);
+          kernel.labels = labels[set].in(memory.output);
           launch(stream, kernel);
         }
       };
-      return {MatrixStore::bytes(pixels),
-              compute,
-              {{{0, rows, {0, columns_}}, 0}, {{1, rows, {0, columns_}}, pixels}}};
+      return {MatrixStore::Buffer(pixels).bytes, compute, results.packing.blocks()};
     };
   }
 
@@ -228,8 +247,8 @@ void Classifier::write_classes(WrittenOutput& output) const {
     std::vector<std::complex<float>> means;
     std::vector<Index> counts;
     for (int i = 0; i < set.count; ++i) {
-      for (const auto& row : mean_of(set.sums[i]))
-        means.insert(means.end(), row.begin(), row.end());
+      const Square mean = mean_of(set.sums[i]);
+      means.insert(means.end(), mean.data(), mean.data() + mean.size());
       counts.push_back(static_cast<Index>(set.sums[i][9]));
     }
     sink->write({0, {0, 1}, {0, length_of(means)}},

@@ -23,19 +23,21 @@ class MatrixStore final : public Sink {
 
   void write(const Block& block, const std::byte* data) override;
 
-  /// What read() fills for so many pixels: a plane for each element, and then the seeds.
-  [[nodiscard]] static Index plane_pitch(Index pixels) { return round_up(pixels, 32) | 32; }
-  [[nodiscard]] static Index bytes(Index pixels) {
-    return capped_product(plane_pitch(pixels), kPixelBytes);
-  }
+  /// What read() fills for so many pixels.
+  struct Buffer {
+    explicit Buffer(Index pixels);
+
+    Field<float, 2> t3;  ///< (element, pixel), with some room after each plane.
+    Field<std::uint8_t> seeds;
+    Index bytes = 0;
+  };
+
   /// Pixels count along the rows, through the whole image.
   void read(Range pixels, std::byte* buffer) const;
 
  private:
-  static constexpr Index kPixelBytes = 9 * sizeof(float) + 1;
-
   Extent size_;
-  Index pixels_;
+  Buffer whole_;  // The file is laid out as a buffer for all pixels.
   ThreadPool& pool_;
   std::unique_ptr<PosixFile> file_;
   std::vector<std::uint8_t> seeds_;  // Of the rows that are being written.

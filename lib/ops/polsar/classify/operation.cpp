@@ -1,8 +1,6 @@
 #include "ops/polsar/classify/classify.hpp"
 
-#include "core/log.hpp"
 #include "ops/polsar/inputs/scene_options.hpp"
-#include "ops/polsar/inputs/scene_survey.hpp"
 
 namespace gpuproc::polsar {
 namespace {
@@ -29,11 +27,7 @@ class ClassifyTask final : public Task {
                        to_string(averaging.kind));
     }
     averaging.kind = MatrixKind::t3;
-    if (!averaging.averages() && is_single_look(scene)) {
-      log::warning(
-          "nothing was averaged: single-look matrices have no entropy, so only three classes "
-          "are seeded; pass --looks or --boxcar");
-    }
+    scene_.average_single_looks(scene, averaging);
     return classifier_.emplace(scene, averaging, scratch_).labelling();
   }
 

@@ -40,10 +40,11 @@ std::unique_ptr<Computation> make_covariance(Scene scene, const Averaging& avera
     if (is_power) outputs.powers.push_back(length_of(outputs.datasets));
     outputs.datasets.push_back({array.name, array.type, axes, attributes});
   }
-  outputs.launch = [arrays, full](const Pixels& matrices, Index count, std::byte* output,
-                                  const std::vector<Index>& offsets, Stream& stream) {
+  outputs.launch = [arrays, full](const Pixels& matrices, Index count,
+                                  const std::vector<PixelField>& fields, std::byte* output,
+                                  Stream& stream) {
     launch(stream,
-           StoreKernel{matrices, count, Field<float>().in(output), full, place(arrays, offsets)});
+           StoreKernel{matrices, count, fields.front().in(output), full, place(arrays, fields)});
   };
   return make_averaging(std::move(scene), averaging, std::move(outputs));
 }

@@ -1,14 +1,13 @@
 #include "ops/polsar/decompose/decompose.hpp"
 
+#include <algorithm>
 #include <span>
 
 #include "core/error.hpp"
-#include "core/log.hpp"
 #include "core/packing.hpp"
 #include "kernels/decompose/kernel.hpp"
 #include "kernels/decompose/products.hpp"
 #include "ops/launch.hpp"
-#include "ops/polsar/inputs/scene_survey.hpp"
 #include "ops/polsar/matrices/pictures.hpp"
 
 namespace gpuproc::polsar {
@@ -36,11 +35,21 @@ bool can_give(Takes takes, MatrixKind kind, bool is_compact) {
   }
 }
 
-const char* data_for(Takes takes) {
-  if (takes == Takes::pair) return "two channels";
+const char* data_for(const Description& about) {
+  const Takes takes = about.takes;
+  if (about.needs_cross_pol) {
+    return takes == Takes::pair ? "two channels, a co- and a cross-polar one"
+                                : "C2 with its cross term, of a co- and a cross-polar channel";
+  }
   if (takes == Takes::c2) return "C2 with its cross term";
   if (takes == Takes::compact) return "compact-pol C2 (--channels RH,RV says that a stored one is)";
   return "quad-pol C3 or T3";
+}
+
+/// A pair without known names is taken to have one.
+bool has_cross_pol(const Scene& scene) {
+  const std::string names = scene.channel_names();
+  return is_co_and_cross(names) || std::ranges::count(kUsualPairs, names) == 0;
 }
 
 /// The places of the products that serve the `wanted` names.
@@ -50,6 +59,7 @@ std::vector<int> choose(const Scene& scene, MatrixKind kind, const Decomposition
   std::vector<std::string> possible;
   for (int place = 0; place < length_of(all); ++place) {
     if (!can_give(all[place].takes, kind, wanted.trihedral_sign.has_value())) continue;
+    if (all[place].needs_cross_pol && !has_cross_pol(scene)) continue;
     possible.emplace_back(all[place].name);
     if (wanted.products.contains(all[place].name)) chosen.push_back(place);
   }
@@ -57,7 +67,7 @@ std::vector<int> choose(const Scene& scene, MatrixKind kind, const Decomposition
     if (std::ranges::count(possible, name) > 0) continue;
     std::vector<std::string> needs;
     for (const Description& about : all) {
-      if (about.name == name) needs.emplace_back(data_for(about.takes));
+      if (about.name == name) needs.emplace_back(data_for(about));
     }
     const std::string channels = scene.channel_names();
     throw UsageError(About{"products"}, "--products {} needs {}, but this is {}{}, which gives: {}",
@@ -65,34 +75,6 @@ std::vector<int> choose(const Scene& scene, MatrixKind kind, const Decomposition
                      channels.empty() ? "" : " of " + channels, join(possible, ", "));
   }
   return chosen;
-}
-
-void warn_of_poor_input(const Scene& scene, const Averaging& averaging,
-                        const std::vector<int>& chosen) {
-  const std::vector<Description> all = descriptions();
-  const std::string channels = scene.channel_names();
-  const bool lacks_cross = channels == "HH, VV" || channels == "RH, RV" || channels == "LH, LV";
-  bool needs_averaging = false;
-  bool order_matters = false;
-  for (const int place : chosen) {
-    needs_averaging |= all[place].needs_averaging;
-    order_matters |= all[place].takes == Takes::pair || all[place].name == std::string("haalpha");
-    if (all[place].needs_cross_pol && lacks_cross) {
-      log::warning("{} is meant for a co- and a cross-polar channel, not for {}", all[place].name,
-                   channels);
-    }
-  }
-  if (channels.empty() && order_of(averaging.kind) == 2 && order_matters &&
-      share_with_stronger_second(scene) > 0.75) {
-    log::warning(
-        "C22 is stronger than C11, which these products take for the co-polar channel; if the "
-        "input has the cross-polar one first, as SNAP's can, pass --channels VH,VV");
-  }
-  if (needs_averaging && !averaging.averages() && is_single_look(scene)) {
-    log::warning(
-        "nothing was averaged: single-look matrices have rank one, so entropy is zero; "
-        "pass --looks, --boxcar or --refined-lee");
-  }
 }
 
 plot::Picture picture_of(const Description& about) {
@@ -123,6 +105,28 @@ std::vector<std::string> product_names() {
   return names;
 }
 
+std::set<std::string> default_products(const Scene& scene) {
+  if (!scene.matrices || !is_diagonal(scene.matrices->kind)) return {"haalpha"};
+  if (scene.matrices->kind != MatrixKind::diagonal2 || !has_cross_pol(scene)) return {"span"};
+  return {"span", "rvi", "dprvic"};
+}
+
+bool tells_co_from_cross(const Decomposition& wanted) {
+  // A sign is given only for compact-pol channels, which are neither.
+  return !wanted.trihedral_sign &&
+         (wanted.products.empty() ||
+          std::ranges::any_of(descriptions(), [&](const Description& about) {
+            return wanted.products.contains(about.name) &&
+                   (about.takes == Takes::pair || about.name == std::string("haalpha"));
+          }));
+}
+
+bool needs_full_rank(const Scene& scene, MatrixKind kind, const Decomposition& wanted) {
+  const std::vector<Description> all = descriptions();
+  return std::ranges::any_of(choose(scene, kind, wanted),
+                             [&all](int place) { return all[place].needs_averaging; });
+}
+
 std::unique_ptr<Computation> make_decompose(const Scene& scene, const Averaging& averaging,
                                             const Decomposition& wanted) {
   const std::vector<Description> all = descriptions();
@@ -139,19 +143,16 @@ std::unique_ptr<Computation> make_decompose(const Scene& scene, const Averaging&
     }
   }
   outputs.launch = [all, chosen, sign = static_cast<float>(wanted.trihedral_sign.value_or(1))](
-                       const Pixels& matrices, Index count, std::byte* output,
-                       const std::vector<Index>& offsets, Stream& stream) {
-    auto offset = offsets.begin();
+                       const Pixels& matrices, Index count, const std::vector<PixelField>& fields,
+                       std::byte* output, Stream& stream) {
+    auto field = fields.begin();
     for (const int place : chosen) {
       ProductKernel kernel{place, matrices, count, sign};
-      for (int i = 0; i < all[place].map_count(); ++i)
-        kernel.maps[i] = Field<float>{*offset++}.in(output);
+      for (int i = 0; i < all[place].map_count(); ++i) kernel.maps[i] = field++->in(output);
       launch(stream, kernel);
     }
   };
-  std::unique_ptr<Computation> computation = make_averaging(scene, averaging, std::move(outputs));
-  warn_of_poor_input(scene, averaging, chosen);
-  return computation;
+  return make_averaging(scene, averaging, std::move(outputs));
 }
 
 plot::Hints product_pictures() {

@@ -27,8 +27,8 @@ class DecomposeTask final : public Task {
       return Json(spelled);
     };
     table.add({"products", Option::Kind::repeated, "LIST",
-               "Comma-separated; by default the first of " + join(names, ", "), add, spell,
-               Option::Type::list, names});
+               "Any of " + join(names, ", ") + "; default haalpha, or what intensities can give",
+               add, spell, Option::Type::list, names});
     table.value(
         "trihedral-sign", "+1|-1", wanted_.trihedral_sign, sign_of,
         "For mchi: that of Im C12 for a trihedral; default +1 for RH, RV and -1 for LH, LV");
@@ -38,13 +38,18 @@ class DecomposeTask final : public Task {
   }
 
   std::unique_ptr<Computation> open(Inputs& inputs) override {
-    if (wanted_.products.empty()) wanted_.products = {"haalpha"};
-    const Scene scene = in_usual_order(scene_.open(inputs.only()));
+    Scene scene = scene_.open(inputs.only());
+    if (tells_co_from_cross(wanted_)) scene_.find_co_polar_channel(scene);
+    scene = in_usual_order(std::move(scene));
+    if (wanted_.products.empty()) wanted_.products = default_products(scene);
     const bool only_span = wanted_.products == std::set<std::string>{"span"};
     // Formed directly, T3 keeps the digits of a weak Pauli component that C3 would cancel.
-    const Averaging averaging =
+    Averaging averaging =
         scene_.averaging_for(scene, MatrixKind::t3, only_span ? MatrixKind::c4 : MatrixKind::c3);
-    return make_decompose(scene, averaging, with_sign_for(scene.channel_names()));
+    const Decomposition complete = with_sign_for(scene.channel_names());
+    if (needs_full_rank(scene, averaging.kind, complete))
+      scene_.average_single_looks(scene, averaging);
+    return make_decompose(scene, averaging, complete);
   }
 
   [[nodiscard]] const Format& file_format() const override { return *format_; }

@@ -1,7 +1,6 @@
 #include "ops/polsar/inputs/channel_choice.hpp"
 
 #include "core/error.hpp"
-#include "core/log.hpp"
 #include "core/text.hpp"
 
 namespace gpuproc::polsar {
@@ -31,19 +30,6 @@ std::vector<Polarisation> candidates(const FindChannel& find, const SceneChoice&
   return found;
 }
 
-void check_real_channels(const std::vector<Polarisation>& channels, const SceneChoice& choice) {
-  for (const Polarisation& channel : channels) {
-    if (channel.source->encoding().is_complex()) continue;
-    if (!choice.locations.contains(channel.name)) {
-      throw InputError(
-          "{} is real, and so an intensity, unlike other channels; if it is an amplitude, "
-          "name it with --{}",
-          channel.source->name(), lower_case(channel.name));
-    }
-    log::warning("{} is real, so it has no phase; channels are complex", channel.source->name());
-  }
-}
-
 }  // namespace
 
 std::vector<Polarisation> choose_channels(const FindChannel& find, const SceneChoice& choice,
@@ -51,7 +37,7 @@ std::vector<Polarisation> choose_channels(const FindChannel& find, const SceneCh
   std::vector<Polarisation> channels = candidates(find, choice);
   if (channels.empty()) return channels;
   const std::string names = Scene{channels}.channel_names();
-  if (channels.size() == 1 || names == "HV, VH") {
+  if (names == "HV, VH" && channels.front().source->encoding().is_complex()) {
     throw InputError(
         "{} has only {}, but a polarimetric matrix needs at least two channels, one of them "
         "co-polarised; name others with --hh, --hv, --vh or --vv",
@@ -76,8 +62,8 @@ std::vector<Polarisation> choose_channels(const FindChannel& find, const SceneCh
     throw InputError("{} has {} but no {}; name it with --{}, or name two for --matrix C2", place,
                      names, has_hh ? "VV" : "HH", has_hh ? "vv" : "hh");
   }
-  if (has_vv && !has_hh) std::swap(channels[0], channels[1]);  // The co-polarised one is first.
-  check_real_channels(channels, choice);
+  // The co-polarised one is first.
+  if (has_vv && !has_hh) std::swap(channels.front(), channels.back());
   return channels;
 }
 

@@ -1,34 +1,27 @@
 #include "ops/polsar/inputs/matrix_gains.hpp"
 
-#include <array>
+#include <Eigen/Core>
+#include <algorithm>
 #include <complex>
+#include <numbers>
 
 namespace gpuproc::polsar {
 namespace {
 
-using Square = std::array<std::array<std::complex<double>, 4>, 4>;
+using Square = Eigen::Matrix4cd;
 
 /// A M A^H
-Square sandwich(const Square& a, const Square& m) {
-  Square result{};
-  for (int ij = 0; ij < 16; ++ij) {
-    for (int kl = 0; kl < 16; ++kl) {
-      result[ij / 4][ij % 4] +=
-          a[ij / 4][kl / 4] * m[kl / 4][kl % 4] * std::conj(a[ij % 4][kl % 4]);
-    }
-  }
-  return result;
-}
+Square sandwich(const Square& a, const Square& m) { return a * m * a.adjoint(); }
 
 Square change_of_channels(const StoredMatrices& matrices) {
-  Square a{};
+  Square a = Square::Zero();
   for (int i = 0; i < order_of(matrices.kind); ++i) {
     const Complex128 gain = matrices.gains.empty() ? Complex128{1, 0} : matrices.gains[i];
-    a[i][matrices.swapped ? 1 - i : i] = {gain.re, gain.im};
+    a(i, matrices.swapped ? 1 - i : i) = {gain.re, gain.im};
   }
   if (matrices.kind != MatrixKind::t3) return a;
   constexpr double kHalf = std::numbers::sqrt2 / 2;
-  const Square to_pauli{{{kHalf, 0, kHalf, 0}, {kHalf, 0, -kHalf, 0}, {0, 1, 0, 0}, {}}};
+  const Square to_pauli{{kHalf, 0, kHalf, 0}, {kHalf, 0, -kHalf, 0}, {0, 1, 0, 0}, {0, 0, 0, 0}};
   return sandwich(to_pauli, a);
 }
 
@@ -41,25 +34,25 @@ std::pair<int, int> position_of(MatrixKind kind, int element) {
 }  // namespace
 
 MatrixGains::MatrixGains(const StoredMatrices& matrices) {
+  if (matrices.gains.empty() && !matrices.swapped) return;
   const Square a = change_of_channels(matrices);
   const int elements = elements_of(matrices.kind);
   for (int e = 0; e < elements; ++e) sums_.push_back({e, {}});
   for (int from = 0; from < elements; ++from) {
     const auto [i, j] = position_of(matrices.kind, from);
-    Square unit{};
-    unit[j][i] = i <= j ? 1 : std::complex<double>(0, 1);
-    unit[i][j] = std::conj(unit[j][i]);
+    Square unit = Square::Zero();
+    unit(j, i) = i <= j ? 1 : std::complex<double>(0, 1);
+    unit(i, j) = std::conj(unit(j, i));
     const Square image = sandwich(a, unit);
     for (Sum& sum : sums_) {
       const auto [row, column] = position_of(matrices.kind, sum.element);
-      const double weight = row <= column ? image[row][column].real() : image[column][row].imag();
+      const double weight = row <= column ? image(row, column).real() : image(column, row).imag();
       if (weight != 0) sum.terms.emplace_back(from, static_cast<float>(weight));
     }
   }
   std::erase_if(sums_, [](const Sum& sum) {
     return sum.terms.size() == 1 && sum.terms[0] == std::pair(sum.element, 1.0F);
   });
-  if (matrices.gains.empty() && !matrices.swapped) sums_.clear();
 }
 
 void MatrixGains::apply(float* data, const Placement& placement, Range pixels) const {

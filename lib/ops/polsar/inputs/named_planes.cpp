@@ -1,5 +1,6 @@
 #include "ops/polsar/inputs/named_planes.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "core/log.hpp"
@@ -20,6 +21,7 @@ struct Plane {
   bool is_complex = false;
   Attributes attributes;
   PlaneName meaning;
+  std::optional<InputScale> scale;
 };
 
 /// In the order of the bands, where there is one.
@@ -31,9 +33,7 @@ std::vector<Plane> images_in(const Container& file) {
                 parse_plane_name(entry.path.substr(entry.path.rfind('/') + 1))};
     if (const auto name = text_in(plane.attributes, "file");
         name && plane.meaning.kind == Kind::unknown) {
-      const PlaneName of_band = std::exchange(plane.meaning, parse_plane_name(*name));
-      plane.meaning.in_decibels |= of_band.in_decibels;
-      plane.meaning.is_amplitude |= of_band.is_amplitude;
+      plane.meaning = parse_plane_name(*name);
     }
     planes.push_back(std::move(plane));
   }
@@ -50,35 +50,60 @@ void rename(std::vector<Plane>& planes, const std::vector<std::string>& names, c
     throw UsageError(About{"planes"}, "--planes names {}, but {} has {}: {}. A - leaves one out",
                      names.size(), input.path().string(), planes.size(), join(paths, ", "));
   }
-  for (std::size_t i = 0; i < names.size(); ++i) {
-    const bool in_decibels = planes[i].meaning.in_decibels;
-    planes[i].meaning = parse_plane_name(names[i]);
-    planes[i].meaning.in_decibels = in_decibels;
+  for (std::size_t i = 0; i < names.size(); ++i) planes[i].meaning = parse_plane_name(names[i]);
+}
+
+bool has_phase(const Plane& plane) {
+  return plane.is_complex || plane.meaning.part != PlaneName::Part::whole;
+}
+
+bool is_complex_channel(const Plane& plane) {
+  return plane.meaning.kind == Kind::channel && has_phase(plane);
+}
+
+/// SNAP often keeps several bands of one channel. That with the lowest rank is read: amplitudes
+/// come last, as they are seldom calibrated.
+int rank_of(const Plane& plane) {
+  if (has_phase(plane)) return 0;
+  if (plane.scale == InputScale::amplitude) return 3;
+  return plane.scale == InputScale::decibels ? 2 : 1;
+}
+
+/// Keeps the planes of the most telling kind of name, and the best of those that share a name.
+void keep_the_best(std::vector<Plane>& planes) {
+  const auto keep_if = [&planes](bool applies, Kind kind) {
+    if (applies) std::erase_if(planes, [kind](const Plane& p) { return p.meaning.kind != kind; });
+  };
+  const auto has = [&planes](Kind kind) {
+    return std::ranges::any_of(planes, [kind](const Plane& p) { return p.meaning.kind == kind; });
+  };
+  const auto is_power_term = [](const Plane& p) {
+    return p.meaning.kind == Kind::term && p.meaning.name.substr(0, 2) == p.meaning.name.substr(2);
+  };
+  keep_if(has(Kind::element), Kind::element);
+  keep_if(std::ranges::any_of(planes, is_power_term), Kind::term);
+  keep_if(has(Kind::channel), Kind::channel);
+  std::map<std::string, int> best;
+  for (const Plane& plane : planes) {
+    int& rank = best.emplace(plane.meaning.name, rank_of(plane)).first->second;
+    rank = std::min(rank, rank_of(plane));
   }
+  std::erase_if(planes, [&best](const Plane& p) { return rank_of(p) > best.at(p.meaning.name); });
+  const auto with_phase = std::ranges::count_if(best, [](const auto& b) { return b.second == 0; });
+  if (has(Kind::channel) && with_phase > 1) std::erase_if(planes, std::not_fn(has_phase));
 }
 
 class NamedPlanes {
  public:
-  /// Keeps the planes of the most telling kind of name.
   NamedPlanes(Input& input, std::vector<Plane> all, const SceneChoice& choice)
       : input_(input), choice_(choice), place_(input.path()) {
-    const auto amplitude = std::ranges::find_if(all, is_amplitude);
-    const std::optional<Plane> first_amplitude =
-        amplitude == all.end() ? std::nullopt : std::optional(*amplitude);
-    std::erase_if(
-        all, [](const Plane& p) { return p.meaning.kind == Kind::unknown || is_amplitude(p); });
-    if (all.empty() && first_amplitude) {
-      throw InputError(
-          "{}:{} holds amplitudes, not intensities; to take them so, name each, as in --{} {}",
-          place_, first_amplitude->path, lower_case(first_amplitude->meaning.name),
-          first_amplitude->path);
+    std::erase_if(all, [](const Plane& p) {
+      return p.meaning.kind == Kind::unknown || p.meaning.kind == Kind::derived;
+    });
+    for (Plane& plane : all) {
+      if (!has_phase(plane)) plane.scale = declared_scale(plane.path, plane.attributes, place_);
     }
-    // SNAP often keeps a band in dB beside the linear one, and intensities beside I and Q.
-    keep_if_any(all, [](const Plane& p) { return !is_in_decibels(p); });
-    keep_if_any(all, [](const Plane& p) { return p.meaning.kind == Kind::element; });
-    keep_if_any(all, [](const Plane& p) { return p.meaning.kind == Kind::term; });
-    keep_if_any(all,
-                [](const Plane& p) { return p.meaning.kind == Kind::channel && has_phase(p); });
+    keep_the_best(all);
     for (const Plane& plane : all) {
       if (const auto [other, is_new] = planes_.emplace(plane.meaning.text(), plane); !is_new) {
         throw InputError(
@@ -95,7 +120,8 @@ class NamedPlanes {
     const Plane& first = planes_.begin()->second;
     if (first.meaning.kind == Kind::element) {
       scene_.matrices = elements();
-    } else if (first.meaning.kind == Kind::channel && has_phase(first)) {
+    } else if (std::ranges::any_of(planes_,
+                                   [](const auto& p) { return is_complex_channel(p.second); })) {
       scene_.channels = channels();
     } else {
       scene_.matrices = terms();
@@ -104,19 +130,6 @@ class NamedPlanes {
   }
 
  private:
-  static bool has_phase(const Plane& plane) {
-    return plane.is_complex || plane.meaning.part != PlaneName::Part::whole;
-  }
-  static bool is_amplitude(const Plane& plane) {
-    return plane.meaning.kind == Kind::channel && !has_phase(plane) && plane.meaning.is_amplitude;
-  }
-  static bool is_in_decibels(const Plane& plane) {
-    return plane.meaning.in_decibels || holds_decibels(plane.attributes);
-  }
-  static void keep_if_any(std::vector<Plane>& planes, bool (*wanted)(const Plane&)) {
-    if (std::ranges::any_of(planes, wanted)) std::erase_if(planes, std::not_fn(wanted));
-  }
-
   [[nodiscard]] bool has(const std::string& name) const {
     return planes_.contains(name) || planes_.contains(name + "_real") ||
            planes_.contains(name + "_imag");
@@ -126,8 +139,8 @@ class NamedPlanes {
     const auto found = planes_.find(name);
     if (found == planes_.end()) throw InputError("{} has no plane {}", place_, name);
     const Plane& plane = found->second;
-    if (is_in_decibels(plane)) refuse_decibels(place_ + ":" + plane.path);
     SourcePtr source = input_.require({plane.path, "", plane.path, {.partly = true}});
+    if (plane.scale) scene_.declared_scales[source] = *plane.scale;
     if (number_in(plane.attributes, "_FillValue") != 0) return source;
     // SNAP marks no-data by 0 in every band, but a real or an imaginary part may well be 0.
     if (plane.meaning.part == PlaneName::Part::whole) {
@@ -163,7 +176,14 @@ class NamedPlanes {
     const auto find = [this](const std::string& name) {
       return has(name) ? Polarisation{name, open_whole(name)} : Polarisation();
     };
-    return choose_channels(find, choice_, place_);
+    std::vector<Polarisation> chosen = choose_channels(find, choice_, place_);
+    std::vector<std::string> bands(chosen.size());
+    std::ranges::transform(chosen, bands.begin(), [](const auto& c) { return c.source->name(); });
+    if (chosen.size() > 1 &&
+        std::ranges::all_of(planes_, [](const auto& p) { return has_phase(p.second); })) {
+      log::info("reading {} from {}", Scene{chosen}.channel_names(), join(bands, ", "));
+    }
+    return chosen;
   }
 
   StoredMatrices terms() {
@@ -175,14 +195,7 @@ class NamedPlanes {
         return open_whole(name);
       };
     }
-    StoredMatrices matrices = matrices_of_terms(all, choice_, place_);
-    if (const Source& first = *matrices.arrays.front(); is_integer(first.encoding().scalar)) {
-      log::warning(
-          "{} is taken for an intensity; if its integers are amplitudes, name the "
-          "channels with --vv and its like",
-          first.name());
-    }
-    return matrices;
+    return matrices_of_terms(all, choice_, place_);
   }
 
   Input& input_;

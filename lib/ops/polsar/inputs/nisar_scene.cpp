@@ -127,6 +127,39 @@ double typical_looks(Input& input, const NisarSwath& swath) {
   return std::max(1.0, std::round(*median * 100.0) / 100);
 }
 
+/// Nothing was transmitted for a receive-only channel, so it holds noise, and is used only if an
+/// option names it.
+NisarSwath without_receive_only(NisarSwath swath, Input& input, const SceneChoice& choice) {
+  std::vector<std::string> left_out;
+  for (const auto& [name, path] : swath.channels) {
+    if (!is_receive_only(input.main(), path)) continue;
+    if (choice.locations.contains(name)) {
+      log::warning("{}:{} is receive-only: nothing was transmitted for it, so it holds noise",
+                   input.path().string(), path);
+    } else {
+      left_out.push_back(name);
+    }
+  }
+  if (left_out.empty()) return swath;
+  if (left_out.size() == swath.channels.size() && choice.locations.empty()) {
+    throw InputError(
+        "{}:{} has only receive-only channels, which hold noise; to read one, name it, as in --{} "
+        "{}",
+        input.path().string(), swath.group, lower_case(left_out[0]), left_out[0]);
+  }
+  if (choice.locations.empty()) {
+    log::info("{} is receive-only, and is left out; --{} {} would use it", join(left_out, ", "),
+              lower_case(left_out[0]), left_out[0]);
+  }
+  for (const std::string& name : left_out) {
+    swath.channels.erase(name);
+    std::erase_if(swath.terms, [&name](const auto& term) {
+      return term.first.starts_with(name) || term.first.ends_with(name);
+    });
+  }
+  return swath;
+}
+
 Scene scene_of_terms(Input& input, const NisarSwath& swath, const SceneChoice& choice) {
   Terms terms;
   for (const auto& [name, path] : swath.terms) {
@@ -136,7 +169,15 @@ Scene scene_of_terms(Input& input, const NisarSwath& swath, const SceneChoice& c
       .matrices = matrices_of_terms(terms, choice, input.path().string() + ":" + swath.group),
       .sub_band = {swath.band, swath.frequency}};
   scene.matrices->looks = typical_looks(input, swath);
-  scene.matrices->records_looks = entry_at(input.main(), swath.group + "/numberOfLooks") != nullptr;
+  const DatasetInfo* looks = entry_at(input.main(), swath.group + "/numberOfLooks");
+  scene.matrices->records_looks = looks != nullptr;
+  if (looks != nullptr && looks->shape == scene.arrays().front()->shape() && looks->encoding &&
+      !looks->encoding->is_complex()) {
+    scene.matrices->open_pixel_looks = [&input, at = looks->path] {
+      return input.require({at, "", at, {.partly = true}});
+    };
+  }
+  for (const SourcePtr& term : scene.arrays()) scene.declared_scales[term] = InputScale::power;
   return scene;
 }
 
@@ -157,7 +198,7 @@ Scene scene_of_channels(Input& input, const NisarSwath& swath, const SceneChoice
 
 Scene nisar_scene(Input& input, const std::vector<NisarSwath>& swaths, const SceneChoice& choice) {
   const std::string place = input.path().string();
-  const NisarSwath& swath = choose_swath(swaths, choice, place);
+  const NisarSwath swath = without_receive_only(choose_swath(swaths, choice, place), input, choice);
   if (swath.is_geocoded()) expect_holes(input.main(), swath, *input.context());
   Scene scene = (swath.terms.empty() ? scene_of_channels : scene_of_terms)(input, swath, choice);
   const Extent shape = scene.shape();
@@ -169,11 +210,8 @@ Scene nisar_scene(Input& input, const std::vector<NisarSwath>& swaths, const Sce
 
   unsigned bits = 0;
   for (const auto& [name, path] : swath.channels) {
-    if (std::ranges::count(scene.channels, path, &Polarisation::location) == 0) continue;
-    bits |= nisar_valid_bit(name);
-    if (is_receive_only(input.main(), path)) {
-      log::warning("{}:{} is receive-only: nothing was transmitted for it, so it holds noise",
-                   input.path().string(), path);
+    if (std::ranges::count(scene.channels, path, &Polarisation::location) > 0) {
+      bits |= nisar_valid_bit(name);
     }
   }
   if (choice.keep_all_samples) return scene;

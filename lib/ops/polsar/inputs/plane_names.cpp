@@ -1,5 +1,9 @@
 #include "ops/polsar/inputs/plane_names.hpp"
 
+#include <algorithm>
+#include <array>
+#include <cctype>
+
 #include "core/text.hpp"
 #include "io/nisar/swaths.hpp"
 
@@ -11,7 +15,30 @@ bool is_element(const std::string& word) {
          word[1] <= word[2] && word[2] <= '6';
 }
 
+bool names_a_derived_image(const std::vector<std::string>& words) {
+  constexpr std::array kSigns{"MASK", "PHASE", "COH",   "COHERENCE", "IFG", "RATIO",
+                              "DIFF", "NESZ",  "ANGLE", "NDPI",      "RVI"};
+  return std::ranges::find_first_of(words, kSigns) != words.end() || words.front() == "NOISE";
+}
+
+/// As in VV/VH or Sigma0_VV-Sigma0_VH. A name that lists the scene's channels and then says which
+/// one it holds has one of them twice.
+bool combines_two_channels(const std::vector<std::string>& words) {
+  std::vector<std::string> channels;
+  std::ranges::copy_if(words, std::back_inserter(channels), is_channel_name);
+  return channels.size() == 2 && channels[0] != channels[1];
+}
+
 }  // namespace
+
+std::vector<std::string> words_of(const std::string& text) {
+  std::string spaced = upper_case(text);
+  std::ranges::replace_if(
+      spaced, [](unsigned char c) { return std::isalnum(c) == 0; }, ' ');
+  std::vector<std::string> words = split(spaced, ' ');
+  std::erase(words, "");
+  return words;
+}
 
 bool is_channel_name(const std::string& name) { return is_covariance_term(name + name); }
 
@@ -21,13 +48,11 @@ std::string PlaneName::text() const {
 }
 
 PlaneName parse_plane_name(const std::string& text) {
-  std::string spaced = upper_case(text);
-  std::ranges::replace_if(
-      spaced, [](unsigned char c) { return std::isalnum(c) == 0; }, ' ');
-  const std::vector<std::string> words = split(spaced, ' ');
+  const std::vector<std::string> words = words_of(text);
   const auto has = [&](const char* word) { return std::ranges::count(words, word) > 0; };
-  PlaneName found{.in_decibels = has("DB"), .is_amplitude = has("AMPLITUDE") || has("AMP")};
-  if (words.empty() || has("MASK") || has("PHASE")) return found;
+  PlaneName found;
+  if (words.empty()) return found;
+  if (names_a_derived_image(words)) return {PlaneName::Kind::derived};
   const auto channels = std::ranges::count_if(words, is_channel_name);
   // A file's name often lists the scene's channels before it says what the file holds.
   for (std::string word : words) {
@@ -43,6 +68,9 @@ PlaneName parse_plane_name(const std::string& text) {
     if (kind == unknown || (found.kind != unknown && kind > found.kind)) continue;
     found.kind = kind;
     found.name = word;
+  }
+  if (found.kind == PlaneName::Kind::channel && combines_two_channels(words)) {
+    return {PlaneName::Kind::derived};
   }
   if (has("REAL") || has("RE") || words.front() == "I") found.part = PlaneName::Part::real;
   if (has("IMAG") || has("IM") || words.front() == "Q") found.part = PlaneName::Part::imaginary;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 namespace gpuproc::polsar {
 
@@ -8,6 +9,7 @@ namespace gpuproc::polsar {
 struct PlaneName {
   enum class Kind {
     unknown,
+    derived,  ///< VV/VH, coh_VV: it is made from channels, and is none itself.
     element,  ///< C11, T12
     term,     ///< HHHH, HHHV
     channel,  ///< VV: an intensity if the image is real.
@@ -17,8 +19,6 @@ struct PlaneName {
   Kind kind = Kind::unknown;
   std::string name;  ///< In upper case, without the part.
   Part part = Part::whole;
-  bool in_decibels = false;
-  bool is_amplitude = false;
 
   /// "C12_real"
   [[nodiscard]] std::string text() const;
@@ -26,6 +26,9 @@ struct PlaneName {
 
 /// From names such as C12_real, Sigma0_VV_db, i_IW1_VH or OPERA_L2_..._VH_cropped.tif.
 [[nodiscard]] PlaneName parse_plane_name(const std::string& text);
+
+/// The runs of letters and digits in `text`, in upper case.
+[[nodiscard]] std::vector<std::string> words_of(const std::string& text);
 
 [[nodiscard]] bool is_channel_name(const std::string& name);
 

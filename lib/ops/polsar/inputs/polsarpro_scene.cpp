@@ -67,9 +67,8 @@ void read_matrices(const PolsarproDirectory& directory, Scene& scene) {
   matrices = {kind_in(directory), MatrixFormat::real_planes};
   const std::vector<MatrixArray> arrays = matrix_arrays(matrices.kind, matrices.format);
   for (const MatrixArray& array : arrays) {
-    if (holds_decibels(directory.attributes("/" + array.name)))
-      refuse_decibels(directory.path() / array.name);
     matrices.arrays.push_back(directory.open_plane(array.name, array.type));
+    take_scale(scene, matrices.arrays.back(), directory, "/" + array.name);
     if (matrices.arrays.back()->encoding().is_complex()) {
       throw InputError("{} is complex by its header, but must be real",
                        matrices.arrays.back()->name());

@@ -52,6 +52,15 @@ std::string Scene::channel_names() const {
   return join(names, ", ");
 }
 
+Box box_of_pixels(const Source& array, Range rows, Range columns) {
+  Box box = whole_box(array.shape());
+  box.start[0] = rows.begin;
+  box.count[0] = rows.size();
+  box.start[1] = columns.begin;
+  box.count[1] = columns.size();
+  return box;
+}
+
 Axis looked_axis(const std::string& name, const SceneAxis& axis, Range crop, Index looks) {
   const Index size = crop.size() / looks;
   Axis looked = index_axis(name, size, name + " of the scene", crop.begin);
@@ -77,11 +86,17 @@ Axis looked_axis(const std::string& name, const SceneAxis& axis, Range crop, Ind
   return looked;
 }
 
+bool is_co_and_cross(const std::string& channels) {
+  return std::ranges::count(kUsualPairs, channels) > 0 && channels != "HH, VV" &&
+         channels != "RH, RV" && channels != "LH, LV";
+}
+
 Scene in_usual_order(Scene scene) {
   if (!scene.matrices || order_of(scene.matrices->kind) != 2) return scene;
   StoredMatrices& matrices = *scene.matrices;
   for (const std::string pair : kUsualPairs) {
-    if (matrices.channels != pair.substr(4) + ", " + pair.substr(0, 2)) continue;
+    const std::size_t comma = pair.find(',');
+    if (matrices.channels != pair.substr(comma + 2) + ", " + pair.substr(0, comma)) continue;
     matrices.channels = pair;
     matrices.swapped = true;
     std::ranges::reverse(matrices.gains);

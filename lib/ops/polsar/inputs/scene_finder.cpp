@@ -10,13 +10,12 @@
 #include "ops/polsar/inputs/nisar_scene.hpp"
 #include "ops/polsar/inputs/polsarpro_scene.hpp"
 #include "ops/polsar/inputs/scene_parts.hpp"
-#include "ops/polsar/inputs/scene_survey.hpp"
 
 namespace gpuproc::polsar {
 namespace {
 
 /// As `covariance` writes them in HDF5.
-std::optional<StoredMatrices> matrices_in_file(Input& input) {
+std::optional<StoredMatrices> matrices_in_file(Input& input, Scene& scene) {
   const Container& file = input.main();
   std::optional<StoredMatrices> matrices;
   for (const MatrixKind kind : {MatrixKind::c2, MatrixKind::c4, MatrixKind::c3, MatrixKind::t3}) {
@@ -37,13 +36,12 @@ std::optional<StoredMatrices> matrices_in_file(Input& input) {
       throw InputError("{} holds planes of {}, but no {}", file.path().string(),
                        to_string(matrices->kind), path);
     }
-    if (holds_decibels(file.attributes(path))) refuse_decibels(file.path().string() + ":" + path);
     matrices->arrays.push_back(input.require({array.name, "", path, {.partly = true}}));
+    take_scale(scene, matrices->arrays.back(), file, path);
   }
   return matrices;
 }
 
-/// A real image that no flag names is an intensity.
 bool has_only_intensities(const Container& file) {
   bool found = false;
   for (const DatasetInfo& entry : file.entries()) {
@@ -52,15 +50,6 @@ bool has_only_intensities(const Container& file) {
     found = true;
   }
   return found;
-}
-
-/// SNAP lists a product's polarisations, but does not say which is C11, and has been seen to put VH
-/// there. The co-polar channel is the stronger by far.
-void order_polarisations(Scene& scene, const std::string& pair) {
-  if (pair.empty() || order_of(scene.matrices->kind) != 2 || !scene.matrices->channels.empty())
-    return;
-  const bool cross_first = pair == "VV, VH" && share_with_stronger_second(scene) > 0.5;
-  scene.matrices->channels = cross_first ? "VH, VV" : pair;
 }
 
 Scene plain_scene(Input& input, const SceneChoice& choice) {
@@ -72,15 +61,16 @@ Scene plain_scene(Input& input, const SceneChoice& choice) {
                                                       has_only_intensities(input.main())));
   Scene scene;
   if (!by_names) scene.channels = choose_channels(find, choice, input.path().string());
-  if (!by_names && scene.channels.empty()) scene.matrices = matrices_in_file(input);
+  if (!by_names && scene.channels.empty()) scene.matrices = matrices_in_file(input, scene);
   if (scene.channels.empty() && !scene.matrices) {
     scene = scene_of_named_planes(input, choice).value_or(Scene());
   }
   if (scene.matrices) {
     const Attributes root = input.main().attributes("/");
     take_history(scene, root);
-    if (&input.format() == &formats::kRasters)
-      order_polarisations(scene, text_in(root, "polarisations").value_or(""));
+    if (&input.format() == &formats::kRasters && order_of(scene.matrices->kind) == 2) {
+      scene.matrices->listed_channels = text_in(root, "polarisations").value_or("");
+    }
   }
   if (scene.channels.empty() && !scene.matrices) {
     throw InputError(
@@ -144,10 +134,12 @@ Scene find_scene(Input& input, const SceneChoice& choice) {
     throw UsageError(About{"planes"}, "--planes does not apply: {} names its own planes",
                      input.path().string());
   }
-  if (folder) return polsarpro_scene(input, choice);
   const std::size_t first = input.opened().size();
-  Scene scene = swaths.empty() ? plain_scene(input, choice) : nisar_scene(input, swaths, choice);
-  locate(scene, input, first);
+  Scene scene = folder           ? polsarpro_scene(input, choice)
+                : swaths.empty() ? plain_scene(input, choice)
+                                 : nisar_scene(input, swaths, choice);
+  if (!folder) locate(scene, input, first);
+  scene.context = input.context();
   return scene;
 }
 

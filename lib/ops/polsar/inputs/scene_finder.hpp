@@ -16,6 +16,9 @@ struct SceneChoice {
   std::optional<MatrixKind> matrix;
   std::vector<std::string> planes;  ///< What each image holds, in order.
   std::optional<std::string> calibration;
+  std::optional<InputScale> scale;
+  Range rows{0, kHuge};  ///< The crop, within which values are sampled.
+  Range columns{0, kHuge};
 };
 
 /// Finds channels or matrices in a plain HDF5 file, a NISAR product, a PolSARpro directory or

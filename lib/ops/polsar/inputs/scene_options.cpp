@@ -1,13 +1,13 @@
 #include "ops/polsar/inputs/scene_options.hpp"
 
-#include <cmath>
+#include <algorithm>
 #include <set>
 
 #include "core/log.hpp"
 #include "kernels/nonlocal/kernel.hpp"
+#include "ops/polsar/inputs/intensities.hpp"
 #include "ops/polsar/inputs/plane_names.hpp"
-#include "ops/polsar/inputs/scene_survey.hpp"
-#include "ops/polsar/matrices/nonlocal.hpp"
+#include "ops/polsar/survey/contents.hpp"
 
 namespace gpuproc::polsar {
 namespace {
@@ -44,7 +44,8 @@ std::string plane_name(const std::string& text) {
 
 std::string channel_name(const std::string& text) {
   if (is_channel_name(upper_case(text))) return upper_case(text);
-  throw UsageError("'{}' is none of HH, HV, VH, VV, RH, RV, LH and LV", text);
+  if (lower_case(text) == "co" || lower_case(text) == "cross") return lower_case(text);
+  throw UsageError("'{}' is none of HH, HV, VH, VV, RH, RV, LH, LV, co and cross", text);
 }
 
 /// An option whose value is names between commas.
@@ -75,20 +76,10 @@ Index refined_lee_window(const std::string& text) {
   return window;
 }
 
-/// Exact at multiples of 90 degrees.
-Complex64 polar(double amplitude, double degrees) {
-  const double turned = std::remainder(degrees, 360);
-  const double quarters = std::round(turned / 90);
-  const double radians = (turned - 90 * quarters) * std::numbers::pi / 180;
-  Complex64 value{static_cast<float>(amplitude * std::cos(radians)),
-                  static_cast<float>(amplitude * std::sin(radians))};
-  for (int i = 0; i < static_cast<int>(quarters) + 4; ++i) value = {-value.im, value.re};
-  return value;
-}
-
 }  // namespace
 
 void SceneOptions::declare(OptionTable& table, Filters filters) {
+  filters_ = filters;
   table.section("Scene");
   for (const std::string name : {"HH", "HV", "VH", "VV", "RH", "RV", "LH", "LV"}) {
     const auto set = [this, name](const std::string& text) {
@@ -104,7 +95,12 @@ void SceneOptions::declare(OptionTable& table, Filters filters) {
   add_names(table, "planes", choice_.planes, plane_name,
             "What the bands hold, in order, as in C11,C12_real,C12_imag,C22 or VV,VH");
   add_names(table, "channels", channels_, channel_name,
-            "What a stored matrix was made of, as in RH,RV");
+            "What a stored matrix was made of, as in RH,RV or cross,co");
+  table.choice<InputScale>("input-scale", choice_.scale,
+                           {{"power", InputScale::power},
+                            {"amplitude", InputScale::amplitude},
+                            {"db", InputScale::decibels}},
+                           "What real images hold; default: what their units, names or values say");
   // Where these two choose among channels, the channels' locations are recorded instead.
   table
       .choice<char>("nisar-band", choice_.band, {{"L", 'L'}, {"S", 'S'}},
@@ -125,16 +121,17 @@ void SceneOptions::declare(OptionTable& table, Filters filters) {
       "Default C3, or C2 for two channels; for C2 of more, name two with flags");
   declare_averaging(table);
   if (filters == Filters::all) declare_adaptive_filters(table);
+  table.value("enl", "L", looks_.of_pixel, values::positive_real,
+              "The looks of one pixel of the input; default: recorded, or measured");
+  table.value("equivalent-looks", "L", looks_.equivalent, values::positive_real,
+              "The looks of the matrices as they are filtered or tested; default: measured");
 }
 
 void SceneOptions::declare_averaging(OptionTable& table) {
   table.section("Averaging, in this order");
   table.value("rows", "A:B", averaging_.rows, values::range, "Crop to these rows");
   table.value("columns", "A:B", averaging_.columns, values::range, "Crop to these columns");
-  table.add({"gain", Option::Kind::repeated, "CHANNEL=AMPLITUDE@DEGREES",
-             "Multiply a channel, as in VV=1.1@-20; may be repeated",
-             [this](const std::string& text) { add_gain(text); },
-             [this] { return spell_gains(); }});
+  gains_.declare(table);
   table.value("looks", "ROWSxCOLUMNS", averaging_.looks, values::extent,
               "Average whole blocks, and drop the remainder");
   table
@@ -151,6 +148,9 @@ void SceneOptions::declare_adaptive_filters(OptionTable& table) {
       .value("refined-lee", "W", refined_lee_, refined_lee_window,
              "The edge-preserving speckle filter; W is 5, 7, 9 or 11")
       .excludes = {"boxcar"};
+  table.choice<LeeSide>("lee-side", lee_side_,
+                        {{"nearer", LeeSide::nearer}, {"darker", LeeSide::darker}},
+                        "Refined Lee's half window; default nearer, and darker is PolSARpro's");
   table
       .value("nonlocal", "W", nonlocal_, odd_window_within(3, 101),
              "Non-local means over a W x W search window, such as 21")
@@ -162,8 +162,6 @@ void SceneOptions::declare_adaptive_filters(OptionTable& table) {
   table.value(
       "point-targets", "DB", point_targets_, values::positive_real,
       "Non-local means spare pixels so far above their surroundings; default: as the limit");
-  table.value("enl", "L", averaging_.enl, values::positive_real,
-              "Looks, for --refined-lee or --nonlocal; default: those taken here and in the input");
 }
 
 void SceneOptions::declare_deorient(OptionTable& table) {
@@ -174,33 +172,6 @@ void SceneOptions::declare_deorient(OptionTable& table) {
 void SceneOptions::declare_finishing(OptionTable& table) {
   declare_deorient(table);
   add_flag(table, "db", averaging_.decibels, "Write powers as 10 log10");
-}
-
-void SceneOptions::add_gain(const std::string& text) {
-  const std::vector<std::string> sides = split(text, '=');
-  const std::vector<std::string> parts = sides.size() == 2 ? split(sides[1], '@') : sides;
-  if (sides.size() != 2 || parts.empty() || parts.size() > 2) {
-    throw UsageError("'{}' is not CHANNEL=AMPLITUDE@DEGREES, such as VV=1.1@-20", text);
-  }
-  const double amplitude = values::real(parts[0]);
-  if (amplitude < 0 || amplitude > std::numeric_limits<float>::max()) {
-    throw UsageError("the amplitude is linear, from 0 to 3e38, not {}", parts[0]);
-  }
-  const double degrees = std::remainder(parts.size() == 2 ? values::real(parts[1]) : 0, 360);
-  const Gain gain{amplitude,
-                  degrees == -180 ? 180 : degrees + 0.0};  // One spelling for each angle.
-  if (!gains_.emplace(lower_case(sides[0]), gain).second) {
-    throw UsageError("{} is given twice", sides[0]);
-  }
-}
-
-Json SceneOptions::spell_gains() const {
-  Json::Array spelled;
-  for (const auto& [channel, gain] : gains_) {
-    spelled.emplace_back(
-        fmt::format("{}={}@{}", upper_case(channel), gain.amplitude, gain.degrees));
-  }
-  return spelled.empty() ? Json() : Json(spelled);
 }
 
 void SceneOptions::name_channels(Scene& scene) const {
@@ -224,66 +195,64 @@ void SceneOptions::name_channels(Scene& scene) const {
                      to_string(matrices.kind), given);
   }
   if (!matrices.channels.empty() && matrices.channels != given) {
-    log::warning("the input says that it was made of {}; --channels overrides that",
-                 matrices.channels);
+    log::info("the input says that it was made of {}; --channels overrides that",
+              matrices.channels);
   }
   matrices.channels = given;
 }
 
-void SceneOptions::apply_gains(StoredMatrices& matrices, const std::string& place) const {
-  const int order = order_of(matrices.kind);
-  std::vector<std::string> names = split(lower_case(join(split(matrices.channels, ' '), "")), ',');
-  if (length_of(names) < order && order > 2) names = {"hh", "hv", "vh", "vv"};
-  const auto gain_of = [this](const std::string& name) {
-    const Gain gain = gains_.contains(name) ? gains_.at(name) : Gain{1, 0};
-    const Complex64 value = polar(gain.amplitude, gain.degrees);
-    return Complex128{value.re, value.im};
-  };
-  for (const auto& gain : gains_) {
-    if (std::ranges::count(names, gain.first) > 0 && length_of(names) >= order) continue;
-    throw UsageError(About{"gain"}, "--gain names '{}', but {} holds matrices of {}", gain.first,
-                     place,
-                     matrices.channels.empty() ? "unknown channels; name them with --channels"
-                                               : matrices.channels);
-  }
-  if (length_of(names) > order) {
-    if (order != 3 || power(gain_of("hv") - gain_of("vh")) != 0) {
-      throw UsageError(
-          About{"gain"},
-          "--gain: {} holds matrices of the mean of HV and VH, so both need the same gain", place);
-    }
-    names = {"hh", "hv", "vv"};
-  }
-  matrices.gains.resize(order, {1, 0});
-  for (int i = 0; i < order; ++i) matrices.gains[i] = matrices.gains[i] * gain_of(names[i]);
+/// SNAP has been seen to put VH in C11. The co-polar channel is the stronger by far.
+void SceneOptions::order_listed_channels(Scene& scene) {
+  StoredMatrices& matrices = *scene.matrices;
+  if (matrices.listed_channels.empty() || !matrices.channels.empty()) return;
+  matrices.channels = matrices.listed_channels;
+  if (matrices.channels != "VV, VH" || share_with_stronger_second(scene) <= 0.5) return;
+  log::info("C22 is the stronger, so the channels are taken for --channels VH,VV");
+  matrices.channels = "VH, VV";
+  channels_ = {"VH", "VV"};
 }
 
 Scene SceneOptions::open(Input& input) {
+  choice_.rows = averaging_.rows;
+  choice_.columns = averaging_.columns;
   Scene scene = find_scene(input, choice_);
-  if (!channels_.empty()) name_channels(scene);
-  if (scene.matrices && !gains_.empty()) apply_gains(*scene.matrices, input.path());
   if (!scene.sub_band.empty()) {
     records_sub_band_ = true;
     choice_.band = scene.sub_band[0];
     choice_.frequency = scene.sub_band[1];
   }
-  for (const auto& gain : gains_) {
-    if (scene.matrices) break;
-    const auto channel =
-        std::ranges::find(scene.channels, upper_case(gain.first), &Polarisation::name);
-    if (channel == scene.channels.end()) {
-      throw UsageError(About{"gain"}, "--gain names '{}', but {} gives {}", gain.first,
-                       input.path().string(), scene.channel_names());
-    }
-    channel->gain = polar(gain.second.amplitude, gain.second.degrees);
-  }
-  std::erase_if(gains_, [](const auto& gain) {
-    return gain.second.amplitude == 1 && gain.second.degrees == 0;
-  });
   for (const Polarisation& channel : scene.channels) {
     if (!channel.location.empty()) choice_.locations[channel.name] = channel.location;
   }
+  choice_.scale = make_intensities(scene, choice_, input.path());
+  if (!channels_.empty()) name_channels(scene);
+  if (scene.matrices) order_listed_channels(scene);
+  gains_.apply(scene, input.path());
   return scene;
+}
+
+void SceneOptions::find_co_polar_channel(Scene& scene) {
+  constexpr double kClearlyStronger = 0.7;  // In single looks, that takes 3.7 dB.
+  if (!scene.matrices || order_of(scene.matrices->kind) != 2) return;
+  const std::string names = scene.matrices->channels;
+  const bool is_named = !names.empty();
+  // A name that the user gave may be a slip; one that the file gives is not.
+  if (is_named && (choice_.planes.empty() || !is_co_and_cross(names))) return;
+  if (share_with_stronger_second(scene) < kClearlyStronger) return;
+  if (is_named) {
+    log::warning("of {}, the cross-polar channel is by far the stronger; check --planes", names);
+    return;
+  }
+  log::info(
+      "C22 is by far the stronger, so it is taken for the co-polar channel (--channels cross,co); "
+      "--channels VH,VV would also name them");
+  scene.matrices->channels = "cross, co";
+  channels_ = {"cross", "co"};
+}
+
+void SceneOptions::keep_common_findings(const SceneOptions& other) {
+  if (choice_.scale != other.choice_.scale) choice_.scale.reset();
+  if (channels_ != other.channels_) channels_.clear();
 }
 
 MatrixKind SceneOptions::kind_for(const Scene& scene, MatrixKind of_channels,
@@ -311,8 +280,13 @@ MatrixKind SceneOptions::kind_for(const Scene& scene, MatrixKind of_channels,
 
 Averaging SceneOptions::averaging_for(const Scene& scene, MatrixKind of_channels,
                                       MatrixKind of_c4) {
-  if (averaging_.enl && !refined_lee_ && !nonlocal_) {
-    throw UsageError(About{"enl"}, "--enl applies only to --refined-lee and --nonlocal");
+  if ((looks_.of_pixel || looks_.equivalent) && filters_ == Filters::all && !refined_lee_ &&
+      !nonlocal_) {
+    const char* name = looks_.of_pixel ? "enl" : "equivalent-looks";
+    throw UsageError(About{name}, "--{} applies only to --refined-lee and --nonlocal", name);
+  }
+  if (lee_side_ && !refined_lee_) {
+    throw UsageError(About{"lee-side"}, "--lee-side applies only to --refined-lee");
   }
   if (nonlocal_ && refined_lee_)
     throw UsageError(About{"nonlocal"}, "--nonlocal excludes --refined-lee");
@@ -326,28 +300,33 @@ Averaging SceneOptions::averaging_for(const Scene& scene, MatrixKind of_channels
   averaging_.filter = refined_lee_ ? Filter::refined_lee : Filter::boxcar;
   averaging_.window =
       refined_lee_ ? Extent{*refined_lee_, *refined_lee_} : boxcar_.value_or(Extent());
-  if (nonlocal_ && !averaging_.enl && !nonlocal_limit_ && scene.matrices &&
-      (!scene.matrices->records_looks || !scene.matrices->filter.empty())) {
-    const double looks = apparent_looks(scene);
-    log::info("the input's looks are not known; its speckle shows {}, which --enl can replace",
-              looks);
-    averaging_.enl =
-        looks * averaging_.looks_of(scene) / scene.matrices->looks * averaging_.window_pixels();
+  if (refined_lee_) lee_side_ = averaging_.lee_side = lee_side_.value_or(LeeSide::nearer);
+  Averaging averaging = fitted(averaging_, scene);
+  if (filters_ == Filters::all) {
+    require_valid_pixels({&scene, 1}, averaging.kind, {averaging.rows, averaging.columns},
+                         averaging.averages());
   }
-  const Averaging asked = averaging_;
+  if (refined_lee_ || nonlocal_) complete_filter(scene, averaging, looks_);
 
-  choice_.matrix = is_diagonal(asked.kind) ? std::nullopt : std::optional(asked.kind);
-  if (asked.window_pixels() == 1) boxcar_.reset();
-  if (asked.nonlocal) {
-    const NonLocal complete = completed_nonlocal(scene, asked);
-    patch_ = complete.patch;
-    nonlocal_limit_ = complete.limit;
-    point_targets_ = complete.target_decibels;
+  choice_.matrix = is_diagonal(averaging.kind) ? std::nullopt : std::optional(averaging.kind);
+  declines_averaging_ = boxcar_ && averaging.window_pixels() == 1;
+  if (declines_averaging_) boxcar_.reset();
+  if (averaging.nonlocal) {
+    patch_ = averaging.nonlocal->patch;
+    nonlocal_limit_ = averaging.nonlocal->limit;
+    point_targets_ = averaging.nonlocal->target_decibels;
   }
-  if (refined_lee_) averaging_.enl = asked.enl.value_or(asked.looks_of(scene));
-  if (asked.rows.end == kHuge) averaging_.rows.end = scene.shape().rows;
-  if (asked.columns.end == kHuge) averaging_.columns.end = scene.shape().columns;
-  return asked;
+  if (averaging_.rows.end == kHuge) averaging_.rows.end = scene.shape().rows;
+  if (averaging_.columns.end == kHuge) averaging_.columns.end = scene.shape().columns;
+  return averaging;
+}
+
+void SceneOptions::average_single_looks(const Scene& scene, Averaging& averaging) {
+  if (averaging.averages() || !is_single_look(scene, {averaging.rows, averaging.columns})) return;
+  boxcar_ = averaging.window =
+      declines_averaging_ ? Extent() : boxcar_for_full_rank(scene, averaging);
+  require_valid_pixels({&scene, 1}, averaging.kind, {averaging.rows, averaging.columns},
+                       averaging.averages());
 }
 
 void declare_map_format(OptionTable& table, const Format*& format) {

@@ -1,13 +1,15 @@
 #pragma once
 
+#include "ops/polsar/inputs/gain_options.hpp"
 #include "ops/polsar/inputs/scene_finder.hpp"
 #include "ops/polsar/matrices/averaging.hpp"
+#include "ops/polsar/survey/looks.hpp"
 #include "options/option_table.hpp"
 
 namespace gpuproc::polsar {
 
 /// The options by which every polarimetric operation finds a scene, and averages it into matrices.
-/// Both calls fill in the options that the scene decides.
+/// Its calls fill in the options that the scene decides.
 class SceneOptions {
  public:
   /// After the other filters, a pixel's number of looks is unknown.
@@ -23,28 +25,36 @@ class SceneOptions {
   [[nodiscard]] Averaging averaging_for(const Scene& scene, MatrixKind of_channels,
                                         MatrixKind of_c4 = MatrixKind::c4);
 
- private:
-  struct Gain {
-    double amplitude;
-    double degrees;
-  };
+  /// For products that need full rank: gives single looks a boxcar, unless the options average them
+  /// already, or decline to.
+  void average_single_looks(const Scene& scene, Averaging& averaging);
+  /// For products that tell a co- from a cross-polar channel: names a stored pair that has no
+  /// names, if the second is by far the stronger.
+  void find_co_polar_channel(Scene& scene);
+  /// One record serves all dates, so it holds only what was found for `other` too.
+  void keep_common_findings(const SceneOptions& other);
+  /// With Filters::linear, the caller completes them.
+  [[nodiscard]] Looks& looks() { return looks_; }
 
+ private:
   void declare_averaging(OptionTable& table);
   void declare_adaptive_filters(OptionTable& table);
-  void add_gain(const std::string& text);
-  [[nodiscard]] Json spell_gains() const;
   void name_channels(Scene& scene) const;
-  void apply_gains(StoredMatrices& matrices, const std::string& place) const;
+  void order_listed_channels(Scene& scene);
   [[nodiscard]] MatrixKind kind_for(const Scene& scene, MatrixKind of_channels,
                                     MatrixKind of_c4) const;
 
   SceneChoice choice_;
-  std::map<std::string, Gain> gains_;  ///< By the channel's name in lower case.
+  GainOptions gains_;
   Averaging averaging_;
+  Looks looks_;
+  Filters filters_ = Filters::all;
   std::vector<std::string> channels_;
   bool records_sub_band_ = false;
   std::optional<Extent> boxcar_;
+  bool declines_averaging_ = false;  ///< By --boxcar 1.
   std::optional<Index> refined_lee_;
+  std::optional<LeeSide> lee_side_;
   std::optional<Index> nonlocal_;
   std::optional<Index> patch_;
   std::optional<double> nonlocal_limit_;

@@ -55,14 +55,20 @@ Polarisation find_channel(Input& input, const std::string& name, const std::stri
   const bool in_rasters = &input.format() == &formats::kRasters;
   const std::string path = in_rasters ? band_of_file(input.main(), location) : location;
   if (parse_plane_name(path.substr(path.rfind('/') + 1)).kind == PlaneName::Kind::term) {
-    throw UsageError(
-        About{lower_case(name)},
-        "{} {}: a covariance term is a power, not an amplitude; leave the channel flags "
-        "out, and the terms are read as a matrix",
-        flag, location);
+    throw UsageError(About{lower_case(name)},
+                     "{} {}: a covariance term is part of a matrix, not an amplitude or a lone "
+                     "intensity; leave the channel flags "
+                     "out, and the terms are read as a matrix",
+                     flag, location);
   }
   const SourcePtr source = input.find({name, flag, path, {.complex_pairs = true, .partly = true}});
-  return {.name = name, .source = source, .location = source ? input.location_of(source) : ""};
+  if (!source) return {name};
+  Polarisation channel{.name = name, .source = source, .location = input.location_of(source)};
+  if (!source->encoding().is_complex()) {
+    const auto& [file, dataset] = input.opened().back();
+    channel.declared_scale = declared_scale(dataset, file->attributes(dataset), file->path());
+  }
+  return channel;
 }
 
 std::string location_of(const SceneChoice& choice, const std::string& channel) {
@@ -90,13 +96,11 @@ std::optional<MatrixKind> kind_of_planes(const std::string& place, const HasPlan
                    t == 2 || t == 4 ? fmt::format("; convert it to C{}", t) : "");
 }
 
-bool holds_decibels(const Attributes& attributes) {
-  const std::string units = lower_case(text_in(attributes, "units").value_or(""));
-  return attributes.contains("power_scale") || units.ends_with("db") || units == "log10";
-}
-
-void refuse_decibels(const std::string& image) {
-  throw InputError("{} is in decibels, but only linear powers can be averaged; use those", image);
+void take_scale(Scene& scene, const SourcePtr& image, const Container& file,
+                const std::string& path) {
+  if (const auto scale = declared_scale(path, file.attributes(path), file.path())) {
+    scene.declared_scales[image] = *scale;
+  }
 }
 
 void take_history(Scene& scene, const Attributes& recorded) {

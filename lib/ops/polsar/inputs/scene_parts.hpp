@@ -22,9 +22,9 @@ namespace gpuproc::polsar {
 [[nodiscard]] std::optional<MatrixKind> kind_of_planes(
     const std::string& place, const std::function<bool(const std::string&)>& has);
 
-/// By an image's attributes.
-[[nodiscard]] bool holds_decibels(const Attributes& attributes);
-[[noreturn]] void refuse_decibels(const std::string& image);
+/// Notes what the attributes of the image at `path` of `file` say that `image` holds.
+void take_scale(Scene& scene, const SourcePtr& image, const Container& file,
+                const std::string& path);
 
 /// Takes what an earlier job `recorded` about the scene's matrices.
 void take_history(Scene& scene, const Attributes& recorded);

@@ -1,10 +1,10 @@
 #include "ops/polsar/inputs/scene_reader.hpp"
 
+#include <algorithm>
+#include <array>
 #include <cmath>
-#include <cstring>
 
 #include "core/log.hpp"
-#include "core/packing.hpp"
 
 namespace gpuproc::polsar {
 namespace {
@@ -57,65 +57,63 @@ SceneReader::SceneReader(Scene scene, MatrixKind kind, Range columns, bool blank
   }
 }
 
-std::vector<Index> SceneReader::offsets(Index rows) const {
-  const Index pixels = capped_product(rows, columns_.size());
-  Packing packing;
-  std::vector<Index> starts(arrays_.size());
-  for (std::size_t i = 0; i < starts.size(); ++i) {
-    starts[i] = packing.add<std::byte>(capped_product(pixels, arrays_[i].pixel_bytes())).offset;
+std::vector<PixelField> SceneReader::declare(Packing& packing, Index rows) const {
+  std::vector<PixelField> fields;
+  fields.reserve(arrays_.size());
+  for (const MatrixArray& array : arrays_) {
+    fields.push_back(packing.add<float>(capped_product(rows, columns_.size()),
+                                        array.pixel_bytes() / Index{sizeof(float)}));
   }
-  starts.push_back(packing.bytes());
-  return starts;
+  return fields;
 }
 
-Pixels SceneReader::read(Range rows, std::byte* buffer, ThreadPool& pool) const {
-  const std::vector<Index> starts = offsets(rows.size());
+Pixels SceneReader::read(Range rows, const std::vector<PixelField>& fields, std::byte* buffer,
+                         ThreadPool& pool) const {
+  Arrays arrays(fields.size());
+  for (std::size_t i = 0; i < fields.size(); ++i) arrays[i] = fields[i].in(buffer);
+  read_arrays(rows, arrays);
+  Pixels pixels{.kind = kind_, .are_channels = !scene_.matrices};
   if (scene_.matrices) {
-    for (std::size_t i = 0; i < arrays_.size(); ++i) {
-      const Source& source = *scene_.matrices->arrays[i];
-      Box box = whole_box(source.shape());
-      box.start[0] = rows.begin;
-      box.count[0] = rows.size();
-      box.start[1] = columns_.begin;
-      box.count[1] = columns_.size();
-      source.read(box, arrays_[i].type, buffer + starts[i]);
-    }
-    const Placement placement = place(arrays_, starts);
+    pixels.placement = place(arrays_, fields);
+    pixels.stored_kind = scene_.matrices->kind;
     if (!gains_.changes_nothing()) {
-      pool.for_each_piece(rows.size() * columns_.size(), 16 * kKiB, [&](Range pixels) {
-        gains_.apply(Field<float>().in(buffer), placement, pixels);
+      pool.for_each_piece(rows.size() * columns_.size(), 16 * kKiB, [&](Range part) {
+        gains_.apply(arrays.front(), pixels.placement, part);
       });
     }
-    calibrate(rows, buffer, pool);
-    blank_masked(rows, buffer);
-    return {nullptr, placement, kind_, false, scene_.matrices->kind};
+  } else {
+    // A lone cross channel stands for both.
+    const std::array channels{fields[0], fields[1], fields[fields.size() - 2], fields.back()};
+    pixels.placement = place_planes(channels);
+    apply_channel_gains(arrays, pool);
   }
-
-  std::vector<Complex64*> planes;
-  for (const Polarisation& channel : scene_.channels) {
-    Complex64* plane = planes.emplace_back(Field<Complex64>{starts[planes.size()]}.in(buffer));
-    read_box(*channel.source, matrix_box(rows, columns_), plane);
-    if (!channel.gain) continue;
-    pool.for_each_piece(rows.size() * columns_.size(), 32 * kKiB, [&](Range part) {
-      const Complex64 gain = *channel.gain;
-      for (Index i = part.begin; i < part.end; ++i) plane[i] = plane[i] * gain;
-    });
-  }
-  calibrate(rows, buffer, pool);
-  if (!scene_.valid_ranges.empty()) blank_outside_ranges(rows, planes);
-  blank_masked(rows, buffer);
-  Pixels pixels{.kind = kind_, .are_channels = true};
-  const std::size_t last = planes.size() - 1;
-  Index* offset = pixels.placement.offset;
-  for (const std::size_t channel : {std::size_t{0}, std::size_t{1}, last - 1, last}) {
-    *offset++ = starts[channel] / Index{sizeof(float)};
-  }
+  calibrate(rows, arrays, pool);
+  blank_outside_ranges(rows, arrays);
+  blank_masked(rows, arrays);
   return pixels;
 }
 
-void SceneReader::calibrate(Range rows, std::byte* buffer, ThreadPool& pool) const {
+void SceneReader::read_arrays(Range rows, const Arrays& arrays) const {
+  const std::vector<SourcePtr> sources = scene_.arrays();
+  for (std::size_t i = 0; i < arrays.size(); ++i) {
+    sources[i]->read(box_of_pixels(*sources[i], rows, columns_), arrays_[i].type,
+                     reinterpret_cast<std::byte*>(arrays[i].data));
+  }
+}
+
+void SceneReader::apply_channel_gains(const Arrays& arrays, ThreadPool& pool) const {
+  for (std::size_t i = 0; i < arrays.size(); ++i) {
+    if (!scene_.channels[i].gain) continue;
+    pool.for_each_piece(arrays[i].shape[0], 32 * kKiB, [&](Range part) {
+      const Complex64 gain = *scene_.channels[i].gain;
+      auto* samples = reinterpret_cast<Complex64*>(arrays[i].data);
+      for (Index p = part.begin; p < part.end; ++p) samples[p] = samples[p] * gain;
+    });
+  }
+}
+
+void SceneReader::calibrate(Range rows, const Arrays& arrays, ThreadPool& pool) const {
   if (!scene_.calibration) return;
-  const std::vector<Index> starts = offsets(rows.size());
   const Index rows_at_once = divide_up(256 * kKiB, columns_.size());
   std::vector<float> factors;
   for (Index slab = 0; slab < divide_up(rows.size(), rows_at_once); ++slab) {
@@ -126,9 +124,9 @@ void SceneReader::calibrate(Range rows, std::byte* buffer, ThreadPool& pool) con
     pool.for_each_piece(length_of(factors), 16 * kKiB, [&](Range pixels) {
       for (Index p = pixels.begin; !scene_.matrices && p < pixels.end; ++p)
         factors[p] = std::sqrt(factors[p]);
-      for (std::size_t i = 0; i < arrays_.size(); ++i) {
-        const Index floats = arrays_[i].pixel_bytes() / Index{sizeof(float)};
-        float* values = Field<float>{starts[i]}.in(buffer) + first * floats;
+      for (const View<float, 2>& array : arrays) {
+        const Index floats = array.stride();
+        float* values = array[first];
         for (Index part = 0; part < floats; ++part) {
           for (Index p = pixels.begin; p < pixels.end; ++p) values[p * floats + part] *= factors[p];
         }
@@ -137,19 +135,17 @@ void SceneReader::calibrate(Range rows, std::byte* buffer, ThreadPool& pool) con
   }
 }
 
-void SceneReader::blank_masked(Range rows, std::byte* buffer) const {
-  const std::vector<Index> starts = offsets(rows.size());
+void SceneReader::blank_masked(Range rows, const Arrays& arrays) const {
   for (const std::optional<ValidityMask>& mask : {scene_.mask, scene_.mask_for_averages}) {
     if (!mask) continue;
     mask->for_each_invalid(matrix_box(rows, columns_), [&](Range pixels) {
-      for (std::size_t i = 0; i < arrays_.size(); ++i) {
-        blank(pixels, arrays_[i].pixel_bytes(), buffer + starts[i]);
-      }
+      for (const View<float, 2>& array : arrays) std::ranges::fill(array.part(pixels), kNaN);
     });
   }
 }
 
-void SceneReader::blank_outside_ranges(Range rows, const std::vector<Complex64*>& channels) const {
+void SceneReader::blank_outside_ranges(Range rows, const Arrays& arrays) const {
+  if (scene_.valid_ranges.empty()) return;
   std::vector<std::vector<Range>> sub_swaths;
   sub_swaths.reserve(scene_.valid_ranges.size());
   for (const SourcePtr& source : scene_.valid_ranges) {
@@ -166,7 +162,9 @@ void SceneReader::blank_outside_ranges(Range rows, const std::vector<Complex64*>
     for (const Range range : valid) {
       const Index first = row * columns_.size() + covered - columns_.begin;
       const Index gap = std::max<Index>(range.begin - covered, 0);
-      for (Complex64* channel : channels) std::memset(channel + first, 0, gap * sizeof(Complex64));
+      for (const View<float, 2>& array : arrays) {
+        std::ranges::fill(array.part({first, first + gap}), 0.0F);
+      }
       covered = std::max(covered, range.end);
     }
   }

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <vector>
+
+#include "core/packing.hpp"
 #include "core/thread_pool.hpp"
 #include "ops/polsar/inputs/matrix_gains.hpp"
 
@@ -11,17 +14,22 @@ class SceneReader {
   /// With `blank_invalid`, samples that the scene keeps out of averages are read as zero or NaN.
   SceneReader(Scene scene, MatrixKind kind, Range columns, bool blank_invalid);
 
-  [[nodiscard]] Index bytes(Index rows) const { return offsets(rows).back(); }
+  /// Declares the scene's arrays, for so many rows, in a buffer.
+  [[nodiscard]] std::vector<PixelField> declare(Packing& packing, Index rows) const;
 
-  /// Pixels::data is left for the caller, who knows where the buffer is on the device.
-  [[nodiscard]] Pixels read(Range rows, std::byte* buffer, ThreadPool& pool) const;
+  /// Fills the `fields` that declare() gave. Pixels::data is left for the caller, who knows where
+  /// the first of them is on the device.
+  [[nodiscard]] Pixels read(Range rows, const std::vector<PixelField>& fields, std::byte* buffer,
+                            ThreadPool& pool) const;
 
  private:
-  /// That of each array, and then the end.
-  [[nodiscard]] std::vector<Index> offsets(Index rows) const;
-  void calibrate(Range rows, std::byte* buffer, ThreadPool& pool) const;
-  void blank_masked(Range rows, std::byte* buffer) const;
-  void blank_outside_ranges(Range rows, const std::vector<Complex64*>& channels) const;
+  using Arrays = std::vector<View<float, 2>>;
+
+  void read_arrays(Range rows, const Arrays& arrays) const;
+  void apply_channel_gains(const Arrays& arrays, ThreadPool& pool) const;
+  void calibrate(Range rows, const Arrays& arrays, ThreadPool& pool) const;
+  void blank_masked(Range rows, const Arrays& arrays) const;
+  void blank_outside_ranges(Range rows, const Arrays& arrays) const;
 
   Scene scene_;
   MatrixKind kind_;

@@ -9,7 +9,8 @@
 #include "kernels/nonlocal/kernel.hpp"
 #include "ops/launch.hpp"
 #include "ops/polsar/inputs/scene_reader.hpp"
-#include "ops/polsar/matrices/nonlocal.hpp"
+#include "ops/polsar/matrices/matrix_layout.hpp"
+#include "pipeline/output_packing.hpp"
 
 namespace gpuproc::polsar {
 namespace {
@@ -27,11 +28,6 @@ Range crop_of(Range asked, Index size, Index looks, const char* what) {
                      crop.size());
   }
   return {crop.begin, crop.end - crop.size() % looks};
-}
-
-std::string in_words(Extent window) {
-  if (window.rows == window.columns) return std::to_string(window.rows);
-  return fmt::format("{}x{}", window.rows, window.columns);
 }
 
 /// With the orientation last, and with powers described as they are written.
@@ -55,28 +51,6 @@ MatrixProducts finished(MatrixProducts outputs, const Averaging& averaging) {
   return outputs;
 }
 
-Averaging fitted(Averaging averaging, const Scene& scene) {
-  const bool lee = averaging.filter == Filter::refined_lee;
-  const auto [tall, wide] = averaging.window;
-  if (tall % 2 != 1 || wide % 2 != 1 || (lee && (tall != wide || tall < 5 || tall > 11))) {
-    throw UsageError(About{lee ? "refined-lee" : "boxcar"}, "the filter takes no window of {}",
-                     in_words(averaging.window));
-  }
-  if (averaging.deorient && averaging.kind != MatrixKind::c3 && averaging.kind != MatrixKind::t3) {
-    throw UsageError(About{"deorient"}, "--deorient needs quad-pol C3 or T3, but this is {}",
-                     to_string(averaging.kind));
-  }
-  if (averaging.nonlocal) averaging.nonlocal = completed_nonlocal(scene, averaging);
-  const Extent shape = scene.shape();
-  averaging.rows = crop_of(averaging.rows, shape.rows, averaging.looks.rows, "rows");
-  averaging.columns = crop_of(averaging.columns, shape.columns, averaging.looks.columns, "columns");
-  const auto part = [](Range crop, Index size) { return double(crop.size()) / double(size); };
-  for (const SourcePtr& array : scene.arrays()) {
-    array->will_read(part(averaging.rows, shape.rows) * part(averaging.columns, shape.columns));
-  }
-  return averaging;
-}
-
 /// A filter's input is a ring of looked rows that stays on the device from chunk to chunk, so the
 /// rows that neighbouring chunks share are neither read nor formed twice.
 class AveragingComputation final : public Computation {
@@ -90,8 +64,7 @@ class AveragingComputation final : public Computation {
                options_.columns.size() / options_.looks.columns},
         reach_{options_.window.rows / 2, options_.window.columns / 2},
         elements_(elements_of(options_.kind)),
-        looks_(options_.looks_of(scene_)),
-        layout_(make_layout()) {
+        layout_(matrix_layout(scene_, options_, outputs_)) {
     if (options_.filter != Filter::boxcar) return;
     reach_ = {std::min(reach_.rows, image_.rows - 1), std::min(reach_.columns, image_.columns - 1)};
     // Each pixel costs as much as its window is tall, however narrow the image.
@@ -106,8 +79,10 @@ class AveragingComputation final : public Computation {
   [[nodiscard]] Layout layout() const override { return layout_; }
 
   [[nodiscard]] Footprint footprint(Tiling tiling, Device& /*device*/) const override {
-    return {.input = reader_.bytes(capped_product(tiling.rows, options_.looks.rows)),
-            .output = output_offsets(tiling.rows).back(),
+    Packing input;
+    static_cast<void>(reader_.declare(input, capped_product(tiling.rows, options_.looks.rows)));
+    return {.input = input.bytes(),
+            .output = MatrixResults(layout_, {0, tiling.rows}).bytes,
             .resident = scratch_for(tiling.rows).bytes};
   }
 
@@ -140,35 +115,45 @@ class AveragingComputation final : public Computation {
       const Range cells = piece(fresh, most, step);
       const Range scene_rows{options_.rows.begin + cells.begin * options_.looks.rows,
                              options_.rows.begin + cells.end * options_.looks.rows};
+      Packing packing;
+      const std::vector<PixelField> arrays = reader_.declare(packing, scene_rows.size());
       const Pixels read =
-          scene_rows.empty() ? Pixels{} : reader_.read(scene_rows, input, device.pool());
+          scene_rows.empty() ? Pixels{} : reader_.read(scene_rows, arrays, input, device.pool());
       const bool last = step == steps - 1;
+      const MatrixResults results(layout_, rows);
       const auto compute = [=, this](const StepMemory& memory, Stream& stream) {
         Pixels pixels = read;
-        pixels.data = Field<float>().in(memory.input);
-        if (first && filters()) stream.fill(memory.resident, std::byte{0}, scratch.ring_bytes);
+        pixels.data = arrays.front().in(memory.input);
+        if (first && filters()) {
+          const View<float, 2> ring = scratch.ring.field.in(memory.resident);
+          stream.fill(ring.data, std::byte{0}, ring.bytes());
+        }
         if (!cells.empty() && uses_planes()) look(pixels, cells, scratch, memory, stream);
-        if (last) finish(pixels, rows, scratch, memory, stream);
+        if (last) finish(pixels, rows, scratch, results.fields, memory, stream);
       };
-      return {reader_.bytes(scene_rows.size()), compute,
-              last ? results(rows) : std::vector<FinishedBlock>(), steps};
+      return {packing.bytes(), compute, last ? results.blocks : std::vector<FinishedBlock>(),
+              steps};
     };
   }
 
   [[nodiscard]] Attributes summary() const override {
-    return {{"matrix", to_string(options_.kind)}, {"looks", recorded_looks()}};
+    Attributes facts{{"matrix", to_string(options_.kind)},
+                     {"looks", layout_.attributes.at("looks")}};
+    if (options_.equivalent_looks) facts["equivalent_looks"] = *options_.equivalent_looks;
+    return facts;
   }
 
  private:
   /// PlaneRows, before the address of the resident memory is known.
   struct Planes {
-    Index start = 0;  ///< In bytes.
-    Index plane_pitch = 0;
+    Field<float, 2> field;  ///< (plane, place)
+    Index margin = 0;       ///< The places before a row's first column.
     Index row_pitch = 0;
     Index capacity = 1;
 
     [[nodiscard]] PlaneRows in(const StepMemory& memory, Index base_row) const {
-      return {Field<float>{start}.in(memory.resident), plane_pitch, row_pitch, capacity, base_row};
+      return {field.in(memory.resident).data + margin, field.shape[1], row_pitch, capacity,
+              base_row};
     }
     /// As a ring, for rows from `row` on.
     [[nodiscard]] PlaneRows around(const StepMemory& memory, Index row) const {
@@ -179,9 +164,8 @@ class AveragingComputation final : public Computation {
   struct Scratch {
     Planes ring;
     Planes smoothed;  ///< By a boxcar, for non-local means.
-    Index padded = 0;
+    Field<float> padded;
     Planes means;
-    Index ring_bytes = 0;
     Index bytes = 0;
   };
 
@@ -194,11 +178,6 @@ class AveragingComputation final : public Computation {
   [[nodiscard]] int mean_planes() const { return elements_ + (outputs_.needs_shares ? 1 : 0); }
   [[nodiscard]] float share_of_one(Extent pixels) const {
     return outputs_.needs_shares ? 1 / static_cast<float>(pixels.rows * pixels.columns) : 0;
-  }
-  [[nodiscard]] double enl() const { return options_.enl.value_or(looks_); }
-  [[nodiscard]] Attribute recorded_looks() const {
-    if (looks_ == std::floor(looks_) && looks_ < 1e18) return static_cast<Index>(looks_);
-    return std::round(looks_ * 100) / 100;
   }
 
   [[nodiscard]] bool has_window() const { return options_.window_pixels() > 1; }
@@ -229,8 +208,7 @@ class AveragingComputation final : public Computation {
     const auto add = [&packing](int planes, Index capacity, Index row_pitch, Index margin) {
       // An odd number of cache lines, so that the planes do not all fall in one cache set.
       const Index plane_pitch = round_up(capped_product(capacity, row_pitch), kLine) | kLine;
-      const Index start = packing.add<float>(capped_product(planes, plane_pitch)).offset;
-      return Planes{start + margin * Index{sizeof(float)}, plane_pitch, row_pitch, capacity};
+      return Planes{packing.add<float>(planes, plane_pitch), margin, row_pitch, capacity};
     };
     Scratch scratch;
     if (filters()) {
@@ -239,12 +217,11 @@ class AveragingComputation final : public Computation {
       scratch.ring = add(elements_ + 1, std::min(rows + 2 * this->margin(), image_.rows),
                          round_up(pitch, kLine), margin);
     }
-    scratch.ring_bytes = packing.bytes();
     if (options_.nonlocal) {
       const NonLocalKernel kernel = nonlocal_kernel({0, rows});
       const Index tall = std::min(rows + Index{2} * kernel.cell_margin(), image_.rows);
       if (has_window()) scratch.smoothed = add(elements_, tall, image_.columns, 0);
-      scratch.padded = packing.add<float>(kernel.padded_floats()).offset;
+      scratch.padded = packing.add<float>(kernel.padded_floats());
     }
     if (uses_planes() || options_.deorient)
       scratch.means = add(mean_planes(), rows, image_.columns, 0);
@@ -276,18 +253,20 @@ class AveragingComputation final : public Computation {
     }
     if (options_.filter == Filter::refined_lee) {
       launch(stream, RefinedLeeKernel{filtering, static_cast<int>(reach_.rows),
-                                      static_cast<float>(1 / enl())});
+                                      static_cast<float>(1 / options_.filtered_looks(scene_)),
+                                      options_.lee_side});
     } else if (has_window()) {
       launch(stream, BoxcarKernel{filtering, reach_, share_of_one(options_.window)});
     }
     if (!options_.nonlocal) return;
     nonlocal.cells = has_window() ? filtering.filtered : filtering.cells;
     nonlocal.filtered = means;
-    nonlocal.padded = Field<float>{scratch.padded}.in(memory.resident);
+    nonlocal.padded = scratch.padded.in(memory.resident);
     launch(stream, nonlocal);
   }
 
-  void finish(Pixels pixels, Range rows, const Scratch& scratch, const StepMemory& memory,
+  void finish(Pixels pixels, Range rows, const Scratch& scratch,
+              const std::vector<PixelField>& results, const StepMemory& memory,
               Stream& stream) const {
     if (filters()) filter(rows, scratch, memory, stream);
     const PlaneRows means = scratch.means.in(memory, rows.begin);
@@ -295,79 +274,14 @@ class AveragingComputation final : public Computation {
                         false, options_.kind};
     if (uses_planes()) pixels = planes;
     const Index count = rows.size() * image_.columns;
-    const std::vector<Index> offsets = output_offsets(rows.size());
-    const auto output = [&](Index dataset) {
-      return Field<float>{offsets[dataset]}.in(memory.output);
-    };
     if (options_.deorient) {
       launch(stream, DeorientKernel{pixels, count, means.data, means.plane_pitch,
-                                    output(length_of(layout_.datasets) - 1)});
+                                    results.back().in(memory.output)});
       pixels = planes;
     }
-    outputs_.launch(pixels, count, memory.output, offsets, stream);
-    for (const Index power : outputs_.powers) launch(stream, DecibelKernel{output(power), count});
-  }
-
-  /// That of each dataset, and then the end.
-  [[nodiscard]] std::vector<Index> output_offsets(Index rows) const {
-    Packing packing;
-    std::vector<Index> offsets;
-    for (const Dataset& dataset : layout_.datasets) {
-      const Index row_bytes = capped_product(layout_.entry_length(dataset), size_of(dataset.type));
-      offsets.push_back(packing.add<std::byte>(capped_product(rows, row_bytes)).offset);
-    }
-    offsets.push_back(packing.bytes());
-    return offsets;
-  }
-
-  [[nodiscard]] std::vector<FinishedBlock> results(Range rows) const {
-    const std::vector<Index> offsets = output_offsets(rows.size());
-    std::vector<FinishedBlock> blocks(layout_.datasets.size());
-    for (Index i = 0; i < length_of(blocks); ++i) {
-      blocks[i] = {{i, rows, {0, layout_.entry_length(layout_.datasets[i])}}, offsets[i]};
-    }
-    return blocks;
-  }
-
-  /// The filters of the input and of this job, in words.
-  [[nodiscard]] std::string filter_history() const {
-    std::string earlier = history_of_windows();
-    if (!options_.nonlocal) return earlier;
-    return fmt::format("{}{}non-local means {} with patch {} and limit {:.4g}", earlier,
-                       earlier.empty() ? "" : ", then ", options_.nonlocal->search,
-                       options_.nonlocal->patch, nonlocal_kernel({}).limit);
-  }
-
-  [[nodiscard]] std::string history_of_windows() const {
-    std::string earlier = scene_.matrices ? scene_.matrices->filter : "";
-    if (!has_window()) return earlier;
-    if (!earlier.empty()) earlier += ", then ";
-    return options_.filter == Filter::boxcar
-               ? fmt::format("{}boxcar {}", earlier, in_words(options_.window))
-               : fmt::format("{}refined Lee {} for {} looks", earlier, options_.window.rows, enl());
-  }
-
-  [[nodiscard]] Layout make_layout() const {
-    Layout layout{
-        .rows = image_.rows,
-        .axes = {looked_axis("row", scene_.rows, options_.rows, options_.looks.rows),
-                 looked_axis("column", scene_.columns, options_.columns, options_.looks.columns)},
-        .datasets = outputs_.datasets,
-        .attributes = {{"matrix", to_string(options_.kind)}, {"looks", recorded_looks()}}};
-    layout.axes.insert(layout.axes.end(), outputs_.axes.begin(), outputs_.axes.end());
-    if (!scene_.channel_names().empty()) layout.attributes["channels"] = scene_.channel_names();
-    if (scene_.is_bistatic && options_.kind == MatrixKind::c4) {
-      layout.attributes["polar_case"] = "bistatic";
-    }
-    if (!filter_history().empty()) layout.attributes["filter"] = filter_history();
-    for (Dataset& dataset : layout.datasets) {
-      dataset.attributes.insert(layout.attributes.begin(), layout.attributes.end());
-    }
-    if (scene_.georeference) {
-      const Extent first{options_.rows.begin, options_.columns.begin};
-      place_on_map(layout, scene_.georeference->of_blocks(first, options_.looks));
-    }
-    return layout;
+    outputs_.launch(pixels, count, results, memory.output, stream);
+    for (const Index power : outputs_.powers)
+      launch(stream, DecibelKernel{results[power].in(memory.output), count});
   }
 
   Scene scene_;
@@ -377,11 +291,48 @@ class AveragingComputation final : public Computation {
   Extent image_;  // After the looks.
   Extent reach_;
   int elements_;
-  double looks_;
   Layout layout_;
 };
 
 }  // namespace
+
+MatrixResults::MatrixResults(const Layout& layout, Range rows) {
+  const Index columns = layout.axis("column").size;
+  OutputPacking packing;
+  for (const Dataset& dataset : layout.datasets) {
+    // Kernels write a complex value as two floats.
+    const Index values = layout.entry_length(dataset);
+    const Index floats = values / columns * size_of(dataset.type) / Index{sizeof(float)};
+    fields.push_back({packing.result(dataset.type, rows, values).offset,
+                      {capped_product(rows.size(), columns), floats}});
+  }
+  blocks = packing.blocks();
+  bytes = packing.bytes();
+}
+
+Averaging fitted(Averaging averaging, const Scene& scene) {
+  const bool lee = averaging.filter == Filter::refined_lee;
+  const auto [tall, wide] = averaging.window;
+  if (tall % 2 != 1 || wide % 2 != 1 || (lee && (tall != wide || tall < 5 || tall > 11))) {
+    throw UsageError(About{lee ? "refined-lee" : "boxcar"}, "the filter takes no window of {}",
+                     in_words(averaging.window));
+  }
+  if (averaging.deorient && averaging.kind != MatrixKind::c3 && averaging.kind != MatrixKind::t3) {
+    throw UsageError(About{"deorient"}, "--deorient needs quad-pol C3 or T3, but this is {}",
+                     to_string(averaging.kind));
+  }
+  if (averaging.nonlocal && averaging.kind == MatrixKind::c4) {
+    throw UsageError(About{"nonlocal"}, "--nonlocal does not take C4; pass --matrix C3 or T3");
+  }
+  const Extent shape = scene.shape();
+  averaging.rows = crop_of(averaging.rows, shape.rows, averaging.looks.rows, "rows");
+  averaging.columns = crop_of(averaging.columns, shape.columns, averaging.looks.columns, "columns");
+  const auto part = [](Range crop, Index size) { return double(crop.size()) / double(size); };
+  for (const SourcePtr& array : scene.arrays()) {
+    array->will_read(part(averaging.rows, shape.rows) * part(averaging.columns, shape.columns));
+  }
+  return averaging;
+}
 
 std::unique_ptr<Computation> make_averaging(Scene scene, const Averaging& averaging,
                                             MatrixProducts outputs) {

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "kernels/covariance/kernel.hpp"
 #include "ops/polsar/inputs/scene.hpp"
 #include "pipeline/computation.hpp"
 
@@ -25,8 +26,9 @@ struct Averaging {
   Filter filter = Filter::boxcar;
   Extent window;  ///< Odd; 1 x 1 for no filter, and square for refined Lee.
   std::optional<NonLocal> nonlocal;
-  /// For refined Lee and non-local means; by default the looks so far, with the input's.
-  std::optional<double> enl;
+  LeeSide lee_side = LeeSide::nearer;
+  /// Of the matrices that refined Lee or non-local means are given; by default looks_of().
+  std::optional<double> equivalent_looks;
   bool deorient = false;
   bool decibels = false;  ///< For the outputs that are powers.
 
@@ -35,11 +37,28 @@ struct Averaging {
   }
   [[nodiscard]] bool filters() const { return window_pixels() > 1 || nonlocal; }
   [[nodiscard]] bool averages() const { return looks.rows > 1 || looks.columns > 1 || filters(); }
+  /// The scene's pixels that the looks and a boxcar together make one plain mean of.
+  [[nodiscard]] Extent mean_window() const {
+    if (filter != Filter::boxcar) return looks;
+    return {capped_product(looks.rows, window.rows), capped_product(looks.columns, window.columns)};
+  }
   /// The looks in each of its blocks, with those that `scene` records.
   [[nodiscard]] double looks_of(const Scene& scene) const {
     return static_cast<double>(capped_product(looks.rows, looks.columns)) *
            (scene.matrices ? scene.matrices->looks : 1);
   }
+  [[nodiscard]] double filtered_looks(const Scene& scene) const {
+    return equivalent_looks.value_or(looks_of(scene));
+  }
+};
+
+/// The datasets of some rows, in the order of the layout, as they lie in an output buffer.
+struct MatrixResults {
+  MatrixResults(const Layout& layout, Range rows);
+
+  std::vector<PixelField> fields;
+  std::vector<FinishedBlock> blocks;
+  Index bytes = 0;
 };
 
 /// What is made of the mean matrices.
@@ -51,11 +70,14 @@ struct MatrixProducts {
   /// With looks or a boxcar, a plane after the elements gets the share of their pixels that is
   /// valid.
   bool needs_shares = false;
-  /// Queues the kernel that turns `count` pixels into the datasets, at `offsets` in `output`.
-  std::function<void(const Pixels& matrices, Index count, std::byte* output,
-                     const std::vector<Index>& offsets, Stream& stream)>
+  /// Queues the kernel that turns `count` pixels into the datasets, which are `fields` of `output`.
+  std::function<void(const Pixels& matrices, Index count, const std::vector<PixelField>& fields,
+                     std::byte* output, Stream& stream)>
       launch;
 };
+
+/// With the crop cut to whole blocks of looks. Throws UsageError if it does not fit the scene.
+[[nodiscard]] Averaging fitted(Averaging averaging, const Scene& scene);
 
 /// Crops, looks, filters and delivers in one pass, reading each row of the scene once.
 /// Throws InputError for a bad scene, and UsageError for averaging that does not fit it.

@@ -49,14 +49,22 @@ Placement dense_planes(int elements, Index pitch) {
   return placement;
 }
 
-Placement place(const std::vector<MatrixArray>& arrays, const std::vector<Index>& offsets) {
-  constexpr Index kFloat = sizeof(float);
+Placement place(const std::vector<MatrixArray>& arrays, std::span<const PixelField> fields) {
   Placement placement{};
   for (std::size_t i = 0; i < arrays.size(); ++i) {
     for (const auto& [element, within_pixel] : arrays[i].elements) {
-      placement.offset[element] = offsets[i] / kFloat + within_pixel;
-      placement.stride[element] = arrays[i].pixel_bytes() / kFloat;
+      placement.offset[element] = floats_between(fields.front(), fields[i]) + within_pixel;
+      placement.stride[element] = fields[i].shape[1];
     }
+  }
+  return placement;
+}
+
+Placement place_planes(std::span<const PixelField> fields) {
+  Placement placement{};
+  for (std::size_t e = 0; e < fields.size(); ++e) {
+    placement.offset[e] = floats_between(fields.front(), fields[e]);
+    placement.stride[e] = 1;
   }
   return placement;
 }

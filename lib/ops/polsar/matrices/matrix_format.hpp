@@ -1,9 +1,11 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
 #include "core/element_type.hpp"
+#include "core/packing.hpp"
 #include "kernels/covariance/pixels.hpp"
 
 namespace gpuproc::polsar {
@@ -36,8 +38,18 @@ struct MatrixArray {
 /// A plane for each element, `pitch` floats apart.
 [[nodiscard]] Placement dense_planes(int elements, Index pitch);
 
-/// Where the elements are if the arrays start at these byte `offsets` in one buffer.
+/// One array of a buffer, as (pixel, float of that pixel).
+using PixelField = Field<float, 2>;
+
+/// Where the elements are, counted from the start of the first field, if `fields` hold `arrays`.
 [[nodiscard]] Placement place(const std::vector<MatrixArray>& arrays,
-                              const std::vector<Index>& offsets);
+                              std::span<const PixelField> fields);
+/// The same if each field is a plane of one element.
+[[nodiscard]] Placement place_planes(std::span<const PixelField> fields);
+
+/// The floats from the start of one field to that of a `later` one.
+[[nodiscard]] inline Index floats_between(const PixelField& first, const PixelField& later) {
+  return (later.offset - first.offset) / Index{sizeof(float)};
+}
 
 }  // namespace gpuproc::polsar

@@ -1,11 +1,12 @@
 #pragma once
 
 #include "ops/polsar/matrices/averaging.hpp"
+#include "ops/polsar/survey/speckle.hpp"
 
 namespace gpuproc::polsar {
 
-/// `averaging.nonlocal`. Without a limit, it gets the settings that suit the number of looks.
-/// Throws UsageError if the matrices are C4, or lack the looks for full rank.
-[[nodiscard]] NonLocal completed_nonlocal(const Scene& scene, const Averaging& averaging);
+/// `averaging.nonlocal`. Without a limit, it gets the settings that suit the equivalent looks and
+/// the correlation of the `speckle`.
+[[nodiscard]] NonLocal completed_nonlocal(const Averaging& averaging, const Speckle& speckle);
 
 }  // namespace gpuproc::polsar

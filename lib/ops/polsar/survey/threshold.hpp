@@ -1,0 +1,22 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+namespace gpuproc::polsar {
+
+/// The test statistics of windows of one kind, most of which did not change.
+struct Stratum {
+  double share = 1;  ///< Of all windows.
+  std::vector<float> statistics;
+};
+
+/// The value that 1% exceed, from those that a half and a tenth exceed. The statistic's cube root
+/// is nearly normal, and its own far tail would be ruled by whatever small changes are left.
+[[nodiscard]] double extrapolated_threshold(double median, double upper_tenth);
+
+/// The same for a mixture of `strata`, none of which is empty, without their outliers. On uniform
+/// speckle, the statistic has so many degrees of `freedom`.
+[[nodiscard]] double threshold_of(std::span<const Stratum> strata, double freedom);
+
+}  // namespace gpuproc::polsar
