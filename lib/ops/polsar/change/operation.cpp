@@ -24,18 +24,21 @@ class ChangeTask final : public Task {
 
   std::unique_ptr<Computation> open(Inputs& inputs) override {
     if (inputs.all().size() < 2) throw UsageError("change takes two or more dates, in order");
-    const SceneOptions asked = scene_;
+    std::vector<SceneOptions> of_dates(inputs.all().size(), scene_);
     std::vector<Scene> dates;
+    for (Input& input : inputs.all()) dates.push_back(of_dates[dates.size()].find(input));
+    scene_.read_ahead(dates);
     Averaging averaging;
-    for (Input& input : inputs.all()) {
-      SceneOptions options = asked;
-      const Scene& scene = dates.emplace_back(in_usual_order(options.open(input)));
+    for (std::size_t i = 0; i < dates.size(); ++i) {
+      SceneOptions& options = of_dates[i];
+      const Input& input = inputs.all()[i];
+      const Scene& scene = dates[i] = in_usual_order(options.interpret(dates[i], input));
       Averaging own = options.averaging_for(scene, MatrixKind::c3, MatrixKind::c3);
       if (own.kind == MatrixKind::c4)
         throw UsageError(About{"matrix"}, "change does not take C4; pass --matrix C3 or T3");
       if (own.kind == MatrixKind::t3)
         own.kind = MatrixKind::c3;  // The test is the same in any basis.
-      if (dates.size() == 1) {
+      if (i == 0) {
         scene_ = options;
         averaging = own;
       }

@@ -35,6 +35,11 @@ struct Census {
   }
 
   [[nodiscard]] bool most(Index count) const { return 2 * count > values; }
+  /// More values could hardly say anything else.
+  [[nodiscard]] bool is_plain() const {
+    return values >= 2000 &&
+           (negative == 0 ? !most(beyond_decibels) : 10 * below_minus_one > 9 * values);
+  }
   /// Among unrounded decibels no measured value is exactly 0, so that can only fill a gap.
   [[nodiscard]] bool zero_is_fill() const { return values >= 100 && !most(rounded); }
 };
@@ -49,8 +54,11 @@ Census census_of(const Scene& scene, const Source& image, const SceneChoice& cho
     for (const float value : values) census.add(value);
     return census.values - before;
   };
-  static_cast<void>(
-      sample_tiles(scene, part_of(scene, choice.rows, choice.columns), 40'000, count));
+  const Tile area = part_of(scene, choice.rows, choice.columns);
+  static_cast<void>(sample_tiles(scene, first_tile(area), kHuge, count));
+  if (census.is_plain()) return census;
+  census = {};
+  static_cast<void>(sample_tiles(scene, area, 40'000, count));
   return census;
 }
 

@@ -212,7 +212,7 @@ void SceneOptions::order_listed_channels(Scene& scene) {
   channels_ = {"VH", "VV"};
 }
 
-Scene SceneOptions::open(Input& input) {
+Scene SceneOptions::find(Input& input) {
   choice_.rows = averaging_.rows;
   choice_.columns = averaging_.columns;
   Scene scene = find_scene(input, choice_);
@@ -224,6 +224,10 @@ Scene SceneOptions::open(Input& input) {
   for (const Polarisation& channel : scene.channels) {
     if (!channel.location.empty()) choice_.locations[channel.name] = channel.location;
   }
+  return scene;
+}
+
+Scene SceneOptions::interpret(Scene scene, const Input& input) {
   choice_.scale = make_intensities(scene, choice_, input.path());
   if (!channels_.empty()) name_channels(scene);
   if (scene.matrices) order_listed_channels(scene);

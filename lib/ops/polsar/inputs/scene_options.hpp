@@ -2,6 +2,7 @@
 
 #include "ops/polsar/inputs/gain_options.hpp"
 #include "ops/polsar/inputs/scene_finder.hpp"
+#include "ops/polsar/inputs/tiles.hpp"
 #include "ops/polsar/matrices/averaging.hpp"
 #include "ops/polsar/survey/looks.hpp"
 #include "options/option_table.hpp"
@@ -20,7 +21,14 @@ class SceneOptions {
   /// --deorient and --db, for operations whose outputs are matrices or powers.
   void declare_finishing(OptionTable& table);
 
-  [[nodiscard]] Scene open(Input& input);
+  [[nodiscard]] Scene open(Input& input) { return interpret(find(input), input); }
+  /// The two halves of open(). Only the second reads values.
+  [[nodiscard]] Scene find(Input& input);
+  [[nodiscard]] Scene interpret(Scene scene, const Input& input);
+  /// Makes interpret() quick for each of the `dates` that find() gave.
+  void read_ahead(std::span<const Scene> dates) const {
+    read_first_tiles(dates, averaging_.rows, averaging_.columns);
+  }
   /// `of_channels` is the default matrix for three or four channels, and `of_c4` for a stored C4.
   [[nodiscard]] Averaging averaging_for(const Scene& scene, MatrixKind of_channels,
                                         MatrixKind of_c4 = MatrixKind::c4);

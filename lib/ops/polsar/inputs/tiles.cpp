@@ -53,6 +53,16 @@ Tile first_tile(Tile area) {
   return {piece(area.rows, kTileSize.rows, 0), piece(area.columns, kTileSize.columns, 0)};
 }
 
+void read_first_tiles(std::span<const Scene> dates, Range rows, Range columns) {
+  dates.front().context->pool.for_each(length_of(dates), [&](Index i) {
+    const Tile tile = first_tile(part_of(dates[i], rows, columns));
+    if (tile.rows.empty() || tile.columns.empty()) return;
+    for (const SourcePtr& array : dates[i].arrays()) {
+      static_cast<void>(read_floats(dates[i], *array, tile));
+    }
+  });
+}
+
 SampleTiles sample_tiles(const Scene& scene, Tile area, Index enough,
                          const std::function<Index(Tile)>& count) {
   SampleTiles sample;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <span>
 #include <vector>
 
 #include "ops/polsar/inputs/scene.hpp"
@@ -27,6 +28,10 @@ struct SampleTiles {
 
 /// The tile that a job over `area` reads first, so that to sample it inflates nothing twice.
 [[nodiscard]] Tile first_tile(Tile area);
+
+/// Reads the first tile of each of the `dates` into the job's cache, in parallel, for checks that
+/// then take one date after another.
+void read_first_tiles(std::span<const Scene> dates, Range rows, Range columns);
 
 /// Tiles spread over `area`, until count(tile) has found `enough` pixels, or a few hundred tiles
 /// have been tried. Those in which it finds none are left out. It is called from several threads.

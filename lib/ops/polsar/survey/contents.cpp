@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <atomic>
 #include <cmath>
+#include <mutex>
 #include <string>
 #include <vector>
 
 #include "core/error.hpp"
+#include "io/read/read_context.hpp"
 #include "ops/polsar/survey/estimates.hpp"
 
 namespace gpuproc::polsar {
@@ -52,11 +54,15 @@ Index count_valid(std::span<const Scene> dates, MatrixKind kind, Tile area, bool
                   Index enough) {
   const auto in_all_dates = [&](Tile tile) {
     std::vector<float> sums(tile.pixels());
-    for (const Scene& date : dates) {
-      const MatrixImage image = read_matrices(date, kind, tile, for_averages);
-      if (image.valid_pixels() == 0) return Index{0};
+    std::mutex mutex;
+    std::atomic<bool> is_empty = false;
+    dates.front().context->pool.for_each(length_of(dates), [&](Index date) {
+      if (is_empty) return;
+      const MatrixImage image = read_matrices(dates[date], kind, tile, for_averages);
+      if (image.valid_pixels() == 0) is_empty = true;
+      const std::scoped_lock lock(mutex);
       for (Index i = 0; i < image.pixels(); ++i) sums[i] += 0 * image.plane(0)[i];
-    }
+    });
     return Index{std::ranges::count(sums, 0.0F)};
   };
   return sample_tiles(dates.front(), area, enough, in_all_dates).pixels;
@@ -118,7 +124,8 @@ bool has_full_rank(const Scene& scene, MatrixKind kind, Tile area, Extent window
     const SmallMatrix matrix = SmallMatrix::at(image, pixel);
     return matrix.ln_det() - matrix.ln_diagonal() > std::log(is_diagonal(kind) ? 0.5 : 1e-5);
   };
-  return !(share_that(scene, area, 200, read, is_regular) < 0.1);
+  return share_that(scene, first_tile(area), 200, read, is_regular) > 0.5 ||
+         !(share_that(scene, area, 200, read, is_regular) < 0.1);
 }
 
 void require_valid_pixels(std::span<const Scene> dates, MatrixKind kind, Tile area,

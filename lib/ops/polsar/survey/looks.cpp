@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cmath>
 #include <string>
+#include <vector>
 
 #include "core/error.hpp"
 #include "core/log.hpp"
+#include "io/read/read_context.hpp"
 #include "ops/polsar/matrices/nonlocal.hpp"
 #include "ops/polsar/matrices/wishart.hpp"
 #include "ops/polsar/survey/contents.hpp"
@@ -215,13 +217,16 @@ void complete_series(std::span<const Scene> dates, const Averaging& averaging,
   }
   looks.equivalent =
       with_full_rank("change", dates.front(), averaging, *looks.equivalent, is_given);
-  for (const Scene& date : dates) {
-    if (has_full_rank(date, averaging.kind, area_of(averaging), window)) continue;
+  std::vector<char> is_regular(dates.size());
+  dates.front().context->pool.for_each(length_of(dates), [&](Index i) {
+    is_regular[i] = has_full_rank(dates[i], averaging.kind, area_of(averaging), window) ? 1 : 0;
+  });
+  if (const auto singular = std::ranges::find(is_regular, 0); singular != is_regular.end()) {
     throw InputError(
         "the result would be nearly all NaN, as the matrices of {} lack full rank: a channel is "
         "zero or repeats another, or they need more looks; name the channels to use, or add "
         "--looks",
-        date.arrays().front()->name());
+        dates[singular - is_regular.begin()].arrays().front()->name());
   }
 }
 
