@@ -45,6 +45,23 @@ Json from_library(const nlohmann::ordered_json& json) {
   return json.is_string() ? Json(json.get<std::string>()) : Json();
 }
 
+/// Converting and copying recurse. The parser's own callback could limit the depth, but makes it
+/// quadratic in the length of an array.
+void limit_depth(const std::string& text) {
+  constexpr int kDeepest = 64;
+  Index depth = 0;
+  bool in_text = false;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const char c = text[i];
+    if (c == '"') in_text = !in_text;
+    if (in_text && c == '\\') ++i;
+    if (in_text) continue;
+    if (c == ']' || c == '}') --depth;
+    if ((c == '[' || c == '{') && ++depth > kDeepest)
+      throw InputError("JSON is nested more than {} deep", kDeepest);
+  }
+}
+
 }  // namespace
 
 Json::Json() = default;
@@ -59,13 +76,9 @@ Json::Json(Array items) : value_(std::move(items)) {}
 Json::Json(Object members) : value_(std::move(members)) {}
 
 Json Json::parse(const std::string& text) {
-  static constexpr int kDeepest = 64;  // Converting recurses.
-  const auto limit_depth = [](int depth, auto /*event*/, auto& /*value*/) {
-    if (depth > kDeepest) throw InputError("JSON is nested more than {} deep", kDeepest);
-    return true;
-  };
+  limit_depth(text);
   try {
-    return from_library(nlohmann::ordered_json::parse(text, limit_depth));
+    return from_library(nlohmann::ordered_json::parse(text));
   } catch (const nlohmann::json::exception& error) {
     throw InputError("not JSON: {}", error.what());
   }
