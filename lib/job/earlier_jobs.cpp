@@ -66,10 +66,13 @@ std::string difference(const Request& request, const Attributes& origin, Task& t
   }
   std::error_code unknown;
   const fs::file_time_type written = fs::last_write_time(request.output.path, unknown);
-  for (const fs::path& file : inputs.files()) {
-    if (fs::last_write_time(file, unknown) > written) return "is older than " + file.string();
-  }
-  return "";
+  fs::path newer;
+  const auto compare = [&](const fs::path& file) {
+    if (newer.empty() && fs::last_write_time(file, unknown) > written) newer = file;
+  };
+  std::ranges::for_each(inputs.files(), compare);
+  inputs.for_each_in_series(compare);
+  return newer.empty() ? "" : "is older than " + newer.string();
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 """Gates in several runs and in kilometres; pulse times from Digital Metadata or since 1970."""
 
 import json
+import os
 from time import gmtime, strftime
 
 import h5py
@@ -114,6 +115,29 @@ def test_starts_from_digital_metadata(gpuproc, stream):
     report = json.loads(gpuproc.run("info", "rec/ids", "--json").stdout)
     assert report["fields"]["sweepid"] == ["0", "1", "2"] and report["records_surveyed"] == 8
     assert report["last_record"] == "2023-11-14 22:13:23.000000"
+
+
+def test_the_carrier_follows_the_metadatas_own_clock(gpuproc, rng):
+    channel = Channel(gpuproc.folder / "slow" / "ch", cadence=1000)
+    channel.write({START * 10_000: pairs(whole_noise(rng, 30_000), "i2")})
+    tunings = {START * 10: 224e6, START * 10 + 15: 500e6}
+    records = {tick: {"center_frequencies": [hertz]} for tick, hertz in tunings.items()}
+    write_metadata(channel.path / "metadata", 10, records)
+    words = ["--ipp", 100, "--tx-window", "0:4", "--ranges", "4:9"]
+    for interval, hertz in (["--end", START + 1], 224e6), (["--start", START + 2], 500e6):
+        with h5py.File(gpuproc.process("spectrum", "slow", *words, *interval).path) as file:
+            assert file.attrs["carrier"] == hertz
+
+
+def test_skip_existing_notices_newer_metadata(gpuproc, stream):
+    records = {START * 10**6 + tick: {"id": 1} for tick in (4, 17)}
+    write_metadata(gpuproc.folder / "ids", 10**6, records)
+    words = ["correlate", "rec", "o.h5", *PULSES, "--pulse-starts", "ids", "--skip-existing"]
+    gpuproc.run(*words)
+    assert "warning" not in gpuproc.run(*words).stderr
+    [file] = (gpuproc.folder / "ids").glob("*/*.h5")
+    os.utime(file, (0, (gpuproc.folder / "o.h5").stat().st_mtime + 1))
+    assert f"older than ids/{file.parent.name}/{file.name}" in gpuproc.run(*words).stderr
 
 
 def test_metadata_written_by_the_digital_rf_package(gpuproc, stream):

@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "io/digital_rf/metadata_files.hpp"
-#include "io/hdf5/read/open_file.hpp"
 
 namespace gpuproc::digital_rf {
 namespace {
@@ -28,18 +27,23 @@ double frequency_in(const fs::path& path, hid_t file, Index record, const Signal
 }  // namespace
 
 std::set<double> centre_frequencies(const Signal& signal, Range samples) {
-  const Index last_second = signal.channel->clock().millisecond_of(samples.end) / 1000;
+  const fs::path records = signal.channel->path() / "metadata";
+  const Clock& clock = signal.channel->clock();
+  ThreadPool pool(1);
+  const Clock own = properties_in(records).empty() ? clock : clock_of(records, pool);
+  const Index last_second = clock.millisecond_of(samples.end) / 1000;
   std::set<double> found;
-  for (const fs::path& folder : latest_first(signal.channel->path() / "metadata")) {
+  for (const fs::path& folder : latest_first(records)) {
     for (const fs::path& path : latest_first(folder)) {
       if (second_of(path).value_or(kHuge) > last_second) continue;
       const bool reached_start = hdf5::guarded(Fault::input, "cannot read " + path.string(), [&] {
-        const hdf5::Id file = hdf5::open_file(path);
+        const hdf5::Id file = open_records(path);
         for (const Index record : records_latest_first(*file)) {
-          if (record >= samples.end) continue;
+          const Index sample = converted(record, own, clock);
+          if (sample >= samples.end) continue;
           const double hertz = frequency_in(path, *file, record, signal);
           if (!std::isnan(hertz)) found.insert(hertz);
-          if (record <= samples.begin) return true;
+          if (sample <= samples.begin) return true;
         }
         return false;
       });

@@ -3,34 +3,12 @@
 #include "core/text.hpp"
 #include "io/digital_rf/metadata.hpp"
 #include "io/digital_rf/metadata_files.hpp"
-#include "io/hdf5/read/open_file.hpp"
 #include "io/read/read_context.hpp"
 
 namespace gpuproc::digital_rf {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr const char* kProperties = "dmd_properties.h5";
-
-/// The clock by which the records are named.
-Clock clock_of(const fs::path& folder, ThreadPool& pool) {
-  std::error_code missing;
-  fs::path file = folder / kProperties;
-  if (!fs::exists(file, missing)) file = folder / "metadata.h5";  // Its older name.
-  if (!fs::exists(file, missing)) {
-    throw InputError("{} is no Digital Metadata: it has no {}", folder.string(), kProperties);
-  }
-  const Attributes facts = open_hdf5(file, pool)->attributes("/");
-  const double numerator = number_in(facts, "sample_rate_numerator")
-                               .value_or(number_in(facts, "samples_per_second").value_or(0));
-  const double denominator = number_in(facts, "sample_rate_denominator").value_or(1);
-  for (const double number : {numerator, denominator}) {
-    if (number >= 1 && number <= 0x1p53 && number == std::floor(number)) continue;
-    throw InputError("{} gives no sample rate as a ratio of whole numbers", file.string());
-  }
-  return {static_cast<Index>(numerator), static_cast<Index>(denominator)};
-}
 
 /// The files with records, the earliest first.
 std::vector<fs::path> files_of(const fs::path& folder) {
@@ -47,7 +25,7 @@ std::vector<fs::path> files_of(const fs::path& folder) {
 /// Calls visit(file, sample) for each record, the earliest first.
 void for_each_record(const fs::path& path, const std::function<void(hid_t, Index)>& visit) {
   hdf5::guarded(Fault::input, "cannot read " + path.string(), [&] {
-    const hdf5::Id file = hdf5::open_file(path);
+    const hdf5::Id file = open_records(path);
     const std::vector<Index> samples = records_latest_first(*file);
     for (auto sample = samples.rbegin(); sample != samples.rend(); ++sample) {
       const auto progress = hdf5::lock_library();  // So that a long file is not taken for a hang.
@@ -106,14 +84,6 @@ class Examples {
   static constexpr Index kMost = 33;
   std::vector<std::string> values_;
 };
-
-/// The sample of `to` that is nearest to one of `from`. A long double holds either exactly.
-Index converted(Index sample, const Clock& from, const Clock& to) {
-  if (from.same_rate(to)) return sample;
-  const long double ratio = static_cast<long double>(to.numerator) * from.denominator /
-                            (static_cast<long double>(to.denominator) * from.numerator);
-  return std::llround(std::clamp<long double>(ratio * sample, 0, kLastSample));
-}
 
 /// `records` lay in `samples`, but none was chosen. `others` are the field's values in them.
 [[noreturn]] void refuse_choice(const RecordChoice& choice, const Clock& clock, Range samples,
