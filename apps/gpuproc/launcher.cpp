@@ -1,6 +1,8 @@
 #include "apps/gpuproc/launcher.hpp"
 
+#include <cstdio>
 #include <cstdlib>
+#include <memory>
 
 #include "core/error.hpp"
 #include "core/text.hpp"
@@ -79,10 +81,30 @@ std::optional<Rank> launched_rank() {
   return rank_from("srun", "SLURM_PROCID", "SLURM_NTASKS", "SLURM_LOCALID");
 }
 
+/// sbatch hands an array task's variables on to a plain job that the task submits, and nothing in
+/// that job's environment tells it from a task, since each task has a job number of its own too.
+/// So Slurm is asked.
+bool array_is_inherited() {
+  const std::optional<Index> job = parse_integer(text_of("SLURM_JOB_ID"));
+  const std::optional<Index> array = parse_integer(text_of("SLURM_ARRAY_JOB_ID"));
+  if (!job || !array || job == array) return false;
+  const std::string command = fmt::format("scontrol --oneliner show job {} 2>/dev/null", *job);
+  // NOLINTNEXTLINE(bugprone-command-processor,cert-env33-c): the command holds only a number.
+  const std::unique_ptr<FILE, int (*)(FILE*)> pipe(popen(command.c_str(), "re"), pclose);
+  std::string answer(256, '\0');
+  answer.resize(pipe ? std::fread(answer.data(), 1, answer.size(), pipe.get()) : 0);
+  const std::string start = fmt::format("JobId={} ", *job);
+  if (answer.starts_with(start)) return !answer.starts_with(start + "ArrayJobId=");
+  throw UsageError(
+      "scontrol does not say whether job {} is a task of the array {}, or was only submitted by "
+      "one; pass K/N",
+      *job, *array);
+}
+
 /// An array may start anywhere and have any step, but a task cannot tell its place in a list.
 std::optional<Rank> array_task() {
   const std::optional<Index> id = variable("SLURM_ARRAY_TASK_ID");
-  if (!id) return std::nullopt;
+  if (!id || array_is_inherited()) return std::nullopt;
   const std::optional<Index> first = variable("SLURM_ARRAY_TASK_MIN");
   const std::optional<Index> last = variable("SLURM_ARRAY_TASK_MAX");
   std::optional<Index> count = variable("SLURM_ARRAY_TASK_COUNT");

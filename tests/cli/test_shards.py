@@ -155,6 +155,30 @@ def test_auto_reads_the_launcher(gpuproc, rng, variables, expected):
     assert (report["part"], report["part_count"]) == expected if expected else report["message"]
 
 
+@pytest.mark.parametrize(
+    ("job", "answer", "expected"),
+    [
+        (70, "", (1, 3)),
+        (72, "JobId=72 ArrayJobId=70 ArrayTaskId=2 JobName=a", (1, 3)),
+        (75, "JobId=75 JobName=ArrayJobId=70", (0, 1)),
+        (75, "", None),
+    ],
+)
+def test_a_job_that_an_array_task_submitted_is_no_task(gpuproc, rng, job, answer, expected):
+    (scontrol := gpuproc.folder / "scontrol").write_text(f"#!/bin/sh\necho '{answer}'\n")
+    scontrol.chmod(0o755)
+    variables = ARRAY.format(2, 1, 3, 1, 3) + f"SLURM_ARRAY_JOB_ID=70 SLURM_JOB_ID={job}"
+    env = dict(pair.split("=") for pair in variables.split())
+    env = PLAIN_ENVIRONMENT | env | {"PATH": str(gpuproc.folder), "SLURM_PROCID": "0"}
+    words = ["covariance", gpuproc.file(**scene(rng)), "o.h5", "--device", "cpu", "--dry-run"]
+    finished = gpuproc.run(*words, "--json", "--shard", "auto", env=env, code=0 if expected else 2)
+    report = json.loads(finished.stdout)
+    if expected:
+        assert (report["part"], report["part_count"]) == expected
+    else:
+        assert "pass K/N" in report["message"]
+
+
 @pytest.mark.parametrize("shard", ["2/2", "-1/2", "0/0", "1", "a/b", "0/4097"])
 def test_bad_shards(gpuproc, rng, shard):
     assert "--shard" in gpuproc.refuses(
