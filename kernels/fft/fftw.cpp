@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "core/error.hpp"
+#include "core/forks.hpp"
 #include "kernels/fft/constants.hpp"
 #include "kernels/fft/fft.hpp"
 
@@ -11,6 +12,7 @@ namespace {
 
 /// Of FFTW's functions, only those that run a plan are safe in threads.
 std::mutex planner_mutex;
+[[maybe_unused]] const bool planner_mutex_survives_forks = keep_free_across_forks(planner_mutex);
 
 /// A series and its bins, aligned as every plan expects.
 auto aligned_arrays(Index length) {

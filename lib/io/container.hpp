@@ -63,6 +63,10 @@ class Container {
   [[nodiscard]] virtual std::vector<std::string> axes_of(const std::string& /*dataset*/) const {
     return {};
   }
+  /// The values of a dataset that is one text or a short list of them; none for any other.
+  [[nodiscard]] virtual std::vector<std::string> texts(const std::string& /*dataset*/) const {
+    return {};
+  }
   /// Throws InputError if a file that was read from has changed since it was opened.
   virtual void verify_unchanged() const {}
 };
@@ -71,6 +75,9 @@ using ContainerPtr = std::shared_ptr<const Container>;
 
 struct ReadContext;
 using ContextPtr = std::shared_ptr<ReadContext>;
+
+/// True if the file has HDF5's signature, at its start or behind a user block.
+[[nodiscard]] bool is_hdf5(const std::filesystem::path& path);
 
 /// Throws InputError. Sources read and convert on `pool`.
 [[nodiscard]] ContainerPtr open_hdf5(const std::filesystem::path& path, ThreadPool& pool);

@@ -1,9 +1,11 @@
 #include "io/input.hpp"
 
 #include <set>
+#include <utility>
 
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "io/map/image_file.hpp"
 #include "io/read/read_context.hpp"
 #include "io/read/slice.hpp"
 #include "io/read/views.hpp"
@@ -71,11 +73,14 @@ struct Location {
   std::string name;
 };
 
-Location parse_location(const std::string& text, const std::filesystem::path& default_file) {
+Location parse_location(const std::string& text, const std::filesystem::path& default_file,
+                        bool may_be_bare = false) {
   const std::size_t colon = text.rfind(":/");
   if (colon != std::string::npos) return {text.substr(0, colon), text.substr(colon + 1)};
   for (const std::string& file : {text, text.substr(0, slice_start(text))}) {
-    if (is_sample_file(file)) return {file, kSamplesDataset + text.substr(file.size())};
+    std::error_code missing;
+    if (is_sample_file(file) || (may_be_bare && std::filesystem::is_regular_file(file, missing)))
+      return {file, kSamplesDataset + text.substr(file.size())};
   }
   return {default_file, text};
 }
@@ -151,12 +156,32 @@ const Container& Input::file(const std::filesystem::path& path) {
   }
   const Place& beside = context_->options.beside;
   const Place place = path == place_.path ? place_ : path == beside.path ? beside : Place{path};
-  const Format& format = path == place_.path ? *format_ : format_at(place);
+  const Format& format = path == place_.path ? *format_ : format_beside(place);
   if (format.open == nullptr) {
     throw InputError("{} is a {} directory, which holds no named arrays", path.string(),
                      format.name);
   }
-  return *files_.emplace_back(format.open(place, context_));
+  const ContainerPtr opened = format.open(place, context_);
+  return *files_.emplace_back(shows_images_ ? as_images(opened, context_) : opened);
+}
+
+const Format& Input::format_beside(const Place& place) const {
+  const Format& format = format_at(place);
+  if (format_ != &formats::kRaw || &format != &formats::kHdf5 || is_hdf5(place.path)) return format;
+  const InputOptions& options = context_->options;
+  if (options.raw_offset.value_or(0) > 0 || options.raw_channels.value_or(1) > 1) {
+    throw UsageError(
+        About{"raw"},
+        "it is not known whether --raw-offset and --raw-channels describe {} too; save "
+        "it as .npy",
+        place.path.string());
+  }
+  return formats::kRaw;
+}
+
+void Input::show_as_images() {
+  if (std::exchange(shows_images_, true)) return;
+  for (ContainerPtr& open : files_) open = as_images(open, context_);
 }
 
 SourcePtr Input::open(const Container& container, const std::string& dataset, ReadOptions options) {
@@ -174,8 +199,12 @@ SourcePtr Input::open_named(const Container& file, const std::string& name, cons
   if (bracket == std::string::npos) return nullptr;
   dataset = resolve(file, bracket == 0 ? wanted.name : name.substr(0, bracket), wanted);
   if (dataset.empty()) return nullptr;
+  if (const std::optional<DatasetInfo> image = file.entry(dataset + name.substr(bracket));
+      image && shows_images_) {
+    return open(file, image->path, wanted.options);
+  }
   const SourcePtr whole = open(file, dataset, {.partly = true});
-  const Slice slice(name.substr(bracket), *whole, wanted.flag);
+  const Slice slice(name.substr(bracket), whole->name(), whole->shape(), wanted.flag);
   SourcePtr part = slice.of(whole);
   if (!wanted.options.partly) part->will_read(1);
   if (wanted.options.complex_pairs && ends_in_pairs(*part)) part = pairs_as_complex(part);
@@ -184,8 +213,10 @@ SourcePtr Input::open_named(const Container& file, const std::string& name, cons
 }
 
 SourcePtr Input::find(const Wanted& wanted) {
-  const Location whole =
-      parse_location(wanted.location.empty() ? wanted.name : wanted.location, path());
+  const Location whole = wanted.location.empty()
+                             ? Location{path(), wanted.name}
+                             : parse_location(wanted.location, path(),
+                                              format_ == &formats::kRaw && wanted.flag == "--tx");
   const std::size_t comma = find_separator(wanted.location);
   std::error_code missing;
   if (comma == std::string::npos || std::filesystem::is_regular_file(whole.file, missing)) {

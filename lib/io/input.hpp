@@ -35,6 +35,8 @@ class Input {
 
   /// The named arrays of IN. Throws InputError if it has none.
   [[nodiscard]] const Container& main() { return file(path()); }
+  /// From now on, IN and the files beside it are seen through as_images().
+  void show_as_images();
 
   /// Null if the default name matches nothing. An ambiguous name, or a location that does not
   /// exist, is an InputError that lists the candidates.
@@ -62,6 +64,8 @@ class Input {
 
  private:
   [[nodiscard]] const Container& file(const std::filesystem::path& path);
+  /// Of a file that an option names. Beside bare samples, one of no known format is bare too.
+  [[nodiscard]] const Format& format_beside(const Place& place) const;
   SourcePtr open(const Container& container, const std::string& dataset, ReadOptions options);
   /// Null if `file` has no dataset of that name, with or without a slice at its end.
   SourcePtr open_named(const Container& file, const std::string& name, const Wanted& wanted);
@@ -69,6 +73,7 @@ class Input {
   Place place_;
   const Format* format_;
   ContextPtr context_;
+  bool shows_images_ = false;
   std::vector<ContainerPtr> files_;
   std::vector<SourcePtr> sources_;
   std::map<SourcePtr, std::string> locations_;

@@ -235,7 +235,9 @@ class Job final : public PassContext {
     layout_.attributes["device"] = session_.device().name();
     run_passes(Pass::When::before_rows);
     const TraceRange trace("rows");
-    const Pipelines pipelines = row_pipelines();
+    Pipelines pipelines = row_pipelines();
+    if (options_.max_memory && &format_ == &formats::kGeoTiff)
+      pipelines.free_buffers_before_closing();
     totals_ = pipelines.run(
         [&](const Pipelines::Turn& turn) { write_share(turn, pipelines.count()); }, progress());
     log::debug("busy: reading {:.3f} s, computing {:.3f} s, writing {:.3f} s", totals_.seconds.read,

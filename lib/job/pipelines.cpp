@@ -129,6 +129,7 @@ Totals Pipelines::run(const std::function<void(const Turn&)>& write,
     const auto fill = [&](Sink& sink) {
       if (!run.rows->empty())
         reports[i] = run_computation(computation_, workspaces[pipeline], sink, run);
+      if (frees_buffers_) workspaces[pipeline].release();
       sink.close();
     };
     const auto run_other = [&](const Computation& other, Sink& sink) {

@@ -37,6 +37,9 @@ class Pipelines {
   Pipelines(const Computation& computation, Shares shares, const JobOptions& options,
             Inputs& inputs, Session& session);
 
+  /// For a sink that needs the job's memory to close.
+  void free_buffers_before_closing() { frees_buffers_ = true; }
+
   [[nodiscard]] int count() const { return count_; }
   [[nodiscard]] Totals plan() const;
   /// Calls write(turn) for each share, on its pipeline's thread. The first error stops them
@@ -53,6 +56,7 @@ class Pipelines {
   Session& session_;
   Index rows_;
   int count_ = 1;
+  bool frees_buffers_ = false;
   Index cache_bytes_ = 0;
   Index budget_ = 0;  ///< Of each pipeline.
 };

@@ -25,7 +25,8 @@ Publication::Publication(const Request& request, const Route& route, const Forma
   PublishOptions publishing = publish_options(options, format);
   publishing.overwrite = route.overwrite;
   if (!options.dry_run) {
-    if (assembles) draft_.emplace(format, output_, publishing, options.writing, pool);
+    const WriteOptions writing{options.writing.gzip_level, options.max_memory};
+    if (assembles) draft_.emplace(format, output_, publishing, writing, pool);
   } else if (!output_.in_memory()) {
     // A batch makes its folder, but not in a dry run.
     std::error_code unknown;

@@ -152,6 +152,19 @@ def test_unwritten_chunks_are_the_fill_value_with_a_warning(gpuproc, path):
     assert "7 of its 9 chunks" in log
 
 
+@pytest.mark.parametrize("dtype", ["i2", "f4", "c8"])
+def test_unwritten_storage_without_a_fill_value_is_missing(gpuproc, path, dtype):
+    write_array(path, shape=(10, 6), dtype=dtype, chunks=(4, 3))
+    with h5py.File(path, "r+") as file:
+        file["x"][:4] = 5
+    part = write_array(path.with_name("part.h5"), np.full((4, 6), 5, dtype))
+    joined = write_virtual(path.with_name("v.h5"), (10, 6), dtype, [(np.s_[:4], part, "x", (4, 6))])
+    for source in (path, joined):
+        values, log = read_back(gpuproc, source)
+        assert (values[:4] == 5).all() and np.isnan(values[4:]).all() and "as NaN" in log
+        assert (read_back(gpuproc, source, "--allow-sparse")[0][4:] == 0).all()
+
+
 def sparse_scene(gpuproc, side):
     path = gpuproc.file(tx=np.ones(8), ranges=[0, 1], sr=1)
     with h5py.File(path, "r+") as file:

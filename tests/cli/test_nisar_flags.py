@@ -40,6 +40,32 @@ def test_only_the_channels_in_use_count(gpuproc):
     assert last_power(gpuproc, path, "--matrix", "C2", "--hh", "HH", "--hv", "HV") == 3
 
 
+@pytest.mark.parametrize("kind", ["GCOV", "GSLC"])
+@pytest.mark.parametrize("names, bit", [("HH HV", 9), ("LH LV", 13), ("RH RV", 15), ("RH RV", 14)])
+def test_every_product_and_mode_has_channel_bits(gpuproc, kind, names, bit):
+    lost, mask = np.ones(SHAPE, "f4"), np.full(SHAPE, 0xFF00, "u2")
+    lost[3:9], mask[3:9] = 0.01, 0xFF00 - (1 << bit)
+    first, second = names.split()
+    images = {first * 2: lost * 4, second * 2: lost}
+    if kind == "GSLC":
+        images = {first: lost * np.complex64(2), second: lost * np.complex64(1)}
+    path = add_grid(gpuproc.folder / "g.h5", kind, images | {"inputDataExceptionMask": mask})
+    out = gpuproc.process("covariance", path, *LOOK, "--format", "planes")
+    assert (out["C11"].item(), out["C22"].item()) == pytest.approx((4, 1))
+
+
+@pytest.mark.parametrize("has_factor", [False, True])
+def test_a_gcov_that_is_sigma0_already(gpuproc, has_factor):
+    images = {"VVVV": np.full(SHAPE, 3, "f4")}
+    images |= {"rtcGammaToSigmaFactor": np.full(SHAPE, 0.5, "f4")} if has_factor else {}
+    path = add_grid(gpuproc.folder / "g.h5", "GCOV", images)
+    with h5py.File(path, "a") as file:
+        rtc = file.create_group("science/LSAR/GCOV/metadata/processingInformation/parameters/rtc")
+        rtc["outputBackscatterNormalizationConvention"] = np.bytes_("sigma0")
+    assert (gpuproc.process("covariance", path, "--calibrate", "sigma0")["C11"] == 3).all()
+    assert "is in sigma0" in gpuproc.refuses(3, "covariance", path, "--calibrate", "gamma0")
+
+
 def test_the_older_mask_has_no_channel_bits(gpuproc):
     assert last_power(gpuproc, product(gpuproc, inputDataExceptionMask=np.zeros(SHAPE, "u1"))) == 1
 

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "core/text.hpp"
+#include "io/gdal/coordinate_systems.hpp"
 #include "io/gdal/library.hpp"
 
 namespace gpuproc::gdal {
@@ -33,18 +34,23 @@ void set_metadata(GDALMajorObjectH object, const Attributes& attributes) {
   }
 }
 
-/// One of GDAL's configuration options, for this thread and for a while.
-class ThreadSetting {
- public:
-  ThreadSetting(const char* key, const char* value) : key_(key) {
-    CPLSetThreadLocalConfigOption(key, value);
-  }
-  ThreadSetting(const ThreadSetting&) = delete;
-  ThreadSetting& operator=(const ThreadSetting&) = delete;
-  ~ThreadSetting() { CPLSetThreadLocalConfigOption(key_, nullptr); }
+/// How GDAL is to make a COG. A tile holds all bands, and GDAL keeps several tiles for each thread.
+struct CogEffort {
+  Index tile_side = 512;
+  int threads = 1;
 
- private:
-  const char* key_;
+  CogEffort(Index bands, int most_threads, std::optional<Index> room)
+      : tile_side(bands > 64   ? 128
+                  : bands > 17 ? 256
+                               : 512),
+        threads(most_threads) {
+    const auto is_too_much = [&] {
+      return room && (4 + Index{2} * threads) * tile_side * tile_side * bands * kValueBytes > *room;
+    };
+    while (is_too_much() && tile_side > 256) tile_side /= 2;
+    while (is_too_much() && threads > 1) --threads;
+    while (is_too_much() && tile_side > 64) tile_side /= 2;
+  }
 };
 
 /// The overviews of a COG come before its pixels, so it cannot be written as the rows arrive. They
@@ -56,8 +62,11 @@ class CogSink final : public Sink {
       : staged_(draft.staged()),
         layout_(std::move(layout)),
         size_{layout_.axis("row").size, layout_.axis("column").size},
+        place_(Georeference::in(layout_.attributes)),
         level_(draft.writing().gzip_level.value_or(1)),
+        max_memory_(draft.writing().max_memory),
         pool_(draft.pool()) {
+    if (place_) place_->crs = crs_for_geotiff(place_->crs);
     const auto delay = StagedPath::delay_abandoning();
     folder_ = fs::absolute(staged_.make_scratch());
     const std::string header = fmt::format(
@@ -108,7 +117,7 @@ class CogSink final : public Sink {
   }
 
   void describe(GDALDatasetH image) const {
-    if (const auto place = Georeference::in(layout_.attributes)) set_georeference(image, *place);
+    if (place_) set_georeference(image, *place_);
     set_metadata(image, layout_.attributes);
     int number = 0;
     for (const Dataset& dataset : layout_.datasets) {
@@ -131,6 +140,10 @@ class CogSink final : public Sink {
     // second saves compressing overviews that are read once.
     const ThreadSetting direct("GDAL_ONE_BIG_READ", "YES");
     const ThreadSetting plain("COG_TMP_COMPRESSION", "NONE");
+    // The inputs' chunk cache may still hold half of the job's memory. GDAL's takes a quarter.
+    const auto quarter = max_memory_ ? std::optional(*max_memory_ / 4) : std::nullopt;
+    if (quarter) limit_cache(*quarter);
+    const CogEffort effort(length_of(layout_.datasets), pool_.threads(), quarter);
     const DatasetHandle rows = open_raster(folder_ / "rows.bsq");
     const DatasetHandle image(
         GDALCreateCopy(GDALGetDriverByName("VRT"), "", rows.get(), 0, nullptr, nullptr, nullptr));
@@ -139,11 +152,9 @@ class CogSink final : public Sink {
     const bool has_labels = is_integer(layout_.datasets.back().type);  // Their mean means nothing.
     std::vector<std::string> settings{"BIGTIFF=IF_SAFER",
                                       has_labels ? "RESAMPLING=NEAREST" : "RESAMPLING=AVERAGE",
-                                      fmt::format("NUM_THREADS={}", pool_.threads()),
+                                      fmt::format("NUM_THREADS={}", effort.threads),
+                                      fmt::format("BLOCKSIZE={}", effort.tile_side),
                                       level_ > 0 ? "COMPRESS=DEFLATE" : "COMPRESS=NONE"};
-    // A tile holds all bands, and GDAL keeps several tiles.
-    const Index bands = length_of(layout_.datasets);
-    if (bands > 17) settings.emplace_back(bands > 64 ? "BLOCKSIZE=128" : "BLOCKSIZE=256");
     if (level_ > 0)
       settings.insert(settings.end(), {"PREDICTOR=YES", fmt::format("LEVEL={}", level_)});
     TextList options(settings);
@@ -161,7 +172,9 @@ class CogSink final : public Sink {
   const StagedPath& staged_;
   Layout layout_;
   Extent size_;
+  std::optional<Georeference> place_;
   int level_;
+  std::optional<Index> max_memory_;
   ThreadPool& pool_;
   fs::path folder_;
   std::unique_ptr<PosixFile> rows_;

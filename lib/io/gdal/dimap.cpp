@@ -3,6 +3,7 @@
 #include "core/text.hpp"
 #include "io/gdal/coordinate_systems.hpp"
 #include "io/gdal/library.hpp"
+#include "io/gdal/tiff_tag.hpp"
 #include "io/text_file.hpp"
 
 namespace gpuproc {
@@ -52,51 +53,78 @@ std::string pair_of_channels(const CPLXMLNode* sources) {
 }
 
 std::optional<Georeference> georeference_in(const CPLXMLNode* document) {
-  std::string crs = value_at(document, "Coordinate_Reference_System.WKT");
-  // SNAP's own spelling, which GDAL would take for another datum.
-  if (crs.starts_with("GEOGCS[\"WGS84(DD)\"")) crs = as_wkt("EPSG:4326");
-  const auto java = parse_transform(value_at(document, "Geoposition.IMAGE_TO_MODEL_TRANSFORM"));
-  if (crs.empty() || !java) return std::nullopt;
-  const auto [x_by_column, y_by_column, x_by_row, y_by_row, x, y] = *java;
-  return Georeference{{x, x_by_column, x_by_row, y, y_by_column, y_by_row}, crs, units_of_crs(crs)};
+  const std::string crs =
+      as_wkt(crs_of_text(value_at(document, "Coordinate_Reference_System.WKT")));
+  const auto transform =
+      parse_java_transform(value_at(document, "Geoposition.IMAGE_TO_MODEL_TRANSFORM"));
+  if (crs.empty() || !transform) return std::nullopt;
+  return Georeference{*transform, crs, units_of_crs(crs)};
+}
+
+const CPLXMLNode* document_in(const gdal::XmlTree& tree) {
+  const CPLXMLNode* document = tree.get();
+  while (document->psNext != nullptr && std::string_view(document->pszValue) != "Dimap_Document") {
+    document = document->psNext;
+  }
+  return document;
+}
+
+std::vector<CPLXMLNode*> bands_in(const CPLXMLNode* document) {
+  return children_of(child_of(document, "Image_Interpretation"), "Spectral_Band_Info");
+}
+
+Dimap::Band band_of(const CPLXMLNode* info) {
+  Dimap::Band band{.name = value_at(info, "BAND_NAME"),
+                   .attributes = {{"units", value_at(info, "PHYSICAL_UNIT")}}};
+  if (value_at(info, "LOG10_SCALED") == "true") band.attributes["units"] = "log10";
+  const std::optional<double> no_data = parse_real(value_at(info, "NO_DATA_VALUE"));
+  if (no_data && value_at(info, "NO_DATA_VALUE_USED") == "true")
+    band.attributes["_FillValue"] = *no_data;
+  return band;
 }
 
 }  // namespace
 
 Dimap read_dimap(const std::filesystem::path& path) {
-  const std::string text = read_text_file(path, 256 * kMiB, Fault::input);
-  const gdal::Calls calls;
-  const std::unique_ptr<CPLXMLNode, void (*)(CPLXMLNode*)> tree(
-      gdal::CPLParseXMLString(text.c_str()),
-      [](CPLXMLNode* root) { gdal::CPLDestroyXMLNode(root); });
-  calls.require(tree != nullptr, Fault::input, "cannot read " + path.string());
-  const CPLXMLNode* document = tree.get();
-  while (document->psNext != nullptr && std::string_view(document->pszValue) != "Dimap_Document") {
-    document = document->psNext;
-  }
+  const gdal::XmlTree tree = gdal::parse_xml(read_text_file(path, 256 * kMiB, Fault::input), path);
+  const CPLXMLNode* document = document_in(tree);
   std::map<std::string, std::string> headers;
   for (const CPLXMLNode* file : children_of(child_of(document, "Data_Access"), "Data_File")) {
     headers[value_at(file, "BAND_INDEX")] = value_at(file, "DATA_FILE_PATH.href");
   }
   Dimap dimap;
-  for (const CPLXMLNode* info :
-       children_of(child_of(document, "Image_Interpretation"), "Spectral_Band_Info")) {
+  for (const CPLXMLNode* info : bands_in(document)) {
     const auto header = headers.find(value_at(info, "BAND_INDEX"));
     if (header == headers.end()) continue;
-    Dimap::Band band{value_at(info, "BAND_NAME"),
-                     path.parent_path() / header->second,
-                     {{"units", value_at(info, "PHYSICAL_UNIT")}}};
-    if (value_at(info, "LOG10_SCALED") == "true") band.attributes["units"] = "log10";
-    const std::optional<double> no_data = parse_real(value_at(info, "NO_DATA_VALUE"));
-    if (no_data && value_at(info, "NO_DATA_VALUE_USED") == "true")
-      band.attributes["_FillValue"] = *no_data;
-    dimap.bands.push_back(std::move(band));
+    Dimap::Band& band = dimap.bands.emplace_back(band_of(info));
+    if (header->second.empty()) {
+      throw InputError("{} has no DATA_FILE_PATH for its band {}", path.string(), band.name);
+    }
+    band.header = path.parent_path() / header->second;
   }
   if (dimap.bands.empty()) {
     throw InputError("{} is no BEAM-DIMAP product of SNAP, or has no stored band", path.string());
   }
   dimap.georeference = georeference_in(document);
   dimap.channels = pair_of_channels(child_of(document, "Dataset_Sources"));
+  return dimap;
+}
+
+std::optional<Dimap> dimap_in_tiff(const std::filesystem::path& path, Index band_count) {
+  constexpr int kSnapTag = 65000;
+  const std::string text = tiff_text_tag(path, kSnapTag);
+  if (text.find("<Dimap_Document") == std::string::npos) return std::nullopt;
+  const gdal::XmlTree tree = gdal::parse_xml(text, path);
+  std::vector<CPLXMLNode*> bands = bands_in(document_in(tree));
+  if (length_of(bands) != band_count) {
+    std::erase_if(bands, [](const CPLXMLNode* info) {
+      return value_at(info, "VIRTUAL_BAND") == "true" ||
+             child_of(info, "Filter_Band_Info") != nullptr;
+    });
+  }
+  if (length_of(bands) != band_count) return std::nullopt;
+  Dimap dimap{.channels = pair_of_channels(child_of(document_in(tree), "Dataset_Sources"))};
+  for (const CPLXMLNode* info : bands) dimap.bands.push_back(band_of(info));
   return dimap;
 }
 

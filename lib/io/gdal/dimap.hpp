@@ -23,4 +23,9 @@ struct Dimap {
 /// Throws InputError.
 [[nodiscard]] Dimap read_dimap(const std::filesystem::path& path);
 
+/// The same description, which SNAP puts in a tag of its GeoTIFFs. Nothing for any other file, or
+/// if it does not list `band_count` bands. Throws InputError.
+[[nodiscard]] std::optional<Dimap> dimap_in_tiff(const std::filesystem::path& path,
+                                                 Index band_count);
+
 }  // namespace gpuproc

@@ -1,11 +1,14 @@
 #include "io/gdal/library.hpp"
 
+#include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <utility>
 
 #include "core/host.hpp"
 #include "core/text.hpp"
 #include "io/gdal/coordinate_systems.hpp"
+#include "io/gdal/raster_names.hpp"
 
 namespace gpuproc::gdal {
 namespace {
@@ -29,7 +32,7 @@ SharedLibrary load() {
                            GPUPROC_GDAL_DIR, "libgdal[.-]*so*");
   find_projections(gdal);
   if (!host().is_ours) {
-    // Its other users may set up no driver once there are some. open_raster() still allows two.
+    // Its other users may set up no driver once there are some. open_raster() still allows three.
     gdal.function<void()>("GDALAllRegister")();
     return gdal;
   }
@@ -49,6 +52,11 @@ SharedLibrary load() {
 const SharedLibrary& library() {
   static const SharedLibrary loaded = load();
   return loaded;
+}
+
+void limit_cache(Index bytes) {
+  if (host().is_ours)
+    GDALSetCacheMax64(std::min<GIntBig>(GDALGetCacheMax64(), std::max(bytes, kMiB)));
 }
 
 Calls::Calls() : outer_(innermost) {
@@ -77,15 +85,11 @@ TextList::TextList(std::vector<std::string> texts) : texts_(std::move(texts)) {
   pointers_.push_back(nullptr);
 }
 
-std::vector<fs::path> sidecars_of(const fs::path& raster) {
-  std::vector<fs::path> found;
-  const std::string stem = fs::path(raster).replace_extension();
-  for (const std::string& name : {raster.string() + ".hdr", raster.string() + ".HDR", stem + ".hdr",
-                                  stem + ".HDR", stem + ".tfw", raster.string() + ".aux.xml"}) {
-    std::error_code missing;
-    if (fs::is_regular_file(name, missing)) found.emplace_back(name);
-  }
-  return found;
+XmlTree parse_xml(const std::string& text, const fs::path& origin) {
+  const Calls calls;
+  XmlTree tree(CPLParseXMLString(text.c_str()), [](CPLXMLNode* root) { CPLDestroyXMLNode(root); });
+  calls.require(tree != nullptr, Fault::input, "cannot read " + origin.string());
+  return tree;
 }
 
 DatasetHandle open_raster(const fs::path& path) {
@@ -95,16 +99,60 @@ DatasetHandle open_raster(const fs::path& path) {
   if (!fs::is_regular_file(local, missing) || local.string().starts_with("/vsi")) {
     throw InputError("{} is missing, or is no local file", path.string());
   }
-  // It looks for no sidecar but these; a mask or an overview could be in any format.
+  // It looks for no sidecar but these; an overview could be in any format.
   std::vector<std::string> names{local.filename()};
-  for (const fs::path& sidecar : sidecars_of(local)) names.push_back(sidecar.filename());
+  for (const fs::path& sidecar : sidecars_of(local)) {
+    require_plain_sidecar(sidecar);
+    names.push_back(sidecar.filename());
+  }
   TextList siblings(names);
-  TextList drivers({"GTiff", "ENVI"});
+  TextList drivers(is_vrt(local) ? std::vector<std::string>{"VRT"}
+                                 : std::vector<std::string>{"GTiff", "ENVI"});
   const Calls calls;
   DatasetHandle dataset(GDALOpenEx(local.c_str(), GDAL_OF_RASTER | GDAL_OF_VERBOSE_ERROR,
                                    drivers.get(), nullptr, siblings.get()));
   if (!dataset) calls.require(false, Fault::input, "cannot read " + path.string());
   return dataset;
+}
+
+void require_as_described(const fs::path& path, GDALDatasetH dataset) {
+  const Attributes header = metadata_of(dataset, "ENVI");
+  if (std::string_view(GDALGetDescription(GDALGetDatasetDriver(dataset))) != "ENVI") return;
+  for (const auto& field : header) {
+    const std::string name = lower_case(field.first);
+    const std::string bare = name.substr(std::min(name.find_first_not_of("_\t"), name.size()));
+    const std::array decisive{"byte_order",    "data_type",         "interleave",
+                              "header_offset", "data_ignore_value", "data_gain_values",
+                              "map_info",      "band_names"};
+    if (bare == name || std::ranges::count(decisive, bare) == 0) continue;
+    throw InputError("the header of {} indents its line '{}', which GDAL then passes over",
+                     path.string(), join(split(bare, '_'), " "));
+  }
+  if (text_in(header, "file_compression").value_or("0") != "0") return;
+  const GDALDataType type = GDALGetRasterDataType(GDALGetRasterBand(dataset, 1));
+  const Index expected =
+      parse_integer(text_in(header, "header_offset").value_or("")).value_or(0) +
+      element_count({GDALGetRasterYSize(dataset), GDALGetRasterXSize(dataset),
+                     GDALGetRasterCount(dataset), GDALGetDataTypeSizeBytes(type)});
+  const bool has_padding =
+      text_in(header, "major_frame_offsets").value_or("").find_first_of("123456789") !=
+      std::string::npos;
+  std::error_code unknown;
+  const auto bytes = static_cast<Index>(fs::file_size(path, unknown));
+  if (bytes == expected || (has_padding && bytes > expected)) return;
+  throw InputError("{} has {} bytes, but its header describes {}", path.string(), bytes, expected);
+}
+
+Attributes metadata_of(GDALMajorObjectH object, const char* domain) {
+  Attributes found;
+  for (const char* const* item = GDALGetMetadata(object, domain);
+       item != nullptr && *item != nullptr; ++item) {
+    const std::string text = *item;
+    const std::size_t equals = text.find('=');
+    if (equals != std::string::npos) found[text.substr(0, equals)] = text.substr(equals + 1);
+  }
+  for (const char* ours : {"geotransform", "crs_wkt", "map_units", "_FillValue"}) found.erase(ours);
+  return found;
 }
 
 std::optional<Georeference> georeference_of(GDALDatasetH dataset) {

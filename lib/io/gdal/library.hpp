@@ -21,6 +21,9 @@ namespace gpuproc::gdal {
 /// Throws DeviceError if GDAL is not installed.
 [[nodiscard]] const SharedLibrary& library();
 
+/// Makes GDAL's own cache no larger than about `bytes`, if the process is the gpuproc program.
+void limit_cache(Index bytes);
+
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name to declare.
 #define GPUPROC_GDAL_FUNCTION(name)                                            \
   constexpr auto name = [](auto... arguments) {                                \
@@ -41,6 +44,11 @@ GPUPROC_GDAL_FUNCTION(GDALCreateCopy);
 GPUPROC_GDAL_FUNCTION(GDALDatasetRasterIOEx);
 GPUPROC_GDAL_FUNCTION(GDALFlushCache);
 GPUPROC_GDAL_FUNCTION(GDALGetBlockSize);
+GPUPROC_GDAL_FUNCTION(GDALGetCacheMax64);
+GPUPROC_GDAL_FUNCTION(GDALGetDataCoverageStatus);
+GPUPROC_GDAL_FUNCTION(GDALGetDataTypeByName);
+GPUPROC_GDAL_FUNCTION(GDALGetDataTypeSizeBytes);
+GPUPROC_GDAL_FUNCTION(GDALGetDatasetDriver);
 GPUPROC_GDAL_FUNCTION(GDALGetDescription);
 GPUPROC_GDAL_FUNCTION(GDALGetDriverByName);
 GPUPROC_GDAL_FUNCTION(GDALGetGCPCount);
@@ -58,8 +66,10 @@ GPUPROC_GDAL_FUNCTION(GDALGetRasterScale);
 GPUPROC_GDAL_FUNCTION(GDALGetRasterUnitType);
 GPUPROC_GDAL_FUNCTION(GDALGetRasterXSize);
 GPUPROC_GDAL_FUNCTION(GDALGetRasterYSize);
+GPUPROC_GDAL_FUNCTION(GDALIdentifyDriver);
 GPUPROC_GDAL_FUNCTION(GDALOpenEx);
 GPUPROC_GDAL_FUNCTION(GDALRasterIO);
+GPUPROC_GDAL_FUNCTION(GDALSetCacheMax64);
 GPUPROC_GDAL_FUNCTION(GDALSetDescription);
 GPUPROC_GDAL_FUNCTION(GDALSetGeoTransform);
 GPUPROC_GDAL_FUNCTION(GDALSetMetadataItem);
@@ -67,13 +77,16 @@ GPUPROC_GDAL_FUNCTION(GDALSetProjection);
 GPUPROC_GDAL_FUNCTION(GDALSetRasterNoDataValue);
 GPUPROC_GDAL_FUNCTION(GDALSetRasterUnitType);
 GPUPROC_GDAL_FUNCTION(OSRDestroySpatialReference);
-GPUPROC_GDAL_FUNCTION(OSRExportToWkt);
+GPUPROC_GDAL_FUNCTION(OSRExportToWktEx);
+GPUPROC_GDAL_FUNCTION(OSRGetAuthorityCode);
 GPUPROC_GDAL_FUNCTION(OSRGetLinearUnits);
 GPUPROC_GDAL_FUNCTION(OSRImportFromEPSG);
+GPUPROC_GDAL_FUNCTION(OSRImportFromProj4);
 GPUPROC_GDAL_FUNCTION(OSRImportFromWkt);
 GPUPROC_GDAL_FUNCTION(OSRIsGeographic);
 GPUPROC_GDAL_FUNCTION(OSRIsSameEx);
 GPUPROC_GDAL_FUNCTION(OSRNewSpatialReference);
+GPUPROC_GDAL_FUNCTION(OSRSetGeogCS);
 GPUPROC_GDAL_FUNCTION(VSIFree);
 GPUPROC_GDAL_FUNCTION(VSIGetMemFileBuffer);
 GPUPROC_GDAL_FUNCTION(VSIRmdirRecursive);
@@ -99,6 +112,20 @@ class Calls {
   std::string first_failure_;
 };
 
+/// One of GDAL's configuration options, for this thread and for a while.
+class ThreadSetting {
+ public:
+  ThreadSetting(const char* key, const char* value) : key_(key) {
+    CPLSetThreadLocalConfigOption(key, value);
+  }
+  ThreadSetting(const ThreadSetting&) = delete;
+  ThreadSetting& operator=(const ThreadSetting&) = delete;
+  ~ThreadSetting() { CPLSetThreadLocalConfigOption(key_, nullptr); }
+
+ private:
+  const char* key_;
+};
+
 /// Texts as GDAL takes them: an array that ends in null.
 class TextList {
  public:
@@ -119,11 +146,20 @@ struct CloseDataset {
 };
 using DatasetHandle = std::unique_ptr<void, CloseDataset>;
 
-/// The files beside a raster that belong to it: its header, world file and so on.
-[[nodiscard]] std::vector<std::filesystem::path> sidecars_of(const std::filesystem::path& raster);
+using XmlTree = std::unique_ptr<CPLXMLNode, void (*)(CPLXMLNode*)>;
 
-/// A local GeoTIFF or ENVI file. Throws InputError.
+/// `text` is from the file `origin`. Throws InputError.
+[[nodiscard]] XmlTree parse_xml(const std::string& text, const std::filesystem::path& origin);
+
+/// A local GeoTIFF or ENVI file, or a VRT that inspect_vrt() has passed. Throws InputError.
 [[nodiscard]] DatasetHandle open_raster(const std::filesystem::path& path);
+
+/// Throws InputError unless GDAL's reading of an ENVI header accounts for exactly the bytes of the
+/// image. It would take a missing end for zeros. Other formats pass.
+void require_as_described(const std::filesystem::path& path, GDALDatasetH dataset);
+
+/// Of a dataset or a band, as text.
+[[nodiscard]] Attributes metadata_of(GDALMajorObjectH object, const char* domain = nullptr);
 
 [[nodiscard]] std::optional<Georeference> georeference_of(GDALDatasetH dataset);
 void set_georeference(GDALDatasetH dataset, Georeference georeference);

@@ -1,10 +1,14 @@
 #include "io/gdal/raster_file.hpp"
 
-#include <cstring>
+#include <algorithm>
+#include <map>
 
 #include "core/log.hpp"
 #include "core/text.hpp"
+#include "io/gdal/handles.hpp"
 #include "io/gdal/library.hpp"
+#include "io/gdal/raster_names.hpp"
+#include "io/gdal/vrt.hpp"
 #include "io/read/chunked_source.hpp"
 #include "io/read/packed_values.hpp"
 #include "io/read/validity_mask.hpp"
@@ -13,18 +17,6 @@ namespace gpuproc::gdal {
 namespace {
 
 namespace fs = std::filesystem;
-
-Attributes metadata_of(GDALMajorObjectH object, const char* domain = nullptr) {
-  Attributes found;
-  for (const char* const* item = GDALGetMetadata(object, domain);
-       item != nullptr && *item != nullptr; ++item) {
-    const std::string text = *item;
-    const std::size_t equals = text.find('=');
-    if (equals != std::string::npos) found[text.substr(0, equals)] = text.substr(equals + 1);
-  }
-  for (const char* ours : {"geotransform", "crs_wkt", "map_units", "_FillValue"}) found.erase(ours);
-  return found;
-}
 
 Encoding encoding_of(GDALDataType type) {
   const auto pair = [](Scalar scalar) {
@@ -42,46 +34,6 @@ Encoding encoding_of(GDALDataType type) {
       {GDT_CFloat32, pair(float32)}, {GDT_CFloat64, pair(float64)}};
   return known.contains(type) ? known.at(type) : Encoding{.stride = 0};
 }
-
-/// A GDAL dataset serves one thread at a time, so a file is opened once for each that reads it.
-class Handles {
- public:
-  Handles(fs::path path, ContextPtr context)
-      : path_(std::move(path)), context_(std::move(context)) {}
-  Handles(const Handles&) = delete;
-  Handles& operator=(const Handles&) = delete;
-  ~Handles() { spares -= std::max<Index>(0, length_of(idle_) - 1); }
-
-  void use(const std::function<void(GDALDatasetH)>& work) {
-    DatasetHandle dataset = take();
-    work(dataset.get());
-    const std::scoped_lock lock(mutex_);
-    if (!idle_.empty() && spares >= kMostSpares) return;
-    if (!idle_.empty()) ++spares;
-    idle_.push_back(std::move(dataset));
-  }
-
- private:
-  /// Of all files together, beyond one each. A process may hold only so many open.
-  static constexpr Index kMostSpares = 128;
-  static inline std::atomic<Index> spares = 0;
-
-  DatasetHandle take() {
-    if (const std::scoped_lock lock(mutex_); !idle_.empty()) {
-      DatasetHandle dataset = std::move(idle_.back());
-      idle_.pop_back();
-      if (!idle_.empty()) --spares;
-      return dataset;
-    }
-    context_->files.add(path_);
-    return open_raster(path_);
-  }
-
-  fs::path path_;
-  ContextPtr context_;
-  std::mutex mutex_;
-  std::vector<DatasetHandle> idle_;
-};
 
 /// One band of an array of (rows, bands, columns).
 class BandSource final : public Source {
@@ -107,47 +59,85 @@ class Pixels {
   std::shared_ptr<Handles> handles;
   Extent size;
   int count = 0;  ///< Of bands.
-  Encoding encoding;
+  bool zero_marks_gaps = false;
 
-  Pixels(const fs::path& path, const ContextPtr& context)
-      : handles(std::make_shared<Handles>(path, context)), path_(path), context_(context) {}
+  Pixels(const fs::path& path, const ContextPtr& context, std::optional<VrtFacts> vrt)
+      : handles(std::make_shared<Handles>(path, context, vrt && vrt->is_warped)),
+        path_(path),
+        context_(context),
+        vrt_(std::move(vrt)) {}
 
   void measure(GDALDatasetH dataset) {
     size = {GDALGetRasterYSize(dataset), GDALGetRasterXSize(dataset)};
     count = GDALGetRasterCount(dataset);
     if (count == 0) throw InputError("{} has no bands", path_.string());
-    GDALRasterBandH first = GDALGetRasterBand(dataset, 1);
-    type_ = GDALGetRasterDataType(first);
-    if (encoding_of(type_).stride == 0) type_ = GDT_Float64;  // GDAL converts the rare types.
-    encoding = encoding_of(type_);
-    int columns = 0;
-    int rows = 0;
-    GDALGetBlockSize(first, &columns, &rows);
+    for (int i = 1; i <= count; ++i) {
+      GDALRasterBandH band = GDALGetRasterBand(dataset, i);
+      const GDALDataType type = GDALGetRasterDataType(band);
+      // GDAL converts the rare types.
+      types_.push_back(encoding_of(type).stride == 0 ? GDT_Float64 : type);
+      mask_flags_.push_back(GDALGetMaskFlags(band));
+    }
     const Attributes structure = metadata_of(dataset, "IMAGE_STRUCTURE");
-    interleaved_ = text_in(structure, "INTERLEAVE") != "BAND";
-    const Index bytes = Index{rows} * columns * encoding.stride * (interleaved_ ? count : 1);
-    block_ = {std::min(size.rows, rows * divide_up(256 * kKiB, bytes)), columns};
-    has_mask_ = (GDALGetMaskFlags(first) & (GMF_PER_DATASET | GMF_NODATA)) == GMF_PER_DATASET;
+    const std::string interleave = text_in(structure, "INTERLEAVE").value_or(vrt_ ? "BAND" : "");
+    interleaved_ = interleave != "BAND" && std::ranges::count(types_, types_[0]) == count;
+    block_ = block_of(dataset);
+    // A VRT's own blocks are small squares, which would inflate each block of a source many times.
+    if (vrt_ && !vrt_->is_warped && !vrt_->first_raster.empty())
+      block_ = block_of(open_raster(vrt_->first_raster).get());
+    block_.columns = std::min(block_.columns, size.columns);
+    const Index row_bytes = block_.columns * encoding(0).stride * (interleaved_ ? count : 1);
+    // SNAP stores each band as one strip. Uncompressed, that can be read a few rows at a time.
+    if (!vrt_ && !structure.contains("COMPRESSION") && !structure.contains("NBITS") &&
+        block_.columns == size.columns && block_.rows * row_bytes > kLargestStrip) {
+      handles->read_directly();
+      block_.rows = 1;
+    }
+    block_.rows = std::min(size.rows, block_.rows * divide_up(256 * kKiB, block_.rows * row_bytes));
   }
 
-  /// As stored, with NaN where the file's own mask says that it is invalid.
+  [[nodiscard]] Encoding encoding(int band) const { return encoding_of(types_[band]); }
+
+  /// Whether GDAL makes up zeros for some of the band: a sparse file's tiles, or a mosaic's gaps.
+  [[nodiscard]] bool has_gaps(GDALRasterBandH band) const {
+    if (context_->options.allow_sparse) return false;
+    const Calls calls;
+    const int status = GDALGetDataCoverageStatus(
+        band, 0, 0, static_cast<int>(size.columns), static_cast<int>(size.rows),
+        vrt_ ? 0 : GDAL_DATA_COVERAGE_STATUS_EMPTY, nullptr);
+    return (vrt_ && vrt_->is_warped) || (status & GDAL_DATA_COVERAGE_STATUS_EMPTY) != 0;
+  }
+
+  /// As stored, with NaN where the file's mask says that it is invalid.
   [[nodiscard]] SourcePtr band(const std::string& name, int index) {
     const Range group = interleaved_ ? Range{0, count} : Range{index, index + 1};
-    SourcePtr source = std::make_shared<BandSource>(name, cached(group), index - group.begin);
-    if (!has_mask_) return source;
-    return masked(source, {std::make_shared<BandSource>(name, cached({-1, 0}), 0)});
+    SourcePtr source =
+        std::make_shared<BandSource>(name, cached(group, false), index - group.begin);
+    const int flags = mask_flags_[index];
+    if (flags == GMF_ALL_VALID || flags == GMF_NODATA) return source;
+    const int owner = (flags & GMF_PER_DATASET) != 0 ? 0 : index;
+    return masked(source,
+                  {std::make_shared<BandSource>(name, cached({owner, owner + 1}, true), 0)});
   }
 
  private:
-  /// Bands that are stored together. Band -1 is the mask.
-  SourcePtr cached(Range group) {
-    SourcePtr& source = groups_[group.begin];
+  static constexpr Index kLargestStrip = kMiB;
+
+  static Extent block_of(GDALDatasetH dataset) {
+    int columns = 0;
+    int rows = 0;
+    GDALGetBlockSize(GDALGetRasterBand(dataset, 1), &columns, &rows);
+    return {std::max(rows, 1), std::max(columns, 1)};
+  }
+
+  /// Bands that are stored together, or the mask of one.
+  SourcePtr cached(Range group, bool is_mask) {
+    SourcePtr& source = groups_[{group.begin, is_mask}];
     if (source) return source;
-    const bool is_mask = group.begin < 0;
-    const Encoding stored = is_mask ? encoding_of(GDT_Byte) : encoding;
+    const GDALDataType type = is_mask ? GDT_Byte : types_[group.begin];
+    const Encoding stored = encoding_of(type);
     const Shape chunk{block_.rows, group.size(), block_.columns};
-    const auto load = [=, open = handles, type = type_, path = path_](const Box& inside,
-                                                                      StoredChunk& into) {
+    const auto load = [=, open = handles, path = path_](const Box& inside, StoredChunk& into) {
       std::byte* out = into.allocate(element_count(chunk) * stored.stride).data();
       const auto y = static_cast<int>(inside.start[0]);
       const auto x = static_cast<int>(inside.start[2]);
@@ -159,8 +149,8 @@ class Pixels {
       open->use([&](GDALDatasetH dataset) {
         const Calls calls;
         const CPLErr result =
-            is_mask ? GDALRasterIO(GDALGetMaskBand(GDALGetRasterBand(dataset, 1)), GF_Read, x, y,
-                                   columns, rows, out, columns, rows, GDT_Byte, 1,
+            is_mask ? GDALRasterIO(GDALGetMaskBand(GDALGetRasterBand(dataset, numbers[0])), GF_Read,
+                                   x, y, columns, rows, out, columns, rows, GDT_Byte, 1,
                                    static_cast<int>(row_bytes))
                     : GDALDatasetRasterIOEx(dataset, GF_Read, x, y, columns, rows, out, columns,
                                             rows, type, static_cast<int>(numbers.size()),
@@ -182,45 +172,38 @@ class Pixels {
 
   fs::path path_;
   ContextPtr context_;
-  GDALDataType type_ = GDT_Unknown;
+  std::optional<VrtFacts> vrt_;
+  std::vector<GDALDataType> types_;
+  std::vector<int> mask_flags_;
   Extent block_;
   bool interleaved_ = false;
-  bool has_mask_ = false;
-  std::map<Index, SourcePtr> groups_;
+  std::map<std::pair<Index, bool>, SourcePtr> groups_;
 };
-
-/// GDAL would read the missing end of an ENVI file as zeros.
-void require_whole(const fs::path& path, const Attributes& header, const Pixels& pixels) {
-  if (text_in(header, "file_compression").value_or("0") != "0") return;
-  const Index expected =
-      parse_integer(text_in(header, "header_offset").value_or("")).value_or(0) +
-      capped_product(pixels.size.rows * pixels.size.columns, pixels.count * pixels.encoding.stride);
-  std::error_code unknown;
-  if (const auto bytes = static_cast<Index>(fs::file_size(path, unknown)); bytes < expected) {
-    throw InputError("{} has {} bytes, but its header describes {}", path.string(), bytes,
-                     expected);
-  }
-}
 
 RasterBand describe_band(GDALDatasetH dataset, int index, const std::shared_ptr<Pixels>& pixels) {
   GDALRasterBandH band = GDALGetRasterBand(dataset, index + 1);
   RasterBand described{GDALGetDescription(band),
                        {pixels->size.rows, pixels->size.columns},
-                       pixels->encoding,
+                       pixels->encoding(index),
                        metadata_of(band)};
   if (const std::string units = GDALGetRasterUnitType(band); !units.empty()) {
     described.attributes["units"] = units;
   }
   int has_no_data = 0;
   const double marker = GDALGetRasterNoDataValue(band, &has_no_data);
-  if (has_no_data != 0) described.attributes["_FillValue"] = marker;
+  if (has_no_data != 0) {
+    described.attributes["_FillValue"] = marker;
+  } else if (pixels->has_gaps(band)) {
+    described.attributes["_FillValue"] = 0.0;
+    pixels->zero_marks_gaps = true;
+  }
   const Packed scaling{.scale = GDALGetRasterScale(band, nullptr),
                        .offset = GDALGetRasterOffset(band, nullptr)};
   described.open = [=](const std::string& name, std::optional<double> no_data) {
     Packed packed = scaling;
-    const bool single = pixels->encoding.scalar == Scalar::float32;
-    if (no_data)
-      packed.add_missing(single ? static_cast<float>(*no_data) : *no_data, pixels->encoding);
+    const Encoding stored = pixels->encoding(index);
+    const bool single = stored.scalar == Scalar::float32;
+    if (no_data) packed.add_missing(single ? static_cast<float>(*no_data) : *no_data, stored);
     return unpacked(pixels->band(name, index), packed);
   };
   return described;
@@ -231,17 +214,17 @@ RasterBand describe_band(GDALDatasetH dataset, int index, const std::shared_ptr<
 
 gpuproc::RasterFile gpuproc::open_raster_file(const std::filesystem::path& path,
                                               const ContextPtr& context) {
-  for (const auto& sidecar : gdal::sidecars_of(path)) context->files.add(sidecar);
-  const auto pixels = std::make_shared<gdal::Pixels>(path, context);
+  for (const auto& sidecar : sidecars_of(path)) context->files.add(sidecar);
+  std::optional<gdal::VrtFacts> vrt;
+  if (is_vrt(path)) vrt = gdal::inspect_vrt(path, context->files);
+  const auto pixels = std::make_shared<gdal::Pixels>(path, context, vrt);
   RasterFile file;
   pixels->handles->use([&](GDALDatasetH dataset) {
     const gdal::Calls calls;
     pixels->measure(dataset);
     file.metadata = gdal::metadata_of(dataset);
-    if (Attributes header = gdal::metadata_of(dataset, "ENVI"); !header.empty()) {
-      gdal::require_whole(path, header, *pixels);
-      file.metadata.merge(header);
-    }
+    if (!vrt) gdal::require_as_described(path, dataset);
+    file.metadata.merge(gdal::metadata_of(dataset, "ENVI"));
     const std::optional<Georeference> place = gdal::georeference_of(dataset);
     for (int i = 0; i < pixels->count; ++i) {
       Attributes& attributes =
@@ -250,5 +233,15 @@ gpuproc::RasterFile gpuproc::open_raster_file(const std::filesystem::path& path,
       if (!place && gdal::GDALGetGCPCount(dataset) > 0) attributes["control_points"] = Index{1};
     }
   });
+  if (pixels->zero_marks_gaps) {
+    log::warning(
+        "{} stores nothing for some of its pixels, and has no no-data value, so 0 reads as NaN; if "
+        "zeros are meant, pass --allow-sparse",
+        path.string());
+  }
+  // gdalbuildvrt -separate leaves the bands unnamed, but their files have names.
+  for (std::size_t i = 0; vrt && i < std::min(vrt->band_files.size(), file.bands.size()); ++i) {
+    if (file.bands[i].name.empty()) file.bands[i].name = vrt->band_files[i].stem();
+  }
   return file;
 }

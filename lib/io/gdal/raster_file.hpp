@@ -4,7 +4,7 @@
 
 namespace gpuproc {
 
-/// One band of a GeoTIFF or ENVI file.
+/// One band of a GeoTIFF, ENVI or VRT file.
 struct RasterBand {
   std::string name;  ///< Its description, which may be empty.
   Shape shape;

@@ -1,89 +1,18 @@
 #include "io/gdal/raster_set.hpp"
 
-#include <fstream>
 #include <set>
 
+#include "core/error.hpp"
 #include "core/text.hpp"
 #include "io/gdal/dimap.hpp"
-#include "io/gdal/library.hpp"
 #include "io/gdal/raster_file.hpp"
+#include "io/gdal/raster_names.hpp"
 #include "io/read/read_context.hpp"
 
 namespace gpuproc {
 namespace {
 
 namespace fs = std::filesystem;
-
-bool is_file(const fs::path& path) {
-  std::error_code missing;
-  return fs::is_regular_file(path, missing);
-}
-
-std::string extension_of(const fs::path& path) { return lower_case(path.extension().string()); }
-
-std::string first_bytes(const fs::path& path) {
-  std::string bytes(4, '\0');
-  if (is_file(path)) std::ifstream(path, std::ios::binary).read(bytes.data(), 4);
-  return bytes;
-}
-
-bool is_tiff(const std::string& first) {
-  using namespace std::string_literals;
-  return first == "II*\0"s || first == "MM\0*"s || first == "II+\0"s || first == "MM\0+"s;
-}
-
-const std::vector<std::string>& envi_extensions() {
-  static const std::vector<std::string> all{"",     ".img", ".bin", ".dat",
-                                            ".bsq", ".bil", ".bip", ".slc"};
-  return all;
-}
-
-bool is_envi_image(const fs::path& path) {
-  if (std::ranges::count(envi_extensions(), extension_of(path)) == 0 || !is_file(path))
-    return false;
-  return first_bytes(path) != "\x89HDF" &&
-         std::ranges::any_of(gdal::sidecars_of(path),
-                             [](const fs::path& file) { return extension_of(file) == ".hdr"; });
-}
-
-/// The image of a header; any other path as it is.
-fs::path image_of(const fs::path& path) {
-  if (extension_of(path) != ".hdr") return path;
-  for (const std::string& extension : envi_extensions()) {
-    fs::path image = fs::path(path).replace_extension().string() + extension;
-    if (is_file(image)) return image;
-  }
-  return path;
-}
-
-bool is_image(const fs::path& path) { return is_tiff(first_bytes(path)) || is_envi_image(path); }
-
-/// The .dim file, given that or its .data folder; empty for anything else.
-fs::path dimap_of(const fs::path& path) {
-  fs::path named = path.has_filename() ? path : path.parent_path();
-  std::error_code missing;
-  if (extension_of(named) == ".data" && fs::is_directory(named, missing))
-    named.replace_extension(".dim");
-  return extension_of(named) == ".dim" && is_file(named) ? named : fs::path();
-}
-
-std::vector<fs::path> images_in(const fs::path& path) {
-  std::vector<fs::path> images;
-  std::error_code missing;
-  if (fs::is_directory(path, missing)) {
-    for (const fs::path& file : fs::directory_iterator(path, missing)) {
-      const bool tiff = extension_of(file) == ".tif" || extension_of(file) == ".tiff";
-      const bool hidden = file.filename().string().starts_with('.');
-      if (!hidden && (tiff || is_envi_image(file))) images.push_back(file);
-    }
-    std::ranges::sort(images);
-  } else if (fs::exists(path, missing)) {
-    images.push_back(image_of(path));
-  } else {
-    for (const std::string& name : split(path.string(), ',')) images.push_back(image_of(name));
-  }
-  return images;
-}
 
 class RasterSet final : public Container {
  public:
@@ -126,8 +55,17 @@ class RasterSet final : public Container {
     RasterBand band;
   };
 
+  static void describe(RasterBand& band, const Dimap::Band& said) {
+    band.name = said.name;
+    for (const auto& [key, value] : said.attributes) band.attributes[key] = value;
+  }
+
   void add_file(const fs::path& image) {
     RasterFile file = open_raster_file(image, context_);
+    if (const std::optional<Dimap> snap = dimap_in_tiff(image, length_of(file.bands))) {
+      for (std::size_t i = 0; i < file.bands.size(); ++i) describe(file.bands[i], snap->bands[i]);
+      if (!snap->channels.empty()) file.metadata["polarisations"] = snap->channels;
+    }
     if (members_.empty()) root_ = file.metadata;
     for (RasterBand& band : file.bands) {
       band.attributes["place"] = length_of(members_);
@@ -142,8 +80,7 @@ class RasterSet final : public Container {
     for (const Dimap::Band& said : dimap.bands) {
       add_file(image_of(said.header));
       RasterBand& band = members_.back().band;
-      band.name = said.name;
-      for (const auto& [key, value] : said.attributes) band.attributes[key] = value;
+      describe(band, said);
       for (const auto& [key, value] :
            dimap.georeference ? dimap.georeference->attributes() : Attributes()) {
         band.attributes[key] = value;
@@ -220,7 +157,7 @@ void for_each_raster_file(const fs::path& path, const FileVisitor& visit) {
   for (const fs::path& image :
        images_in(dimap.empty() ? path : fs::path(dimap).replace_extension(".data"))) {
     visit(image);
-    for (const fs::path& sidecar : gdal::sidecars_of(image)) visit(sidecar);
+    for (const fs::path& sidecar : sidecars_of(image)) visit(sidecar);
   }
 }
 

@@ -3,8 +3,8 @@
 #include "io/container.hpp"
 #include "io/read/file_set.hpp"
 
-/// Rasters as one input: a GeoTIFF or ENVI file, a directory of them, "a.tif,b.tif", or SNAP's
-/// .dim.
+/// Rasters as one input: a GeoTIFF, ENVI or VRT file, a directory of the first two, "a.tif,b.tif",
+/// or SNAP's .dim.
 namespace gpuproc {
 
 /// Judges by names and first bytes, without GDAL.

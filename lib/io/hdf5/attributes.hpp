@@ -17,4 +17,7 @@ namespace gpuproc::hdf5 {
 
 void write_attributes(const H5::H5Object& object, const Attributes& attributes);
 
+/// The values of a dataset that is one text or a short list of them; none for any other.
+[[nodiscard]] std::vector<std::string> read_texts(hid_t dataset);
+
 }  // namespace gpuproc::hdf5

@@ -1,13 +1,15 @@
 #include "io/hdf5/library.hpp"
 
+#include "core/forks.hpp"
 #include "io/container.hpp"
 #include "io/stall_watch.hpp"
 
 namespace gpuproc::hdf5 {
 namespace {
 
-// With the count below it is recursive, and a forked child can go on where its parent held it.
+// The count below makes it recursive.
 std::mutex library_mutex;
+[[maybe_unused]] const bool library_mutex_survives_forks = keep_free_across_forks(library_mutex);
 thread_local int lock_depth = 0;
 thread_local std::string cause;
 

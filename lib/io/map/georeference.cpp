@@ -5,6 +5,7 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "io/gdal/coordinate_systems.hpp"
+#include "io/map/cf_mapping.hpp"
 
 namespace gpuproc {
 namespace {
@@ -49,7 +50,11 @@ Axis Georeference::axis(const std::string& name, Index size) const {
             .value = [edge = transform[x ? 0 : 3], step = transform[x ? 1 : 5]](Index i) {
               return edge + (static_cast<double>(i) + 0.5) * step;
             }};
-  if (units == "degrees") {
+  if (units == "degrees" && crs.find("DERIVINGCONVERSION") != std::string::npos) {
+    made.attributes = {{"standard_name", x ? "grid_longitude" : "grid_latitude"},
+                       {"long_name", x ? "rotated longitude" : "rotated latitude"},
+                       {"units", "degrees"}};
+  } else if (units == "degrees") {
     made.attributes = {{"standard_name", x ? "longitude" : "latitude"},
                        {"long_name", x ? "longitude" : "latitude"},
                        {"units", x ? "degrees_east" : "degrees_north"}};
@@ -72,7 +77,8 @@ Attributes Georeference::attributes() const {
 }
 
 Attributes Georeference::mapping_attributes() const {
-  Attributes all{{"GeoTransform", attributes().at("geotransform")}};
+  Attributes all = cf_parameters_of(crs);
+  all["GeoTransform"] = attributes().at("geotransform");
   if (!crs.empty()) all.insert({{"crs_wkt", crs}, {"spatial_ref", crs}});
   return all;
 }
@@ -97,13 +103,24 @@ std::optional<std::array<double, 6>> parse_transform(const std::string& text) {
   return numbers;
 }
 
+std::optional<std::array<double, 6>> parse_java_transform(const std::string& text) {
+  const std::optional<std::array<double, 6>> java = parse_transform(text);
+  if (!java) return std::nullopt;
+  const auto [x_by_column, y_by_column, x_by_row, y_by_row, x, y] = *java;
+  return {{x, x_by_column, x_by_row, y, y_by_column, y_by_row}};
+}
+
 void place_on_map(Layout& layout, const Georeference& georeference) {
   Georeference complete = georeference;
   complete.crs = as_wkt(georeference.crs);
   layout.attributes.merge(complete.attributes());
   for (Axis& axis : layout.axes) {
-    if (complete.is_upright() && (axis.name == "row" || axis.name == "column")) {
+    if (axis.name != "row" && axis.name != "column") continue;
+    if (complete.is_upright()) {
       axis = complete.axis(axis.name, axis.size);
+    } else if (axis.value) {
+      axis.attributes[kFirstOnMap] = axis.value(0);
+      axis.attributes[kStepOnMap] = axis.size > 1 ? axis.value(1) - axis.value(0) : 1;
     }
   }
   for (Dataset& dataset : layout.datasets) {

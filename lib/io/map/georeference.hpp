@@ -11,6 +11,11 @@ namespace gpuproc {
 /// The scalar of an output that holds its coordinate system, as CF's `grid_mapping`.
 constexpr const char* kGridMapping = "spatial_ref";
 
+/// Attributes of the axes of a rotated image: the coordinate of its first pixel, and the step to
+/// the next. A reader tells by them whether the image was cropped since its transform was written.
+constexpr const char* kFirstOnMap = "first_in_geotransform";
+constexpr const char* kStepOnMap = "step_in_geotransform";
+
 /// Where an image lies on a map.
 struct Georeference {
   /// In GDAL's order: a pixel's outer corner is at x = t[0] + column t[1] + row t[2], and
@@ -31,13 +36,15 @@ struct Georeference {
   /// `geotransform`, `crs_wkt` and `map_units`. In that form a georeference passes through layouts,
   /// parts and containers.
   [[nodiscard]] Attributes attributes() const;
-  /// Of kGridMapping: CF's `crs_wkt`, and the two that GDAL and rioxarray write themselves.
+  /// Of kGridMapping: CF's, and the two that GDAL and rioxarray write themselves.
   [[nodiscard]] Attributes mapping_attributes() const;
   [[nodiscard]] static std::optional<Georeference> in(const Attributes& attributes);
 };
 
 /// Six finite numbers between spaces or commas.
 [[nodiscard]] std::optional<std::array<double, 6>> parse_transform(const std::string& text);
+/// The same in the order of Java's AffineTransform, as SNAP writes it.
+[[nodiscard]] std::optional<std::array<double, 6>> parse_java_transform(const std::string& text);
 
 /// Puts the images of `layout`, whose first axes are `row` and `column`, on the map.
 void place_on_map(Layout& layout, const Georeference& georeference);

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "core/text.hpp"
 #include "io/block_runs.hpp"
 #include "io/map/georeference.hpp"
 #include "io/memory/array_set.hpp"
@@ -60,6 +61,12 @@ class MemoryContainer final : public Container {
     for (const std::string& axis : found->second.axes) axes.push_back("/" + axis);
     if (context_->options.transpose) std::ranges::reverse(axes);
     return axes;
+  }
+
+  /// Arrays in memory hold only numbers, so an axis of texts has them in an attribute, a line each.
+  [[nodiscard]] std::vector<std::string> texts(const std::string& dataset) const override {
+    const std::optional<std::string> labels = text_in(attributes(dataset), "labels");
+    return labels ? split(*labels, '\n') : std::vector<std::string>();
   }
 
   [[nodiscard]] SourcePtr open(const std::string& dataset, ReadOptions options) const override {

@@ -66,7 +66,8 @@ bool is_covariance_term(const std::string& name) {
 }
 
 unsigned nisar_valid_bit(const std::string& channel) {
-  const std::map<std::string, unsigned> places{{"HH", 8}, {"HV", 9}, {"VH", 10}, {"VV", 11}};
+  const std::map<std::string, unsigned> places{{"HH", 8},  {"HV", 9},  {"VH", 10}, {"VV", 11},
+                                               {"LH", 12}, {"LV", 13}, {"RH", 14}, {"RV", 15}};
   return places.contains(channel) ? 1U << places.at(channel) : 0;
 }
 
@@ -79,6 +80,17 @@ bool is_receive_only(const Container& file, const std::string& dataset) {
         return lower_case(text_in(attributes, key).value_or("")) == "true" ||
                number_in(attributes, key).value_or(0) != 0;
       });
+}
+
+std::string gcov_convention(const Container& file, const NisarSwath& swath) {
+  for (const std::string& text :
+       file.texts(swath.root + "/metadata/processingInformation/parameters/rtc/" +
+                  "outputBackscatterNormalizationConvention")) {
+    for (const std::string name : {"beta", "sigma", "gamma"}) {
+      if (lower_case(text).starts_with(name)) return name + "0";
+    }
+  }
+  return "";
 }
 
 Json::Object describe_nisar(const Container& file) {

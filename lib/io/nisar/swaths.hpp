@@ -38,6 +38,10 @@ struct NisarSwath {
 /// True if the product says that nothing was transmitted for the channel in this dataset.
 [[nodiscard]] bool is_receive_only(const Container& file, const std::string& dataset);
 
+/// What a GCOV product says that its terms are: "gamma0", "sigma0" or "beta0". Empty if it does
+/// not.
+[[nodiscard]] std::string gcov_convention(const Container& file, const NisarSwath& swath);
+
 /// L before S, and A before B; none if `file` is no such product.
 [[nodiscard]] std::vector<NisarSwath> nisar_swaths(const Container& file);
 

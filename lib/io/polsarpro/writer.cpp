@@ -73,7 +73,8 @@ class PolsarproSink final : public Sink {
       file->close();
     };
     const std::optional<Georeference> georeference = Georeference::in(layout.attributes);
-    const std::string map_fields = georeference ? envi_map_fields(*georeference) : "";
+    const std::string map_fields =
+        georeference ? envi_map_fields(*georeference, {layout.axis("row").size, columns_}) : "";
     const auto create_plane = [&](const std::string& name, const Attributes& attributes = {}) {
       const char* scale = attributes.contains("power_scale") ? "power scale = dB\n" : "";
       write_text(name + ".bin.hdr", header_text(layout, name) + map_fields + scale);

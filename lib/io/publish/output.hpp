@@ -11,6 +11,7 @@ namespace gpuproc {
 
 struct WriteOptions {
   std::optional<int> gzip_level;
+  std::optional<Index> max_memory;  ///< For a format that needs much of it to finish a file.
 };
 
 [[nodiscard]] Index least_hdf5_bytes(const Layout& layout, WriteOptions options);

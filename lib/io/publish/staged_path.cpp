@@ -9,6 +9,7 @@
 #include <random>
 #include <set>
 
+#include "core/forks.hpp"
 #include "core/text.hpp"
 #include "io/format.hpp"
 #include "io/publish/folder_listing.hpp"
@@ -22,6 +23,7 @@ constexpr Index kTokenLength = 16;
 constexpr Index kLongestJournal = 64 * kMiB;
 
 std::mutex staged_mutex;
+[[maybe_unused]] const bool staged_mutex_survives_forks = keep_free_across_forks(staged_mutex);
 std::set<const StagedPath*> staged_paths;
 
 fs::path folder_of(const fs::path& path) {

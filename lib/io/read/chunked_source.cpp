@@ -6,6 +6,7 @@
 #include "core/error.hpp"
 #include "io/hdf5/shuffle.hpp"
 #include "io/read/boxes.hpp"
+#include "io/read/validity_mask.hpp"
 
 namespace gpuproc {
 namespace {
@@ -47,7 +48,10 @@ class ChunkedSource final : public Source {
     read_with(Decoder(encoding(), type), box, out);
   }
 
-  [[nodiscard]] std::optional<Order> stored_order() const override { return Order::row_major; }
+  [[nodiscard]] std::optional<Order> stored_order() const override {
+    if (store_.unwritten_is_nan && is_integer(encoding().scalar)) return std::nullopt;
+    return Order::row_major;
+  }
   void read_stored(const Box& box, std::byte* out) const override {
     if (is_bypassed()) return store_.bypass->read_stored(box, out);
     read_with(Decoder(encoding()), box, out);
@@ -176,6 +180,7 @@ class ChunkedSource final : public Source {
       if (form == StoredChunk::Form::plain) return decode(stored + from * stride, count, out);
       if (form == StoredChunk::Form::shuffled)
         return decode_shuffled(stored + from, count, decode, out);
+      if (store_.unwritten_is_nan) return blank({0, count}, decode.decoded_size(), out);
       decode(stored, 1, out);
       repeat_element(out, decode.decoded_size(), count);
     });

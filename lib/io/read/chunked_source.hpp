@@ -24,6 +24,8 @@ struct ChunkStore {
   std::function<StoredChunk::Form(const Box& inside, StoredChunk& chunk)> load;
   /// If set, it is read instead when the cache has no room for a band.
   SourcePtr bypass;
+  /// Whatever value `load` gives an unwritten chunk, it reads as NaN.
+  bool unwritten_is_nan = false;
 };
 
 /// Reads through the job's chunk cache, loading and converting chunks in parallel.

@@ -62,7 +62,7 @@ void Holes::count(const std::string& dataset, Tally& tally, Index bytes) {
   if (counted_ + bytes - tally.counted > kLimit) {
     throw InputError(
         "{} declares {}, of which {} was never written, and the job would read more than {} of "
-        "unwritten data; pass --allow-sparse to read it as the fill value",
+        "unwritten data; if its writer meant that to be the fill value, pass --allow-sparse",
         dataset, format_size(tally.total), format_size(tally.unwritten), format_size(kLimit));
   }
   counted_ += bytes - std::exchange(tally.counted, bytes);

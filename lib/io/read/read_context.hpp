@@ -1,5 +1,10 @@
 #pragma once
 
+#include <mutex>
+#include <set>
+#include <string>
+#include <utility>
+
 #include "core/thread_pool.hpp"
 #include "io/container.hpp"
 #include "io/read/chunk_cache.hpp"
@@ -26,6 +31,9 @@ struct ReadContext {
   ChunkCache& cache = *shared_cache;
   std::string series;
   Holes holes;
+  /// Pairs of dimensions, in the order that the job gives the images that have them.
+  std::set<std::pair<std::string, std::string>> image_orders;
+  std::mutex image_orders_mutex;
   /// Of the tables that the job holds whole, such as its gates. They come out of its memory.
   std::atomic<Index> table_bytes = 0;
   /// So many of them are left uncounted, as the program's own memory is.

@@ -51,12 +51,12 @@ std::size_t slice_start(const std::string& location) {
   return location.ends_with(']') ? location.rfind('[') : std::string::npos;
 }
 
-Slice::Slice(const std::string& text, const Source& array, const std::string& flag)
-    : box_(whole_box(array.shape())) {
-  const Shape& shape = array.shape();
+Slice::Slice(const std::string& text, const std::string& name, const Shape& shape,
+             const std::string& flag)
+    : box_(whole_box(shape)) {
   const auto require = [&](bool condition, const std::string& problem) {
     if (condition) return;
-    throw UsageError("{}: the slice {} of {}, which has the shape {}, {}", flag, text, array.name(),
+    throw UsageError("{}: the slice {} of {}, which has the shape {}, {}", flag, text, name,
                      to_string(shape), problem);
   };
   std::string inside = text.substr(1, text.size() - 2);

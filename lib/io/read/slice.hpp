@@ -11,12 +11,16 @@ namespace gpuproc {
 /// count from the end, and axes that are not named stay whole.
 class Slice {
  public:
-  /// Throws UsageError, which names `flag`, if `text` is no slice of `array` or selects nothing.
-  Slice(const std::string& text, const Source& array, const std::string& flag);
+  /// Throws UsageError, which names `flag`, if `text` is no slice of the array `name` or selects
+  /// nothing.
+  Slice(const std::string& text, const std::string& name, const Shape& shape,
+        const std::string& flag);
 
   [[nodiscard]] SourcePtr of(SourcePtr array) const;
   /// One spelling for all ways to write it.
   [[nodiscard]] const std::string& text() const { return text_; }
+  [[nodiscard]] const Box& box() const { return box_; }
+  [[nodiscard]] const std::vector<std::size_t>& kept_axes() const { return kept_axes_; }
 
  private:
   Box box_;

@@ -59,13 +59,10 @@ std::shared_ptr<const PosixFile> file_for_addresses(const OpenDataset& dataset, 
   return std::make_shared<PosixFile>(descriptor_of(*dataset.id), Fault::input, dataset.info.name);
 }
 
-std::vector<std::byte> value_of_holes(const OpenDataset& dataset) {
-  std::vector<std::byte> value = dataset.fill_value();
-  if (dataset.context->holes.are_expected_in(dataset.info.name) &&
-      !is_integer(dataset.info.encoding.scalar)) {
-    std::ranges::fill(value, std::byte{0xff});  // A NaN in every precision and byte order.
-  }
-  return value;
+bool holes_read_as_nan(const OpenDataset& dataset) {
+  return dataset.holes_are_missing() ||
+         (dataset.context->holes.are_expected_in(dataset.info.name) &&
+          !is_integer(dataset.info.encoding.scalar));
 }
 
 class ChunkLoader {
@@ -77,7 +74,7 @@ class ChunkLoader {
         own_(own),
         file_(own ? file_for_addresses(*dataset, bytes_) : nullptr),
         sparse_(sparse),
-        fill_(sparse ? value_of_holes(*dataset) : std::vector<std::byte>()) {}
+        fill_(sparse ? dataset->fill_value() : std::vector<std::byte>()) {}
 
   StoredChunk::Form operator()(const Box& inside, StoredChunk& chunk) const {
     const std::vector<hsize_t> offset(inside.start.begin(), inside.start.end());
@@ -97,7 +94,7 @@ class ChunkLoader {
   [[nodiscard]] Index stored_size(const std::vector<hsize_t>& offset) const {
     const auto lock = lock_library();
     hsize_t size = 0;
-    if (H5Dget_chunk_storage_size(*dataset_->id, offset.data(), &size) < 0) return 0;
+    if (H5Dget_chunk_storage_size(dataset_->id_for_reading(), offset.data(), &size) < 0) return 0;
     return static_cast<Index>(std::min<hsize_t>(size, kHuge));
   }
 
@@ -118,7 +115,8 @@ class ChunkLoader {
     haddr_t address = HADDR_UNDEF;
     hsize_t bytes = 0;
     if (file_ &&
-        H5Dget_chunk_info_by_coord(*dataset_->id, offset.data(), &skipped, &address, &bytes) >= 0 &&
+        H5Dget_chunk_info_by_coord(dataset_->id_for_reading(), offset.data(), &skipped, &address,
+                                   &bytes) >= 0 &&
         bytes == stored.size() && address < static_cast<haddr_t>(kHuge)) {
       lock.unlock();
       file_->read(static_cast<Index>(address), length_of(stored), stored.data());
@@ -127,10 +125,11 @@ class ChunkLoader {
     try {
 #if H5_VERSION_GE(2, 0, 0)
       std::size_t size = stored.size();
-      check(H5Dread_chunk2(*dataset_->id, H5P_DEFAULT, offset.data(), &skipped, stored.data(),
-                           &size));
+      check(H5Dread_chunk2(dataset_->id_for_reading(), H5P_DEFAULT, offset.data(), &skipped,
+                           stored.data(), &size));
 #else
-      check(H5Dread_chunk(*dataset_->id, H5P_DEFAULT, offset.data(), &skipped, stored.data()));
+      check(H5Dread_chunk(dataset_->id_for_reading(), H5P_DEFAULT, offset.data(), &skipped,
+                          stored.data()));
 #endif
     } catch (const H5::Exception& exception) {
       dataset_->fail("in a chunk: " + last_cause(exception));
@@ -203,9 +202,9 @@ bool note_holes(const OpenDataset& dataset, const Shape& chunk) {
   const Index unwritten = std::max(dataset.bytes() - capped_product(chunks - missing, largest),
                                    missing * info.encoding.stride);
   if (dataset.context->holes.add(info.name, dataset.bytes(), unwritten)) {
-    log::warning(
-        "{}: {} of its {} chunks were never written; unwritten chunks read as the fill value",
-        info.name, missing, chunks);
+    log::warning("{}: {} of its {} chunks were never written; unwritten chunks read as {}",
+                 info.name, missing, chunks,
+                 dataset.holes_are_missing() ? "NaN" : "the fill value");
   }
   return true;
 }
@@ -222,7 +221,8 @@ StoredArray open_chunked(const DatasetPtr& dataset) {
                    .column_major = dataset->column_major,
                    .inflates = own && own->deflate != 0,
                    .load = ChunkLoader(dataset, chunk, own, sparse),
-                   .bypass = filters.empty() && !sparse ? library_source(dataset) : nullptr};
+                   .bypass = filters.empty() && !sparse ? library_source(dataset) : nullptr,
+                   .unwritten_is_nan = sparse && holes_read_as_nan(*dataset)};
   return chunked_source(dataset->info, std::move(store), dataset->context);
 }
 

@@ -9,6 +9,7 @@
 #include "io/hdf5/types.hpp"
 #include "io/read/boxes.hpp"
 #include "io/read/raw_source.hpp"
+#include "io/read/tiled_source.hpp"
 
 namespace gpuproc::hdf5 {
 namespace {
@@ -81,30 +82,6 @@ std::vector<FileExtent> external_extents(const OpenDataset& dataset, int count) 
   return extents;
 }
 
-/// A row of a column-major array is spread over the whole file, so many rows are read at once.
-StoredArray in_tiles(const OpenDataset& dataset, const SourcePtr& raw,
-                     const std::vector<FileExtent>& extents) {
-  const Shape& shape = dataset.info.shape;
-  const Index stride = dataset.info.encoding.stride;
-  Shape tile(shape.size());
-  Index room = divide_up(256 * kKiB, stride);
-  for (std::size_t axis = shape.size(); axis-- > 0; room /= tile[axis]) {
-    const Index most = axis + 1 == shape.size() ? divide_up(2 * kKiB, stride) : room;
-    tile[axis] = std::clamp<Index>(most, 1, shape[axis]);
-  }
-  const auto load = [=](const Box& inside, StoredChunk& chunk) {
-    std::byte* out = chunk.allocate(element_count(tile) * stride).data();
-    for_each_common_run(inside, whole_box(shape), {inside.start, tile},
-                        [&](Index from, Index to, Index count) {
-                          read_extents(extents, from * stride, count * stride, out + to * stride);
-                        });
-    return StoredChunk::Form::plain;
-  };
-  return chunked_source(dataset.info,
-                        {.chunk = tile, .column_major = true, .load = load, .bypass = raw},
-                        dataset.context);
-}
-
 StoredArray open_contiguous(const DatasetPtr& open) {
   const OpenDataset& dataset = *open;
   const int external = check(H5Pget_external_count(*dataset.storage));
@@ -113,7 +90,7 @@ StoredArray open_contiguous(const DatasetPtr& open) {
   if (dataset.is_converted()) return {library_source(open)};
   const SourcePtr raw = raw_source(dataset.info, extents, dataset.context->pool);
   if (!dataset.column_major || is_vector(dataset.info.shape)) return {raw};
-  return in_tiles(dataset, raw, extents);
+  return in_tiles(raw, extents, dataset.context);
 }
 
 }  // namespace
@@ -153,12 +130,26 @@ std::vector<std::byte> OpenDataset::fill_value() const {
   return value;
 }
 
+bool OpenDataset::holes_are_missing() const {
+  H5D_fill_value_t kind = H5D_FILL_VALUE_UNDEFINED;
+  check(H5Pfill_value_defined(*storage, &kind));
+  return kind != H5D_FILL_VALUE_USER_DEFINED && !context->options.allow_sparse;
+}
+
+void OpenDataset::leave_to(std::shared_ptr<KeptFile> file, const std::string& path) {
+  keeper = std::move(file);
+  kept_path = path;
+  std::ignore = id_for_reading();
+  const Id closed = std::move(id);
+}
+
 void OpenDataset::read(const Box& box, const Shape& out_shape, std::byte* out) const {
   const auto lock = lock_library();
   try {
     H5::DataSpace memory = make_space(out_shape);
     if (out_shape != box.count) select_in(memory, whole_box(box.count));
-    check(H5Dread(*id, *type, memory.getId(), select(H5::DataSet(*id), box).getId(), H5P_DEFAULT,
+    const hid_t open = id_for_reading();
+    check(H5Dread(open, *type, memory.getId(), select(H5::DataSet(open), box).getId(), H5P_DEFAULT,
                   out));
   } catch (const H5::Exception& exception) {
     fail(fmt::format("at {}: {}", to_string(box.start), last_cause(exception)));

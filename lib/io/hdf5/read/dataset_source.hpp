@@ -1,6 +1,7 @@
 #pragma once
 
 #include "io/hdf5/library.hpp"
+#include "io/hdf5/read/kept_file.hpp"
 #include "io/read/chunked_source.hpp"
 
 /// Sources over each of HDF5's kinds of storage. Make them under the library's lock.
@@ -20,6 +21,8 @@ struct OpenDataset {
   [[nodiscard]] Index bytes() const;
   /// One element of `type`.
   [[nodiscard]] std::vector<std::byte> fill_value() const;
+  /// What was never written reads as NaN, since neither its writer nor the user gave it a value.
+  [[nodiscard]] bool holes_are_missing() const;
   /// Through the library, into the corner of an array of `out_shape`. It reads `type`, which
   /// is the file's own wherever possible: the library's conversions are slow, and between compounds
   /// with different names they succeed without copying anything.
@@ -27,7 +30,12 @@ struct OpenDataset {
   /// Throws InputError with `cause`, unless the real cause is that the file was changed.
   [[noreturn]] void fail(const std::string& cause) const;
 
-  Id id;
+  /// Once its source is made, `file` may close it between reads.
+  void leave_to(std::shared_ptr<KeptFile> file, const std::string& path);
+  /// For reading values, under the library's lock.
+  [[nodiscard]] hid_t id_for_reading() const { return keeper ? keeper->dataset(kept_path) : *id; }
+
+  Id id;  ///< Until leave_to().
   Id stored_type;
   Id type;
   Id storage;
@@ -36,6 +44,8 @@ struct OpenDataset {
   Index stored_size = 0;  ///< Of an element.
   bool column_major = false;
   int depth = 0;  ///< The number of virtual datasets above it.
+  std::shared_ptr<KeptFile> keeper;
+  std::string kept_path;
 };
 
 using DatasetPtr = std::shared_ptr<const OpenDataset>;

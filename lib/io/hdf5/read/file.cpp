@@ -17,7 +17,7 @@ class Hdf5File final : public Container {
   Hdf5File(std::filesystem::path path, ContextPtr context)
       : path_(std::move(path)),
         context_(std::move(context)),
-        file_(hdf5::open_file(path_)),
+        file_(std::make_shared<hdf5::KeptFile>(path_, context_)),
         variables_(*file_, context_->options.transpose, context_->files) {}
 
   [[nodiscard]] const std::filesystem::path& path() const override { return path_; }
@@ -67,7 +67,7 @@ class Hdf5File final : public Container {
     return guarded(path_.string() + ":" + dataset, [&] {
       const std::optional<hdf5::Variable> variable = variables_.find(dataset);
       if (!variable || variable->range) return std::vector<std::string>();
-      const hdf5::Id id(H5Dopen2(*file_, variable->stored_path.c_str(), H5P_DEFAULT));
+      const hdf5::Id id(H5Dopen2(file_->id(), variable->stored_path.c_str(), H5P_DEFAULT));
       std::vector<std::string> axes(variable->entry.shape.size());
       const auto take = [](hid_t /*dataset*/, unsigned /*axis*/, hid_t scale,
                            void* path) -> herr_t {
@@ -81,6 +81,15 @@ class Hdf5File final : public Container {
       }
       if (variable->column_major) std::ranges::reverse(axes);
       return axes;
+    });
+  }
+
+  [[nodiscard]] std::vector<std::string> texts(const std::string& dataset) const override {
+    return guarded(path_.string() + ":" + dataset, [&] {
+      const std::optional<hdf5::Variable> variable = variables_.find(dataset);
+      if (!variable || !variable->entry.problem.empty()) return std::vector<std::string>();
+      return hdf5::read_texts(
+          *hdf5::Id(H5Dopen2(file_->id(), variable->stored_path.c_str(), H5P_DEFAULT)));
     });
   }
 
@@ -107,18 +116,20 @@ class Hdf5File final : public Container {
 
   [[nodiscard]] Attributes read_attributes(const std::string& object) const {
     // The fields of an Octave structure are not stored where they are shown.
-    if (H5Oexists_by_name(*file_, object.c_str(), H5P_DEFAULT) <= 0 && is_shown(object)) return {};
-    return hdf5::read_attributes(*hdf5::Id(H5Oopen(*file_, object.c_str(), H5P_DEFAULT)));
+    if (H5Oexists_by_name(file_->id(), object.c_str(), H5P_DEFAULT) <= 0 && is_shown(object))
+      return {};
+    return hdf5::read_attributes(*hdf5::Id(H5Oopen(file_->id(), object.c_str(), H5P_DEFAULT)));
   }
 
   [[nodiscard]] SourcePtr open_array(const hdf5::Variable& variable, const std::string& name,
                                      ReadOptions options) const {
     const auto dataset = std::make_shared<hdf5::OpenDataset>(
-        hdf5::Id(H5Dopen2(*file_, variable.stored_path.c_str(), H5P_DEFAULT)), name, context_);
+        hdf5::Id(H5Dopen2(file_->id(), variable.stored_path.c_str(), H5P_DEFAULT)), name, context_);
     dataset->column_major = variable.column_major;
     const StoredArray stored = hdf5::make_source(dataset);
     context_->cache.add_demand(stored.demand, context_->series);
     SourcePtr source = unpacked(stored.source, hdf5::netcdf_packing(*dataset));
+    dataset->leave_to(file_, variable.stored_path);
     Index band_rows = stored.band_rows;
     const Shape& shape = dataset->info.shape;
     // Column-major writers interleave I and Q along what they show as the first axis.
@@ -134,7 +145,7 @@ class Hdf5File final : public Container {
 
   std::filesystem::path path_;
   ContextPtr context_;
-  hdf5::Id file_;
+  std::shared_ptr<hdf5::KeptFile> file_;
   mutable hdf5::VariableList variables_;  // The library's lock guards these three.
   mutable std::vector<DatasetInfo> entries_;
   mutable std::map<std::string, Attributes> attributes_;

@@ -4,6 +4,7 @@
 #include <sys/file.h>
 
 #include <array>
+#include <fstream>
 
 #include "core/host.hpp"
 #include "core/text.hpp"
@@ -36,7 +37,9 @@ struct Signature {
 constexpr const char* kOldMatFile =
     "is not an HDF5 file but an older MATLAB one; save it with -v7.3 (in Octave, -hdf5)";
 constexpr const char* kOctaveFile = "is not an HDF5 file but one of Octave's; save it with -hdf5";
-constexpr std::array<Signature, 9> kSignatures{{
+constexpr const char* kCompressedFile = "is not an HDF5 file but a compressed one; unpack it first";
+constexpr const char* kAudioFile = "is not an HDF5 file but an audio one; convert it to WAV";
+constexpr std::array<Signature, 17> kSignatures{{
     {"\x89HDF", "is truncated or damaged: its HDF5 superblock cannot be read"},
     {"MATLAB 7.3", "is truncated or damaged: nothing readable follows its MATLAB header"},
     {"MATLAB", kOldMatFile},
@@ -45,6 +48,14 @@ constexpr std::array<Signature, 9> kSignatures{{
     {"CDF", "is not an HDF5 file but classic netCDF; convert it with nccopy -k nc4"},
     {"\x0e\x03\x13\x01", "is not an HDF5 file but an HDF4 one; convert it with h4toh5"},
     {"\x1f\x8b", "is not an HDF5 file but a gzip archive; unpack it first"},
+    {"BZh", kCompressedFile},
+    {"\xfd\x37zXZ", kCompressedFile},
+    {"\x28\xb5\x2f\xfd", kCompressedFile},
+    {"fLaC", kAudioFile},
+    {"OggS", kAudioFile},
+    {"riff", kAudioFile},
+    {"FORM", kAudioFile},
+    {"\x93NUMPY", "is not an HDF5 file but one of NumPy's; give it a name that ends in .npy"},
     {"PK\x03\x04", "is not an HDF5 file but a zip archive, as NumPy's .npz is; unpack it first"},
 }};
 
@@ -63,7 +74,8 @@ constexpr std::array<Signature, 9> kSignatures{{
     throw InputError("{} {}", path.string(),
                      path.extension() == ".mat"
                          ? kOldMatFile
-                         : "is not an HDF5 file; if it holds bare samples, pass --raw TYPE");
+                         : "is not an HDF5 file; if it holds bare samples, pass --raw TYPE, and "
+                           "--raw-offset for any header");
   }
   throw InputError("cannot read {}: {}", path.string(), explain(cause));
 }
@@ -99,11 +111,11 @@ Id open_file(const fs::path& path) {
     throw InputError("{} is a {}, not an HDF5 file", path.string(),
                      fs::is_directory(status) ? "directory" : "device, pipe or socket");
   }
-  const auto lock = lock_library();
-  last_opened = path;
   if (host().tries_every_file && !survives_in_program(path)) {
     throw InputError("{} is damaged: it crashes or hangs the HDF5 library", path.string());
   }
+  const auto lock = lock_library();
+  last_opened = path;
   try {
     const Id access(H5Pcreate(H5P_FILE_ACCESS));
     check(H5Pset_fapl_sec2(*access));  // The driver whose handle is a descriptor.
@@ -147,5 +159,16 @@ fs::path find_file(fs::path name, const char* prefixes, const fs::path& origin,
 }
 
 }  // namespace gpuproc::hdf5
+
+bool gpuproc::is_hdf5(const std::filesystem::path& path) {
+  std::error_code missing;
+  if (!std::filesystem::is_regular_file(path, missing)) return false;
+  std::ifstream file(path, std::ios::binary);
+  std::string start(8, '\0');
+  for (Index at = 0; file.seekg(at).read(start.data(), 8); at = std::max<Index>(2 * at, 512)) {
+    if (start == "\x89HDF\r\n\x1a\n") return true;
+  }
+  return false;
+}
 
 const std::string& gpuproc::last_opened_hdf5() { return hdf5::last_opened; }

@@ -11,8 +11,11 @@
 #include <chrono>
 #include <fstream>
 #include <iostream>
+#include <memory>
+#include <mutex>
 #include <set>
 
+#include "core/forks.hpp"
 #include "core/host.hpp"
 #include "io/container.hpp"
 #include "io/hdf5/library.hpp"
@@ -70,19 +73,32 @@ class TrialProgram {
   int socket_ = -1;
 };
 
-bool survives(const std::string& name) {
-  static std::optional<TrialProgram> program;
-  if (program && program->is_our_child() && program->answers(name)) return true;
-  // Something else may have ended the old one, so only a new one's end counts.
-  program.emplace();
-  if (!program->answers(""))
-    throw DeviceError("cannot run {}, which tries HDF5 files for damage", host().program.string());
-  if (program->answers(name)) return true;
-  program.reset();
-  return false;
-}
-
 using Identity = std::tuple<dev_t, ino_t, time_t, long>;
+
+// No trial runs under this lock, so one that hangs holds up no other job.
+std::mutex trial_mutex;
+[[maybe_unused]] const bool trial_mutex_survives_forks = keep_free_across_forks(trial_mutex);
+std::unique_ptr<TrialProgram> idle_program;
+std::set<Identity> sound_files;
+
+bool survives(const std::string& name) {
+  std::unique_ptr<TrialProgram> program;
+  const auto swap_with_idle = [&program] {
+    const std::scoped_lock lock(trial_mutex);
+    program.swap(idle_program);
+  };
+  swap_with_idle();
+  if (!program || !program->is_our_child() || !program->answers(name)) {
+    // Something else may have ended the old one, so only a new one's end counts.
+    program = std::make_unique<TrialProgram>();
+    if (!program->answers(""))
+      throw DeviceError("cannot run {}, which tries HDF5 files for damage",
+                        host().program.string());
+    if (!program->answers(name)) return false;
+  }
+  swap_with_idle();
+  return true;
+}
 
 /// None for a file so new that a further write might leave its time of change the same.
 std::optional<Identity> settled_identity(const std::filesystem::path& path) {
@@ -129,19 +145,19 @@ void read_all_metadata(const std::filesystem::path& path, ThreadPool& pool) {
 
 bool hdf5::survives_in_program(const std::filesystem::path& path) {
   constexpr std::size_t kMostRemembered = 4096;
-  static std::set<Identity> sound;
   const std::optional<Identity> identity = settled_identity(path);
-  if (identity && sound.contains(*identity)) return true;
+  if (const std::scoped_lock lock(trial_mutex); identity && sound_files.contains(*identity))
+    return true;
   if (!survives(std::filesystem::absolute(path))) return false;
-  if (sound.size() == kMostRemembered) sound.clear();
-  if (identity) sound.insert(*identity);
+  const std::scoped_lock lock(trial_mutex);
+  if (sound_files.size() == kMostRemembered) sound_files.clear();
+  if (identity) sound_files.insert(*identity);
   return true;
 }
 
 bool is_safe_to_open_hdf5(const std::filesystem::path& path) {
   std::error_code missing;
   if (!std::filesystem::is_regular_file(path, missing) || has_checksums(path)) return true;
-  const auto lock = hdf5::lock_library();
   return hdf5::survives_in_program(path);
 }
 

@@ -113,7 +113,7 @@ void VariableList::visit(const Place& place, hid_t group, const std::string& nam
 }
 
 void VariableList::list_group(const Place& place, Walk& walk) {
-  const Id group(H5Gopen2(file_, (place.stored_path + "/").c_str(), H5P_DEFAULT));
+  const Id group(H5Gopen2(file_.id(), (place.stored_path + "/").c_str(), H5P_DEFAULT));
   if (!walk.listed.insert(place.file + address_of(*group)).second) return;
   for (const Link& link : links_of(*group)) {
     const Place child{place.path + "/" + link.name, place.stored_path + "/" + link.name,
@@ -132,7 +132,7 @@ void VariableList::list_group(const Place& place, Walk& walk) {
 const std::vector<Variable>& VariableList::all() {
   if (variables_) return *variables_;
   Walk walk;
-  list_group({"", "", file_identity(file_)}, walk);
+  list_group({"", "", file_identity(file_.id())}, walk);
   while (!walk.groups.empty()) {
     const Place place = std::move(walk.groups.front());
     walk.groups.pop_front();
@@ -158,7 +158,7 @@ const Variable* VariableList::listed(const std::string& path) {
 std::optional<Variable> VariableList::find(const std::string& path) {
   if (const Variable* known = variables_ ? listed(path) : nullptr) return *known;
   try {
-    Id group(H5Gopen2(file_, "/", H5P_DEFAULT));
+    Id group(H5Gopen2(file_.id(), "/", H5P_DEFAULT));
     std::string clean;
     std::vector<std::string> names = split(path, '/');
     std::erase(names, "");

@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "io/hdf5/read/kept_file.hpp"
 #include "io/hdf5/read/variable.hpp"
 #include "io/read/file_set.hpp"
 
@@ -12,7 +13,7 @@ namespace gpuproc::hdf5 {
 class VariableList {
  public:
   /// Each file that a link leads to is added to `files`.
-  VariableList(hid_t file, bool transpose, FileSet& files)
+  VariableList(KeptFile& file, bool transpose, FileSet& files)
       : file_(file), transpose_(transpose), files_(files) {}
 
   /// Sorted by path. One that cannot be read is listed with its problem.
@@ -28,7 +29,7 @@ class VariableList {
   void list_group(const Place& place, Walk& walk);
   [[nodiscard]] const Variable* listed(const std::string& path);
 
-  hid_t file_;
+  KeptFile& file_;
   bool transpose_;
   FileSet& files_;
   std::optional<std::vector<Variable>> variables_;

@@ -7,6 +7,7 @@
 #include "io/hdf5/read/open_file.hpp"
 #include "io/hdf5/types.hpp"
 #include "io/read/boxes.hpp"
+#include "io/read/validity_mask.hpp"
 
 // The library reads a missing, locked or short source as the fill value, without a word. So each
 // source is opened and checked here like any other dataset, and where blocks map to blocks it is
@@ -45,13 +46,16 @@ class VirtualSource final : public Source {
         context_(dataset.context),
         mappings_(std::move(mappings)),
         library_(std::move(library)),
-        fill_(std::move(fill)) {}
+        fill_(std::move(fill)),
+        gaps_are_nan_(!fill_.empty() && dataset.holes_are_missing()) {}
 
   void read(const Box& box, ElementType type, std::byte* out) const override {
     if (library_) return library_->read(box, type, out);
     Index unmapped = element_count(box.count);
     if (unmapped == 0) return;
-    if (!fill_.empty()) {
+    if (gaps_are_nan_) {
+      blank({0, unmapped}, size_of(type), out);
+    } else if (!fill_.empty()) {
       Decoder(encoding(), type)(fill_.data(), 1, out);
       repeat_element(out, size_of(type), unmapped);
     }
@@ -123,6 +127,7 @@ class VirtualSource final : public Source {
   std::vector<Mapping> mappings_;
   SourcePtr library_;
   std::vector<std::byte> fill_;
+  bool gaps_are_nan_;
 };
 
 /// In a source's name, %b is a block number and %% is a percent sign.
@@ -177,10 +182,17 @@ class Mapper {
       throw InputError("{} has another type than its source {}", info_.name, mismatch_);
     }
     const Index gaps = element_count(info_.shape) - covered();
+    if (gaps > 0 && !blocks_ && dataset_->holes_are_missing()) {
+      throw InputError(
+          "{}: {} of its {} values have no source, and it has no fill value; if zeros are meant, "
+          "pass --allow-sparse",
+          info_.name, gaps, element_count(info_.shape));
+    }
     if (gaps > 0 &&
         dataset_->context->holes.add(info_.name, dataset_->bytes(), gaps * info_.encoding.stride)) {
-      log::warning("{}: {} of its {} values have no source; they read as the fill value",
-                   info_.name, gaps, element_count(info_.shape));
+      log::warning("{}: {} of its {} values have no source; they read as {}", info_.name, gaps,
+                   element_count(info_.shape),
+                   dataset_->holes_are_missing() ? "NaN" : "the fill value");
     }
     return {std::make_shared<VirtualSource>(
                 *dataset_, std::move(mappings_), blocks_ ? nullptr : library_source(dataset_),

@@ -18,13 +18,20 @@ SourcePtr require_for_calibration(Input& input, const std::string& path) {
 
 PowerFactors from_gcov_factor(Input& input, const NisarSwath& swath, const std::string& wanted,
                               Extent shape) {
+  const std::string path = swath.group + "/rtcGammaToSigmaFactor";
+  std::string stored = gcov_convention(input.main(), swath);
+  // Only a terrain-corrected product has the factor, and that is in gamma0 unless it says
+  // otherwise.
+  if (stored.empty() && entry_at(input.main(), path) != nullptr) stored = "gamma0";
+  if (wanted == stored) return {};
   if (wanted == "beta0") {
     throw UsageError(About{"calibrate"},
                      "--calibrate: a GCOV product gives gamma0 or sigma0, not beta0");
   }
-  // Only a terrain-corrected product has the factor, and only that is in gamma0.
-  const std::string path = swath.group + "/rtcGammaToSigmaFactor";
-  if (wanted == "gamma0" && entry_at(input.main(), path) != nullptr) return {};
+  if (!stored.empty() && stored != "gamma0") {
+    throw InputError("{} is in {}, from which --calibrate cannot make {}", input.path().string(),
+                     stored, wanted);
+  }
   const SourcePtr factors = require_for_calibration(input, path);
   if (factors->shape() != Shape{shape.rows, shape.columns} || factors->encoding().is_complex()) {
     throw InputError("{} must be a real image of the terms' shape", factors->name());

@@ -6,6 +6,7 @@
 #include "core/log.hpp"
 #include "core/text.hpp"
 #include "io/read/read_context.hpp"
+#include "io/text_file.hpp"
 #include "ops/polsar/inputs/channel_choice.hpp"
 #include "ops/polsar/inputs/covariance_terms.hpp"
 #include "ops/polsar/inputs/nisar_calibration.hpp"
@@ -209,6 +210,8 @@ Scene nisar_scene(Input& input, const std::vector<NisarSwath>& swaths, const Sce
   if (scene.columns.values) scene.columns.attributes.emplace("units", "meters");
 
   unsigned bits = 0;
+  for (const std::string& name : split(scene.matrices ? scene.matrices->channels : "", ','))
+    bits |= nisar_valid_bit(trimmed(name));
   for (const auto& [name, path] : swath.channels) {
     if (std::ranges::count(scene.channels, path, &Polarisation::location) > 0) {
       bits |= nisar_valid_bit(name);

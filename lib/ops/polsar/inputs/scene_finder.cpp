@@ -53,6 +53,7 @@ bool has_only_intensities(const Container& file) {
 }
 
 Scene plain_scene(Input& input, const SceneChoice& choice) {
+  input.show_as_images();
   const auto find = [&](const std::string& name) {
     return find_channel(input, name, location_of(choice, name));
   };
