@@ -27,6 +27,7 @@ def listed_inputs(command: Command, given: Any) -> list[Any]:
     return [] if given is None else list(given) if several else [given]
 
 
+@jobs.calling()
 def run(command: Command, given: Any, out: Any, progress: Any, keywords: dict[str, Any]) -> Any:
     if out is not None and not is_path(out):
         raise UsageError(f"`out` is a path, not a {type(out).__name__}", "out")
@@ -53,6 +54,7 @@ def run(command: Command, given: Any, out: Any, progress: Any, keywords: dict[st
     if "device" not in command.options:  # A simulation has no kernels.
         of_session.insert(0, ("device", b"cpu"))
     with jobs.following(progress) as show:
+        jobs.leave_if_exiting()
         session = jobs.session_for(*of_session)
         extra = beside.place if beside.kept else None
         job = _native.Job(session, command.name, places, extra, of_job, output)

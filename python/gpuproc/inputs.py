@@ -11,6 +11,18 @@ from numpy.typing import NDArray
 from gpuproc import _native
 from gpuproc.errors import InputError
 
+LIST_SEPARATORS = {"long_name": "\n", "standard_parallel": " "}
+"""The library takes these lists as one text: the names of bands, and a projection's parallels."""
+NETCDF_FILL = {
+    "i2": -32767,
+    "u2": 65535,
+    "i4": -2147483647,
+    "u4": 4294967295,
+    "f4": 15 * 2.0**119,
+    "f8": 15 * 2.0**119,
+}
+"""What netCDF leaves in the unwritten cells of a variable that has no _FillValue."""
+
 
 def on_host(array: Any) -> NDArray[Any]:
     """Neither PyTorch nor CuPy is imported for this."""
@@ -28,11 +40,13 @@ def on_host(array: Any) -> NDArray[Any]:
 
 
 def plain_attributes(attributes: Mapping[Any, Any]) -> "_native.Attributes":
-    """As in a file, only texts and single numbers count."""
+    """As in a file, only texts, single numbers and a few lists count."""
     plain: _native.Attributes = {}
     for name, value in attributes.items():
         if isinstance(value, np.generic | np.ndarray) and value.size == 1:
             value = value.item()
+        elif name in LIST_SEPARATORS and isinstance(value, list | tuple | np.ndarray):
+            value = LIST_SEPARATORS[name].join(map(str, value))
         if isinstance(value, str | int | float):
             plain[str(name)] = int(value) if isinstance(value, bool) else value
     return plain
@@ -46,6 +60,39 @@ def unpacked(name: str, variable: Any) -> Any:
     if not scaled and all(np.isnan(mark).all() for mark in marks):
         return variable
     return xr.decode_cf(xr.Dataset({name: variable}), decode_times=False)[name].variable
+
+
+def without_invalid(values: NDArray[Any], variable: Any) -> NDArray[Any]:
+    """Makes NaN what netCDF counts as missing but xarray does not, by the stored numbers."""
+    said = variable.encoding | variable.attrs
+    stored = np.dtype(said.get("dtype", values.dtype))
+    is_netcdf = str(said.get("source")).endswith((".nc", ".nc4")) and "_FillValue" not in said
+    fill = NETCDF_FILL.get(stored.str[1:]) if is_netcdf else None
+    limits = np.ravel(said.get("valid_range", []))
+    least, most = limits if limits.size == 2 else map(said.get, ("valid_min", "valid_max"))
+    if values.dtype.kind not in "fiu" or (least is None and most is None and fill is None):
+        return values
+
+    def as_stored(number: Any) -> Any:
+        """None unless the type holds it."""
+        if np.asarray(number).dtype.kind not in "fiu" or np.size(number) != 1:
+            return None
+        held = np.asarray(number).astype(stored)
+        if held.item() != np.asarray(number).item():
+            return None
+        is_unsigned = stored.kind == "i" and str(said.get("_Unsigned")).lower() == "true"
+        return held.astype(f"u{stored.itemsize}") if is_unsigned else held
+
+    numbers = values
+    scale, offset = said.get("scale_factor", 1), said.get("add_offset", 0)
+    if scale != 1 or offset != 0:
+        numbers = (values - offset) / scale
+        numbers = numbers if stored.kind == "f" else np.rint(numbers)
+    invalid = np.zeros(values.shape, bool)
+    for compare, limit in ((np.less, least), (np.greater, most), (np.equal, fill)):
+        if (bound := as_stored(limit)) is not None:
+            invalid |= compare(numbers, bound)
+    return np.where(invalid, np.float32("nan"), values) if invalid.any() else values
 
 
 class Arrays:
@@ -71,13 +118,18 @@ class Arrays:
         for name, given in dataset.variables.items():
             variable = unpacked(str(name), given)
             values = on_host(variable.data)
-            if values.dtype.kind in "OSUMm":  # Labels and times.
+            extra = {"grid_mapping": given.encoding.get("grid_mapping")}
+            if values.dtype.kind in "OSU" and variable.dims == (name,):
+                labels = [v.decode() if isinstance(v, bytes) else str(v) for v in values]
+                values, extra["labels"] = np.arange(values.size), "\n".join(labels)
+            if values.dtype.kind in "OSUMm":  # Other texts, and times.
                 continue
-            self.kept.append(values)
+            self.kept.append(without_invalid(values, variable))
             axes = [f"{group}{axis}" for axis in variable.dims]
-            mapping = {"grid_mapping": given.encoding.get("grid_mapping")}
-            attributes = plain_attributes(mapping | variable.attrs)
-            self.place.add(f"{group}{name}", values, axes, attributes, name in dataset.coords)
+            attributes = plain_attributes(extra | variable.attrs)
+            self.place.add(
+                f"{group}{name}", self.kept[-1], axes, attributes, name in dataset.coords
+            )
 
 
 def arrays_of(given: Any, name: str) -> Arrays:

@@ -3,6 +3,8 @@
 import atexit
 import logging
 import os
+import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -13,11 +15,33 @@ LOGGER = logging.getLogger("gpuproc")
 LEVELS = [logging.DEBUG, logging.INFO, logging.WARNING, logging.ERROR]
 POLL_SECONDS = 0.05
 CLEAN_UP_SECONDS = 0.5
+LEAVING_SECONDS = 5
 MOST_SESSIONS = 16
 
 sessions: dict[tuple[tuple[str, bytes], ...], _native.Session] = {}
 unfinished: dict[_native.Job, object] = {}
 """Each with the arrays that it may still read."""
+calls: list[int] = []
+"""The thread of each call that is under way."""
+exiting_thread: int | None = None
+
+
+def leave_if_exiting() -> None:
+    """Python ends daemon threads wherever they are, and inside our library that would abort it."""
+    if exiting_thread not in (None, threading.get_ident()):
+        raise SystemExit
+
+
+@contextmanager
+def calling() -> Iterator[None]:
+    thread = threading.get_ident()
+    calls.append(thread)
+    try:
+        leave_if_exiting()
+        yield
+    finally:
+        calls.remove(thread)
+        leave_if_exiting()
 
 
 def session_for(*options: tuple[str, bytes]) -> _native.Session:
@@ -47,12 +71,14 @@ def finish(job: _native.Job, arrays: object, show: Callable[[float], object]) ->
     try:
         unfinished[job] = arrays
         while not job.wait(POLL_SECONDS):
+            leave_if_exiting()
             pass_on_messages(job)
             show(job.progress())
     except BaseException:
         job.stop()
         if not job.wait(CLEAN_UP_SECONDS):  # It then ends in the background.
             job.remove_files()
+            release()  # The next call gets a session of its own, and does not wait for this one.
         raise
     finally:
         for other in list(unfinished):
@@ -70,7 +96,6 @@ def pass_on_messages(job: _native.Job) -> None:
             LOGGER.log(LEVELS[level], "%s", with_keywords(text))
 
 
-@atexit.register
 def stop_all() -> None:
     for job in list(unfinished):
         job.stop()
@@ -79,11 +104,24 @@ def stop_all() -> None:
     release()
 
 
+@atexit.register
+def prepare_to_exit() -> None:
+    global exiting_thread  # noqa: PLW0603
+    exiting_thread = threading.get_ident()
+    stop_all()
+    # A thread that takes longer is in its caller's own code, such as that of a lazy array.
+    deadline = time.monotonic() + LEAVING_SECONDS
+    while calls and time.monotonic() < deadline:
+        time.sleep(0.001)
+    stop_all()
+
+
 def forget_threads() -> None:
     """They are not in a forked process, which would wait for them for ever."""
     _native.keep_for_ever([*sessions.values(), *unfinished])
     sessions.clear()
     unfinished.clear()
+    calls[:] = [thread for thread in calls if thread == threading.get_ident()]
 
 
 os.register_at_fork(after_in_child=forget_threads)

@@ -22,6 +22,9 @@ def dataset_of(output: _native.Place, table: str, report: dict[str, Any]) -> xr.
     for path, (axes, values, attributes) in output.arrays().items():
         name = flat_name(path, table, axes == [path])
         encoding = {key: attributes.pop(key) for key in {"coordinates"} & attributes.keys()}
+        if isinstance(parallels := attributes.get("standard_parallel"), str):
+            numbers = [float(word) for word in parallels.split()]
+            attributes = attributes | {"standard_parallel": numbers}  # type: ignore[assignment]
         dimensions = [flat_name(axis, table, True) for axis in axes]
         variable = xr.Variable(dimensions, values, attributes, encoding)
         if " since " in str(attributes.get("units")):

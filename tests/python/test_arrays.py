@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import h5py
 import numpy as np
 import pytest
 import xarray as xr
@@ -111,6 +112,40 @@ def test_a_result_is_an_input():
     matrices = gpuproc.covariance(ROOT / "data/scene.h5", looks=(3, 3), matrix="T3")
     direct = gpuproc.decompose(ROOT / "data/scene.h5", looks=(3, 3))
     np.testing.assert_allclose(gpuproc.decompose(matrices).alpha, direct.alpha, atol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "attributes"),
+    [
+        ("f4", {"valid_range": np.float32([1, 50])}),
+        ("f4", {"valid_max": np.float32(50)}),
+        ("i2", {"valid_range": np.int16([1, 50]), "scale_factor": 0.3, "add_offset": 7.0}),
+        ("i2", {"valid_min": np.int16(3)}),
+    ],
+)
+@pytest.mark.parametrize("decoded", [False, True])
+def test_xarray_gives_what_the_files_path_does(dtype, attributes, decoded):
+    with h5py.File("a.h5", "w") as file:
+        file["x"] = np.array([[0, 1, 2], [50, 51, 900]], dtype)
+        file["x"].attrs.update(attributes)
+        given = xr.Dataset({"x": (("a", "b"), file["x"][()], attributes)})
+    expected = gpuproc.scale("a.h5", factor=1, device=DEVICE).x.values
+    found = gpuproc.scale(xr.decode_cf(given) if decoded else given, factor=1, device=DEVICE)
+    assert np.isnan(expected).any()
+    np.testing.assert_allclose(found.x, expected, 1e-6)
+
+
+@pytest.mark.parametrize("labelled", [False, True])
+def test_bands_are_images(rng, labelled):
+    powers = (rng.uniform(1, 2, (2, 5, 6)) * [[[0.1]], [[1]]]).astype("f4")
+    bands = xr.DataArray(powers, {"band": [1, 2]}, ("band", "y", "x"))
+    names = ("VH", "VV")
+    named = (
+        bands.assign_coords(band=list(names)) if labelled else bands.assign_attrs(long_name=names)
+    )
+    for given, planes in (named, None), (bands.transpose("y", "band", "x"), names):
+        found = gpuproc.covariance(given, planes=planes, format="planes", device=DEVICE)
+        np.testing.assert_array_equal([found.C22, found.C11], powers)
 
 
 @pytest.mark.parametrize("device", sorted({"cpu", DEVICE}))

@@ -229,6 +229,58 @@ def test_threads_and_forked_processes_may_call_it():
         assert processes.map_async(strongest_power, range(6)).get(60) == expected
 
 
+def test_a_child_may_be_forked_while_a_thread_reads_hdf5():
+    run_python(f"""
+import os, signal, threading, warnings, gpuproc
+warnings.simplefilter("ignore")
+read = lambda: gpuproc.covariance("{SCENE}", rows=(0, 1), device="cpu")
+done = threading.Event()
+def keep_reading():
+    while not done.is_set():
+        read()
+read()
+thread = threading.Thread(target=keep_reading)
+thread.start()
+statuses = []
+while len(statuses) < 40 and not any(statuses):
+    if (child := os.fork()) == 0:
+        signal.alarm(20)
+        read()
+        os._exit(0)
+    statuses.append(os.waitpid(child, 0)[1])
+done.set()
+assert not any(statuses)
+""")
+
+
+@pytest.mark.parametrize("attempt", range(3))
+def test_python_exits_cleanly_with_daemon_threads_in_calls(attempt):
+    run_python(f"""
+import threading, gpuproc
+started = threading.Barrier(4)
+def work():
+    gpuproc.spectrum("{ECHO}", device="cpu", pulses=(0, {attempt + 1}))
+    started.wait()
+    while True:
+        gpuproc.spectrum("{ECHO}", device="cpu", pulses=(0, {attempt + 1}))
+for _ in range(3):
+    threading.Thread(target=work, daemon=True).start()
+started.wait()
+""")
+
+
+def test_the_call_after_ctrl_c_does_not_wait_for_a_job_that_is_stuck(samples):
+    def interrupt(share):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        gpuproc.decompose(samples / "damaged" / "hang.h5", device="cpu", progress=interrupt)
+    *_, stuck = gpuproc.jobs.unfinished
+    gpuproc.covariance(SCENE, device="cpu")
+    assert not stuck.wait(0)
+    gpuproc.jobs.stop_all()
+
+
 def test_release_ends_the_threads():
     gpuproc.release()
     before = len(os.listdir("/proc/self/task"))
