@@ -23,6 +23,7 @@ dependencies:
   - fftw
   - openblas
   - libgdal-core
+  - libsndfile
   - cairo
   - fonts-conda-forge
   # Cairo's pkg-config file asks for these.

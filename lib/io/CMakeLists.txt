@@ -14,3 +14,11 @@ set(GPUPROC_GDAL_SONAME ${gdal_soname} CACHE INTERNAL "")
 target_include_directories(gpuproc_io SYSTEM PRIVATE ${GDAL_INCLUDE_DIR})
 set_source_files_properties(gdal/library.cpp PROPERTIES COMPILE_DEFINITIONS
   "GPUPROC_GDAL_SONAME=\"${gdal_soname}\";GPUPROC_GDAL_DIR=\"${gdal_folder}\"")
+
+# So is libsndfile.
+find_path(SNDFILE_INCLUDE_DIR sndfile.h REQUIRED)
+find_library(SNDFILE_LIBRARY sndfile REQUIRED)
+get_filename_component(sndfile_folder ${SNDFILE_LIBRARY} DIRECTORY)
+target_include_directories(gpuproc_io SYSTEM PRIVATE ${SNDFILE_INCLUDE_DIR})
+set_source_files_properties(samples/wav.cpp PROPERTIES COMPILE_DEFINITIONS
+  "GPUPROC_SNDFILE_DIR=\"${sndfile_folder}\"")

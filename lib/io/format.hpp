@@ -47,7 +47,8 @@ extern const Format kMemory;
 extern const Format kPolsarpro;
 extern const Format kDigitalRf;
 extern const Format kDigitalMetadata;
-extern const Format kSigmf;  // This and the next two are in samples/.
+extern const Format kSigmf;  // This and the next three are in samples/.
+extern const Format kWav;
 extern const Format kNpy;
 extern const Format kRaw;
 extern const Format kRasters;  ///< This and the next are in gdal/.

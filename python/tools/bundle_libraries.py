@@ -82,9 +82,12 @@ def write_licences(folder: Path, debian_files: list[Path], has_cuda: bool) -> No
 
 def main(package: Path) -> None:
     binaries = [package / "gpuproc", *package.glob("_native*.so")]
-    cairo = Path(output_of("pkg-config", "--variable=libdir", "cairo").strip(), "libcairo.so.2")
-    from_debian = {cairo.name: cairo}
-    for binary in [*binaries, cairo]:
+    loaded_later = [
+        Path(output_of("pkg-config", "--variable=libdir", package_name).strip(), soname)
+        for package_name, soname in [("cairo", "libcairo.so.2"), ("sndfile", "libsndfile.so.1")]
+    ]
+    from_debian = {library.name: library for library in loaded_later}
+    for binary in [*binaries, *loaded_later]:
         from_debian |= needed_by(binary)
     # Debian's OpenBLAS takes recent CPUs for very old ones, and is slow on them.
     blas = file_of("scipy-openblas32", "libscipy_openblas*.so")

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from support.jobs import noise
+from support.samples import STREAM, in_hdf5, products, write_sigmf
 
-STREAM = ["--ipp", 50, "--tx-window", "0:7", "--ranges", "8:40:3"]
 WIDE = [f"{kind}{bits}" for kind, bits in ["f8", "f4", "i4", "i2", "u4", "u2"]]
 SCALARS = [f"{order}{name}" for name in WIDE for order in "<>"] + ["|i1", "|u1"]
 
@@ -27,28 +27,6 @@ def stored_and_meant(rng, scalar, *shape):
     limits = np.iinfo(kind)
     stored = rng.integers(limits.min, limits.max, shape, endpoint=True).astype(kind)
     return stored, stored.astype("f8") - (kind.kind == "u") * 2.0 ** (limits.bits - 1)
-
-
-def write_sigmf(folder, data, datatype, captures=({"sample_start": 0},), **facts):
-    def core(fields):
-        return {f"core:{name}": value for name, value in fields.items()}
-
-    description = {
-        "global": core({"datatype": datatype, "version": "1.2.0"} | facts),
-        "captures": [core(capture) for capture in captures],
-        "annotations": [],
-    }
-    (folder / facts.get("dataset", "x.sigmf-data")).write_bytes(data)
-    (folder / "x.sigmf-meta").write_text(json.dumps(description))
-    return "x.sigmf-meta"
-
-
-def products(gpuproc, source, *options):
-    return gpuproc.process("correlate", source, *STREAM, *options)["S"]
-
-
-def in_hdf5(gpuproc, samples):
-    return products(gpuproc, gpuproc.file(echo=samples))
 
 
 @pytest.mark.parametrize("scalar", SCALARS)
@@ -123,8 +101,7 @@ def test_a_recording_written_by_the_sigmf_package(gpuproc, rng):
 @pytest.mark.parametrize(
     ("size", "datatype", "captures", "facts", "words"),
     [
-        (3204, "cf32_le", [], {}, "truncated"),
-        (3208, "cf32_le", [], {"num_channels": 2}, "2 channels"),
+        (12, "cf32_le", [], {"num_channels": 2}, "no samples"),
         (0, "cf32_le", [], {}, "no samples"),
         (3200, "cf32", [], {}, "no SigMF type"),
         (3200, "cf32_le", [{"sample_start": 401}], {}, "past the end"),
@@ -153,7 +130,6 @@ def test_bare_samples_that_do_not_fit(gpuproc):
         return gpuproc.refuses(code, "correlate", "x.iq", *options)
 
     assert "--raw" in refusal(3, *STREAM)
-    assert "no multiple" in refusal(3, *STREAM, "--raw", "ci16_le")
     assert "no samples" in refusal(3, *STREAM, "--raw", "cu8", "--raw-offset", 900)
     assert "cf32_le" in refusal(2, *STREAM, "--raw", "ci16")
     assert "need --raw" in refusal(2, *STREAM, "--raw-channels", 2)
@@ -189,6 +165,25 @@ def test_npy_as_echo_and_as_tx(gpuproc, rng, dtype, order, version):
     assert_array_equal(out["S"], expected)
     words = ["--echo", "[3]", "--tx", "tx.npy[-2]", "--ranges", "0:50"]
     assert_array_equal(gpuproc.process("correlate", "echo.npy", *words)["S"], expected[3])
+
+
+def test_a_fortran_order_npy_is_read_in_tiles(gpuproc, rng):
+    echo = noise(rng, 700, 150).astype("c8")
+    np.save(gpuproc.folder / "f.npy", np.asfortranarray(echo))
+    words = ["--tx-window", "0:5", "--ranges", "5:140:9"]
+    out = gpuproc.process("correlate", "f.npy", *words, "-v")
+    assert_array_equal(out["S"], gpuproc.process("correlate", gpuproc.file(echo=echo), *words)["S"])
+    assert "loaded 6 input chunks" in out.log
+
+
+def test_sigmf_with_many_annotations_or_deep_nesting(gpuproc):
+    path = gpuproc.folder / write_sigmf(gpuproc.folder, bytes(800), "cf32_le")
+    description = json.loads(path.read_text())
+    description["annotations"] = [{"core:label": '["{' * 9 + "\\"}] * 60_000
+    path.write_text(json.dumps(description))
+    assert json.loads(gpuproc.run("info", path, "--json").stdout)["datasets"][0]["shape"] == [100]
+    path.write_text("[" * 100_000)
+    assert "nested" in gpuproc.refuses(3, "correlate", path, *STREAM)
 
 
 def test_npy_that_cannot_be_read(gpuproc, rng):

@@ -29,7 +29,7 @@ set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 # dpkg-shlibdeps sees neither a library that is loaded on first use nor the font of the pictures.
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "libopenblas0, libcairo2, fonts-dejavu-core")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libopenblas0, libcairo2, libsndfile1, fonts-dejavu-core")
 # Only rasters need GDAL, which is large.
 string(REPLACE ".so." "" gdal_package ${GPUPROC_GDAL_SONAME})
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS ${gdal_package})

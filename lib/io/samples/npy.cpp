@@ -80,9 +80,8 @@ std::pair<std::string, Index> read_header(const PosixFile& file, const fs::path&
   file.read(0, std::min(length_of(start), file.size()), reinterpret_cast<std::byte*>(start.data()));
   const int version = start[6];
   if (std::string(start.begin(), start.begin() + 6) != "\x93NUMPY" || version < 1 || version > 3) {
-    throw InputError(
-        "{} is not a .npy file of version 1 to 3; if it holds bare samples, pass --raw TYPE",
-        path.string());
+    throw InputError("{} is not a .npy file of version 1 to 3{}", path.string(),
+                     start[0] == 0x93 ? "" : "; if it holds bare samples, pass --raw TYPE");
   }
   const Index text_start = version == 1 ? 10 : 12;
   Index length = 0;

@@ -5,11 +5,13 @@
 #include <bit>
 #include <cmath>
 
+#include "core/log.hpp"
 #include "core/text.hpp"
 #include "io/digital_rf/clock.hpp"
 #include "io/input.hpp"
 #include "io/read/boxes.hpp"
 #include "io/read/read_context.hpp"
+#include "io/read/tiled_source.hpp"
 #include "io/read/views.hpp"
 
 namespace gpuproc {
@@ -58,10 +60,44 @@ class Centred final : public Source {
   SourcePtr stored_;
 };
 
+/// Samples of 24 bits, which `bytes` shows as (samples, channels, 3).
+class ThreeByteSamples final : public Source {
+ public:
+  ThreeByteSamples(ArrayInfo info, SourcePtr bytes)
+      : Source(std::move(info)), bytes_(std::move(bytes)) {}
+
+  void read(const Box& box, ElementType type, std::byte* out) const override {
+    const Index parts = encoding().is_complex() ? 2 : 1;
+    std::vector<unsigned char> stored;
+    std::vector<std::int32_t> values;
+    for_each_slab(box, 256 * kKiB, [&](const Box& slab, Index before) {
+      const bool has_channels = slab.start.size() > 1;
+      const Index count = element_count(slab.count);
+      values.resize(count * parts);
+      stored.resize(3 * values.size());
+      bytes_->read_stored({{slab.start[0], has_channels ? parts * slab.start[1] : 0, 0},
+                           {slab.count[0], count / slab.count[0] * parts, 3}},
+                          reinterpret_cast<std::byte*>(stored.data()));
+      for (std::size_t i = 0; i < values.size(); ++i) {
+        const unsigned char* value = &stored[3 * i];
+        values[i] = value[0] + 256 * value[1] + 65536 * (value[2] - (value[2] > 127 ? 256 : 0));
+      }
+      Decoder(encoding(), type)(reinterpret_cast<const std::byte*>(values.data()), count,
+                                out + before * size_of(type));
+    });
+  }
+
+  void prefetch() const override { bytes_->prefetch(); }
+
+ private:
+  SourcePtr bytes_;
+};
+
 }  // namespace
 
 bool is_sample_file(const std::filesystem::path& path) {
-  return formats::kSigmf.recognises({path}) || formats::kNpy.recognises({path});
+  return formats::kSigmf.recognises({path}) || formats::kNpy.recognises({path}) ||
+         formats::kWav.recognises({path});
 }
 
 std::optional<Encoding> parse_sample_type(const std::string& text) {
@@ -86,13 +122,12 @@ void SampleLayout::shape_as_recording(const std::filesystem::path& data, Index c
   Index bytes = 0;
   for (const FileExtent& extent : extents) bytes += extent.bytes;
   const Index frame = capped_product(channels, encoding.stride);
-  if (bytes <= 0) throw InputError("{} holds no samples", data.string());
-  if (bytes % frame != 0) {
-    throw InputError(
-        "{} has {} bytes of samples, which is no multiple of the {} that one takes in {} of {}; "
-        "it is truncated, or is not as described",
-        data.string(), bytes, frame,
-        channels == 1 ? "one channel" : fmt::format("{} channels", channels), to_string(encoding));
+  if (bytes < frame) throw InputError("{} holds no samples", data.string());
+  if (bytes % frame != 0) {  // So a recorder leaves it when it is stopped.
+    log::warning("{} ends with {} bytes of a sample that takes {} in {} of {}; they are left out",
+                 data.string(), bytes % frame, frame,
+                 channels == 1 ? "one channel" : fmt::format("{} channels", channels),
+                 to_string(encoding));
   }
   is_recording = true;
   shape = {bytes / frame};
@@ -117,10 +152,21 @@ SourcePtr SampleFile::open(const std::string& dataset, ReadOptions options) cons
   if (element_count(layout_.shape) == 0) throw InputError("{} is empty", name);
   SourcePtr source =
       raw_source({name, layout_.shape, layout_.encoding}, layout_.extents, context_->pool);
+  if (layout_.has_three_bytes) {
+    const Shape shape{layout_.shape[0], layout_.extents[0].bytes / layout_.shape[0] / 3, 3};
+    source = std::make_shared<ThreeByteSamples>(
+        ArrayInfo{name, layout_.shape, layout_.encoding},
+        raw_source({name, shape, {Scalar::uint8, false, 1}}, layout_.extents, context_->pool));
+  }
   if (layout_.is_recording && is_unsigned(layout_.encoding.scalar)) {
     source = std::make_shared<Centred>(source);
   }
-  if (layout_.column_major) source = transposed(source, 1, context_->pool);
+  if (layout_.column_major) {
+    StoredArray stored{source};
+    if (!is_vector(layout_.shape)) stored = in_tiles(source, layout_.extents, context_);
+    context_->cache.add_demand(stored.demand);
+    source = transposed(stored.source, stored.band_rows, context_->pool);
+  }
   return options.complex_pairs && ends_in_pairs(*source) ? pairs_as_complex(source) : source;
 }
 
@@ -173,9 +219,10 @@ Json::Object describe_samples(Input& input) {
   if (options.raw_channels) raw += fmt::format(" --raw-channels {}", *options.raw_channels);
   facts.push_back(
       {"usage",
-       fmt::format("gpuproc pulse-doppler {} out.h5{}{} --ipp L --tx CODE.npy --ranges A:B",
-                   shell_word(input.path().string()), raw,
-                   layout.shape.size() > 1 ? " --echo '/echo[:,0]'" : "")});
+       fmt::format(
+           "gpuproc pulse-doppler {} out.h5{}{} --ipp L --tx CODE.npy --ranges A:B",
+           shell_word(input.path().string()), raw,
+           layout.shape.size() > 1 && !layout.holds_i_and_q ? " --echo '/echo[:,0]'" : "")});
   return facts;
 }
 

@@ -3,13 +3,13 @@
 #include "io/format.hpp"
 #include "io/read/raw_source.hpp"
 
-/// Files that hold one array of samples: SigMF, NumPy's .npy, and bare I/Q.
+/// Files that hold one array of samples: SigMF, WAV, NumPy's .npy, and bare I/Q.
 namespace gpuproc {
 
 /// The name under which that array appears.
 constexpr const char* kSamplesDataset = "/echo";
 
-/// True if the name says that it is such a file.
+/// True if its name or its first bytes say that it is such a file.
 [[nodiscard]] bool is_sample_file(const std::filesystem::path& path);
 
 /// A SigMF type, such as "cf32_le" or "cu8"; nothing for any other text.
@@ -33,8 +33,12 @@ struct SampleLayout {
   bool is_recording = false;
   std::optional<double> sample_rate;
   std::vector<Capture> captures;
+  Index time_step = 1;  ///< The nanoseconds that the last digit of the captures' times counts.
+  /// Its two real channels are I and Q, unless the user picks one. SigMF's converter writes WAV so.
+  bool holds_i_and_q = false;
+  bool has_three_bytes = false;  ///< Each int32 of `encoding` is stored in 24 bits.
 
-  /// Sets `shape` for the samples in `extents`. Throws InputError if they do not fill them.
+  /// Sets `shape` for the whole samples in `extents`. Throws InputError if there are none.
   void shape_as_recording(const std::filesystem::path& data, Index channels);
 };
 

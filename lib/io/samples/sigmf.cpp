@@ -1,10 +1,12 @@
 #include <cmath>
+#include <map>
 
 #include "core/error.hpp"
 #include "core/log.hpp"
 #include "io/digital_rf/clock.hpp"
 #include "io/read/read_context.hpp"
 #include "io/samples/sample_file.hpp"
+#include "io/samples/tar.hpp"
 
 // A SigMF recording is bare samples in NAME.sigmf-data, which the JSON in NAME.sigmf-meta
 // describes.
@@ -63,12 +65,11 @@ fs::path with_extension(fs::path path, const char* extension) {
   return path.replace_extension(extension);
 }
 
-Json read_description(const fs::path& meta, ReadContext& context) {
+Json read_description(const FileExtent& stored, const fs::path& meta) {
   constexpr Index kLargest = 256 * kMiB;
-  const auto file = open_for_samples(meta, context);
-  if (file->size() > kLargest) throw InputError("{} is too large for JSON", meta.string());
-  std::string text(file->size(), '\0');
-  file->read(0, length_of(text), reinterpret_cast<std::byte*>(text.data()));
+  if (stored.bytes > kLargest) throw InputError("{} is too large for JSON", meta.string());
+  std::string text(stored.bytes, '\0');
+  stored.file->read(stored.offset, stored.bytes, reinterpret_cast<std::byte*>(text.data()));
   try {
     return Json::parse(text);
   } catch (const InputError& error) {
@@ -86,20 +87,37 @@ std::optional<Index> time_of(const Fields& capture, const fs::path& meta) {
   return std::nullopt;
 }
 
+/// The nanoseconds that the last digit of a time counts.
+Index step_of(const std::string& time) {
+  Index step = 1'000'000'000;
+  for (std::size_t i = std::min(time.find('.'), time.size()) + 1;
+       i < time.size() && time[i] >= '0' && time[i] <= '9' && step > 1; ++i) {
+    step /= 10;
+  }
+  return step;
+}
+
 /// Adds the captures to `layout`, and cuts their headers out of its one extent.
 void read_captures(const Json::Array& captures, Index offset, Index frame, const fs::path& meta,
                    SampleLayout& layout) {
   Index extent_start = 0;  // In samples.
+  const Index first_index = offset;
+  layout.time_step = step_of("");
   for (const Json& item : captures) {
     const Fields fields(item, meta);
     const Index start = fields.count("core:sample_start").value_or(0);
     // Writers differ in whether the starts include core:offset.
     if (layout.captures.empty() && start < offset) offset = 0;
-    const Capture capture{start - offset, fields.number("core:frequency"), time_of(fields, meta),
-                          fields.count("core:global_index")};
+    Capture capture{start - offset, fields.number("core:frequency"), time_of(fields, meta),
+                    fields.count("core:global_index")};
     if (!layout.captures.empty() && capture.first_sample < layout.captures.back().first_sample) {
       throw InputError("{}: the captures are not in the order of their starts", meta.string());
     }
+    if (layout.captures.empty() && !capture.stream_index)
+      capture.stream_index = std::min(first_index, kHuge) + std::min(capture.first_sample, kHuge);
+    // Writers leave out zeros at the end, so the longest time shows how fine they all are.
+    layout.time_step =
+        std::min(layout.time_step, step_of(fields.text("core:datetime").value_or("")));
     layout.captures.push_back(capture);
 
     const FileExtent rest = layout.extents.back();
@@ -118,12 +136,48 @@ void read_captures(const Json::Array& captures, Index offset, Index frame, const
   }
 }
 
-ContainerPtr open_sigmf(const Place& place, const ContextPtr& context) {
-  if (place.path.extension() == ".sigmf") {
-    throw InputError("{} is a SigMF archive; unpack it with tar xf", place.path.string());
+/// The files of a recording, on the disk or in a .sigmf archive.
+class SigmfFiles {
+ public:
+  SigmfFiles(const fs::path& named, ReadContext& context)
+      : meta_(with_extension(named, ".sigmf-meta")), context_(context) {
+    if (named.extension() != ".sigmf") return;
+    std::vector<std::string> recordings;
+    for (const auto& [name, extent] : files_in_tar(open_for_samples(named, context), named)) {
+      const fs::path inside = fs::path(name).lexically_normal().relative_path();
+      archived_[named / inside] = extent;
+      // macOS adds a hidden file for each one.
+      if (inside.extension() == ".sigmf-meta" && !inside.filename().string().starts_with("._"))
+        recordings.push_back(inside);
+    }
+    if (recordings.size() != 1) {
+      throw InputError("{} holds {} recordings, not one; unpack it with tar xf", named.string(),
+                       recordings.size());
+    }
+    meta_ = named / recordings.front();
   }
-  const fs::path meta = with_extension(place.path, ".sigmf-meta");
-  const Json description = read_description(meta, *context);
+
+  [[nodiscard]] const fs::path& meta() const { return meta_; }
+
+  [[nodiscard]] FileExtent open(const fs::path& path) const {
+    if (archived_.empty()) {
+      const auto file = open_for_samples(path, context_);
+      return {file, 0, file->size()};
+    }
+    if (!archived_.contains(path)) throw InputError("the archive lacks {}", path.string());
+    return archived_.at(path);
+  }
+
+ private:
+  fs::path meta_;
+  ReadContext& context_;
+  std::map<fs::path, FileExtent> archived_;
+};
+
+ContainerPtr open_sigmf(const Place& place, const ContextPtr& context) {
+  const SigmfFiles files(place.path, *context);
+  const fs::path& meta = files.meta();
+  const Json description = read_description(files.open(meta), meta);
   const Fields top(description, meta);
   const Fields global(top["global"], meta);
   const std::string type = global.text("core:datatype").value_or("");
@@ -136,11 +190,12 @@ ContainerPtr open_sigmf(const Place& place, const ContextPtr& context) {
   const std::optional<std::string> other = global.text("core:dataset");
   const fs::path data = other ? meta.parent_path() / fs::path(*other).filename()
                               : with_extension(meta, ".sigmf-data");
-  const auto file = open_for_samples(data, *context);
-  SampleLayout layout{
-      .encoding = *encoding,
-      .extents = {{file, 0, file->size() - global.count("core:trailing_bytes").value_or(0)}},
-      .sample_rate = global.number("core:sample_rate")};
+  FileExtent samples = files.open(data);
+  samples.bytes -= global.count("core:trailing_bytes").value_or(0);
+  SampleLayout layout{.encoding = *encoding,
+                      .extents = {samples},
+                      .sample_rate = global.number("core:sample_rate"),
+                      .holds_i_and_q = channels == 2 && !encoding->is_complex()};
   if (const auto* captures = std::get_if<Json::Array>(&top["captures"].value())) {
     read_captures(*captures, global.count("core:offset").value_or(0),
                   capped_product(channels, encoding->stride), meta, layout);
@@ -155,6 +210,7 @@ bool has_sigmf_name(const Place& place) {
 }
 
 void visit_both_files(const fs::path& path, const FileVisitor& visit) {
+  if (path.extension() == ".sigmf") return visit(path);
   visit(with_extension(path, ".sigmf-meta"));
   visit(with_extension(path, ".sigmf-data"));
 }
