@@ -95,6 +95,16 @@ class Job final : public PassContext {
         .run([&sink](const Pipelines::Turn& turn) { turn.fill(sink); }, progress());
   }
 
+  void require_memory_for(const std::vector<const Computation*>& computations) override {
+    const auto least = [this](const Computation* computation) {
+      return minimum_budget(
+          [&](Tiling tiling) { return computation->footprint(tiling, session_.device()); });
+    };
+    const Computation* largest = std::ranges::max(computations, {}, least);
+    if (rows_ && least(rows_.get()) > least(largest)) largest = rows_.get();
+    std::ignore = Pipelines(*largest, {}, options_, inputs_, session_);
+  }
+
   [[nodiscard]] WrittenOutput& output() override {
     if (!written_) {
       if (!assembled_) throw InternalError("a pass before the rows asked for the output");

@@ -19,6 +19,9 @@ class PassContext {
   /// Runs all rows of `computation` on the job's device, within its memory budget, and closes
   /// `sink`.
   virtual void run(const Computation& computation, Sink& sink) = 0;
+  /// Throws as run() would for the most demanding of these and the row pass, so that the memory
+  /// that the message names does for them all.
+  virtual void require_memory_for(const std::vector<const Computation*>& /*computations*/) {}
   /// The output so far, to read and to add to. Only for passes after the rows.
   [[nodiscard]] virtual WrittenOutput& output() = 0;
   /// The rows that output() holds: all of them, but for a pass after a share.

@@ -1,4 +1,5 @@
 import os
+import re
 
 import h5py
 import numpy as np
@@ -92,3 +93,11 @@ def test_alos_agrees_with_polsarpro(gpuproc, samples):
     with h5py.File(samples / "polsar/peers_rio_branco.h5") as peers:
         assert (out["class8"] == peers["quad/class8"]).mean() >= 0.99
         assert (out["class16"] == peers["quad/class16"]).mean() >= 0.98
+
+
+@pytest.mark.parametrize("shape", ["50x130", "9x9000"])
+def test_the_memory_that_a_refusal_names_will_do(gpuproc, shape):
+    gpuproc.run("simulate", "polsar", "scene.h5", "--shape", shape)
+    words = ["classify", "scene.h5", "--looks", "3x2", "--max-memory"]
+    named = re.search(r"--max-memory (\S+) would do", gpuproc.refuses(5, *words, "2K"))[1]
+    assert gpuproc.process(*words, named)["class8"].any()

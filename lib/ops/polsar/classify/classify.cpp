@@ -88,7 +88,7 @@ struct LabelResults {
 /// sums.
 class Round final : public Computation, public Sink {
  public:
-  Round(const MatrixStore& store, Index pixels, const Centres& centres, bool split)
+  Round(const std::optional<MatrixStore>& store, Index pixels, const Centres& centres, bool split)
       : store_(store), pixels_(pixels), centres_(centres), split_(split) {}
 
   [[nodiscard]] Layout layout() const override {
@@ -113,7 +113,7 @@ class Round final : public Computation, public Sink {
   [[nodiscard]] StepReader start(Tiling /*tiling*/, Device& /*device*/) const override {
     return [this](Range tiles, Index /*step*/, std::byte* input) -> Step {
       const Range pixels{tiles.begin * kTilePixels, std::min(tiles.end * kTilePixels, pixels_)};
-      store_.read(pixels, input);
+      store_.value().read(pixels, input);
       const RoundResults results(tiles);
       const auto compute = [this, pixels, sums = results.sums](const StepMemory& memory,
                                                                Stream& stream) {
@@ -138,7 +138,7 @@ class Round final : public Computation, public Sink {
   [[nodiscard]] const Sums& sums() const { return sums_; }
 
  private:
-  const MatrixStore& store_;
+  const std::optional<MatrixStore>& store_;
   Index pixels_;
   Centres centres_;
   bool split_;
@@ -208,10 +208,15 @@ Classifier::Classifier(const Scene& scene, const Averaging& averaging,
   scratch_ = MatrixStore::choose_folder(scratch, size_);
 }
 
+void Classifier::require_memory(PassContext& job) const {
+  const Round round(store_, size_.rows * size_.columns, {}, false);
+  job.require_memory_for({seeding_.get(), &round});
+}
+
 void Classifier::learn(Index iterations, ThreadPool& pool, const Run& run) {
   run(*seeding_, store_.emplace(size_, scratch_, pool));
   const auto sums_for = [&](const Centres& centres, bool split) {
-    Round round(*store_, size_.rows * size_.columns, centres, split);
+    Round round(store_, size_.rows * size_.columns, centres, split);
     run(round, round);
     return round.sums();
   };

@@ -18,6 +18,8 @@ class Classifier {
   /// `averaging` must give T3. For `scratch`, see MatrixStore::choose_folder().
   Classifier(const Scene& scene, const Averaging& averaging, const std::filesystem::path& scratch);
 
+  /// Refuses a job whose memory would do for only some of the computations of learn().
+  void require_memory(PassContext& job) const;
   /// Averages the scene once, and refines each set of classes `iterations` times.
   void learn(Index iterations, ThreadPool& pool, const Run& run);
 

@@ -33,6 +33,7 @@ class ClassifyTask final : public Task {
 
   std::vector<Pass> passes() override {
     const auto learn = [this](PassContext& job) {
+      classifier_.value().require_memory(job);
       classifier_.value().learn(
           iterations_, job.pool(),
           [&job](const Computation& round, Sink& sink) { job.run(round, sink); });
