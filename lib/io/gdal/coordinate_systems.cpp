@@ -119,7 +119,7 @@ std::string as_wkt(const std::string& crs) {
 }
 
 std::string crs_of_text(const std::string& text) {
-  const std::string upper = upper_case(trimmed(text));
+  std::string upper = upper_case(trimmed(text));
   // GDAL would take SNAP's own spelling of WGS 84 for another datum.
   if (upper.starts_with("GEOGCS[\"WGS84(DD)\"")) return "EPSG:4326";
   if (upper.starts_with(kCodePrefix)) return upper;

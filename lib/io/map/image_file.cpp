@@ -223,9 +223,7 @@ class ImageFile final : public Container {
     for (Index i = 0; i < bands->size; ++i) {
       ImageView band = arranged(all.at(axis, i));
       band.band_place = length_of(views_);
-      std::string name = labels[i];
-      std::ranges::replace(name, '/', '_');
-      name = entry.path + "_" + name;
+      std::string name = entry.path + "_" + join(split(labels[i], '/'), "_");
       while (views_.contains(name) || file_->entry(name)) name += "_";
       views_.emplace(name, band);
     }

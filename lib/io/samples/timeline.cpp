@@ -76,7 +76,7 @@ Timeline::Timeline(const SampleLayout& layout, Range stored, std::optional<doubl
       jump = std::round(jump);
       is_known = has_exact_times_ || jump == 0;
     }
-    if (!is_known || jump < 0 || jump + place > kHuge / 2) {
+    if (!is_known || jump < 0 || 2 * (jump + place) > kHuge) {
       unknown_jumps_.push_back(capture.first_sample);
       index_of_place_0.reset();
     } else if (jump > 0) {
