@@ -34,6 +34,32 @@ FORBIDDEN = [
     ("HDF5 stays inside lib/io", r"(?!lib/io/)", r"(io/hdf5/|H5|hdf5)"),
     ("the program alone parses and prints", r"(?!apps/)", r"(CLI|spdlog)/"),
 ]
+# The folders of lib/ops/pulsed, each of which includes only itself and those in earlier rows. The
+# files beside the folders come first.
+PULSED = [
+    [""],
+    ["inputs"],
+    ["reader"],
+    ["cleaning"],
+    ["periods"],
+    ["correlate", "lags", "pulse_doppler", "search", "simulate", "spectrum"],
+]
+
+
+def pulsed_folder(path):
+    """The folder within the pulsed operations; None for a file that is not among them."""
+    found = re.match(r"(?:lib/)?ops/pulsed/(?:(\w+)/)?", path)
+    return found and (found[1] or "")
+
+
+def pulsed_fault(path, header):
+    own, used = pulsed_folder(path), pulsed_folder(header)
+    if own is None or used is None or own == used:
+        return None
+    rows = {folder: number for number, row in enumerate(PULSED) for folder in row}
+    if own not in rows:
+        return f"{own} is not a known folder"
+    return None if rows.get(used, len(PULSED)) < rows[own] else f"{used} is not below {own}"
 
 
 def reachable(layer):
@@ -50,7 +76,7 @@ def fault(path, header):
     if ".." in header:
         return "headers are named from the root"
     broken = (why for why, who, what in FORBIDDEN if re.match(who, path) and re.match(what, header))
-    return next(broken, None)
+    return next(broken, None) or pulsed_fault(path, header)
 
 
 def faults():

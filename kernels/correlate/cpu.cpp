@@ -24,8 +24,8 @@ void run_on_cpu(const CorrelateKernel& kernel, ThreadPool& pool) {
     for (Index task = tasks.begin; task < tasks.end; ++task) {
       const Index row = task / segments;
       const Range part = piece({0, kernel.length}, kSamplesPerTask, task % segments);
-      const Complex64* samples = kernel.samples + part.begin;
-      multiply(samples + kernel.origins[row].echo, samples + kernel.origins[row].tx,
+      const RowOrigin origin = kernel.origins[row];
+      multiply(kernel.samples + origin.echo + part.begin, kernel.codes + origin.tx + part.begin,
                kernel.conjugate ? -1.0F : 1.0F, part.size(),
                kernel.products + row * kernel.length + part.begin);
     }

@@ -13,6 +13,7 @@ struct CorrelateCell {
 
   __device__ void operator()(Index group, Index column) const {
     const auto* samples = reinterpret_cast<const float2*>(kernel.samples) + column;
+    const auto* codes = reinterpret_cast<const float2*>(kernel.codes) + column;
     auto* products = reinterpret_cast<float2*>(kernel.products) + column;
     float2 echo[kRowsPerThread];
     float2 tx[kRowsPerThread];
@@ -20,7 +21,7 @@ struct CorrelateCell {
     for (int i = 0; i < kRowsPerThread; ++i) {
       const RowOrigin origin = kernel.origins[min(group * kRowsPerThread + i, kernel.rows - 1)];
       echo[i] = __ldg(samples + origin.echo);
-      tx[i] = __ldg(samples + origin.tx);
+      tx[i] = __ldg(codes + origin.tx);
     }
 #pragma unroll
     for (int i = 0; i < kRowsPerThread; ++i) {

@@ -4,15 +4,16 @@
 
 namespace gpuproc {
 
-/// Where one output row's echo window and code start in the uploaded samples.
+/// Where one output row's echo window and code start.
 struct alignas(16) RowOrigin {
   Index echo;
   Index tx;
 };
 
-/// products[i][j] = samples[origins[i].echo + j] * samples[origins[i].tx + j]
+/// products[i][j] = samples[origins[i].echo + j] * codes[origins[i].tx + j]
 struct CorrelateKernel {
   const Complex64* samples;
+  const Complex64* codes;
   const RowOrigin* origins;
   Complex64* products;
   Index rows;

@@ -6,22 +6,6 @@
 namespace gpuproc {
 namespace {
 
-GPUPROC_VECTORISED void widen(const ShortSample* __restrict samples, Index count,
-                              Complex64* __restrict out) {
-  for (Index i = 0; i < count; ++i) {
-    out[i].re = samples[i].re;
-    out[i].im = samples[i].im;
-  }
-}
-
-/// `count` samples of a pulse, from `first` on.
-void load(const CompressKernel& kernel, Index pulse, Index first, Index count, Complex64* out) {
-  const Index start = pulse * kernel.sample_count + first;
-  if (kernel.are_short)
-    return widen(static_cast<const ShortSample*>(kernel.samples) + start, count, out);
-  std::copy_n(static_cast<const Complex64*>(kernel.samples) + start, count, out);
-}
-
 GPUPROC_VECTORISED void conjugate_and_multiply(Complex64* __restrict bins,
                                                const Complex64* __restrict factors, Index count) {
   for (Index i = 0; i < count; ++i) {
@@ -41,14 +25,13 @@ GPUPROC_VECTORISED void conjugate_and_scale(const Complex64* __restrict values, 
 
 void compress_directly(const CompressKernel& kernel, Index pulse, Range gates) {
   constexpr Index kPiece = 512;
-  Complex64 samples[kPiece];
+  const Complex64* samples = kernel.samples + pulse * kernel.sample_count;
   const Complex64* code = kernel.codes + pulse % kernel.code_count * kernel.code_length;
   for (Index gate = gates.begin; gate < gates.end; ++gate) {
     Complex128 sum{};
     for (Index j = 0; j < kernel.code_length; j += kPiece) {
       const Index count = std::min(kPiece, kernel.code_length - j);
-      load(kernel, pulse, kernel.offsets[gate] + j, count, samples);
-      sum = sum + inner_product(samples, code + j, count);
+      sum = sum + inner_product(samples + kernel.offsets[gate] + j, code + j, count);
     }
     kernel.out[pulse * kernel.gates + gate] = narrowed(sum);
   }
@@ -64,7 +47,7 @@ void compress_segment(const CompressKernel& kernel, Index pulse, Index segment, 
   Complex64* series = fft.series_of(worker);
   Complex64* bins = fft.bins_of(worker);
   const Index count = std::min(fft.length, kernel.sample_count - first);
-  load(kernel, pulse, first, count, series);
+  std::copy_n(kernel.samples + pulse * kernel.sample_count + first, count, series);
   std::fill(series + count, series + fft.length, Complex64{});
   (*fft.fftw)(series, bins);
   conjugate_and_multiply(

@@ -9,7 +9,6 @@ namespace {
 struct Job {
   explicit Job(const CompressKernel& kernel)
       : samples(kernel.samples),
-        are_short(kernel.are_short),
         sample_count(kernel.sample_count),
         codes(kernel.codes),
         one_code(kernel.code_count == 1),
@@ -24,11 +23,7 @@ struct Job {
 
   /// Zero past the pulse's last.
   __device__ Complex64 sample(Index pulse, Index index) const {
-    if (index >= sample_count) return {0, 0};
-    if (!are_short) return static_cast<const Complex64*>(samples)[pulse * sample_count + index];
-    const ShortSample value =
-        static_cast<const ShortSample*>(samples)[pulse * sample_count + index];
-    return {static_cast<float>(value.re), static_cast<float>(value.im)};
+    return index < sample_count ? samples[pulse * sample_count + index] : Complex64{};
   }
   __device__ Complex64 code(Index pulse, Index index) const {
     return index < code_length ? codes[(one_code ? 0 : pulse) * code_length + index] : Complex64{};
@@ -42,8 +37,7 @@ struct Job {
     if (gate >= 0) out[pulse * gates + gate] = sum;
   }
 
-  const void* samples;
-  bool are_short;
+  const Complex64* samples;
   Index sample_count;
   const Complex64* codes;
   bool one_code;
@@ -108,21 +102,19 @@ __global__ void __launch_bounds__(Scheme::kThreads) code_spectra(const Job job) 
 
 /// A block takes one segment. Its spectrum stays in the registers, and the inverse transform is a
 /// forward one between two conjugations.
-template <class Scheme, class Sample>
+template <class Scheme>
 __global__ void __launch_bounds__(Scheme::kThreads) compress_segments(const Job job) {
   const fused::Member<Scheme> member;
   const unsigned segments = job.segments;
   const Index pulse = blockIdx.x / segments;
   const Index first = blockIdx.x % segments * job.hop;
   const int held = min(job.sample_count - first, Index{Scheme::kLength});
-  const Sample* samples =
-      static_cast<const Sample*>(job.samples) + pulse * job.sample_count + first;
+  const Complex64* samples = job.samples + pulse * job.sample_count + first;
   Complex64 x[Scheme::kRadix];
 #pragma unroll
   for (int i = 0; i < Scheme::kRadix; ++i) {
     const int index = member.rank + i * Scheme::kPencils;
-    const Sample value = index < held ? samples[index] : Sample{};
-    x[i] = {static_cast<float>(value.re), static_cast<float>(value.im)};
+    x[i] = index < held ? samples[index] : Complex64{};
   }
   fused::fill_twiddles<Scheme>(member.twiddles);
   __syncthreads();
@@ -156,9 +148,7 @@ void compress_fused(const CompressKernel& kernel, cudaStream_t stream) {
     function<<<blocks, Scheme::kThreads, Scheme::kSharedBytes, stream>>>(job);
   };
   if (!kernel.has_spectra) start(code_spectra<Scheme>, kernel.code_count);
-  start(kernel.are_short ? compress_segments<Scheme, ShortSample>
-                         : compress_segments<Scheme, Complex64>,
-        kernel.pulses * job.segments);
+  start(compress_segments<Scheme>, kernel.pulses * job.segments);
 }
 
 /// The steps around cuFFT, on row `row` of a batch that starts at code or segment `first`.

@@ -7,19 +7,12 @@
 /// The stages of a pulse-Doppler processor. A *map* is one period's gates by its lines.
 namespace gpuproc {
 
-/// A sample as most receivers write it. Uploading it so halves the transfer.
-struct alignas(4) ShortSample {
-  std::int16_t re;
-  std::int16_t im;
-};
-
 /// out[p][g] = sum over j of samples[p][offsets[g] + j] * conj(codes[p][j]).
 ///
 /// By FFT, the samples are cut into *segments* of fft.length that overlap by the code's length less
 /// one, and each yields the sums that lie wholly inside it.
 struct CompressKernel {
-  const void* samples;  ///< Complex64, or ShortSample if `are_short`.
-  bool are_short;
+  const Complex64* samples;
   Index sample_count;  ///< Of a pulse. The next pulse's follow at once.
   Index pulses;
   const Complex64* codes;

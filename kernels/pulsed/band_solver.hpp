@@ -1,7 +1,5 @@
 #pragma once
 
-#include <vector>
-
 #include "kernels/common/geometry.hpp"
 
 // A GPU's thread takes only a few turns of these loops, which unrolling would slow down.
@@ -200,8 +198,5 @@ GPUPROC_HOST_DEVICE void solve_with_variances(const BandSystem& q, const Team& t
   for (; i >= 0 && q.size - i < q.width; --i) invert_row(q, i, q.size - i, team);
   for (; i >= 0; --i) invert_row(q, i, q.width, team);
 }
-
-/// x alone, of a system without a border.
-[[nodiscard]] std::vector<Complex128> solve_on_host(const BandSystem& q);
 
 }  // namespace gpuproc

@@ -97,44 +97,7 @@ GPUPROC_VECTORISED void add_long_blocks(const PulseBatch& batch, Range gates,
   }
 }
 
-constexpr Index kEnergyBlock = 16;
-
-GPUPROC_VECTORISED void block_energies(const Complex64* __restrict samples, Index blocks,
-                                       double* __restrict energies) {
-  using Doubles = double __attribute__((vector_size(32)));
-  using Floats = float __attribute__((vector_size(16)));
-  for (Index block = 0; block < blocks; ++block) {
-    Doubles sums{};
-    for (Index i = 0; i < kEnergyBlock; i += 2) {
-      Floats parts;
-      std::memcpy(&parts, samples + block * kEnergyBlock + i, sizeof parts);
-      const Doubles wide = __builtin_convertvector(parts, Doubles);
-      sums += wide * wide;
-    }
-    energies[block] = (sums[0] + sums[2]) + (sums[1] + sums[3]);
-  }
-}
-
 }  // namespace
-
-GPUPROC_VECTORISED bool all_finite(const Complex64* samples, Index count) {
-  const auto* parts = reinterpret_cast<const float*>(samples);
-  int finite = 1;
-  for (Index i = 0; i < 2 * count; ++i) {
-    finite &= static_cast<int>(std::abs(parts[i]) <= std::numeric_limits<float>::max());
-  }
-  return finite != 0;
-}
-
-void zero_non_finite(Complex64* samples, Index count) {
-  if (all_finite(samples, count)) return;
-  std::replace_if(
-      samples, samples + count, [](Complex64 z) { return !all_finite(&z, 1); }, Complex64{});
-}
-
-bool all_zero(const Complex64* samples, Index count) {
-  return std::all_of(samples, samples + count, [](Complex64 z) { return z.re == 0 && z.im == 0; });
-}
 
 GPUPROC_VECTORISED Complex128 inner_product(const Complex64* a, const Complex64* b, Index count) {
   constexpr Index kRun = 64 * kLanes;  // Longer sums go on in double precision.
@@ -171,47 +134,6 @@ GPUPROC_VECTORISED double energy_of(const Complex64* samples, Index count) {
   for (; i < 2 * count; ++i) total += double{parts[i]} * parts[i];
   for (const double sum : sums) total += sum;
   return total;
-}
-
-RunningPower::RunningPower(const Complex64* samples, Index count)
-    : samples_(samples), before_(count / kEnergyBlock + 1) {
-  block_energies(samples, count / kEnergyBlock, before_.data() + 1);
-  for (std::size_t i = 1; i < before_.size(); ++i) before_[i] += before_[i - 1];
-}
-
-double RunningPower::up_to(Index end) const {
-  double sum = before_[end / kEnergyBlock];
-  for (Index i = end - end % kEnergyBlock; i < end; ++i) sum += power(widened(samples_[i]));
-  return sum;
-}
-
-GPUPROC_VECTORISED Complex128 sum_of(const Complex64* samples, Index count) {
-  constexpr Index kSums = 32;
-  const auto* parts = reinterpret_cast<const float*>(samples);
-  double sums[kSums] = {};
-  Index i = 0;
-  for (; i + kSums <= 2 * count; i += kSums) {
-    for (Index k = 0; k < kSums; ++k) sums[k] += parts[i + k];
-  }
-  Complex128 total{};
-  for (; i < 2 * count; i += 2) total = total + Complex128{parts[i], parts[i + 1]};
-  for (Index k = 0; k < kSums; k += 2) total = total + Complex128{sums[k], sums[k + 1]};
-  return total;
-}
-
-GPUPROC_VECTORISED void subtract_offset(Complex64* samples, Complex64 offset, Index count) {
-  for (Index j = 0; j < count; ++j) {
-    samples[j].re -= offset.re;
-    samples[j].im -= offset.im;
-  }
-}
-
-GPUPROC_VECTORISED void apply_window(Complex64* __restrict code, const float* __restrict window,
-                                     Index count) {
-  for (Index j = 0; j < count; ++j) {
-    code[j].re *= window[j];
-    code[j].im *= window[j];
-  }
 }
 
 GPUPROC_VECTORISED void scale_code(Complex64* code, double factor, bool conjugate, Index count) {

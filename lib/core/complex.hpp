@@ -44,6 +44,12 @@ GPUPROC_HOST_DEVICE constexpr Complex<Real> conj(Complex<Real> a) {
   return {a.re, -a.im};
 }
 
+GPUPROC_HOST_DEVICE constexpr Complex128 widened(Complex64 z) { return {z.re, z.im}; }
+
+GPUPROC_HOST_DEVICE constexpr Complex64 narrowed(Complex128 z) {
+  return {static_cast<float>(z.re), static_cast<float>(z.im)};
+}
+
 /// The squared magnitude.
 template <class Real>
 GPUPROC_HOST_DEVICE constexpr Real power(Complex<Real> a) {

@@ -29,9 +29,6 @@ class RandomField {
     return Complex64{std::cos(angle), std::sin(angle)} * std::sqrt(-std::log(uniform));
   }
 
- private:
-  static constexpr std::uint64_t kGoldenGamma = 0x9e3779b97f4a7c15U;
-
   /// The SplitMix64 finaliser.
   static constexpr std::uint64_t mix(std::uint64_t x) {
     x += kGoldenGamma;
@@ -39,6 +36,9 @@ class RandomField {
     x = (x ^ x >> 27U) * 0x94d049bb133111ebU;
     return x ^ x >> 31U;
   }
+
+ private:
+  static constexpr std::uint64_t kGoldenGamma = 0x9e3779b97f4a7c15U;
 
   std::uint64_t key_;
 };

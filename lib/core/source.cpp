@@ -101,6 +101,18 @@ void read_flat(const Source& source, Range flat, ElementType type, std::byte* ou
   });
 }
 
+void for_each_value(const Source& source, const std::function<void(double)>& visit) {
+  constexpr Index kPiece = 4096;
+  const Range all{0, element_count(source.shape())};
+  std::vector<double> values;
+  for (Index i = 0; i < divide_up(all.size(), kPiece); ++i) {
+    const Range some = piece(all, kPiece, i);
+    values.resize(some.size());
+    read_flat(source, some, values.data());
+    for (const double value : values) visit(value);
+  }
+}
+
 bool is_vector(const Shape& shape) {
   return shape.size() <= 1 || (shape.size() == 2 && (shape[0] == 1 || shape[1] == 1));
 }

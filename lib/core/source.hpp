@@ -76,6 +76,9 @@ template <class T>
   return values;
 }
 
+/// Reads all of a real array in bounded memory, and calls `visit` with each value in order.
+void for_each_value(const Source& source, const std::function<void(double)>& visit);
+
 /// True for (N), (N, 1) and (1, N), and for a scalar.
 [[nodiscard]] bool is_vector(const Shape& shape);
 

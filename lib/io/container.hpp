@@ -19,9 +19,10 @@ struct DatasetInfo {
   std::string type;
   std::optional<Encoding> encoding;  ///< Unset if it does not hold numbers that we can read.
   std::vector<std::string> filters;
-  bool is_axis = false;  ///< A dimension scale.
-  std::string problem;   ///< Why it cannot even be described, if that is so.
-  std::string identity;  ///< The same for all links to one dataset.
+  bool is_axis = false;          ///< A dimension scale.
+  bool is_matlab_array = false;  ///< MATLAB or Octave wrote it.
+  std::string problem;           ///< Why it cannot even be described, if that is so.
+  std::string identity;          ///< The same for all links to one dataset.
 };
 
 struct InputOptions {

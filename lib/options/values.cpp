@@ -59,6 +59,12 @@ Range range(const std::string& text) {
   return parsed;
 }
 
+Range closed_range(const std::string& text) {
+  const Range parsed = range(text);
+  if (parsed.end >= kHuge) throw UsageError("'{}' has no end", text);
+  return parsed;
+}
+
 Sequence sequence(const std::string& text, Index limit) {
   const std::vector<std::string> parts = split(text, ':');
   if (parts.size() != 2 && parts.size() != 3) throw UsageError("'{}' is not A:B or A:B:STEP", text);

@@ -23,16 +23,26 @@ class StepQueue {
     in_flight_.clear();
   }
 
-  /// Calls write(view) with the host's side of `field`, and returns the device's side.
-  template <class T, int Rank, class Write>
-  View<T, Rank> upload(Field<T, Rank> field, const Write& write) {
-    if (std::ranges::count(in_flight_, field.offset) > 0) wait();
-    write(field.in(memory_.staging));
-    const View<T, Rank> arrived = field.in(memory_.input);
-    if (shares_host_memory() || field.size() == 0) return arrived;
-    stream_.copy(arrived.data, field.in(memory_.staging).data, arrived.bytes());
-    in_flight_.push_back(field.offset);
+  /// Calls write(view) with the host's side of `room`. That returns how many elements it wrote, and
+  /// this returns their view on the device.
+  template <class T, class Write>
+  View<T> upload_some(Field<T> room, const Write& write) {
+    if (std::ranges::count(in_flight_, room.offset) > 0) wait();
+    const Field<T> written = room.shaped(write(room.in(memory_.staging)));
+    const View<T> arrived = written.in(memory_.input);
+    if (shares_host_memory() || written.size() == 0) return arrived;
+    stream_.copy(arrived, written.in(memory_.staging), arrived.bytes());
+    in_flight_.push_back(room.offset);
     return arrived;
+  }
+
+  /// The same for a `write` that fills all of `field`.
+  template <class T, class Write>
+  View<T> upload(Field<T> field, const Write& write) {
+    return upload_some(field, [&write](View<T> host) {
+      write(host);
+      return host.size();
+    });
   }
 
   template <class T, int Rank>
@@ -41,13 +51,19 @@ class StepQueue {
                   [values](View<T> host) { std::ranges::copy(values, host.begin()); });
   }
 
+  /// The host's side of `field` has its values after the next wait().
+  template <class T, int Rank>
+  void start_download(Field<T, Rank> field) const {
+    const View<T, Rank> host = field.in(memory_.staging);
+    if (!shares_host_memory()) stream_.copy(host, field.in(memory_.input), host.bytes());
+  }
+
   /// Waits for the kernels that write `field`, and returns its host's side.
   template <class T, int Rank>
   View<T, Rank> download(Field<T, Rank> field) {
-    const View<T, Rank> arrived = field.in(memory_.staging);
-    if (!shares_host_memory()) stream_.copy(arrived.data, field.in(memory_.input), arrived.bytes());
+    start_download(field);
     wait();
-    return arrived;
+    return field.in(memory_.staging);
   }
 
   template <class T, int Rank>

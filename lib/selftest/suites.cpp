@@ -7,6 +7,7 @@ const std::vector<Suite>& suites() {
       {"change", polsar::change_checks},
       {"classify", polsar::classify_checks},
       {"correlate", correlate_checks},
+      {"correlate", reader_checks},
       {"covariance", polsar::covariance_checks},
       {"covariance", polsar::nonlocal_checks},
       {"decompose", polsar::decompose_checks},
@@ -17,6 +18,7 @@ const std::vector<Suite>& suites() {
       {"search", doppler::search_checks},
       {"search", two_stage_checks},
       {"spectrum", doppler::spectrum_checks},
+      {"spectrum", cleaning_checks},
       {"selftest", index_map_checks},
   };
   return all;

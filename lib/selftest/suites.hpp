@@ -13,11 +13,13 @@ struct Suite {
 /// At least one for each operation of the catalogue, and one for the index map.
 [[nodiscard]] const std::vector<Suite>& suites();
 
+[[nodiscard]] Checks cleaning_checks();
 [[nodiscard]] Checks correlate_checks();
 [[nodiscard]] Checks index_map_checks();
 [[nodiscard]] Checks lag_checks();
 [[nodiscard]] Checks matmul_checks();
 [[nodiscard]] Checks pulse_doppler_checks();
+[[nodiscard]] Checks reader_checks();
 [[nodiscard]] Checks scale_checks();
 [[nodiscard]] Checks two_stage_checks();
 

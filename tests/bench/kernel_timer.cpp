@@ -1,5 +1,6 @@
 // Times a processing command's kernels alone, on data that is already on the device, as the
-// benchmark's peers are timed:  kernel_timer REPEATS COMMAND IN OUT [options]
+// benchmark's peers are timed. Like theirs, its pulses are already converted, judged and cleaned:
+//  kernel_timer REPEATS COMMAND IN OUT [options]
 // Prints the median seconds of all the job's steps as JSON, and writes what they made to OUT.
 
 #include "apps/gpuproc/job_arguments.hpp"
@@ -18,6 +19,7 @@ class Replay {
         staging_(device.allocate_staging(std::max(plan.footprint.input, plan.footprint.output))),
         output_(device.allocate(plan.footprint.output)),
         resident_(device.allocate(plan.footprint.resident)),
+        busy_(device.shares_host_memory() ? Buffer() : device.allocate(kBusyBytes)),
         stream_(device.make_stream()) {
     for (Index chunk = 0; chunk < plan.chunk_count; ++chunk) {
       for (Index index = 0, count = 1; index < count; ++index) {
@@ -32,19 +34,30 @@ class Replay {
     }
   }
 
+  /// A step that prepares its input must do so just before it computes, and waits for the stream
+  /// meanwhile. So such steps are timed one by one, without that.
   double seconds() {
     restore_inputs();
-    const EventPtr start = stream_->record();
-    for (const Loaded& loaded : steps_) compute(loaded);
-    const EventPtr end = stream_->record();
-    end->wait();
-    return end->seconds_since(*start);
+    std::vector<std::pair<EventPtr, EventPtr>> spans;
+    for (const Loaded& loaded : steps_) {
+      if (loaded.step.prepare) prepare(loaded);
+      if (loaded.step.prepare || spans.empty()) spans.emplace_back(stream_->record(), nullptr);
+      loaded.step.compute(memory_of(loaded), *stream_);
+      if (loaded.step.prepare || &loaded == &steps_.back()) spans.back().second = stream_->record();
+    }
+    double total = 0;
+    for (const auto& [start, end] : spans) {
+      end->wait();
+      total += end->seconds_since(*start);
+    }
+    return total;
   }
 
   void write(Sink& sink) {
     restore_inputs();
     for (const Loaded& loaded : steps_) {
-      compute(loaded);
+      if (loaded.step.prepare) prepare(loaded);
+      loaded.step.compute(memory_of(loaded), *stream_);
       if (loaded.step.results.empty()) continue;
       stream_->copy(staging_.get(), output_.get(), plan_.footprint.output);
       stream_->record()->wait();
@@ -71,15 +84,27 @@ class Replay {
     }
   }
 
-  void compute(const Loaded& loaded) {
-    loaded.step.compute({loaded.input.get(), output_.get(), resident_.get()}, *stream_);
+  /// Then it keeps a GPU busy while the step's launches are made, as restore_inputs() does.
+  void prepare(const Loaded& loaded) {
+    stream_->record()->wait();
+    loaded.step.prepare(memory_of(loaded), *stream_);
+    for (int i = 0; busy_ && i < kBusyFills; ++i) stream_->fill(busy_.get(), {}, kBusyBytes);
   }
+
+  [[nodiscard]] StepMemory memory_of(const Loaded& loaded) const {
+    return {loaded.input.get(), output_.get(), resident_.get(),
+            busy_ ? staging_.get() : loaded.input.get()};
+  }
+
+  static constexpr int kBusyFills = 2;
+  static constexpr Index kBusyBytes = 256 * kMiB;
 
   Plan plan_;
   StepReader read_step_;
   Buffer staging_;
   Buffer output_;
   Buffer resident_;
+  Buffer busy_;  // Empty on the CPU.
   std::vector<Loaded> steps_;
   std::unique_ptr<Stream> stream_;
 };

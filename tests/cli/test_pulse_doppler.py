@@ -314,7 +314,7 @@ def test_an_echo_that_is_not_cut_into_pulses_brings_advice(gpuproc, rng):
     words = ["--ranges", "0:20"]
     assert "pass --ipp" in run(gpuproc, source, *words).log
     assert "pass --ipp" not in run(gpuproc, source, *words, "--ipp", 30).log
-    assert "slice" in gpuproc.refuses(3, "pulse-doppler", source, *words, "--echo", "cube")
+    assert "slice" in gpuproc.refuses(2, "pulse-doppler", source, *words, "--echo", "cube")
 
 
 def test_a_simulated_chirp(gpuproc):

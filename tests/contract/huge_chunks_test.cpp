@@ -33,7 +33,9 @@ class HugeChunk : public DeviceTest {
     const Step step = read_step({0, whole.rows}, 0, host.get());
     stream->fill(output.get(), std::byte{0xff}, bytes.output);
     stream->copy(input.get(), host.get(), step.input_bytes);
-    step.compute({input.get(), output.get(), resident.get()}, *stream);
+    const StepMemory memory{input.get(), output.get(), resident.get(), host.get()};
+    if (step.prepare) step.prepare(memory, *stream);
+    step.compute(memory, *stream);
 
     for (const Index first :
          {Index{0}, (kWrap - kStretch) / 2, kWrap - kStretch / 2, count - kStretch}) {

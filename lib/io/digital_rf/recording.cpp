@@ -63,7 +63,8 @@ Recording::Recording(Input& input) : input_(input), folders_(find_channels(input
   }
 }
 
-Signal Recording::find(const std::string& location, const std::string& flag) {
+Signal Recording::find(const std::string& location, const std::string& flag,
+                       std::optional<Index> chosen) {
   const std::size_t colon = folders_.contains(location) ? std::string::npos : location.rfind(':');
   std::string name = location.substr(0, colon);
   if (name.empty() && folders_.size() == 1) name = folders_.begin()->first;
@@ -81,11 +82,11 @@ Signal Recording::find(const std::string& location, const std::string& flag) {
     input_.note_file(properties_file(channel->path()).value_or(channel->path()));
   }
   if (colon == std::string::npos) {
-    if (channel->subchannels() > 1) {
+    if (channel->subchannels() > 1 && !chosen) {
       log::info("{} has {} subchannels; reading the first (see {} {}:N)", channel->path().string(),
                 channel->subchannels(), flag, name);
     }
-    return {channel, 0, name + ":0"};
+    return {channel, chosen.value_or(0), fmt::format("{}:{}", name, chosen.value_or(0))};
   }
   const Index subchannel = parse_integer(location.substr(colon + 1)).value_or(-1);
   if (subchannel < 0 || subchannel >= channel->subchannels()) {

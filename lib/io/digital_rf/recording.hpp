@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 
 #include "io/digital_rf/channel.hpp"
 #include "io/input.hpp"
@@ -28,8 +29,10 @@ class Recording {
   /// Throws InputError if it is none.
   explicit Recording(Input& input);
 
-  /// Takes "CHANNEL[:SUBCHANNEL]", as given to `flag`; without a name, the only channel.
-  [[nodiscard]] Signal find(const std::string& location, const std::string& flag);
+  /// Takes "CHANNEL[:SUBCHANNEL]", as given to `flag`; without a name, the only channel. Without
+  /// a subchannel it takes `chosen`, or else the first.
+  [[nodiscard]] Signal find(const std::string& location, const std::string& flag,
+                            std::optional<Index> chosen = {});
   /// Makes the files of these samples, which count from 1970, part of the job's inputs.
   void will_read(const Signal& signal, Range samples);
 

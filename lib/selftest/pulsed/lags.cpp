@@ -1,5 +1,7 @@
 #include "ops/pulsed/lags/lags.hpp"
 
+#include <numbers>
+
 #include "selftest/suites.hpp"
 
 namespace gpuproc {
@@ -13,6 +15,9 @@ struct Case {
   Range lags;
   bool decode = false;
   std::optional<Index> max_memory;
+  /// If more than 1, the job gets each sample so many times and on a carrier. It also looks for
+  /// outliers then, of which there are none.
+  Index oversampling = 1;
 };
 
 /// A stream of random samples, and the random codes that were sent during it.
@@ -94,18 +99,44 @@ void reduce(Matrix& rows) {
   }
 }
 
+/// `samples` are rows that begin at `starts`, or one row if there is only one start.
+std::vector<Complex64> oversampled(const std::vector<Complex64>& samples,
+                                   const std::vector<Index>& starts, Index factor, double carrier) {
+  const Index length = length_of(samples) / length_of(starts) * factor;
+  std::vector<Complex64> more;
+  for (Index i = 0; i < length_of(samples) * factor; ++i) {
+    const auto time = static_cast<double>(starts[i / length] * factor + i % length);
+    const Exact value =
+        exact(samples[i / factor]) * std::polar(1.0, 2 * std::numbers::pi * carrier * time);
+    more.push_back({static_cast<float>(value.real()), static_cast<float>(value.imag())});
+  }
+  return more;
+}
+
+std::unique_ptr<StrictSink> run_lags(const Case& of, const Recording& recording, Device& device) {
+  const Index factor = of.oversampling;
+  const double carrier = factor > 1 ? 0.13 : 0;
+  const auto starts = std::make_shared<std::vector<Index>>(*recording.starts);
+  for (Index& start : *starts) start *= factor;
+  const PulseTrain train = make_train(
+      PulseArray(memory_source("echo", {length_of(recording.echo) * factor},
+                               oversampled(recording.echo, {0}, factor, carrier))),
+      PulseArray(memory_source("tx", {of.pulses, of.length * factor},
+                               oversampled(recording.codes, *recording.starts, factor, carrier))),
+      make_gates({of.edges.begin(), of.edges.end() - 1}, static_cast<double>(factor), "ranges"),
+      {.starts = starts});
+  LagOptions options{.lags = LagRun{{of.lags.begin * factor, of.lags.end * factor}},
+                     .method = of.decode ? LagOptions::Method::decode : LagOptions::Method::invert,
+                     .mix = carrier,
+                     .downsample = factor};
+  options.complete(train);
+  const CleaningOptions cleaning{.outliers = factor > 1 ? std::optional(100.0) : std::nullopt};
+  return run_guarded(*make_lags(train, options, cleaning), device, {.max_memory = of.max_memory});
+}
+
 double lag_error(const Case& of, Device& device) {
   const Recording recording(of);
-  const PulseTrain train =
-      make_train(memory_source("echo", {length_of(recording.echo)}, recording.echo),
-                 memory_source("tx", {of.pulses, of.length}, recording.codes),
-                 make_gates({of.edges.begin(), of.edges.end() - 1}, 1, "ranges"),
-                 {.starts = recording.starts});
-  LagOptions options{.lags = LagRun{of.lags},
-                     .method = of.decode ? LagOptions::Method::decode : LagOptions::Method::invert};
-  options.complete(train);
-  const auto output =
-      run_guarded(*make_lags(train, options), device, {.max_memory = of.max_memory});
+  const std::unique_ptr<StrictSink> output = run_lags(of, recording, device);
 
   const Index gates = length_of(of.edges) - 1;
   RelativeError values;
@@ -147,6 +178,8 @@ Checks lag_checks() {
       {"uneven gates in little memory",
        {110, 5, {50}, {5, 6, 8, 13, 14, 30, 33, 36}, {1, 4}, false, 64 * kKiB}},
       {"overlapping echoes", {60, 4, {17, 29, 23}, evenly(5, 3, 21), {1, 3}}},
+      {"mixed and downsampled", {40, 7, {61, 70}, evenly(8, 1, 37), {0, 5}, false, {}, 3}},
+      {"downsampled by much", {12, 7, {61}, evenly(8, 1, 37), {1, 3}, false, {}, 25}},
       {"pulse to pulse", {40, 3, {20}, evenly(4, 1, 11), {19, 22}}}};
   Checks checks;
   for (const auto& [name, of] : cases) {

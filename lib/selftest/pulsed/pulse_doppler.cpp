@@ -113,13 +113,13 @@ double transform_error(const Case& sizes, Device& device) {
   const Run run(sizes, device);
   const Index nfft = *run.options.nfft;
   const float* actual = run.output->values<float>("power").data();
-  const Index periods = divide_up(sizes.pulses, run.options.coherent);
+  const Index periods = divide_up(sizes.pulses, *run.options.coherent);
   RelativeError error;
   for (Index row = 0; row < periods * sizes.gates; ++row) {
     const auto [period, gate] = std::div(row, sizes.gates);
     if (!is_sampled(gate, sizes.gates, 1 + sizes.gates / 6)) continue;
     const std::vector<Exact> series =
-        exact_series(run, piece({0, sizes.pulses}, run.options.coherent, period), gate);
+        exact_series(run, piece({0, sizes.pulses}, *run.options.coherent, period), gate);
     for (Index line = 0; line < nfft; line += 1 + nfft / 128 * 2) {
       const Index bin = (line - nfft / 2) * (run.options.flip_doppler ? -1 : 1);
       const Exact turn = std::polar(
@@ -171,7 +171,7 @@ double cfar_error(Case sizes, Device& device) {
   sizes.options.pfa = 0.01;
   const Run run(sizes, device);
   const Extent size{sizes.gates, *run.options.nfft};
-  const Index periods = sizes.pulses / run.options.coherent;
+  const Index periods = sizes.pulses / *run.options.coherent;
   const std::vector<DetectedCell> found = run.found->take({0, periods});
   auto next = found.begin();
   RelativeError error;

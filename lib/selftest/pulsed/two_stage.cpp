@@ -27,14 +27,14 @@ class ExactCells {
       : train_(train),
         grid_(grid),
         pulses_(pulses),
-        echo_(read_all<Complex64>(*train.echo)),
-        tx_(read_all<Complex64>(*train.tx)) {
+        echo_(read_all<Complex64>(train.echo.source())),
+        tx_(read_all<Complex64>(train.tx.source())) {
     for (Index pulse = pulses.begin; pulse < pulses.end; ++pulse) {
       const Index block = (train.time(pulse) - train.time(pulses.begin)) / grid.options.decimation;
       starts_.push_back(static_cast<double>(block));
       middle_ += (starts_.back() + half_pulse()) / static_cast<double>(pulses.size());
       for (Index j = 0; j < train.code_length; ++j)
-        energy_ += power(tx_[train.tx_start(pulse) + j]);
+        energy_ += power(tx_[train.tx_places.origin(pulse) + j]);
     }
   }
 
@@ -64,7 +64,7 @@ class ExactCells {
   [[nodiscard]] std::vector<Exact> within_pulses(Index delay, double frequency,
                                                  double central) const {
     std::vector<Exact> sums(pulses_.size());
-    const Index row = train_.echo->shape().back();
+    const Index row = train_.echo.source().shape().back();
     for (Index p = 0; p < pulses_.size(); ++p) {
       const double start = starts_[p];
       const double turns = (frequency + 2 * central * middle_) * start - central * start * start;
@@ -75,8 +75,8 @@ class ExactCells {
         if (first + j < 0 || first + j >= row) continue;
         const Index block = j / grid_.options.decimation;
         const double time = start + static_cast<double>(block);
-        sums[p] += exact(echo_[train_.echo_start(pulses_.begin + p) + first + j]) *
-                   std::conj(exact(tx_[train_.tx_start(pulses_.begin + p) + j])) *
+        sums[p] += exact(echo_[train_.places.origin(pulses_.begin + p) + first + j]) *
+                   std::conj(exact(tx_[train_.tx_places.origin(pulses_.begin + p) + j])) *
                    turned(central * std::pow(time - middle_, 2) - frequency * time);
       }
     }
@@ -125,8 +125,8 @@ double two_stage_error(const Case& sizes, Device& device) {
       run_guarded(*make_search(train, grid), device, {.chunking = {.rows = sizes.chunk_rows}});
   const float* actual = output->values<float>("peak_power").data();
   RelativeError error;
-  for (Index period = 0; period < divide_up(pulses, grid.options.coherent); ++period) {
-    const ExactCells cells(train, grid, piece({0, pulses}, grid.options.coherent, period));
+  for (Index period = 0; period < divide_up(pulses, *grid.options.coherent); ++period) {
+    const ExactCells cells(train, grid, piece({0, pulses}, *grid.options.coherent, period));
     for (const Index delay : train.gates.delays) error.add(*actual++, cells.largest(delay));
   }
   return error.value();

@@ -88,6 +88,7 @@ Variable describe_dataset(hid_t dataset, const std::string& octave_type, bool tr
   for (const StorageFilter& filter : filters_of(*Id(H5Dget_create_plist(dataset)))) {
     entry.filters.push_back(filter.name);
   }
+  entry.is_matlab_array = !matlab_class.empty() || !octave_type.empty();
   entry.is_axis = text_attribute(dataset, "CLASS") == "DIMENSION_SCALE";
   if (!matlab_class.empty()) apply_matlab_class(dataset, matlab_class, entry);
   if (!octave_type.empty()) apply_octave_type(dataset, octave_type, variable);

@@ -4,20 +4,19 @@
 #include <cmath>
 
 #include "core/log.hpp"
-#include "kernels/pulsed/host_loops.hpp"
-#include "ops/pulsed/cleaning/clean_period.hpp"
-#include "ops/pulsed/cleaning/usable_samples.hpp"
-#include "ops/pulsed/feed/pulse_places.hpp"
-#include "ops/pulsed/feed/pulse_samples.hpp"
+#include "kernels/common/team_cpu.hpp"
+#include "ops/pulsed/cleaning/host_pulses.hpp"
+#include "ops/pulsed/resolution.hpp"
 #include "ops/pulsed/statistics.hpp"
 
 namespace gpuproc {
 namespace {
 
 void warn_of_transmitter(const PulseTrain& train) {
-  if (!train.echo_holds_tx || train.usable) return;
+  if (!train.echo_holds_tx || train.has_unusable()) return;
   const auto overlaps = [&train](Index delay) {
-    const bool meets_next = train.is_stream && delay + train.code_length > train.least_spacing;
+    const bool meets_next =
+        train.places.is_stream && delay + train.code_length > train.places.spacing;
     return delay < train.code_length || meets_next;
   };
   const Index count = std::ranges::count_if(train.gates.delays, overlaps);
@@ -32,15 +31,17 @@ void warn_of_transmitter(const PulseTrain& train) {
 /// same in all of them, which a motionless echo is not.
 class OffsetProbe {
  public:
-  explicit OffsetProbe(const PulseTrain& train) : train_(train), code_(train.code_length) {
-    const GateWindows gates(train.gates.delays, train.code_length);
-    const Range all{gates.stretches().front().begin, gates.stretches().back().end};
-    const Index end = train.next_recorded(0) + kMostPulses;
-    for (Index pulse = end - kMostPulses;
-         pulse < std::min(end, train.pulse_count) && count_ < kEnoughSamples; ++pulse) {
-      if (read_code(train, pulse, code_.data()) == 0) continue;
-      if (gain_ == 0) gain_ = gain_of_code();
-      add_pulse(shifted(all, train.echo_start(pulse)));
+  OffsetProbe(const PulseTrain& train, ThreadPool& pool) {
+    const Range all = hull_of(train.windows->stretches());
+    const Index first = train.next_recorded(0);
+    const Range probed = intersect({first, first + kMostPulses}, {0, train.pulse_count});
+    if (probed.empty()) return;
+    const Reading reading(train, {.delays = {all}});
+    const CleaningOptions none;
+    HostPulses host(reading, none, probed, pool);
+    const Index batch = divide_up(kEnoughSamples / 8, all.size());
+    for (Index i = 0; i < divide_up(probed.size(), batch) && count_ < kEnoughSamples; ++i) {
+      add_pulses(host, piece(probed, batch, i), all);
     }
   }
 
@@ -49,7 +50,7 @@ class OffsetProbe {
     std::vector<float> real;
     std::vector<float> imaginary;
     std::vector<float> variances;
-    for (const Stretch& stretch : stretches_) {
+    for (const SampleSums& stretch : stretches_) {
       if (stretch.count < 2) continue;
       const Complex128 mean = stretch.sum * (1 / stretch.count);
       real.push_back(static_cast<float>(mean.re));
@@ -57,12 +58,12 @@ class OffsetProbe {
       variances.push_back(static_cast<float>(stretch.energy / stretch.count - power(mean)));
     }
     const Complex128 offset{median_of(real), median_of(imaginary)};
-    const auto agrees = [offset](const Stretch& stretch) {
+    const auto agrees = [offset](const SampleSums& stretch) {
       return stretch.count >= 2 &&
              power(stretch.sum * (1 / stretch.count) - offset) < power(offset) / 2;
     };
     const double noise = median_of(variances);
-    const bool certain = power(offset) * static_cast<double>(count_) > 50 * noise &&
+    const bool certain = power(offset) * count_ > 50 * noise &&
                          4 * std::ranges::count_if(stretches_, agrees) >= 3 * length_of(variances);
     return certain && noise > 0 ? power(offset) / noise : 0;
   }
@@ -75,57 +76,49 @@ class OffsetProbe {
   static constexpr Index kMostPulses = 128;
   static constexpr Index kEnoughSamples = 64 * kKiB;
 
-  struct Stretch {
-    Complex128 sum{};
-    double energy = 0;
-    double count = 0;
-  };
-
-  [[nodiscard]] double gain_of_code() const {
-    const Index length = std::min(train_.code_length, kEnoughSamples);
-    const double energy = energy_of(code_.data(), length);
-    if (energy == 0) return 1;
-    return std::max(power(sum_of(code_.data(), length)) / energy,
-                    resolution_of(code_.data(), length));
+  static SampleSums sums_in(View<const Complex64> samples) {
+    return sums_of({0, samples.size()}, CpuTeam(), [samples](Index i) { return get(samples[i]); });
   }
 
-  void add_pulse(Range all) {
-    const bool in_one_read = all.size() <= kEnoughSamples;
-    if (in_one_read) read(all);
-    for (Index i = 0; i < kStretches; ++i) {
-      const Range positions = piece(share(all, kStretches, i), kEnoughSamples / kStretches, 0);
-      if (positions.empty()) continue;
-      if (!in_one_read) read(positions);
-      add(positions, &samples_[in_one_read ? positions.begin - all.begin : 0], stretches_[i]);
+  static double gain_of(View<const Complex64> whole) {
+    const View<const Complex64> code = whole.part({0, std::min(whole.size(), kEnoughSamples)});
+    const SampleSums sums = sums_in(code);
+    if (sums.energy == 0) return 1;
+    return std::max(power(sums.sum) / sums.energy, resolution_of(code, code.size()));
+  }
+
+  void add_pulses(HostPulses& host, Range pulses, Range all) {
+    std::vector<Index> sent;
+    host.for_each_code(pulses, false, [&](Index pulse, View<const Complex64> code, double energy) {
+      if (energy > 0) sent.push_back(pulse - pulses.begin);
+      if (energy > 0 && gain_ == 0) gain_ = gain_of(code);
+      return true;
+    });
+    Range held;
+    std::vector<Complex64> samples;
+    for (Index i = 0; i < kStretches && !sent.empty(); ++i) {
+      const Range delays = piece(share(all, kStretches, i), kEnoughSamples / kStretches, 0);
+      if (delays.empty()) continue;
+      const bool is_held = contains(held, delays) && !held.empty();
+      if (!is_held) held = all.size() <= kEnoughSamples ? all : delays;
+      samples.resize(pulses.size() * held.size());
+      const View<Complex64, 2> rows{samples.data(), {pulses.size(), held.size()}};
+      if (!is_held) host.read(pulses, held, rows);
+      for (const Index row : sent) {
+        const SampleSums sums = sums_in(rows[row].part(shifted(delays, -held.begin)));
+        stretches_[i].add(sums);
+        count_ += sums.count;
+      }
     }
   }
 
-  void read(Range positions) {
-    samples_.resize(positions.size());
-    read_flat(*train_.echo, positions, samples_.data());
-  }
-
-  void add(Range positions, const Complex64* samples, Stretch& stretch) {
-    for (const Range run : finite_runs(usable_runs(train_, positions), positions, samples)) {
-      const Complex64* first = &samples[run.begin - positions.begin];
-      stretch.sum = stretch.sum + sum_of(first, run.size());
-      stretch.energy += energy_of(first, run.size());
-      stretch.count += static_cast<double>(run.size());
-      count_ += run.size();
-    }
-  }
-
-  const PulseTrain& train_;
-  std::vector<Complex64> code_;
-  std::vector<Complex64> samples_;
-  std::array<Stretch, kStretches> stretches_;
-  Index count_ = 0;
+  std::array<SampleSums, kStretches> stretches_;
+  double count_ = 0;
   double gain_ = 0;
 };
 
-void warn_of_offset(const PulseTrain& train, Index period, PulseSum sum) {
-  if (train.cleaning && train.cleaning->options.remove_dc) return;
-  const OffsetProbe probe(train);
+void warn_of_offset(const PulseTrain& train, Index period, PulseSum sum, ThreadPool& pool) {
+  const OffsetProbe probe(train, pool);
   const auto pulses = static_cast<double>(std::min(period, train.pulse_count));
   // It shows once it is as large as the scatter that noise leaves in the result.
   const double gain = probe.gain() * (sum == PulseSum::coherent ? pulses : std::sqrt(pulses));
@@ -138,9 +131,10 @@ void warn_of_offset(const PulseTrain& train, Index period, PulseSum sum) {
 
 }  // namespace
 
-void advise_on_cleaning(const PulseTrain& train, Index period, PulseSum sum) {
+void advise_on_cleaning(const PulseTrain& train, const CleaningOptions& options, Index period,
+                        PulseSum sum, ThreadPool& pool) {
   warn_of_transmitter(train);
-  warn_of_offset(train, period, sum);
+  if (!options.remove_dc) warn_of_offset(train, period, sum, pool);
 }
 
 }  // namespace gpuproc

@@ -1,20 +1,7 @@
 #include "ops/pulsed/cleaning/cleaning_options.hpp"
 
-#include "ops/pulsed/cleaning/advice.hpp"
-#include "ops/pulsed/cleaning/clean_period.hpp"
-#include "ops/pulsed/cleaning/clutter.hpp"
-#include "ops/pulsed/cleaning/findings.hpp"
-#include "ops/pulsed/cleaning/usable_samples.hpp"
-#include "ops/pulsed/feed/pulse_places.hpp"
-
 namespace gpuproc {
 namespace {
-
-Range closed_range(const std::string& text) {
-  const Range range = values::range(text);
-  if (range.end >= kHuge) throw UsageError("'{}' has no end", text);
-  return range;
-}
 
 Windows parse_windows(const std::string& text) {
   Windows windows;
@@ -27,10 +14,10 @@ Windows parse_windows(const std::string& text) {
 }
 
 Range parse_clutter(const std::string& text) {
-  const Range delays = closed_range(text);
-  if (delays.size() > ClutterFit::kMostDelays) {
+  const Range delays = values::closed_range(text);
+  if (delays.size() > CleaningOptions::kMostClutterDelays) {
     throw UsageError("{} is {} delays; the limit is {}", text, delays.size(),
-                     ClutterFit::kMostDelays);
+                     CleaningOptions::kMostClutterDelays);
   }
   return delays;
 }
@@ -43,15 +30,10 @@ double parse_outliers(const std::string& text) {
 
 void require_within_pulse(const char* option, const std::optional<Range>& window,
                           const PulseTrain& train) {
-  const Index samples = std::min(train.least_spacing, element_count(train.echo->shape()));
+  const Index samples = std::min(train.places.spacing, train.places.samples);
   if (!window || window->end <= samples) return;
   throw UsageError(About{option}, "--{} {}:{} lies outside a pulse, which is {} samples long",
                    option, window->begin, window->end, samples);
-}
-
-bool overlaps(const Windows& windows, Range window) {
-  return std::ranges::any_of(windows.ranges,
-                             [&](Range range) { return !intersect(range, window).empty(); });
 }
 
 void require_fit(const CleaningOptions& options, const PulseTrain& train) {
@@ -65,16 +47,16 @@ void require_fit(const CleaningOptions& options, const PulseTrain& train) {
   if (options.cal_window && !intersect(*options.cal_window, *options.noise_window).empty()) {
     throw UsageError(About{"cal-window"}, "--cal-window and --noise-window overlap");
   }
-  const Index longest = recorded_with(train, 0).size();
-  if (options.rx_windows && !overlaps(*options.rx_windows, {0, longest})) {
+  const Index longest = train.places.recorded_with(0).size();
+  if (options.rx_windows && !overlaps(options.rx_windows->ranges, {0, longest})) {
     throw UsageError(About{"rx-window"}, "--rx-window starts after all {} samples of {}", longest,
-                     train.is_stream ? "the stream" : "a pulse");
+                     train.places.is_stream ? "the stream" : "a pulse");
   }
   if (options.rx_windows && options.noise_window &&
-      !overlaps(*options.rx_windows, *options.noise_window)) {
+      !overlaps(options.rx_windows->ranges, *options.noise_window)) {
     throw UsageError(About{"noise-window"}, "--noise-window has no sample of --rx-window");
   }
-  const Index last_delay = longest - train.tx_offset - train.code_length;
+  const Index last_delay = longest - train.places.tx_offset - train.code_length;
   if (options.clutter && options.clutter->end - 1 > last_delay) {
     throw UsageError(About{"clutter"}, "--clutter reaches the delay {}, but those up to {} fit",
                      options.clutter->end - 1, last_delay);
@@ -92,54 +74,32 @@ Json spelling_of(const Windows& windows) {
   return join(parts, ",");
 }
 
-void CleaningStage::declare(OptionTable& table) {
+void CleaningOptions::declare(OptionTable& table, PulseSum sum) {
   table.section("Cleaning");
   table
-      .value("rx-window", "A:B[,A:B]", options_.rx_windows, parse_windows,
+      .value("rx-window", "A:B[,A:B]", rx_windows, parse_windows,
              "Only these samples from each pulse's start are received data")
       .type = Option::Type::interval;
-  table.input("rx-mask", "DATASET", options_.rx_mask,
+  table.input("rx-mask", "DATASET", rx_mask,
               "Of the echo's shape; only the samples where it is not 0 are received data");
-  table.flag("remove-dc", options_.remove_dc, "Subtract each period's mean sample");
-  table.value("clutter", "A:B", options_.clutter, parse_clutter,
+  table.flag("remove-dc", remove_dc, "Subtract each period's mean sample");
+  table.value("clutter", "A:B", clutter, parse_clutter,
               "Subtract each period's motionless echoes at these delays, in samples");
-  if (sum_ == PulseSum::of_powers) {
-    table.value("outliers", "K", options_.outliers, parse_outliers,
+  if (sum == PulseSum::of_powers) {
+    table.value("outliers", "K", outliers, parse_outliers,
                 "Leave a pulse out of the gates where it has over K times their median power");
   }
-  table.value("noise-window", "A:B", options_.noise_window, closed_range,
+  table.value("noise-window", "A:B", noise_window, values::closed_range,
               "Samples of each pulse that hold noise alone; adds /noise_power");
-  table.value("cal-window", "A:B", options_.cal_window, closed_range,
+  table.value("cal-window", "A:B", cal_window, values::closed_range,
               "Samples that also hold the calibration source; adds /system_temperature");
-  table.value("cal-kelvin", "T", options_.cal_kelvin, values::positive_real,
+  table.value("cal-kelvin", "T", cal_kelvin, values::positive_real,
               "The noise temperature of that source");
 }
 
-void CleaningStage::open(PulseTrain& train, Index period, Input& input) {
-  SourcePtr mask;
-  if (!options_.rx_mask.empty()) {
-    mask = input.require({"rx-mask", "--rx-mask", options_.rx_mask});
-    options_.rx_mask = input.location_of(mask);
-  }
-  options_.apply_to(train, mask, input.pool());
-  if (options_.clutter) input.note_table(ClutterFit::bytes_for(options_.clutter->size()));
-  train_ = train;
-  period_ = period;
-}
-
-void CleaningStage::add_passes(std::vector<Pass>& passes) const {
-  passes.push_back(
-      {"look at the echo", Pass::When::before_rows, true, [this](PassContext& /*job*/) {
-         if (train_) advise_on_cleaning(*train_, period_, sum_);
-         return Attributes();
-       }});
-  if (options_.cal_window)
-    passes.push_back({.name = "check calibration", .run = check_calibration});
-}
-
-void CleaningOptions::apply_to(PulseTrain& train, const SourcePtr& mask, ThreadPool& pool) const {
+void CleaningOptions::apply_to(PulseTrain& train, const SourcePtr& mask) const {
   require_fit(*this, train);
-  const Shape& shape = train.echo->shape();
+  const Shape& shape = train.echo.source().shape();
   const auto fits = [&shape](const Shape& other) {
     return other == shape ||
            (is_vector(other) && is_vector(shape) && element_count(other) == element_count(shape));
@@ -149,20 +109,34 @@ void CleaningOptions::apply_to(PulseTrain& train, const SourcePtr& mask, ThreadP
                      mask->name(), to_string(mask->encoding()), to_string(mask->shape()),
                      to_string(shape));
   }
-  const PulseTrain recorded = train;
-  const std::vector<Range> windows = rx_windows ? rx_windows->ranges : std::vector<Range>();
-  if (rx_windows || mask) train = keeping_only(recorded, windows, mask);
-  if (!remove_dc && !clutter && !outliers && !noise_window) return;
-
-  Cleaning cleaning{.options = *this, .pool = &pool};
-  // The calibration source is often left out of the receiver's window, as it is no echo.
-  if (cal_window && rx_windows && !overlaps(*rx_windows, *cal_window)) {
-    cleaning.calibration = keeping_only(recorded, {*cal_window}, mask);
-  }
-  train.cleaning = std::make_shared<Cleaning>(std::move(cleaning));
+  if (mask) train.rx_mask = train.echo.with_source(mask);
+  if (rx_windows) train.rx_windows = rx_windows->ranges;
+  if (!measures_periods()) return;
   const Index before = clutter ? clutter->end + train.code_length : 0;
   train.will_also_read(
-      {start_of(train, 0) - before, own_samples(train, train.pulse_count - 1).end});
+      {train.places.start(0) - before, train.places.own_samples(train.pulse_count - 1).end});
+}
+
+Reading CleaningOptions::reading_of(PulseTrain train, Reading::Needs needs) const {
+  if (remove_dc) needs.delays.push_back(own_delays(train));
+  if (clutter) {
+    needs.delays.push_back(fitted_delays(train, *clutter));
+    needs.senders_within = std::max(needs.senders_within.value_or(0), clutter->end + 1);
+  }
+  for (const std::optional<Range>& window : {noise_window, cal_window}) {
+    if (window) needs.delays.push_back(shifted(*window, -train.places.tx_offset));
+  }
+  // The gates' own windows count as more, since a period's medians take a pass of their own.
+  if (outliers) needs.delays.push_back(train.windows->stretches().front());
+  return {std::move(train), std::move(needs)};
+}
+
+Range own_delays(const PulseTrain& train) {
+  return shifted({0, train.most_own_samples}, -train.places.tx_offset);
+}
+
+Range fitted_delays(const PulseTrain& train, Range clutter) {
+  return intersect(own_delays(train), {-kHuge, clutter.end + train.code_length});
 }
 
 }  // namespace gpuproc

@@ -1,21 +1,24 @@
 #pragma once
 
-#include "io/input.hpp"
-#include "ops/pass.hpp"
-#include "ops/pulsed/inputs/pulse_train.hpp"
+#include "ops/pulsed/reader/reading.hpp"
 #include "options/option_table.hpp"
 
 namespace gpuproc {
 
-/// Stretches of each pulse, in ascending order and apart.
+/// What --rx-window says.
 struct Windows {
-  std::vector<Range> ranges;
+  Stretches ranges;
 };
 [[nodiscard]] Json spelling_of(const Windows& windows);
 
-/// The stage between the recording and an operation's arithmetic. Its steps come in the order of
-/// these members. Windows count samples from the pulse's start.
+/// How an operation adds its pulses. Only powers can do without a pulse in some gates.
+enum class PulseSum { of_powers, coherent };
+
+/// The steps between the recording and an operation's arithmetic, in the order of these members.
+/// Windows count samples from the pulse's start.
 struct CleaningOptions {
+  static constexpr Index kMostClutterDelays = 4096;
+
   std::optional<Windows> rx_windows;
   std::string rx_mask;
   bool remove_dc = false;
@@ -25,31 +28,23 @@ struct CleaningOptions {
   std::optional<Range> cal_window;
   std::optional<double> cal_kelvin;
 
-  /// Makes `train` one that is cleaned as it is read. `mask` is that of rx_mask, or null. Throws
+  void declare(OptionTable& table, PulseSum sum);
+
+  /// Tells `train` which of its samples are usable. `mask` is that of rx_mask, or null. Throws
   /// UsageError if the options do not fit the train, and InputError if the mask does not.
-  void apply_to(PulseTrain& train, const SourcePtr& mask, ThreadPool& pool) const;
+  void apply_to(PulseTrain& train, const SourcePtr& mask) const;
+
+  /// True if something must be known of a whole period before any of it is processed.
+  [[nodiscard]] bool measures_periods() const {
+    return remove_dc || clutter || outliers || noise_window;
+  }
+  /// The reading of `train` for an operation with these `needs` of its own.
+  [[nodiscard]] Reading reading_of(PulseTrain train, Reading::Needs needs = {}) const;
 };
 
-/// How an operation adds its pulses. Only powers can do without a pulse in some gates.
-enum class PulseSum { of_powers, coherent };
-
-/// Cleaning as a part of an operation's Task.
-class CleaningStage {
- public:
-  explicit CleaningStage(PulseSum sum) : sum_(sum) {}
-
-  [[nodiscard]] const CleaningOptions& options() const { return options_; }
-  void declare(OptionTable& table);
-  /// Applies the options to `train`, whose periods will have `period` pulses.
-  void open(PulseTrain& train, Index period, Input& input);
-  /// Adds those that warn: of an option that the data need, and of a calibration that failed.
-  void add_passes(std::vector<Pass>& passes) const;
-
- private:
-  PulseSum sum_;
-  CleaningOptions options_;
-  std::optional<PulseTrain> train_;
-  Index period_ = 1;
-};
+/// The delays of each pulse's own samples, from which the offset is measured.
+[[nodiscard]] Range own_delays(const PulseTrain& train);
+/// Those of them that `clutter` can reach.
+[[nodiscard]] Range fitted_delays(const PulseTrain& train, Range clutter);
 
 }  // namespace gpuproc

@@ -1,16 +1,9 @@
 #include "ops/pulsed/cleaning/findings.hpp"
 
-#include <cmath>
-
-#include "core/log.hpp"
-#include "ops/pulsed/cleaning/clean_period.hpp"
-#include "ops/pulsed/feed/periods.hpp"
-
 namespace gpuproc {
 
-void FindingsOutput::describe(const PulseTrain& train, Index rows_per_period, Layout& layout) {
-  if (!train.cleaning) return;
-  const CleaningOptions& options = train.cleaning->options;
+void FindingsOutput::describe(const CleaningOptions& options, Index rows_per_period,
+                              Layout& layout) {
   if (options.outliers) {
     layout.datasets.push_back(
         {"pulses_kept",
@@ -31,51 +24,32 @@ void FindingsOutput::describe(const PulseTrain& train, Index rows_per_period, La
   if (options.cal_window) add_level("system_temperature", "system noise temperature", "K");
 }
 
-FindingsOutput::FindingsOutput(const PulseTrain& train, Index rows_per_period, Range rows,
-                               Packing& output)
-    : gates_(length_of(train.gates.delays)),
-      gates_per_row_(gates_ / rows_per_period),
-      rows_(rows),
-      periods_{divide_up(rows.begin, rows_per_period), divide_up(rows.end, rows_per_period)} {
-  if (!train.cleaning) return;
-  const CleaningOptions& options = train.cleaning->options;
-  const Index most_periods = divide_up(rows.size(), rows_per_period);
-  if (options.outliers) kept_ = output.add<Index>(capped_product(rows.size(), gates_per_row_));
-  if (options.noise_window) levels_.push_back(output.add<float>(most_periods));
-  if (options.cal_window) levels_.push_back(output.add<float>(most_periods));
+FindingsOutput::FindingsOutput(const CleaningOptions& options, Index gates, Index rows_per_period,
+                               Range rows, OutputPacking& output)
+    : gates_(gates),
+      first_gate_(rows.begin * (gates / rows_per_period)),
+      first_period_(divide_up(rows.begin, rows_per_period)) {
+  const Range periods{first_period_, divide_up(rows.end, rows_per_period)};
+  if (options.outliers) kept_ = output.result<Index>(rows, gates / rows_per_period);
+  if (options.noise_window) levels_.push_back(output.result<float>(periods));
+  if (options.cal_window) levels_.push_back(output.result<float>(periods));
 }
 
-void FindingsOutput::store(const Findings& findings, Index period, Range gates,
-                           const StepMemory& memory, Stream& stream) const {
-  if (kept_) {
-    const Index first = period * gates_ + gates.begin - rows_.begin * gates_per_row_;
-    stream.copy(kept_->in(memory.output) + first, findings.kept.in(memory.input),
-                gates.size() * Index{sizeof(Index)});
-  }
-  for (Index i = 0; gates.begin == 0 && i < length_of(levels_); ++i) {
-    stream.copy(levels_[i].in(memory.output) + (period - periods_.begin),
-                findings.levels.in(memory.input) + i, sizeof(float));
-  }
+void FindingsOutput::store_kept(View<const Index, 2> kept, Index first_period, Index first_gate,
+                                const StepQueue& queue) const {
+  if (!kept_) return;
+  const View<Index> all = kept_->shaped(kept_->size()).in(queue.memory().output);
+  queue.stream().copy(&all[first_period * gates_ + first_gate - first_gate_], kept, kept.bytes());
 }
 
-void FindingsOutput::append_to(std::vector<FinishedBlock>& results) const {
-  if (kept_) results.push_back({{length_of(results), rows_, {0, gates_per_row_}}, kept_->offset});
-  for (const Field<float> level : levels_) {
-    results.push_back({{length_of(results), periods_, {0, 1}}, level.offset});
+void FindingsOutput::store_levels(const NoiseLevels& levels, Index first_period,
+                                  Field<float, 2> staged, StepQueue& queue) const {
+  for (Index i = 0; i < length_of(levels_); ++i) {
+    const View<float> values = queue.upload_all(
+        staged.part({i, i + 1}), i == 0 ? levels.noise_power : levels.system_temperature);
+    queue.stream().copy(&levels_[i].in(queue.memory().output)[first_period - first_period_], values,
+                        values.bytes());
   }
-}
-
-Attributes check_calibration(PassContext& job) {
-  const SourcePtr kelvin = job.output().open("system_temperature");
-  Index unknown = 0;
-  for_each_value(*kelvin, [&unknown](double value) { unknown += std::isnan(value) ? 1 : 0; });
-  if (unknown > 0) {
-    log::warning(
-        "{} of {} periods have no more power in --cal-window than in --noise-window; their system "
-        "temperature is NaN",
-        unknown, element_count(kelvin->shape()));
-  }
-  return {};
 }
 
 }  // namespace gpuproc

@@ -1,43 +1,35 @@
 #pragma once
 
-#include "core/packing.hpp"
-#include "ops/pass.hpp"
-#include "ops/pulsed/inputs/pulse_train.hpp"
+#include "ops/pulsed/cleaning/noise_levels.hpp"
+#include "pipeline/output_packing.hpp"
 
 namespace gpuproc {
 
-/// What cleaning found in a period, in the input buffer of the step in which the period ends.
-struct Findings {
-  Field<Index> kept;    ///< For each gate, the pulses that count in it.
-  Field<float> levels;  ///< The noise power and the system temperature.
-};
-
-/// The datasets that cleaning adds to an output, and their way there through one chunk's buffer.
-/// Nothing is added or done for a train that is not cleaned.
+/// The datasets that cleaning adds to an output, in one chunk's buffer. Nothing is added or done
+/// for options that find nothing.
 class FindingsOutput {
  public:
   /// Appends them to a layout that has the axes "time" and "range".
-  static void describe(const PulseTrain& train, Index rows_per_period, Layout& layout);
+  static void describe(const CleaningOptions& options, Index rows_per_period, Layout& layout);
 
-  /// For the chunk `rows`, in which a period has one row, or one for each gate.
-  FindingsOutput(const PulseTrain& train, Index rows_per_period, Range rows, Packing& output);
+  /// For the chunk `rows`, in which a period has one row, or one for each of its `gates`.
+  FindingsOutput(const CleaningOptions& options, Index gates, Index rows_per_period, Range rows,
+                 OutputPacking& output);
 
-  /// Queues the copies for the `gates` of `period` that the chunk has.
-  void store(const Findings& findings, Index period, Range gates, const StepMemory& memory,
-             Stream& stream) const;
-  /// `results` has one block for each dataset before these.
-  void append_to(std::vector<FinishedBlock>& results) const;
+  /// Queues the copy of the pulses that count in each gate, from `first_gate` of `first_period` on.
+  void store_kept(View<const Index, 2> kept, Index first_period, Index first_gate,
+                  const StepQueue& queue) const;
+  /// Queues the copy of the levels of periods from `first_period` on, whose first rows the chunk
+  /// has. They pass through `staged`, a field of the input with room for two rows of them.
+  void store_levels(const NoiseLevels& levels, Index first_period, Field<float, 2> staged,
+                    StepQueue& queue) const;
 
  private:
   Index gates_;
-  Index gates_per_row_;
-  Range rows_;
-  Range periods_;  // Those whose first row is in the chunk.
-  std::optional<Field<Index>> kept_;
+  Index first_gate_;    // Of the chunk, counted through all periods.
+  Index first_period_;  // Whose first row is in the chunk.
+  std::optional<Field<Index, 2>> kept_;
   std::vector<Field<float>> levels_;
 };
-
-/// A pass after the rows: warns of periods whose system temperature could not be found.
-[[nodiscard]] Attributes check_calibration(PassContext& job);
 
 }  // namespace gpuproc

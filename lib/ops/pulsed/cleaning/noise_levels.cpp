@@ -1,64 +1,93 @@
 #include "ops/pulsed/cleaning/noise_levels.hpp"
 
-#include "kernels/pulsed/host_loops.hpp"
-#include "ops/pulsed/cleaning/usable_samples.hpp"
-#include "ops/pulsed/feed/pulse_places.hpp"
-#include "ops/pulsed/feed/pulse_samples.hpp"
+#include <set>
+
+#include "ops/pulsed/cleaning/outliers.hpp"
+#include "ops/pulsed/statistics.hpp"
 
 namespace gpuproc {
 namespace {
 
-double mean_of(NoiseLevels::Sum sum) {
-  return sum.samples > 0 ? sum.power / static_cast<double>(sum.samples)
-                         : std::numeric_limits<double>::quiet_NaN();
+double mean_power(const SampleSums& sums) {
+  return sums.count > 0 ? sums.energy / sums.count : NAN;
+}
+
+/// Calls visit(pulse, sums) for the clean samples that each valid pulse has in `window`.
+void sum_window(CleanReader& reader, Range pulses, Range window, const BlockOptions& options,
+                const std::function<void(Index, const SampleSums&)>& visit) {
+  sum_valid_pulses(
+      reader.raw(), pulses, {shifted(window, -reader.raw().train().places.tx_offset)},
+      [&](Range some, const Stretches& delays) {
+        PulseBlock block = reader.read(some, delays, options);
+        return BlockSums(reader.raw().sum_samples({block.channel()}), std::move(block.energies));
+      },
+      visit);
+}
+
+/// The noise power of each period above which a pulse is an outlier: a satellite may cross the
+/// noise window too.
+std::vector<double> noise_limits(CleanReader& reader) {
+  const PeriodRun periods = reader.periods();
+  const CleaningOptions& options = reader.options();
+  std::vector<double> limits(periods.count(), INFINITY);
+  if (!options.outliers) return limits;
+  std::vector<std::vector<float>> powers(periods.count());
+  std::vector<Index> chosen;
+  for (Index period = 0; period < periods.count(); ++period) {
+    std::ranges::copy(pulses_to_judge_by(reader.raw(), periods.pulses_of(period)),
+                      std::back_inserter(chosen));
+  }
+  sum_window(reader, periods.pulses, *options.noise_window, {},
+             [&](Index pulse, const SampleSums& sums) {
+               if (!std::ranges::binary_search(chosen, pulse)) return;
+               powers[periods.period_of(pulse)].push_back(static_cast<float>(mean_power(sums)));
+             });
+  for (Index period = 0; period < periods.count(); ++period) {
+    limits[period] = *options.outliers * median_of(powers[period]);
+  }
+  return limits;
 }
 
 }  // namespace
 
-NoiseLevels::NoiseLevels(const CleanPeriod& period)
-    : period_(period), cleaning_(*period.train().cleaning) {
-  if (!cleaning_.options.outliers) return;
-  const Range window = cleaning_.options.noise_window.value_or(Range());
-  const std::array delay{window.begin - period.train().tx_offset};
-  limits_.emplace(WindowPowers(period, delay, window.size()));
-}
+NoiseLevels measure_noise_levels(CleanReader& reader) {
+  const CleaningOptions& options = reader.options();
+  if (!options.noise_window) return {};
+  const PeriodRun periods = reader.periods();
+  const std::vector<double> limits = noise_limits(reader);
+  // The calibration source is often left out of the receiver's window, as it is no echo.
+  const Stretches source{options.cal_window.value_or(Range())};
+  const bool is_left_out =
+      options.rx_windows && !overlaps(options.rx_windows->ranges, source.front());
 
-NoiseLevels::Sum NoiseLevels::measure(const PulseTrain& usable, Index pulse, Range window) const {
-  const Range positions =
-      intersect(shifted(window, start_of(usable, pulse)), recorded_with(usable, pulse));
-  Sum sum;
-  if (positions.empty()) return sum;
-  std::vector<Complex64> samples(positions.size());
-  read_flat(*usable.echo, positions, samples.data());
-  period_.subtract(usable, positions, samples.data());
-  for (const Range run : finite_runs(usable_runs(usable, positions), positions, samples.data())) {
-    sum.power += energy_of(&samples[run.begin - positions.begin], run.size());
-    sum.samples += run.size();
+  std::vector<SampleSums> noise(periods.count());
+  std::vector<SampleSums> calibration(periods.count());
+  reader.raw().for_each_batch(periods.pulses, reader.raw().most_pulses(), [&](Range batch) {
+    std::set<Index> outliers;
+    sum_window(reader, batch, *options.noise_window, {}, [&](Index pulse, const SampleSums& sums) {
+      const Index period = periods.period_of(pulse);
+      if (static_cast<float>(mean_power(sums)) > limits[period]) {
+        outliers.insert(pulse);
+      } else {
+        noise[period].add(sums);
+      }
+    });
+    if (!options.cal_window) return;
+    sum_window(reader, batch, *options.cal_window, {.rx_windows = is_left_out ? &source : nullptr},
+               [&](Index pulse, const SampleSums& sums) {
+                 if (!outliers.contains(pulse)) calibration[periods.period_of(pulse)].add(sums);
+               });
+  });
+
+  NoiseLevels levels;
+  for (Index period = 0; period < periods.count(); ++period) {
+    const double power = mean_power(noise[period]);
+    const double excess = mean_power(calibration[period]) - power;
+    levels.noise_power.push_back(static_cast<float>(power));
+    levels.system_temperature.push_back(
+        static_cast<float>(excess > 0 ? options.cal_kelvin.value_or(0) * power / excess : NAN));
   }
-  return sum;
-}
-
-NoiseLevels::Sums NoiseLevels::measure(Index pulse) const {
-  const CleaningOptions& options = cleaning_.options;
-  const Sum noise = measure(period_.train(), pulse, options.noise_window.value_or(Range()));
-  if (limits_ && limits_->is_exceeded(0, static_cast<float>(mean_of(noise)))) return {};
-  return {noise, measure(cleaning_.calibration ? *cleaning_.calibration : period_.train(), pulse,
-                         options.cal_window.value_or(Range()))};
-}
-
-void NoiseLevels::add(const Sums& sums) {
-  for (std::size_t i = 0; i < sums.size(); ++i) {
-    totals_[i].power += sums[i].power;
-    totals_[i].samples += sums[i].samples;
-  }
-}
-
-std::array<float, 2> NoiseLevels::results() const {
-  const double noise = mean_of(totals_[0]);
-  const double excess = mean_of(totals_[1]) - noise;
-  const double kelvin = excess > 0 ? cleaning_.options.cal_kelvin.value_or(0) * noise / excess
-                                   : std::numeric_limits<double>::quiet_NaN();
-  return {static_cast<float>(noise), static_cast<float>(kelvin)};
+  return levels;
 }
 
 }  // namespace gpuproc

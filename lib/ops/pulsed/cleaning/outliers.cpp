@@ -1,103 +1,107 @@
 #include "ops/pulsed/cleaning/outliers.hpp"
 
+#include <numeric>
+
 #include "core/random.hpp"
-#include "kernels/pulsed/host_loops.hpp"
-#include "ops/pulsed/cleaning/usable_samples.hpp"
-#include "ops/pulsed/feed/pulse_places.hpp"
-#include "ops/pulsed/feed/pulse_samples.hpp"
-#include "ops/pulsed/statistics.hpp"
+#include "ops/launch.hpp"
 
 namespace gpuproc {
-namespace {
 
-constexpr float kNaN = std::numeric_limits<float>::quiet_NaN();
-
-/// All recorded pulses, or one from each of kMostPulses equal shares of them. Its place in the
-/// share is random, since a fixed one could fall in step with a cycle of codes.
-std::vector<Index> pulses_to_judge_by(const PulseTrain& train, Range pulses) {
+/// They are all recorded pulses, or one from each of kMostPulses equal shares of them. Its place in
+/// the share is random, since a fixed one could fall in step with a cycle of codes.
+std::vector<Index> pulses_to_judge_by(const PulseReader& reader, Range period) {
+  constexpr Index kBatch = 512;
   Index recorded = 0;
-  for_each_recorded_batch(train, pulses, [&](Range batch) { recorded += batch.size(); });
-  const Index count = std::min(recorded, OutlierLimits::kMostPulses);
+  reader.for_each_batch(period, kBatch, [&](Range batch) { recorded += batch.size(); });
+  const Index count = std::min(recorded, Outliers::kMostPulses);
   const RandomField random(0);
   std::vector<Index> chosen;
   Index before = 0;
-  for_each_recorded_batch(train, pulses, [&](Range batch) {
+  reader.for_each_batch(period, kBatch, [&](Range batch) {
     while (length_of(chosen) < count) {
-      const Range some = share({0, recorded}, count, length_of(chosen));
-      const Index place =
-          some.begin + static_cast<Index>(random.bits(length_of(chosen)) % some.size()) - before;
-      if (place >= batch.size()) break;
-      chosen.push_back(batch.begin + place);
+      Index place = length_of(chosen);
+      if (count < recorded) {
+        const Range some = share({0, recorded}, count, place);
+        place = some.begin + static_cast<Index>(random.bits(place) % some.size());
+      }
+      if (place - before >= batch.size()) break;
+      chosen.push_back(batch.begin + place - before);
     }
     before += batch.size();
   });
   return chosen;
 }
 
-}  // namespace
+Outliers::Outliers(CleanReader& reader, Sizes sizes, Packing& input, Packing& resident)
+    : reader_(reader),
+      columns_(input.add<Index>(sizes.windows)),
+      places_(input.add<Index>(reader.raw().most_pulses())),
+      energy_before_(
+          resident.add<double>(reader.raw().most_samples() + reader.raw().most_pulses())),
+      powers_(resident.add<float>(reader.raw().most_pulses(), sizes.windows)),
+      period_powers_(resident.add<float>(sizes.periods, sizes.windows,
+                                         std::min(sizes.period_length, kMostPulses))),
+      limits_(resident.add<double>(sizes.periods, sizes.windows)) {}
 
-WindowPowers::WindowPowers(const CleanPeriod& period, std::span<const Index> delays, Index length)
-    : period_(period),
-      delays_(delays.begin(), delays.end()),
-      length_(length),
-      windows_(delays, length) {}
-
-std::vector<float> WindowPowers::read(Index pulse) const {
-  std::vector<Complex64> packed(windows_.samples());
-  Complex64* next = packed.data();
-  for (const Range stretch : windows_.stretches()) {
-    const Range wanted = shifted(stretch, period_.train().echo_start(pulse));
-    const Range held = intersect(wanted, recorded_with(period_.train(), pulse));
-    if (!held.empty()) {
-      Complex64* samples = next + (held.begin - wanted.begin);
-      read_flat(*period_.train().echo, held, samples);
-      period_.subtract(held, samples);
-      zero_non_finite(samples, held.size());
-    }
-    next += stretch.size();
-  }
-  return of(pulse, packed.data());
+BlockWindows Outliers::windows_in(const PulseBlock& block, const GateWindows& windows) {
+  return {reader_.queue().upload_all(columns_, windows.offsets()),
+          reader_.raw().train().code_length, reader_.find_runs(block)};
 }
 
-std::vector<float> WindowPowers::of(Index pulse, const Complex64* packed) const {
-  const PulseTrain& train = period_.train();
-  const Index origin = train.echo_start(pulse);
-  const Range all{windows_.stretches().front().begin, windows_.stretches().back().end};
-  const std::vector<Range> runs =
-      usable_runs(train, intersect(shifted(all, origin), recorded_with(train, pulse)));
-  const RunningPower running(packed, windows_.samples());
-  std::vector<float> powers(delays_.size());
-  for (std::size_t i = 0; i < powers.size(); ++i) {
-    Index count = 0;
-    for_each_overlap(runs, shifted({0, length_}, origin + delays_[i]),
-                     [&count](Range run) { count += run.size(); });
-    const double sum = running.sum(shifted({0, length_}, windows_.offsets()[i]));
-    powers[i] = count == 0 ? kNaN : static_cast<float>(sum / static_cast<double>(count));
-  }
-  return powers;
+View<const double, 2> Outliers::energy_before(const PulseBlock& block) {
+  const View<Complex64, 2> samples = block.channel().values;
+  const View<double, 2> before = energy_before_.shaped(samples.shape[0], samples.shape[1] + 1)
+                                     .in(reader_.queue().memory().resident);
+  launch(reader_.queue().stream(), RunningEnergyKernel{samples, nullptr, before});
+  return before;
 }
 
-OutlierLimits::OutlierLimits(WindowPowers of)
-    : powers(std::move(of)), limits_(powers.delays().size()) {
-  const PulseTrain& train = powers.period().train();
-  ThreadPool& pool = *train.cleaning->pool;
-  const GateWindows gates(train.gates.delays, train.code_length);
-  const std::vector<Index> pulses = pulses_to_judge_by(train, powers.period().pulses());
-  const Index count = length_of(pulses);
-  const Index windows = length_of(limits_);
-  std::vector<float> all(count * windows, kNaN);
-  pool.for_each(count, [&](Index i) {
-    if (!is_valid(train, gates, pulses[i])) return;
-    std::ranges::copy(powers.read(pulses[i]), all.begin() + i * windows);
-  });
-  const double factor = train.cleaning->options.outliers.value_or(0);
-  pool.for_each_piece(windows, 64, [&](Range some) {
-    std::vector<float> column(count);
-    for (Index window = some.begin; window < some.end; ++window) {
-      for (Index i = 0; i < count; ++i) column[i] = all[i * windows + window];
-      limits_[window] = factor * median_of(column);
+void Outliers::find_limits(const GateWindows& windows) {
+  StepQueue& queue = reader_.queue();
+  const PeriodRun periods = reader_.periods();
+  const Index count = length_of(windows.offsets());
+  const Index slots = period_powers_.shape[2];
+  const View<float, 2> powers =
+      period_powers_.shaped(periods.count() * count, slots).in(queue.memory().resident);
+  queue.stream().fill(powers, std::byte{0xff}, powers.bytes());  // These bits are a NaN.
+
+  // Each pulse that counts, and where its power in the first window goes.
+  std::vector<std::pair<Index, Index>> chosen;
+  for (Index period = 0; period < periods.count(); ++period) {
+    Index place = period * count * slots;
+    for (const Index pulse : pulses_to_judge_by(reader_.raw(), periods.pulses_of(period))) {
+      chosen.emplace_back(pulse, place++);
     }
-  });
+  }
+  for (auto first = chosen.begin(), end = first; first != chosen.end(); first = end) {
+    while (end != chosen.end() && end->first < first->first + reader_.raw().most_pulses()) ++end;
+    const PulseBlock block = reader_.read({first->first, end[-1].first + 1}, windows.stretches());
+    const Index* places = queue.upload(places_.shaped(block.pulses.size()), [&](View<Index> host) {
+      std::ranges::fill(host, -1);
+      for (const auto& [pulse, place] : std::span(first, end)) {
+        const Index row = pulse - block.pulses.begin;
+        if (block.energies[row] > 0) host[row] = place;
+      }
+    });
+    launch(queue.stream(), WindowPowersKernel{windows_in(block, windows), energy_before(block),
+                                              powers, places, slots});
+  }
+  launch(queue.stream(), OutlierLimitsKernel{powers, *reader_.options().outliers,
+                                             limits_.in(queue.memory().resident)});
+}
+
+WatchedPowers Outliers::watch(const PulseBlock& block, const BlockWindows& windows) {
+  std::byte* const resident = reader_.queue().memory().resident;
+  const Index count = windows.columns.size();
+  const View<float, 2> powers = powers_.shaped(block.pulses.size(), count).in(resident);
+  launch(reader_.queue().stream(), WindowPowersKernel{windows, energy_before(block), powers});
+  return {powers, limits_.shaped(reader_.periods().count(), count).in(resident), block.pulses.begin,
+          reader_.periods()};
+}
+
+WatchedPowers Outliers::watch(Range pulses, const GateWindows& windows) {
+  const PulseBlock block = reader_.read(pulses, windows.stretches(), kOnlySamples);
+  return watch(block, windows_in(block, windows));
 }
 
 }  // namespace gpuproc

@@ -1,49 +1,47 @@
 #pragma once
 
-#include "ops/pulsed/cleaning/clean_period.hpp"
-#include "ops/pulsed/feed/gate_windows.hpp"
+#include "kernels/cleaning/weights.hpp"
+#include "ops/pulsed/cleaning/clean_reader.hpp"
 
 namespace gpuproc {
 
-/// The mean power of a pulse's usable samples, once cleaned, in windows of one length.
-class WindowPowers {
- public:
-  /// The windows start at `delays`. It refers to `period`.
-  WindowPowers(const CleanPeriod& period, std::span<const Index> delays, Index length);
-
-  [[nodiscard]] const std::vector<Index>& delays() const { return delays_; }
-  [[nodiscard]] Index length() const { return length_; }
-  [[nodiscard]] const CleanPeriod& period() const { return period_; }
-
-  /// One for each window; NaN where no sample is usable.
-  [[nodiscard]] std::vector<float> read(Index pulse) const;
-  /// The same from clean samples that are at hand, packed as GateWindows does it.
-  [[nodiscard]] std::vector<float> of(Index pulse, const Complex64* packed) const;
-
- private:
-  const CleanPeriod& period_;
-  std::vector<Index> delays_;
-  Index length_;
-  GateWindows windows_;
-};
-
-/// The power in each window above which a pulse is an outlier there: --outliers times the median
-/// over the period's valid pulses.
-class OutlierLimits {
+/// Finds the pulses whose mean power in a window, once they are cleaned, is over --outliers times
+/// the median of their period's valid pulses.
+class Outliers {
  public:
   /// The median of a longer period is of this many pulses, so that memory does not grow with it.
   static constexpr Index kMostPulses = 1024;
 
-  explicit OutlierLimits(WindowPowers of);
+  struct Sizes {
+    Index windows;
+    Index periods;
+    Index period_length;
+  };
 
-  [[nodiscard]] bool is_exceeded(Index window, float power) const {
-    return power > limits_[window];
-  }
+  /// It refers to `reader`.
+  Outliers(CleanReader& reader, Sizes sizes, Packing& input, Packing& resident);
 
-  const WindowPowers powers;
+  /// Finds the limits of the reader's periods, in windows as long as the code.
+  void find_limits(const GateWindows& windows);
+  /// The powers of a block that holds those windows. They last until the next call.
+  [[nodiscard]] WatchedPowers watch(const PulseBlock& block, const BlockWindows& windows);
+  /// The same for pulses that are read for it, and that need not be valid or even chosen.
+  [[nodiscard]] WatchedPowers watch(Range pulses, const GateWindows& windows);
 
  private:
-  std::vector<double> limits_;
+  [[nodiscard]] BlockWindows windows_in(const PulseBlock& block, const GateWindows& windows);
+  [[nodiscard]] View<const double, 2> energy_before(const PulseBlock& block);
+
+  CleanReader& reader_;
+  Field<Index> columns_;
+  Field<Index> places_;
+  Field<double> energy_before_;
+  Field<float, 2> powers_;
+  Field<float, 3> period_powers_;  // (periods, windows, pulses)
+  Field<double, 2> limits_;
 };
+
+/// The pulses of a period whose median is taken, in ascending order.
+[[nodiscard]] std::vector<Index> pulses_to_judge_by(const PulseReader& reader, Range period);
 
 }  // namespace gpuproc

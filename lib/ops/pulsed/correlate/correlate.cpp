@@ -1,9 +1,9 @@
 #include "ops/pulsed/correlate/correlate.hpp"
 
-#include "core/packing.hpp"
 #include "kernels/correlate/kernel.hpp"
 #include "ops/launch.hpp"
-#include "ops/pulsed/feed/gate_windows.hpp"
+#include "ops/pulsed/reader/pulse_reader.hpp"
+#include "pipeline/output_packing.hpp"
 
 namespace gpuproc {
 namespace {
@@ -11,7 +11,8 @@ namespace {
 class Correlate final : public Computation {
  public:
   Correlate(PulseTrain train, CorrelateOptions options)
-      : train_(std::move(train)),
+      : reading_(std::move(train), {.judges = false}),
+        train_(reading_.train),
         options_(options),
         gates_(length_of(train_.gates.delays)),
         bound_(train_.gates.delays, train_.code_length) {}
@@ -19,7 +20,7 @@ class Correlate final : public Computation {
   [[nodiscard]] Layout layout() const override {
     Layout layout{.rows = capped_product(train_.pulse_count, gates_)};
     if (train_.has_pulse_axis) {
-      layout.axes.push_back(index_axis("pulse", train_.pulse_count, "pulse", train_.first_pulse));
+      layout.axes.push_back(index_axis("pulse", train_.pulse_count, "pulse", train_.first_pulse()));
       if (train_.epoch) layout.axes.back().attributes["first_pulse_utc"] = *train_.epoch;
     }
     layout.axes.push_back(ranges_axis(train_.gates));
@@ -38,86 +39,96 @@ class Correlate final : public Computation {
     return layout;
   }
 
-  [[nodiscard]] Footprint footprint(Tiling tiling, Device& /*device*/) const override {
-    const Index pulses = std::min(train_.pulse_count, divide_up(tiling.rows - 1, gates_) + 1);
-    const Index per_pulse = bound_.samples(std::min(tiling.rows, gates_)) + train_.code_length;
-    return {.input = InputFields(tiling.rows, capped_product(pulses, per_pulse)).packing.bytes(),
-            .output =
-                capped_product(tiling.rows, train_.code_length * size_of(ElementType::complex64))};
+  [[nodiscard]] Footprint footprint(Tiling tiling, Device& device) const override {
+    const Run run(*this, tiling, device);
+    OutputPacking output;
+    products_of({0, tiling.rows}, output);
+    return {run.input.bytes(), output.bytes(), run.resident.bytes()};
   }
 
-  [[nodiscard]] StepReader start(Tiling /*tiling*/, Device& device) const override {
-    return [this, &device](Range rows, Index /*step*/, std::byte* input) {
-      return read(rows, input, device.pool());
+  [[nodiscard]] StepReader start(Tiling tiling, Device& device) const override {
+    return [this, run = std::make_shared<Run>(*this, tiling, device)](Range rows, Index index,
+                                                                      std::byte* input) {
+      if (index == 0) run->next_pulse = rows.begin / gates_;
+      Step step = read(rows, run, input);
+      const bool ends = run->next_pulse * gates_ >= rows.end;
+      step.steps_in_chunk = index + (ends ? 1 : 2);
+      if (!ends) step.results.clear();
+      return step;
     };
   }
 
  private:
-  struct InputFields {
-    InputFields(Index rows, Index sample_count)
-        : origins(packing.add<RowOrigin>(rows)), samples(packing.add<Complex64>(sample_count)) {}
-    Packing packing;
+  /// The memory and the state of one run.
+  struct Run {
+    Run(const Correlate& job, Tiling tiling, const Device& device)
+        : origins(input.add<RowOrigin>(tiling.rows)),
+          reader(job.reading_,
+                 {std::clamp<Index>(tiling.rows / job.gates_, 1, job.train_.pulse_count),
+                  job.bound_.samples(std::min(tiling.rows, job.gates_))},
+                 device, input, resident) {}
+
+    Packing input;
+    Packing resident;
     Field<RowOrigin> origins;
-    Field<Complex64> samples;
+    PulseReader reader;
+    Index next_pulse = 0;  ///< That is read.
+    PulseBlock block;      ///< That was prepared.
   };
 
-  /// One pulse's part of a chunk: its code, then its gates' windows, from sample `first` on.
-  struct PulsePart {
-    Index pulse;
-    Range gates;
-    std::shared_ptr<const GateWindows> windows;
-    Index first;
-
-    [[nodiscard]] Index end(Index code_length) const {
-      return first + code_length + windows->samples();
-    }
-  };
-
-  [[nodiscard]] std::vector<PulsePart> parts_of(Range rows) const {
-    std::vector<PulsePart> parts;
-    for (Index pulse = rows.begin / gates_; pulse * gates_ < rows.end; ++pulse) {
-      PulsePart part{
-          pulse, intersect({0, gates_}, {rows.begin - pulse * gates_, rows.end - pulse * gates_}),
-          nullptr, parts.empty() ? 0 : parts.back().end(train_.code_length)};
-      const auto delays =
-          std::span(train_.gates.delays).subspan(part.gates.begin, part.gates.size());
-      part.windows = !parts.empty() && parts.back().gates == part.gates
-                         ? parts.back().windows
-                         : std::make_shared<GateWindows>(delays, train_.code_length);
-      parts.push_back(std::move(part));
-    }
-    return parts;
+  Field<Complex64, 2> products_of(Range rows, OutputPacking& output) const {
+    return output.result<Complex64>(rows, train_.code_length);
   }
 
-  Step read(Range rows, std::byte* input, ThreadPool& pool) const {
+  /// A step takes the chunk's next pulses that have the same gates.
+  Step read(Range rows, const std::shared_ptr<Run>& run, std::byte* input) const {
     const Index length = train_.code_length;
-    const std::vector<PulsePart> parts = parts_of(rows);
-    const InputFields fields(rows.size(), parts.back().end(length));
-    pool.for_each(length_of(parts), [&](Index i) {
-      const PulsePart& part = parts[i];
-      Complex64* code = fields.samples.in(input) + part.first;
-      const Index tx_start = train_.tx_start(part.pulse);
-      read_flat(*train_.tx, {tx_start, tx_start + length}, code);
-      part.windows->read(*train_.echo, train_.echo_start(part.pulse), code + length);
-      RowOrigin* origin =
-          fields.origins.in(input) + (part.pulse * gates_ + part.gates.begin - rows.begin);
-      for (const Index offset : part.windows->offsets()) {
-        *origin++ = {.echo = part.first + length + offset, .tx = part.first};
-      }
-    });
-    const auto compute = [this, fields, rows, length](const StepMemory& memory, Stream& stream) {
-      launch(stream, CorrelateKernel{.samples = fields.samples.in(memory.input),
-                                     .origins = fields.origins.in(memory.input),
-                                     .products = Field<Complex64>().in(memory.output),
-                                     .rows = rows.size(),
+    const auto [gates, count] = first_rows_alike(rows, run->next_pulse, gates_);
+    const Range pulses =
+        shifted({0, count}, std::exchange(run->next_pulse, run->next_pulse + count));
+    const auto windows =
+        gates.size() == gates_
+            ? train_.windows
+            : std::make_shared<GateWindows>(
+                  std::span(train_.gates.delays).subspan(gates.begin, gates.size()), length);
+    const Field<RowOrigin, 2> origins = run->origins.shaped(count, gates.size());
+    for (Index pulse = 0; pulse < count; ++pulse) {
+      const RowOrigin first{pulse * windows->samples(), train_.has_one_code ? 0 : pulse * length};
+      std::ranges::transform(windows->offsets(), origins.in(input)[pulse].begin(),
+                             [first](Index offset) {
+                               return RowOrigin{first.echo + offset, first.tx};
+                             });
+    }
+    const PulseStore::Fetched fetched =
+        run->reader.fetch(pulses, windows->stretches(), false, input);
+
+    OutputPacking output;
+    const Field<Complex64, 2> products =
+        products_of(rows, output)
+            .part(shifted({0, origins.size()}, pulses.begin * gates_ + gates.begin - rows.begin));
+    const auto compute = [=, this](const StepMemory& memory, Stream& stream) {
+      launch(stream, CorrelateKernel{.samples = run->block.samples,
+                                     .codes = run->block.codes.values,
+                                     .origins = origins.in(memory.input),
+                                     .products = products.in(memory.output),
+                                     .rows = origins.size(),
                                      .length = length,
                                      .conjugate = options_.conjugate,
                                      .block = options_.block.value_or(block_for(length))});
     };
-    return {fields.packing.bytes(), compute, {{Block{0, rows, {0, length}}}}};
+    const auto prepare = [=](const StepMemory& memory, Stream& stream) {
+      StepQueue queue(memory, stream);
+      run->reader.begin(fetched, queue);
+      run->block = run->reader.read(pulses, windows->stretches());
+    };
+    return {.input_bytes = fetched.input_bytes,
+            .compute = compute,
+            .results = output.blocks(),
+            .prepare = prepare};
   }
 
-  PulseTrain train_;
+  Reading reading_;
+  const PulseTrain& train_;
   CorrelateOptions options_;
   Index gates_;
   WindowBound bound_;

@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "core/log.hpp"
-#include "ops/pulsed/feed/periods.hpp"
 
 namespace gpuproc {
 namespace {
@@ -60,10 +59,11 @@ Gates GateRuns::in_units_of(double samples) const {
   return make_gates(numbers(), samples, "--ranges " + text());
 }
 
-Gates GateRuns::at_sample_rate(double hertz) const {
+Gates GateRuns::at_sample_rate(double hertz, double offset) const {
   const double per_sample = kSpeedOfLight / (2000 * hertz);
   std::vector<double> delays = numbers();
-  for (double& delay : delays) delay = std::round(delay / per_sample) + 0.0;  // No -0.
+  for (double& delay : delays)
+    delay = std::round((delay - offset / 1000) / per_sample) + 0.0;  // No -0.
   const auto repeats = std::ranges::unique(delays);
   if (!repeats.empty()) {
     log::info(

@@ -20,8 +20,9 @@ class GateRuns {
   [[nodiscard]] std::string text() const;
   /// Runs that are not in kilometres.
   [[nodiscard]] Gates in_units_of(double samples) const;
-  /// Runs in kilometres. The gates' ranges then count samples.
-  [[nodiscard]] Gates at_sample_rate(double hertz) const;
+  /// Runs in kilometres. The gates' ranges then count samples. A delay of zero lies
+  /// at `offset` metres.
+  [[nodiscard]] Gates at_sample_rate(double hertz, double offset) const;
 
  private:
   [[nodiscard]] std::vector<double> numbers() const;

@@ -6,11 +6,14 @@
 #include <vector>
 
 #include "core/layout.hpp"
-#include "core/source.hpp"
+#include "kernels/reader/pulse_places.hpp"
+#include "ops/pulsed/inputs/gate_windows.hpp"
+#include "ops/pulsed/inputs/pulse_array.hpp"
 
 namespace gpuproc {
 
 constexpr Index kMostGates = Index{1} << 24;
+constexpr double kSpeedOfLight = 299'792'458;
 
 struct Gates {
   std::vector<double> ranges;  ///< As the user gave them.
@@ -26,50 +29,74 @@ struct Gates {
 /// The axis "ranges", with the gates as the user gave them.
 [[nodiscard]] Axis ranges_axis(const Gates& gates);
 
-struct Cleaning;
-class UsableSamples;
+/// The samples from one pulse to the next, which need not be a whole number.
+struct PulsePeriod {
+  Index whole = 1;
+  double fraction = 0;
 
-/// Where the samples of each pulse are. Positions count a source's elements in row-major order,
-/// so that a row of a 2-D echo and a pulse of a stream are read alike.
+  /// A number that is within rounding of a whole one is taken for that.
+  [[nodiscard]] static PulsePeriod of(double samples);
+  [[nodiscard]] double samples() const { return static_cast<double>(whole) + fraction; }
+};
+[[nodiscard]] Json spelling_of(PulsePeriod period);
+
+/// The pulses that a job has chosen, numbered from 0, and where their samples are.
 struct PulseTrain {
-  SourcePtr echo;
-  SourcePtr tx;
+  PulseArray echo;
+  PulseArray tx;
   Gates gates;
-  Index code_length = 0;  ///< N
+  std::shared_ptr<const GateWindows> windows;  ///< Of all the gates.
+  Index code_length = 0;
   Index pulse_count = 1;
   bool has_pulse_axis = false;  ///< False for a lone 1-D echo.
-  Index first_pulse = 0;        ///< The number that pulse 0 has in the input.
+  bool has_one_code = false;    ///< All pulses share the code of tx_places' only pulse.
+  bool echo_holds_tx = false;  ///< They are one recording, so the code is among the echo's samples.
 
-  /// The position in `echo` from which a pulse's delays count, and of its code in `tx`.
-  std::function<Index(Index)> echo_start;
-  std::function<Index(Index)> tx_start;
-  /// When a pulse was sent, in samples after pulse 0. It never decreases.
+  PulsePlaces places;     ///< In `echo`.
+  PulsePlaces tx_places;  ///< In `tx`. Its pulses' origins are the codes' first samples.
+  std::shared_ptr<const std::vector<Index>> listed_starts;  ///< The places refer to it.
+  Index most_own_samples = 0;         ///< That any pulse has in PulsePlaces::own_samples().
+  std::optional<PulsePeriod> period;  ///< Unset if the starts are listed.
+  /// When a pulse was sent, in whole samples after pulse 0. It never decreases.
   std::function<Index(Index)> time;
   /// The first pulse from this one on that may have been recorded, or pulse_count. Those before it
   /// lie in a gap and would read as NaN, so a long gap can be passed without reading it.
   std::function<Index(Index)> next_recorded = [](Index pulse) { return pulse; };
-
-  // For reading beyond the gates; see feed/pulse_places.hpp.
-  bool is_stream = false;
-  bool echo_holds_tx = false;  ///< They are one recording, so the code is among the echo's samples.
-  Index tx_offset = 0;         ///< From a pulse's start to its echo_start.
-  Range scheduled;             ///< All pulses of the input, chosen or not, in this train's numbers.
-  Index least_spacing = kHuge;  ///< Of their starts in `echo`.
   /// Makes these positions of `echo` and a recorded `tx` count among the job's inputs.
   std::function<void(Range)> will_also_read = [](Range /*positions*/) {};
 
-  std::shared_ptr<const UsableSamples> usable;  ///< Null if all are. The rest of `echo` is zero.
-  std::shared_ptr<const Cleaning> cleaning;     ///< Null if no period needs measuring.
+  // A sample is usable if it is in any pulse's windows, when there are some, and the mask is set.
+  Stretches rx_windows;  ///< From a pulse's start. One that ends at kHuge ends at the next pulse.
+  std::optional<PulseArray> rx_mask;
+  /// The echo was cleaned before, and has NaN for what is not usable rather than for what was lost.
+  bool marks_unusable = false;
 
+  Complex64 gain{1, 0};               ///< Multiplies the echo.
+  double range_offset = 0;            ///< In metres; it is added to every range.
   std::optional<double> sample_rate;  ///< Hz
   std::optional<double> carrier;      ///< Hz
   std::optional<std::string> epoch;   ///< The UTC time of pulse 0: "2019-08-29 19:08:20.000100".
+
+  /// The number that pulse 0 has in the input.
+  [[nodiscard]] Index first_pulse() const { return -places.scheduled.begin; }
+  [[nodiscard]] bool has_unusable() const {
+    return !rx_windows.empty() || rx_mask || marks_unusable;
+  }
+  /// As time(), but with the fraction of a sample that a period may have.
+  [[nodiscard]] double exact_time(Index pulse) const;
+  /// In metres; without a sample rate, the delay itself.
+  [[nodiscard]] double range_at(double delay) const;
+  /// The pulses in a period: as `asked`, or else those of the echo's own periods if it has such an
+  /// axis, or else `usual`; and no more than there are. Throws UsageError if the echo's periods are
+  /// taken, and pulse 0 begins none of them.
+  [[nodiscard]] Index period_length(std::optional<Index> asked, Index usual) const;
 };
 
-/// How pulses are cut from an echo. A 1-D echo with `period` or `starts` is a stream.
+/// How pulses are cut from an echo. An echo of one row with `period` or `starts` is a stream.
 struct Schedule {
-  std::optional<Index> period;  ///< In samples; also the time between the rows of a 2-D echo.
-  std::optional<Index> first;   ///< Where a periodic stream's pulse 0 starts.
+  std::optional<PulsePeriod> period;  ///< Also the time between the rows of a 2-D echo.
+  std::optional<Index> first;         ///< Where a periodic stream's pulse 0 starts.
+  double rounding = 0.5;              ///< See PulsePlaces.
   /// Where each pulse of a stream starts, in ascending order, in place of `period`. Any that are
   /// negative lie before the recording, and are left out.
   std::shared_ptr<const std::vector<Index>> starts;
@@ -84,7 +111,7 @@ struct Schedule {
 
 /// Throws UsageError if the schedule does not fit the echo, and InputError if the shapes disagree
 /// or a gate lies outside the echo.
-[[nodiscard]] PulseTrain make_train(SourcePtr echo, SourcePtr tx, Gates gates,
+[[nodiscard]] PulseTrain make_train(PulseArray echo, PulseArray tx, Gates gates,
                                     const Schedule& schedule);
 
 /// The train of an echo of shape (M) or (pulses, M) and a tx of shape (N) or (pulses, N).

@@ -1,6 +1,7 @@
 #include "ops/pulsed/inputs/pulsed_options.hpp"
 
 #include <charconv>
+#include <cmath>
 
 #include "core/log.hpp"
 #include "io/read/read_context.hpp"
@@ -12,7 +13,6 @@
 namespace gpuproc {
 namespace {
 
-constexpr ReadOptions kSamples{.complex_pairs = true, .partly = true};
 /// The copies of a gate's range and delay, its window, and its place in the order of delays.
 constexpr Index kGateBytes = 96;
 
@@ -26,12 +26,6 @@ std::vector<Index> read_starts_within_memory(const Input& input, const Source& l
     input.context()->require_room_for("pulse starts", count * kBytesWhileRead);
   }
   return read_pulse_starts(list);
-}
-
-Range closed_range(const std::string& text) {
-  const Range range = values::range(text);
-  if (range.end == kHuge) throw UsageError("'{}' has no end", text);
-  return range;
 }
 
 UtcTime parse_time(const std::string& text) { return {digital_rf::parse_utc(text)}; }
@@ -77,12 +71,9 @@ Index first_sliced_row(const std::string& location) {
   return bracket == std::string::npos ? 0 : std::strtoll(&location[bracket + 1], nullptr, 10);
 }
 
-/// The array of this role. Its location is then spelled in full.
-SourcePtr require(Input& input, const std::string& role, std::string& location,
-                  ReadOptions options = {}) {
-  SourcePtr source = input.require({role, "--" + role, location, options});
-  location = input.location_of(source);
-  return source;
+PulsePeriod parse_period(const std::string& text) {
+  if (parse_integer(text)) return {values::count(text)};
+  return PulsePeriod::of(values::positive_real(text));
 }
 
 }  // namespace
@@ -102,8 +93,10 @@ void PulsedOptions::declare(OptionTable& table) {
   table.section("Pulses");
   table.input("echo", "DATASET|CHANNEL[:SUB]", echo_,
               "Received samples, (M) or (pulses, M); default echo, or the only channel");
-  table.input("tx", "DATASET|CHANNEL[:SUB]", tx_,
-              "Transmitted samples, (N) or (pulses, N); default tx");
+  layout_.declare(table);
+  table.input("tx", "DATASET|CHANNEL[:SUB]|none", tx_,
+              "Transmitted samples, (N) or (pulses, N); default tx. With none, the echo is "
+              "already compressed or gated");
   table
       .input("ranges", "DATASET|A:B[:STEP][,...][km]", ranges_,
              "Range gates, in one or several runs; default ranges")
@@ -113,23 +106,43 @@ void PulsedOptions::declare(OptionTable& table) {
   table.value("sample-rate", "HZ", sample_rate_, values::positive_real,
               "Default: sample_rate in the file");
   table.value("carrier", "HZ", carrier_, values::positive_real, "Default: carrier in the file");
+  table.value("range-offset", "METRES", range_offset_, values::real, "Added to every range");
   table.value("pulses", "A:B", schedule_.pulses, values::range, "Only these pulses");
   table.section("Streams");
-  table.value("ipp", "L", schedule_.period, values::count,
-              "A pulse starts every L samples; or, rows of a 2-D echo are L apart "
-              "(default: ipp in the file)");
+  table
+      .value("ipp", "L", schedule_.period, parse_period,
+             "A pulse starts every L samples; or, rows of a 2-D echo are L apart "
+             "(default: ipp in the file)")
+      .type = Option::Type::number;
+  table.value("prf", "HZ", prf_, values::positive_real, "In place of --ipp: the pulses in a second")
+      .excludes = {"ipp"};
   table.value("first", "S|@SAMPLE|UTC", first_, parse_first,
               "With --ipp, the sample at which pulse 0 starts; default 0. Digital RF: "
               "or any pulse's start, as a sample since 1970 or a time");
   table
       .input("pulse-starts", "DATASET|DIR[:FIELD=V,...]", pulse_starts_,
              "The sample at which each pulse starts; Digital RF: or records of Digital Metadata")
-      .excludes = {"ipp", "first"};
-  table.value("tx-window", "A:B", schedule_.tx_window, closed_range,
+      .excludes = {"ipp", "prf", "first"};
+  table.value("tx-window", "A:B", schedule_.tx_window, values::closed_range,
               "tx is these samples of each pulse, and delays count from A");
   table.value("start", "UTC", start_, parse_time,
               "Digital RF: pulses from this time on, such as 2019-08-29T19:08:20.5");
   table.value("end", "UTC", end_, parse_time, "Digital RF: pulses that start before this time");
+}
+
+double PulsedOptions::require_sample_rate(Input& input, std::optional<double> clock_rate,
+                                          const char* what) {
+  if (!sample_rate_) sample_rate_ = clock_rate;
+  if (!sample_rate_) sample_rate_ = stored_frequency(input, "sample_rate", "--sample-rate");
+  if (sample_rate_) return *sample_rate_;
+  throw InputError("{} gives no sample rate, which {}; pass --sample-rate", input.path().string(),
+                   what);
+}
+
+std::optional<PulseArray> PulsedOptions::unit_code() const {
+  if (tx_ != "none") return std::nullopt;
+  if (schedule_.tx_window) throw UsageError(About{"tx"}, "--tx none excludes --tx-window");
+  return PulseArray(memory_source<Complex64>("--tx none", {1}, {{1, 0}}));
 }
 
 Gates PulsedOptions::open_gates(Input& input, std::optional<double> clock_rate) {
@@ -140,15 +153,9 @@ Gates PulsedOptions::open_gates(Input& input, std::optional<double> clock_rate) 
     require_room_for_gates(input, runs->count());
   }
   if (runs && runs->in_kilometres()) {
-    if (!sample_rate_) sample_rate_ = clock_rate;
-    if (!sample_rate_) sample_rate_ = stored_frequency(input, "sample_rate", "--sample-rate");
-    if (!sample_rate_) {
-      throw InputError(
-          "{} gives no sample rate, which gates in kilometres need; pass --sample-rate",
-          input.path().string());
-    }
     samples_per_unit_ = 1;
-    return runs->at_sample_rate(*sample_rate_);
+    return runs->at_sample_rate(require_sample_rate(input, clock_rate, "gates in kilometres need"),
+                                range_offset_.value_or(0));
   }
   if (!samples_per_unit_ && !clock_rate) samples_per_unit_ = input.scalar("sr", "--sr");
   if (runs) {
@@ -162,7 +169,7 @@ Gates PulsedOptions::open_gates(Input& input, std::optional<double> clock_rate) 
     throw InputError("{} has no dataset or attribute 'sr' (samples per range unit); pass --sr",
                      input.path().string());
   }
-  const SourcePtr ranges = require(input, "ranges", ranges_);
+  const SourcePtr ranges = require_array(input, "ranges", ranges_);
   require_room_for_gates(input, element_count(ranges->shape()));
   return make_gates(read_real_vector(*ranges, kMostGates), *samples_per_unit_, ranges->name());
 }
@@ -177,7 +184,7 @@ std::vector<Index> PulsedOptions::open_starts(Input& input, const digital_rf::Ch
                        "which {} is not",
                        input.path().string());
     }
-    return read_starts_within_memory(input, *require(input, "pulse-starts", pulse_starts_));
+    return read_starts_within_memory(input, *require_array(input, "pulse-starts", pulse_starts_));
   }
   const Range bounds = channel->bounds();
   std::vector<Index> starts;
@@ -188,7 +195,7 @@ std::vector<Index> PulsedOptions::open_starts(Input& input, const digital_rf::Ch
   } else {
     require_other_file(input, "--pulse-starts", pulse_starts_,
                        ", a folder of Digital Metadata, or --ipp L");
-    starts = read_starts_within_memory(input, *require(input, "pulse-starts", pulse_starts_));
+    starts = read_starts_within_memory(input, *require_array(input, "pulse-starts", pulse_starts_));
     if (starts.front() < bounds.size()) return starts;  // Larger ones can only count from 1970.
     const auto first_inside = std::ranges::lower_bound(starts, bounds.begin);
     if (first_inside == starts.end() || *first_inside >= bounds.end) {
@@ -204,6 +211,13 @@ std::vector<Index> PulsedOptions::open_starts(Input& input, const digital_rf::Ch
 }
 
 Schedule PulsedOptions::open_schedule(Input& input, const digital_rf::Channel* channel) {
+  if (prf_) {
+    const std::optional<double> rate =
+        channel != nullptr ? std::optional(channel->clock().rate()) : std::nullopt;
+    // The record then has the one spelling of a period.
+    schedule_.period =
+        PulsePeriod::of(require_sample_rate(input, rate, "--prf needs") / *std::exchange(prf_, {}));
+  }
   Schedule schedule = schedule_;
   if (first_) schedule.first = first_->count;
   Range interval{0, channel != nullptr ? channel->bounds().size() : kHuge};
@@ -225,30 +239,40 @@ Schedule PulsedOptions::open_schedule(Input& input, const digital_rf::Channel* c
   return schedule;
 }
 
-Index PulsedOptions::anchor_in(const digital_rf::Channel& channel) {
-  if (!schedule_.period) throw UsageError(About{"first"}, "--first needs --ipp");
-  const Index period = *schedule_.period;
+void PulsedOptions::anchor_in(const digital_rf::Channel& channel, Schedule& schedule) {
+  if (!schedule.period) throw UsageError(About{"first"}, "--first needs --ipp");
   const Index sample = first_->unit == FirstPulse::Unit::sample
                            ? first_->count
                            : channel.clock().sample_nearest(first_->count);
   if (sample >= digital_rf::kLastSample) throw UsageError(About{"first"}, "--first is too late");
-  first_ = {FirstPulse::Unit::sample, sample % period};  // One spelling for each grid of pulses.
-  const Index offset = (first_->count - channel.bounds().begin % period + period) % period;
-  if (offset >= channel.bounds().size()) {
+  const auto [whole, fraction] = *schedule.period;
+  // A whole period gives one spelling for each grid of pulses.
+  first_ = {FirstPulse::Unit::sample, fraction == 0 ? sample % whole : sample};
+  // The first pulse is the first whose start rounds to a sample of the recording.
+  const long double period = static_cast<long double>(whole) + fraction;
+  long double start =
+      std::fmod(static_cast<long double>(sample - channel.bounds().begin) + 0.5L, period);
+  if (start < 0) start += period;
+  schedule.first = static_cast<Index>(start);
+  schedule.rounding = static_cast<double>(start - std::floor(start));
+  if (schedule.first >= channel.bounds().size()) {
     throw UsageError(About{"first"}, "by --first and --ipp, no pulse starts within {}",
                      channel.path().string());
   }
-  return offset;
 }
 
 PulseTrain PulsedOptions::open_file(Input& input) {
   const SampleLayout* samples = sample_layout(input);
-  if (samples != nullptr && samples->is_recording && samples->shape.size() > 1 && echo_.empty()) {
-    log::info("{} has {} channels; reading the first (see --echo '/echo[:,N]')",
-              input.path().string(), samples->shape[1]);
-    echo_ = "/echo[:,0]";
+  if (samples != nullptr && samples->is_recording && samples->shape.size() > 1 && echo_.empty() &&
+      !layout_.has_axes()) {
+    const std::optional<Index> channel = layout_.channel_among(samples->shape[1], input.path());
+    if (!channel) {
+      log::info("{} has {} channels; reading the first (see --channels)", input.path().string(),
+                samples->shape[1]);
+    }
+    echo_ = fmt::format("/echo[:,{}]", channel.value_or(0));
   }
-  SourcePtr echo = require(input, "echo", echo_, kSamples);
+  PulseArray echo = layout_.open_echo(input, echo_);
   if (start_ || end_) {
     throw UsageError(
         "--start and --end need the clock of a Digital RF recording; for {}, use "
@@ -265,25 +289,30 @@ PulseTrain PulsedOptions::open_file(Input& input) {
     throw InputError("{} holds only one array; pass the code as --tx FILE, or as --tx-window A:B",
                      input.path().string());
   }
-  SourcePtr tx = schedule_.tx_window && tx_.empty() ? echo : require(input, "tx", tx_, kSamples);
-  tx_ = input.location_of(tx);
-  if (schedule_.tx_window && tx_ == echo_) tx = echo;
+  if (schedule_.tx_window && tx_.empty()) tx_ = echo_;
+  PulseArray tx = unit_code().value_or(echo);
+  if (tx_ != "none" && (tx_ != echo_ || !schedule_.tx_window)) {
+    const SourcePtr sent = require_array(input, "tx", tx_, kPulsedSamples);
+    if (tx_ != echo_ || !schedule_.tx_window) tx = layout_.as_tx(sent, echo);
+  }
   Gates gates = open_gates(input, std::nullopt);
   Schedule schedule = open_schedule(input, nullptr);
-  if (!schedule.period && !is_vector(echo->shape())) {
-    const Shape& codes = tx->shape();
-    const Index code_length = is_vector(codes) ? element_count(codes) : codes.back();
-    schedule.period =
-        stored_period(input, schedule.tx_window ? schedule.tx_window->end : code_length);
+  const auto code_end = [&] { return schedule.tx_window ? schedule.tx_window->end : tx.length(); };
+  layout_.orient(echo, tx, [&] {
+    return (tx.rows() == 1 || tx.rows() == echo.rows()) && code_end() <= tx.length() &&
+           !gates.delays.empty() && code_end() + std::ranges::max(gates.delays) <= echo.length();
+  });
+  if (!schedule.period && echo.rows() > 1) {
+    if (const std::optional<Index> stored = stored_period(input, code_end()))
+      schedule.period = {*stored};
   }
-  PulseTrain train = make_train(std::move(echo), std::move(tx), std::move(gates), schedule);
+  PulseTrain train = make_train(echo, tx, std::move(gates), schedule);
   if (!sample_rate_) train.sample_rate = stored_frequency(input, "sample_rate", "--sample-rate");
   if (samples != nullptr && !samples->captures.empty() && echo_.starts_with(kSamplesDataset)) {
-    const Index into_pulse = schedule.tx_window ? schedule.tx_window->begin : 0;
-    const Index skipped = first_sliced_row(echo_);
-    const Range read{skipped + train.echo_start(0) - into_pulse,
-                     skipped + train.echo_start(train.pulse_count - 1) +
-                         std::ranges::max(train.gates.delays) + train.code_length};
+    const PulsePlaces& places = train.places;
+    const Range read =
+        shifted({places.start(0), places.start(train.pulse_count - 1) + places.reach},
+                first_sliced_row(echo_));
     const std::optional<double> rate = sample_rate_ ? sample_rate_ : train.sample_rate;
     if (!carrier_) train.carrier = captured_carrier(*samples, read, input.path());
     train.epoch = captured_epoch(*samples, read, rate, input.path());
@@ -295,20 +324,32 @@ PulseTrain PulsedOptions::open_file(Input& input) {
 
 PulseTrain PulsedOptions::open_recording(Input& input) {
   digital_rf::Recording recording(input);
-  const digital_rf::Signal echo = recording.find(echo_, "--echo");
+  if (layout_.has_axes()) {
+    throw UsageError(About{"axes"},
+                     "{} is a Digital RF recording, whose channels are streams; it takes no --axes",
+                     input.path().string());
+  }
+  digital_rf::Signal echo = recording.find(echo_, "--echo", layout_.channel());
+  if (layout_.channel_among(echo.channel->subchannels(), echo.channel->path())
+          .value_or(echo.subchannel) != echo.subchannel) {
+    throw UsageError(About{"channels"}, "--channels and --echo {} name different subchannels",
+                     echo_);
+  }
+  layout_.use_channel(echo.subchannel);
   echo_ = echo.location;
   const digital_rf::Clock clock = echo.channel->clock();
   const Range bounds = echo.channel->bounds();
+  const PulseArray samples(echo.source_aligned_with(*echo.channel));
 
-  SourcePtr tx;
+  std::optional<PulseArray> tx = unit_code();
   std::optional<digital_rf::Signal> sent;
   if (schedule_.tx_window && !names_a_file(tx_)) {
     sent = tx_.empty() ? echo : recording.find(tx_, "--tx");
     tx_ = sent->location;
-    tx = sent->source_aligned_with(*echo.channel);
-  } else {
+    tx = tx_ == echo_ ? samples : PulseArray(sent->source_aligned_with(*echo.channel));
+  } else if (!tx) {
     require_other_file(input, "--tx", tx_, ", or --tx-window A:B");
-    tx = require(input, "tx", tx_, kSamples);
+    tx = PulseArray(require_array(input, "tx", tx_, kPulsedSamples));
   }
   if (!GateRuns::are_typed(ranges_))
     require_other_file(input, "--ranges", ranges_, ", or --ranges A:B");
@@ -316,7 +357,7 @@ PulseTrain PulsedOptions::open_recording(Input& input) {
 
   Schedule schedule = open_schedule(input, echo.channel.get());
   if (is_anchored()) {
-    schedule.first = anchor_in(*echo.channel);
+    anchor_in(*echo.channel, schedule);
   } else if (start_ && schedule.period) {
     log::warning(
         "pulses are counted from the recording's first sample, which moves when old files are "
@@ -326,31 +367,21 @@ PulseTrain PulsedOptions::open_recording(Input& input) {
   schedule.next_recorded_sample = [channel = echo.channel, bounds](Index sample) {
     return channel->next_recorded(bounds.begin + sample) - bounds.begin;
   };
-  PulseTrain train = make_train(echo.source_aligned_with(*echo.channel), std::move(tx),
-                                std::move(gates), schedule);
-  const Index last = train.pulse_count - 1;
-  const auto [nearest, farthest] = std::ranges::minmax(train.gates.delays);
-  recording.will_read(echo, {bounds.begin + train.echo_start(0) + nearest,
-                             bounds.begin + train.echo_start(last) + farthest + train.code_length});
-  if (sent) {
-    recording.will_read(*sent, {bounds.begin + train.tx_start(0),
-                                bounds.begin + train.tx_start(last) + train.code_length});
-  }
-  train.echo_holds_tx = sent && tx_ == echo_;
+  PulseTrain train = make_train(samples, *tx, std::move(gates), schedule);
+  const PulsePlaces& places = train.places;
+  const Range origins =
+      shifted({places.origin(0), places.origin(train.pulse_count - 1)}, bounds.begin);
+  const Range delays = hull_of(train.windows->stretches());
+  recording.will_read(echo, {origins.begin + delays.begin, origins.end + delays.end});
+  if (sent) recording.will_read(*sent, {origins.begin, origins.end + train.code_length});
   train.will_also_read = [recording, echo, sent, bounds](Range positions) mutable {
-    const Range samples{bounds.begin + positions.begin, bounds.begin + positions.end};
-    recording.will_read(echo, samples);
-    if (sent) recording.will_read(*sent, samples);
+    recording.will_read(echo, shifted(positions, bounds.begin));
+    if (sent) recording.will_read(*sent, shifted(positions, bounds.begin));
   };
   train.sample_rate = clock.rate();
-  const Index into_pulse = schedule.tx_window ? schedule.tx_window->begin : 0;
-  const Index begin = bounds.begin + train.echo_start(0) - into_pulse;
+  const Index begin = bounds.begin + places.start(0);
   train.epoch = clock.utc(begin);
-  if (!carrier_) {
-    const Index end = bounds.begin + train.echo_start(train.pulse_count - 1) +
-                      std::ranges::max(train.gates.delays) + train.code_length;
-    train.carrier = recorded_carrier(echo, {begin, end});
-  }
+  if (!carrier_) train.carrier = recorded_carrier(echo, {begin, origins.end + delays.end});
   return train;
 }
 
@@ -359,13 +390,18 @@ PulseTrain PulsedOptions::open(Input& input) {
   input.note_table(kGateBytes * length_of(train.gates.delays));
   if (sample_rate_) train.sample_rate = sample_rate_;
   if (carrier_) train.carrier = carrier_;
+  train.gain = layout_.open_gain(input);
+  if (range_offset_) {
+    require_sample_rate(input, train.sample_rate, "--range-offset needs");
+    train.range_offset = *range_offset_;
+  }
 
   sample_rate_ = train.sample_rate;
   carrier_ = train.carrier;
   const Index first_pulse = schedule_.pulses ? schedule_.pulses->begin : 0;
   schedule_.pulses = {first_pulse, first_pulse + train.pulse_count};
-  if (!is_vector(train.echo->shape())) {
-    schedule_.period = train.time(1);
+  if (train.echo.rows() > 1) {
+    schedule_.period = train.period;
   } else if (schedule_.period) {
     first_ = first_.value_or(FirstPulse{});
   }

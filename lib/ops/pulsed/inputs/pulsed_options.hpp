@@ -4,6 +4,7 @@
 #include <string>
 
 #include "io/input.hpp"
+#include "ops/pulsed/inputs/echo_layout.hpp"
 #include "ops/pulsed/inputs/pulse_train.hpp"
 #include "options/option_table.hpp"
 
@@ -43,6 +44,10 @@ class PulsedOptions {
  private:
   [[nodiscard]] PulseTrain open_file(Input& input);
   [[nodiscard]] PulseTrain open_recording(Input& input);
+  /// The tx of --tx none; nothing if another was asked for.
+  [[nodiscard]] std::optional<PulseArray> unit_code() const;
+  /// Throws InputError, which says `what` needs it, if the input gives no sample rate either.
+  double require_sample_rate(Input& input, std::optional<double> clock_rate, const char* what);
   /// For a recording, `clock_rate` is its sample rate.
   [[nodiscard]] Gates open_gates(Input& input, std::optional<double> clock_rate);
   /// What --pulse-starts names, counted from the first sample of `channel`, or of a file if that is
@@ -50,12 +55,13 @@ class PulsedOptions {
   [[nodiscard]] std::vector<Index> open_starts(Input& input, const digital_rf::Channel* channel,
                                                Range interval);
   [[nodiscard]] Schedule open_schedule(Input& input, const digital_rf::Channel* channel);
-  /// The offset into `channel` of its first pulse, by an absolute --first.
-  [[nodiscard]] Index anchor_in(const digital_rf::Channel& channel);
+  /// Places the first pulse of `channel` by an absolute --first.
+  void anchor_in(const digital_rf::Channel& channel, Schedule& schedule);
   [[nodiscard]] bool is_anchored() const {
     return first_ && first_->unit != FirstPulse::Unit::offset;
   }
 
+  EchoLayout layout_;
   std::string echo_;
   std::string tx_;
   std::string ranges_;
@@ -63,6 +69,8 @@ class PulsedOptions {
   std::optional<double> samples_per_unit_;
   std::optional<double> sample_rate_;
   std::optional<double> carrier_;
+  std::optional<double> prf_;
+  std::optional<double> range_offset_;
   Schedule schedule_;
   std::optional<FirstPulse> first_;
   std::optional<UtcTime> start_;

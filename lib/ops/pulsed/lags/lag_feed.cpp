@@ -4,201 +4,247 @@
 #include <unordered_map>
 
 #include "core/log.hpp"
-#include "kernels/pulsed/host_loops.hpp"
-#include "ops/pulsed/feed/pulse_places.hpp"
+#include "ops/launch.hpp"
 
 namespace gpuproc {
 namespace {
 
-constexpr Index kValueBytes = sizeof(Complex128);
-
-Index count_cut_off(const PulseTrain& train) {
-  const Index samples = element_count(train.echo->shape());
-  const Index next = train.pulse_count;
-  const bool is_cut =
-      train.is_stream && next < train.scheduled.end &&
-      train.echo_start(next) + train.gates.delays.back() + train.code_length > samples;
-  return is_cut ? std::max<Index>(0, pulses_reaching(train, {0, samples}, {0, 1}).end - next) : 0;
+/// A block is at the recording's rate, and so may be far larger than its frames. On a CPU it should
+/// stay in the cache.
+Index batch_for(const LagJob& job, Index depth, const Device& device) {
+  const Index bytes = device.shares_host_memory() ? 8 * kMiB : 20 * kMiB;
+  return std::clamp<Index>(bytes / (job.frame_delays.size() * Index{sizeof(Complex64)}), 1, depth);
 }
 
-/// None if a pulse's moments cost more than its own share of the normal matrix.
-Index count_moments(const LagGeometry& geometry) {
-  const Index values = (geometry.most_lit + 2) * (geometry.most_lit + 1);
-  if (values > capped_product(geometry.times.size(), geometry.widest_band * geometry.widest_band)) {
-    return 0;
-  }
-  const Index bytes = capped_product(values, length_of(geometry.lags) * kValueBytes);
-  return bytes > 256 * kMiB ? 0 : std::clamp<Index>(16 * kMiB / bytes, 1, 64);
+PulseReader::Sizes reader_sizes(const LagJob& job, Index batch) {
+  const Index watched = job.watched ? job.periods.reading().most_senders : 0;
+  return {batch + watched, job.frame_delays.size(), job.periods.length() + job.cut_off + watched};
 }
 
 }  // namespace
 
-LagJob::LagJob(PulseTrain train, const LagOptions& options)
-    : periods(std::move(train), options.integrate),
-      geometry(periods.train(), options),
-      downsample(options.downsample, options.mix / periods.train().sample_rate.value_or(1)),
-      cut_off(count_cut_off(periods.train())),
-      most_moments(count_moments(geometry)) {}
+LagFeed::Tables::Tables(const LagJob& job, Packing& input)
+    : lags(input.add<Lag>(length_of(job.geometry.lags))),
+      edges(input.add<int>(job.geometry.gates() + 1)),
+      turns_within(input.add<Complex64>(length_of(job.turns_within))),
+      turns_of_times(input.add<Complex128>(length_of(job.turns_of_times))),
+      watched_delays(input.add<Index>(length_of(job.watched_delays))),
+      first_windows(input.add<Index>(length_of(job.first_windows))) {}
 
-Index LagJob::slices_for(Index pulses) const {
-  // A slice's samples and code products should stay in the fastest cache.
-  constexpr Index kPulsesPerSlice = 16;
-  const Index bytes = length_of(geometry.lags) * (geometry.gates() + 1) * kValueBytes;
-  return std::min(divide_up(pulses, kPulsesPerSlice), std::max<Index>(16 * kMiB / bytes, 1));
-}
-
-Range LagJob::frames(Index period) const {
-  const Range pulses = periods.pulses(period);
-  return {pulses.begin, pulses.end + (period + 1 == periods.count() ? cut_off : 0)};
-}
-
-LagInput::LagInput(const LagJob& job, Index depth) {
+LagFeed::LagFeed(const LagJob& job, Index depth, const Device& device, Packing& input,
+                 Packing& resident)
+    : job_(job),
+      depth_(depth),
+      batch_(batch_for(job, depth, device)),
+      tables_(job, input),
+      reader_(job.periods.reading(), job.periods.cleaning(), reader_sizes(job, batch_), 1, device,
+              input, resident) {
+  if (job.watched) {
+    outliers_.emplace(reader_,
+                      Outliers::Sizes{length_of(job.watched_delays), 1, job.periods.length()},
+                      input, resident);
+  }
   const LagGrid grid = job.geometry.grid(nullptr, nullptr);
-  lags = packing.add<Lag>(grid.lag_count);
-  edges = packing.add<int>(grid.gates + 1);
-  inverse_powers = packing.add<double>(job.geometry.places() + 1);
-  valid = packing.add<Index>(1);
-  findings = {packing.add<Index>(grid.gates), packing.add<float>(2)};
-  order = packing.add<int>(depth);
-  groups = packing.add<PulseGroup>(depth);
-  sent = packing.add<Complex64>(capped_product(depth, grid.sent_stride()));
-  places = packing.add<int>(capped_product(depth, grid.sample_stride()));
-  samples = packing.add<Complex64>(capped_product(depth, grid.sample_stride()) + kLagOverrun);
+  const Index places = job.times.places + 1;
+  facts_ = input.add<FrameFacts>(batch_);
+  place_powers_ = input.add<PlacePower>(places);
+  staged_inverses_ = input.add<double>(places);
+  order_ = input.add<int>(depth);
+  groups_ = input.add<PulseGroup>(depth);
+  staged_valid_ = input.add<Index>(1);
+  staged_levels_ = input.add<float>(2, 1);
+
+  constexpr Index kPulsesPerTable = 8;
+  all_samples_ = resident.add<Complex64>(batch_, job.times.end);
+  all_places_ = resident.add<int>(batch_, job.times.end);
+  history_ = resident.add<Complex64>(batch_, job.times.history().size());
+  power_tables_ = resident.add<PlacePower>(divide_up(batch_, kPulsesPerTable), places);
+  kept_ = resident.add<Index>(1, grid.gates);
+  sent_ = resident.add<Complex64>(depth, grid.sent_stride());
+  places_ = resident.add<int>(depth, grid.sample_stride());
+  samples_ = resident.add<Complex64>(depth, grid.sample_stride());
+  resident.add<Complex64>(kLagOverrun);
 }
 
-LagBatch LagStep::batch(const std::byte* buffer) const {
-  LagBatch whole = counts;
-  whole.samples = input.samples.in(buffer);
-  whole.sent = input.sent.in(buffer);
-  whole.places = input.places.in(buffer);
-  whole.inverse_powers = input.inverse_powers.in(buffer);
-  whole.order = input.order.in(buffer);
-  whole.groups = input.groups.in(buffer);
-  return whole;
-}
-
-Range LagFeed::next_frames(Index pulse) const {
-  const Index end = job_.frames(period_).end;
+Range LagFeed::next_frames(Index period, Index pulse) const {
+  const Index end = job_.frames(period).end;
   const Index recorded = std::max(pulse, job_.periods.train().next_recorded(pulse));
   return piece({std::min(recorded, end), end}, depth_, 0);
 }
 
-void LagFeed::begin_period(std::byte* input) {
-  const Range all = job_.frames(period_);
-  reader_ = std::make_shared<FrameReader>(job_.periods.train(), job_.periods.pulses(period_),
-                                          job_.geometry, job_.downsample);
-  powers_ = PowerByPlace(job_.geometry.places());
-  next_pulse_ = all.begin;
+Range LagFeed::watched_with(Range pulses) const {
+  return outliers_ && !pulses.empty() ? job_.periods.reading().senders_of(pulses) : pulses;
+}
+
+LagStep LagFeed::read(Range periods, Index index, std::byte* input) {
+  const bool first = index == 0 || next_pulse_ == job_.frames(period_).end;
+  if (first) {
+    period_ = index == 0 ? periods.begin : period_ + 1;
+    next_pulse_ = job_.frames(period_).begin;
+  }
+  const Range pulses = next_frames(period_, next_pulse_);
+  next_pulse_ = pulses.end;
+  const Index left = job_.frames(period_).end - pulses.end;
+
+  std::ranges::copy(job_.geometry.lags, tables_.lags.in(input).begin());
+  job_.geometry.write_edges(tables_.edges.in(input));
+  std::ranges::copy(job_.turns_within, tables_.turns_within.in(input).begin());
+  std::ranges::copy(job_.turns_of_times, tables_.turns_of_times.in(input).begin());
+  std::ranges::copy(job_.watched_delays, tables_.watched_delays.in(input).begin());
+  std::ranges::copy(job_.first_windows, tables_.first_windows.in(input).begin());
+  return {.period = period_,
+          .pulses = pulses,
+          .first = first,
+          .last = left == 0,
+          .steps_left = divide_up(left, depth_) +
+                        (periods.end - period_ - 1) * divide_up(job_.periods.length(), depth_),
+          .fetched = reader_.raw().fetch(watched_with(pulses), {job_.frame_delays},
+                                         first && left == 0, input)};
+}
+
+void LagFeed::begin_period(const LagStep& step) {
+  const Range all = job_.frames(step.period);
+  reader_.raw().hold(watched_with(all));
+  reader_.measure({job_.periods.pulses(step.period), job_.periods.length()});
+  levels_ = measure_noise_levels(reader_);
+  if (outliers_) outliers_->find_limits(*job_.watched);
   valid_ = 0;
-  kept_.assign(job_.geometry.gates(), 0);
-  measured_ = next_frames(all.begin).end < all.end;
-  for (Range some = next_frames(all.begin); measured_ && !some.empty();
-       some = next_frames(some.end)) {
-    load(some, true, input);
+  reader_.queue().clear(resident(power_tables_));
+  reader_.queue().clear(resident(kept_));
+  if (step.last) return;
+  for (Range some = step.pulses; !some.empty(); some = next_frames(step.period, some.end)) {
+    make_frames({step.period, some}, true, false);
   }
 }
 
-std::vector<Frame> LagFeed::load(Range pulses, bool measure, std::byte* input) {
-  const LagInput fields(job_, pulses.size());
-  const LagGrid grid = job_.geometry.grid(nullptr, nullptr);
-  std::vector<Frame> frames(pulses.size());
-  // The tasks do not depend on the threads, so neither does the order in which powers are added.
-  constexpr Index kMostTasks = 128;
-  const Index grain =
-      std::max(divide_up(pulses.size(), kMostTasks),
-               divide_up(16 * kKiB, job_.geometry.times.end * job_.geometry.downsample));
-  std::vector<PowerByPlace> powers(divide_up(pulses.size(), grain), PowerByPlace(0));
-  pool_.for_each_piece(pulses.size(), grain, [&](Range slots) {
-    FrameReader::Scratch scratch{PowerByPlace(job_.geometry.places())};
-    for (Index slot = slots.begin; slot < slots.end; ++slot) {
-      frames[slot].samples = fields.samples.in(input) + slot * grid.sample_stride();
-      frames[slot].sent = fields.sent.in(input) + slot * grid.sent_stride();
-      frames[slot].places = fields.places.in(input) + slot * grid.sample_stride();
-      reader_->read(pulses.begin + slot, frames[slot], scratch);
+std::vector<FrameFacts> LagFeed::make_frames(const LagStep& step, bool measures, bool counts) {
+  StepQueue& queue = reader_.queue();
+  const std::byte* input = queue.memory().input;
+  const bool mixes = !job_.turns_within.empty();
+  std::vector<FrameFacts> all;
+  for (Index i = 0; i < divide_up(step.pulses.size(), batch_); ++i) {
+    const Range pulses = piece(step.pulses, batch_, i);
+    const Range rows = shifted(pulses, -step.pulses.begin);
+    const Range scratch{0, pulses.size()};
+    const WatchedPowers watched =
+        outliers_ ? outliers_->watch(watched_with(pulses), *job_.watched) : WatchedPowers();
+    const PulseBlock block = reader_.read(pulses, {job_.frame_delays});
+    const MakeFramesKernel kernel{
+        .block = block.channel(),
+        .codes = block.codes,
+        .energies = reader_.raw().upload_energies(block),
+        .times = job_.times,
+        .mixer = mixes ? Mixer{tables_.turns_within.in(input), tables_.turns_of_times.in(input)}
+                       : Mixer{},
+        .watched = watched,
+        .watched_delays = tables_.watched_delays.in(input),
+        .placed = {resident(all_samples_).part(scratch), resident(all_places_).part(scratch)},
+        .history = resident(history_),
+        .samples = resident(samples_).part(rows),
+        .places = resident(places_).part(rows),
+        .sent = resident(sent_).part(rows),
+        .facts = facts_.in(queue.memory().input)};
+    launch(queue.stream(), kernel);
+    if (measures) {
+      launch(queue.stream(), SumPlacesKernel{kernel.placed, block.places, pulses.begin,
+                                             job_.times.factor, resident(power_tables_)});
     }
-    powers[slots.begin / grain] = std::move(scratch.powers);
-  });
-  for (std::size_t i = 0; measure && i < powers.size(); ++i) powers_.add(powers[i]);
-  return frames;
+    if (!counts) continue;
+    const View<const FrameFacts> facts = queue.download(facts_.part(scratch));
+    count_pulses(step, block, watched, kernel.energies, facts);
+    all.insert(all.end(), facts.begin(), facts.end());
+  }
+  return all;
 }
 
-void LagFeed::tally(Range pulses, const std::vector<Frame>& frames) {
-  for (Index slot = 0; slot < intersect(pulses, job_.periods.pulses(period_)).size(); ++slot) {
-    const Frame& frame = frames[slot];
-    if (!frame.valid) continue;
+void LagFeed::count_pulses(const LagStep& step, const PulseBlock& block,
+                           const WatchedPowers& watched, const double* energies,
+                           View<const FrameFacts> facts) {
+  const Range counted = intersect(block.pulses, job_.periods.pulses(step.period));
+  if (outliers_) {
+    launch(reader_.queue().stream(),
+           CountKeptKernel{watched, tables_.first_windows.in(reader_.queue().memory().input),
+                           counted, energies, resident(kept_)[0]});
+  }
+  for (Index row = 0; row < counted.size(); ++row) {
+    if (block.energies[row] == 0) continue;
     ++valid_;
-    for (std::size_t gate = 0; gate < frame.kept.size(); ++gate)
-      kept_[gate] += frame.kept[gate] ? 1 : 0;
-    if (reader_->levels) reader_->levels->add(frame.levels);
-    if (frame.code_kept > 0.25 || job_.warned_of_code.exchange(true)) continue;
+    if (facts[row].code_kept > 0.25 || job_.warned_of_code.exchange(true)) continue;
     log::warning(
         "--downsample {} leaves {:.0f}% of the code's power; it should be at most the baud, and "
         "--mix the frequency of tx",
-        job_.geometry.downsample, 100 * frame.code_kept);
+        job_.times.factor, 100 * facts[row].code_kept);
   }
 }
 
-void LagFeed::group(const std::vector<Frame>& frames, LagStep& step, std::byte* input) const {
-  std::unordered_map<std::string_view, std::size_t> numbers;
-  std::vector<std::vector<int>> groups;
-  for (int slot = 0; slot < length_of(frames); ++slot) {
-    if (!frames[slot].valid || frames[slot].times.empty()) continue;
-    const auto [known, is_new] = numbers.try_emplace(frames[slot].pattern, groups.size());
-    if (is_new) groups.emplace_back();
-    groups[known->second].push_back(slot);
+/// A product's variance is the mean power at one of its places times that at the other. The inverse
+/// of a place is the mean of all over its own. It is 0 where the receiver gave only zeros, and 1
+/// where there are too few samples, since weights that follow the noise would bias the result.
+void LagFeed::find_weights() {
+  constexpr double kFewest = 100;
+  StepQueue& queue = reader_.queue();
+  launch(queue.stream(),
+         JoinPlacesKernel{resident(power_tables_), place_powers_.in(queue.memory().input)});
+  const View<const PlacePower> places = queue.download(place_powers_);
+  PlacePower all{};
+  for (const PlacePower& place : places) all = {all.sum + place.sum, all.count + place.count};
+  frames_.power = all.sum > 0 ? all.sum / all.count : 1;
+  inverse_powers_.clear();
+  for (const PlacePower& place : places) {
+    const double inverse = place.sum > 0 ? frames_.power * place.count / place.sum : 0;
+    inverse_powers_.push_back(place.count < kFewest ? 1 : inverse);
   }
-  std::ranges::stable_sort(groups, std::greater(), &std::vector<int>::size);
-  LagBatch& counts = step.counts;
-  for (const std::vector<int>& slots : groups) {
-    const Range times = frames[slots.front()].times;
-    const bool has_moments = slots.size() > 2 && counts.group_count < job_.most_moments;
-    const int begin = counts.pulses;
-    for (const int slot : slots) step.input.order.in(input)[counts.pulses++] = slot;
-    step.input.groups.in(input)[counts.group_count++] = {
-        begin, counts.pulses, static_cast<int>(times.begin), static_cast<int>(times.end),
-        has_moments ? counts.groups_with_moments++ : -1};
-  }
-  counts.slices = static_cast<int>(job_.slices_for(counts.pulses));
 }
 
-LagStep LagFeed::read(Range periods, Index step, std::byte* input) {
-  const bool first = step == 0 || !reader_;
-  if (first) {
-    period_ = step == 0 ? periods.begin : period_ + 1;
-    begin_period(input);
+void LagFeed::group(const std::vector<FrameFacts>& facts) {
+  std::unordered_map<std::uint64_t, std::size_t> numbers;
+  std::vector<std::vector<int>> members;
+  for (int row = 0; row < length_of(facts); ++row) {
+    if (facts[row].first_time == facts[row].end_time) continue;
+    const auto [known, is_new] = numbers.try_emplace(facts[row].pattern, members.size());
+    if (is_new) members.emplace_back();
+    members[known->second].push_back(row);
   }
-  const Range pulses = next_frames(next_pulse_);
-  next_pulse_ = pulses.end;
-  const std::vector<Frame> frames = load(pulses, !measured_, input);
-  tally(pulses, frames);
+  std::ranges::stable_sort(members, std::greater(), &std::vector<int>::size);
+  LagBatch& batch = frames_.batch = {};
+  std::vector<int> order;
+  std::vector<PulseGroup> groups;
+  for (const std::vector<int>& rows : members) {
+    const bool has_moments = rows.size() > 2 && batch.group_count++ < job_.most_moments;
+    order.insert(order.end(), rows.begin(), rows.end());
+    const int begin = std::exchange(batch.pulses, static_cast<int>(order.size()));
+    groups.push_back({begin, batch.pulses, facts[rows.front()].first_time,
+                      facts[rows.front()].end_time,
+                      has_moments ? batch.groups_with_moments++ : -1});
+  }
+  batch.group_count = static_cast<int>(groups.size());
+  batch.slices = static_cast<int>(job_.slices_for(batch.pulses));
+  batch.order = reader_.queue().upload_all(order_, order);
+  batch.groups = reader_.queue().upload_all(groups_, groups);
+}
 
-  const Index left = job_.frames(period_).end - pulses.end;
-  LagStep made{.input = LagInput(job_, pulses.size()),
-               .period = period_,
-               .first = first,
-               .last = left == 0,
-               .steps_left = divide_up(left, depth_) +
-                             (periods.end - period_ - 1) * divide_up(job_.periods.length(), depth_),
-               .power = powers_.mean()};
-  const LagInput& fields = made.input;
+void LagFeed::prepare(const LagStep& step, StepQueue& queue) {
+  reader_.raw().begin(step.fetched, queue);
+  if (step.first) begin_period(step);
+  const std::vector<FrameFacts> facts = make_frames(step, step.first && step.last, true);
+  if (step.first) find_weights();
   // Samples near a power of 1 keep their products within single precision, whatever their unit.
-  const Index stride = job_.geometry.grid(nullptr, nullptr).sample_stride();
-  pool_.for_each_piece(length_of(frames), divide_up(64 * kKiB, stride), [&](Range slots) {
-    for (Index slot = slots.begin; slot < slots.end; ++slot) {
-      if (frames[slot].valid)
-        scale_code(frames[slot].samples, 1 / std::sqrt(made.power), false, stride);
-    }
-  });
-  group(frames, made, input);
-  std::ranges::copy(job_.geometry.lags, fields.lags.in(input).data);
-  job_.geometry.write_edges(fields.edges.in(input));
-  powers_.write_inverses(fields.inverse_powers.in(input));
-  *fields.valid.in(input) = valid_;
-  std::ranges::copy(kept_, fields.findings.kept.in(input).data);
-  if (reader_->levels)
-    std::ranges::copy(reader_->levels->results(), fields.findings.levels.in(input).data);
-  if (made.last) reader_.reset();
-  return made;
+  launch(queue.stream(), ScaleFramesKernel{resident(samples_).part({0, step.pulses.size()}),
+                                           1 / std::sqrt(frames_.power)});
+  group(facts);
+  const std::byte* input = queue.memory().input;
+  frames_.grid = job_.geometry.grid(tables_.lags.in(input), tables_.edges.in(input));
+  frames_.batch.samples = resident(samples_);
+  frames_.batch.sent = resident(sent_);
+  frames_.batch.places = resident(places_);
+  frames_.batch.inverse_powers = queue.upload_all(staged_inverses_, inverse_powers_);
+}
+
+void LagFeed::store_findings(Index period, Index* valid_pulses, const FindingsOutput& output) {
+  StepQueue& queue = reader_.queue();
+  queue.stream().copy(valid_pulses, queue.upload_all(staged_valid_, {&valid_, 1}), sizeof(Index));
+  output.store_kept(resident(kept_), period, 0, queue);
+  output.store_levels(levels_, period, staged_levels_, queue);
 }
 
 }  // namespace gpuproc

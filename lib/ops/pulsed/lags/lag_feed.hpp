@@ -1,91 +1,108 @@
 #pragma once
 
-#include <atomic>
-
 #include "ops/pulsed/cleaning/findings.hpp"
-#include "ops/pulsed/feed/periods.hpp"
-#include "ops/pulsed/lags/frame_reader.hpp"
+#include "ops/pulsed/cleaning/outliers.hpp"
+#include "ops/pulsed/lags/lag_job.hpp"
 
 namespace gpuproc {
 
-/// What the runs of one job share.
-struct LagJob {
-  LagJob(PulseTrain train, const LagOptions& options);
-
-  /// The period's pulses. The last period also has those that the recording's end cuts off: they
-  /// are not counted, but their samples hold the echoes of those that are.
-  [[nodiscard]] Range frames(Index period) const;
-
-  [[nodiscard]] Index slices_for(Index pulses) const;
-
-  Periods periods;
-  LagGeometry geometry;
-  Downsampler downsample;
-  Index cut_off = 0;
-  Index most_moments = 0;  ///< Groups of a step that can have them.
-  mutable std::atomic<bool> warned_of_code = false;
-};
-
-/// The places in a step's input buffer, for `depth` pulses.
-struct LagInput {
-  LagInput(const LagJob& job, Index depth);
-
-  Packing packing;
-  Field<Lag> lags;
-  Field<int> edges;
-  Field<double> inverse_powers;
-  Field<Index> valid;
-  Findings findings;
-  Field<int> order;
-  Field<PulseGroup> groups;
-  Field<Complex64> sent;
-  Field<int> places;
-  Field<Complex64> samples;
-};
-
-/// What one step holds, all of it from one period.
+/// The pulses that one step takes, all from one period.
 struct LagStep {
-  LagInput input;
   Index period = 0;
+  Range pulses;
   bool first = false;
   bool last = false;
-  Index steps_left = 0;  ///< In the chunk, after this one; at most.
-  double power = 1;      ///< The samples were divided by its root.
-  LagBatch counts{};     ///< Without its pointers.
-
-  [[nodiscard]] LagBatch batch(const std::byte* buffer) const;
+  Index steps_left = 0;  ///< The most that follow in the chunk.
+  PulseStore::Fetched fetched;
 };
 
-/// Reads the steps of one run, in order. A period that takes several is read twice, since the
-/// weights of its first products depend on the power of its last samples.
+/// A step's frames on the device.
+struct LagFrames {
+  LagGrid grid{};
+  LagBatch batch{};
+  double power = 1;  ///< The samples were divided by its root.
+};
+
+/// Makes the frames of one run's steps. A period that takes several steps is passed over twice,
+/// since the weights of its first products depend on the power of its last samples.
 class LagFeed {
  public:
-  LagFeed(const LagJob& job, Index depth, ThreadPool& pool)
-      : job_(job), depth_(depth), pool_(pool), powers_(0) {}
+  /// It refers to `job`. A step has up to `depth` pulses.
+  LagFeed(const LagJob& job, Index depth, const Device& device, Packing& input, Packing& resident);
+  LagFeed(const LagFeed&) = delete;
+  LagFeed& operator=(const LagFeed&) = delete;
+  ~LagFeed() = default;
 
-  [[nodiscard]] LagStep read(Range periods, Index step, std::byte* input);
+  /// Chooses and reads the next step of the chunk `periods`. It may run beside the other members.
+  [[nodiscard]] LagStep read(Range periods, Index index, std::byte* input);
+  void prepare(const LagStep& step, StepQueue& queue);
+  /// Those of the step that was prepared last.
+  [[nodiscard]] const LagFrames& frames() const { return frames_; }
+  /// Once a step has ended its period, queues the number of valid pulses and what cleaning found.
+  void store_findings(Index period, Index* valid_pulses, const FindingsOutput& output);
 
  private:
-  /// The next frames from `pulse` on that may have been recorded.
-  [[nodiscard]] Range next_frames(Index pulse) const;
-  void begin_period(std::byte* input);
-  /// Adds to powers_ if `measure`.
-  std::vector<Frame> load(Range pulses, bool measure, std::byte* input);
-  void tally(Range pulses, const std::vector<Frame>& frames);
-  void group(const std::vector<Frame>& frames, LagStep& step, std::byte* input) const;
+  /// What the host reads into each step's input.
+  struct Tables {
+    Tables(const LagJob& job, Packing& input);
+
+    Field<Lag> lags;
+    Field<int> edges;
+    Field<Complex64> turns_within;
+    Field<Complex128> turns_of_times;
+    Field<Index> watched_delays;
+    Field<Index> first_windows;
+  };
+
+  /// The next frames of a period from `pulse` on that may have been recorded.
+  [[nodiscard]] Range next_frames(Index period, Index pulse) const;
+  /// With the pulses whose outliers spoil their frames.
+  [[nodiscard]] Range watched_with(Range pulses) const;
+  void begin_period(const LagStep& step);
+  /// Makes the frames of a step's pulses, and returns their facts. `measures` adds their samples to
+  /// the period's powers, and `counts` the pulses to its totals.
+  std::vector<FrameFacts> make_frames(const LagStep& step, bool measures, bool counts);
+  void count_pulses(const LagStep& step, const PulseBlock& block, const WatchedPowers& watched,
+                    const double* energies, View<const FrameFacts> facts);
+  void find_weights();
+  void group(const std::vector<FrameFacts>& facts);
+  template <class T, int Rank>
+  [[nodiscard]] View<T, Rank> resident(Field<T, Rank> field) const {
+    return field.in(reader_.queue().memory().resident);
+  }
 
   const LagJob& job_;
   Index depth_;
-  ThreadPool& pool_;
+  Index batch_;  // The frames that are made from one block.
+  Tables tables_;
+  CleanReader reader_;
+  std::optional<Outliers> outliers_;
+  // These pass between the host and the device.
+  Field<FrameFacts> facts_;
+  Field<PlacePower> place_powers_;
+  Field<double> staged_inverses_;
+  Field<int> order_;
+  Field<PulseGroup> groups_;
+  Field<Index> staged_valid_;
+  Field<float, 2> staged_levels_;
+  // These stay on the device.
+  Field<Complex64, 2> all_samples_;
+  Field<int, 2> all_places_;
+  Field<Complex64, 2> history_;
+  Field<PlacePower, 2> power_tables_;
+  Field<Index, 2> kept_;
+  Field<Complex64, 2> sent_;
+  Field<int, 2> places_;
+  Field<Complex64, 2> samples_;
 
-  // Of the period that is being read.
+  // These belong to read().
   Index period_ = 0;
   Index next_pulse_ = 0;
-  std::shared_ptr<FrameReader> reader_;  // Null between periods.
-  PowerByPlace powers_;
-  bool measured_ = false;
+  // These are of the period that is being prepared.
   Index valid_ = 0;
-  std::vector<Index> kept_;
+  NoiseLevels levels_;
+  std::vector<double> inverse_powers_;
+  LagFrames frames_;
 };
 
 }  // namespace gpuproc

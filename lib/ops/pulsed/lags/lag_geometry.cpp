@@ -57,8 +57,8 @@ LagGeometry::LagGeometry(const PulseTrain& train, const LagOptions& options)
     : downsample(options.downsample),
       decode(options.method == LagOptions::Method::decode),
       edges(edges_of(train.gates, downsample)),
-      code{train.tx_offset / downsample,
-           divide_up(train.tx_offset + train.code_length, downsample)} {
+      code{train.places.tx_offset / downsample,
+           divide_up(train.places.tx_offset + train.code_length, downsample)} {
   const LagRun run = options.lags.value_or(LagRun());
   const Index step = run.step.value_or(downsample);
   const Index count = divide_up(run.samples.size(), step);
@@ -71,7 +71,7 @@ LagGeometry::LagGeometry(const PulseTrain& train, const LagOptions& options)
   require_within_limit(capped_product(count, BandSystem::values_for(gates(), 1)), gates(), count);
 
   // Another pulse's code lies askew on this one's downsampled times, and may take one more of them.
-  const Index spacing = train.is_stream ? train.least_spacing / downsample : kHuge;
+  const Index spacing = train.places.is_stream ? train.places.spacing / downsample : kHuge;
   const bool alone = spacing > reach;
   const Index code_times = code.size() + (alone || downsample == 1 ? 0 : 1);
   times = {alone ? code.begin + edges.front() : 0, reach};

@@ -13,8 +13,6 @@ struct LagGeometry {
 
   [[nodiscard]] Index gates() const { return length_of(edges) - 1; }
   [[nodiscard]] Index longest_lag() const { return lags.back().samples; }
-  /// Of a sample that is used: the most that it can lie after the last one that was sent, plus 1.
-  [[nodiscard]] Index places() const { return edges.back() + 2 + longest_lag(); }
   /// `edges` must be those that write_edges() gives.
   [[nodiscard]] LagGrid grid(const Lag* device_lags, const int* device_edges) const;
   void write_edges(int* out) const;

@@ -1,7 +1,6 @@
 #include "ops/pulsed/lags/lags.hpp"
 
 #include "ops/launch.hpp"
-#include "ops/pulsed/cleaning/usable_samples.hpp"
 #include "ops/pulsed/lags/lag_feed.hpp"
 
 namespace gpuproc {
@@ -10,8 +9,8 @@ namespace {
 /// A row of the output is a period, and the depth of a step its number of pulses.
 class LagProfiles final : public Computation {
  public:
-  LagProfiles(PulseTrain train, const LagOptions& options)
-      : job_(std::move(train), options),
+  LagProfiles(const PulseTrain& train, const LagOptions& options, const CleaningOptions& cleaning)
+      : job_(train, options, cleaning),
         gates_(job_.geometry.gates()),
         lags_(length_of(job_.geometry.lags)) {}
 
@@ -21,9 +20,8 @@ class LagProfiles final : public Computation {
     Layout layout = job_.periods.layout();
     layout.rows = job_.periods.count();
     layout.datasets[0].rows_per_entry = 1;
-    layout.axes[1].value = [this, rate, factor](Index gate) {
-      const double delay = static_cast<double>(job_.geometry.edges[gate]) * factor;
-      return rate ? kSpeedOfLight * delay / (2 * *rate) : delay;
+    layout.axes[1].value = [this, factor](Index gate) {
+      return job_.periods.train().range_at(static_cast<double>(job_.geometry.edges[gate]) * factor);
     };
     layout.axes.push_back(
         {.name = "lag",
@@ -46,16 +44,16 @@ class LagProfiles final : public Computation {
     add("background", complex64, false, "autocorrelation of what is no echo", "echo units^2");
     add("background_variance", float32, false, "E[|error of background|^2]", "echo units^4");
     add("singular", int64, false, "unknowns that the products cannot tell apart", "1");
-    FindingsOutput::describe(job_.periods.train(), 1, layout);
+    FindingsOutput::describe(job_.periods.cleaning(), 1, layout);
     return layout;
   }
 
   [[nodiscard]] Index depth() const override { return job_.periods.length() + job_.cut_off; }
 
   [[nodiscard]] Footprint footprint(Tiling tiling, Device& device) const override {
-    return {.input = LagInput(job_, tiling.depth).packing.bytes(),
-            .output = Output(*this, {0, tiling.rows}).packing.bytes(),
-            .resident = Resident(*this, tiling.depth, device).packing.bytes()};
+    const Run run(*this, tiling.depth, device);
+    return {run.input.bytes(), Output(*this, {0, tiling.rows}).packing.bytes(),
+            run.resident.bytes()};
   }
 
   /// A period that fits in a step is read once, and its pulses share the most work.
@@ -74,16 +72,24 @@ class LagProfiles final : public Computation {
   }
 
   [[nodiscard]] StepReader start(Tiling tiling, Device& device) const override {
-    return [this, resident = Resident(*this, tiling.depth, device),
-            feed = LagFeed(job_, tiling.depth, device.pool())](Range rows, Index index,
-                                                               std::byte* input) mutable {
-      const LagStep fed = feed.read(rows, index, input);
-      Step step{.input_bytes = fed.input.packing.bytes(),
-                .compute = [this, fed, resident, rows](
-                               const StepMemory& memory,
-                               Stream& stream) { compute(fed, resident, rows, memory, stream); },
+    return [this, run = std::make_shared<Run>(*this, tiling.depth, device)](Range rows, Index index,
+                                                                            std::byte* input) {
+      const LagStep fed = run->feed.read(rows, index, input);
+      const Output output(*this, rows);
+      const Index row = fed.period - rows.begin;
+      Step step{.input_bytes = fed.fetched.input_bytes,
                 .steps_in_chunk = index + 1 + fed.steps_left};
-      if (fed.steps_left == 0) step.results = results_of(rows);
+      step.prepare = [=](const StepMemory& memory, Stream& stream) {
+        StepQueue queue(memory, stream);
+        run->feed.prepare(fed, queue);
+        if (!fed.last) return;
+        run->feed.store_findings(fed.period, &output.pulses.in(memory.output)[row],
+                                 output.findings);
+      };
+      step.compute = [=](const StepMemory& memory, Stream& stream) {
+        compute(fed, *run, output, row, memory, stream);
+      };
+      if (fed.steps_left == 0) step.results = output.packing.blocks();
       return step;
     };
   }
@@ -95,105 +101,78 @@ class LagProfiles final : public Computation {
  private:
   struct Output {
     Output(const LagProfiles& profiles, Range rows)
-        : findings(profiles.job_.periods.train(), 1, rows, packing) {
-      const Index by_lag = capped_product(rows.size(), profiles.lags_);
-      pulses = packing.add<Index>(rows.size());
-      acf = packing.add<Complex64>(capped_product(by_lag, profiles.gates_));
-      variance = packing.add<float>(capped_product(by_lag, profiles.gates_));
-      background = packing.add<Complex64>(by_lag);
-      background_variance = packing.add<float>(by_lag);
-      singular = packing.add<Index>(by_lag);
-    }
+        : pulses(packing.result<Index>(rows)),
+          acf(packing.result<Complex64>(rows, profiles.gates_, profiles.lags_)),
+          variance(packing.result<float>(rows, profiles.gates_, profiles.lags_)),
+          background(packing.result<Complex64>(rows, profiles.lags_)),
+          background_variance(packing.result<float>(rows, profiles.lags_)),
+          singular(packing.result<Index>(rows, profiles.lags_)),
+          findings(profiles.job_.periods.cleaning(), profiles.gates_, 1, rows, packing) {}
 
-    Packing packing;
-    FindingsOutput findings;
+    OutputPacking packing;
     Field<Index> pulses;
-    Field<Complex64> acf;
-    Field<float> variance;
-    Field<Complex64> background;
-    Field<float> background_variance;
-    Field<Index> singular;
+    Field<Complex64, 3> acf;
+    Field<float, 3> variance;
+    Field<Complex64, 2> background;
+    Field<float, 2> background_variance;
+    Field<Index, 2> singular;
+    FindingsOutput findings;
   };
 
-  /// At worst, every pulse is a group by itself.
-  struct Resident {
-    Resident(const LagProfiles& profiles, Index depth, const Device& device) {
+  /// The memory and the feed of one run. At worst, every pulse is a group by itself.
+  struct Run {
+    Run(const LagProfiles& profiles, Index depth, const Device& device)
+        : feed(profiles.job_, depth, device, input, resident) {
       const LagJob& job = profiles.job_;
       const LagGrid grid = job.geometry.grid(nullptr, nullptr);
-      const Index patterns = capped_product(depth, profiles.lags_);
-      systems = packing.add<Complex128>(job.geometry.system_values);
-      lit_before = packing.add<int>(capped_product(patterns, grid.sent_times + 1));
-      runs = packing.add<LitRuns>(patterns);
-      weights = packing.add<float>(capped_product(patterns, grid.times));
-      running = packing.add<Complex128>(capped_product(patterns, grid.most_lit + 1) + kLagOverrun);
-      moments = packing.add<Complex128>(capped_product(
-          std::min(job.most_moments, depth / 3) * profiles.lags_, grid.moment_values()));
-      right_sides =
-          packing.add<Complex128>(job.slices_for(depth) * profiles.lags_ * (grid.gates + 1));
-      // Never touched; it only makes the plan leave room on the host.
-      packing.add<std::byte>(
-          FrameReader::bytes_for(job.periods.train(), job.geometry, job.periods.length(),
-                                 std::min<Index>(depth, device.pool().threads())) +
-          capped_product(depth, 4 * grid.sample_stride() + grid.sent_stride()));
+      const Index lags = profiles.lags_;
+      systems = resident.add<Complex128>(job.geometry.system_values);
+      lit_before = resident.add<int>(depth, lags, grid.sent_times + 1);
+      runs = resident.add<LitRuns>(depth, lags);
+      weights = resident.add<float>(depth, lags, grid.times);
+      running = resident.add<Complex128>(lags, depth, grid.most_lit + 1);
+      resident.add<Complex128>(kLagOverrun);
+      moments = resident.add<Complex128>(std::min(job.most_moments, depth / 3), lags,
+                                         grid.moment_values());
+      right_sides = resident.add<Complex128>(job.slices_for(depth), lags, grid.gates + 1);
     }
 
-    Packing packing;
+    Packing input;
+    Packing resident;
+    LagFeed feed;
     Field<Complex128> systems;
-    Field<int> lit_before;
-    Field<LitRuns> runs;
-    Field<float> weights;
-    Field<Complex128> running;
-    Field<Complex128> moments;
-    Field<Complex128> right_sides;
+    Field<int, 3> lit_before;
+    Field<LitRuns, 2> runs;
+    Field<float, 3> weights;
+    Field<Complex128, 3> running;
+    Field<Complex128, 3> moments;
+    Field<Complex128, 3> right_sides;
   };
 
-  void compute(const LagStep& step, const Resident& resident, Range rows, const StepMemory& memory,
-               Stream& stream) const {
-    const LagGrid grid =
-        job_.geometry.grid(step.input.lags.in(memory.input), step.input.edges.in(memory.input));
+  static void compute(const LagStep& step, const Run& run, const Output& output, Index row,
+                      const StepMemory& memory, Stream& stream) {
+    const LagFrames& frames = run.feed.frames();
     std::byte* const held = memory.resident;
-    Complex128* systems = resident.systems.in(held);
-    if (step.first)
-      stream.fill(systems, {}, job_.geometry.system_values * Index{sizeof(Complex128)});
-    if (step.counts.pulses > 0) {
-      launch(stream, AddProductsKernel{grid,
-                                       step.batch(memory.input),
-                                       {resident.lit_before.in(held), resident.runs.in(held),
-                                        resident.weights.in(held), resident.running.in(held),
-                                        resident.moments.in(held), resident.right_sides.in(held)},
-                                       systems});
+    const View<Complex128> systems = run.systems.in(held);
+    if (step.first) stream.fill(systems, {}, systems.bytes());
+    if (frames.batch.pulses > 0) {
+      launch(stream, AddProductsKernel{
+                         frames.grid,
+                         frames.batch,
+                         {run.lit_before.in(held), run.runs.in(held), run.weights.in(held),
+                          run.running.in(held), run.moments.in(held), run.right_sides.in(held)},
+                         systems});
     }
     if (!step.last) return;
-    const Output output(*this, rows);
-    const Index row = step.period - rows.begin;
     std::byte* const out = memory.output;
-    launch(stream,
-           SolveLagsKernel{.grid = grid,
-                           .systems = systems,
-                           .power = step.power,
-                           .acf = output.acf.in(out) + row * gates_ * lags_,
-                           .variance = output.variance.in(out) + row * gates_ * lags_,
-                           .background = output.background.in(out) + row * lags_,
-                           .background_variance = output.background_variance.in(out) + row * lags_,
-                           .singular = output.singular.in(out) + row * lags_});
-    stream.copy(output.pulses.in(out) + row, step.input.valid.in(memory.input), sizeof(Index));
-    output.findings.store(step.input.findings, step.period, {0, gates_}, memory, stream);
-  }
-
-  [[nodiscard]] std::vector<FinishedBlock> results_of(Range rows) const {
-    const Output output(*this, rows);
-    std::vector<FinishedBlock> results;
-    const auto add = [&](Index columns, Index offset) {
-      results.push_back({{length_of(results), rows, {0, columns}}, offset});
-    };
-    add(1, output.pulses.offset);
-    add(gates_ * lags_, output.acf.offset);
-    add(gates_ * lags_, output.variance.offset);
-    add(lags_, output.background.offset);
-    add(lags_, output.background_variance.offset);
-    add(lags_, output.singular.offset);
-    output.findings.append_to(results);
-    return results;
+    launch(stream, SolveLagsKernel{.grid = frames.grid,
+                                   .systems = systems,
+                                   .power = frames.power,
+                                   .acf = output.acf.in(out)[row],
+                                   .variance = output.variance.in(out)[row],
+                                   .background = output.background.in(out)[row],
+                                   .background_variance = output.background_variance.in(out)[row],
+                                   .singular = output.singular.in(out)[row]});
   }
 
   LagJob job_;
@@ -203,14 +182,14 @@ class LagProfiles final : public Computation {
 
 }  // namespace
 
-std::unique_ptr<Computation> make_lags(PulseTrain train, const LagOptions& options) {
-  if (train.echo_holds_tx && !train.usable) {
+std::unique_ptr<Computation> make_lags(PulseTrain train, const LagOptions& options,
+                                       const CleaningOptions& cleaning) {
+  if (train.echo_holds_tx && !train.has_unusable()) {
     // The code itself would drown the powers by which all products are weighted.
-    std::vector<Range> windows =
-        merged({{0, train.tx_offset}, {train.tx_offset + train.code_length, kHuge}});
-    train = keeping_only(std::move(train), std::move(windows), nullptr);
+    const Index tx_offset = train.places.tx_offset;
+    train.rx_windows = merged({{0, tx_offset}, {tx_offset + train.code_length, kHuge}});
   }
-  return std::make_unique<LagProfiles>(std::move(train), options);
+  return std::make_unique<LagProfiles>(train, options, cleaning);
 }
 
 }  // namespace gpuproc

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ops/operation.hpp"
-#include "ops/pulsed/inputs/pulse_train.hpp"
+#include "ops/pulsed/cleaning/cleaning_options.hpp"
 
 namespace gpuproc {
 
@@ -16,7 +16,7 @@ struct LagOptions {
   enum class Method { invert, decode };
 
   std::optional<LagRun> lags;
-  Index integrate = kHuge;  ///< Pulses in a period.
+  std::optional<Index> integrate;  ///< Pulses in a period.
   Method method = Method::invert;
   double mix = 0;  ///< In Hz, or in cycles per sample without a sample rate.
   Index downsample = 1;
@@ -28,7 +28,8 @@ struct LagOptions {
 
 /// The lag profiles of each period, by complete options. Throws UsageError if they do not fit the
 /// gates.
-[[nodiscard]] std::unique_ptr<Computation> make_lags(PulseTrain train, const LagOptions& options);
+[[nodiscard]] std::unique_ptr<Computation> make_lags(PulseTrain train, const LagOptions& options,
+                                                     const CleaningOptions& cleaning = {});
 
 [[nodiscard]] Operation lags_operation();
 

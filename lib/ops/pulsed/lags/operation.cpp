@@ -1,11 +1,10 @@
 #include <cmath>
 
 #include "core/log.hpp"
-#include "ops/pulsed/cleaning/cleaning_options.hpp"
-#include "ops/pulsed/feed/periods.hpp"
-#include "ops/pulsed/feed/pulse_places.hpp"
+#include "ops/pulsed/cleaning/cleaning_stage.hpp"
 #include "ops/pulsed/inputs/pulsed_options.hpp"
 #include "ops/pulsed/lags/lags.hpp"
+#include "ops/pulsed/periods/periods.hpp"
 
 namespace gpuproc {
 namespace {
@@ -13,8 +12,7 @@ namespace {
 LagRun parse_lags(const std::string& text) {
   const std::vector<std::string> parts = split(text, ':');
   if (parts.size() != 2 && parts.size() != 3) throw UsageError("'{}' is not A:B[:STEP]", text);
-  LagRun lags{values::range(parts[0] + ":" + parts[1])};
-  if (lags.samples.end >= kHuge) throw UsageError("'{}' has no end", text);
+  LagRun lags{values::closed_range(parts[0] + ":" + parts[1])};
   if (parts.size() == 3) lags.step = std::min(values::count(parts[2]), kHuge);
   return lags;
 }
@@ -53,13 +51,13 @@ class LagsTask final : public Task {
     pulses_.use_cut_off_pulses();
     PulseTrain train = pulses_.open(inputs.only());
     options_.complete(train);
-    cleaning_.open(train, options_.integrate, inputs.only());
+    cleaning_.open(train, *options_.integrate, inputs.only());
     // A product has echoes of the pulses before it, and a second sample up to a lag later.
     const Index reach = 2 * train.gates.delays.back() + train.code_length +
                         4 * options_.downsample + options_.lags.value_or(LagRun()).samples.end;
-    train.will_also_read(
-        {start_of(train, 0) - reach, own_samples(train, train.pulse_count - 1).end + reach});
-    return make_lags(std::move(train), options_);
+    train.will_also_read({train.places.start(0) - reach,
+                          train.places.own_samples(train.pulse_count - 1).end + reach});
+    return make_lags(std::move(train), options_, cleaning_.options());
   }
 
   std::vector<Pass> passes() override {
@@ -107,7 +105,8 @@ Json spelling_of(const LagRun& lags) {
 void LagOptions::declare(OptionTable& table) {
   table.value("lags", "A:B[:STEP]", lags, parse_lags, "In samples; default 1:N").type =
       Option::Type::interval;
-  table.value("integrate", "K", integrate, values::count, "Pulses in each period; default all");
+  table.value("integrate", "K", integrate, values::count,
+              "Pulses in each period; default all, or a period axis's");
   table.choice<Method>("method", method, {{"invert", Method::invert}, {"decode", Method::decode}},
                        "Least squares, or only the diagonal of its equations; default invert");
   table.value("mix", "HZ", mix, values::real, "Shift this frequency of echo and tx to zero");
@@ -116,7 +115,7 @@ void LagOptions::declare(OptionTable& table) {
 }
 
 void LagOptions::complete(const PulseTrain& train) {
-  integrate = std::min(integrate, train.pulse_count);
+  integrate = train.period_length(integrate, kHuge);
   if (downsample > train.code_length) {
     throw UsageError(About{"downsample"}, "--downsample {} is more than the code's {} samples",
                      downsample, train.code_length);

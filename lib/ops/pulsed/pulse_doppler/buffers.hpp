@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ops/pulsed/cleaning/findings.hpp"
-#include "ops/pulsed/feed/fft_choice.hpp"
+#include "ops/pulsed/periods/fft_choice.hpp"
 #include "ops/pulsed/pulse_doppler/compression.hpp"
 #include "ops/pulsed/pulse_doppler/doppler_options.hpp"
 
@@ -14,49 +14,41 @@ struct StepSizes {
             const Device& device);
 
   Compression compression;
-  Index tested;  ///< The gates of a tile,
-  Index gates;   ///< and those with its halo.
+  Index tested;  ///< The gates of a tile.
+  Index gates;   ///< Those with the tile's halo.
   Index pulses;  ///< That a step compresses: whole periods, or a part of one.
   Index maps;    ///< That are made together.
 };
 
-struct InputFields {
-  InputFields(const Periods& periods, const PulseDopplerOptions& options, const StepSizes& sizes);
+/// What the last stages need to know of each map. It is uploaded in one piece.
+struct RuleFields {
+  RuleFields(const Periods& periods, const PulseDopplerOptions& options, Index maps, Index gates);
 
   Packing packing;
-  Field<Index> offsets;
-  Field<int> gate_at;
-  Field<Complex64> codes;
-  // For each map.
   Field<Index> valid_pulses;
-  Field<float> levels;  ///< Two: see Findings.
-  Field<float> weights;
-  Field<float> shares;
-  Field<float> lifts;
-  Field<GateRule> rules;
-  Field<std::byte> samples;
-  // These stay on the host.
-  Field<float> gate_weights;
-  Field<float> gate_scales;
-  Field<Index> gate_pulses;
+  Field<float, 2> weights;
+  Field<float, 2> shares;
+  Field<float, 2> lifts;
+  Field<GateRule, 2> rules;
 };
 
 struct OutputFields {
-  /// For the maps of these periods.
+  /// For the maps of these periods, in a tile of `gates` with its halo.
   OutputFields(const Periods& periods, const PulseDopplerOptions& options, const StepSizes& sizes,
-               Range maps);
+               Range maps, Index gates);
 
   /// A step for /compressed has the whole buffer to itself.
-  [[nodiscard]] Index bytes() const { return std::max(packing.bytes(), compressed_bytes); }
+  [[nodiscard]] Index bytes() const { return std::max(packing.bytes(), beside.bytes()); }
 
-  Packing packing;
+  OutputPacking packing;
   Field<Index> valid_pulses;
   FindingsOutput findings;
   Field<std::uint32_t> hit_count;
   Field<Hit> hits;
   Index hits_end;
-  Field<float> power;  ///< If it is kept.
-  Index compressed_bytes;
+  Field<float, 3> power;  ///< Empty unless it is kept.
+  Packing beside;
+  Field<Complex64, 2> compressed;  ///< Empty unless it is kept.
 };
 
 struct ResidentFields {
@@ -66,10 +58,10 @@ struct ResidentFields {
   Packing packing;
   std::optional<FftChoice> segment_fft;
   FftChoice doppler_fft;
-  Field<Complex64> spectra;
-  Field<Complex64> compressed;
-  Field<Complex64> means;
-  Field<float> power;  ///< Unless it is kept.
+  Field<Complex64, 2> spectra;
+  Field<Complex64, 2> compressed;
+  Field<Complex64, 2> means;
+  Field<float, 3> power;  ///< Empty if it is kept.
 };
 
 }  // namespace gpuproc::doppler

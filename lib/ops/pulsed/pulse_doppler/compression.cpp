@@ -3,14 +3,14 @@
 #include <cmath>
 
 #include "kernels/pulse_doppler/kernel.hpp"
-#include "ops/pulsed/feed/fft_choice.hpp"
+#include "ops/pulsed/periods/fft_choice.hpp"
 
 namespace gpuproc {
 
 Compression::Compression(const Periods& periods, Backend backend, bool allow_fused)
     : periods_(periods) {
   const Index code = periods.train().code_length;
-  const Index sums = periods.all_windows()->samples() - code + 1;
+  const Index sums = periods.train().windows->samples() - code + 1;
   // Costs count the multiply-adds of a direct sum.
   double least = static_cast<double>(periods.gates()) * static_cast<double>(code + 16);
   const Index longest = std::min(std::max(16 * code, 8 * kKiB), kLongestFft);
@@ -31,21 +31,22 @@ Compression::Compression(const Periods& periods, Backend backend, bool allow_fus
 }
 
 Index Compression::most_samples(Index gates) const {
-  return std::min(periods_.all_windows()->samples(),
+  return std::min(periods_.train().windows->samples(),
                   periods_.most_samples(gates) + 2 * (hop() - 1));
 }
 
 GateTile Compression::tile_of(Range gates) const {
-  const GateWindows& all = *periods_.all_windows();
+  const GateWindows& all = *periods_.train().windows;
   const auto segment_of = [&](Index gate) { return all.offsets()[gate] / hop() * hop(); };
   const Index last_end = segment_of(gates.end - 1) + hop() - 1 + periods_.train().code_length;
   const Range packed{segment_of(gates.begin), std::min(last_end, all.samples())};
   if (packed.size() > std::numeric_limits<int>::max()) throw std::bad_alloc();
 
-  GateTile tile{gates, periods_.all_windows(), {}, std::vector<int>(packed.size(), -1)};
+  const auto set = std::make_shared<GateSet>(GateSet{gates, periods_.train().windows});
+  GateTile tile{set, std::vector<int>(packed.size(), -1)};
   for (Index gate = gates.begin; gate < gates.end; ++gate) {
-    tile.offsets.push_back(all.offsets()[gate] - packed.begin);
-    tile.gate_at[tile.offsets.back()] = static_cast<int>(gate - gates.begin);
+    set->own_columns.push_back(all.offsets()[gate] - packed.begin);
+    tile.gate_at[set->own_columns.back()] = static_cast<int>(gate - gates.begin);
   }
   if (packed.size() == all.samples()) return tile;
 
@@ -58,7 +59,7 @@ GateTile Compression::tile_of(Range gates) const {
     if (gate + 1 < length_of(offsets) && offsets[gate + 1] == sample) ++gate;
     delays.push_back(periods_.train().gates.delays[gate] + sample - offsets[gate]);
   }
-  tile.samples = std::make_shared<GateWindows>(delays, 1);
+  set->windows = std::make_shared<GateWindows>(delays, 1);
   return tile;
 }
 

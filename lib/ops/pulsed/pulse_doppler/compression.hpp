@@ -1,15 +1,13 @@
 #pragma once
 
 #include "device/device.hpp"
-#include "ops/pulsed/feed/periods.hpp"
+#include "ops/pulsed/periods/pulse_feed.hpp"
 
 namespace gpuproc {
 
 /// Some neighbouring gates, and the samples from which they are compressed.
 struct GateTile {
-  Range gates;
-  std::shared_ptr<const GateWindows> samples;
-  std::vector<Index> offsets;  ///< See CompressKernel.
+  std::shared_ptr<const GateSet> set;  ///< Its columns are the offsets of CompressKernel.
   std::vector<int> gate_at;
 };
 

@@ -1,7 +1,7 @@
 #include "ops/pulsed/pulse_doppler/doppler_options.hpp"
 
 #include "core/log.hpp"
-#include "ops/pulsed/feed/fft_choice.hpp"
+#include "ops/pulsed/periods/fft_choice.hpp"
 
 namespace gpuproc {
 namespace {
@@ -45,8 +45,7 @@ void require_window_in_limits(const PulseDopplerOptions& options) {
 
 /// Periods may have pauses between them.
 void require_even_pulses(const PulseTrain& train, Index period) {
-  constexpr Index kMostListed = Index{1} << 26;  // More pulses can only come from --ipp.
-  if (train.pulse_count > kMostListed || period == 1) return;
+  if (train.period || period == 1) return;
   const Index interval = train.time(1) - train.time(0);
   for (Index pulse = 2; pulse < train.pulse_count; ++pulse) {
     const Index spacing = train.time(pulse) - train.time(pulse - 1);
@@ -75,7 +74,8 @@ Json spelling_of(KeptProducts kept) {
 }
 
 void PulseDopplerOptions::declare(OptionTable& table) {
-  table.value("coherent", "K", coherent, values::count, "Pulses in each map; default all");
+  table.value("coherent", "K", coherent, values::count,
+              "Pulses in each map; default all, or a period axis's");
   table.value("nfft", "F", nfft, values::count, "Zero-pad to F lines; default K");
   table.choice<Window>("window", window, window_names(), "Taper across the pulses; default hann");
   table.choice<Window>("range-window", range_window, window_names(),
@@ -104,33 +104,33 @@ void PulseDopplerOptions::fit_to(const PulseTrain& pulses) {
         "the echo is taken as one pulse, which shows no Doppler shift; if it is a recording of "
         "many, pass --ipp or --pulse-starts");
   }
-  coherent = std::min(coherent, pulses.pulse_count);
-  nfft = nfft.value_or(coherent);
-  if (std::max(*nfft, coherent) > kLongestFft) {
+  const Index length = *(coherent = pulses.period_length(coherent, kHuge));
+  nfft = nfft.value_or(length);
+  if (std::max(*nfft, length) > kLongestFft) {
     throw UsageError(About{"nfft"}, "a map has at most {} lines; lower --coherent or --nfft",
                      kLongestFft);
   }
-  if (*nfft < coherent) {
-    throw UsageError(About{"nfft"}, "--nfft {} is too short for {} pulses", *nfft, coherent);
+  if (*nfft < length) {
+    throw UsageError(About{"nfft"}, "--nfft {} is too short for {} pulses", *nfft, length);
   }
-  if (const Index least = mti == Mti::mean ? 2 : taps(); coherent < least) {
-    throw UsageError(About{"mti"}, "--mti needs {} pulses in a map, not {}", least, coherent);
+  if (const Index least = mti == Mti::mean ? 2 : taps(); length < least) {
+    throw UsageError(About{"mti"}, "--mti needs {} pulses in a map, not {}", least, length);
   }
-  if (window == Window::hann && coherent - taps() + 1 == 2) {
+  if (window == Window::hann && length - taps() + 1 == 2) {
     throw UsageError(About{"window"},
-                     "--window hann is all zero over {} pulses; pass --window rect", coherent);
+                     "--window hann is all zero over {} pulses; pass --window rect", length);
   }
-  if (window == Window::hann && coherent - taps() + 1 == 3) {
+  if (window == Window::hann && length - taps() + 1 == 3) {
     log::warning(
         "--window hann keeps one of {} pulses, so nothing can be detected; pass --window rect",
-        coherent);
+        length);
   }
   if (range_window == Window::hann && pulses.code_length == 2) {
     throw UsageError(About{"range-window"},
                      "--range-window hann is all zero over a tx of 2 samples");
   }
   require_rising_gates(pulses.gates);
-  require_even_pulses(pulses, coherent);
+  require_even_pulses(pulses, length);
 }
 
 CfarWindow PulseDopplerOptions::cfar_window() const {

@@ -18,7 +18,7 @@ struct KeptProducts {
 [[nodiscard]] Json spelling_of(KeptProducts kept);
 
 struct PulseDopplerOptions {
-  Index coherent = kHuge;  ///< Pulses in a period.
+  std::optional<Index> coherent;  ///< Pulses in a period.
   std::optional<Index> nfft;
   Window window = Window::hann;
   Window range_window = Window::rect;

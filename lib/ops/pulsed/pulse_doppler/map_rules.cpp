@@ -6,7 +6,7 @@
 #include <numeric>
 
 #include "kernels/pulsed/host_loops.hpp"
-#include "ops/pulsed/feed/pulse_samples.hpp"
+#include "ops/pulsed/cleaning/host_pulses.hpp"
 
 namespace gpuproc {
 namespace {
@@ -43,21 +43,17 @@ Index roughly(Index spacing) {
 
 }  // namespace
 
-GateCorrelation::GateCorrelation(const PulseTrain& train, Window range_window) {
+GateCorrelation::GateCorrelation(const PulseTrain& train, const std::vector<float>& window) {
   constexpr Index kMostCodes = 4;
-  const std::vector<float> window = window_weights(range_window, train.code_length);
-  const bool one_code = train.tx_start(0) == train.tx_start(train.pulse_count - 1);
-  std::vector<Complex64> code(train.code_length);
-  for (Index pulse = 0; (pulse = train.next_recorded(pulse)) < train.pulse_count; ++pulse) {
-    if (read_code(train, pulse, code.data()) > 0) {
-      if (!window.empty()) apply_window(code.data(), window.data(), train.code_length);
-      const double energy = energy_of(code.data(), train.code_length);
-      if (energy > 0)
-        scale_code(codes_.emplace_back(code).data(), 1 / std::sqrt(energy), false,
-                   train.code_length);
+  for_first_codes(train, [&](View<const Complex64> sent) {
+    std::vector<Complex64> code(sent.begin(), sent.end());
+    for (std::size_t j = 0; j < std::min(code.size(), window.size()); ++j)
+      code[j] = code[j] * window[j];
+    if (const double energy = energy_of(code.data(), length_of(code)); energy > 0) {
+      scale_code(codes_.emplace_back(code).data(), 1 / std::sqrt(energy), false, length_of(code));
     }
-    if (one_code || length_of(codes_) == kMostCodes) break;
-  }
+    return length_of(codes_) < kMostCodes;
+  });
 }
 
 std::vector<Number> GateCorrelation::of(Index spacing, Index count) const {
@@ -75,8 +71,8 @@ std::vector<Number> GateCorrelation::of(Index spacing, Index count) const {
 
 MapRules::MapRules(std::span<const char> valid, const PulseDopplerOptions& options,
                    const Gates& gates, const GateCorrelation& correlation)
-    : weights(options.coherent),
-      shares(options.coherent),
+    : weights(*options.coherent),
+      shares(*options.coherent),
       lifts(*options.nfft, 1),
       options_(options),
       delays_(gates.delays),

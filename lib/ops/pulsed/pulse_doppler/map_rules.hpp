@@ -11,8 +11,8 @@ namespace gpuproc {
 /// How the noise of two gates is correlated: as the code is with itself at their distance.
 class GateCorrelation {
  public:
-  /// Reads the first few codes.
-  GateCorrelation(const PulseTrain& train, Window range_window);
+  /// Reads the first few codes. `window` lies over them, unless it is empty.
+  GateCorrelation(const PulseTrain& train, const std::vector<float>& window);
 
   /// For `count` gates that are `spacing` samples apart.
   [[nodiscard]] std::vector<WindowSide::Number> of(Index spacing, Index count) const;

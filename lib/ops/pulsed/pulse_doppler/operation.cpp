@@ -1,9 +1,9 @@
 #include <cmath>
 
 #include "core/log.hpp"
-#include "ops/pulsed/cleaning/cleaning_options.hpp"
-#include "ops/pulsed/feed/periods.hpp"
+#include "ops/pulsed/cleaning/cleaning_stage.hpp"
 #include "ops/pulsed/inputs/pulsed_options.hpp"
+#include "ops/pulsed/periods/periods.hpp"
 #include "ops/pulsed/pulse_doppler/pulse_doppler.hpp"
 #include "ops/pulsed/tables.hpp"
 
@@ -90,8 +90,9 @@ class PulseDopplerTask final : public Task {
   std::unique_ptr<Computation> open(Inputs& inputs) override {
     PulseTrain train = pulses_.open(inputs.only());
     options_.fit_to(train);
-    cleaning_.open(train, options_.coherent, inputs.only());
-    std::unique_ptr<Computation> rows = make_pulse_doppler(std::move(train), options_, found_);
+    cleaning_.open(train, *options_.coherent, inputs.only());
+    std::unique_ptr<Computation> rows =
+        make_pulse_doppler(train, options_, found_, cleaning_.options());
     layout_ = rows->layout();
     return rows;
   }
@@ -112,7 +113,7 @@ class PulseDopplerTask final : public Task {
   Attributes list(PassContext& job) {
     const Range rows = job.rows();
     const std::vector<DetectedCell> cells = found_->take(
-        {divide_up(rows.begin, options_.coherent), divide_up(rows.end, options_.coherent)});
+        {divide_up(rows.begin, *options_.coherent), divide_up(rows.end, *options_.coherent)});
     const Axis& time = layout_.axis("time");
     const Axis& range = layout_.axis("range");
     const Axis& frequency = layout_.axis("frequency");

@@ -7,15 +7,19 @@ namespace {
 
 class PulseDoppler final : public Computation {
  public:
-  PulseDoppler(PulseTrain train, PulseDopplerOptions options, std::shared_ptr<DetectedCells> found)
-      : periods_(std::move(train), options.coherent), options_(options), found_(std::move(found)) {}
+  PulseDoppler(const PulseTrain& train, PulseDopplerOptions options,
+               const CleaningOptions& cleaning, std::shared_ptr<DetectedCells> found)
+      : periods_(train, *options.coherent, cleaning,
+                 {.code_window = window_weights(options.range_window, train.code_length)}),
+        options_(options),
+        found_(std::move(found)) {}
 
   [[nodiscard]] Layout layout() const override {
     const PulseTrain& train = periods_.train();
     Layout layout = periods_.layout();
     layout.rows = train.pulse_count;
     layout.datasets.front().rows_per_entry = periods_.length();
-    FindingsOutput::describe(train, periods_.length(), layout);
+    FindingsOutput::describe(periods_.cleaning(), periods_.length(), layout);
     layout.axes.push_back(frequency_axis());
     if (options_.keep.map) {
       layout.datasets.push_back(
@@ -26,7 +30,7 @@ class PulseDoppler final : public Computation {
            .rows_per_entry = periods_.length()});
     }
     if (options_.keep.compressed) {
-      layout.axes.push_back(index_axis("pulse", train.pulse_count, "pulse", train.first_pulse));
+      layout.axes.push_back(index_axis("pulse", train.pulse_count, "pulse", train.first_pulse()));
       layout.datasets.push_back(
           {.name = "compressed",
            .type = ElementType::complex64,
@@ -42,10 +46,7 @@ class PulseDoppler final : public Computation {
   [[nodiscard]] Index depth() const override { return periods_.gates(); }
 
   [[nodiscard]] Footprint footprint(Tiling tiling, Device& device) const override {
-    const doppler::StepSizes sizes(periods_, options_, tiling, device);
-    return {.input = doppler::InputFields(periods_, options_, sizes).packing.bytes(),
-            .output = doppler::OutputFields(periods_, options_, sizes, {0, sizes.maps}).bytes(),
-            .resident = doppler::ResidentFields(periods_, options_, sizes, device).packing.bytes()};
+    return doppler::Steps(periods_, options_, tiling, device).footprint();
   }
 
   [[nodiscard]] Tiling preferred_tiling(Device& device, Index budget) const override {
@@ -70,10 +71,8 @@ class PulseDoppler final : public Computation {
 
   [[nodiscard]] StepReader start(Tiling tiling, Device& device) const override {
     const Index last = length_of(layout().datasets) - 1;
-    const auto steps = std::make_shared<doppler::Steps>(
-        periods_, options_,
-        doppler::Steps::Datasets{last - (options_.keep.compressed ? 1 : 0), last}, tiling, device,
-        found_);
+    const auto steps = std::make_shared<doppler::Steps>(periods_, options_, tiling, device);
+    steps->start(device, {last - (options_.keep.compressed ? 1 : 0), last}, found_);
     const std::scoped_lock lock(mutex_);
     summary_ = steps->summary();
     return [steps](Range rows, Index index, std::byte* input) {
@@ -89,8 +88,8 @@ class PulseDoppler final : public Computation {
  private:
   [[nodiscard]] Axis frequency_axis() const {
     const PulseTrain& train = periods_.train();
-    const Index interval = train.pulse_count > 1 ? train.time(1) - train.time(0) : 1;
-    const double span = static_cast<double>(*options_.nfft) * static_cast<double>(interval);
+    const double interval = train.pulse_count > 1 ? train.exact_time(1) : 1;
+    const double span = static_cast<double>(*options_.nfft) * interval;
     return {.name = "frequency",
             .size = *options_.nfft,
             .value = [span, rate = train.sample_rate.value_or(1), middle = *options_.nfft / 2](
@@ -127,9 +126,11 @@ std::vector<DetectedCell> DetectedCells::take(Range periods) {
   return taken;
 }
 
-std::unique_ptr<Computation> make_pulse_doppler(PulseTrain train, PulseDopplerOptions options,
-                                                std::shared_ptr<DetectedCells> found) {
-  return std::make_unique<PulseDoppler>(std::move(train), options, std::move(found));
+std::unique_ptr<Computation> make_pulse_doppler(const PulseTrain& train,
+                                                PulseDopplerOptions options,
+                                                std::shared_ptr<DetectedCells> found,
+                                                const CleaningOptions& cleaning) {
+  return std::make_unique<PulseDoppler>(train, options, cleaning, std::move(found));
 }
 
 }  // namespace gpuproc

@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "ops/operation.hpp"
+#include "ops/pulsed/cleaning/cleaning_options.hpp"
 #include "ops/pulsed/pulse_doppler/doppler_options.hpp"
 
 namespace gpuproc {
@@ -28,9 +29,10 @@ class DetectedCells {
 
 /// The range-Doppler map and the detections of each period. A row is a pulse, and a period is made
 /// by the chunk that holds its first. `options` have been fitted to the train.
-[[nodiscard]] std::unique_ptr<Computation> make_pulse_doppler(PulseTrain train,
+[[nodiscard]] std::unique_ptr<Computation> make_pulse_doppler(const PulseTrain& train,
                                                               PulseDopplerOptions options,
-                                                              std::shared_ptr<DetectedCells> found);
+                                                              std::shared_ptr<DetectedCells> found,
+                                                              const CleaningOptions& cleaning = {});
 
 [[nodiscard]] Operation pulse_doppler_operation();
 

@@ -3,32 +3,39 @@
 #include "ops/launch.hpp"
 
 namespace gpuproc::doppler {
-namespace {
 
-template <class T>
-Field<T> advanced(Field<T> field, Index count) {
-  return {field.offset + count * Index{sizeof(T)}};
-}
-
-}  // namespace
-
-Steps::Steps(const Periods& periods, const PulseDopplerOptions& options, Datasets datasets,
-             Tiling tiling, Device& device, std::shared_ptr<DetectedCells> found)
+Steps::Steps(const Periods& periods, const PulseDopplerOptions& options, Tiling tiling,
+             const Device& device)
     : periods_(periods),
       options_(options),
-      datasets_(datasets),
       sizes_(periods, options, tiling, device),
-      input_(periods, options, sizes_),
       resident_(periods, options, sizes_, device),
-      found_(std::move(found)),
-      reader_(periods, window_weights(options.range_window, periods.train().code_length),
-              device.pool()),
-      correlation_(periods.train(), options.range_window) {
-  resident_.doppler_fft.plan(device, capped_product(periods.count(), periods.gates()));
+      offsets_(input_.add<Index>(sizes_.gates)),
+      gate_at_(input_.add<int>(sizes_.compression.most_samples(sizes_.gates))),
+      // The pulses for /compressed may begin and end within periods.
+      feed_(periods, {.conjugate = false, .may_share = true},
+            {sizes_.pulses, gate_at_.size(), sizes_.gates,
+             sizes_.maps + (options.keep.compressed ? 1 : 0)},
+            device, input_, resident_.packing),
+      rules_(input_.add<std::byte>(
+          RuleFields(periods, options, sizes_.maps, sizes_.gates).packing.bytes())),
+      gate_scales_(input_.add<float>(periods.has_gate_weights() ? sizes_.maps : 0, sizes_.gates)) {}
+
+Footprint Steps::footprint() const {
+  return {input_.bytes(),
+          OutputFields(periods_, options_, sizes_, {0, sizes_.maps}, sizes_.gates).bytes(),
+          resident_.packing.bytes()};
+}
+
+void Steps::start(Device& device, Datasets datasets, std::shared_ptr<DetectedCells> found) {
+  datasets_ = datasets;
+  found_ = std::move(found);
+  correlation_.emplace(periods_.train(), periods_.reading().code_window);
+  resident_.doppler_fft.plan(device, capped_product(periods_.count(), periods_.gates()));
   if (!resident_.segment_fft) return;
   resident_.segment_fft->plan(
-      device, capped_product(periods.train().pulse_count,
-                             2 * sizes_.compression.most_segments(periods.gates())));
+      device, capped_product(periods_.train().pulse_count,
+                             2 * sizes_.compression.most_segments(periods_.gates())));
 }
 
 Attributes Steps::summary() const {
@@ -62,45 +69,49 @@ Step Steps::read(Range rows, Index index, std::byte* input) {
   return step;
 }
 
-Step Steps::compress(Range pulses, Range gates, bool restart, bool into_output, Field<Complex64> to,
-                     std::byte* input) {
-  const PulseTrain& train = periods_.train();
-  if (tile_.gates != gates) tile_ = sizes_.compression.tile_of(gates);
-  std::ranges::copy(tile_.offsets, input_.offsets.in(input).data);
-  std::ranges::copy(tile_.gate_at, input_.gate_at.in(input).data);
-  reader_.read(pulses, tile_, restart,
-               {input_.samples.in(input), input_.codes.in(input),
-                has_gate_weights(train) ? input_.gate_weights.in(input).data : nullptr});
+FeedStep Steps::fetch(Range pulses, Range gates, bool begins, std::byte* input) {
+  if (!tile_.set || tile_.set->gates != gates) tile_ = sizes_.compression.tile_of(gates);
+  std::ranges::copy(tile_.set->columns(), offsets_.in(input).begin());
+  std::ranges::copy(tile_.gate_at, gate_at_.in(input).begin());
+  return feed_.fetch(pulses, tile_.set, begins, input);
+}
 
-  const bool one_code = PulseReader::has_one_code(train);
-  const CompressKernel sized{.are_short = PulseReader::has_short_samples(periods_),
-                             .sample_count = tile_.samples->samples(),
-                             .pulses = pulses.size(),
-                             .code_count = one_code ? 1 : pulses.size(),
-                             .code_length = train.code_length,
-                             .gates = gates.size(),
-                             .has_spectra = has_spectra_};
-  has_spectra_ = one_code && (has_spectra_ || !pulses.empty());
-  const Index sample_bytes = PulseReader::sample_bytes(periods_);
-  return {input_.samples.offset + sized.pulses * sized.sample_count * sample_bytes,
-          [this, sized, into_output, to](const StepMemory& memory, Stream& stream) {
-            if (sized.pulses == 0) return;
-            CompressKernel kernel = sized;
-            kernel.samples = input_.samples.in(memory.input);
-            kernel.codes = input_.codes.in(memory.input);
-            kernel.offsets = input_.offsets.in(memory.input);
-            kernel.gate_at = input_.gate_at.in(memory.input);
-            if (resident_.segment_fft) kernel.fft = resident_.segment_fft->in(memory.resident);
-            kernel.spectra = resident_.spectra.in(memory.resident);
-            kernel.out = to.in(into_output ? memory.output : memory.resident);
-            launch(stream, kernel);
-          }};
+void Steps::compress(View<Complex64, 2> out, const StepMemory& memory, Stream& stream) {
+  if (out.size() == 0) return;
+  launch(stream,
+         CompressKernel{
+             .samples = fed_->samples,
+             .sample_count = fed_->samples.shape[1],
+             .pulses = out.shape[0],
+             .codes = fed_->codes,
+             .code_count = fed_->codes.shape[0],
+             .code_length = fed_->codes.shape[1],
+             .offsets = offsets_.in(memory.input),
+             .gate_at = gate_at_.in(memory.input),
+             .gates = out.shape[1],
+             .fft = resident_.segment_fft ? resident_.segment_fft->in(memory.resident) : Fft(),
+             .spectra = resident_.spectra.in(memory.resident),
+             .has_spectra = has_spectra_,
+             .out = out});
+  // A step without a valid pulse has a code of zeros.
+  has_spectra_ =
+      has_spectra_ || (periods_.train().has_one_code && std::ranges::max(fed_->energies) > 0);
 }
 
 Step Steps::compressed_step(Range pulses, Range gates, std::byte* input) {
-  Step step = compress(pulses, gates, true, true, {}, input);
-  step.results = {{{datasets_.compressed, pulses, gates}}};
-  return step;
+  const FeedStep fetched = fetch(pulses, gates, true, input);
+  const Field<Complex64, 2> out = OutputFields(periods_, options_, sizes_, {}, 0)
+                                      .compressed.shaped(pulses.size(), gates.size());
+  return {
+      .input_bytes = fetched.fetched.input_bytes,
+      .compute = [this, out](const StepMemory& memory,
+                             Stream& stream) { compress(out.in(memory.output), memory, stream); },
+      .results = {{{datasets_.compressed, pulses, gates}, out.offset}},
+      .prepare =
+          [this, fetched](const StepMemory& memory, Stream& stream) {
+            StepQueue queue(memory, stream);
+            fed_ = &feed_.prepare(fetched, queue);
+          }};
 }
 
 Step Steps::map_step(Range maps, Range tested, Index batch, std::byte* input) {
@@ -110,116 +121,122 @@ Step Steps::map_step(Range maps, Range tested, Index batch, std::byte* input) {
   const Index skipped = batch * sizes_.pulses;
   // A short last period leaves its last batches empty.
   const Range pulses = intersect(all, {all.begin + skipped, all.begin + skipped + sizes_.pulses});
-  Step step = compress(pulses, gates, batch == 0, false,
-                       advanced(resident_.compressed, skipped * gates.size()), input);
-  if (skipped + sizes_.pulses < periods_.length()) return step;
+  const bool ends = skipped + sizes_.pulses >= periods_.length();
+  const FeedStep fetched = fetch(pulses, gates, batch == 0, input);
+  const Field<Complex64, 2> out =
+      resident_.compressed.shaped(maps.size() * periods_.length(), gates.size())
+          .part({skipped, skipped + pulses.size()});
 
-  const bool shared_rules = write_rules(maps, input);
-  step.compute = [first = std::move(step.compute), last = finish_maps(maps, tested, shared_rules)](
-                     const StepMemory& memory, Stream& stream) {
-    first(memory, stream);
-    last(memory, stream);
+  Step step{.input_bytes = fetched.fetched.input_bytes};
+  step.prepare = [=, this](const StepMemory& memory, Stream& stream) {
+    StepQueue queue(memory, stream);
+    fed_ = &feed_.prepare(fetched, queue);
+    if (fetched.begins) valid_.clear();
+    for (const double energy : fed_->energies) valid_.push_back(energy > 0 ? 1 : 0);
+    if (ends) upload_rules(maps, *fetched.gates, queue);
   };
-  name_results(maps, tested, step);
+  step.compute = [=, this](const StepMemory& memory, Stream& stream) {
+    compress(out.in(memory.resident), memory, stream);
+    if (ends) finish_maps(maps, tested, gates, memory, stream);
+  };
+  if (ends) name_results(maps, tested, gates, step);
   return step;
 }
 
-bool Steps::write_rules(Range maps, std::byte* input) {
-  const PulseTrain& train = periods_.train();
-  const auto valid_pulses = [&](Index map) {
-    const std::vector<char>& valid = reader_.period(map).valid;
-    return length_of(valid) - std::ranges::count(valid, 0);
-  };
-  bool shared = !has_gate_weights(train);
-  for (Index map = maps.begin; map < maps.end; ++map)
-    shared = shared && valid_pulses(map) == periods_.length();
-
-  for (Index i = 0; i < maps.size(); ++i) {
-    const PulseReader::Period& period = reader_.period(maps.begin + i);
-    const Index valid = input_.valid_pulses.in(input)[i] = valid_pulses(maps.begin + i);
-    const bool is_full = valid == periods_.length();
-    std::optional<MapRules>& rules = is_full ? full_rules_ : other_rules_;
-    if (!rules || (!is_full && period.valid != other_pulses_)) {
-      rules.emplace(period.valid, options_, train.gates, correlation_);
-    }
-    if (!is_full) other_pulses_ = period.valid;
-    std::ranges::copy(rules->weights, input_.weights.in(input) + i * periods_.length());
-    std::ranges::copy(rules->shares, input_.shares.in(input) + i * periods_.length());
-    if (period.tally)
-      period.tally->write({input_.gate_pulses, advanced(input_.levels, 2 * i)}, input_.gate_scales,
-                          input);
-    if (shared && i > 0) continue;
-    std::ranges::copy(rules->lifts, input_.lifts.in(input) + i * *options_.nfft);
-    rules->write(tile_.gates,
-                 std::span(input_.gate_scales.in(input).data,
-                           has_gate_weights(train) ? tile_.gates.size() : 0),
-                 input_.rules.in(input) + i * tile_.gates.size());
+void Steps::upload_rules(Range maps, const GateSet& gates, StepQueue& queue) {
+  View<const float, 2> scales;
+  if (periods_.has_gate_weights()) {
+    const Field<float, 2> staged = gate_scales_.shaped(maps.size(), gates.gates.size());
+    queue.stream().copy(staged.in(queue.memory().input), fed_->totals.scales,
+                        fed_->totals.scales.bytes());
+    scales = queue.download(staged);
   }
-  return shared;
+  shares_rules_ =
+      scales.data == nullptr && std::ranges::count(valid_, 1) == maps.size() * periods_.length();
+  const RuleFields fields(periods_, options_, maps.size(), gates.gates.size());
+  const Index bytes = shares_rules_ ? fields.rules.part({1, 1}).offset : fields.packing.bytes();
+  const View<std::byte> rules = queue.upload(rules_.shaped(bytes), [&](View<std::byte> host) {
+    for (Index map = 0; map < maps.size(); ++map) {
+      const Range pulses = piece({0, length_of(valid_)}, periods_.length(), map);
+      write_rules(map, std::span(valid_).subspan(pulses.begin, pulses.size()), gates.gates,
+                  scales.data != nullptr ? scales[map].data : nullptr, fields, host);
+    }
+  });
+  if (gates.gates.begin > 0) return;
+  const OutputFields output(periods_, options_, sizes_, maps, gates.gates.size());
+  const View<Index> counts = fields.valid_pulses.in(rules.data);
+  queue.stream().copy(output.valid_pulses.in(queue.memory().output), counts, counts.bytes());
+  feed_.store_findings(output.findings, gates);
 }
 
-Steps::Launch Steps::finish_maps(Range maps, Range tested, bool shared_rules) const {
-  return [this, maps, tested, shared_rules, gates = tile_.gates](const StepMemory& memory,
-                                                                 Stream& stream) {
-    const OutputFields output(periods_, options_, sizes_, maps);
-    const Complex64* compressed = resident_.compressed.in(memory.resident);
-    Complex64* means =
-        options_.mti == Mti::mean ? resident_.means.in(memory.resident).data : nullptr;
-    float* power =
-        options_.keep.map ? output.power.in(memory.output) : resident_.power.in(memory.resident);
-    const GateRule* rules = input_.rules.in(memory.input);
-    if (means != nullptr) {
-      launch(stream, MeanPulseKernel{compressed, input_.shares.in(memory.input), maps.size(),
-                                     periods_.length(), gates.size(), means});
-    }
-    launch(stream, DopplerKernel{{.compressed = compressed,
-                                  .maps = maps.size(),
-                                  .pulses = periods_.length(),
-                                  .gates = gates.size(),
-                                  .means = means,
-                                  .taps = options_.taps(),
-                                  .weights = input_.weights.in(memory.input),
-                                  .mirrored = options_.flip_doppler,
-                                  .rules = rules,
-                                  .rule_stride = shared_rules ? 0 : gates.size(),
-                                  .power = power},
-                                 resident_.doppler_fft.in(memory.resident)});
-    stream.fill(output.hit_count.in(memory.output), std::byte{0}, sizeof(std::uint32_t));
-    launch(stream, CfarKernel{.power = power,
-                              .maps = maps.size(),
-                              .gates = gates.size(),
-                              .lines = *options_.nfft,
-                              .tested = {tested.begin - gates.begin, tested.end - gates.begin},
-                              .window = options_.cfar_window(),
-                              .rules = rules,
-                              .lifts = input_.lifts.in(memory.input),
-                              .shares_rules = shared_rules,
-                              .count = output.hit_count.in(memory.output),
-                              .hits = output.hits.in(memory.output)});
-    if (tested.begin > 0) return;
-    stream.copy(output.valid_pulses.in(memory.output), input_.valid_pulses.in(memory.input),
-                maps.size() * Index{sizeof(Index)});
-    for (Index i = 0; i < maps.size(); ++i) {
-      output.findings.store({{}, advanced(input_.levels, 2 * i)}, maps.begin + i, gates, memory,
-                            stream);
-    }
-  };
+void Steps::write_rules(Index map, std::span<const char> valid, Range gates, const float* scales,
+                        const RuleFields& fields, std::byte* buffer) {
+  const Index count = fields.valid_pulses.in(buffer)[map] = std::ranges::count(valid, 1);
+  const bool is_full = count == periods_.length();
+  std::optional<MapRules>& rules = is_full ? full_rules_ : other_rules_;
+  if (!rules || (!is_full && !std::ranges::equal(valid, other_pulses_))) {
+    rules.emplace(valid, options_, periods_.train().gates, *correlation_);
+  }
+  if (!is_full) other_pulses_.assign(valid.begin(), valid.end());
+  std::ranges::copy(rules->weights, fields.weights.in(buffer)[map].begin());
+  std::ranges::copy(rules->shares, fields.shares.in(buffer)[map].begin());
+  if (shares_rules_ && map > 0) return;
+  std::ranges::copy(rules->lifts, fields.lifts.in(buffer)[map].begin());
+  rules->write(gates, std::span(scales, scales != nullptr ? gates.size() : 0),
+               fields.rules.in(buffer)[map]);
 }
 
-void Steps::name_results(Range maps, Range tested, Step& step) const {
-  const OutputFields output(periods_, options_, sizes_, maps);
+void Steps::finish_maps(Range maps, Range tested, Range gates, const StepMemory& memory,
+                        Stream& stream) const {
+  const OutputFields output(periods_, options_, sizes_, maps, gates.size());
+  const RuleFields fields(periods_, options_, maps.size(), gates.size());
+  const std::byte* rules = rules_.in(memory.input);
+  const Complex64* compressed = resident_.compressed.in(memory.resident);
+  Complex64* means = options_.mti == Mti::mean ? resident_.means.in(memory.resident).data : nullptr;
+  float* power =
+      options_.keep.map ? output.power.in(memory.output) : resident_.power.in(memory.resident);
+  if (means != nullptr) {
+    launch(stream, MeanPulseKernel{compressed, fields.shares.in(rules), maps.size(),
+                                   periods_.length(), gates.size(), means});
+  }
+  launch(stream, DopplerKernel{{.compressed = compressed,
+                                .maps = maps.size(),
+                                .pulses = periods_.length(),
+                                .gates = gates.size(),
+                                .means = means,
+                                .taps = options_.taps(),
+                                .weights = fields.weights.in(rules),
+                                .mirrored = options_.flip_doppler,
+                                .rules = fields.rules.in(rules),
+                                .rule_stride = shares_rules_ ? 0 : gates.size(),
+                                .power = power},
+                               resident_.doppler_fft.in(memory.resident)});
+  stream.fill(output.hit_count.in(memory.output), std::byte{0}, sizeof(std::uint32_t));
+  launch(stream, CfarKernel{.power = power,
+                            .maps = maps.size(),
+                            .gates = gates.size(),
+                            .lines = *options_.nfft,
+                            .tested = shifted(tested, -gates.begin),
+                            .window = options_.cfar_window(),
+                            .rules = fields.rules.in(rules),
+                            .lifts = fields.lifts.in(rules),
+                            .shares_rules = shares_rules_,
+                            .count = output.hit_count.in(memory.output),
+                            .hits = output.hits.in(memory.output)});
+}
+
+void Steps::name_results(Range maps, Range tested, Range gates, Step& step) const {
+  const OutputFields output(periods_, options_, sizes_, maps, gates.size());
   const Index lines = *options_.nfft;
-  if (tested.begin == 0) {
-    step.results = {{{0, maps, {0, 1}}, output.valid_pulses.offset}};
-    output.findings.append_to(step.results);
-  }
-  const Index together = tested == tile_.gates ? maps.size() : 1;
+  if (tested.begin == 0) step.results = output.packing.blocks();
+  const Index together = tested == gates ? maps.size() : 1;
   for (Index i = 0; options_.keep.map && i < maps.size(); i += together) {
-    const Index first_row = i * tile_.gates.size() + tested.begin - tile_.gates.begin;
+    const Field<float, 2> rows = output.power.shaped(maps.size() * gates.size(), lines)
+                                     .part(shifted(tested, i * gates.size() - gates.begin));
     step.results.push_back({{datasets_.power,
                              {maps.begin + i, maps.begin + i + together},
                              {tested.begin * lines, tested.end * lines}},
-                            advanced(output.power, first_row * lines).offset});
+                            rows.offset});
   }
   step.collected_bytes = output.hits_end;
   step.collect = [found = found_, count = output.hit_count, hits = output.hits, maps, tested,

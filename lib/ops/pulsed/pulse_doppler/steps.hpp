@@ -3,7 +3,6 @@
 #include "ops/pulsed/pulse_doppler/buffers.hpp"
 #include "ops/pulsed/pulse_doppler/map_rules.hpp"
 #include "ops/pulsed/pulse_doppler/pulse_doppler.hpp"
-#include "ops/pulsed/pulse_doppler/pulse_reader.hpp"
 
 namespace gpuproc::doppler {
 
@@ -19,36 +18,51 @@ class Steps {
   };
 
   /// It refers to `periods` and `options`, and must outlive its steps.
-  Steps(const Periods& periods, const PulseDopplerOptions& options, Datasets datasets,
-        Tiling tiling, Device& device, std::shared_ptr<DetectedCells> found);
+  Steps(const Periods& periods, const PulseDopplerOptions& options, Tiling tiling,
+        const Device& device);
 
+  [[nodiscard]] Footprint footprint() const;
+  /// Makes the plans and the tables that a footprint does without.
+  void start(Device& device, Datasets datasets, std::shared_ptr<DetectedCells> found);
   [[nodiscard]] Step read(Range rows, Index index, std::byte* input);
   [[nodiscard]] Attributes summary() const;
 
  private:
-  using Launch = std::function<void(const StepMemory&, Stream&)>;
-
-  /// Reads `pulses` for the `gates`, and returns what compresses them into the place `to` of the
-  /// output buffer, or else of the resident memory.
-  Step compress(Range pulses, Range gates, bool restart, bool into_output, Field<Complex64> to,
-                std::byte* input);
+  [[nodiscard]] FeedStep fetch(Range pulses, Range gates, bool begins, std::byte* input);
   Step map_step(Range maps, Range tested, Index batch, std::byte* input);
   Step compressed_step(Range pulses, Range gates, std::byte* input);
-  /// Writes what the last stages need to know of the maps. True if they all share their rules.
-  bool write_rules(Range maps, std::byte* input);
-  [[nodiscard]] Launch finish_maps(Range maps, Range tested, bool shared_rules) const;
-  void name_results(Range maps, Range tested, Step& step) const;
+  void name_results(Range maps, Range tested, Range gates, Step& step) const;
+
+  /// Compresses the pulses that were prepared last.
+  void compress(View<Complex64, 2> out, const StepMemory& memory, Stream& stream);
+  /// Uploads the rules of the maps whose pulses have all been prepared, and queues their counts.
+  void upload_rules(Range maps, const GateSet& gates, StepQueue& queue);
+  /// `scales` are those of the map's gates; null if they are all 1.
+  void write_rules(Index map, std::span<const char> valid, Range gates, const float* scales,
+                   const RuleFields& fields, std::byte* buffer);
+  void finish_maps(Range maps, Range tested, Range gates, const StepMemory& memory,
+                   Stream& stream) const;
 
   const Periods& periods_;
   const PulseDopplerOptions& options_;
-  Datasets datasets_;
   StepSizes sizes_;
-  InputFields input_;
+  Packing input_;
   ResidentFields resident_;
+  Field<Index> offsets_;
+  Field<int> gate_at_;
+  PulseFeed feed_;
+  Field<std::byte> rules_;
+  Field<float, 2> gate_scales_;
+
+  Datasets datasets_;
   std::shared_ptr<DetectedCells> found_;
-  PulseReader reader_;
-  GateCorrelation correlation_;
-  GateTile tile_;
+  std::optional<GateCorrelation> correlation_;
+  GateTile tile_;  // The last that was read.
+
+  // These are of the step that was prepared last.
+  const FedPulses* fed_ = nullptr;
+  std::vector<char> valid_;  // For each pulse of its maps so far.
+  bool shares_rules_ = false;
   bool has_spectra_ = false;
   std::optional<MapRules> full_rules_;  // For a whole period of valid pulses.
   std::optional<MapRules> other_rules_;

@@ -6,9 +6,11 @@
 
 #include "core/log.hpp"
 #include "kernels/fused/fused.hpp"
+#include "kernels/pulsed/host_loops.hpp"
 #include "kernels/search/two_stage.hpp"
-#include "ops/pulsed/feed/fft_choice.hpp"
-#include "ops/pulsed/feed/pulse_samples.hpp"
+#include "ops/pulsed/cleaning/host_pulses.hpp"
+#include "ops/pulsed/periods/fft_choice.hpp"
+#include "ops/pulsed/resolution.hpp"
 #include "ops/pulsed/search/threshold.hpp"
 
 namespace gpuproc {
@@ -23,7 +25,7 @@ double required(std::optional<double> value, const PulseTrain& train, const char
                 const char* flag) {
   if (value) return *value;
   throw InputError("{}: search needs the {} in Hz, but the input does not give it; pass {}",
-                   train.echo->name(), name, flag);
+                   train.echo.name(), name, flag);
 }
 
 void require_whole_blocks(const PulseTrain& train, Range pulses, Index decimation) {
@@ -34,7 +36,7 @@ void require_whole_blocks(const PulseTrain& train, Range pulses, Index decimatio
     throw UsageError(
         "pulses {} and {} of one period start {} samples apart, which is not a multiple of "
         "--decimate {}; choose a divisor, such as {}, or --coherent 1",
-        train.first_pulse + pulses.begin, train.first_pulse + pulse, apart, decimation,
+        train.first_pulse() + pulses.begin, train.first_pulse() + pulse, apart, decimation,
         std::gcd(apart, decimation));
   }
 }
@@ -145,16 +147,16 @@ Index quick_length(double least) {
 /// That of the strongest of the first codes: a transmitter that is still starting gives noise.
 double resolution_of_codes(const PulseTrain& train) {
   constexpr int kTried = 8;
-  std::vector<Complex64> code(train.code_length);
   double strongest = 0;
   double resolution = 1;
-  for (Index i = 0, pulse = 0;
-       i < kTried && (pulse = train.next_recorded(pulse)) < train.pulse_count; ++i, ++pulse) {
-    const double energy = read_code(train, pulse, code.data());
-    if (energy <= 2 * strongest) continue;
-    strongest = energy;
-    resolution = resolution_of(code.data(), train.code_length);
-  }
+  int tried = 0;
+  for_first_codes(train, [&](View<const Complex64> code) {
+    if (const double energy = energy_of(code, code.size()); energy > 2 * strongest) {
+      strongest = energy;
+      resolution = resolution_of(code, code.size());
+    }
+    return ++tried < kTried;
+  });
   return resolution;
 }
 
@@ -231,7 +233,7 @@ double cost_of(const SearchGrid& grid) {
   const double fft = 0.6 * real(grid.nfft) * std::log2(real(grid.nfft) + 1);
   const double accelerations = real(grid.options.accelerations.count);
   if (!grid.second_stage) return accelerations * fft;
-  const double pulses = real(grid.options.coherent);
+  const double pulses = real(*grid.options.coherent);
   const double tried = std::min(1.0, pulses * pulses / 800);  // The bound rules out the other bins.
   return pulses * accelerations *
          (fft / real(grid.second_stage->group) +
@@ -272,12 +274,12 @@ double SearchGrid::velocity_span() const {
 
 SearchGrid design_grid(const PulseTrain& train, const SearchOptions& options) {
   SearchGrid grid{.options = validated(options)};
-  grid.options.coherent = std::min(options.coherent, train.pulse_count);
+  grid.options.coherent = train.period_length(options.coherent, 1);
   grid.sample_rate = required(train.sample_rate, train, "sample rate", "--sample-rate");
   // A mirrored spectrum is that of a negative carrier.
   grid.wavelength = (options.flip_doppler ? -kSpeedOfLight : kSpeedOfLight) /
                     required(train.carrier, train, "carrier", "--carrier");
-  const Timing timing = timing_of(train, grid.options.coherent, options.decimation);
+  const Timing timing = timing_of(train, *grid.options.coherent, options.decimation);
   if (std::exchange(grid.options.auto_decimation, false)) {
     grid.options.decimation = choose_decimation(grid, train.code_length, timing.spacing);
   }

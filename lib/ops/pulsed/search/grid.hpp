@@ -1,7 +1,7 @@
 #pragma once
 
 #include "kernels/search/kernel.hpp"
-#include "ops/pulsed/feed/periods.hpp"
+#include "ops/pulsed/periods/periods.hpp"
 #include "ops/pulsed/search/search_options.hpp"
 
 namespace gpuproc {

@@ -1,5 +1,5 @@
 #include "ops/launch.hpp"
-#include "ops/pulsed/feed/fft_choice.hpp"
+#include "ops/pulsed/periods/fft_choice.hpp"
 #include "ops/pulsed/search/peak_finder.hpp"
 
 namespace gpuproc {
@@ -9,18 +9,19 @@ namespace {
 /// accelerations take turns, if the table of chirps cannot hold all.
 class LongFft final : public PeakFinder {
  public:
-  LongFft(const SearchGrid& grid, const Periods& periods, Index rows, const Device& device)
+  LongFft(const SearchGrid& grid, const Periods& periods, Index rows, const Device& device,
+          Packing& resident)
       : grid_(grid),
         chirp_count_(grid.options.accelerations.count),
         gates_(periods.most_gates(rows)),
         group_(chirps_held(rows, periods.gates())),
         fft_(grid.nfft, !grid.options.no_fused && grid.bins.count == grid.nfft,
-             gates_ * std::min(group_, 2 * rows - 1), gates_ * group_, device, resident_),
-        series_(resident_.add<Complex64>(gates_ * grid.nfft)),
-        chirps_(resident_.add<Complex64>(group_ * grid.nfft)),
-        peaks_(resident_.add<Peak>(gates_ * peaks_per_gate(fft_.path(), grid.nfft, group_))),
-        best_(resident_.add<Peak>(gates_)),
-        energies_(resident_.add<float>(gates_)) {}
+             gates_ * std::min(group_, 2 * rows - 1), gates_ * group_, device, resident),
+        series_(resident.add<Complex64>(gates_, grid.nfft)),
+        chirps_(resident.add<Complex64>(group_, grid.nfft)),
+        peaks_(resident.add<Peak>(gates_, peaks_per_gate(fft_.path(), grid.nfft, group_))),
+        best_(resident.add<Peak>(gates_)),
+        energies_(resident.add<float>(gates_)) {}
 
   FftPath plan(Device& device, Index rows) override {
     fft_.plan(device, capped_product(rows, chirp_count_));
@@ -32,9 +33,10 @@ class LongFft final : public PeakFinder {
     if (group_ == chirp_count_) make_chirps(accelerations, chirp_count_, memory, stream);
   }
 
-  void add_pulses(const PeriodPart& part, const StepMemory& memory, Stream& stream) const override {
-    launch(stream, DecimateKernel{.batch = part.batch(memory.input),
-                                  .first_block = part.first_blocks.in(memory.input),
+  void add_pulses(const PeriodPart& part, const Index* first_blocks, const StepMemory& memory,
+                  Stream& stream) const override {
+    launch(stream, DecimateKernel{.batch = part.batch,
+                                  .first_block = first_blocks,
                                   .nfft = grid_.nfft,
                                   .series = series_.in(memory.resident),
                                   .first = part.first});
@@ -101,9 +103,9 @@ class LongFft final : public PeakFinder {
   Index gates_;
   Index group_;
   FftChoice fft_;
-  Field<Complex64> series_;
-  Field<Complex64> chirps_;
-  Field<Peak> peaks_;
+  Field<Complex64, 2> series_;
+  Field<Complex64, 2> chirps_;
+  Field<Peak, 2> peaks_;
   Field<Peak> best_;
   Field<float> energies_;
 };
@@ -111,8 +113,8 @@ class LongFft final : public PeakFinder {
 }  // namespace
 
 std::unique_ptr<PeakFinder> make_long_fft(const SearchGrid& grid, const Periods& periods,
-                                          Index rows, const Device& device) {
-  return std::make_unique<LongFft>(grid, periods, rows, device);
+                                          Index rows, const Device& device, Packing& resident) {
+  return std::make_unique<LongFft>(grid, periods, rows, device, resident);
 }
 
 }  // namespace gpuproc

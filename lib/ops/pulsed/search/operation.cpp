@@ -2,9 +2,9 @@
 #include "ops/pulsed/search/detect/detector.hpp"
 #include "ops/pulsed/search/search.hpp"
 
-#include "ops/pulsed/cleaning/cleaning_options.hpp"
-#include "ops/pulsed/feed/periods.hpp"
+#include "ops/pulsed/cleaning/cleaning_stage.hpp"
 #include "ops/pulsed/inputs/pulsed_options.hpp"
+#include "ops/pulsed/periods/periods.hpp"
 
 namespace gpuproc {
 namespace {
@@ -23,14 +23,14 @@ class SearchTask final : public Task {
     inputs.only().context()->require_room_for("gates", inputs.table_bytes());
     grid_ = design_grid(train, options_);
     options_ = grid_->options;
-    cleaning_.open(train, options_.coherent, inputs.only());
+    cleaning_.open(train, *options_.coherent, inputs.only());
     train_ = train;
-    return make_search(std::move(train), *grid_);
+    return make_search(train, *grid_, cleaning_.options());
   }
 
   std::vector<Pass> passes() override {
     const auto find = [this](PassContext& job) {
-      const std::vector<Detection> rows = detect_targets(*train_, *grid_, job);
+      const std::vector<Detection> rows = detect_targets(*train_, cleaning_.options(), *grid_, job);
       write_detections(job.output(), rows, time_units(*train_));
       detections_ += length_of(rows);
       return Attributes();

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ops/pulsed/feed/pulse_feed.hpp"
+#include "ops/pulsed/periods/period_steps.hpp"
 #include "ops/pulsed/search/grid.hpp"
 
 namespace gpuproc {
@@ -20,6 +20,7 @@ struct CompletePeriod {
   const double* accelerations;
   const double* starts;  ///< Of its scheduled pulses, in blocks. Only two stages get them.
   double middle;
+  const Index* gate_rows;  ///< With a Walk, which of the batch's delays is each gate's own.
   PeakOutputs outputs;
 };
 
@@ -32,30 +33,26 @@ class PeakFinder {
   PeakFinder& operator=(const PeakFinder&) = delete;
   virtual ~PeakFinder() = default;
 
-  [[nodiscard]] Index resident_bytes() const { return resident_.bytes(); }
   /// Plans its FFTs for a job of `rows` rows, and says how they will run.
   virtual FftPath plan(Device& device, Index rows) = 0;
 
-  /// Adds the pulses of one step to the period's decimated series.
-  virtual void add_pulses(const PeriodPart& part, const StepMemory& memory,
-                          Stream& stream) const = 0;
+  /// Adds the pulses of one step to the period's decimated series, each from its first block on.
+  virtual void add_pulses(const PeriodPart& part, const Index* first_blocks,
+                          const StepMemory& memory, Stream& stream) const = 0;
   /// The period has at least one valid pulse.
   virtual void find_peaks(const CompletePeriod& period, const StepMemory& memory,
                           Stream& stream) const = 0;
   /// Queues work that all periods share, at the start of a run.
   virtual void prepare(const double* /*accelerations*/, const StepMemory& /*memory*/,
                        Stream& /*stream*/) const {}
-
- protected:
-  Packing resident_;
 };
 
 /// Both are for chunks of up to `rows` rows, and refer to their first two arguments.
 [[nodiscard]] std::unique_ptr<PeakFinder> make_long_fft(const SearchGrid& grid,
                                                         const Periods& periods, Index rows,
-                                                        const Device& device);
+                                                        const Device& device, Packing& resident);
 [[nodiscard]] std::unique_ptr<PeakFinder> make_two_stages(const SearchGrid& grid,
                                                           const Periods& periods, Index rows,
-                                                          const Device& device);
+                                                          const Device& device, Packing& resident);
 
 }  // namespace gpuproc

@@ -4,7 +4,7 @@
 
 #include "kernels/search/kernel.hpp"
 #include "ops/launch.hpp"
-#include "ops/pulsed/feed/fft_choice.hpp"
+#include "ops/pulsed/periods/fft_choice.hpp"
 #include "ops/pulsed/search/peak_finder.hpp"
 
 namespace gpuproc {
@@ -12,13 +12,10 @@ namespace {
 
 class Search final : public Computation {
  public:
-  Search(PulseTrain train, const SearchGrid& grid)
-      : periods_(std::move(train), grid.options.coherent, grid.walk),
+  Search(const PulseTrain& train, const SearchGrid& grid, const CleaningOptions& cleaning)
+      : periods_(train, *grid.options.coherent, cleaning, {}, grid.walk),
         grid_(grid),
-        recipe_{.conjugate = !grid.options.no_conjugate,
-                .decimation = grid.options.decimation,
-                .coherent = true,
-                .without_pauses = grid.second_stage.has_value()} {}
+        recipe_{.conjugate = !grid.options.no_conjugate, .coherent = true} {}
 
   [[nodiscard]] Layout layout() const override {
     Layout layout = periods_.layout();
@@ -45,19 +42,16 @@ class Search final : public Computation {
          {"flip_doppler", Index{grid_.options.flip_doppler ? 1 : 0}}});
     add(kPeakAcceleration, {{"long_name", "radial acceleration of the peak"}, {"units", "m s-2"}});
     add(kGateNoise, {{"long_name", "mean power over frequency"}, {"units", "echo units^2"}});
-    FindingsOutput::describe(periods_.train(), periods_.gates(), layout);
+    FindingsOutput::describe(periods_.cleaning(), periods_.gates(), layout);
     return layout;
   }
 
   [[nodiscard]] Index depth() const override { return periods_.train().pulse_count; }
 
   [[nodiscard]] Footprint footprint(Tiling tiling, Device& device) const override {
-    Packing resident;
-    resident.add<std::byte>(make_finder(tiling.rows, device)->resident_bytes());
-    PulseFeed::reserve_for_cleaning(periods_, tiling, resident);
-    return {.input = PulseFeed::input_bytes(periods_, tiling, InputFields(*this, tiling).packing),
-            .output = OutputFields(periods_, {0, tiling.rows}).packing.bytes(),
-            .resident = resident.bytes()};
+    const Run run(*this, tiling, device);
+    return {run.input.bytes(), OutputFields(periods_, {0, tiling.rows}).packing.bytes(),
+            run.resident.bytes()};
   }
 
   [[nodiscard]] Tiling preferred_tiling(Device& device, Index budget) const override {
@@ -70,29 +64,28 @@ class Search final : public Computation {
   }
 
   [[nodiscard]] StepReader start(Tiling tiling, Device& device) const override {
-    const std::shared_ptr<PeakFinder> finder = make_finder(tiling.rows, device);
-    path_ = finder->plan(device, capped_product(periods_.count(), periods_.gates()));
-    const InputFields fields(*this, tiling);
-    return [this, finder, fields, begun = false,
-            feed = PulseFeed(periods_, recipe_, tiling.depth, fields.packing, device.pool())](
-               Range rows, Index index, std::byte* input) mutable {
-      std::ranges::copy(grid_.options.accelerations.numbers(), fields.accelerations.in(input).data);
-      FedStep fed = feed.read(rows, index, input);
-      const std::vector<double> middles = write_starts(fed.parts, fields.starts.in(input));
-      Step step{.input_bytes = fed.input_bytes, .steps_in_chunk = fed.steps_in_chunk};
-      step.compute = [this, finder, fields, rows, middles, first = !std::exchange(begun, true),
-                      parts = std::move(fed.parts)](const StepMemory& memory, Stream& stream) {
-        const double* accelerations = fields.accelerations.in(memory.input);
-        if (first) finder->prepare(accelerations, memory, stream);
-        for (Index i = 0; i < length_of(parts); ++i) {
-          const double* starts = fields.starts.in(memory.input) + i * starts_per_period();
-          compute(*finder,
-                  {parts[i], accelerations, starts, middles[i], outputs_of(parts[i], rows, memory)},
-                  memory, stream);
-          if (parts[i].last) finish_cleaning(parts[i], rows, memory, stream);
+    const auto run = std::make_shared<Run>(*this, tiling, device);
+    path_ = run->finder->plan(device, capped_product(periods_.count(), periods_.gates()));
+    return [this, run, begun = false](Range rows, Index index, std::byte* input) mutable {
+      const OutputFields output(periods_, rows);
+      Step step = run->steps.read(rows, index, input, output.findings);
+      step.compute = [this, run, rows, output, middles = write_tables(*run, input),
+                      first = !std::exchange(begun, true)](const StepMemory& memory,
+                                                           Stream& stream) {
+        const double* accelerations = run->accelerations.in(memory.input);
+        if (first) run->finder->prepare(accelerations, memory, stream);
+        for (Index i = 0; i < length_of(middles); ++i) {
+          const PeriodPart& part = run->steps.parts()[i];
+          const CompletePeriod period{part,
+                                      accelerations,
+                                      run->starts.in(memory.input)[i],
+                                      middles[i],
+                                      run->gate_rows.in(memory.input),
+                                      outputs_of(part, rows, output, memory)};
+          compute(*run, period, memory, stream);
         }
       };
-      if (index + 1 == step.steps_in_chunk) step.results = results_of(rows);
+      if (index + 1 == step.steps_in_chunk) step.results = output.packing.blocks();
       return step;
     };
   }
@@ -107,55 +100,73 @@ class Search final : public Computation {
   }
 
  private:
-  /// What comes before the pulses in each step's input.
-  struct InputFields {
-    InputFields(const Search& job, Tiling tiling)
-        : accelerations(packing.add<double>(job.grid_.options.accelerations.count)),
-          starts(packing.add<double>(
-              capped_product(std::min(job.periods_.most_periods(tiling.rows),
-                                      divide_up(tiling.depth, job.periods_.length()) + 1),
-                             job.starts_per_period()))) {}
+  /// The memory and the steps of one run.
+  struct Run {
+    Run(const Search& job, Tiling tiling, const Device& device)
+        : sizes(PeriodSteps::sizes_for(job.periods_, tiling)),
+          accelerations(input.add<double>(job.grid_.options.accelerations.count)),
+          starts(
+              input.add<double>(sizes.periods, job.grid_.second_stage ? job.periods_.length() : 0)),
+          first_blocks(input.add<Index>(sizes.pulses)),
+          gate_rows(input.add<Index>(job.grid_.walk.reach > 0 ? sizes.gates : 0)),
+          finder((job.grid_.second_stage ? make_two_stages : make_long_fft)(
+              job.grid_, job.periods_, tiling.rows, device, resident)),
+          steps(job.periods_, job.recipe_, job.grid_.options.decimation, tiling, device, input,
+                resident) {}
 
-    Packing packing;
+    Packing input;
+    Packing resident;
+    PulseFeed::Sizes sizes;
     Field<double> accelerations;
-    Field<double> starts;
+    Field<double, 2> starts;    ///< Of each period's pulses, in blocks; for two stages only.
+    Field<Index> first_blocks;  ///< Where each of the step's pulses lies in its period's series.
+    Field<Index> gate_rows;     ///< With a Walk, which of the batch's delays is each gate's own.
+    std::unique_ptr<PeakFinder> finder;
+    PeriodSteps steps;
   };
 
   struct OutputFields {
     OutputFields(const Periods& periods, Range rows)
-        : pulses(packing.add<Index>(periods.most_periods(rows.size()))),
-          findings(periods.train(), periods.gates(), rows, packing) {
-      for (Field<float>& map : maps) map = packing.add<float>(rows.size());
-    }
+        : pulses(packing.result<Index>(periods.counted_by(rows))),
+          maps{packing.result<float>(rows), packing.result<float>(rows),
+               packing.result<float>(rows), packing.result<float>(rows)},
+          findings(periods.cleaning(), periods.gates(), periods.gates(), rows, packing) {}
 
-    Packing packing;
+    OutputPacking packing;
     Field<Index> pulses;
-    FindingsOutput findings;
     std::array<Field<float>, kPeakMaps> maps;
+    FindingsOutput findings;
   };
 
-  [[nodiscard]] std::unique_ptr<PeakFinder> make_finder(Index rows, const Device& device) const {
-    return (grid_.second_stage ? make_two_stages : make_long_fft)(grid_, periods_, rows, device);
-  }
-
-  [[nodiscard]] Index starts_per_period() const {
-    return grid_.second_stage ? periods_.length() : 0;
-  }
-
-  /// Writes when each period's pulses start, in blocks, and returns the periods' middles. A short
-  /// last period repeats its last start, for the pulses that it lacks and that count as zeros.
-  std::vector<double> write_starts(const std::vector<PeriodPart>& parts, double* starts) const {
+  /// Writes the tables of the step that was read last, and returns the middles of its periods. A
+  /// short last period repeats its last start, for the pulses that it lacks and that count as
+  /// zeros.
+  std::vector<double> write_tables(const Run& run, std::byte* input) const {
+    const FeedStep& step = run.steps.last_read();
+    std::ranges::copy(grid_.options.accelerations.numbers(), run.accelerations.in(input).begin());
+    const std::vector<Index>& offsets = step.gates->windows->offsets();
+    std::ranges::transform(
+        step.gates->own_columns, run.gate_rows.in(input).begin(),
+        [&](Index column) { return std::ranges::lower_bound(offsets, column) - offsets.begin(); });
     const PulseTrain& train = periods_.train();
     std::vector<double> middles;
-    for (const PeriodPart& part : parts) {
-      const Range pulses = periods_.pulses(part.period);
+    for (Index period = step.pulses.begin / periods_.length();
+         period * periods_.length() < step.pulses.end; ++period) {
+      const Range pulses = periods_.pulses(period);
+      const auto block_of = [&, begin = train.time(pulses.begin)](Index pulse) {
+        return (train.time(pulse) - begin) / grid_.options.decimation;
+      };
+      // Two stages take the pulses end to end, and one long FFT takes them at their times.
+      const Range here = intersect(pulses, step.pulses);
+      for (Index pulse = here.begin; pulse < here.end; ++pulse) {
+        run.first_blocks.in(input)[pulse - step.pulses.begin] =
+            grid_.second_stage ? (pulse - pulses.begin) * grid_.blocks : block_of(pulse);
+      }
+      const View<double> starts = run.starts.in(input)[length_of(middles)];
       double sum = 0;
-      for (Index i = 0; i < starts_per_period(); ++i, ++starts) {
-        const Index time =
-            train.time(std::min(pulses.begin + i, pulses.end - 1)) - train.time(pulses.begin);
-        const Index block = time / grid_.options.decimation;
-        *starts = static_cast<double>(block);
-        if (i < pulses.size()) sum += *starts;
+      for (Index i = 0; i < starts.size(); ++i) {
+        starts[i] = static_cast<double>(block_of(std::min(pulses.begin + i, pulses.end - 1)));
+        if (i < pulses.size()) sum += starts[i];
       }
       middles.push_back(sum / static_cast<double>(pulses.size()) +
                         static_cast<double>(grid_.blocks - 1) / 2);
@@ -164,50 +175,38 @@ class Search final : public Computation {
   }
 
   [[nodiscard]] PeakOutputs outputs_of(const PeriodPart& part, Range rows,
-                                       const StepMemory& memory) const {
-    const OutputFields output(periods_, rows);
+                                       const OutputFields& output, const StepMemory& memory) const {
     const auto map = [&](PeakMap which) {
-      return output.maps[which].in(memory.output) + part.first_row;
+      return &output.maps[which].in(memory.output)[part.first_row];
     };
     return {map(kPeakPower), map(kPeakVelocity), map(kPeakAcceleration), map(kGateNoise),
             periods_.count_of(part.period, rows, output.pulses.in(memory.output))};
   }
 
-  static void compute(const PeakFinder& finder, const CompletePeriod& period,
-                      const StepMemory& memory, Stream& stream) {
+  static void compute(const Run& run, const CompletePeriod& period, const StepMemory& memory,
+                      Stream& stream) {
     const PeriodPart& part = period.part;
-    if (part.pulses > 0) finder.add_pulses(part, memory, stream);
-    if (!part.last) return;
-    if (part.valid > 0) return finder.find_peaks(period, memory, stream);
     const PeakOutputs& to = period.outputs;
-    launch(stream, PickKernel{.gates = part.gates.size(),
-                              .nfft = 1,
-                              .pulses = 0,
-                              .power = to.power,
-                              .velocity = to.velocity,
-                              .acceleration = to.acceleration,
-                              .noise = to.noise,
-                              .pulses_out = to.pulses});
-  }
-
-  void finish_cleaning(const PeriodPart& part, Range rows, const StepMemory& memory,
-                       Stream& stream) const {
-    OutputFields(periods_, rows)
-        .findings.store(part.findings, part.period, part.gates, memory, stream);
-    if (part.weight_stride == 0) return;
-    const PeakOutputs to = outputs_of(part, rows, memory);
-    launch(stream, ScalePeaksKernel{part.gate_scales.in(memory.input), part.gates.size(), to.power,
-                                    to.velocity, to.acceleration, to.noise});
-  }
-
-  [[nodiscard]] std::vector<FinishedBlock> results_of(Range rows) const {
-    const OutputFields output(periods_, rows);
-    std::vector<FinishedBlock> results{
-        {{0, periods_.counted_by(rows), {0, 1}}, output.pulses.offset}};
-    for (Index map = 0; map < kPeakMaps; ++map)
-      results.push_back({{1 + map, rows, {0, 1}}, output.maps[map].offset});
-    output.findings.append_to(results);
-    return results;
+    if (part.batch.pulses > 0) {
+      run.finder->add_pulses(part, &run.first_blocks.in(memory.input)[part.first_pulse], memory,
+                             stream);
+    }
+    if (!part.last) return;
+    if (part.valid > 0) {
+      run.finder->find_peaks(period, memory, stream);
+    } else {
+      launch(stream, PickKernel{.gates = part.gates.size(),
+                                .nfft = 1,
+                                .pulses = 0,
+                                .power = to.power,
+                                .velocity = to.velocity,
+                                .acceleration = to.acceleration,
+                                .noise = to.noise,
+                                .pulses_out = to.pulses});
+    }
+    if (part.gate_scales == nullptr) return;
+    launch(stream, ScalePeaksKernel{part.gate_scales, part.gates.size(), to.power, to.velocity,
+                                    to.acceleration, to.noise});
   }
 
   Periods periods_;
@@ -218,8 +217,9 @@ class Search final : public Computation {
 
 }  // namespace
 
-std::unique_ptr<Computation> make_search(PulseTrain train, const SearchGrid& grid) {
-  return std::make_unique<Search>(std::move(train), grid);
+std::unique_ptr<Computation> make_search(const PulseTrain& train, const SearchGrid& grid,
+                                         const CleaningOptions& cleaning) {
+  return std::make_unique<Search>(train, grid, cleaning);
 }
 
 }  // namespace gpuproc

@@ -12,7 +12,9 @@ constexpr std::array<const char*, kPeakMaps> kPeakMapNames{"peak_power", "peak_v
 
 /// The peak over velocity and acceleration at each gate of each period. `grid` was designed for
 /// `train`, or for one of which this has some of the gates and periods.
-[[nodiscard]] std::unique_ptr<Computation> make_search(PulseTrain train, const SearchGrid& grid);
+[[nodiscard]] std::unique_ptr<Computation> make_search(const PulseTrain& train,
+                                                       const SearchGrid& grid,
+                                                       const CleaningOptions& cleaning = {});
 
 [[nodiscard]] Operation search_operation();
 

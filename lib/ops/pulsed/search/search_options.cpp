@@ -26,7 +26,7 @@ Json spelling_of(Velocities velocities) {
 
 void SearchOptions::declare(OptionTable& table) {
   table.value("coherent", "K", coherent, values::count,
-              "Pulses summed coherently in each period; default 1");
+              "Pulses summed coherently in each period; default 1, or a period axis's");
   table
       .value("velocities", "LO:HI", velocities, parse_velocities,
              "Velocities to try, in m/s; default: all that the decimation passes")

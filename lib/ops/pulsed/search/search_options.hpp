@@ -12,7 +12,7 @@ struct Velocities {
 [[nodiscard]] Json spelling_of(Velocities velocities);
 
 struct SearchOptions {
-  Index coherent = 1;  ///< Pulses in a period.
+  std::optional<Index> coherent;  ///< Pulses in a period.
   Index decimation = 1;
   bool auto_decimation = false;
   std::optional<Index> nfft;

@@ -1,6 +1,6 @@
 #include "kernels/search/two_stage.hpp"
 #include "ops/launch.hpp"
-#include "ops/pulsed/feed/fft_choice.hpp"
+#include "ops/pulsed/periods/fft_choice.hpp"
 #include "ops/pulsed/search/peak_finder.hpp"
 
 namespace gpuproc {
@@ -10,29 +10,31 @@ namespace {
 /// bin can be followed through the gates.
 class TwoStages final : public PeakFinder {
  public:
-  TwoStages(const SearchGrid& grid, const Periods& periods, Index rows, const Device& device)
+  TwoStages(const SearchGrid& grid, const Periods& periods, Index rows, const Device& device,
+            Packing& resident)
       : grid_(grid),
         second_(*grid.second_stage),
         pulses_(periods.length()),
         series_count_(capped_product(periods.most_delays(rows), pulses_)),
-        fft_(grid.nfft, false, series_count_, series_count_, device, resident_),
-        series_(resident_.add<Complex64>(capped_product(series_count_, grid.blocks))),
-        spectra_(resident_.add<Complex64>(capped_product(series_count_, grid.bins.count))),
-        dechirps_(resident_.add<Complex64>(pulses_ * grid.blocks)),
-        rotations_(resident_.add<Complex64>(pulses_ * grid.bins.count)),
-        shifts_(resident_.add<int>(pulses_ * grid.bins.count)),
-        chirps_(resident_.add<Complex64>(pulses_ * second_.group)),
-        offsets_(resident_.add<float>(capped_product(2 * pulses_, second_.offsets))),
-        best_(resident_.add<float>(periods.most_gates(rows))) {}
+        fft_(grid.nfft, false, series_count_, series_count_, device, resident),
+        series_(resident.add<Complex64>(series_count_, grid.blocks)),
+        spectra_(resident.add<Complex64>(series_count_, grid.bins.count)),
+        dechirps_(resident.add<Complex64>(pulses_, grid.blocks)),
+        rotations_(resident.add<Complex64>(pulses_, grid.bins.count)),
+        shifts_(resident.add<int>(pulses_, grid.bins.count)),
+        chirps_(resident.add<Complex64>(pulses_, second_.group)),
+        offsets_(resident.add<float>(2 * pulses_, second_.offsets)),
+        best_(resident.add<float>(periods.most_gates(rows))) {}
 
   FftPath plan(Device& device, Index rows) override {
     fft_.plan(device, capped_product(rows, pulses_));
     return fft_.path();
   }
 
-  void add_pulses(const PeriodPart& part, const StepMemory& memory, Stream& stream) const override {
-    launch(stream, DecimateKernel{.batch = part.batch(memory.input),
-                                  .first_block = part.first_blocks.in(memory.input),
+  void add_pulses(const PeriodPart& part, const Index* first_blocks, const StepMemory& memory,
+                  Stream& stream) const override {
+    launch(stream, DecimateKernel{.batch = part.batch,
+                                  .first_block = first_blocks,
                                   .nfft = pulses_ * grid_.blocks,
                                   .series = series_.in(memory.resident),
                                   .first = part.first});
@@ -52,13 +54,13 @@ class TwoStages final : public PeakFinder {
       const Range group = piece({0, count}, second_.group, i);
       const TwoStageCells cells = cells_of(period, group);
       launch(stream, TablesKernel{cells, tables});
-      launch(stream, PulseSpectraKernel{cells, tables, series, part.delays,
+      launch(stream, PulseSpectraKernel{cells, tables, series, part.batch.gates,
                                         fft_.in(memory.resident), spectra});
       launch(stream, AcrossPulsesKernel{.cells = cells,
                                         .tables = tables,
                                         .series = series,
                                         .spectra = spectra,
-                                        .gate_rows = part.gate_rows.in(memory.input),
+                                        .gate_rows = period.gate_rows,
                                         .gates = part.gates.size(),
                                         .first_group = i == 0,
                                         .best = best_.in(memory.resident),
@@ -100,21 +102,21 @@ class TwoStages final : public PeakFinder {
   Index pulses_;
   Index series_count_;
   FftChoice fft_;
-  Field<Complex64> series_;
-  Field<Complex64> spectra_;
-  Field<Complex64> dechirps_;
-  Field<Complex64> rotations_;
-  Field<int> shifts_;
-  Field<Complex64> chirps_;
-  Field<float> offsets_;
+  Field<Complex64, 2> series_;
+  Field<Complex64, 2> spectra_;
+  Field<Complex64, 2> dechirps_;
+  Field<Complex64, 2> rotations_;
+  Field<int, 2> shifts_;
+  Field<Complex64, 2> chirps_;
+  Field<float, 2> offsets_;
   Field<float> best_;
 };
 
 }  // namespace
 
 std::unique_ptr<PeakFinder> make_two_stages(const SearchGrid& grid, const Periods& periods,
-                                            Index rows, const Device& device) {
-  return std::make_unique<TwoStages>(grid, periods, rows, device);
+                                            Index rows, const Device& device, Packing& resident) {
+  return std::make_unique<TwoStages>(grid, periods, rows, device, resident);
 }
 
 }  // namespace gpuproc

@@ -2,9 +2,9 @@
 
 #include <cmath>
 
-#include "ops/pulsed/cleaning/cleaning_options.hpp"
-#include "ops/pulsed/feed/periods.hpp"
+#include "ops/pulsed/cleaning/cleaning_stage.hpp"
 #include "ops/pulsed/inputs/pulsed_options.hpp"
+#include "ops/pulsed/periods/periods.hpp"
 
 namespace gpuproc {
 namespace {
@@ -29,10 +29,10 @@ class SpectrumTask final : public Task {
 
   std::unique_ptr<Computation> open(Inputs& inputs) override {
     PulseTrain train = pulses_.open(inputs.only());
-    options_.integrate = std::min(options_.integrate, train.pulse_count);
-    cleaning_.open(train, options_.integrate, inputs.only());
+    options_.integrate = train.period_length(options_.integrate, kHuge);
+    cleaning_.open(train, *options_.integrate, inputs.only());
     options_.nfft = options_.nfft.value_or(divide_up(train.code_length, options_.decimation));
-    return make_spectrum(std::move(train), options_);
+    return make_spectrum(train, options_, cleaning_.options());
   }
 
   std::vector<Pass> passes() override {
@@ -88,7 +88,8 @@ Json spelling_of(Band band) {
 }
 
 void SpectrumOptions::declare(OptionTable& table) {
-  table.value("integrate", "K", integrate, values::count, "Pulses in each map; default all");
+  table.value("integrate", "K", integrate, values::count,
+              "Pulses in each map; default all, or a period axis's");
   table.value("decimate", "D", decimation, values::count,
               "Sum D neighbouring products before the FFT");
   table.value("nfft", "F", nfft, values::count, "Zero-pad to F points; default ceil(N / D)");

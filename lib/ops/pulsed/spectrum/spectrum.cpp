@@ -6,8 +6,7 @@
 #include "core/error.hpp"
 #include "kernels/spectrum/kernel.hpp"
 #include "ops/launch.hpp"
-#include "ops/pulsed/cleaning/gate_tally.hpp"
-#include "ops/pulsed/feed/pulse_feed.hpp"
+#include "ops/pulsed/periods/period_steps.hpp"
 #include "ops/pulsed/spectrum/power_sums.hpp"
 
 namespace gpuproc {
@@ -15,8 +14,11 @@ namespace {
 
 class Spectrum final : public Computation {
  public:
-  Spectrum(PulseTrain train, const SpectrumOptions& options)
-      : periods_(std::move(train), options.integrate), options_(options) {
+  Spectrum(const PulseTrain& train, const SpectrumOptions& options, const CleaningOptions& cleaning)
+      : periods_(train, train.period_length(options.integrate, kHuge), cleaning,
+                 {.code_window = window_weights(options.window, train.code_length)}),
+        options_(options),
+        recipe_{.conjugate = !options.no_conjugate} {
     const Index blocks = divide_up(periods_.train().code_length, options.decimation);
     kept_.nfft = options.nfft.value_or(blocks);
     require_fft_length(kept_.nfft, blocks);
@@ -24,9 +26,6 @@ class Spectrum final : public Computation {
     if (options.window == Window::hann && periods_.train().code_length == 2) {
       throw UsageError("--window hann is all zero over a tx of 2 samples");
     }
-    recipe_ = {.conjugate = !options.no_conjugate,
-               .decimation = options.decimation,
-               .window = window_weights(options.window, periods_.train().code_length)};
   }
 
   [[nodiscard]] Layout layout() const override {
@@ -55,7 +54,7 @@ class Spectrum final : public Computation {
                         {"nfft", kept_.nfft},
                         {"bin", kept_.width},
                         {"with_snr", Index{options_.snr ? 1 : 0}}}});
-    FindingsOutput::describe(periods_.train(), periods_.gates(), layout);
+    FindingsOutput::describe(periods_.cleaning(), periods_.gates(), layout);
     if (options_.snr) layout.later_pass_bytes = capped_product(layout.rows, row_bytes().output);
     return layout;
   }
@@ -63,9 +62,9 @@ class Spectrum final : public Computation {
   [[nodiscard]] Index depth() const override { return periods_.train().pulse_count; }
 
   [[nodiscard]] Footprint footprint(Tiling tiling, Device& device) const override {
-    return {.input = PulseFeed::input_bytes(periods_, tiling, {}),
-            .output = OutputFields(*this, {0, tiling.rows}).packing.bytes(),
-            .resident = Resident(*this, tiling, device).packing.bytes()};
+    const Run run(*this, tiling, device);
+    return {run.input.bytes(), OutputFields(*this, {0, tiling.rows}).packing.bytes(),
+            run.resident.bytes()};
   }
 
   [[nodiscard]] Tiling preferred_tiling(Device& device, Index budget) const override {
@@ -73,25 +72,20 @@ class Spectrum final : public Computation {
   }
 
   [[nodiscard]] StepReader start(Tiling tiling, Device& device) const override {
-    Resident resident(*this, tiling, device);
-    resident.power.prepare(device, transforms());
+    const auto run = std::make_shared<Run>(*this, tiling, device);
+    run->power.prepare(device, transforms());
     const std::scoped_lock lock(summary_mutex_);
-    path_ = resident.power.path();
-    method_ = resident.power.method();
-    return [this, resident, feed = PulseFeed(periods_, recipe_, tiling.depth, {}, device.pool())](
-               Range rows, Index index, std::byte* input) mutable {
-      FedStep fed = feed.read(rows, index, input);
-      Step step{.input_bytes = fed.input_bytes, .steps_in_chunk = fed.steps_in_chunk};
-      step.compute = [this, resident, rows, parts = std::move(fed.parts)](const StepMemory& memory,
-                                                                          Stream& stream) {
-        for (const PeriodPart& part : parts) compute(part, rows, resident, memory, stream);
+    path_ = run->power.path();
+    method_ = run->power.method();
+    return [this, run](Range rows, Index index, std::byte* input) {
+      const OutputFields output(*this, rows);
+      Step step = run->steps.read(rows, index, input, output.findings);
+      step.compute = [this, run, rows, output](const StepMemory& memory, Stream& stream) {
+        for (const PeriodPart& part : run->steps.parts()) {
+          compute(part, rows, *run, output, memory, stream);
+        }
       };
-      if (index + 1 == step.steps_in_chunk) {
-        const OutputFields output(*this, rows);
-        step.results = {{{0, periods_.counted_by(rows), {0, 1}}, output.pulses.offset},
-                        {{1, rows, {0, kept_.count}}, output.power.offset}};
-        output.findings.append_to(step.results);
-      }
+      if (index + 1 == step.steps_in_chunk) step.results = output.packing.blocks();
       return step;
     };
   }
@@ -104,36 +98,37 @@ class Spectrum final : public Computation {
  private:
   struct OutputFields {
     OutputFields(const Spectrum& job, Range rows)
-        : pulses(packing.add<Index>(job.periods_.most_periods(rows.size()))),
-          power(packing.add<float>(capped_product(rows.size(), job.kept_.count))),
-          findings(job.periods_.train(), job.periods_.gates(), rows, packing) {}
-    Packing packing;
+        : pulses(packing.result<Index>(job.periods_.counted_by(rows))),
+          power(packing.result<float>(rows, job.kept_.count)),
+          findings(job.periods_.cleaning(), job.periods_.gates(), job.periods_.gates(), rows,
+                   packing) {}
+    OutputPacking packing;
     Field<Index> pulses;
-    Field<float> power;
+    Field<float, 2> power;
     FindingsOutput findings;
   };
 
-  /// What stays in device memory. The periods of a chunk use it one after another.
-  struct Resident {
-    Resident(const Spectrum& job, Tiling tiling, const Device& device)
-        : gates(job.periods_.most_gates(tiling.rows)),
-          power({.nfft = job.kept_.nfft,
+  /// The memory and the steps of one run. The periods of a chunk use the sums one after another.
+  struct Run {
+    Run(const Spectrum& job, Tiling tiling, const Device& device)
+        : power({.nfft = job.kept_.nfft,
                  .code_length = job.periods_.train().code_length,
                  .decimation = job.options_.decimation,
-                 .gates = gates,
+                 .gates = job.periods_.most_gates(tiling.rows),
                  .pulses = std::min(tiling.depth, job.periods_.length()),
-                 .weighted = has_gate_weights(job.periods_.train()),
+                 .weighted = job.periods_.has_gate_weights(),
                  .allow_fused = !job.options_.no_fused,
                  .points = capped_product(job.transforms(), job.kept_.nfft),
                  .compile_from = job.options_.compile_from},
-                device, packing),
-          sums(packing.add<double>(gates * job.kept_.nfft)) {
-      PulseFeed::reserve_for_cleaning(job.periods_, tiling, packing);
-    }
-    Packing packing;
-    Index gates;
+                device, resident),
+          sums(resident.add<double>(job.periods_.most_gates(tiling.rows), job.kept_.nfft)),
+          steps(job.periods_, job.recipe_, job.options_.decimation, tiling, device, input,
+                resident) {}
+    Packing input;
+    Packing resident;
     PowerSums power;
-    Field<double> sums;
+    Field<double, 2> sums;
+    PeriodSteps steps;
   };
 
   [[nodiscard]] Index transforms() const { return capped_product(depth(), periods_.gates()); }
@@ -175,25 +170,19 @@ class Spectrum final : public Computation {
     kept_.count = bins / options_.bin;
   }
 
-  void compute(const PeriodPart& part, Range rows, const Resident& resident,
+  void compute(const PeriodPart& part, Range rows, const Run& run, const OutputFields& output,
                const StepMemory& memory, Stream& stream) const {
-    double* sums = resident.sums.in(memory.resident);
-    if (part.pulses > 0) {
-      resident.power.add(part.batch(memory.input), sums, part.first, memory.resident, stream);
-    }
+    double* sums = run.sums.in(memory.resident);
+    if (part.batch.pulses > 0) run.power.add(part.batch, sums, part.first, memory.resident, stream);
     if (!part.last) return;
-    const OutputFields output(*this, rows);
-    output.findings.store(part.findings, part.period, part.gates, memory, stream);
-    launch(stream,
-           MeanPowerKernel{
-               .sums = sums,
-               .gates = part.gates.size(),
-               .kept = kept_,
-               .pulses = part.valid,
-               .power = output.power.in(memory.output) + part.first_row * kept_.count,
-               .pulses_out = periods_.count_of(part.period, rows, output.pulses.in(memory.output)),
-               .gate_pulses =
-                   part.weight_stride > 0 ? part.findings.kept.in(memory.input).data : nullptr});
+    launch(stream, MeanPowerKernel{.sums = sums,
+                                   .gates = part.gates.size(),
+                                   .kept = kept_,
+                                   .pulses = part.valid,
+                                   .power = output.power.in(memory.output)[part.first_row],
+                                   .pulses_out = periods_.count_of(part.period, rows,
+                                                                   output.pulses.in(memory.output)),
+                                   .gate_pulses = part.gate_pulses});
   }
 
   Periods periods_;
@@ -207,8 +196,9 @@ class Spectrum final : public Computation {
 
 }  // namespace
 
-std::unique_ptr<Computation> make_spectrum(PulseTrain train, SpectrumOptions options) {
-  return std::make_unique<Spectrum>(std::move(train), validated(options));
+std::unique_ptr<Computation> make_spectrum(const PulseTrain& train, SpectrumOptions options,
+                                           const CleaningOptions& cleaning) {
+  return std::make_unique<Spectrum>(train, validated(options), cleaning);
 }
 
 }  // namespace gpuproc

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "ops/operation.hpp"
-#include "ops/pulsed/inputs/pulse_train.hpp"
+#include "ops/pulsed/cleaning/cleaning_options.hpp"
 #include "ops/pulsed/window.hpp"
 
 namespace gpuproc {
@@ -19,7 +19,7 @@ struct Band {
 [[nodiscard]] Json spelling_of(Band band);
 
 struct SpectrumOptions {
-  Index integrate = kHuge;  ///< Pulses in a period.
+  std::optional<Index> integrate;  ///< Pulses in a period.
   Index decimation = 1;
   std::optional<Index> nfft;
   Window window = Window::rect;
@@ -35,7 +35,9 @@ struct SpectrumOptions {
 };
 
 /// The range-frequency power map of each period. Throws UsageError if the options do not fit.
-[[nodiscard]] std::unique_ptr<Computation> make_spectrum(PulseTrain train, SpectrumOptions options);
+[[nodiscard]] std::unique_ptr<Computation> make_spectrum(const PulseTrain& train,
+                                                         SpectrumOptions options,
+                                                         const CleaningOptions& cleaning = {});
 
 /// The pass that adds /snr. Each value of /power is a mean of `bin` frequencies. The noise is
 /// /noise_power if that was `measured`, and otherwise each frequency's median over the gates.

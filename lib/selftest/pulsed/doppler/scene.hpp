@@ -1,7 +1,6 @@
 #pragma once
 
 #include "core/random.hpp"
-#include "ops/pulsed/cleaning/usable_samples.hpp"
 #include "ops/pulsed/inputs/pulse_train.hpp"
 #include "selftest/pulsed/doppler/cases.hpp"
 #include "selftest/pulsed/doppler/exact_power.hpp"
@@ -50,7 +49,8 @@ struct Scene {
     made.time = [apart = sizes.spacing * sizes.decimation](Index pulse) { return pulse * apart; };
     made.sample_rate = kSampleRate;
     made.carrier = 299'792'458 / kWavelength;
-    return sizes.blanked > 0 ? keeping_only(made, {{sizes.blanked, samples}}, nullptr) : made;
+    if (sizes.blanked > 0) made.rx_windows = {{sizes.blanked, samples}};
+    return made;
   }
 
   [[nodiscard]] Index rows() const { return divide_up(sizes.pulses, sizes.period) * sizes.gates; }

@@ -26,8 +26,10 @@ class PeakSink final : public Sink {
 /// their changed gates searched on the device.
 class Detector {
  public:
-  Detector(const PulseTrain& train, const SearchGrid& grid, PassContext& job)
+  Detector(const PulseTrain& train, const CleaningOptions& cleaning, const SearchGrid& grid,
+           PassContext& job)
       : train_(train),
+        recording_(train, cleaning, grid.walk, job.pool()),
         grid_(grid),
         job_(job),
         gates_(length_of(train.gates.delays)),
@@ -40,8 +42,10 @@ class Detector {
     const Range periods{divide_up(job_.rows().begin, gates_), divide_up(job_.rows().end, gates_)};
     constexpr Index kBytesPerCodeSample = 48;
     const Index bytes =
-        capped_product(grid_.options.coherent, train_.code_length * kBytesPerCodeSample) +
-        gates_ * kDetectionBytesPerGate;
+        capped_product(*grid_.options.coherent, train_.code_length * kBytesPerCodeSample) +
+        gates_ * kDetectionBytesPerGate +
+        HostPulses::bytes_for(recording_.reading, recording_.cleaning, *grid_.options.coherent,
+                              job_.pool());
     const Index at_once = std::clamp<Index>(std::min(job_.max_memory(), 256 * kMiB) / bytes, 1,
                                             Index{8} * job_.pool().threads());
     for (Index i = 0; i < divide_up(periods.size(), at_once); ++i)
@@ -62,12 +66,12 @@ class Detector {
     }
     // Where some samples are left out, NaN is a gate that has none.
     const auto overflows = [this](float value) {
-      return train_.usable ? std::isinf(value) : !std::isfinite(value);
+      return train_.has_unusable() ? std::isinf(value) : !std::isfinite(value);
     };
     if (std::ranges::any_of(peaks[kPeakPower], overflows)) ++overflowed_;
     const bool screened = rows.size() == gates_ && !screen_.needs_samples(valid_pulses);
     if (screened && screen_.candidates(peaks, valid_pulses, nullptr).empty()) return nullptr;
-    return std::make_unique<PeriodSearch>(train_, grid_, screen_, ffts_, period, valid_pulses,
+    return std::make_unique<PeriodSearch>(recording_, grid_, screen_, ffts_, period, valid_pulses,
                                           std::move(peaks), rows.size());
   }
 
@@ -120,8 +124,8 @@ class Detector {
       Detection& row = rows_.emplace_back();
       row[kPeriod] = static_cast<double>(number);
       row[kGate] = static_cast<double>(nearest_gate(delay));
-      row[kTime] = static_cast<double>(train_.time(period.scheduled.begin)) / rate;
-      row[kRange] = kSpeedOfLight * static_cast<double>(delay) / (2 * rate);
+      row[kTime] = train_.exact_time(period.scheduled.begin) / rate;
+      row[kRange] = train_.range_at(static_cast<double>(delay));
       row[kVelocity] = track.frequency * per_frequency + 0.0;
       // A chirp that was held is exactly the one that was asked for.
       row[kAcceleration] = target.errors.chirp == 0 && grid_.options.accelerations.count == 1
@@ -157,6 +161,7 @@ class Detector {
   }
 
   const PulseTrain& train_;
+  Recording recording_;
   const SearchGrid& grid_;
   PassContext& job_;
   Index gates_;
@@ -174,6 +179,7 @@ class Detector {
 }  // namespace gpuproc::detect
 
 std::vector<gpuproc::Detection> gpuproc::detect_targets(const PulseTrain& train,
+                                                        const CleaningOptions& cleaning,
                                                         const SearchGrid& grid, PassContext& job) {
-  return detect::Detector(train, grid, job).run();
+  return detect::Detector(train, cleaning, grid, job).run();
 }

@@ -10,7 +10,8 @@ constexpr Index kDetectionBytesPerGate = 64;
 
 /// The pass after each share of the rows: the targets of the periods that begin in it, by period
 /// and then strongest first. It starts from the peaks in the share's output.
-[[nodiscard]] std::vector<Detection> detect_targets(const PulseTrain& train, const SearchGrid& grid,
-                                                    PassContext& job);
+[[nodiscard]] std::vector<Detection> detect_targets(const PulseTrain& train,
+                                                    const CleaningOptions& cleaning,
+                                                    const SearchGrid& grid, PassContext& job);
 
 }  // namespace gpuproc

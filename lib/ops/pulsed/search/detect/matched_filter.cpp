@@ -1,8 +1,6 @@
 #include "ops/pulsed/search/detect/matched_filter.hpp"
 
 #include "kernels/pulsed/host_loops.hpp"
-#include "ops/pulsed/cleaning/usable_samples.hpp"
-#include "ops/pulsed/feed/pulse_places.hpp"
 
 namespace gpuproc::detect {
 
@@ -18,7 +16,7 @@ void MatchedFilter::follow(const Track& track) {
   const bool same_phase =
       !replica_.empty() && track.frequency == track_.frequency && track.chirp == track_.chirp;
   track_ = track;
-  if (same_phase && !period.train.usable) return;
+  if (same_phase && !period.train.has_unusable()) return;
   replica_.resize(period.codes.size());
   // Each sample's phase is the last one's, turned; that turn changes by a constant one.
   const Complex128 change = phasor<double>(-2 * track.chirp);
@@ -32,16 +30,13 @@ void MatchedFilter::follow(const Track& track) {
       turn = turn * change;
     }
   }
-  if (period.train.usable) keep_usable();
+  if (period.train.has_unusable()) keep_usable();
 }
 
 /// What is left gets an energy of 1 again, as a gate's power is normalised.
 void MatchedFilter::keep_usable() {
   for (Index pulse = 0; pulse < period.pulses(); ++pulse) {
-    const Range positions =
-        shifted({0, period.length},
-                period.train.echo_start(period.numbers[pulse]) + track_.delay_of(period, pulse));
-    zero_outside(usable_runs(period.train, positions), positions, &replica_[pulse * period.length]);
+    window_.keep_usable(pulse, track_.delay_of(period, pulse), &replica_[pulse * period.length]);
   }
   const double energy = energy_of(replica_.data(), length_of(replica_));
   if (energy > 0) scale_code(replica_.data(), 1 / std::sqrt(energy), false, length_of(replica_));

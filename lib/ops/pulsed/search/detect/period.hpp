@@ -1,25 +1,36 @@
 #pragma once
 
-#include "ops/pulsed/cleaning/clean_period.hpp"
+#include "ops/pulsed/cleaning/host_pulses.hpp"
 #include "ops/pulsed/search/grid.hpp"
 
 /// Detection works on the host, on the undecimated samples of one period. Times and delays count
 /// samples, and frequencies are turns a sample.
 namespace gpuproc::detect {
 
+/// What the periods of one job share: how their samples are read and cleaned.
+struct Recording {
+  /// It refers to `options` and `threads`.
+  Recording(const PulseTrain& train, const CleaningOptions& options, Walk walk,
+            ThreadPool& threads);
+
+  const CleaningOptions& cleaning;
+  Reading reading;
+  ThreadPool& pool;
+};
+
 /// The valid pulses of one period, and their codes.
 struct Period {
   /// `valid` is how many of its pulses the row pass took.
-  Period(const PulseTrain& recording, const SearchGrid& search, Index number, Index valid);
+  Period(const Recording& recording, const SearchGrid& search, Index number, Index valid);
 
   [[nodiscard]] Index pulses() const { return length_of(numbers); }
   [[nodiscard]] const Complex64* code(Index pulse) const { return &codes[pulse * length]; }
   /// From the first valid pulse's start to the last one's end.
   [[nodiscard]] Index span() const { return starts.back() - starts.front() + length; }
 
-  Range scheduled;
-  CleanPeriod clean;
   const PulseTrain& train;
+  Range scheduled;
+  std::unique_ptr<HostPulses> samples;
   const SearchGrid& grid;
   Index length;                ///< Of a code.
   std::vector<Index> numbers;  ///< Of the valid pulses, in `train`.

@@ -4,15 +4,15 @@
 
 namespace gpuproc::detect {
 
-PeriodSearch::PeriodSearch(const PulseTrain& train, const SearchGrid& grid, const Screen& screen,
+PeriodSearch::PeriodSearch(const Recording& recording, const SearchGrid& grid, const Screen& screen,
                            FftCache& ffts, Index number, Index valid_pulses, Peaks peaks,
                            Index known)
     : screen_(screen),
       ffts_(ffts),
-      period_(train, grid, number, valid_pulses),
+      period_(recording, grid, number, valid_pulses),
       residual_(period_),
       peaks_(std::move(peaks)),
-      dismissed_(train.gates.delays.size()) {
+      dismissed_(period_.train.gates.delays.size()) {
   for (Index gate = known; gate < length_of(dismissed_); ++gate) stale_.push_back(gate);
 }
 

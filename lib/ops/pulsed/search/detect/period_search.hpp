@@ -23,7 +23,7 @@ class PeriodSearch {
   static constexpr Index kMostOverlapping = 16;
 
   /// Only the first `known` gates have their `peaks` yet.
-  PeriodSearch(const PulseTrain& train, const SearchGrid& grid, const Screen& screen,
+  PeriodSearch(const Recording& recording, const SearchGrid& grid, const Screen& screen,
                FftCache& ffts, Index number, Index valid_pulses, Peaks peaks, Index known);
 
   /// The gates that must be searched before the next round; none once the period is done.

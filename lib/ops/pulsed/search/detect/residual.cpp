@@ -1,93 +1,113 @@
 #include "ops/pulsed/search/detect/residual.hpp"
 
-#include "ops/pulsed/cleaning/usable_samples.hpp"
-#include "ops/pulsed/feed/pulse_samples.hpp"
+#include "kernels/pulsed/host_loops.hpp"
 
 namespace gpuproc::detect {
 namespace {
 
-/// The tx of a period's scheduled pulses, a row for each. Those that are not valid are zero, so
-/// that a search of some gates leaves out the same pulses as that of all.
-class ValidCodes final : public Source {
+/// Some delays of a period's scheduled pulses, as an echo with a row for each.
+class ResidualRows final : public Source {
  public:
-  explicit ValidCodes(const Period& period)
-      : Source({period.train.tx->name(),
-                {period.scheduled.size() * period.length},
-                period.train.tx->encoding()}),
-        period_(period) {}
+  ResidualRows(const Residual& residual, Range delays)
+      : Source({residual.period().train.echo.name(),
+                {residual.period().scheduled.size(), delays.size()},
+                native_encoding(ElementType::complex64)}),
+        residual_(residual),
+        first_delay_(delays.begin) {}
 
   void read(const Box& box, ElementType /*type*/, std::byte* out) const override {
-    const Index pulse = period_.scheduled.begin + box.start[0] / period_.length;
-    auto* code = reinterpret_cast<Complex64*>(out);
-    std::fill_n(code, period_.length, Complex64{});
-    if (std::ranges::binary_search(period_.numbers, pulse)) read_code(period_.train, pulse, code);
+    residual_.read(shifted({0, box.count[0]}, residual_.period().scheduled.begin + box.start[0]),
+                   shifted({0, box.count[1]}, first_delay_ + box.start[1]),
+                   {reinterpret_cast<Complex64*>(out), {box.count[0], box.count[1]}});
   }
 
  private:
-  const Period& period_;
+  const Residual& residual_;
+  Index first_delay_;
 };
+
+/// The tx of a period's scheduled pulses. Those that are not valid are zero, so that a search of
+/// some gates leaves out the same pulses as that of all.
+SourcePtr valid_codes(const Period& period) {
+  std::vector<Complex64> codes(period.scheduled.size() * period.length);
+  for (Index pulse = 0; pulse < period.pulses(); ++pulse) {
+    Complex64* code = &codes[(period.numbers[pulse] - period.scheduled.begin) * period.length];
+    std::copy_n(period.code(pulse), period.length, code);
+    if (period.grid.options.no_conjugate) scale_code(code, 1, true, period.length);
+  }
+  return memory_source(period.train.tx.name(), {period.scheduled.size(), period.length},
+                       std::move(codes));
+}
 
 }  // namespace
 
-Residual::Residual(const Period& period)
-    : Source(
-          {period.train.echo->name(), period.train.echo->shape(), period.train.echo->encoding()}),
-      period_(period) {}
-
-void Residual::read(const Box& box, ElementType type, std::byte* out) const {
-  period_.train.echo->read(box, type, out);
-  auto* samples = reinterpret_cast<Complex64*>(out);
-  const Index first = Runs(shape(), box).offset(0);
-  const Range wanted{first, first + element_count(box.count)};
-  period_.clean.subtract(wanted, samples);
+void Residual::read(Range pulses, Range delays, View<Complex64, 2> out) const {
+  period_.samples->read(pulses, delays, out);
+  const PulsePlaces& places = period_.train.places;
   const Index width = period_.length + 2 * Echo::kSkirt;
-  for (const Echo& echo : echoes) {
-    const Index pulses = length_of(echo.delays);
-    const auto start_of = [&](Index pulse) {
-      return period_.train.echo_start(period_.numbers[pulse]) + echo.delays[pulse];
-    };
-    Index pulse =
-        largest_fitting(pulses, [&](Index count) { return start_of(count - 1) + width <= first; });
-    for (; pulse < pulses && start_of(pulse) < wanted.end; ++pulse) {
-      const Index start = start_of(pulse);
-      const Range common = intersect(wanted, {start, start + width});
-      for (Index i = common.begin; i < common.end; ++i) {
-        samples[i - first] = samples[i - first] - echo.samples[pulse * width + i - start];
+  // In a stream, a pulse's samples may hold the echoes of other pulses too.
+  for (Index row = 0; row < pulses.size(); ++row) {
+    const Range wanted = shifted(delays, places.origin(pulses.begin + row));
+    for (const Echo& echo : echoes) {
+      const Index count = length_of(echo.delays);
+      const auto start_of = [&](Index pulse) {
+        return places.origin(period_.numbers[pulse]) + echo.delays[pulse];
+      };
+      Index pulse = largest_fitting(
+          count, [&](Index some) { return start_of(some - 1) + width <= wanted.begin; });
+      for (; pulse < count && start_of(pulse) < wanted.end; ++pulse) {
+        const Range common = intersect(wanted, shifted({0, width}, start_of(pulse)));
+        Complex64* samples = &out[row][common.begin - wanted.begin];
+        const Complex64* own = &echo.samples[pulse * width + common.begin - start_of(pulse)];
+        for (Index i = 0; i < common.size(); ++i) samples[i] = samples[i] - own[i];
       }
     }
   }
-  if (period_.train.usable) zero_outside(usable_runs(period_.train, wanted), wanted, samples);
 }
 
 PulseTrain Residual::train(std::vector<Index> delays) const {
   const PulseTrain& whole = period_.train;
-  const Index first = period_.scheduled.begin;
-  return {.echo = SourcePtr(SourcePtr(), this),
-          .tx = std::make_shared<ValidCodes>(period_),
-          .gates = {.delays = std::move(delays)},
-          .code_length = period_.length,
-          .pulse_count = period_.scheduled.size(),
-          .echo_start = [&whole, first](Index pulse) { return whole.echo_start(first + pulse); },
-          .tx_start = [length = period_.length](Index pulse) { return pulse * length; },
-          .time = [&whole,
-                   first](Index pulse) { return whole.time(first + pulse) - whole.time(first); },
-          .is_stream = whole.is_stream,
-          .tx_offset = whole.tx_offset,
-          .least_spacing = whole.least_spacing,
-          .usable = whole.usable};
+  const Index margin = period_.grid.walk.reach * period_.grid.walk.step;
+  const auto [nearest, farthest] = std::ranges::minmax(delays);
+  const Range row{nearest - margin, farthest + period_.length + margin};
+  for (Index& delay : delays) delay -= row.begin;
+  const EchoAxes rows{EchoAxis::pulse, EchoAxis::sample};
+  PulseTrain own = make_train({std::make_shared<ResidualRows>(*this, row), rows},
+                              {valid_codes(period_), rows}, {.delays = std::move(delays)}, {});
+  own.marks_unusable = whole.has_unusable();
+  own.time = [&whole, first = period_.scheduled.begin](Index pulse) {
+    return whole.time(first + pulse) - whole.time(first);
+  };
+  return own;
+}
+
+const SampleWindow::Held& SampleWindow::hold(Index pulse, Index delay) {
+  Held& held = held_[pulse];
+  const Range needed{delay - Echo::kSkirt, delay + period_.length + Echo::kSkirt};
+  if (intersect(held.delays, needed) == needed) return held;
+  const Index margin = 32 + period_.length / 8;
+  held.delays = {needed.begin - margin, needed.end + margin};
+  held.samples.resize(held.delays.size());
+  held.unusable.clear();
+  residual_.read(shifted({0, 1}, period_.numbers[pulse]), held.delays,
+                 {held.samples.data(), {1, held.delays.size()}});
+  for (Index i = 0; i < held.delays.size(); ++i) {
+    if (is_finite(held.samples[i])) continue;
+    held.samples[i] = {};
+    held.unusable.push_back(held.delays.begin + i);
+  }
+  return held;
 }
 
 const Complex64* SampleWindow::at(Index pulse, Index delay) {
-  Held& held = held_[pulse];
-  const Range needed{delay - Echo::kSkirt, delay + period_.length + Echo::kSkirt};
-  if (intersect(held.delays, needed) != needed) {
-    const Index margin = 32 + period_.length / 8;
-    held.delays = {needed.begin - margin, needed.end + margin};
-    held.samples.resize(held.delays.size());
-    read_around_gates(train_, period_.numbers[pulse] - period_.scheduled.begin, held.delays,
-                      held.samples.data());
-  }
+  const Held& held = hold(pulse, delay);
   return &held.samples[delay - held.delays.begin];
+}
+
+void SampleWindow::keep_usable(Index pulse, Index delay, Complex64* values) {
+  for (const Index unusable : hold(pulse, delay).unusable) {
+    if (unusable >= delay && unusable < delay + period_.length) values[unusable - delay] = {};
+  }
 }
 
 }  // namespace gpuproc::detect

@@ -17,15 +17,17 @@ struct Echo {
 
 /// The cleaned recording, less the echoes that have been found in one period. Nothing is stored but
 /// those.
-class Residual final : public Source {
+class Residual {
  public:
-  explicit Residual(const Period& period);
+  explicit Residual(const Period& period) : period_(period) {}
 
-  /// Only takes one stretch of complex64 samples, which is how pulses are read.
-  void read(const Box& box, ElementType type, std::byte* out) const override;
+  /// Fills `out` with `delays` of `pulses`, in the train's numbers. A sample that is not usable is
+  /// NaN.
+  void read(Range pulses, Range delays, View<Complex64, 2> out) const;
 
   [[nodiscard]] const Period& period() const { return period_; }
-  /// The period's pulses alone, with this as their echo. It refers to this object.
+  /// The period's pulses alone, with this as their echo and gates at `delays`. It refers to this
+  /// object.
   [[nodiscard]] PulseTrain train(std::vector<Index> delays) const;
 
   std::deque<Echo> echoes;
@@ -38,20 +40,24 @@ class Residual final : public Source {
 class SampleWindow {
  public:
   SampleWindow(const Period& period, const Residual& residual)
-      : period_(period), train_(residual.train({})), held_(period.pulses()) {}
+      : period_(period), residual_(residual), held_(period.pulses()) {}
 
-  /// A code's length of samples from `delay` on, with Echo::kSkirt more on either side. They last
-  /// until the next call for that pulse.
+  /// A code's length of samples from `delay` on, with Echo::kSkirt more on either side. Those that
+  /// are not usable are zero. They last until the next call for that pulse.
   [[nodiscard]] const Complex64* at(Index pulse, Index delay);
+  /// Sets a code's length of `values` to zero where those samples are not usable.
+  void keep_usable(Index pulse, Index delay, Complex64* values);
 
  private:
   struct Held {
     Range delays;
     std::vector<Complex64> samples;
+    std::vector<Index> unusable;  ///< Their delays.
   };
+  const Held& hold(Index pulse, Index delay);
 
   const Period& period_;
-  PulseTrain train_;
+  const Residual& residual_;
   std::vector<Held> held_;
 };
 

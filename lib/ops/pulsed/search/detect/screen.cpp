@@ -2,9 +2,6 @@
 
 #include <numeric>
 
-#include "kernels/pulsed/host_loops.hpp"
-#include "ops/pulsed/cleaning/usable_samples.hpp"
-#include "ops/pulsed/feed/pulse_places.hpp"
 #include "ops/pulsed/search/threshold.hpp"
 #include "ops/pulsed/statistics.hpp"
 
@@ -36,27 +33,29 @@ bool Screen::needs_samples(Index pulses) const {
 
 std::vector<float> Screen::mean_sample_powers(const Residual& samples) const {
   const Period& period = samples.period();
-  const GateWindows windows(train_.gates.delays, period.length);
-  std::vector<Complex64> packed(windows.samples());
-  std::vector<double> running(packed.size() + 1);
-  std::vector<Index> counts(windows.offsets().size());
+  const GateWindows& windows = *train_.windows;
+  // The energy and the number of the usable samples in each column, and then before it.
+  std::vector<double> energies(windows.samples() + 1);
+  std::vector<Index> counts(energies.size());
+  std::vector<Complex64> row;
   for (const Index number : period.numbers) {
-    const Index origin = train_.echo_start(number);
-    windows.read(samples, origin, packed.data());
-    const std::vector<Range> runs = usable_runs(
-        train_,
-        shifted({windows.stretches().front().begin, windows.stretches().back().end}, origin));
-    for (std::size_t gate = 0; gate < counts.size(); ++gate) {
-      for_each_overlap(runs, shifted({0, period.length}, origin + train_.gates.delays[gate]),
-                       [&](Range run) { counts[gate] += run.size(); });
+    Index column = 0;
+    for (const Range stretch : windows.stretches()) {
+      row.resize(stretch.size());
+      samples.read({number, number + 1}, stretch, {row.data(), {1, stretch.size()}});
+      for (const Complex64 sample : row) {
+        energies[++column] += power(widened(finite_or_zero(sample)));
+        counts[column] += is_finite(sample) ? 1 : 0;
+      }
     }
-    for (std::size_t i = 0; i < packed.size(); ++i) running[i + 1] += power(widened(packed[i]));
   }
-  std::partial_sum(running.begin(), running.end(), running.begin());
+  std::partial_sum(energies.begin(), energies.end(), energies.begin());
+  std::partial_sum(counts.begin(), counts.end(), counts.begin());
   std::vector<float> means;
-  for (const Index offset : windows.offsets()) {
-    const double sum = running[offset + period.length] - running[offset];
-    means.push_back(static_cast<float>(sum / static_cast<double>(counts[means.size()])));
+  for (const Index first : windows.offsets()) {
+    const Index end = first + period.length;
+    means.push_back(static_cast<float>((energies[end] - energies[first]) /
+                                       static_cast<double>(counts[end] - counts[first])));
   }
   return means;
 }

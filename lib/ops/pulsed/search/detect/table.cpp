@@ -1,7 +1,7 @@
 #include "ops/pulsed/search/detect/table.hpp"
 
 #include "core/log.hpp"
-#include "ops/pulsed/feed/periods.hpp"
+#include "ops/pulsed/periods/periods.hpp"
 #include "ops/pulsed/search/threshold.hpp"
 #include "ops/pulsed/tables.hpp"
 

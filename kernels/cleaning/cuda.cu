@@ -1,0 +1,21 @@
+#include "kernels/cleaning/clutter.hpp"
+#include "kernels/cleaning/weights.hpp"
+#include "kernels/common/team.cuh"
+
+namespace gpuproc {
+
+template void run_on_cuda(const SubtractOffsetKernel&, CUstream_st*);
+template void run_on_cuda(const SubtractCodeOffsetKernel&, CUstream_st*);
+template void run_on_cuda(const FindRunsKernel&, CUstream_st*);
+template void run_on_cuda(const RunningEnergyKernel&, CUstream_st*);
+template void run_on_cuda(const WindowPowersKernel&, CUstream_st*);
+template void run_on_cuda(const OutlierLimitsKernel&, CUstream_st*);
+template void run_on_cuda(const WeighGatesKernel&, CUstream_st*);
+template void run_on_cuda(const TallyGatesKernel&, CUstream_st*);
+template void run_on_cuda(const WriteSignalsKernel&, CUstream_st*);
+template void run_on_cuda(const CorrelateClutterKernel&, CUstream_st*);
+template void run_on_cuda(const AddClutterKernel&, CUstream_st*);
+template void run_on_cuda(const SolveClutterKernel&, CUstream_st*);
+template void run_on_cuda(const SubtractClutterKernel&, CUstream_st*);
+
+}  // namespace gpuproc

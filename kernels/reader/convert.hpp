@@ -1,0 +1,198 @@
+#pragma once
+
+#include "core/encoding.hpp"
+#include "kernels/reader/block.hpp"
+
+namespace gpuproc {
+
+/// Consecutive pulses that were read together.
+struct StoredPiece {
+  Index first_pulse;
+  Index pulses;
+  Index offset;  ///< Of its first element.
+  Index start;   ///< The position of its first pulse.
+};
+
+/// Samples in the type and the order in which their file stores them. Each piece holds one
+/// rectangle for each *span* of delays. A rectangle of rows is (pulse, delay), or (delay, pulse) if
+/// it is `transposed`. A rectangle of a stream runs on from its first pulse to its last.
+struct StoredSamples {
+  const std::byte* values;
+  Scalar scalar;
+  bool is_complex;
+  bool transposed;
+  View<const StoredPiece> pieces;
+
+  /// The element of a tile's span, and the elements from each of its samples to the next.
+  struct Place {
+    Index first;
+    Index step;
+  };
+  [[nodiscard]] GPUPROC_HOST_DEVICE Place place_of(const PulsePlaces& places, Index pulse,
+                                                   const Tile& tile) const {
+    Index low = 0;
+    for (Index high = pieces.size() - 1; low < high;) {
+      const Index middle = (low + high + 1) / 2;
+      pieces[middle].first_pulse <= pulse ? low = middle : high = middle - 1;
+    }
+    const StoredPiece own = pieces[low];
+    if (places.is_stream)
+      return {own.offset + tile.span_column + places.start(pulse) - own.start, 1};
+    const Index rectangle = own.offset + own.pulses * tile.span_column;
+    const Index row = pulse - own.first_pulse;
+    if (transposed) return {rectangle + row, own.pulses};
+    return {rectangle + row * tile.span_length, 1};
+  }
+};
+
+/// What ConvertKernel saw among a pulse's usable samples in the gates.
+enum Sighting : unsigned { kSawSignal = 1, kSawNonFinite = 2 };
+
+/// Makes a block's samples from the stored ones. Those that are not usable become NaN.
+struct ConvertKernel {
+  StoredSamples stored;
+  BlockSamples block;
+  /// Only samples in these windows of any pulse are usable, if there are windows. They count from
+  /// the pulse's start, and one that ends at kHuge ends at the next pulse.
+  View<const Range> rx_windows;
+  View<const Complex64, 2> mask;  ///< If set, a sample is usable only where this is not 0 or NaN.
+  Complex64 gain{1, 0};
+  unsigned* sightings = nullptr;  ///< If set, bits of Sighting are added for each pulse.
+
+  [[nodiscard]] Extent cells() const { return block.by_tile(); }
+  [[nodiscard]] Index cell_work() const { return block.tile_work(); }
+
+  template <class Team>
+  GPUPROC_HOST_DEVICE void operator()(Index row, Index tile_number, const Team& team) const {
+    const PulsePlaces& places = block.places;
+    const Tile tile = block.tiles[tile_number];
+    const Index pulse = block.first_pulse + row;
+    const Range recorded =
+        intersect(tile.delays(), shifted(places.recorded_with(pulse), -places.origin(pulse)));
+    if (rx_windows.size() > 0 || recorded != tile.delays()) {
+      const auto out = block.by_delay(row, tile);
+      team.each(tile.delays(), [&](Index delay) { put(out[delay], {kMissing, kMissing}); });
+    }
+    unsigned seen = 0;
+    for_each_usable(pulse, recorded, [&](Range delays) {
+      team.sync();
+      seen |= convert(row, tile, delays, team);
+    });
+    // A pulse that the end of the recording cuts off is judged by all that there is of it.
+    const bool counts = tile.in_gates || places.start(pulse) + places.reach > places.samples;
+    if (sightings != nullptr && counts && team.leads()) team.set_bits(sightings[row], seen);
+  }
+
+  /// Calls visit(range) for ranges that together are the usable ones of `delays`. They may overlap.
+  template <class Visit>
+  GPUPROC_HOST_DEVICE void for_each_usable(Index pulse, Range delays, const Visit& visit) const {
+    const PulsePlaces& places = block.places;
+    const Index origin = places.origin(pulse);
+    const Range positions = shifted(delays, origin);
+    for (Index i = 0; i < std::max<Index>(rx_windows.size(), 1) && !delays.empty(); ++i) {
+      const bool is_whole = rx_windows.size() == 0;
+      const Range window = is_whole ? shifted(positions, -places.start(pulse)) : rx_windows[i];
+      Range owners{pulse, pulse + 1};
+      if (places.is_stream && !is_whole) {
+        // Of the windows that open before these delays, the last reaches the farthest.
+        owners =
+            intersect(places.scheduled, {places.first_from(positions.begin - window.begin + 1) - 1,
+                                         places.first_from(positions.end - window.begin)});
+      }
+      for (Index owner = owners.begin; owner < owners.end; ++owner) {
+        Range usable = intersect(positions, shifted(window, places.start(owner)));
+        if (window.end == kHuge) usable = intersect(usable, places.until_next(owner));
+        if (!usable.empty()) visit(shifted(usable, -origin));
+      }
+    }
+  }
+
+  [[nodiscard]] GPUPROC_HOST_DEVICE static unsigned sighting_of(Complex64 z) {
+    const unsigned if_finite = is_zero(z) ? 0U : unsigned{kSawSignal};
+    return is_finite(z) ? if_finite : unsigned{kSawNonFinite};
+  }
+
+  template <class Team, class Value>
+  GPUPROC_HOST_DEVICE static unsigned look_at(Range range, const Team& team, const Value& value) {
+    return team.reduce(
+        range, 0U, [](unsigned a, unsigned b) { return a | b; },
+        [&](Index i) { return sighting_of(value(i)); });
+  }
+
+  template <class Team>
+  GPUPROC_HOST_DEVICE unsigned convert(Index row, const Tile& tile, Range delays,
+                                       const Team& team) const {
+    const StoredSamples::Place span = stored.place_of(block.places, block.first_pulse + row, tile);
+    const StoredSamples::Place from{span.first + (delays.begin - tile.span_delay) * span.step,
+                                    span.step};
+    const Index column = tile.column + delays.begin - tile.delay;
+    const View<Complex64> out = block.values[row].part({column, column + delays.size()});
+    const Range all{0, out.size()};
+    unsigned seen = decode(from, out, team);
+    if (mask.data != nullptr) {
+      const Complex64* flags = mask[row].data + column;
+      seen = look_at(all, team, [&](Index i) {
+        const bool is_set = ::fabsf(flags[i].re) > 0;
+        const Complex64 z = get(out[i]);
+        put(out[i], kept_if(is_set, z, kMissing));
+        return kept_if(is_set, z);
+      });
+    }
+    if (gain.re != 1 || gain.im != 0) {
+      team.each(all, [&](Index i) { put(out[i], get(out[i]) * gain); });
+    }
+    return seen;
+  }
+
+  template <class Team>
+  GPUPROC_HOST_DEVICE unsigned decode(StoredSamples::Place from, View<Complex64> out,
+                                      const Team& team) const {
+    switch (stored.scalar) {
+      case Scalar::int8:
+        return decode_as<std::int8_t>(from, out, team);
+      case Scalar::uint8:
+        return decode_as<std::uint8_t>(from, out, team);
+      case Scalar::int16:
+        return decode_as<std::int16_t>(from, out, team);
+      case Scalar::uint16:
+        return decode_as<std::uint16_t>(from, out, team);
+      case Scalar::int32:
+        return decode_as<std::int32_t>(from, out, team);
+      case Scalar::float64:
+        return decode_as<double>(from, out, team);
+      default:
+        return decode_as<float>(from, out, team);
+    }
+  }
+
+  template <class Part, class Team>
+  GPUPROC_HOST_DEVICE unsigned decode_as(StoredSamples::Place from, View<Complex64> out,
+                                         const Team& team) const {
+    const auto store = [out](Index i, Part re, Part im) {
+      const Complex64 z{static_cast<float>(re), static_cast<float>(im)};
+      put(out[i], z);
+      return z;
+    };
+    const Range all{0, out.size()};
+    if (!stored.is_complex) {
+      const Part* real = reinterpret_cast<const Part*>(stored.values) + from.first;
+      return look_at(all, team, [&](Index i) { return store(i, real[i * from.step], 0); });
+    }
+    const auto* pairs = reinterpret_cast<const Complex<Part>*>(stored.values) + from.first;
+    const auto load = [&](Index i, Index at) { return store(i, pairs[at].re, pairs[at].im); };
+    if (from.step == 1) return look_at(all, team, [&](Index i) { return load(i, i); });
+    return look_at(all, team, [&](Index i) { return load(i, i * from.step); });
+  }
+};
+
+/// Whether ConvertKernel takes this encoding. Its Source converts any other to complex64.
+[[nodiscard]] inline bool converts_on_device(const Encoding& encoding) {
+  using enum Scalar;
+  const Scalar scalar = encoding.scalar;
+  const Index size = size_of(scalar);
+  const Encoding plain = encoding.is_complex() ? Encoding{scalar, false, 2 * size, 0, size}
+                                               : Encoding{scalar, false, size, 0, {}};
+  return encoding == plain && (scalar <= int32 || scalar == float32 || scalar == float64);
+}
+
+}  // namespace gpuproc

@@ -1,0 +1,69 @@
+#pragma once
+
+#include "kernels/cleaning/clutter.hpp"
+#include "ops/pulsed/cleaning/cleaning_options.hpp"
+#include "ops/pulsed/reader/pulse_reader.hpp"
+
+namespace gpuproc {
+
+/// Gives blocks without their periods' DC offsets and clutter. Without such options it changes
+/// nothing. Measuring a period passes over it block by block, so memory does not grow with it.
+class CleanReader {
+ public:
+  /// It refers to `reading` and `options`, and measures up to `periods` at once.
+  CleanReader(const Reading& reading, const CleaningOptions& options, PulseReader::Sizes sizes,
+              Index periods, const Device& device, Packing& input, Packing& resident);
+
+  /// The reader below, whose blocks are as they were recorded.
+  [[nodiscard]] PulseReader& raw() { return raw_; }
+  [[nodiscard]] const PulseReader& raw() const { return raw_; }
+  [[nodiscard]] const CleaningOptions& options() const { return options_; }
+  [[nodiscard]] StepQueue& queue() const { return raw_.queue(); }
+
+  /// Makes these the periods whose pulses read() cleans. False if they were so already.
+  bool measure(PeriodRun periods);
+  [[nodiscard]] PeriodRun periods() const { return periods_; }
+
+  [[nodiscard]] PulseBlock read(Range pulses, const Stretches& delays, BlockOptions options = {});
+  /// As PulseReader::read_codes().
+  [[nodiscard]] PulseBlock read_codes(Range pulses);
+  /// They last until the next call. Only for a train that has unusable samples, or is measured.
+  [[nodiscard]] UsableRuns find_runs(const PulseBlock& block);
+
+ private:
+  void measure_offsets();
+  void fit_clutter();
+  void add_to_fit(const PulseBlock& block, const ClutterSystems& systems);
+  void subtract_offsets(const PulseBlock& block) const;
+  void subtract_code_offsets(PulseBlock& block);
+  [[nodiscard]] ClutterModel clutter_model(const PulseBlock& block) const;
+  template <class T, int Rank>
+  [[nodiscard]] View<T, Rank> resident(Field<T, Rank> field) const {
+    return field.in(queue().memory().resident);
+  }
+
+  PulseReader raw_;
+  const CleaningOptions& options_;
+  Range fitted_;        // The delays whose samples the clutter is fitted to.
+  int band_width_ = 0;  // Of the clutter's normal matrix.
+  Field<Offsets> staged_offsets_;
+  Field<Offsets> offsets_;
+  Field<Index> edges_;
+  Field<Index> edge_counts_;
+  Field<double, 4> fitted_signals_;
+  Field<Complex128, 3> clutter_terms_;
+  Field<Complex128, 2> clutter_systems_;
+  Field<double, 3> amplitudes_;
+
+  PeriodRun periods_;
+  bool codes_have_offsets_ = false;
+};
+
+/// Calls visit(pulse, its sums) for each valid one of `pulses`, in order. `sum_part` gives the sums
+/// of one block, and whether its pulses are valid.
+using BlockSums = std::pair<View<const SampleSums>, std::vector<double>>;
+void sum_valid_pulses(const PulseReader& reader, Range pulses, const Stretches& delays,
+                      const std::function<BlockSums(Range, const Stretches&)>& sum_part,
+                      const std::function<void(Index, const SampleSums&)>& visit);
+
+}  // namespace gpuproc

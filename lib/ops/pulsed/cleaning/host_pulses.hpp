@@ -1,0 +1,49 @@
+#pragma once
+
+#include <mutex>
+
+#include "ops/pulsed/cleaning/clean_reader.hpp"
+
+namespace gpuproc {
+
+/// A reader with memory of its own, for code that looks at a few pulses on the host, outside the
+/// steps of a pipeline. Several threads may use it.
+class HostPulses {
+ public:
+  /// The memory that one takes.
+  [[nodiscard]] static Index bytes_for(const Reading& reading, const CleaningOptions& options,
+                                       Index pulses, ThreadPool& pool);
+
+  /// It refers to all its arguments, and cleans as the period `pulses` is cleaned.
+  HostPulses(const Reading& reading, const CleaningOptions& options, Range pulses,
+             ThreadPool& pool);
+
+  /// Calls visit(pulse, its code, the code's energy) for the recorded ones of `pulses`, in order,
+  /// until that returns false. The energy is 0 if the code is not valid, or if the pulses are
+  /// `judged` and this one is not.
+  void for_each_code(Range pulses, bool judged,
+                     const std::function<bool(Index, View<const Complex64>, double)>& visit);
+
+  /// Fills `out`, which is (pulses, delays). A sample that is not usable or not finite is NaN, as
+  /// is one outside the reading's delays.
+  void read(Range pulses, Range delays, View<Complex64, 2> out);
+
+ private:
+  std::unique_ptr<Device> device_;
+  Packing input_packing_;
+  Packing resident_packing_;
+  CleanReader reader_;
+  Buffer input_;
+  Buffer resident_;
+  StepMemory memory_;
+  std::unique_ptr<Stream> stream_;
+  StepQueue queue_;
+  std::mutex mutex_;
+};
+
+/// Calls visit(code) for a train's first recorded codes as they are, until that returns false. A
+/// code that is not valid is empty.
+void for_first_codes(const PulseTrain& train,
+                     const std::function<bool(View<const Complex64>)>& visit);
+
+}  // namespace gpuproc

@@ -1,0 +1,191 @@
+#include "ops/pulsed/inputs/echo_layout.hpp"
+
+#include <cmath>
+#include <set>
+
+#include "core/log.hpp"
+#include "io/read/slice.hpp"
+
+namespace gpuproc {
+namespace {
+
+using enum EchoAxis;
+
+EchoAxis parse_axis(const std::string& text) {
+  return static_cast<EchoAxis>(values::place_among(echo_axis_names(), text));
+}
+
+std::string parse_channel(const std::string& text) {
+  return lower_case(text) == "all" ? "all" : std::to_string(values::position(text));
+}
+
+std::string text_of(const EchoAxes& axes) {
+  std::vector<std::string> names;
+  for (const EchoAxis axis : axes) names.push_back(echo_axis_names()[static_cast<int>(axis)]);
+  return join(names, ",");
+}
+
+bool are_distinct(const EchoAxes& axes) {
+  return std::set(axes.begin(), axes.end()).size() == axes.size();
+}
+
+/// The names of the dimensions that are left of the dataset that was opened last, in lower case.
+std::vector<std::string> dimension_names(const Input& input, const std::string& location) {
+  const auto& [file, dataset] = input.opened().back();
+  const std::size_t bracket = slice_start(location);
+  std::vector<std::string> slice;
+  if (bracket != std::string::npos && !dataset.ends_with(']')) {
+    slice = split(location.substr(bracket), ',');
+  }
+  std::vector<std::string> names;
+  const std::vector<std::string> paths = file->axes_of(dataset);
+  for (std::size_t axis = 0; axis < paths.size(); ++axis) {
+    if (axis < slice.size() && slice[axis].find(':') == std::string::npos) continue;
+    names.push_back(lower_case(paths[axis].substr(paths[axis].rfind('/') + 1)));
+  }
+  return names;
+}
+
+/// The axes that `names` give an array of `rank` axes; none if they leave a doubt. One dimension of
+/// another name is the samples', or else the pulses'. A last one more is that of I and Q.
+EchoAxes named_axes(std::vector<std::string> names, std::size_t rank) {
+  const auto is_known = [](const std::string& name) {
+    return std::ranges::count(echo_axis_names(), name) > 0;
+  };
+  if (names.size() == rank + 1 && !is_known(names.back())) names.pop_back();
+  const Index others = length_of(names) - std::ranges::count_if(names, is_known);
+  if (names.size() < std::max<std::size_t>(rank, 2) || others > 1) return {};
+  const EchoAxis other = std::ranges::count(names, "sample") > 0 ? pulse : sample;
+  EchoAxes axes;
+  for (const std::string& name : names) axes.push_back(is_known(name) ? parse_axis(name) : other);
+  return are_distinct(axes) && std::ranges::count(axes, sample) > 0 ? axes : EchoAxes();
+}
+
+}  // namespace
+
+SourcePtr require_array(Input& input, const std::string& role, std::string& location,
+                        ReadOptions options) {
+  SourcePtr source = input.require({role, "--" + role, location, options});
+  location = input.location_of(source);
+  return source;
+}
+
+void EchoLayout::declare(OptionTable& table) {
+  table.comma_list("axes", "LIST", axes_, parse_axis,
+                   "The echo's axes in order, from period, pulse, channel and sample; default: its "
+                   "dimensions' names, or pulse,sample");
+  table.comma_list("channels", "N", channels_, parse_channel,
+                   "The receiver to use, from 0; default: the only one, or 0 of a recording");
+  table.input("channel-gains", "DATASET", gains_, "One complex factor for each channel's echo");
+}
+
+PulseArray EchoLayout::open_echo(Input& input, std::string& location) {
+  SourcePtr echo = require_array(input, "echo", location, kPulsedSamples);
+  if (axes_.empty()) {
+    axes_ = named_axes(dimension_names(input, location), echo->shape().size());
+    if (axes_ == EchoAxes{pulse, sample} && echo->shape().size() == 2) axes_.clear();
+    if (!axes_.empty()) log::info("{} has the axes {}", echo->name(), text_of(axes_));
+  }
+  if (axes_.empty()) {
+    const std::size_t rank = echo->shape().size();
+    if (rank > 2) {
+      throw UsageError(About{"axes"},
+                       "{} has the shape {}; say what its axes are, such as --axes {}, or name a "
+                       "slice of it, such as --echo 'NAME[0,:,:]'",
+                       echo->name(), to_string(echo->shape()),
+                       rank == 3 ? "channel,pulse,sample" : "period,pulse,channel,sample");
+    }
+    const auto& [file, dataset] = input.opened().back();
+    if (!is_vector(echo->shape()) && file->entry(dataset).value_or(DatasetInfo()).is_matlab_array) {
+      doubtful_matrix_ = echo;
+    }
+    if (channel_count_ == 1) static_cast<void>(channel_among(1, echo->name()));
+    return PulseArray(echo);
+  }
+
+  if (!are_distinct(axes_) || std::ranges::count(axes_, sample) == 0) {
+    throw UsageError(About{"axes"}, "--axes {} must name sample, and no axis twice",
+                     text_of(axes_));
+  }
+  // A last axis of two that is named holds no I and Q.
+  if (axes_.size() == echo->shape().size() + 1 && echo->encoding().is_complex()) {
+    SourcePtr whole = require_array(input, "echo", location, {.partly = true});
+    if (whole->shape().size() == axes_.size()) echo = std::move(whole);
+  }
+  if (axes_.size() != echo->shape().size()) {
+    throw UsageError(About{"axes"}, "--axes {} names {} axes, but {} has the shape {}",
+                     text_of(axes_), axes_.size(), echo->name(), to_string(echo->shape()));
+  }
+  const Index count = PulseArray(echo, axes_).size(EchoAxis::channel);
+  if (channels_.empty() && count > 1) channels_ = {"all"};
+  return {echo, axes_, channel_among(count, echo->name()).value_or(0)};
+}
+
+std::optional<Index> EchoLayout::channel_among(Index count, const std::string& name) {
+  channel_count_ = count;
+  if (channels_.empty()) return std::nullopt;
+  if (channels_.size() > 1 || (channels_.front() == "all" && count > 1)) {
+    throw UsageError(About{"channels"},
+                     "a job takes one channel, and {} has {}; choose it with --channels N, from 0 "
+                     "to {}",
+                     name, count, count - 1);
+  }
+  channel_ = channels_.front() == "all" ? 0 : values::position(channels_.front());
+  if (channel_ >= count) {
+    throw UsageError(About{"channels"}, "--channels {}: the channels of {} are 0 to {}", channel_,
+                     name, count - 1);
+  }
+  channels_ = {std::to_string(channel_)};
+  return channel_;
+}
+
+PulseArray EchoLayout::as_tx(SourcePtr tx, const PulseArray& echo) const {
+  const Shape& shape = tx->shape();
+  if (shape == echo.source().shape()) return echo.with_source(std::move(tx));
+  EchoAxes axes = axes_;
+  std::erase(axes, EchoAxis::channel);
+  if (shape.size() == 2 && axes.size() == 3) std::erase(axes, period);
+  if (is_vector(shape) || shape.size() != axes.size()) return PulseArray(std::move(tx));
+  return {std::move(tx), axes};
+}
+
+void EchoLayout::orient(PulseArray& echo, PulseArray& tx, const std::function<bool()>& fits) {
+  if (!doubtful_matrix_) return;
+  const bool rows_fit = fits();
+  const auto as_rows = std::pair(echo, tx);
+  axes_ = {sample, pulse};
+  echo = PulseArray(doubtful_matrix_, axes_);
+  tx = as_tx(tx.shared_source(), echo);
+  if (!fits()) {
+    axes_.clear();
+    std::tie(echo, tx) = as_rows;
+    return;
+  }
+  if (rows_fit) {
+    throw UsageError(About{"axes"},
+                     "the code and the gates fit both the rows and the columns of {}; pass --axes "
+                     "sample,pulse if each column is a pulse, as is usual in MATLAB and Octave, or "
+                     "else --axes pulse,sample",
+                     echo.description());
+  }
+  log::info("only the columns of {} fit the code and the gates, so its axes are sample,pulse",
+            echo.description());
+}
+
+Complex64 EchoLayout::open_gain(Input& input) {
+  if (gains_.empty()) return {1, 0};
+  const SourcePtr gains = require_array(input, "channel-gains", gains_, {.complex_pairs = false});
+  const Index count = element_count(gains->shape());
+  if (!is_vector(gains->shape()) || count != channel_count_) {
+    throw InputError("{} has the shape {}, but must hold one factor for each of {} channels",
+                     gains->name(), to_string(gains->shape()), channel_count_);
+  }
+  Complex64 gain{};
+  read_flat(*gains, {channel_, channel_ + 1}, &gain);
+  if (!std::isnormal(power(widened(gain)))) {
+    throw InputError("{}: the gain of channel {} is zero or not finite", gains->name(), channel_);
+  }
+  return gain;
+}
+
+}  // namespace gpuproc

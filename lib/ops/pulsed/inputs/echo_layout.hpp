@@ -1,0 +1,56 @@
+#pragma once
+
+#include "io/input.hpp"
+#include "ops/pulsed/inputs/pulse_array.hpp"
+#include "options/option_table.hpp"
+
+namespace gpuproc {
+
+/// The options that say what an echo's axes are, and which of its channels is used.
+class EchoLayout {
+ public:
+  void declare(OptionTable& table);
+
+  /// Opens the echo at `location`, which is then spelled in full. Throws UsageError if its axes are
+  /// not known, or if no single channel is chosen.
+  [[nodiscard]] PulseArray open_echo(Input& input, std::string& location);
+  /// A matrix of codes has its pulses and samples in the echo's order. A larger array has the
+  /// echo's axes, with or without the channels.
+  [[nodiscard]] PulseArray as_tx(SourcePtr tx, const PulseArray& echo) const;
+
+  /// MATLAB and Octave keep a pulse in a column more often than in a row, and their files do not
+  /// say which. If the echo is such a matrix, this takes the only way in which `fits` holds for it
+  /// and `tx`. Throws UsageError if both do.
+  void orient(PulseArray& echo, PulseArray& tx, const std::function<bool()>& fits);
+
+  /// For a recording of `count` channels that has no axis for them: the one that was chosen, if
+  /// any.
+  [[nodiscard]] std::optional<Index> channel_among(Index count, const std::string& name);
+  /// The number that --channels gives, unchecked.
+  [[nodiscard]] std::optional<Index> channel() const {
+    return channels_.size() == 1 ? parse_integer(channels_.front()) : std::nullopt;
+  }
+  /// Says which channel another option has chosen.
+  void use_channel(Index number) { channel_ = number; }
+  [[nodiscard]] bool has_axes() const { return !axes_.empty(); }
+
+  /// The factor of the channel in use. Throws InputError.
+  [[nodiscard]] Complex64 open_gain(Input& input);
+
+ private:
+  EchoAxes axes_;
+  std::vector<std::string> channels_;  // "all", or numbers.
+  std::string gains_;
+  Index channel_ = 0;
+  Index channel_count_ = 1;
+  SourcePtr doubtful_matrix_;  // The echo, if only orient() can tell its axes.
+};
+
+/// The array of this role. Its `location` is then spelled in full.
+[[nodiscard]] SourcePtr require_array(Input& input, const std::string& role, std::string& location,
+                                      ReadOptions options = {});
+
+/// How an echo or a tx is opened.
+constexpr ReadOptions kPulsedSamples{.complex_pairs = true, .partly = true};
+
+}  // namespace gpuproc

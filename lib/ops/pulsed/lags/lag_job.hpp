@@ -1,0 +1,40 @@
+#pragma once
+
+#include <atomic>
+
+#include "kernels/lags/frames.hpp"
+#include "ops/pulsed/lags/lag_geometry.hpp"
+#include "ops/pulsed/periods/periods.hpp"
+
+namespace gpuproc {
+
+/// What the runs of one job share.
+struct LagJob {
+  LagJob(const PulseTrain& train, const LagOptions& options, const CleaningOptions& cleaning);
+
+  /// The period's pulses. The last period also has those that the recording's end cuts off: they
+  /// are not counted, but their samples hold the echoes of those that are.
+  [[nodiscard]] Range frames(Index period) const;
+  /// The parts in which the right side of so many pulses is summed.
+  [[nodiscard]] Index slices_for(Index pulses) const;
+
+  LagGeometry geometry;
+  FrameTimes times;
+  Range frame_delays;  ///< That a block has for its frames.
+  Periods periods;
+  Index cut_off = 0;
+  Index most_moments = 0;  ///< The groups of a step that can have them.
+
+  // With --mix: see Mixer.
+  std::vector<Complex64> turns_within;
+  std::vector<Complex128> turns_of_times;
+
+  // With --outliers: the windows that are watched, and which of them is each gate's first.
+  std::vector<Index> watched_delays;
+  std::vector<Index> first_windows;
+  std::optional<GateWindows> watched;
+
+  mutable std::atomic<bool> warned_of_code = false;
+};
+
+}  // namespace gpuproc
