@@ -71,13 +71,16 @@ def test_sigmf_gives_the_rate_the_carrier_and_the_time(gpuproc, rng):
     assert facts("--pulses", "3:4")[:2] == (3e9, "2024-03-01 00:00:00.050000")
     assert facts("--echo", "[250:]")[:2] == (2e9, "2024-03-01 10:00:00.050000")
     assert "warning" not in facts("--pulses", "4:")[2]
+    assert "time jumps at sample 200" in gpuproc.refuses(3, "spectrum", "x.sigmf-data", *STREAM)
+    del captures[1]["datetime"]
+    write_sigmf(gpuproc.folder, data, "cf32_le", captures, sample_rate=1000)
     carrier, _, log = facts()
-    assert carrier is None and "retuned" in log and "time jumps at sample 200" in log
+    assert carrier is None and "retuned" in log
 
     for asked in ("x.sigmf-meta", "."):
         report = json.loads(gpuproc.run("info", asked, "--json").stdout)
         assert report["format"] == "SigMF" and report["datasets"][0]["shape"] == [400]
-        assert report["captures"][1]["start"] == "2024-03-01 10:00:00.000000"
+        assert report["captures"][0]["start"] == "2024-02-29 23:59:59.900000"
     for name in ("x.sigmf-meta", "x.sigmf-data"):
         gpuproc.run("spectrum", "x.sigmf-data", name, *STREAM, "--overwrite", code=4)
 

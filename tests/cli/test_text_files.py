@@ -89,6 +89,8 @@ def test_a_name_stays_as_it_was_written(gpuproc, echo, text, name):
         ("sample-rate = 2 500 000", "'2 500 000' is not"),
         ("sample-rate = [1, 2]", "one value"),
         ("sample-rate =", "missing"),
+        ("ranges = '3:9x'", "--ranges"),
+        ("ranges = '1:2km,3:4'", "km goes at the end"),
         ("sr = 5", "another value at job.toml:1"),
         ("png = run#3.png", "quotes"),
         ('png = "run.png', "closing"),

@@ -27,8 +27,7 @@ GateRuns::GateRuns(const std::string& text) : in_kilometres_(ends_in_km(text)) {
   for (std::string run : split(text, ',')) {
     std::erase(run, ' ');
     if (ends_in_km(run) && !in_kilometres_) {
-      throw UsageError(About{"ranges"}, "--ranges {}: km goes at the end, and holds for all runs",
-                       text);
+      throw UsageError(About{"ranges"}, "in {}, km goes at the end, and holds for all runs", text);
     }
     run = without_km(run);
     runs_.push_back(run.find(':') == std::string::npos ? Sequence{values::real(run)}
@@ -36,7 +35,7 @@ GateRuns::GateRuns(const std::string& text) : in_kilometres_(ends_in_km(text)) {
     count_ += runs_.back().count;
   }
   if (count_ > kMostGates) {
-    throw UsageError(About{"ranges"}, "--ranges has {} gates; the limit is {}", count_, kMostGates);
+    throw UsageError(About{"ranges"}, "that is {} gates; the limit is {}", count_, kMostGates);
   }
 }
 

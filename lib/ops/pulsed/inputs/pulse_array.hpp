@@ -41,6 +41,10 @@ class PulseArray {
 
   /// Another array of the same shape, seen in the same way.
   [[nodiscard]] PulseArray with_source(SourcePtr other) const;
+  /// The same for one that differs in the length of its first axis, which is the samples'.
+  [[nodiscard]] PulseArray with_other_length(SourcePtr other) const {
+    return {std::move(other), axes_, channel_};
+  }
 
   /// The first row after `row` that one box cannot hold together with it.
   [[nodiscard]] Index end_of_box(Index row) const;

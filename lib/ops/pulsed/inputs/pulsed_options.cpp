@@ -65,12 +65,6 @@ const SampleLayout* sample_layout(Input& input) {
   return file != nullptr ? &file->layout() : nullptr;
 }
 
-/// Of a location in its full spelling: 100 for "/echo[100:900,1]".
-Index first_sliced_row(const std::string& location) {
-  const std::size_t bracket = location.find('[');
-  return bracket == std::string::npos ? 0 : std::strtoll(&location[bracket + 1], nullptr, 10);
-}
-
 PulsePeriod parse_period(const std::string& text) {
   if (parse_integer(text)) return {values::count(text)};
   return PulsePeriod::of(values::positive_real(text));
@@ -97,10 +91,14 @@ void PulsedOptions::declare(OptionTable& table) {
   table.input("tx", "DATASET|CHANNEL[:SUB]|none", tx_,
               "Transmitted samples, (N) or (pulses, N); default tx. With none, the echo is "
               "already compressed or gated");
-  table
-      .input("ranges", "DATASET|A:B[:STEP][,...][km]", ranges_,
-             "Range gates, in one or several runs; default ranges")
-      .type = Option::Type::interval;
+  Option& ranges = table.input("ranges", "DATASET|A:B[:STEP][,...][km]", ranges_,
+                               "Range gates, in one or several runs; default ranges");
+  ranges.type = Option::Type::interval;
+  ranges.set = [this](const std::string& text) {
+    // They are checked now, while a configuration file can still say where they were set.
+    if (GateRuns::are_typed(text)) std::ignore = GateRuns(text);
+    ranges_ = text;
+  };
   table.value("sr", "X", samples_per_unit_, values::positive_real,
               "Samples per range unit; default: sr in the file, or 1 for typed gates");
   table.value("sample-rate", "HZ", sample_rate_, values::positive_real,
@@ -261,18 +259,45 @@ void PulsedOptions::anchor_in(const digital_rf::Channel& channel, Schedule& sche
   }
 }
 
+void PulsedOptions::choose_channel(const SampleLayout& samples, const std::string& file) {
+  if (!samples.is_recording || samples.shape.size() < 2 || !echo_.empty() || layout_.has_axes())
+    return;
+  const std::optional<Index> channel = layout_.channel_among(samples.shape[1], file);
+  if (!channel && samples.holds_i_and_q)
+    return log::info("reading the two real channels of {} as I and Q (see --channels)", file);
+  if (!channel)
+    log::info("{} has {} channels; reading the first (see --channels)", file, samples.shape[1]);
+  echo_ = fmt::format("/echo[:,{}]", channel.value_or(0));
+}
+
+PulseArray PulsedOptions::open_tx(Input& input, const PulseArray& echo,
+                                  const std::optional<CapturedStream>& stream) {
+  if (const std::optional<PulseArray> unit = unit_code()) return *unit;
+  if (schedule_.tx_window && tx_.empty()) tx_ = echo_;
+  if (schedule_.tx_window && tx_ == echo_) return echo;
+  const SourcePtr sent = require_array(input, "tx", tx_, kPulsedSamples);
+  if (schedule_.tx_window && tx_ == echo_) return echo;  // It was spelled in another way.
+  PulseArray tx = layout_.as_tx(sent, stream ? stream->as_stored() : echo);
+  const Container& file = *input.opened().back().first;
+  const auto recorded = CapturedStream::of(input, tx_, tx, sample_rate_);
+  const bool is_apart = &file != &input.main();
+  if (is_apart) {
+    std::optional<double> rate = number_in(input.main().attributes("/"), "sample_rate");
+    if (!(rate > 0)) rate = sample_rate_;
+    if (!rate && file.attributes("/").contains("sample_rate"))
+      rate = input.scalar("sample_rate", "--sample-rate");
+    require_rate_of_echo(file, rate);
+  }
+  if (!recorded || !schedule_.tx_window) return tx;
+  return stream && is_apart ? recorded->aligned_with(stream->clock()) : recorded->with_gaps();
+}
+
 PulseTrain PulsedOptions::open_file(Input& input) {
   const SampleLayout* samples = sample_layout(input);
-  if (samples != nullptr && samples->is_recording && samples->shape.size() > 1 && echo_.empty() &&
-      !layout_.has_axes()) {
-    const std::optional<Index> channel = layout_.channel_among(samples->shape[1], input.path());
-    if (!channel) {
-      log::info("{} has {} channels; reading the first (see --channels)", input.path().string(),
-                samples->shape[1]);
-    }
-    echo_ = fmt::format("/echo[:,{}]", channel.value_or(0));
-  }
+  if (samples != nullptr) choose_channel(*samples, input.path());
   PulseArray echo = layout_.open_echo(input, echo_);
+  const auto stream = CapturedStream::of(input, echo_, echo, sample_rate_);
+  if (stream) echo = stream->with_gaps();
   if (start_ || end_) {
     throw UsageError(
         "--start and --end need the clock of a Digital RF recording; for {}, use "
@@ -289,14 +314,10 @@ PulseTrain PulsedOptions::open_file(Input& input) {
     throw InputError("{} holds only one array; pass the code as --tx FILE, or as --tx-window A:B",
                      input.path().string());
   }
-  if (schedule_.tx_window && tx_.empty()) tx_ = echo_;
-  PulseArray tx = unit_code().value_or(echo);
-  if (tx_ != "none" && (tx_ != echo_ || !schedule_.tx_window)) {
-    const SourcePtr sent = require_array(input, "tx", tx_, kPulsedSamples);
-    if (tx_ != echo_ || !schedule_.tx_window) tx = layout_.as_tx(sent, echo);
-  }
+  PulseArray tx = open_tx(input, echo, stream);
   Gates gates = open_gates(input, std::nullopt);
   Schedule schedule = open_schedule(input, nullptr);
+  if (stream) stream->place(schedule);
   const auto code_end = [&] { return schedule.tx_window ? schedule.tx_window->end : tx.length(); };
   layout_.orient(echo, tx, [&] {
     return (tx.rows() == 1 || tx.rows() == echo.rows()) && code_end() <= tx.length() &&
@@ -308,14 +329,10 @@ PulseTrain PulsedOptions::open_file(Input& input) {
   }
   PulseTrain train = make_train(echo, tx, std::move(gates), schedule);
   if (!sample_rate_) train.sample_rate = stored_frequency(input, "sample_rate", "--sample-rate");
-  if (samples != nullptr && !samples->captures.empty() && echo_.starts_with(kSamplesDataset)) {
-    const PulsePlaces& places = train.places;
-    const Range read =
-        shifted({places.start(0), places.start(train.pulse_count - 1) + places.reach},
-                first_sliced_row(echo_));
-    const std::optional<double> rate = sample_rate_ ? sample_rate_ : train.sample_rate;
-    if (!carrier_) train.carrier = captured_carrier(*samples, read, input.path());
-    train.epoch = captured_epoch(*samples, read, rate, input.path());
+  if (stream) {
+    stream->require_known_times(train);
+    if (!carrier_) train.carrier = stream->carrier_of(train);
+    train.epoch = stream->epoch_of(train);
   } else if (!carrier_) {
     train.carrier = stored_frequency(input, "carrier", "--carrier");
   }
@@ -350,6 +367,12 @@ PulseTrain PulsedOptions::open_recording(Input& input) {
   } else if (!tx) {
     require_other_file(input, "--tx", tx_, ", or --tx-window A:B");
     tx = PulseArray(require_array(input, "tx", tx_, kPulsedSamples));
+    require_rate_of_echo(*input.opened().back().first, clock.rate());
+    const auto stream = CapturedStream::of(input, tx_, *tx, clock.rate());
+    if (stream && schedule_.tx_window) {
+      const long double start = 1e9L * bounds.begin * clock.denominator / clock.numerator;
+      tx = stream->aligned_with({start, true, clock.rate(), bounds.size()});
+    }
   }
   if (!GateRuns::are_typed(ranges_))
     require_other_file(input, "--ranges", ranges_, ", or --ranges A:B");

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "io/input.hpp"
+#include "ops/pulsed/inputs/captured_stream.hpp"
 #include "ops/pulsed/inputs/echo_layout.hpp"
 #include "ops/pulsed/inputs/pulse_train.hpp"
 #include "options/option_table.hpp"
@@ -42,6 +43,11 @@ class PulsedOptions {
   [[nodiscard]] PulseTrain open(Input& input);
 
  private:
+  /// Sets `echo_` for a recording of several channels, if no option has.
+  void choose_channel(const SampleLayout& samples, const std::string& file);
+  /// Of an `echo` in a file, which has its gaps if it is a `stream`.
+  [[nodiscard]] PulseArray open_tx(Input& input, const PulseArray& echo,
+                                   const std::optional<CapturedStream>& stream);
   [[nodiscard]] PulseTrain open_file(Input& input);
   [[nodiscard]] PulseTrain open_recording(Input& input);
   /// The tx of --tx none; nothing if another was asked for.

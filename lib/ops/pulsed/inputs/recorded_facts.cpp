@@ -40,17 +40,6 @@ std::span<const Capture> captures_of(const SampleLayout& layout, Range samples) 
   return {first == layout.captures.begin() ? first : first - 1, after(samples.end - 1)};
 }
 
-/// True if `next` does not go on where the samples since `first` end.
-bool jumps(const Capture& first, const Capture& next, std::optional<double> sample_rate) {
-  const Index samples = next.first_sample - first.first_sample;
-  if (first.stream_index && next.stream_index)
-    return *next.stream_index - *first.stream_index != samples;
-  if (!first.time || !next.time || !sample_rate) return false;
-  constexpr double kRounding = 1e-3;  // Many writers give times to the millisecond.
-  return std::abs(static_cast<double>(*next.time - *first.time) * 1e-9 -
-                  static_cast<double>(samples) / *sample_rate) > kRounding + 1 / *sample_rate;
-}
-
 }  // namespace
 
 std::optional<double> stored_frequency(Input& input, const char* name, const char* flag) {
@@ -94,24 +83,13 @@ std::optional<double> captured_carrier(const SampleLayout& layout, Range samples
   return only_tuning(tunings, file, "core:frequency", "--pulses");
 }
 
-std::optional<std::string> captured_epoch(const SampleLayout& layout, Range samples,
-                                          std::optional<double> sample_rate,
-                                          const std::filesystem::path& file) {
-  const std::span<const Capture> captures = captures_of(layout, samples);
-  if (captures.empty()) return std::nullopt;
-  const Capture& first = captures.front();
-  for (const Capture& next : captures) {
-    if (!jumps(first, next, sample_rate)) continue;
-    log::warning(
-        "{}: time jumps at sample {}, where a capture starts, but pulses are counted as if it did "
-        "not; choose one capture's pulses with --first and --pulses",
-        file.string(), next.first_sample);
-    break;
-  }
-  if (!first.time || !sample_rate) return std::nullopt;
-  const long double time = *first.time + 1e9L * (samples.begin - first.first_sample) / *sample_rate;
-  if (time < 0 || time > 9e18L) return std::nullopt;
-  return digital_rf::Clock{1'000'000'000, 1}.utc(std::llround(time));
+void require_rate_of_echo(const Container& tx_file, std::optional<double> echo_rate) {
+  const std::optional<double> rate = number_in(tx_file.attributes("/"), "sample_rate");
+  if (!(rate > 0) || !echo_rate || !(*echo_rate > 0)) return;
+  // A WAV file holds only whole numbers.
+  if (std::abs(*rate - *echo_rate) <= 1e-6 * *echo_rate || rate == std::round(*echo_rate)) return;
+  throw InputError("{} is sampled at {} Hz, but the echo at {} Hz; resample it",
+                   tx_file.path().string(), *rate, *echo_rate);
 }
 
 }  // namespace gpuproc

@@ -22,9 +22,7 @@ namespace gpuproc {
 [[nodiscard]] std::optional<double> captured_carrier(const SampleLayout& layout, Range samples,
                                                      const std::filesystem::path& file);
 
-/// The UTC time of the first of those samples. Warns if time jumps among them.
-[[nodiscard]] std::optional<std::string> captured_epoch(const SampleLayout& layout, Range samples,
-                                                        std::optional<double> sample_rate,
-                                                        const std::filesystem::path& file);
+/// Throws InputError if the file that holds tx states another sample rate than the echo's.
+void require_rate_of_echo(const Container& tx_file, std::optional<double> echo_rate);
 
 }  // namespace gpuproc
