@@ -10,6 +10,7 @@ import xarray as xr
 from reference import noise, relative_error
 from reference.doppler import power_map
 from support.program import DEVICE, ROOT
+from support.target import CODE, FACTS, GATE, GATE_METRES, target_echo
 
 import gpuproc
 
@@ -80,6 +81,27 @@ def test_keywords_give_arrays_beside_a_file(program, rng):
     assert relative_error(result.power[0].values, power_map(echo, tx, DELAYS, 1)) < 1e-5
     with pytest.raises(gpuproc.UsageError, match="files"):
         gpuproc.spectrum(source, "map.h5", tx=tx, ranges=DELAYS, parts=2)
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_axes_come_from_a_keyword_or_from_dimensions(rng, named):
+    echo, tx, axes = noise(rng, 41, 3, 5), noise(rng, 33), ("sample", "channel", "pulse")
+    given = {"echo": xr.DataArray(echo, dims=axes)} if named else {"echo": echo, "axes": axes}
+    job = {"tx": tx, "ranges": DELAYS, "sr": 1, "device": DEVICE}
+    result = gpuproc.spectrum(**given, **job, channels=2, channel_gains=np.array([1, 1, 3j]))
+    assert relative_error(result.power[0].values, 9 * power_map(echo[:, 2].T, tx, DELAYS, 1)) < 1e-5
+    with pytest.raises(gpuproc.UsageError, match="one channel"):
+        gpuproc.spectrum(**given, **job, channels=[0, 1])
+
+
+def test_a_compressed_echo_with_its_prf_and_first_range(rng):
+    echo = np.array([np.correlate(row, CODE) for row in target_echo(rng)])
+    result = gpuproc.pulse_doppler(
+        echo=echo, tx="none", ranges=range(40), prf=3000, range_offset=500, **FACTS, device=DEVICE
+    )
+    peak = result.power[0].isel(result.power[0].argmax(...))
+    assert float(peak["range"]) == pytest.approx(500 + GATE * GATE_METRES)
+    assert float(peak.frequency) == pytest.approx(750)
 
 
 def test_channels_bring_their_attributes_and_their_place(rng):

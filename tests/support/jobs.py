@@ -80,3 +80,13 @@ def assert_same_output(path, expected_path, exact=True):
             else:
                 error = np.linalg.norm(dataset[()] - expected[()])
                 assert error <= 1e-5 * np.linalg.norm(expected[()]), name
+
+
+def assert_same_values(out, expected):
+    """The same datasets, bit for bit, whatever inputs and options the two jobs recorded."""
+    with h5py.File(out.path) as file, h5py.File(expected.path) as expected_file:
+        datasets, expected_datasets = _datasets(file), _datasets(expected_file)
+        assert datasets.keys() == expected_datasets.keys()
+        for name, dataset in expected_datasets.items():
+            assert datasets[name].shape == dataset.shape, name
+            np.testing.assert_array_equal(datasets[name][()], dataset[()], name)
