@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/error.hpp"
 #include "io/container.hpp"
 #include "pipeline/computation.hpp"
 
@@ -52,5 +53,11 @@ struct Pass {
   /// Returns facts for the report; those of a pass after a share are dropped.
   std::function<Attributes(PassContext&)> run;
 };
+
+/// A number that the row pass left in an attribute of its output.
+[[nodiscard]] inline double recorded_number(const Attributes& attributes, const std::string& name) {
+  if (const std::optional<double> number = number_in(attributes, name)) return *number;
+  throw InputError("the output lacks its attribute '{}'", name);
+}
 
 }  // namespace gpuproc

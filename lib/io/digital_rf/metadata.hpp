@@ -18,6 +18,11 @@ struct RecordChoice {
   std::vector<std::string> values;
 };
 
+/// The records that "DIR[:FIELD=V,V,...]" names; nothing if DIR is no directory, either as it
+/// stands or inside `recording`.
+[[nodiscard]] std::optional<RecordChoice> parse_records(const std::string& text,
+                                                        const std::filesystem::path& recording);
+
 /// The times of the chosen records that lie in `samples`, in ascending order. Both are by `clock`,
 /// which need not be the records' own. Their files join the job's inputs. Throws InputError if
 /// there is none, or more than `most`.

@@ -137,6 +137,22 @@ Json::Object describe(Input& input) {
 
 }  // namespace
 
+std::optional<RecordChoice> parse_records(const std::string& text, const fs::path& recording) {
+  const std::size_t equals = text.rfind('=');
+  const std::size_t colon = equals == std::string::npos ? equals : text.rfind(':', equals);
+  for (const std::size_t end : {std::string::npos, colon}) {
+    const fs::path named = text.substr(0, end);
+    for (const fs::path& folder : {named, recording / named}) {
+      std::error_code missing;
+      if (!fs::is_directory(folder, missing)) continue;
+      if (end == std::string::npos) return {{folder}};
+      return {{folder, text.substr(colon + 1, equals - colon - 1),
+               split(text.substr(equals + 1), ',')}};
+    }
+  }
+  return std::nullopt;
+}
+
 std::vector<Index> record_times(const RecordChoice& choice, const Clock& clock, Range samples,
                                 Index most, ReadContext& context) {
   const Clock own = clock_of(choice.folder, context.pool);

@@ -149,11 +149,11 @@ double cleaning_error(const CleaningCase& of, Device& device) {
   PulseTrain train =
       make_train(echo, echo, make_gates({stream.delays.begin(), stream.delays.end()}, 1, "ranges"),
                  {.starts = stream.starts, .tx_window = Range{0, stream.length}});
-  const CleaningOptions cleaning{.rx_windows = Windows{{stream.window}},
-                                 .remove_dc = true,
-                                 .clutter = stream.clutter,
-                                 .outliers = kFactor,
-                                 .noise_window = shifted({0, stream.length}, stream.delays[2])};
+  CleaningOptions cleaning{.rx_windows = {stream.window},
+                           .remove_dc = true,
+                           .clutter = stream.clutter,
+                           .outliers = kFactor,
+                           .noise_window = shifted({0, stream.length}, stream.delays[2])};
   cleaning.apply_to(train, memory_source("mask", shape, stream.mask));
   const auto output = run_guarded(*make_spectrum(train, {.no_fused = true}, cleaning), device,
                                   {.max_memory = of.max_memory});

@@ -7,7 +7,7 @@
 #include "kernels/common/team_cpu.hpp"
 #include "ops/pulsed/cleaning/host_pulses.hpp"
 #include "ops/pulsed/resolution.hpp"
-#include "ops/pulsed/statistics.hpp"
+#include "ops/statistics.hpp"
 
 namespace gpuproc {
 namespace {

@@ -3,14 +3,10 @@
 namespace gpuproc {
 namespace {
 
-Windows parse_windows(const std::string& text) {
-  Windows windows;
-  for (const std::string& part : split(text, ',')) {
-    windows.ranges.push_back(intersect(values::range(part), {0, kHuge}));
-  }
-  windows.ranges = merged(std::move(windows.ranges));
-  if (windows.ranges.empty()) throw UsageError("'{}' is not A:B[,A:B]", text);
-  return windows;
+Range parse_window(const std::string& text) {
+  const Range window = intersect(values::range(text), {0, kHuge});
+  if (window.empty()) throw UsageError("'{}' is not A:B[,A:B]", text);
+  return window;
 }
 
 Range parse_clutter(const std::string& text) {
@@ -48,12 +44,11 @@ void require_fit(const CleaningOptions& options, const PulseTrain& train) {
     throw UsageError(About{"cal-window"}, "--cal-window and --noise-window overlap");
   }
   const Index longest = train.places.recorded_with(0).size();
-  if (options.rx_windows && !overlaps(options.rx_windows->ranges, {0, longest})) {
+  if (options.blanks({0, longest})) {
     throw UsageError(About{"rx-window"}, "--rx-window starts after all {} samples of {}", longest,
                      train.places.is_stream ? "the stream" : "a pulse");
   }
-  if (options.rx_windows && options.noise_window &&
-      !overlaps(options.rx_windows->ranges, *options.noise_window)) {
+  if (options.noise_window && options.blanks(*options.noise_window)) {
     throw UsageError(About{"noise-window"}, "--noise-window has no sample of --rx-window");
   }
   const Index last_delay = longest - train.places.tx_offset - train.code_length;
@@ -65,20 +60,11 @@ void require_fit(const CleaningOptions& options, const PulseTrain& train) {
 
 }  // namespace
 
-Json spelling_of(const Windows& windows) {
-  std::vector<std::string> parts;
-  parts.reserve(windows.ranges.size());
-  for (const Range range : windows.ranges) {
-    parts.push_back(std::get<std::string>(spelling_of(range).value()));
-  }
-  return join(parts, ",");
-}
-
 void CleaningOptions::declare(OptionTable& table, PulseSum sum) {
   table.section("Cleaning");
   table
-      .value("rx-window", "A:B[,A:B]", rx_windows, parse_windows,
-             "Only these samples from each pulse's start are received data")
+      .comma_list("rx-window", "A:B[,A:B]", rx_windows, parse_window,
+                  "Only these samples from each pulse's start are received data")
       .type = Option::Type::interval;
   table.input("rx-mask", "DATASET", rx_mask,
               "Of the echo's shape; only the samples where it is not 0 are received data");
@@ -97,7 +83,8 @@ void CleaningOptions::declare(OptionTable& table, PulseSum sum) {
               "The noise temperature of that source");
 }
 
-void CleaningOptions::apply_to(PulseTrain& train, const SourcePtr& mask) const {
+void CleaningOptions::apply_to(PulseTrain& train, const SourcePtr& mask) {
+  rx_windows = merged(std::move(rx_windows));
   require_fit(*this, train);
   const Shape& shape = train.echo.source().shape();
   const auto fits = [&shape](const Shape& other) {
@@ -110,7 +97,7 @@ void CleaningOptions::apply_to(PulseTrain& train, const SourcePtr& mask) const {
                      to_string(shape));
   }
   if (mask) train.rx_mask = train.echo.with_source(mask);
-  if (rx_windows) train.rx_windows = rx_windows->ranges;
+  if (!rx_windows.empty()) train.rx_windows = rx_windows;
   if (!measures_periods()) return;
   const Index before = clutter ? clutter->end + train.code_length : 0;
   train.will_also_read(

@@ -5,12 +5,6 @@
 
 namespace gpuproc {
 
-/// What --rx-window says.
-struct Windows {
-  Stretches ranges;
-};
-[[nodiscard]] Json spelling_of(const Windows& windows);
-
 /// How an operation adds its pulses. Only powers can do without a pulse in some gates.
 enum class PulseSum { of_powers, coherent };
 
@@ -19,7 +13,7 @@ enum class PulseSum { of_powers, coherent };
 struct CleaningOptions {
   static constexpr Index kMostClutterDelays = 4096;
 
-  std::optional<Windows> rx_windows;
+  std::vector<Range> rx_windows;  ///< apply_to() merges them.
   std::string rx_mask;
   bool remove_dc = false;
   std::optional<Range> clutter;  ///< Delays.
@@ -32,8 +26,12 @@ struct CleaningOptions {
 
   /// Tells `train` which of its samples are usable. `mask` is that of rx_mask, or null. Throws
   /// UsageError if the options do not fit the train, and InputError if the mask does not.
-  void apply_to(PulseTrain& train, const SourcePtr& mask) const;
+  void apply_to(PulseTrain& train, const SourcePtr& mask);
 
+  /// True if rx_windows leave none of these samples.
+  [[nodiscard]] bool blanks(Range samples) const {
+    return !rx_windows.empty() && !overlaps(rx_windows, samples);
+  }
   /// True if something must be known of a whole period before any of it is processed.
   [[nodiscard]] bool measures_periods() const {
     return remove_dc || clutter || outliers || noise_window;

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "ops/pulsed/cleaning/outliers.hpp"
-#include "ops/pulsed/statistics.hpp"
+#include "ops/statistics.hpp"
 
 namespace gpuproc {
 namespace {
@@ -57,8 +57,7 @@ NoiseLevels measure_noise_levels(CleanReader& reader) {
   const std::vector<double> limits = noise_limits(reader);
   // The calibration source is often left out of the receiver's window, as it is no echo.
   const Stretches source{options.cal_window.value_or(Range())};
-  const bool is_left_out =
-      options.rx_windows && !overlaps(options.rx_windows->ranges, source.front());
+  const bool is_left_out = options.blanks(source.front());
 
   std::vector<SampleSums> noise(periods.count());
   std::vector<SampleSums> calibration(periods.count());

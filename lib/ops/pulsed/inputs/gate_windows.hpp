@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "ops/pulsed/inputs/stretches.hpp"
+#include "core/stretches.hpp"
 
 namespace gpuproc {
 

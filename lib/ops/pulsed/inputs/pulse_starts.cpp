@@ -2,7 +2,8 @@
 
 #include <cmath>
 
-#include "core/text.hpp"
+#include "core/error.hpp"
+#include "io/digital_rf/metadata.hpp"
 
 namespace gpuproc {
 
@@ -31,23 +32,6 @@ std::vector<Index> read_pulse_starts(const Source& list) {
                      list.name(), stall + 1 - starts.begin(), stall[1], stall[0]);
   }
   return starts;
-}
-
-std::optional<digital_rf::RecordChoice> parse_records(const std::string& text,
-                                                      const std::filesystem::path& recording) {
-  const std::size_t equals = text.rfind('=');
-  const std::size_t colon = equals == std::string::npos ? equals : text.rfind(':', equals);
-  for (const std::size_t end : {std::string::npos, colon}) {
-    const std::filesystem::path named = text.substr(0, end);
-    for (const std::filesystem::path& folder : {named, recording / named}) {
-      std::error_code missing;
-      if (!std::filesystem::is_directory(folder, missing)) continue;
-      if (end == std::string::npos) return {{folder}};
-      return {{folder, text.substr(colon + 1, equals - colon - 1),
-               split(text.substr(equals + 1), ',')}};
-    }
-  }
-  return std::nullopt;
 }
 
 }  // namespace gpuproc

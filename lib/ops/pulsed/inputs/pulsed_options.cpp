@@ -4,11 +4,12 @@
 #include <cmath>
 
 #include "core/log.hpp"
+#include "io/digital_rf/metadata.hpp"
 #include "io/read/read_context.hpp"
 #include "io/read/slice.hpp"
+#include "io/recorded_facts.hpp"
 #include "ops/pulsed/inputs/gate_runs.hpp"
 #include "ops/pulsed/inputs/pulse_starts.hpp"
-#include "ops/pulsed/inputs/recorded_facts.hpp"
 
 namespace gpuproc {
 namespace {
@@ -63,6 +64,29 @@ const SampleLayout* sample_layout(Input& input) {
   const auto* file =
       input.is_directory() ? nullptr : dynamic_cast<const SampleFile*>(&input.main());
   return file != nullptr ? &file->layout() : nullptr;
+}
+
+/// Nothing unless `array`, which was opened last, is a stream with captures.
+std::optional<CapturedStream> captures_of(const PulseArray& array, const Input& input,
+                                          const std::string& location,
+                                          std::optional<double> sample_rate) {
+  const Shape& shape = array.source().shape();
+  if (shape.empty() || shape[0] != array.samples() || array.rows() > 1) return std::nullopt;
+  return CapturedStream::of(input, location, array.shared_source(), sample_rate);
+}
+
+/// Moves the starts of `schedule`, which count stored samples, to their places among the gaps.
+void place_among_gaps(const std::shared_ptr<const Timeline>& timeline, Schedule& schedule) {
+  if (timeline->lost_samples() == 0) return;
+  if (schedule.first) schedule.first = timeline->place_of(std::min(*schedule.first, kHuge));
+  if (schedule.starts) {
+    auto starts = std::make_shared<std::vector<Index>>(*schedule.starts);
+    for (Index& start : *starts) start = timeline->place_of(start);
+    schedule.starts = std::move(starts);
+  }
+  schedule.next_recorded_sample = [timeline](Index place) {
+    return timeline->place_of(timeline->stored_from(place));
+  };
 }
 
 PulsePeriod parse_period(const std::string& text) {
@@ -175,7 +199,7 @@ Gates PulsedOptions::open_gates(Input& input, std::optional<double> clock_rate) 
 std::vector<Index> PulsedOptions::open_starts(Input& input, const digital_rf::Channel* channel,
                                               Range interval) {
   if (channel == nullptr) {
-    const auto records = parse_records(pulse_starts_, "");
+    const auto records = digital_rf::parse_records(pulse_starts_, "");
     if (records && formats::kDigitalMetadata.recognises({records->folder})) {
       throw UsageError(About{"pulse-starts"},
                        "the times of Digital Metadata need the clock of a Digital RF recording, "
@@ -186,7 +210,7 @@ std::vector<Index> PulsedOptions::open_starts(Input& input, const digital_rf::Ch
   }
   const Range bounds = channel->bounds();
   std::vector<Index> starts;
-  if (const auto records = parse_records(pulse_starts_, input.path())) {
+  if (const auto records = digital_rf::parse_records(pulse_starts_, input.path())) {
     starts = digital_rf::record_times(*records, channel->clock(),
                                       {bounds.begin + interval.begin, bounds.begin + interval.end},
                                       kMostListedPulses, *input.context());
@@ -277,9 +301,9 @@ PulseArray PulsedOptions::open_tx(Input& input, const PulseArray& echo,
   if (schedule_.tx_window && tx_ == echo_) return echo;
   const SourcePtr sent = require_array(input, "tx", tx_, kPulsedSamples);
   if (schedule_.tx_window && tx_ == echo_) return echo;  // It was spelled in another way.
-  PulseArray tx = layout_.as_tx(sent, stream ? stream->as_stored() : echo);
+  PulseArray tx = layout_.as_tx(sent, stream ? echo.with_other_length(stream->as_stored()) : echo);
   const Container& file = *input.opened().back().first;
-  const auto recorded = CapturedStream::of(input, tx_, tx, sample_rate_);
+  const auto recorded = captures_of(tx, input, tx_, sample_rate_);
   const bool is_apart = &file != &input.main();
   if (is_apart) {
     std::optional<double> rate = number_in(input.main().attributes("/"), "sample_rate");
@@ -289,15 +313,16 @@ PulseArray PulsedOptions::open_tx(Input& input, const PulseArray& echo,
     require_rate_of_echo(file, rate);
   }
   if (!recorded || !schedule_.tx_window) return tx;
-  return stream && is_apart ? recorded->aligned_with(stream->clock()) : recorded->with_gaps();
+  return tx.with_other_length(stream && is_apart ? recorded->aligned_with(stream->clock())
+                                                 : recorded->with_gaps());
 }
 
 PulseTrain PulsedOptions::open_file(Input& input) {
   const SampleLayout* samples = sample_layout(input);
   if (samples != nullptr) choose_channel(*samples, input.path());
   PulseArray echo = layout_.open_echo(input, echo_);
-  const auto stream = CapturedStream::of(input, echo_, echo, sample_rate_);
-  if (stream) echo = stream->with_gaps();
+  const auto stream = captures_of(echo, input, echo_, sample_rate_);
+  if (stream) echo = echo.with_other_length(stream->with_gaps());
   if (start_ || end_) {
     throw UsageError(
         "--start and --end need the clock of a Digital RF recording; for {}, use "
@@ -317,7 +342,7 @@ PulseTrain PulsedOptions::open_file(Input& input) {
   PulseArray tx = open_tx(input, echo, stream);
   Gates gates = open_gates(input, std::nullopt);
   Schedule schedule = open_schedule(input, nullptr);
-  if (stream) stream->place(schedule);
+  if (stream) place_among_gaps(stream->timeline(), schedule);
   const auto code_end = [&] { return schedule.tx_window ? schedule.tx_window->end : tx.length(); };
   layout_.orient(echo, tx, [&] {
     return (tx.rows() == 1 || tx.rows() == echo.rows()) && code_end() <= tx.length() &&
@@ -330,9 +355,11 @@ PulseTrain PulsedOptions::open_file(Input& input) {
   PulseTrain train = make_train(echo, tx, std::move(gates), schedule);
   if (!sample_rate_) train.sample_rate = stored_frequency(input, "sample_rate", "--sample-rate");
   if (stream) {
-    stream->require_known_times(train);
-    if (!carrier_) train.carrier = stream->carrier_of(train);
-    train.epoch = stream->epoch_of(train);
+    const Range read{train.places.start(0),
+                     train.places.start(train.pulse_count - 1) + train.places.reach};
+    stream->require_known_times(read, train.listed_starts != nullptr);
+    if (!carrier_) train.carrier = stream->carrier_at(read);
+    train.epoch = stream->utc_at(read.begin);
   } else if (!carrier_) {
     train.carrier = stored_frequency(input, "carrier", "--carrier");
   }
@@ -368,10 +395,10 @@ PulseTrain PulsedOptions::open_recording(Input& input) {
     require_other_file(input, "--tx", tx_, ", or --tx-window A:B");
     tx = PulseArray(require_array(input, "tx", tx_, kPulsedSamples));
     require_rate_of_echo(*input.opened().back().first, clock.rate());
-    const auto stream = CapturedStream::of(input, tx_, *tx, clock.rate());
+    const auto stream = captures_of(*tx, input, tx_, clock.rate());
     if (stream && schedule_.tx_window) {
       const long double start = 1e9L * bounds.begin * clock.denominator / clock.numerator;
-      tx = stream->aligned_with({start, true, clock.rate(), bounds.size()});
+      tx = tx->with_other_length(stream->aligned_with({start, true, clock.rate(), bounds.size()}));
     }
   }
   if (!GateRuns::are_typed(ranges_))

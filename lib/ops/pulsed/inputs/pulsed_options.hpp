@@ -4,7 +4,7 @@
 #include <string>
 
 #include "io/input.hpp"
-#include "ops/pulsed/inputs/captured_stream.hpp"
+#include "io/samples/captured_stream.hpp"
 #include "ops/pulsed/inputs/echo_layout.hpp"
 #include "ops/pulsed/inputs/pulse_train.hpp"
 #include "options/option_table.hpp"

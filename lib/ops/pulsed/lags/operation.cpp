@@ -1,10 +1,8 @@
 #include <cmath>
 
 #include "core/log.hpp"
-#include "ops/pulsed/cleaning/cleaning_stage.hpp"
-#include "ops/pulsed/inputs/pulsed_options.hpp"
 #include "ops/pulsed/lags/lags.hpp"
-#include "ops/pulsed/periods/periods.hpp"
+#include "ops/pulsed/periods/period_task.hpp"
 
 namespace gpuproc {
 namespace {
@@ -39,38 +37,24 @@ Attributes warn_of_unknowns(PassContext& job) {
   return {{"singular_systems", systems}};
 }
 
-class LagsTask final : public Task {
+class LagsTask final : public PeriodTask<LagOptions, PulseSum::of_powers> {
  public:
-  void declare(OptionTable& table) override {
-    options_.declare(table);
-    pulses_.declare(table);
-    cleaning_.declare(table);
-  }
-
   std::unique_ptr<Computation> open(Inputs& inputs) override {
     pulses_.use_cut_off_pulses();
     PulseTrain train = pulses_.open(inputs.only());
     options_.complete(train);
-    cleaning_.open(train, *options_.integrate, inputs.only());
+    train = keep_cleaned(train, *options_.integrate, inputs.only());
     // A product has echoes of the pulses before it, and a second sample up to a lag later.
     const Index reach = 2 * train.gates.delays.back() + train.code_length +
                         4 * options_.downsample + options_.lags.value_or(LagRun()).samples.end;
     train.will_also_read({train.places.start(0) - reach,
                           train.places.own_samples(train.pulse_count - 1).end + reach});
-    return make_lags(std::move(train), options_, cleaning_.options());
+    return make_lags(std::move(train), options_, cleaning_);
   }
 
-  std::vector<Pass> passes() override {
-    std::vector<Pass> all{{.name = "count pulses", .run = count_pulses},
-                          {.name = "count unknowns", .run = warn_of_unknowns}};
-    cleaning_.add_passes(all);
-    return all;
+  std::vector<Pass> own_passes() override {
+    return {{.name = "count unknowns", .run = warn_of_unknowns}};
   }
-
- private:
-  PulsedOptions pulses_;
-  CleaningStage cleaning_{PulseSum::of_powers};
-  LagOptions options_;
 };
 
 plot::Hints pictures() {

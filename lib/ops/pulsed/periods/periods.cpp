@@ -1,8 +1,5 @@
 #include "ops/pulsed/periods/periods.hpp"
 
-#include "core/error.hpp"
-#include "core/log.hpp"
-
 namespace gpuproc {
 namespace {
 
@@ -123,31 +120,6 @@ Tiling Periods::preferred_tiling(const Computation& computation, RowBytes row, D
   });
   if (rows >= gates()) return {rows / gates() * gates(), depth};
   return {divide_up(gates(), divide_up(gates(), std::max<Index>(rows, 1))), depth};
-}
-
-double recorded_number(const Attributes& attributes, const std::string& name) {
-  if (const std::optional<double> number = number_in(attributes, name)) return *number;
-  throw InputError("the output lacks its attribute '{}'", name);
-}
-
-Attributes count_pulses(PassContext& job) {
-  WrittenOutput& output = job.output();
-  Index used = 0;
-  for_each_value(*output.open("pulses"),
-                 [&used](double count) { used += static_cast<Index>(count); });
-  const auto scheduled =
-      static_cast<Index>(recorded_number(output.attributes("pulses"), "scheduled"));
-  constexpr const char* kCause = "a gap, a non-finite sample, or a tx or an echo of zeros";
-  if (used == 0) {
-    throw InputError(
-        "{} has no valid pulse: each of its {} has {}; check --ranges, the tx and any --rx-window "
-        "or --rx-mask",
-        text_in(output.attributes("/"), "input").value_or("the input"), scheduled, kCause);
-  }
-  if (used < scheduled) {
-    log::warning("left out {} of {} pulses for {}", scheduled - used, scheduled, kCause);
-  }
-  return {{"pulses_used", used}, {"pulses_left_out", scheduled - used}};
 }
 
 }  // namespace gpuproc

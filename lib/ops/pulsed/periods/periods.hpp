@@ -87,11 +87,4 @@ class Periods {
   std::optional<WindowBound> walked_;  // On the samples that the delays of a Walk span.
 };
 
-/// A pass after the rows: reports how many pulses were used and how many left out.
-/// Throws InputError if none was valid.
-[[nodiscard]] Attributes count_pulses(PassContext& job);
-
-/// A number that the row pass left in an attribute of its output.
-[[nodiscard]] double recorded_number(const Attributes& attributes, const std::string& name);
-
 }  // namespace gpuproc

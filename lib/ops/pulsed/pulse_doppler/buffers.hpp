@@ -1,7 +1,7 @@
 #pragma once
 
+#include "ops/fft_choice.hpp"
 #include "ops/pulsed/cleaning/findings.hpp"
-#include "ops/pulsed/periods/fft_choice.hpp"
 #include "ops/pulsed/pulse_doppler/compression.hpp"
 #include "ops/pulsed/pulse_doppler/doppler_options.hpp"
 

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "kernels/pulse_doppler/kernel.hpp"
-#include "ops/pulsed/periods/fft_choice.hpp"
+#include "ops/fft_choice.hpp"
 
 namespace gpuproc {
 

@@ -1,7 +1,7 @@
 #include "ops/pulsed/pulse_doppler/doppler_options.hpp"
 
 #include "core/log.hpp"
-#include "ops/pulsed/periods/fft_choice.hpp"
+#include "ops/fft_choice.hpp"
 
 namespace gpuproc {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "kernels/pulse_doppler/kernel.hpp"
 #include "ops/pulsed/inputs/pulse_train.hpp"
-#include "ops/pulsed/window.hpp"
+#include "ops/window.hpp"
 #include "options/option_table.hpp"
 
 namespace gpuproc {

@@ -1,11 +1,9 @@
 #include <cmath>
 
 #include "core/log.hpp"
-#include "ops/pulsed/cleaning/cleaning_stage.hpp"
-#include "ops/pulsed/inputs/pulsed_options.hpp"
-#include "ops/pulsed/periods/periods.hpp"
+#include "ops/pulsed/periods/period_task.hpp"
 #include "ops/pulsed/pulse_doppler/pulse_doppler.hpp"
-#include "ops/pulsed/tables.hpp"
+#include "ops/tables.hpp"
 
 namespace gpuproc {
 namespace {
@@ -79,33 +77,22 @@ Index count_motionless(const std::vector<double>& rows) {
   return count;
 }
 
-class PulseDopplerTask final : public Task {
+class PulseDopplerTask final : public PeriodTask<PulseDopplerOptions, PulseSum::coherent> {
  public:
-  void declare(OptionTable& table) override {
-    options_.declare(table);
-    pulses_.declare(table);
-    cleaning_.declare(table);
-  }
-
   std::unique_ptr<Computation> open(Inputs& inputs) override {
     PulseTrain train = pulses_.open(inputs.only());
     options_.fit_to(train);
-    cleaning_.open(train, *options_.coherent, inputs.only());
-    std::unique_ptr<Computation> rows =
-        make_pulse_doppler(train, options_, found_, cleaning_.options());
+    std::unique_ptr<Computation> rows = make_pulse_doppler(
+        keep_cleaned(train, *options_.coherent, inputs.only()), options_, found_, cleaning_);
     layout_ = rows->layout();
     return rows;
   }
 
-  std::vector<Pass> passes() override {
-    std::vector<Pass> all{
-        {"list detections", Pass::When::after_share, true,
-         [this](PassContext& job) { return list(job); }},
-        {.name = "count pulses", .run = count_pulses},
-        {.name = "gather detections", .run = [this](PassContext& job) { return gather(job); }},
-        {.name = "velocities", .run = add_velocities}};
-    cleaning_.add_passes(all);
-    return all;
+  std::vector<Pass> own_passes() override {
+    return {{"list detections", Pass::When::after_share, true,
+             [this](PassContext& job) { return list(job); }},
+            {.name = "gather detections", .run = [this](PassContext& job) { return gather(job); }},
+            {.name = "velocities", .run = add_velocities}};
   }
 
  private:
@@ -137,13 +124,7 @@ class PulseDopplerTask final : public Task {
   Attributes gather(PassContext& job) const {
     const Table table =
         table_with_units([&job](const char* axis) { return job.output().attributes(axis); });
-    std::optional<std::vector<double>> rows;
-    job.for_each_part([&](const Container& part) {
-      if (!read_table(part, table, rows ? *rows : rows.emplace())) {
-        throw InputError("{} lacks /detections; compute this part again", part.path().string());
-      }
-    });
-    if (rows) write_table(job.output(), table, *rows);
+    const std::optional<std::vector<double>> rows = join_tables(job, table);
     const Index count = rows ? length_of(*rows) / length_of(table.columns) : listed_.load();
     log::info("detections: {}", count);
     suggest_canceller(job, rows ? count_motionless(*rows) : motionless_.load(), count);
@@ -158,9 +139,6 @@ class PulseDopplerTask final : public Task {
                  motionless, all);
   }
 
-  PulsedOptions pulses_;
-  CleaningStage cleaning_{PulseSum::coherent};
-  PulseDopplerOptions options_;
   std::shared_ptr<DetectedCells> found_ = std::make_shared<DetectedCells>();
   Layout layout_;  // Its axes refer to the row pass.
   std::atomic<Index> listed_ = 0;

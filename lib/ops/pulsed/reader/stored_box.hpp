@@ -2,10 +2,10 @@
 
 #include <span>
 
+#include "core/stretches.hpp"
 #include "core/thread_pool.hpp"
 #include "kernels/reader/convert.hpp"
 #include "ops/pulsed/inputs/pulse_array.hpp"
-#include "ops/pulsed/inputs/stretches.hpp"
 
 namespace gpuproc {
 

@@ -8,8 +8,8 @@
 #include "kernels/fused/fused.hpp"
 #include "kernels/pulsed/host_loops.hpp"
 #include "kernels/search/two_stage.hpp"
+#include "ops/fft_choice.hpp"
 #include "ops/pulsed/cleaning/host_pulses.hpp"
-#include "ops/pulsed/periods/fft_choice.hpp"
 #include "ops/pulsed/resolution.hpp"
 #include "ops/pulsed/search/threshold.hpp"
 

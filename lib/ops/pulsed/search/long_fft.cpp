@@ -1,5 +1,5 @@
+#include "ops/fft_choice.hpp"
 #include "ops/launch.hpp"
-#include "ops/pulsed/periods/fft_choice.hpp"
 #include "ops/pulsed/search/peak_finder.hpp"
 
 namespace gpuproc {

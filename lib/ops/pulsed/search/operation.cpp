@@ -1,48 +1,35 @@
 #include "io/read/read_context.hpp"
+#include "ops/pulsed/periods/period_task.hpp"
 #include "ops/pulsed/search/detect/detector.hpp"
 #include "ops/pulsed/search/search.hpp"
-
-#include "ops/pulsed/cleaning/cleaning_stage.hpp"
-#include "ops/pulsed/inputs/pulsed_options.hpp"
-#include "ops/pulsed/periods/periods.hpp"
+#include "ops/tables.hpp"
 
 namespace gpuproc {
 namespace {
 
-class SearchTask final : public Task {
+class SearchTask final : public PeriodTask<SearchOptions, PulseSum::coherent> {
  public:
-  void declare(OptionTable& table) override {
-    options_.declare(table);
-    pulses_.declare(table);
-    cleaning_.declare(table);
-  }
-
   std::unique_ptr<Computation> open(Inputs& inputs) override {
     PulseTrain train = pulses_.open(inputs.only());
     inputs.only().note_table(kDetectionBytesPerGate * length_of(train.gates.delays));
     inputs.only().context()->require_room_for("gates", inputs.table_bytes());
     grid_ = design_grid(train, options_);
     options_ = grid_->options;
-    cleaning_.open(train, *options_.coherent, inputs.only());
-    train_ = train;
-    return make_search(train, *grid_, cleaning_.options());
+    return make_search(keep_cleaned(train, *options_.coherent, inputs.only()), *grid_, cleaning_);
   }
 
-  std::vector<Pass> passes() override {
+  std::vector<Pass> own_passes() override {
     const auto find = [this](PassContext& job) {
-      const std::vector<Detection> rows = detect_targets(*train_, cleaning_.options(), *grid_, job);
-      write_detections(job.output(), rows, time_units(*train_));
-      detections_ += length_of(rows);
+      const std::vector<double> rows = detect_targets(*train_, cleaning_, *grid_, job);
+      write_table(job.output(), detection_table(time_units(*train_)), rows);
+      detections_ += length_of(rows) / kDetectionColumns;
       return Attributes();
     };
     const auto gather = [this](PassContext& job) {
       return gather_detections(job, options_, detections_);
     };
-    std::vector<Pass> all{{"detect", Pass::When::after_share, true, find},
-                          {.name = "count pulses", .run = count_pulses},
-                          {.name = "gather detections", .run = gather}};
-    cleaning_.add_passes(all);
-    return all;
+    return {{"detect", Pass::When::after_share, true, find},
+            {.name = "gather detections", .run = gather}};
   }
 
   void recall_options(WrittenOutput& output) override {
@@ -52,10 +39,6 @@ class SearchTask final : public Task {
   }
 
  private:
-  PulsedOptions pulses_;
-  CleaningStage cleaning_{PulseSum::coherent};
-  SearchOptions options_;
-  std::optional<PulseTrain> train_;
   std::optional<SearchGrid> grid_;
   std::atomic<Index> detections_ = 0;
 };
@@ -89,7 +72,7 @@ Operation search_operation() {
           .summary = "Find hard targets over range, velocity and acceleration",
           .example = "gpuproc search echo.h5 targets.h5 --decimate 25 --accelerations -200:200:4",
           .make_task = std::make_unique<SearchTask>,
-          .table = detection_table(),
+          .table = detection_table("s"),
           .pictures = pictures()};
 }
 

@@ -3,8 +3,8 @@
 #include <atomic>
 
 #include "kernels/search/kernel.hpp"
+#include "ops/fft_choice.hpp"
 #include "ops/launch.hpp"
-#include "ops/pulsed/periods/fft_choice.hpp"
 #include "ops/pulsed/search/peak_finder.hpp"
 
 namespace gpuproc {

@@ -1,6 +1,6 @@
 #include "kernels/search/two_stage.hpp"
+#include "ops/fft_choice.hpp"
 #include "ops/launch.hpp"
-#include "ops/pulsed/periods/fft_choice.hpp"
 #include "ops/pulsed/search/peak_finder.hpp"
 
 namespace gpuproc {

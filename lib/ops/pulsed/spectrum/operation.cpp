@@ -2,9 +2,7 @@
 
 #include <cmath>
 
-#include "ops/pulsed/cleaning/cleaning_stage.hpp"
-#include "ops/pulsed/inputs/pulsed_options.hpp"
-#include "ops/pulsed/periods/periods.hpp"
+#include "ops/pulsed/periods/period_task.hpp"
 
 namespace gpuproc {
 namespace {
@@ -19,32 +17,22 @@ Band parse_band(const std::string& text) {
   return band;
 }
 
-class SpectrumTask final : public Task {
+class SpectrumTask final : public PeriodTask<SpectrumOptions, PulseSum::of_powers> {
  public:
-  void declare(OptionTable& table) override {
-    options_.declare(table);
-    pulses_.declare(table);
-    cleaning_.declare(table);
-  }
-
   std::unique_ptr<Computation> open(Inputs& inputs) override {
     PulseTrain train = pulses_.open(inputs.only());
     options_.integrate = train.period_length(options_.integrate, kHuge);
-    cleaning_.open(train, *options_.integrate, inputs.only());
     options_.nfft = options_.nfft.value_or(divide_up(train.code_length, options_.decimation));
-    return make_spectrum(train, options_, cleaning_.options());
+    return make_spectrum(keep_cleaned(train, *options_.integrate, inputs.only()), options_,
+                         cleaning_);
   }
 
-  std::vector<Pass> passes() override {
-    std::vector<Pass> all{{.name = "count pulses", .run = count_pulses}};
-    cleaning_.add_passes(all);
-    if (options_.snr) {
-      all.push_back({.name = "snr", .run = [this](PassContext& job) {
-                       add_snr(job, options_.bin, cleaning_.options().noise_window.has_value());
-                       return Attributes();
-                     }});
-    }
-    return all;
+  std::vector<Pass> own_passes() override {
+    if (!options_.snr) return {};
+    return {{.name = "snr", .run = [this](PassContext& job) {
+               add_snr(job, options_.bin, cleaning_.noise_window.has_value());
+               return Attributes();
+             }}};
   }
 
   void recall_options(WrittenOutput& output) override {
@@ -52,11 +40,6 @@ class SpectrumTask final : public Task {
     options_.snr = recorded_number(power, "with_snr") != 0;
     options_.bin = static_cast<Index>(recorded_number(power, "bin"));
   }
-
- private:
-  PulsedOptions pulses_;
-  CleaningStage cleaning_{PulseSum::of_powers};
-  SpectrumOptions options_;
 };
 
 plot::Hints pictures() {

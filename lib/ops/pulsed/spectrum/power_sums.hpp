@@ -2,7 +2,7 @@
 
 #include "kernels/compiled/schedule.hpp"
 #include "kernels/spectrum/four_step.hpp"
-#include "ops/pulsed/periods/fft_choice.hpp"
+#include "ops/fft_choice.hpp"
 
 namespace gpuproc {
 namespace compiled {

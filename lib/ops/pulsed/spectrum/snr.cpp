@@ -1,5 +1,5 @@
 #include "ops/pulsed/spectrum/spectrum.hpp"
-#include "ops/pulsed/statistics.hpp"
+#include "ops/statistics.hpp"
 
 namespace gpuproc {
 namespace {

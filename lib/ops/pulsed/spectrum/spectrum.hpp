@@ -6,7 +6,7 @@
 
 #include "ops/operation.hpp"
 #include "ops/pulsed/cleaning/cleaning_options.hpp"
-#include "ops/pulsed/window.hpp"
+#include "ops/window.hpp"
 
 namespace gpuproc {
 

@@ -38,7 +38,7 @@ class Detector {
     for (int map = 0; map < kPeakMaps; ++map) maps_[map] = job.output().open(kPeakMapNames[map]);
   }
 
-  std::vector<Detection> run() {
+  std::vector<double> run() {
     const Range periods{divide_up(job_.rows().begin, gates_), divide_up(job_.rows().end, gates_)};
     constexpr Index kBytesPerCodeSample = 48;
     const Index bytes =
@@ -121,7 +121,7 @@ class Detector {
     for (const Target& target : search.targets()) {
       const Track& track = target.track;
       const Index delay = std::llround(track.delay);
-      Detection& row = rows_.emplace_back();
+      double* row = &*rows_.insert(rows_.end(), kDetectionColumns, 0.0);
       row[kPeriod] = static_cast<double>(number);
       row[kGate] = static_cast<double>(nearest_gate(delay));
       row[kTime] = train_.exact_time(period.scheduled.begin) / rate;
@@ -169,7 +169,7 @@ class Detector {
   FftCache ffts_;
   SourcePtr pulses_;
   std::array<SourcePtr, kPeakMaps> maps_;
-  std::vector<Detection> rows_;
+  std::vector<double> rows_;
   std::atomic<Index> overflowed_ = 0;
   Index walkers_ = 0;
   Index crowded_ = 0;
@@ -178,8 +178,8 @@ class Detector {
 }  // namespace
 }  // namespace gpuproc::detect
 
-std::vector<gpuproc::Detection> gpuproc::detect_targets(const PulseTrain& train,
-                                                        const CleaningOptions& cleaning,
-                                                        const SearchGrid& grid, PassContext& job) {
+std::vector<double> gpuproc::detect_targets(const PulseTrain& train,
+                                            const CleaningOptions& cleaning, const SearchGrid& grid,
+                                            PassContext& job) {
   return detect::Detector(train, cleaning, grid, job).run();
 }

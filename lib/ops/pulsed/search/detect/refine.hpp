@@ -1,7 +1,7 @@
 #pragma once
 
+#include "ops/fft_cache.hpp"
 #include "ops/pulsed/search/detect/echo_fit.hpp"
-#include "ops/pulsed/search/detect/fft_cache.hpp"
 
 /// From a cell of the grid to the track that fits the samples best. For white noise the logarithm
 /// of a track's likelihood is its matched-filter power over the noise power, so a gain of x noise

@@ -4,7 +4,7 @@
 #include "kernels/pulsed/host_loops.hpp"
 #include "ops/pulsed/search/detect/polish.hpp"
 #include "ops/pulsed/search/detect/refine.hpp"
-#include "ops/pulsed/statistics.hpp"
+#include "ops/statistics.hpp"
 
 namespace gpuproc::detect {
 namespace {

@@ -1,14 +1,13 @@
 #include <cmath>
 #include <set>
 
-#include "ops/pulsed/periods/periods.hpp"
 #include "ops/pulsed/search/detect/table.hpp"
 #include "ops/pulsed/search/threshold.hpp"
-#include "ops/pulsed/statistics.hpp"
+#include "ops/statistics.hpp"
 
 namespace gpuproc {
 
-std::vector<Detection> detect_in_released_shards(PassContext& job, const SearchOptions& options) {
+std::vector<double> detect_in_released_shards(PassContext& job, const SearchOptions& options) {
   WrittenOutput& output = job.output();
   const Attributes root = output.attributes("/");
   const Attributes search = output.attributes("peak_power");
@@ -22,7 +21,7 @@ std::vector<Detection> detect_in_released_shards(PassContext& job, const SearchO
   const std::array maps{output.open("peak_power"), output.open("noise"),
                         output.open("peak_velocity"), output.open("peak_acceleration")};
 
-  std::vector<Detection> rows;
+  std::vector<double> rows;
   const Index gates = length_of(ranges);
   for (Index period = 0; period < length_of(times); ++period) {
     job.check_stop();
@@ -50,8 +49,9 @@ std::vector<Detection> detect_in_released_shards(PassContext& job, const SearchO
       const auto nearest = taken.upper_bound(delay - length);
       if (nearest != taken.end() && *nearest < delay + length) continue;
       taken.insert(delay);
-      rows.push_back({static_cast<double>(period), static_cast<double>(gate), times[period],
-                      ranges[gate], values[2][gate], values[3][gate], power[gate] / level - 1});
+      rows.insert(rows.end(),
+                  {static_cast<double>(period), static_cast<double>(gate), times[period],
+                   ranges[gate], values[2][gate], values[3][gate], power[gate] / level - 1});
     }
   }
   return rows;

@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "ops/pulsed/search/threshold.hpp"
-#include "ops/pulsed/statistics.hpp"
+#include "ops/statistics.hpp"
 
 namespace gpuproc::detect {
 

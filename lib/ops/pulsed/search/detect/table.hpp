@@ -1,7 +1,5 @@
 #pragma once
 
-#include <array>
-
 #include "io/csv.hpp"
 #include "ops/pass.hpp"
 #include "ops/pulsed/search/search_options.hpp"
@@ -21,13 +19,8 @@ enum DetectionColumn {
   kAccelerationError,
   kDetectionColumns
 };
-using Detection = std::array<double, kDetectionColumns>;
 
-[[nodiscard]] Table detection_table();
-
-/// Adds the table, with its first `columns` columns, to `output`.
-void write_detections(WrittenOutput& output, const std::vector<Detection>& rows,
-                      const std::string& time_units, Index columns = kDetectionColumns);
+[[nodiscard]] Table detection_table(const std::string& time_units);
 
 /// The pass after all rows: joins the tables of the parts, if there are parts, and reports the
 /// count. `written` is the number of rows that this process has already put in `output`.
@@ -35,7 +28,8 @@ Attributes gather_detections(PassContext& job, const SearchOptions& options, Ind
 
 /// Shards of release 0.1.0 hold only peaks, and `merge` has no samples. This finds in them the
 /// targets that release did: the strongest gate within each code's length, over the median noise.
-[[nodiscard]] std::vector<Detection> detect_in_released_shards(PassContext& job,
-                                                               const SearchOptions& options);
+/// Its rows end before the errors.
+[[nodiscard]] std::vector<double> detect_in_released_shards(PassContext& job,
+                                                            const SearchOptions& options);
 
 }  // namespace gpuproc

@@ -1,4 +1,4 @@
-#include "ops/pulsed/window.hpp"
+#include "ops/window.hpp"
 
 #include <cmath>
 #include <numbers>

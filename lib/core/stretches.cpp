@@ -1,4 +1,4 @@
-#include "ops/pulsed/inputs/stretches.hpp"
+#include "core/stretches.hpp"
 
 namespace gpuproc {
 

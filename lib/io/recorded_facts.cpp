@@ -1,4 +1,4 @@
-#include "ops/pulsed/inputs/recorded_facts.hpp"
+#include "io/recorded_facts.hpp"
 
 #include <cmath>
 #include <span>

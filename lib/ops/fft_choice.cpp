@@ -1,4 +1,4 @@
-#include "ops/pulsed/periods/fft_choice.hpp"
+#include "ops/fft_choice.hpp"
 
 #include "core/error.hpp"
 #include "kernels/fused/fused.hpp"

@@ -6,7 +6,7 @@
 
 #include "kernels/fft/fft.hpp"
 
-namespace gpuproc::detect {
+namespace gpuproc {
 
 /// Transforms on the host, with one plan for each length. Safe for several threads.
 class FftCache {
@@ -26,4 +26,4 @@ class FftCache {
   std::map<Index, CpuFft> plans_;
 };
 
-}  // namespace gpuproc::detect
+}  // namespace gpuproc

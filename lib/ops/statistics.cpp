@@ -1,4 +1,4 @@
-#include "ops/pulsed/statistics.hpp"
+#include "ops/statistics.hpp"
 
 #include <algorithm>
 #include <boost/math/special_functions/gamma.hpp>
