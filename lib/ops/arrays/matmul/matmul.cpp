@@ -1,7 +1,6 @@
 #include "ops/arrays/matmul/matmul.hpp"
 
 #include "core/error.hpp"
-#include "core/packing.hpp"
 #include "kernels/matmul/kernel.hpp"
 #include "ops/arrays/matmul/panels.hpp"
 #include "ops/arrays/precision.hpp"
@@ -34,7 +33,7 @@ class ProductSteps {
       : factors_(factors),
         sizes_(factors.sizes),
         panels_(sizes_.panels(tiling)),
-        workspace_bytes_(sizes_.workspace_bytes(tiling, device.backend())),
+        kept_(sizes_, tiling, device.backend()),
         loading_steps_(panels_.b_resident ? divide_up(sizes_.full_depth(), panels_.b_per_step) : 0),
         cublas_(start_blas(device)) {
     panels_.columns = balanced(sizes_.columns, panels_.columns);
@@ -57,24 +56,20 @@ class ProductSteps {
 
  private:
   Step load(Range elements, std::byte* input) const {
-    read_flat(*factors_.b, elements, sizes_.type, input);
-    const Index bytes = elements.size() * size_of(sizes_.type);
-    const Index offset = workspace_bytes_ + elements.begin * size_of(sizes_.type);
-    return {bytes, [bytes, offset](const StepMemory& memory, Stream& stream) {
-              stream.copy(memory.resident + offset, memory.input, bytes);
+    const PanelFields fields(sizes_.type, elements.size(), 0);
+    read_flat(*factors_.b, elements, sizes_.type, fields.b.in(input));
+    return {fields.b.size(), [from = fields.b, to = kept_.b.part(elements)](
+                                 const StepMemory& memory, Stream& stream) {
+              stream.copy(to.in(memory.resident), from.in(memory.input), from.size());
             }};
   }
 
   Step multiply(Range rows, Range inner, Range columns, std::byte* input) const {
-    const Index size = size_of(sizes_.type);
     const bool resident = panels_.b_resident;
-    Packing packing;
-    if (!resident) {
-      packing.add<std::byte>(inner.size() * columns.size() * size);
-      factors_.b->read(matrix_box(inner, columns), sizes_.type, input);
-    }
-    const auto a = packing.add<std::byte>(rows.size() * inner.size() * size);
-    factors_.a->read(matrix_box(rows, inner), sizes_.type, a.in(input));
+    const PanelFields fields(sizes_.type, resident ? 0 : inner.size() * columns.size(),
+                             rows.size() * inner.size());
+    if (!resident) factors_.b->read(matrix_box(inner, columns), sizes_.type, fields.b.in(input));
+    factors_.a->read(matrix_box(rows, inner), sizes_.type, fields.a.in(input));
 
     const MatmulKernel shape{.type = sizes_.type,
                              .rows = rows.size(),
@@ -84,14 +79,15 @@ class ProductSteps {
                              .accumulate = inner.begin > 0,
                              .tf32 = factors_.tf32,
                              .cublas = cublas_,
-                             .workspace_bytes = workspace_bytes_};
-    const Index in_b = workspace_bytes_ + (inner.begin * sizes_.columns + columns.begin) * size;
-    Step step{packing.bytes(), [=](const StepMemory& memory, Stream& stream) {
+                             .workspace_bytes = kept_.workspace.size()};
+    const Index corner = inner.begin * sizes_.columns + columns.begin;
+    Step step{fields.packing.bytes(), [=, kept = kept_](const StepMemory& memory, Stream& stream) {
                 MatmulKernel kernel = shape;
-                kernel.a = a.in(memory.input);
-                kernel.b = resident ? memory.resident + in_b : memory.input;
+                kernel.a = fields.a.in(memory.input);
+                kernel.b = resident ? kept.b.in(memory.resident)[corner].data
+                                    : fields.b.in(memory.input).data;
                 kernel.c = memory.output;
-                kernel.workspace = memory.resident;
+                kernel.workspace = kept.workspace.in(memory.resident);
                 launch(stream, kernel);
               }};
     if (inner.end == sizes_.inner) step.results = {{Block{0, rows, columns}}};
@@ -101,7 +97,7 @@ class ProductSteps {
   const Factors& factors_;
   const ProductSizes& sizes_;
   Panels panels_;
-  Index workspace_bytes_;
+  KeptFields kept_;
   Index loading_steps_;
   std::shared_ptr<Cublas> cublas_;
 };

@@ -43,21 +43,21 @@ Panels ProductSizes::panels(Tiling tiling) const {
           .b_per_step = std::min(area, full_depth())};
 }
 
-Index ProductSizes::workspace_bytes(Tiling tiling, Backend backend) const {
-  if (backend != Backend::cuda) return 0;
+KeptFields::KeptFields(const ProductSizes& sizes, Tiling tiling, Backend backend) {
+  const Panels cut = sizes.panels(tiling);
   // cuBLAS needs 16 KiB, and gains from more where it splits a long sum for a small result.
-  const Index wanted = panels(tiling).b_per_step * size_of(type) / 2;
-  return round_up(std::clamp(wanted, 16 * kKiB, 32 * kMiB), kKiB);
+  const Index wanted = std::clamp(cut.b_per_step * size_of(sizes.type) / 2, 16 * kKiB, 32 * kMiB);
+  workspace = packing.add<std::byte>(backend == Backend::cuda ? round_up(wanted, kKiB) : 0);
+  b = packing.add<std::byte>(cut.b_resident ? sizes.full_depth() : 0, size_of(sizes.type));
 }
 
 Footprint ProductSizes::footprint(Tiling tiling, Backend backend) const {
   const Panels cut = panels(tiling);
-  const Index size = size_of(type);
-  const Index b_bytes = cut.b_resident ? capped_product(full_depth(), size) : 0;
   return {
-      .input = round_up(cut.b_per_step * size, 128) + capped_product(tiling.rows, cut.inner * size),
-      .output = capped_product(tiling.rows, cut.columns * size),
-      .resident = workspace_bytes(tiling, backend) + b_bytes};
+      .input =
+          PanelFields(type, cut.b_per_step, capped_product(tiling.rows, cut.inner)).packing.bytes(),
+      .output = capped_product(tiling.rows, cut.columns * size_of(type)),
+      .resident = KeptFields(*this, tiling, backend).packing.bytes()};
 }
 
 Tiling ProductSizes::preferred_tiling(Backend backend, Index budget) const {

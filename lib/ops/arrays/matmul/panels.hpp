@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/element_type.hpp"
+#include "core/packing.hpp"
 #include "device/device.hpp"
 #include "plan/plan.hpp"
 
@@ -26,10 +27,28 @@ struct ProductSizes {
 
   [[nodiscard]] Index full_depth() const { return capped_product(inner, columns); }
   [[nodiscard]] Panels panels(Tiling tiling) const;
-  /// cuBLAS's scratch, which starts the resident memory; B follows it.
-  [[nodiscard]] Index workspace_bytes(Tiling tiling, Backend backend) const;
   [[nodiscard]] Footprint footprint(Tiling tiling, Backend backend) const;
   [[nodiscard]] Tiling preferred_tiling(Backend backend, Index budget) const;
+};
+
+/// The input of a step. The type is chosen at run time, so the last axis is an element's bytes.
+struct PanelFields {
+  PanelFields(ElementType type, Index elements_of_b, Index elements_of_a)
+      : b(packing.add<std::byte>(elements_of_b, size_of(type))),
+        a(packing.add<std::byte>(elements_of_a, size_of(type))) {}
+
+  Packing packing;
+  Field<std::byte, 2> b;
+  Field<std::byte, 2> a;
+};
+
+/// What stays on the device through a run.
+struct KeptFields {
+  KeptFields(const ProductSizes& sizes, Tiling tiling, Backend backend);
+
+  Packing packing;
+  Field<std::byte> workspace;  ///< cuBLAS's.
+  Field<std::byte, 2> b;       ///< Empty unless it is resident.
 };
 
 /// A size of at most `most` that cuts `total` into as few pieces, but of nearly one size, and
