@@ -241,9 +241,10 @@ class Job final : public PassContext {
   }
 
   void compute_rows() {
-    if (!route_.parts) inputs_.prefetch();  // While the device starts.
-    layout_.attributes["device"] = session_.device().name();
+    // The device starts meanwhile, and nothing waits for it before it is needed.
+    if (!route_.parts) inputs_.prefetch();
     run_passes(Pass::When::before_rows);
+    layout_.attributes["device"] = session_.device().name();
     const TraceRange trace("rows");
     Pipelines pipelines = row_pipelines();
     if (options_.max_memory && &format_ == &formats::kGeoTiff)
