@@ -46,16 +46,13 @@ std::optional<double> stored_frequency(Input& input, const char* name, const cha
   return if_frequency(input.scalar(name, flag), input.path(), name, flag);
 }
 
-std::optional<Index> stored_period(Input& input, Index least) {
+std::optional<double> stored_period(Input& input, Index least) {
   try {
     const std::optional<double> period = input.scalar("ipp", "--ipp");
     if (!period) return std::nullopt;
-    if (*period == std::floor(*period) && *period >= static_cast<double>(least) &&
-        *period <= 0x1p53) {
-      return static_cast<Index>(*period);
-    }
+    if (*period >= static_cast<double>(least) && *period <= 0x1p53) return period;
     log::warning(
-        "{}: ipp is {}, which is no whole number of samples from {} up, and is ignored; pass --ipp",
+        "{}: ipp is {}, which is no number of samples from {} up, and is ignored; pass --ipp",
         input.path().string(), *period, least);
   } catch (const InputError& error) {
     log::warning("without --ipp, the rows are taken to follow without a pause: {}", error.what());

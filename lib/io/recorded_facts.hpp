@@ -12,7 +12,7 @@ namespace gpuproc {
                                                      const char* flag);
 
 /// The file's `ipp`: the samples from one pulse to the next, of which there are at least `least`.
-[[nodiscard]] std::optional<Index> stored_period(Input& input, Index least);
+[[nodiscard]] std::optional<double> stored_period(Input& input, Index least);
 
 /// The one frequency to which `signal` was tuned during `samples`, which count from 1970.
 [[nodiscard]] std::optional<double> recorded_carrier(const digital_rf::Signal& signal,

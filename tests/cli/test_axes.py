@@ -222,3 +222,17 @@ def test_a_matlab_cube_has_the_axes_that_matlab_shows(gpuproc, rng):
     axes = ["sample", "channel", "pulse"]
     source = saved_by("MATLAB", gpuproc.folder, arranged(rng, target_echo(rng), axes))
     assert_finds_target(gpuproc.process("pulse-doppler", source, *GATES, *naming(axes)))
+
+
+@pytest.mark.parametrize("last", ["channel", "pulse"])
+def test_a_named_last_axis_of_two_holds_no_i_and_q_in_tx_either(gpuproc, rng, last):
+    if last == "channel":
+        echo, tx = pairs(target_echo(rng)), pairs(target_echo(rng))
+        plain, words = gpuproc.file(echo=echo[..., 1], tx=tx[..., 1]), ["--tx-window", "0:13"]
+        axes = ["pulse", "sample", "channel"]
+    else:
+        echo, tx = target_echo(rng, pulses=2).real.T, codes(rng)[:2].real.T
+        plain, words, axes = gpuproc.file(echo=echo.T, tx=tx.T), [], ["sample", "pulse"]
+    words += [*GATES, "--tx", "tx"]
+    out = gpuproc.process("correlate", gpuproc.file(echo=echo, tx=tx), *words, *naming(axes))
+    assert_same_values(out, gpuproc.process("correlate", plain, *words))

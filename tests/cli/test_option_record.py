@@ -4,19 +4,13 @@ import json
 
 import h5py
 import pytest
-from support.jobs import JOBS, assert_same_output, noise, pulses, scene
+from support.jobs import JOBS, as_words, assert_same_output, noise, pulses, scene
 from support.program import write_file
 
 
 def record(path):
     with h5py.File(path) as file:
         return json.loads(file.attrs["options"])
-
-
-def as_words(options):
-    for name, value in options.items():
-        for one in value if isinstance(value, list) else [value]:
-            yield f"--{name}={one if isinstance(one, str) else json.dumps(one)}"
 
 
 def job_hash(gpuproc, command, source, words):

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from support.digital_rf import START, Channel
 from support.formats import compound, pairs, whole_noise
-from support.jobs import assert_same_values
+from support.jobs import as_words, assert_same_output, assert_same_values
 from support.samples import STREAM, in_hdf5, products, write_sigmf
 from support.target import (
     CODE,
@@ -211,3 +211,22 @@ def test_arrays_in_fortran_order(gpuproc, rng):
         np.save(gpuproc.folder / "echo.npy", np.asfortranarray(values))
         out = gpuproc.process("correlate", "echo.npy", *GATES, f"--tx={plain}:/tx", "--axes", axes)
         assert_same_values(out, expected)
+
+
+@pytest.mark.parametrize("kind", ["array", "SigMF", "raw", "Digital RF"])
+def test_the_record_repeats_the_job_of_one_receiver(gpuproc, rng, kind):
+    _, words = three_receivers(gpuproc, rng, kind)
+    first = gpuproc.process("spectrum", *words, *STREAM, "--channels", 2)
+    again = gpuproc.process("spectrum", words[0], *as_words(first.options))
+    assert_same_output(again.path, first.path)
+
+
+def test_a_slice_of_a_recording_keeps_its_channels(gpuproc, rng):
+    streams, words = three_receivers(gpuproc, rng, "SigMF")
+    found = products(gpuproc, *words, "--echo", "[0:300]", "--channels", 2)
+    assert_array_equal(found, in_hdf5(gpuproc, streams[:300, 2]))
+
+
+def test_a_stored_period_may_be_fractional(gpuproc, rng):
+    source = gpuproc.file(FACTS | {"ipp": 70.4}, echo=target_echo(rng), tx=CODE)
+    assert_finds_target(gpuproc.process("pulse-doppler", source, *GATES), 70.4)

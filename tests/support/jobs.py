@@ -1,5 +1,7 @@
 """A small job for every processing command, and a comparison of two whole outputs."""
 
+import json
+
 import h5py
 import numpy as np
 
@@ -90,3 +92,10 @@ def assert_same_values(out, expected):
         for name, dataset in expected_datasets.items():
             assert datasets[name].shape == dataset.shape, name
             np.testing.assert_array_equal(datasets[name][()], dataset[()], name)
+
+
+def as_words(options):
+    """The arguments that set a record's options."""
+    for name, value in options.items():
+        for one in value if isinstance(value, list) else [value]:
+            yield f"--{name}={one if isinstance(one, str) else json.dumps(one)}"

@@ -219,10 +219,9 @@ Json::Object describe_samples(Input& input) {
   if (options.raw_channels) raw += fmt::format(" --raw-channels {}", *options.raw_channels);
   facts.push_back(
       {"usage",
-       fmt::format(
-           "gpuproc pulse-doppler {} out.h5{}{} --ipp L --tx CODE.npy --ranges A:B",
-           shell_word(input.path().string()), raw,
-           layout.shape.size() > 1 && !layout.holds_i_and_q ? " --echo '/echo[:,0]'" : "")});
+       fmt::format("gpuproc pulse-doppler {} out.h5{}{} --ipp L --tx CODE.npy --ranges A:B",
+                   shell_word(input.path().string()), raw,
+                   layout.shape.size() > 1 && !layout.holds_i_and_q ? " --channels 0" : "")});
   return facts;
 }
 

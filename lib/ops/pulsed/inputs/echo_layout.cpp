@@ -4,12 +4,13 @@
 #include <set>
 
 #include "core/log.hpp"
-#include "io/read/slice.hpp"
 
 namespace gpuproc {
 namespace {
 
 using enum EchoAxis;
+
+constexpr ReadOptions kPulsedSamples{.complex_pairs = true, .partly = true};
 
 EchoAxis parse_axis(const std::string& text) {
   return static_cast<EchoAxis>(values::place_among(echo_axis_names(), text));
@@ -29,23 +30,6 @@ bool are_distinct(const EchoAxes& axes) {
   return std::set(axes.begin(), axes.end()).size() == axes.size();
 }
 
-/// The names of the dimensions that are left of the dataset that was opened last, in lower case.
-std::vector<std::string> dimension_names(const Input& input, const std::string& location) {
-  const auto& [file, dataset] = input.opened().back();
-  const std::size_t bracket = slice_start(location);
-  std::vector<std::string> slice;
-  if (bracket != std::string::npos && !dataset.ends_with(']')) {
-    slice = split(location.substr(bracket), ',');
-  }
-  std::vector<std::string> names;
-  const std::vector<std::string> paths = file->axes_of(dataset);
-  for (std::size_t axis = 0; axis < paths.size(); ++axis) {
-    if (axis < slice.size() && slice[axis].find(':') == std::string::npos) continue;
-    names.push_back(lower_case(paths[axis].substr(paths[axis].rfind('/') + 1)));
-  }
-  return names;
-}
-
 /// The axes that `names` give an array of `rank` axes; none if they leave a doubt. One dimension of
 /// another name is the samples', or else the pulses'. A last one more is that of I and Q.
 EchoAxes named_axes(std::vector<std::string> names, std::size_t rank) {
@@ -63,13 +47,6 @@ EchoAxes named_axes(std::vector<std::string> names, std::size_t rank) {
 
 }  // namespace
 
-SourcePtr require_array(Input& input, const std::string& role, std::string& location,
-                        ReadOptions options) {
-  SourcePtr source = input.require({role, "--" + role, location, options});
-  location = input.location_of(source);
-  return source;
-}
-
 void EchoLayout::declare(OptionTable& table) {
   table.comma_list("axes", "LIST", axes_, parse_axis,
                    "The echo's axes in order, from period, pulse, channel and sample; default: its "
@@ -79,7 +56,22 @@ void EchoLayout::declare(OptionTable& table) {
   table.input("channel-gains", "DATASET", gains_, "One complex factor for each channel's echo");
 }
 
+void EchoLayout::choose_channel(const SampleLayout& samples, const std::string& file,
+                                std::string& location) {
+  if (!samples.is_recording || samples.shape.size() < 2 || has_axes()) return;
+  if (location.empty() && channels_.empty()) {
+    if (samples.holds_i_and_q)
+      return log::info("reading the two real channels of {} as I and Q (see --channels)", file);
+    log::info("{} has {} channels; reading the first (see --channels)", file, samples.shape[1]);
+    if (gains_.empty()) location = "/echo[:,0]";
+    if (!gains_.empty()) channels_ = {"0"};
+  }
+  if (!channels_.empty()) axes_ = {sample, EchoAxis::channel};
+}
+
 PulseArray EchoLayout::open_echo(Input& input, std::string& location) {
+  if (const SampleLayout* samples = sample_layout(input))
+    choose_channel(*samples, input.path(), location);
   SourcePtr echo = require_array(input, "echo", location, kPulsedSamples);
   if (axes_.empty()) {
     axes_ = named_axes(dimension_names(input, location), echo->shape().size());
@@ -99,7 +91,7 @@ PulseArray EchoLayout::open_echo(Input& input, std::string& location) {
     if (!is_vector(echo->shape()) && file->entry(dataset).value_or(DatasetInfo()).is_matlab_array) {
       doubtful_matrix_ = echo;
     }
-    if (channel_count_ == 1) static_cast<void>(channel_among(1, echo->name()));
+    static_cast<void>(channel_among(1, echo->name()));
     return PulseArray(echo);
   }
 
@@ -110,7 +102,8 @@ PulseArray EchoLayout::open_echo(Input& input, std::string& location) {
   // A last axis of two that is named holds no I and Q.
   if (axes_.size() == echo->shape().size() + 1 && echo->encoding().is_complex()) {
     SourcePtr whole = require_array(input, "echo", location, {.partly = true});
-    if (whole->shape().size() == axes_.size()) echo = std::move(whole);
+    names_last_pair_ = whole->shape().size() == axes_.size();
+    if (names_last_pair_) echo = std::move(whole);
   }
   if (axes_.size() != echo->shape().size()) {
     throw UsageError(About{"axes"}, "--axes {} names {} axes, but {} has the shape {}",
@@ -139,6 +132,14 @@ std::optional<Index> EchoLayout::channel_among(Index count, const std::string& n
   return channel_;
 }
 
+SourcePtr EchoLayout::open_tx(Input& input, std::string& location) const {
+  if (names_last_pair_) {
+    SourcePtr whole = require_array(input, "tx", location, {.partly = true});
+    if (whole->shape().size() == axes_.size()) return whole;
+  }
+  return require_array(input, "tx", location, kPulsedSamples);
+}
+
 PulseArray EchoLayout::as_tx(SourcePtr tx, const PulseArray& echo) const {
   const Shape& shape = tx->shape();
   if (shape == echo.source().shape()) return echo.with_source(std::move(tx));
@@ -159,6 +160,8 @@ void EchoLayout::orient(PulseArray& echo, PulseArray& tx, const std::function<bo
   if (!fits()) {
     axes_.clear();
     std::tie(echo, tx) = as_rows;
+    if (!rows_fit)
+      log::warning("if each column of {} is a pulse, pass --axes sample,pulse", echo.name());
     return;
   }
   if (rows_fit) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "io/input.hpp"
+#include "io/locations.hpp"
 #include "ops/pulsed/inputs/pulse_array.hpp"
 #include "options/option_table.hpp"
 
@@ -14,6 +14,8 @@ class EchoLayout {
   /// Opens the echo at `location`, which is then spelled in full. Throws UsageError if its axes are
   /// not known, or if no single channel is chosen.
   [[nodiscard]] PulseArray open_echo(Input& input, std::string& location);
+  /// Opens a tx. As in the echo, a last axis of two that --axes names holds no I and Q.
+  [[nodiscard]] SourcePtr open_tx(Input& input, std::string& location) const;
   /// A matrix of codes has its pulses and samples in the echo's order. A larger array has the
   /// echo's axes, with or without the channels.
   [[nodiscard]] PulseArray as_tx(SourcePtr tx, const PulseArray& echo) const;
@@ -38,19 +40,16 @@ class EchoLayout {
   [[nodiscard]] Complex64 open_gain(Input& input);
 
  private:
+  /// For a recording of several channels, sets the axes or the echo's `location`.
+  void choose_channel(const SampleLayout& samples, const std::string& file, std::string& location);
+
   EchoAxes axes_;
   std::vector<std::string> channels_;  // "all", or numbers.
   std::string gains_;
   Index channel_ = 0;
   Index channel_count_ = 1;
+  bool names_last_pair_ = false;
   SourcePtr doubtful_matrix_;  // The echo, if only orient() can tell its axes.
 };
-
-/// The array of this role. Its `location` is then spelled in full.
-[[nodiscard]] SourcePtr require_array(Input& input, const std::string& role, std::string& location,
-                                      ReadOptions options = {});
-
-/// How an echo or a tx is opened.
-constexpr ReadOptions kPulsedSamples{.complex_pairs = true, .partly = true};
 
 }  // namespace gpuproc

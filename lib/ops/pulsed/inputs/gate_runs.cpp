@@ -63,6 +63,9 @@ Gates GateRuns::at_sample_rate(double hertz, double offset) const {
   std::vector<double> delays = numbers();
   for (double& delay : delays)
     delay = std::round((delay - offset / 1000) / per_sample) + 0.0;  // No -0.
+  if (std::ranges::min(delays) < 0) {
+    throw InputError("--ranges {} starts before {} km, the --range-offset", text(), offset / 1000);
+  }
   const auto repeats = std::ranges::unique(delays);
   if (!repeats.empty()) {
     log::info(

@@ -1,15 +1,11 @@
 #include "ops/pulsed/inputs/pulsed_options.hpp"
 
 #include <charconv>
-#include <cmath>
 
 #include "core/log.hpp"
-#include "io/digital_rf/metadata.hpp"
 #include "io/read/read_context.hpp"
-#include "io/read/slice.hpp"
 #include "io/recorded_facts.hpp"
 #include "ops/pulsed/inputs/gate_runs.hpp"
-#include "ops/pulsed/inputs/pulse_starts.hpp"
 
 namespace gpuproc {
 namespace {
@@ -19,14 +15,6 @@ constexpr Index kGateBytes = 96;
 
 void require_room_for_gates(const Input& input, Index count) {
   if (count <= kMostGates) input.context()->require_room_for("gates", count * kGateBytes);
-}
-
-std::vector<Index> read_starts_within_memory(const Input& input, const Source& list) {
-  constexpr Index kBytesWhileRead = sizeof(double) + sizeof(Index);
-  if (const Index count = element_count(list.shape()); count <= kMostListedPulses) {
-    input.context()->require_room_for("pulse starts", count * kBytesWhileRead);
-  }
-  return read_pulse_starts(list);
 }
 
 UtcTime parse_time(const std::string& text) { return {digital_rf::parse_utc(text)}; }
@@ -43,36 +31,6 @@ FirstPulse parse_first(const std::string& text) {
     throw UsageError("'{}' is not @ and the digits of a sample's number since 1970", text);
   }
   return {sample, count};
-}
-
-bool names_a_file(const std::string& location) {
-  return location.find(":/") != std::string::npos ||
-         is_sample_file(location.substr(0, slice_start(location)));
-}
-
-void require_other_file(const Input& input, const char* flag, const std::string& location,
-                        const char* alternative) {
-  if (names_a_file(location)) return;
-  const std::string message =
-      fmt::format("{} is a Digital RF recording, which holds only samples; pass {} FILE.h5:/path{}",
-                  input.path().string(), flag, alternative);
-  throw Error(Fault::input, message);
-}
-
-/// Null unless IN is a file of samples.
-const SampleLayout* sample_layout(Input& input) {
-  const auto* file =
-      input.is_directory() ? nullptr : dynamic_cast<const SampleFile*>(&input.main());
-  return file != nullptr ? &file->layout() : nullptr;
-}
-
-/// Nothing unless `array`, which was opened last, is a stream with captures.
-std::optional<CapturedStream> captures_of(const PulseArray& array, const Input& input,
-                                          const std::string& location,
-                                          std::optional<double> sample_rate) {
-  const Shape& shape = array.source().shape();
-  if (shape.empty() || shape[0] != array.samples() || array.rows() > 1) return std::nullopt;
-  return CapturedStream::of(input, location, array.shared_source(), sample_rate);
 }
 
 /// Moves the starts of `schedule`, which count stored samples, to their places among the gaps.
@@ -196,42 +154,6 @@ Gates PulsedOptions::open_gates(Input& input, std::optional<double> clock_rate) 
   return make_gates(read_real_vector(*ranges, kMostGates), *samples_per_unit_, ranges->name());
 }
 
-std::vector<Index> PulsedOptions::open_starts(Input& input, const digital_rf::Channel* channel,
-                                              Range interval) {
-  if (channel == nullptr) {
-    const auto records = digital_rf::parse_records(pulse_starts_, "");
-    if (records && formats::kDigitalMetadata.recognises({records->folder})) {
-      throw UsageError(About{"pulse-starts"},
-                       "the times of Digital Metadata need the clock of a Digital RF recording, "
-                       "which {} is not",
-                       input.path().string());
-    }
-    return read_starts_within_memory(input, *require_array(input, "pulse-starts", pulse_starts_));
-  }
-  const Range bounds = channel->bounds();
-  std::vector<Index> starts;
-  if (const auto records = digital_rf::parse_records(pulse_starts_, input.path())) {
-    starts = digital_rf::record_times(*records, channel->clock(),
-                                      {bounds.begin + interval.begin, bounds.begin + interval.end},
-                                      kMostListedPulses, *input.context());
-  } else {
-    require_other_file(input, "--pulse-starts", pulse_starts_,
-                       ", a folder of Digital Metadata, or --ipp L");
-    starts = read_starts_within_memory(input, *require_array(input, "pulse-starts", pulse_starts_));
-    if (starts.front() < bounds.size()) return starts;  // Larger ones can only count from 1970.
-    const auto first_inside = std::ranges::lower_bound(starts, bounds.begin);
-    if (first_inside == starts.end() || *first_inside >= bounds.end) {
-      throw InputError(
-          "{} runs from sample {} to {}, but {} has the samples {} to {} since 1970, or 0 to {} "
-          "from its own beginning",
-          pulse_starts_, starts.front(), starts.back(), channel->path().string(), bounds.begin,
-          bounds.end - 1, bounds.size() - 1);
-    }
-  }
-  for (Index& start : starts) start -= bounds.begin;
-  return starts;
-}
-
 Schedule PulsedOptions::open_schedule(Input& input, const digital_rf::Channel* channel) {
   if (prf_) {
     const std::optional<double> rate =
@@ -261,37 +183,13 @@ Schedule PulsedOptions::open_schedule(Input& input, const digital_rf::Channel* c
   return schedule;
 }
 
-void PulsedOptions::anchor_in(const digital_rf::Channel& channel, Schedule& schedule) {
-  if (!schedule.period) throw UsageError(About{"first"}, "--first needs --ipp");
-  const Index sample = first_->unit == FirstPulse::Unit::sample
-                           ? first_->count
-                           : channel.clock().sample_nearest(first_->count);
-  if (sample >= digital_rf::kLastSample) throw UsageError(About{"first"}, "--first is too late");
-  const auto [whole, fraction] = *schedule.period;
-  // A whole period gives one spelling for each grid of pulses.
-  first_ = {FirstPulse::Unit::sample, fraction == 0 ? sample % whole : sample};
-  // The first pulse is the first whose start rounds to a sample of the recording.
-  const long double period = static_cast<long double>(whole) + fraction;
-  long double start =
-      std::fmod(static_cast<long double>(sample - channel.bounds().begin) + 0.5L, period);
-  if (start < 0) start += period;
-  schedule.first = static_cast<Index>(start);
-  schedule.rounding = static_cast<double>(start - std::floor(start));
-  if (schedule.first >= channel.bounds().size()) {
-    throw UsageError(About{"first"}, "by --first and --ipp, no pulse starts within {}",
-                     channel.path().string());
-  }
-}
-
-void PulsedOptions::choose_channel(const SampleLayout& samples, const std::string& file) {
-  if (!samples.is_recording || samples.shape.size() < 2 || !echo_.empty() || layout_.has_axes())
-    return;
-  const std::optional<Index> channel = layout_.channel_among(samples.shape[1], file);
-  if (!channel && samples.holds_i_and_q)
-    return log::info("reading the two real channels of {} as I and Q (see --channels)", file);
-  if (!channel)
-    log::info("{} has {} channels; reading the first (see --channels)", file, samples.shape[1]);
-  echo_ = fmt::format("/echo[:,{}]", channel.value_or(0));
+std::optional<CapturedStream> PulsedOptions::captures_of(const PulseArray& array,
+                                                         const Input& input,
+                                                         const std::string& location,
+                                                         std::optional<double> sample_rate) {
+  const Shape& shape = array.source().shape();
+  if (shape.empty() || shape[0] != array.samples() || array.rows() > 1) return std::nullopt;
+  return CapturedStream::of(input, location, array.shared_source(), sample_rate);
 }
 
 PulseArray PulsedOptions::open_tx(Input& input, const PulseArray& echo,
@@ -299,7 +197,7 @@ PulseArray PulsedOptions::open_tx(Input& input, const PulseArray& echo,
   if (const std::optional<PulseArray> unit = unit_code()) return *unit;
   if (schedule_.tx_window && tx_.empty()) tx_ = echo_;
   if (schedule_.tx_window && tx_ == echo_) return echo;
-  const SourcePtr sent = require_array(input, "tx", tx_, kPulsedSamples);
+  const SourcePtr sent = layout_.open_tx(input, tx_);
   if (schedule_.tx_window && tx_ == echo_) return echo;  // It was spelled in another way.
   PulseArray tx = layout_.as_tx(sent, stream ? echo.with_other_length(stream->as_stored()) : echo);
   const Container& file = *input.opened().back().first;
@@ -319,7 +217,6 @@ PulseArray PulsedOptions::open_tx(Input& input, const PulseArray& echo,
 
 PulseTrain PulsedOptions::open_file(Input& input) {
   const SampleLayout* samples = sample_layout(input);
-  if (samples != nullptr) choose_channel(*samples, input.path());
   PulseArray echo = layout_.open_echo(input, echo_);
   const auto stream = captures_of(echo, input, echo_, sample_rate_);
   if (stream) echo = echo.with_other_length(stream->with_gaps());
@@ -349,8 +246,7 @@ PulseTrain PulsedOptions::open_file(Input& input) {
            !gates.delays.empty() && code_end() + std::ranges::max(gates.delays) <= echo.length();
   });
   if (!schedule.period && echo.rows() > 1) {
-    if (const std::optional<Index> stored = stored_period(input, code_end()))
-      schedule.period = {*stored};
+    if (const auto ipp = stored_period(input, code_end())) schedule.period = PulsePeriod::of(*ipp);
   }
   PulseTrain train = make_train(echo, tx, std::move(gates), schedule);
   if (!sample_rate_) train.sample_rate = stored_frequency(input, "sample_rate", "--sample-rate");
@@ -363,75 +259,6 @@ PulseTrain PulsedOptions::open_file(Input& input) {
   } else if (!carrier_) {
     train.carrier = stored_frequency(input, "carrier", "--carrier");
   }
-  return train;
-}
-
-PulseTrain PulsedOptions::open_recording(Input& input) {
-  digital_rf::Recording recording(input);
-  if (layout_.has_axes()) {
-    throw UsageError(About{"axes"},
-                     "{} is a Digital RF recording, whose channels are streams; it takes no --axes",
-                     input.path().string());
-  }
-  digital_rf::Signal echo = recording.find(echo_, "--echo", layout_.channel());
-  if (layout_.channel_among(echo.channel->subchannels(), echo.channel->path())
-          .value_or(echo.subchannel) != echo.subchannel) {
-    throw UsageError(About{"channels"}, "--channels and --echo {} name different subchannels",
-                     echo_);
-  }
-  layout_.use_channel(echo.subchannel);
-  echo_ = echo.location;
-  const digital_rf::Clock clock = echo.channel->clock();
-  const Range bounds = echo.channel->bounds();
-  const PulseArray samples(echo.source_aligned_with(*echo.channel));
-
-  std::optional<PulseArray> tx = unit_code();
-  std::optional<digital_rf::Signal> sent;
-  if (schedule_.tx_window && !names_a_file(tx_)) {
-    sent = tx_.empty() ? echo : recording.find(tx_, "--tx");
-    tx_ = sent->location;
-    tx = tx_ == echo_ ? samples : PulseArray(sent->source_aligned_with(*echo.channel));
-  } else if (!tx) {
-    require_other_file(input, "--tx", tx_, ", or --tx-window A:B");
-    tx = PulseArray(require_array(input, "tx", tx_, kPulsedSamples));
-    require_rate_of_echo(*input.opened().back().first, clock.rate());
-    const auto stream = captures_of(*tx, input, tx_, clock.rate());
-    if (stream && schedule_.tx_window) {
-      const long double start = 1e9L * bounds.begin * clock.denominator / clock.numerator;
-      tx = tx->with_other_length(stream->aligned_with({start, true, clock.rate(), bounds.size()}));
-    }
-  }
-  if (!GateRuns::are_typed(ranges_))
-    require_other_file(input, "--ranges", ranges_, ", or --ranges A:B");
-  Gates gates = open_gates(input, clock.rate());
-
-  Schedule schedule = open_schedule(input, echo.channel.get());
-  if (is_anchored()) {
-    anchor_in(*echo.channel, schedule);
-  } else if (start_ && schedule.period) {
-    log::warning(
-        "pulses are counted from the recording's first sample, which moves when old files are "
-        "deleted; pass any pulse's start as --first. This run is the same as with --first @{}",
-        bounds.begin + std::min(schedule.first.value_or(0), bounds.size()));
-  }
-  schedule.next_recorded_sample = [channel = echo.channel, bounds](Index sample) {
-    return channel->next_recorded(bounds.begin + sample) - bounds.begin;
-  };
-  PulseTrain train = make_train(samples, *tx, std::move(gates), schedule);
-  const PulsePlaces& places = train.places;
-  const Range origins =
-      shifted({places.origin(0), places.origin(train.pulse_count - 1)}, bounds.begin);
-  const Range delays = hull_of(train.windows->stretches());
-  recording.will_read(echo, {origins.begin + delays.begin, origins.end + delays.end});
-  if (sent) recording.will_read(*sent, {origins.begin, origins.end + train.code_length});
-  train.will_also_read = [recording, echo, sent, bounds](Range positions) mutable {
-    recording.will_read(echo, shifted(positions, bounds.begin));
-    if (sent) recording.will_read(*sent, shifted(positions, bounds.begin));
-  };
-  train.sample_rate = clock.rate();
-  const Index begin = bounds.begin + places.start(0);
-  train.epoch = clock.utc(begin);
-  if (!carrier_) train.carrier = recorded_carrier(echo, {begin, origins.end + delays.end});
   return train;
 }
 

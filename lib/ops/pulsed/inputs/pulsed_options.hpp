@@ -43,8 +43,11 @@ class PulsedOptions {
   [[nodiscard]] PulseTrain open(Input& input);
 
  private:
-  /// Sets `echo_` for a recording of several channels, if no option has.
-  void choose_channel(const SampleLayout& samples, const std::string& file);
+  /// Nothing unless `array`, which was opened last, is a stream with captures.
+  [[nodiscard]] static std::optional<CapturedStream> captures_of(const PulseArray& array,
+                                                                 const Input& input,
+                                                                 const std::string& location,
+                                                                 std::optional<double> sample_rate);
   /// Of an `echo` in a file, which has its gaps if it is a `stream`.
   [[nodiscard]] PulseArray open_tx(Input& input, const PulseArray& echo,
                                    const std::optional<CapturedStream>& stream);
