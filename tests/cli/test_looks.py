@@ -71,6 +71,19 @@ def test_real_change_does_not_pass_for_speckle(gpuproc, rng, side, share, gain):
         assert found == pytest.approx(expected, rel=0.1)
 
 
+@pytest.mark.parametrize("side, share, gain", [(1, 0.01, 10), (2, 0.05, 10), (8, 0.5, 5)])
+def test_changes_smaller_than_a_window_leave_single_looks_theirs(gpuproc, rng, side, share, gain):
+    changed = speckle.fields(rng.random((240 // side, 240 // side)) < share, side)
+    factor = np.sqrt(np.where(changed, gain, 1)).astype("f4")
+    for make, tolerance in (speckle.independent, 0), (speckle.focused, 0.15):
+        before, after = (make(rng, DUAL, (240, 240)) for _ in range(2))
+        expected, found = (
+            gpuproc.compare(files_of(gpuproc, stack), "--boxcar", 5).report["equivalent_looks"]
+            for stack in ([before, after], [before, after * factor])
+        )
+        assert found == pytest.approx(expected, rel=tolerance)
+
+
 def test_independent_pixels_keep_their_number(gpuproc, rng):
     dates = files_of(gpuproc, [speckle.independent(rng, DUAL, (90, 140)) for _ in range(3)])
     assert gpuproc.compare(dates, "--looks", "2x3").report["equivalent_looks"] == 6

@@ -138,6 +138,26 @@ double looks_of_filter(const Sample& sample, const Speckle& speckle, const Pixel
   return rounded_looks(std::clamp(of_shapes.value_or(0), looks, 1.1 * looks + 1));
 }
 
+/// Changes that are smaller than a window widen its statistic as speckle does, and no fit can tell
+/// the two apart. But they hardly touch a pixel's looks, its correlation or the texture that lasts,
+/// and those bound what a window can lose.
+double fewest_plausible_looks(const Sample& sample, const Speckle& speckle, const PixelLooks& pixel,
+                              Extent window, double texture) {
+  if (pixels_in(window) == 1) return 0;
+  double share = 1;
+  if (!speckle.is_independent() || !pixel.is_nominal) {
+    // Measured numbers need room, and so does ground that ripples, such as the sea.
+    share = pixel.from == From::single_look ? 0.95 : 0.75;
+    // Intensities that are alike test the same change twice.
+    if (is_diagonal(sample.kind) && order_of(sample.kind) > 1 && !sample.has_co_and_cross())
+      share *= 0.7;
+  }
+  // The most uneven windows give the false alarms, the more so in a long series. This power lies
+  // above those that simulated fields of 1 to 8 pixels need.
+  const double power = 1.5 + std::sqrt(static_cast<double>(sample.dates.size())) / 1.5;
+  return share * pixel.looks * speckle.gain(window) / std::pow(1 + texture, power);
+}
+
 double looks_of_test(const Sample& sample, const Speckle& speckle, const PixelLooks& pixel,
                      bool is_single, const Averaging& averaging) {
   const Extent window = averaging.mean_window();
@@ -158,6 +178,10 @@ double looks_of_test(const Sample& sample, const Speckle& speckle, const PixelLo
     found->looks *= pixel.looks / (is_single ? 1 : speckle.looks.value_or(pixel.looks));
     found->error = std::hypot(found->error, is_single ? 0 : speckle.error);
   }
+  const double fewest = fewest_plausible_looks(sample, speckle, pixel, window, found->texture);
+  log::debug("survey: the fit gives {:.3g} looks, and the pixels at least {:.3g}", found->looks,
+             fewest);
+  found->looks = std::max(found->looks, fewest);
   const bool may_be_nominal = speckle.is_independent() || pixels_in(window) == 1;
   const bool is_at_most_nominal = is_single || pixel.from == From::option;
   if ((is_at_most_nominal && found->looks > nominal) ||

@@ -20,6 +20,11 @@ Sample::Sample(std::span<const Scene> scenes, MatrixKind of_kind, Tile within,
   valid_pixels = found.pixels;
 }
 
+bool Sample::has_co_and_cross() const {
+  const std::string names = dates.front()->channel_names();
+  return is_co_and_cross(names) || names.starts_with("VH, VV");
+}
+
 MatrixImage Sample::read_variance(Tile tile) const {
   return {MatrixKind::diagonal1, tile.size(),
           variance ? read_floats(*dates.front(), *variance, tile)

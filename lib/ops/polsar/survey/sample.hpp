@@ -25,6 +25,8 @@ struct Sample {
   [[nodiscard]] MatrixImage read(Index date, Tile tile) const {
     return read_matrices(*dates[date], kind, tile);
   }
+  /// True for one co-polar and one cross-polar channel, whose speckle is unlike.
+  [[nodiscard]] bool has_co_and_cross() const;
   /// The relative variance, as one intensity; 1 if it does not vary.
   [[nodiscard]] MatrixImage read_variance(Tile tile) const;
   /// Calls visit(number, tile) on the job's threads.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <utility>
 #include <vector>
 
@@ -93,12 +94,17 @@ LatticeTests test_lattices(const Sample& sample, const LatticePlan& plan, double
                                        tile.columns.begin - sample.area.columns.begin)};
     }
     std::vector<Lattice> lattices(origins.size());
+    MatrixImage first_spans;
     for (Index date = 0; date < length_of(sample.dates); ++date) {
       const MatrixImage image = sample.read(date, tile);
       const MatrixImage spans = spans_and_squares(image);
       for (std::size_t i = 0; i < lattices.size(); ++i) {
         lattices[i].add(image, spans, plan.window(), plan.pitch(), origins[i]);
       }
+      if (date == 0) first_spans = spans;
+      if (date + 1 < length_of(sample.dates)) continue;
+      by_tile[number].textures =
+          lasting_textures(first_spans, spans, plan.window(), plan.pitch(), origins.front());
     }
     const MatrixImage variance = sample.read_variance(tile);
     for (std::size_t i = 0; i < lattices.size(); ++i) {
@@ -185,6 +191,15 @@ std::vector<Stratum> strata_of(std::vector<WindowTest> tests, const UnchangedGro
   return strata;
 }
 
+/// The mean, less what chance could add to it.
+double certain_texture(const std::vector<float>& textures) {
+  const auto count = static_cast<double>(std::max<std::size_t>(textures.size(), 1));
+  const double mean = std::accumulate(textures.begin(), textures.end(), 0.0) / count;
+  double variance = 0;
+  for (const float texture : textures) variance += std::pow(texture - mean, 2) / count;
+  return std::max(0.0, mean - 2 * std::sqrt(variance / count));
+}
+
 struct Fit {
   MeasuredLooks found;
   Index longest_side = 1;  ///< Of the windows that were measured.
@@ -229,10 +244,12 @@ std::optional<Fit> fit_looks(const Sample& sample, const Speckle& speckle, Exten
   // whatever the size of the window.
   const double extra = speckle.is_independent() ? 0 : 0.5;
   found.looks = (found.looks - extra) * speckle.gain(window) / speckle.gain(plan.window()) + extra;
+  found.texture = certain_texture(tests.textures);
   log::debug(
-      "survey: {} windows of {}x{}, {:.0f}% of them unchanged; their intensities have {:.3g} looks",
+      "survey: {} windows of {}x{}, {:.0f}% of them unchanged; their intensities have {:.3g} "
+      "looks, and a texture of {:.2g}",
       tests.windows.size(), plan.down.side, plan.across.side, 100 * unchanged_share,
-      intensity_looks);
+      intensity_looks, found.texture);
   return Fit{found, std::max(plan.down.side, plan.across.side), unchanged_share};
 }
 
@@ -242,6 +259,7 @@ std::optional<MeasuredLooks> measure_series_looks(const Sample& sample, const Sp
                                                   Extent window, Extent looks) {
   std::optional<Fit> fit = fit_looks(sample, speckle, window, looks, 16);
   if (!fit) return std::nullopt;
+  const double texture = fit->found.texture;
   // Among small fields that changed, few windows and their neighbours lie within one field. Smaller
   // windows do, and the correlation of pixels takes their looks to the whole window's.
   while (fit->unchanged_share < 0.4 && fit->longest_side > kShortestSide) {
@@ -250,7 +268,7 @@ std::optional<MeasuredLooks> measure_series_looks(const Sample& sample, const Sp
     if (!smaller || smaller->found.looks <= fit->found.looks) break;
     fit = smaller;
   }
-  return fit->found;
+  return MeasuredLooks{fit->found.looks, fit->found.error, texture};
 }
 
 }  // namespace gpuproc::polsar

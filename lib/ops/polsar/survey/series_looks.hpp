@@ -9,6 +9,8 @@ namespace gpuproc::polsar {
 struct MeasuredLooks {
   double looks = 1;
   double error = 1;  ///< Relative.
+  /// The relative variance, within a window, of the ground that the first and last dates share.
+  double texture = 0;
 };
 
 /// The looks with which the omnibus test, after a mean over a `window` of whole blocks of `looks`,

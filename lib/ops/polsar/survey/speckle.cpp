@@ -6,7 +6,6 @@
 #include <complex>
 #include <iterator>
 #include <numbers>
-#include <string>
 #include <utility>
 
 #include "io/read/read_context.hpp"
@@ -165,9 +164,7 @@ Speckle speckle_of_dates(const Sample& sample) {
 std::optional<int> unlike_channel(const Sample& sample) {
   if (sample.kind == MatrixKind::t3) return 2;
   if (!is_diagonal(sample.kind) || order_of(sample.kind) > 2) return 1;
-  const std::string names = sample.dates.front()->channel_names();
-  const bool has_cross = is_co_and_cross(names) || names.starts_with("VH, VV");
-  return has_cross ? std::optional(1) : std::nullopt;
+  return sample.has_co_and_cross() ? std::optional(1) : std::nullopt;
 }
 
 /// The correlation between the intensities of the first channel and of `other`.
