@@ -230,3 +230,14 @@ def test_a_slice_of_a_recording_keeps_its_channels(gpuproc, rng):
 def test_a_stored_period_may_be_fractional(gpuproc, rng):
     source = gpuproc.file(FACTS | {"ipp": 70.4}, echo=target_echo(rng), tx=CODE)
     assert_finds_target(gpuproc.process("pulse-doppler", source, *GATES), 70.4)
+
+
+@pytest.mark.parametrize("command", ["correlate", "spectrum"])
+def test_shuffled_gates_may_lie_apart_in_a_chunk_where_all_overlap(gpuproc, rng, command):
+    echo, order = whole_noise(rng, 3, 4008), rng.permutation(4000)
+    name, words = {"correlate": "S", "spectrum": "power"}[command], ["--chunk-rows", 300]
+    plain, shuffled = (
+        gpuproc.process(command, gpuproc.file(echo=echo, tx=CODE[:8], ranges=gates, sr=1), *words)
+        for gates in (np.arange(4000), order)
+    )
+    assert_array_equal(shuffled[name], plain[name][:, order])

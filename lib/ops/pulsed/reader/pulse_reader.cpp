@@ -10,7 +10,11 @@ constexpr Index kGap = StoredBox::kWidestGap;
 /// The most stretches that `samples` of a pulse are made of. Beside the gates' windows there are a
 /// few others, such as a noise window.
 Index stretches_within(const PulseTrain& train, Index samples) {
-  return std::min(length_of(train.windows->stretches()), samples / train.code_length + 2) + 4;
+  // Some gates of a shuffled list may lie apart where all of them overlap.
+  const std::vector<Index>& delays = train.gates.delays;
+  const bool are_ordered = train.windows->step() > 0 || std::ranges::is_sorted(delays);
+  const Index most = are_ordered ? length_of(train.windows->stretches()) : length_of(delays);
+  return std::min(most, samples / train.code_length + 2) + 4;
 }
 
 /// The most elements that a box takes for `samples` of a pulse, and for its code if that is there.
