@@ -39,7 +39,8 @@ struct SubtractOffsetKernel {
     const Tile tile = block.tiles[tile_number];
     const auto samples = block.by_delay(row, tile);
     const Complex64 offset = offsets[periods.period_of(block.first_pulse + row)].echo;
-    team.each(tile.delays(), [&](Index delay) { put(samples[delay], get(samples[delay]) - offset); });
+    team.each(tile.delays(),
+              [&](Index delay) { put(samples[delay], get(samples[delay]) - offset); });
   }
 };
 

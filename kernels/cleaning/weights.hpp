@@ -136,7 +136,8 @@ struct WatchedPowers {
     return powers[pulse - first_pulse][window];
   }
   [[nodiscard]] GPUPROC_HOST_DEVICE bool is_outlier(Index pulse, Index window) const {
-    return powers.data != nullptr && power(pulse, window) > limits[periods.period_of(pulse)][window];
+    return powers.data != nullptr &&
+           power(pulse, window) > limits[periods.period_of(pulse)][window];
   }
 };
 

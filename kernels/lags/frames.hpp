@@ -7,17 +7,17 @@
 
 /// Makes a block of pulses into *frames*, which are the rows of a LagBatch. A frame holds all that
 /// makes the products whose first sample lies between one pulse's start and the next one's. Echoes
-/// of earlier pulses are part of it, and so are later pulses within the longest lag. Its times count
-/// downsampled samples from the pulse's start.
+/// of earlier pulses are part of it, and so are later pulses within the longest lag. Its times
+/// count downsampled samples from the pulse's start.
 namespace gpuproc {
 
 /// The times that all frames share.
 struct FrameTimes {
-  Index factor;      ///< The samples that are averaged into one time.
-  Range products;    ///< Of the first sample of a product.
-  Range sent;        ///< Of what may reach those from within the gates.
+  Index factor;    ///< The samples that are averaged into one time.
+  Range products;  ///< Of the first sample of a product.
+  Range sent;      ///< Of what may reach those from within the gates.
   Index longest_lag;
-  Index farthest;    ///< The delay at which the last gate ends.
+  Index farthest;  ///< The delay at which the last gate ends.
   /// A sample's *place* is how long after the last sent sample it was received. This is the first
   /// place that no product has, and it stands for all later ones too.
   Index places;
@@ -125,16 +125,17 @@ struct MakeFramesKernel {
     team.sync();
     double own_energy = 0;
     const Range delays = shifted({all.begin * times.factor, all.end * times.factor}, -tx_offset);
-    codes.for_each_at(block.places, pulse, delays, [&](Index sender, const Complex64* code, Index delay) {
-      const Range held = shifted({0, codes.length()}, tx_offset + delay);
-      const Range some = intersect(all, times.touching(held));
-      team.each(some, [&](Index time) { out[time] = out[time] + mean_at(time, code, held); });
-      if (sender == pulse) {
-        own_energy = team.template sums<1>(
-            some, [&](Index time) { return Doubles<1>{power(widened(get(out[time])))}; })[0];
-      }
-      team.sync();
-    });
+    codes.for_each_at(
+        block.places, pulse, delays, [&](Index sender, const Complex64* code, Index delay) {
+          const Range held = shifted({0, codes.length()}, tx_offset + delay);
+          const Range some = intersect(all, times.touching(held));
+          team.each(some, [&](Index time) { out[time] = out[time] + mean_at(time, code, held); });
+          if (sender == pulse) {
+            own_energy = team.template sums<1>(
+                some, [&](Index time) { return Doubles<1>{power(widened(get(out[time])))}; })[0];
+          }
+          team.sync();
+        });
     return own_energy;
   }
 
@@ -143,9 +144,11 @@ struct MakeFramesKernel {
   GPUPROC_HOST_DEVICE void drop_outliers(Index row, const Team& team) const {
     const PulsePlaces& at = block.places;
     const Index pulse = block.first_pulse + row;
-    const Range reach{watched_delays[0], watched_delays[watched_delays.size() - 1] + codes.length()};
-    const Range senders = intersect(
-        watched.pulses(), at.reaching(pulse, shifted({0, block.values.shape[1]}, -at.tx_offset), reach));
+    const Range reach{watched_delays[0],
+                      watched_delays[watched_delays.size() - 1] + codes.length()};
+    const Range senders =
+        intersect(watched.pulses(),
+                  at.reaching(pulse, shifted({0, block.values.shape[1]}, -at.tx_offset), reach));
     for (Index sender = senders.begin; sender < senders.end; ++sender) {
       const Range code = shifted({0, codes.length()}, at.origin(sender) - at.start(pulse));
       team.each({0, watched_delays.size()}, [&](Index window) {
@@ -193,8 +196,9 @@ struct MakeFramesKernel {
     const PulsePlaces& at = block.places;
     const Range own = intersect(times.products, {0, at.until_next(pulse).size() / times.factor});
     // What was sent before the recording began is not known.
-    return at.is_stream ? intersect(own, {times.farthest + 1 - at.start(pulse) / times.factor, kHuge})
-                        : own;
+    return at.is_stream
+               ? intersect(own, {times.farthest + 1 - at.start(pulse) / times.factor, kHuge})
+               : own;
   }
 
   /// Returns the hash of the frame's places, and of the times at which anything was sent.
@@ -203,13 +207,14 @@ struct MakeFramesKernel {
     const auto plus = [](std::uint64_t a, std::uint64_t b) { return a + b; };
     const Range used{own.begin, own.empty() ? own.begin : own.end + times.longest_lag};
     const Index stride = samples.shape[1];
-    const std::uint64_t of_places = team.reduce(Range{0, stride}, std::uint64_t{0}, plus, [&](Index i) {
-      const Index time = times.products.begin + i;
-      const int place = time >= used.begin && time < used.end ? placed.places[row][time] : -1;
-      places[row][i] = place;
-      samples[row][i] = place >= 0 ? placed.samples[row][time] : Complex64{};
-      return hashed(i, place);
-    });
+    const std::uint64_t of_places =
+        team.reduce(Range{0, stride}, std::uint64_t{0}, plus, [&](Index i) {
+          const Index time = times.products.begin + i;
+          const int place = time >= used.begin && time < used.end ? placed.places[row][time] : -1;
+          places[row][i] = place;
+          samples[row][i] = place >= 0 ? placed.samples[row][time] : Complex64{};
+          return hashed(i, place);
+        });
     const Complex64* first_sent = history[row].data + (times.sent.begin - times.history().begin);
     return of_places + team.reduce(Range{0, sent.shape[1]}, std::uint64_t{0}, plus, [&](Index i) {
       const Complex64 x = finite_or_zero(first_sent[i]);
@@ -281,7 +286,8 @@ struct ScaleFramesKernel {
   template <class Team>
   GPUPROC_HOST_DEVICE void operator()(Index row, Index /*column*/, const Team& team) const {
     const View<Complex64> own = samples[row];
-    team.each({0, own.size()}, [&](Index i) { put(own[i], narrowed(widened(get(own[i])) * factor)); });
+    team.each({0, own.size()},
+              [&](Index i) { put(own[i], narrowed(widened(get(own[i])) * factor)); });
   }
 };
 

@@ -13,7 +13,8 @@ constexpr float kMissing = std::numeric_limits<float>::quiet_NaN();
 /// It has no branch, so that loops over it vectorise.
 [[nodiscard]] GPUPROC_HOST_DEVICE bool is_finite(Complex64 z) {
   constexpr float kLargest = std::numeric_limits<float>::max();
-  return (static_cast<int>(::fabsf(z.re) <= kLargest) & static_cast<int>(::fabsf(z.im) <= kLargest)) != 0;
+  return (static_cast<int>(::fabsf(z.re) <= kLargest) &
+          static_cast<int>(::fabsf(z.im) <= kLargest)) != 0;
 }
 
 [[nodiscard]] GPUPROC_HOST_DEVICE bool is_zero(Complex64 z) {
@@ -29,7 +30,9 @@ constexpr float kMissing = std::numeric_limits<float>::quiet_NaN();
 }
 
 /// GCC vectorises a loop only if it loads and stores complex values part by part.
-[[nodiscard]] GPUPROC_HOST_DEVICE Complex64 get(const Complex64& from) { return {from.re, from.im}; }
+[[nodiscard]] GPUPROC_HOST_DEVICE Complex64 get(const Complex64& from) {
+  return {from.re, from.im};
+}
 GPUPROC_HOST_DEVICE void put(Complex64& to, Complex64 value) {
   to.re = value.re;
   to.im = value.im;

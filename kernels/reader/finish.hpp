@@ -9,7 +9,7 @@ namespace gpuproc {
 struct FinishKernel {
   BlockSamples block;
   BlockCodes codes;
-  const float* window;  ///< Over each code; null for none.
+  const float* window;   ///< Over each code; null for none.
   const double* scales;  ///< Of each pulse's code.
   bool conjugate;
   bool has_missing;  ///< The samples of valid pulses may still be NaN.
@@ -41,7 +41,8 @@ struct FinishKernel {
   }
 
   template <class Team>
-  GPUPROC_HOST_DEVICE void finish_code(Index row, Range part, double scale, const Team& team) const {
+  GPUPROC_HOST_DEVICE void finish_code(Index row, Range part, double scale,
+                                       const Team& team) const {
     const Complex64* code = codes.values[codes.row_of(block.first_pulse + row)];
     Complex64* out = finished_codes[finished_codes.shape[0] > 1 ? row : 0];
     const double imaginary_scale = conjugate ? -scale : scale;

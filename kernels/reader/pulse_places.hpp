@@ -52,7 +52,8 @@ struct PulsePlaces {
 
   /// The same, but without most of a long pause, which may be hours of another experiment.
   [[nodiscard]] GPUPROC_HOST_DEVICE Range own_samples(Index pulse) const {
-    return piece(until_next(pulse), std::max(spacing < kHuge / 8 ? 8 * spacing : spacing, reach), 0);
+    return piece(until_next(pulse), std::max(spacing < kHuge / 8 ? 8 * spacing : spacing, reach),
+                 0);
   }
 
   /// The first pulse that starts at or after `position`, or scheduled.end.
