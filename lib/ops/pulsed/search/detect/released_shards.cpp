@@ -1,6 +1,7 @@
 #include <cmath>
 #include <set>
 
+#include "ops/pulsed/inputs/pulse_train.hpp"
 #include "ops/pulsed/search/detect/table.hpp"
 #include "ops/pulsed/search/threshold.hpp"
 #include "ops/statistics.hpp"
