@@ -48,7 +48,7 @@ struct Run {
         memory_source("tx", {length_of(tx) / sizes.code_length, sizes.code_length}, tx),
         make_gates(delays, 1, "ranges"));
     options.fit_to(train);
-    computation = make_pulse_doppler(std::move(train), options, found);
+    computation = make_pulse_doppler(train, options, found);
     output = run_guarded(*computation, device, {.max_memory = sizes.max_memory});
   }
 

@@ -337,7 +337,8 @@ void PulseReader::for_each_part(Range pulses, const Stretches& delays,
       part.push_back({delay, std::min(next->end, delay + left)});
       left -= part.back().size();
       delay = part.back().end;
-      if (delay == next->end && ++next != delays.end()) delay = next->begin;
+      if (delay < next->end) continue;
+      if (++next != delays.end()) delay = next->begin;
     }
     // The gaps that are read with a part may leave no room for all of it.
     while (fitting_pulses(part) == 0) {

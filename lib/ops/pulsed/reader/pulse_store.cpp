@@ -109,7 +109,7 @@ PulseStore::Found PulseStore::find(Array array, Range pulses, const Stretches& d
   return {*held_[array].box, held_[array].bytes.in(queue.memory().resident)};
 }
 
-void PulseStore::load(Array array, std::shared_ptr<const StoredBox> box, StepQueue& queue) {
+void PulseStore::load(Array array, const std::shared_ptr<const StoredBox>& box, StepQueue& queue) {
   const View<std::byte> to = held_[array].bytes.shaped(box->bytes()).in(queue.memory().resident);
   held_[array].box = box;
   // Kernels may still read what was held, and the step's own upload the staging memory.

@@ -69,7 +69,7 @@ class PulseStore {
                                                       const Stretches& delays) const;
   [[nodiscard]] std::optional<Found> on_device(Array array, Range pulses, const Stretches& delays,
                                                const StepMemory& memory) const;
-  void load(Array array, std::shared_ptr<const StoredBox> box, StepQueue& queue);
+  void load(Array array, const std::shared_ptr<const StoredBox>& box, StepQueue& queue);
 
   const Reading& reading_;
   Sizes sizes_;
