@@ -95,7 +95,7 @@ void PulseStore::hold(Range pulses, const Stretches& delays, StepQueue& queue) {
     const auto [box_pulses, box_delays] = needed_of(array, pulses, delays);
     if (on_device(array, box_pulses, box_delays, queue.memory())) continue;
     std::shared_ptr<const StoredBox> box = box_of(array, box_pulses, box_delays);
-    if (box->bytes() <= held_[array].bytes.size()) load(array, std::move(box), queue);
+    if (box->bytes() <= held_[array].bytes.size()) load(array, box, queue);
   }
 }
 
