@@ -117,56 +117,20 @@ void mark_detections(Figure& figure, const Subject& subject,
   if (!detections.empty()) figure.ring_key("Detection");
 }
 
-Figure draw_map(const Subject& subject, const Quantity& quantity, const Layers& layers,
-                const std::string& remark) {
-  const bool image = quantity.form == Quantity::Form::image;
-  const Frame frame = image
-                          ? subject.image_frame(quantity.title, remark, layers.size)
-                          : subject.frame(quantity.title, remark,
-                                          subject.ruler(quantity.column_axis, layers.size.columns),
-                                          subject.ruler(quantity.row_axis, layers.size.rows));
-  const Raster raster =
-      shrink_as(quantity, layers, cells_for(frame), quantity.keep, frame.y, frame.x);
-  Figure figure(frame);
-  paint(figure, subject, quantity, raster);
-  if (quantity.ring_strongest && quantity.decibels) ring_strongest(figure, raster);
-  const std::optional<Detections>& table = subject.hints().detections;
-  if (table && table->across.ends_with("/" + quantity.column_axis)) {
-    mark_detections(
-        figure, subject, read_detections(subject, layers.layers, layers.size.rows),
-        [&](const Detection& hit) {
-          return Point{frame.x.fraction_of_value(hit.across), frame.y.fraction_of_cell(hit.gate)};
-        });
-  }
-  return figure;
-}
-
-Figure draw_range_time(const Subject& subject, const Quantity& quantity, const Layers& layers) {
-  const auto [periods, gates] = layers.size;
-  const Frame frame = subject.frame(quantity.title, fmt::format("{} periods", periods),
-                                    subject.ruler(quantity.row_axis, periods),
-                                    subject.ruler(quantity.column_axis, gates));
-  const Extent most = cells_for(frame);
-  Figure figure(frame);
-  paint(figure, subject, quantity,
-        shrink_as(quantity, layers, {most.columns, most.rows}, quantity.keep, frame.x, frame.y),
-        true);
-  const std::vector<Detection> detections = read_detections(subject, {0, periods}, gates);
-  for (const Detection& hit : detections) {
-    figure.ring({frame.x.fraction_of_cell(hit.period), frame.y.fraction_of_cell(hit.gate)});
-  }
-  if (!detections.empty()) figure.ring_key("Detection");
-  return figure;
-}
-
 /// One row as a curve. Where it has more values than pixels, the curve spans all of them.
+/// `across` gives the place of each of the detections along it.
 Figure draw_curve(const Subject& subject, const Quantity& quantity, const Layers& layers,
                   const Ruler& x, const std::string& remark,
-                  const std::vector<Detection>& detections = {}) {
+                  const std::vector<Detection>& detections = {},
+                  const std::function<double(const Detection&)>& across = {}) {
   constexpr Extent kFrame{600, Figure::kLargestFrame.columns};
   const Ruler row = Ruler::of_indices("", 1);
-  const Raster highs = shrink_as(quantity, layers, kFrame, Keep::largest, row, x);
-  const Raster lows = shrink_as(quantity, layers, kFrame, Keep::smallest, row, x);
+  // Several layers are folded as in a map.
+  const bool is_folded = layers.layers.size() > 1;
+  const Raster highs =
+      shrink_as(quantity, layers, kFrame, is_folded ? quantity.keep : Keep::largest, row, x);
+  const Raster lows =
+      is_folded ? highs : shrink_as(quantity, layers, kFrame, Keep::smallest, row, x);
   const Interval span = opened_up({lows.quantile(0), highs.quantile(1)});
   const Ruler y = ruler_of(
       quantity, subject.options().limits.value_or(Interval{std::lerp(span.low, span.high, -0.05),
@@ -195,28 +159,87 @@ Figure draw_curve(const Subject& subject, const Quantity& quantity, const Layers
   }
   if (highs.has_nan()) figure.key(kNoData, "No data (NaN)");
   mark_detections(figure, subject, detections, [&](const Detection& hit) {
-    const Index gate = hit.gate;
-    Raster value{.values = {0}};
-    layers.read(0, {0, 1}, {gate, gate + 1}, value.values.data());
-    if (quantity.decibels) value.to_decibels();
-    return Point{x.fraction_of_cell(gate), y.fraction_of_value(value.values[0])};
+    const double at = across(hit);
+    const double cell =
+        std::fmin(std::fmax(at * static_cast<double>(count), 0), static_cast<double>(count - 1));
+    return Point{at, y.fraction_of_value(highs.values[static_cast<Index>(cell)])};
   });
+  return figure;
+}
+
+Figure draw_map(const Subject& subject, const Quantity& quantity, const Layers& layers,
+                const std::string& remark) {
+  const bool image = quantity.form == Quantity::Form::image;
+  const std::optional<Detections>& table = subject.hints().detections;
+  const std::vector<Detection> detections =
+      table && table->across.ends_with("/" + quantity.column_axis)
+          ? read_detections(subject, layers.layers, layers.size.rows)
+          : std::vector<Detection>();
+  if (layers.size.columns == 1) {
+    const Ruler rows = subject.ruler(quantity.row_axis, layers.size.rows);
+    return draw_curve(subject, quantity, column_as_row(layers), rows, remark, detections,
+                      [&rows](const Detection& hit) { return rows.fraction_of_cell(hit.gate); });
+  }
+  if (layers.size.rows == 1) {
+    const Ruler x = subject.ruler(quantity.column_axis, layers.size.columns);
+    return draw_curve(subject, quantity, layers, x, remark, detections,
+                      [&x](const Detection& hit) { return x.fraction_of_value(hit.across); });
+  }
+  const Frame frame = image
+                          ? subject.image_frame(quantity.title, remark, layers.size)
+                          : subject.frame(quantity.title, remark,
+                                          subject.ruler(quantity.column_axis, layers.size.columns),
+                                          subject.ruler(quantity.row_axis, layers.size.rows));
+  const Raster raster =
+      shrink_as(quantity, layers, cells_for(frame), quantity.keep, frame.y, frame.x);
+  Figure figure(frame);
+  paint(figure, subject, quantity, raster);
+  if (quantity.ring_strongest && quantity.decibels) ring_strongest(figure, raster);
+  mark_detections(figure, subject, detections, [&](const Detection& hit) {
+    return Point{frame.x.fraction_of_value(hit.across), frame.y.fraction_of_cell(hit.gate)};
+  });
+  return figure;
+}
+
+Figure draw_range_time(const Subject& subject, const Quantity& quantity, const Layers& layers) {
+  const auto [periods, gates] = layers.size;
+  const Frame frame = subject.frame(quantity.title, fmt::format("{} periods", periods),
+                                    subject.ruler(quantity.row_axis, periods),
+                                    subject.ruler(quantity.column_axis, gates));
+  const Extent most = cells_for(frame);
+  Figure figure(frame);
+  paint(figure, subject, quantity,
+        shrink_as(quantity, layers, {most.columns, most.rows}, quantity.keep, frame.x, frame.y),
+        true);
+  const std::vector<Detection> detections = read_detections(subject, {0, periods}, gates);
+  for (const Detection& hit : detections) {
+    figure.ring({frame.x.fraction_of_cell(hit.period), frame.y.fraction_of_cell(hit.gate)});
+  }
+  if (!detections.empty()) figure.ring_key("Detection");
   return figure;
 }
 
 Figure draw_series(const Subject& subject, const Quantity& quantity, const Source& source,
                    const Layers& layers) {
   const Range periods = chosen_period(subject, source, layers.size.rows);
-  if (periods.size() > 1) return draw_range_time(subject, quantity, layers);
   const Index gates = layers.size.columns;
+  if (periods.size() > 1 && gates > 1) return draw_range_time(subject, quantity, layers);
+  const std::vector<Detection> detections = read_detections(subject, periods, gates);
+  if (periods.size() > 1) {
+    const Ruler time = subject.ruler(quantity.row_axis, periods.size());
+    return draw_curve(subject, quantity, column_as_row(layers), time,
+                      fmt::format("{} periods", periods.size()), detections,
+                      [&time](const Detection& hit) { return time.fraction_of_cell(hit.period); });
+  }
   const Layers one{.size = {1, gates}, .read = [&](Index, Range, Range columns, double* out) {
                      layers.read(0, periods, columns, out);
                    }};
-  const std::vector<Detection> detections = read_detections(subject, periods, gates);
+  const bool is_empty = subject.hints().detections && detections.empty();
   const std::string remark =
-      fmt::format("period {}{}", periods.begin, detections.empty() ? ", no detection" : "");
-  return draw_curve(subject, quantity, one, subject.ruler(quantity.column_axis, gates), remark,
-                    detections);
+      fmt::format("period {}{}", periods.begin, is_empty ? ", no detection" : "");
+  const Ruler x = subject.ruler(quantity.column_axis, gates);
+  return draw_curve(subject, quantity, one, x, remark, detections,
+                    [&x](const Detection& hit) { return x.fraction_of_cell(hit.gate); });
 }
 
 }  // namespace
@@ -253,6 +276,11 @@ void paint(Figure& figure, const Subject& subject, const Quantity& quantity, con
   if (raster.has_nan()) figure.key(kNoData, "No data (NaN)");
 }
 
+Figure draw_row(const Subject& subject, const Quantity& quantity, const Layers& row, const Ruler& x,
+                const std::string& remark) {
+  return draw_curve(subject, quantity, row, x, remark);
+}
+
 Figure draw_dataset(const Subject& subject, const std::string& name) {
   const SourcePtr source = subject.open(name);
   const Quantity quantity = quantity_of(subject, name, *source);
@@ -268,7 +296,7 @@ Figure draw_dataset(const Subject& subject, const std::string& name) {
                                        : fmt::format("peak over {} {}s", count, quantity.layer);
   }
   if (source->shape().size() >= 2) return draw_map(subject, quantity, layers, remark);
-  return draw_curve(subject, quantity, layers, Ruler::of_indices("Index", layers.size.columns), "");
+  return draw_row(subject, quantity, layers, Ruler::of_indices("Index", layers.size.columns), "");
 }
 
 }  // namespace gpuproc::plot

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 
@@ -14,7 +15,8 @@ struct Estimate {
   double variance = kNaN;
 };
 
-/// The datasets, without lag 0 if there are others: most codes cannot resolve it in range.
+/// The datasets, without lag 0 if there are others: most codes cannot resolve it in range. Nor
+/// do they begin with lags that the code lacks.
 class Profiles {
  public:
   Profiles(const Subject& subject, const LagProfiles& names)
@@ -26,7 +28,9 @@ class Profiles {
     lag_units = text_in(subject.file().attributes("/lag"), "units").value_or("");
     periods = chosen_period(subject, *acf_, acf_->shape()[0]);
     gates = acf_->shape()[1];
-    find_turn();
+    const std::vector<double> all = lags;
+    while (!lags.empty() && !find_turn()) lags.erase(lags.begin());
+    if (lags.empty()) lags = all;
   }
 
   /// The first lag's value along the phase that all gates share. Its magnitude would be lifted by
@@ -81,7 +85,8 @@ class Profiles {
   double turn = 0;  ///< That phase, in radians; zero unless it is well measured.
 
  private:
-  void find_turn() {
+  /// False if no gate has the first lag.
+  bool find_turn() {
     Complex128 sum{};
     double weight = 0;
     for_each_tile({1, gates}, [&](Range /*row*/, Range some) {
@@ -92,6 +97,7 @@ class Profiles {
       }
     });
     if (power(sum) > 25 * weight) turn = std::atan2(sum.im, sum.re);
+    return weight > 0;
   }
 
   SourcePtr acf_;
@@ -123,6 +129,19 @@ void paint_known(Figure& figure, const Subject& subject, const Raster& both, con
   paint(figure, subject, quantity, values, turned);
 }
 
+/// The values of one gate, whose `row` has their errors as a second component.
+Figure draw_one_gate(const Subject& subject, const Frame& frame, const std::string& remark,
+                     const char* label, const Layers& row) {
+  const auto read = [&row](Index layer, Range rows, Range columns, double* out) {
+    std::vector<double> both(2 * columns.size());
+    row.read(layer, rows, columns, both.data());
+    for (Index i = 0; i < columns.size(); ++i) out[i] = both[2 * i];
+  };
+  const Quantity quantity{
+      .title = frame.title, .label = label, .decibels = subject.options().decibels.value_or(false)};
+  return draw_row(subject, quantity, {.size = row.size, .read = read}, frame.x, remark);
+}
+
 Figure draw_range_time(const Subject& subject, const Profiles& profiles) {
   const Index periods = profiles.periods.size();
   const Frame frame =
@@ -137,6 +156,10 @@ Figure draw_range_time(const Subject& subject, const Profiles& profiles) {
                                               out + 2 * (row - rows.begin) * gates.size());
                         }
                       }};
+  if (profiles.gates == 1) {
+    return draw_one_gate(subject, frame, fmt::format("{} periods", periods), kPower,
+                         column_as_row(layers));
+  }
   const Extent most = cells_for(frame);
   Figure figure(frame);
   paint_known(figure, subject,
@@ -175,7 +198,10 @@ Figure draw_ion_line(const Subject& subject, const Profiles& profiles) {
   const std::vector<double>& lags = profiles.lags;
   const Index count = length_of(lags);
   if (count < 2 || !(lags[1] > lags[0])) throw subject.error("has too few lags for a spectrum");
-  const double step = lags[1] - lags[0];
+  double step = lags[1] - lags[0];
+  for (Index i = 2; i < count; ++i) {
+    if (lags[i] > lags[i - 1]) step = std::min(step, lags[i] - lags[i - 1]);
+  }
   std::vector<double> frequencies(kFrequencies);
   for (Index i = 0; i < kFrequencies; ++i) {
     frequencies[i] = (static_cast<double>(i) + 0.5 - kFrequencies / 2.0) / kFrequencies / step;
@@ -198,10 +224,12 @@ Figure draw_ion_line(const Subject& subject, const Profiles& profiles) {
       }
     }
   };
+  const Layers layers{.size = {profiles.gates, kFrequencies}, .components = 2, .read = read};
+  if (profiles.gates == 1) {
+    return draw_one_gate(subject, frame, profiles.remark(), "Power density", layers);
+  }
   Figure figure(frame);
-  paint_known(figure, subject,
-              shrink({.size = {profiles.gates, kFrequencies}, .components = 2, .read = read},
-                     cells_for(frame), Keep::mean, frame.y, frame.x),
+  paint_known(figure, subject, shrink(layers, cells_for(frame), Keep::mean, frame.y, frame.x),
               "Power density", false);
   return figure;
 }

@@ -6,13 +6,16 @@
 /// The kinds of picture. Each streams its datasets once or twice.
 namespace gpuproc::plot {
 
-/// A map of any array, or a curve of a vector or of one row of a series.
+/// A map of any array, or a curve if it has one row or one column.
 [[nodiscard]] Figure draw_dataset(const Subject& subject, const std::string& name);
 [[nodiscard]] Figure draw_composite(const Subject& subject, const Composite& composite);
 [[nodiscard]] Figure draw_class_map(const Subject& subject, const ClassMap& map);
 [[nodiscard]] Figure draw_h_alpha_plane(const Subject& subject, const EntropyAlphaPlane& datasets);
 [[nodiscard]] Figure draw_lag_profiles(const Subject& subject, const LagProfiles& datasets);
 
+/// Layers of one row, as a curve along `x`.
+[[nodiscard]] Figure draw_row(const Subject& subject, const Quantity& quantity, const Layers& row,
+                              const Ruler& x, const std::string& remark);
 /// Fills in a map and its colour bar. If `turned`, the raster's rows run along x.
 void paint(Figure& figure, const Subject& subject, const Quantity& quantity, const Raster& raster,
            bool turned = false);

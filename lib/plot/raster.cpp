@@ -87,6 +87,15 @@ Raster shrink(const Layers& layers, Extent most, Keep keep, const Ruler& rows,
   return raster;
 }
 
+Layers column_as_row(const Layers& layers) {
+  Layers turned = layers;
+  turned.size = {1, layers.size.rows};
+  turned.read = [read = layers.read](Index layer, Range /*row*/, Range columns, double* out) {
+    read(layer, columns, {0, 1}, out);
+  };
+  return turned;
+}
+
 Layers layers_of(const SourcePtr& source, bool squared) {
   Shape shape = source->shape();
   while (shape.size() < 2) shape.insert(shape.begin(), 1);

@@ -39,6 +39,9 @@ struct Raster {
 [[nodiscard]] Raster shrink(const Layers& layers, Extent most, Keep keep, const Ruler& rows,
                             const Ruler& columns);
 
+/// Matrices of one column, as matrices of one row.
+[[nodiscard]] Layers column_as_row(const Layers& layers);
+
 /// An array's last two dimensions as matrices, and any others as layers; a vector is one row.
 /// A complex value gives its squared magnitude if `squared`, and else its magnitude.
 [[nodiscard]] Layers layers_of(const SourcePtr& source, bool squared);

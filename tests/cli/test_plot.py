@@ -72,6 +72,35 @@ def test_one_strong_cell_survives_shrinking_and_nan_is_grey(gpuproc, rng):
     assert centre((first == NO_DATA).all(axis=-1)) == near(0.5, 0.35)
 
 
+def curve_peak(area):
+    """Where a curve on a white ground is highest, from 0 to 1."""
+    assert (area == 255).all(axis=-1).mean() > 0.8
+    rows, columns = np.nonzero(area[..., BLUE] - area[..., RED] > 40)
+    return columns[rows < rows.min() + 3].mean() / area.shape[1]
+
+
+def test_one_row_or_one_column_is_a_curve(gpuproc, rng):
+    power = rng.uniform(1, 2, (3, 1, 200)).astype(np.float32)
+    power[1, 0, 150] = 1e3
+    for shaped in (power, power.reshape(3, 200, 1)):
+        area = inside(plot(gpuproc, gpuproc.file(power=shaped)))
+        assert curve_peak(area) == pytest.approx(0.75, abs=0.01)
+
+
+def test_one_gate_is_a_curve(gpuproc, rng):
+    echo, tx = noise(rng, 400, 60), np.exp(0.5j * np.pi * rng.integers(4, size=(400, 16)))
+    echo[200:300, 20:36] += 3 * tx[200:300] * np.exp(0.5j * np.pi * np.arange(16))
+    source = gpuproc.file({"sample_rate": 1e6, "carrier": 1e9}, echo=echo, tx=tx, ranges=[20], sr=1)
+    profiles = gpuproc.process("lags", source, "--integrate", 100).path
+    for path, options, place in (
+        (profiles, [], 5 / 8),
+        (profiles, ["--product", "ion-line", "--period", 2], 0.75),
+        (gpuproc.process("search", source, "--pulses", "197:201").path, [], 7 / 8),
+        (gpuproc.process("spectrum", source).path, [], 12.5 / 16),
+    ):
+        assert curve_peak(inside(plot(gpuproc, path, *options))) == pytest.approx(place, abs=0.02)
+
+
 def test_gates_are_drawn_in_order_of_range(gpuproc):
     power = np.ones((1, 5, 5))
     power[0, 0, 2] = 100
@@ -88,7 +117,7 @@ def test_lightness_rises_evenly_along_the_colour_map(gpuproc):
 
 
 def test_signs_get_their_own_colours(gpuproc):
-    area = inside(plot(gpuproc, gpuproc.file(x=[[-1.0, 0, 1]])))
+    area = inside(plot(gpuproc, gpuproc.file(x=[[-1.0, 0, 1]] * 2)))
     low, zero, high = area[100, [100, 520, 900]]
     assert (low.argmax(), high.argmax()) == (BLUE, RED)
     assert zero.min() > 235
