@@ -27,6 +27,8 @@ struct LagGrid {
   const int* edges;  ///< The gates' first delays, and the end of the last; less `sent_lead`.
   int lag_count;
   int gates;
+  int shown_gates;  ///< The first ones. The others only keep the scatter beyond them out of these.
+  int nearest_gates;  ///< A product's nearest scatterer lies in one of the first so many.
   int times;
   int sent_times;
   int sent_lead;
@@ -93,16 +95,27 @@ struct AddProductsKernel {
   Complex128* systems;
 };
 
+/// What a solution says of one gate or of the background, in the unit of the frames.
+struct LagUnknown {
+  Complex128 value;
+  double variance;     ///< If all products had independent errors; NaN if it is not determined.
+  double information;  ///< Its diagonal of the normal matrix.
+  double excess;       ///< The measured variance over that one; negative or NaN if it is not known.
+};
+
 /// Solves each lag's system, which it overwrites. What cannot be determined is NaN.
 struct SolveLagsKernel {
   LagGrid grid;
   Complex128* systems;
   double power;    ///< The samples were divided by the root of this.
-  Complex64* acf;  ///< (gates, lags), as is `variance`.
+  Complex64* acf;  ///< (shown_gates, lags), as is `variance`.
   float* variance;
   Complex64* background;  ///< (lags), as are the rest.
   float* background_variance;
   Index* singular;  ///< Unknowns that products do see, but cannot tell apart.
+  // If set, these get a copy of the eliminated systems, and the solutions as (lags, gates + 1).
+  Complex128* factors = nullptr;
+  LagUnknown* unknowns = nullptr;
 };
 
 void run_on_cpu(const AddProductsKernel& kernel, ThreadPool& pool);

@@ -124,10 +124,10 @@ struct WeighProducts {
     const int first = places[0];
     const int second = places[grid.lags[lag].samples];
     const int from_first_gate = pattern.lit_beyond(time, grid.edges[0]);
-    const bool counts = time >= pattern.group.first_time && time < pattern.group.end_time &&
-                        first >= 0 && second >= 0 &&
-                        pattern.lit_beyond(time, -grid.sent_lead) == from_first_gate &&
-                        pattern.lit_beyond(time, grid.edges[grid.gates] + 2) < from_first_gate;
+    const bool counts =
+        time >= pattern.group.first_time && time < pattern.group.end_time && first >= 0 &&
+        second >= 0 && pattern.lit_beyond(time, -grid.sent_lead) == from_first_gate &&
+        pattern.lit_beyond(time, grid.edges[grid.nearest_gates] + 2) < from_first_gate;
     const double* inverse = job.batch.inverse_powers;
     pattern.weights[time] = counts ? static_cast<float>(inverse[first] * inverse[second]) : 0;
   }

@@ -31,11 +31,23 @@ GPUPROC_HOST_DEVICE void solve(const SolveLagsKernel& job, Index lag, const Band
     q.first_diagonal(i) = i == q.size || q.diagonal(i) > kUnseen * largest ? q.diagonal(i) : 0;
   }
   team.sync();
-  solve_with_variances(q, team);
+  solve_with_variances(q, team, [&] {
+    if (job.factors == nullptr) return;
+    const Index values = q.row(q.size + 1) - q.values;
+    for (Index i = rank; i < values; i += threads)
+      job.factors[grid.lags[lag].offset + i] = q.values[i];
+    team.sync();
+  });
+  const auto is_shown = [&](Index i) { return i < grid.shown_gates || i == q.size; };
 
   constexpr float kNaN = std::numeric_limits<float>::quiet_NaN();
   for (Index i = rank; i <= q.size; i += threads) {
     const bool known = q.first_diagonal(i) > 0 && !is_singular(q, i);
+    if (job.unknowns != nullptr) {
+      job.unknowns[lag * (q.size + 1) + i] = {q.right_side(i), known ? q.diagonal(i) : kNaN,
+                                              q.first_diagonal(i), 1};
+    }
+    if (!is_shown(i)) continue;
     const Complex128 value = q.right_side(i) * job.power;
     const Index place = i * grid.lag_count + lag;
     (i < q.size ? job.acf[place] : job.background[lag]) =
@@ -47,7 +59,7 @@ GPUPROC_HOST_DEVICE void solve(const SolveLagsKernel& job, Index lag, const Band
   if (rank >= team.warp) return;
   int singular = 0;
   for (int i = rank % team.lanes; i <= q.size; i += team.lanes)
-    singular += is_singular(q, i) ? 1 : 0;
+    singular += is_shown(i) && is_singular(q, i) ? 1 : 0;
   singular = team.total(singular);
   if (rank == 0) job.singular[lag] = singular;
 }

@@ -185,8 +185,10 @@ GPUPROC_HOST_DEVICE void invert_row(const BandSystem& q, int i, int band, const 
 /// Leaves x in right_side(), and the variances, which are the diagonal of Q's inverse, in
 /// diagonal(). Within the band, each row of the inverse follows from the rows after it (Takahashi's
 /// recurrence), so this costs little more than the elimination. first_diagonal() must be set.
-template <class Team>
-GPUPROC_HOST_DEVICE void solve_with_variances(const BandSystem& q, const Team& team) {
+/// All threads call eliminated() while `q` holds the eliminated rows and their inverse pivots.
+template <class Team, class Eliminated>
+GPUPROC_HOST_DEVICE void solve_with_variances(const BandSystem& q, const Team& team,
+                                              const Eliminated& eliminated) {
   eliminate(q, team);
   if (team.row == 0 && team.column == 0) {
     invert_pivot(q, q.size, q.diagonal(q.size));
@@ -194,6 +196,7 @@ GPUPROC_HOST_DEVICE void solve_with_variances(const BandSystem& q, const Team& t
     q.border(q.size) = {own_variance(q, q.size), 0};
   }
   team.sync();
+  eliminated();
   int i = q.size - 1;
   for (; i >= 0 && q.size - i < q.width; --i) invert_row(q, i, q.size - i, team);
   for (; i >= 0; --i) invert_row(q, i, q.width, team);

@@ -56,6 +56,8 @@ struct ConvertKernel {
   /// the pulse's start, and one that ends at kHuge ends at the next pulse.
   View<const Range> rx_windows;
   View<const Complex64, 2> mask;  ///< If set, a sample is usable only where this is not 0 or NaN.
+  /// So many samples from the origin of every pulse hold the transmitter, and are not usable.
+  Index transmitted = 0;
   Complex64 gain{1, 0};
   unsigned* sightings = nullptr;  ///< If set, bits of Sighting are added for each pulse.
 
@@ -69,18 +71,36 @@ struct ConvertKernel {
     const Index pulse = block.first_pulse + row;
     const Range recorded =
         intersect(tile.delays(), shifted(places.recorded_with(pulse), -places.origin(pulse)));
-    if (rx_windows.size() > 0 || recorded != tile.delays()) {
-      const auto out = block.by_delay(row, tile);
-      team.each(tile.delays(), [&](Index delay) { put(out[delay], {kMissing, kMissing}); });
-    }
+    const auto out = block.by_delay(row, tile);
+    const auto blank = [&](Range delays) {
+      team.each(delays, [&](Index delay) { put(out[delay], {kMissing, kMissing}); });
+    };
+    if (rx_windows.size() > 0 || recorded != tile.delays()) blank(tile.delays());
     unsigned seen = 0;
     for_each_usable(pulse, recorded, [&](Range delays) {
-      team.sync();
-      seen |= convert(row, tile, delays, team);
+      while (!delays.empty()) {
+        const Range sent = first_transmission(pulse, delays);
+        team.sync();
+        if (delays.begin < sent.begin) seen |= convert(row, tile, {delays.begin, sent.begin}, team);
+        blank(sent);
+        delays.begin = sent.end;
+      }
     });
     // A pulse that the end of the recording cuts off is judged by all that there is of it.
     const bool counts = tile.in_gates || places.start(pulse) + places.reach > places.samples;
     if (sightings != nullptr && counts && team.leads()) team.set_bits(sightings[row], seen);
+  }
+
+  /// The first run of `delays` that holds the transmitter; empty and at their end if none does.
+  [[nodiscard]] GPUPROC_HOST_DEVICE Range first_transmission(Index pulse, Range delays) const {
+    const PulsePlaces& places = block.places;
+    const Range none{delays.end, delays.end};
+    if (transmitted == 0) return none;
+    const Range senders = places.reaching(pulse, delays, {0, transmitted});
+    if (senders.empty()) return none;
+    const Range sent = intersect(
+        delays, shifted({0, transmitted}, places.start(senders.begin) - places.start(pulse)));
+    return sent.empty() ? none : sent;
   }
 
   /// Calls visit(range) for ranges that together are the usable ones of `delays`. They may overlap.

@@ -52,7 +52,7 @@ struct SumSamplesKernel {
   BlockSamples block;
   SampleSums* sums;
   bool only_own = false;  ///< Samples count only within the pulse's PulsePlaces::own_samples().
-  Range left_out{};       ///< These delays do not count.
+  Range delays{-kHuge, kHuge};  ///< No others count.
 
   [[nodiscard]] Extent cells() const { return {block.values.shape[0], 1}; }
   [[nodiscard]] Index cell_work() const { return block.values.shape[1]; }
@@ -64,13 +64,9 @@ struct SumSamplesKernel {
     SampleSums total;
     for (const Tile& tile : block.tiles) {
       const auto samples = block.by_delay(row, tile);
-      const Range delays = only_own ? intersect(tile.delays(), own) : tile.delays();
-      const Range sides[] = {{delays.begin, std::min(delays.end, left_out.begin)},
-                             {std::max(delays.begin, left_out.end), delays.end}};
-      for (const Range side : sides) {
-        if (side.empty()) continue;
-        total.add(sums_of(side, team, [&](Index delay) { return get(samples[delay]); }));
-      }
+      const Range some = intersect(tile.delays(), only_own ? intersect(delays, own) : delays);
+      if (some.empty()) continue;
+      total.add(sums_of(some, team, [&](Index delay) { return get(samples[delay]); }));
     }
     if (team.leads()) sums[row] = total;
   }

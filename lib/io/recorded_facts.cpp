@@ -1,7 +1,9 @@
 #include "io/recorded_facts.hpp"
 
 #include <cmath>
+#include <map>
 #include <span>
+#include <string>
 
 #include "core/log.hpp"
 #include "io/digital_rf/metadata.hpp"
@@ -40,22 +42,39 @@ std::span<const Capture> captures_of(const SampleLayout& layout, Range samples) 
   return {first == layout.captures.begin() ? first : first - 1, after(samples.end - 1)};
 }
 
+/// The seconds in the unit of the dataset that was opened last, if that is a unit of time.
+std::optional<double> seconds_per_unit(const Input& input) {
+  static const std::map<std::string, double> units{
+      {"s", 1},       {"sec", 1},           {"second", 1},
+      {"seconds", 1}, {"ms", 1e-3},         {"milliseconds", 1e-3},
+      {"us", 1e-6},   {"µs", 1e-6},         {"microseconds", 1e-6},
+      {"ns", 1e-9},   {"nanoseconds", 1e-9}};
+  const auto& [file, dataset] = input.opened().back();
+  const auto unit = units.find(text_in(file->attributes(dataset), "units").value_or(""));
+  return unit != units.end() ? std::optional(unit->second) : std::nullopt;
+}
+
 }  // namespace
 
 std::optional<double> stored_frequency(Input& input, const char* name, const char* flag) {
   return if_frequency(input.scalar(name, flag), input.path(), name, flag);
 }
 
-std::optional<double> stored_period(Input& input, Index least) {
+std::optional<StoredPeriod> stored_period(Input& input, Index least) {
   try {
+    const std::size_t opened = input.opened().size();
     const std::optional<double> period = input.scalar("ipp", "--ipp");
     if (!period) return std::nullopt;
-    if (*period >= static_cast<double>(least) && *period <= 0x1p53) return period;
+    const std::optional<double> unit =
+        input.opened().size() > opened ? seconds_per_unit(input) : std::nullopt;
+    if (*period > 0 && (unit || *period < 1)) return {{*period * unit.value_or(1), true}};
+    if (*period >= static_cast<double>(least) && *period <= 0x1p53) return {{*period, false}};
     log::warning(
-        "{}: ipp is {}, which is no number of samples from {} up, and is ignored; pass --ipp",
+        "{}: ipp is {}, which is neither seconds under 1 nor samples from {} up, and is ignored; "
+        "pass --ipp",
         input.path().string(), *period, least);
   } catch (const InputError& error) {
-    log::warning("without --ipp, the rows are taken to follow without a pause: {}", error.what());
+    log::warning("without --ipp, the file gives no period: {}", error.what());
   }
   return std::nullopt;
 }

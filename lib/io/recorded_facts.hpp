@@ -11,8 +11,15 @@ namespace gpuproc {
 [[nodiscard]] std::optional<double> stored_frequency(Input& input, const char* name,
                                                      const char* flag);
 
-/// The file's `ipp`: the samples from one pulse to the next, of which there are at least `least`.
-[[nodiscard]] std::optional<double> stored_period(Input& input, Index least);
+/// The time from one pulse to the next, in samples or in seconds.
+struct StoredPeriod {
+  double value;
+  bool in_seconds;
+};
+
+/// The file's `ipp`. Without a unit of time, it is seconds if it is under 1, and otherwise samples,
+/// of which there are at least `least`.
+[[nodiscard]] std::optional<StoredPeriod> stored_period(Input& input, Index least);
 
 /// The one frequency to which `signal` was tuned during `samples`, which count from 1970.
 [[nodiscard]] std::optional<double> recorded_carrier(const digital_rf::Signal& signal,

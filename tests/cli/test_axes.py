@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 from reference.pulsed import correlate
 from support.formats import add_octave, column_major, pairs, whole_noise, write_matlab
 from support.jobs import assert_same_values
-from support.target import CODE, COMMANDS, FACTS, GATES, assert_finds_target, target_echo
+from support.target import CODE, COMMANDS, GATES, ROW_FACTS, assert_finds_target, target_echo
 
 SIZES = {"period": 3, "pulse": 8, "channel": 4, "sample": 64}
 PERIOD_OPTION = {
@@ -74,10 +74,10 @@ def test_every_order_of_the_axes(gpuproc, rng, others):
 @pytest.mark.parametrize("command", PERIOD_OPTION)
 def test_a_period_axis_sets_the_length_of_a_period(gpuproc, rng, command):
     rows, option = target_echo(rng), PERIOD_OPTION[command]
-    plain = gpuproc.file(FACTS, echo=rows, tx=CODE)
+    plain = gpuproc.file(ROW_FACTS, echo=rows, tx=CODE)
     expected = gpuproc.process(command, plain, *GATES, f"--{option}", 8)
     for axes in ("period", "pulse", "sample"), ("sample", "channel", "pulse", "period"):
-        source = gpuproc.file(FACTS, echo=arranged(rng, rows, axes), tx=CODE)
+        source = gpuproc.file(ROW_FACTS, echo=arranged(rng, rows, axes), tx=CODE)
         out = gpuproc.process(command, source, *GATES, *naming(axes))
         assert out.options[option] == 8 and out["pulses"].tolist() == [8, 8, 8]
         assert_same_values(out, expected)
@@ -111,9 +111,9 @@ def test_a_code_for_each_pulse_follows_the_echo(gpuproc, rng, axes, tx_axes):
 def test_columns_with_their_own_codes_give_what_rows_do(gpuproc, rng, command):
     tx = codes(rng)
     rows = target_echo(rng, code=tx)
-    columns = gpuproc.file(FACTS, echo=rows.T, tx=tx.T)
+    columns = gpuproc.file(ROW_FACTS, echo=rows.T, tx=tx.T)
     out = gpuproc.process(command, columns, *GATES, "--axes", "sample,pulse", "--chunks", 3)
-    plain = gpuproc.file(FACTS, echo=rows, tx=tx)
+    plain = gpuproc.file(ROW_FACTS, echo=rows, tx=tx)
     assert_same_values(out, gpuproc.process(command, plain, *GATES, "--chunks", 3))
 
 
@@ -127,7 +127,7 @@ def test_columns_with_their_own_codes_give_what_rows_do(gpuproc, rng, command):
 )
 def test_named_dimensions_need_no_option(gpuproc, rng, names, axes):
     rows = target_echo(rng)
-    source = gpuproc.file(FACTS, echo=arranged(rng, rows, axes.split(",")), tx=CODE)
+    source = gpuproc.file(ROW_FACTS, echo=arranged(rng, rows, axes.split(",")), tx=CODE)
     name_dimensions(source, names.split(","))
     out = gpuproc.process("pulse-doppler", source, *GATES, *["--channels", 1] * ("channel" in axes))
     assert_finds_target(out)
@@ -135,21 +135,21 @@ def test_named_dimensions_need_no_option(gpuproc, rng, names, axes):
 
 
 def test_the_option_overrides_the_names_of_dimensions(gpuproc, rng):
-    source = gpuproc.file(FACTS, echo=target_echo(rng), tx=CODE)
+    source = gpuproc.file(ROW_FACTS, echo=target_echo(rng), tx=CODE)
     name_dimensions(source, ["sample", "pulse"])
     assert_finds_target(gpuproc.process("pulse-doppler", source, *GATES, "--axes", "pulse,sample"))
 
 
 def test_a_slice_keeps_the_names_of_the_dimensions_left(gpuproc, rng):
     axes = ["sample", "channel", "pulse"]
-    source = gpuproc.file(FACTS, echo=arranged(rng, target_echo(rng), axes), tx=CODE)
+    source = gpuproc.file(ROW_FACTS, echo=arranged(rng, target_echo(rng), axes), tx=CODE)
     name_dimensions(source, axes)
     assert_finds_target(gpuproc.process("pulse-doppler", source, *GATES, "--echo", "echo[:,1,:]"))
 
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_three_unnamed_axes_are_refused_with_an_example(gpuproc, rng, command):
-    source = gpuproc.file(FACTS, echo=whole_noise(rng, 3, 8, 64), tx=CODE)
+    source = gpuproc.file(ROW_FACTS, echo=whole_noise(rng, 3, 8, 64), tx=CODE)
     assert "--axes channel,pulse,sample" in gpuproc.refuses(2, command, source, *GATES)
 
 
@@ -188,11 +188,11 @@ def saved_by(program, folder, echo):
     """A file in which `program` shows `echo` with this shape, and the code as a column."""
     variables = {"echo": echo, "tx": CODE[:, None]}
     if program == "MATLAB":
-        return write_matlab(folder / "echo.mat", **variables, **FACTS)
+        return write_matlab(folder / "echo.mat", **variables, **ROW_FACTS)
     with h5py.File(folder / "echo.h5", "w") as file:
         for name, values in variables.items():
             add_octave(file, name, "complex matrix", column_major(values))
-        for name, value in FACTS.items():
+        for name, value in ROW_FACTS.items():
             add_octave(file, name, "scalar", value)
     return folder / "echo.h5"
 

@@ -79,6 +79,29 @@ def test_times_that_do_not_place_the_samples(gpuproc, rng, second, is_known):
     assert_array_equal(products(gpuproc, source, "--first", 310), in_hdf5(gpuproc, samples[310:]))
 
 
+def test_listed_pulses_cross_an_unknown_jump_only_where_nothing_rests_on_it(gpuproc, rng):
+    samples = whole_noise(rng, 600).astype("c8")
+    times = {0: "2030-01-02T03:04:05Z", 300: "2030-01-02T03:04:05.009Z"}
+    captures = [dict(sample_start=start, datetime=time) for start, time in times.items()]
+    source = write_sigmf(gpuproc.folder, samples.tobytes(), "cf32_le", captures, sample_rate=RATE)
+    np.save(gpuproc.folder / "starts.npy", [0, 100, 200, 300, 400, 500])
+    np.save(gpuproc.folder / "across.npy", [0, 100, 290, 400])
+    words = [*STREAM[2:], "--carrier", 1e9, "--pulse-starts", "starts.npy"]
+    assert_array_equal(
+        gpuproc.process("correlate", source, *words)["S"], in_hdf5(gpuproc, samples)[::2]
+    )
+    assert list(gpuproc.process("spectrum", source, *words)["pulses"]) == [6]
+    for command, *options in (
+        ("spectrum", "--integrate", 2),
+        ("lags", "--integrate", 3),
+        ("search",),
+        ("pulse-doppler",),
+    ):
+        assert "before pulse 3" in gpuproc.refuses(3, command, source, *words, *options)
+        gpuproc.process(command, source, *words, *options, "--pulses", "3:6")
+    assert "pulse 2" in gpuproc.refuses(3, "correlate", source, *words[:-1], "across.npy")
+
+
 def write_tx(gpuproc, samples, time, rate=RATE):
     (folder := gpuproc.folder / "tx").mkdir(exist_ok=True)
     captures = [dict(sample_start=0, datetime=time)]

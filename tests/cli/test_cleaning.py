@@ -61,7 +61,8 @@ def test_each_step_matches_the_reference(gpuproc, rng, options, windows, steps, 
     usable = in_windows(echo.shape, None, windows)
     echo[~usable] = np.nan  # What the receiver did not deliver must not matter.
     source = gpuproc.file(RADAR, echo=echo, tx=tx, ranges=DELAYS)
-    out = gpuproc.process("spectrum", source, "--integrate", period, *options)
+    kept_dc = [] if "dc" in steps else ["--keep-dc"]
+    out = gpuproc.process("spectrum", source, "--integrate", period, *options, *kept_dc)
     power, kept = expected_maps(echo, tx, usable, period, **steps)
     assert relative_error(out["power"], power) < 1e-5
     assert np.isnan(power[:, 3]).all() == (windows[0][0] > 0)
@@ -125,7 +126,7 @@ def test_lost_pulses_are_not_measured(gpuproc, rng):
 
 @pytest.mark.parametrize("command", ["spectrum", "search"])
 @pytest.mark.parametrize(
-    "split", [["--chunk-rows", 2], ["--chunk-rows", 13], ["--parts", 4], ["--max-memory", "48K"]]
+    "split", [["--chunk-rows", 2], ["--chunk-rows", 13], ["--parts", 4], ["--max-memory", "64K"]]
 )
 def test_results_do_not_depend_on_how_the_job_is_split(gpuproc, rng, command, split):
     echo, tx = spoiled(rng)
@@ -156,7 +157,8 @@ def test_noise_power_system_temperature_and_snr(gpuproc, rng):
     assert relative_error(out["noise_power"], level) < 1e-6
     assert relative_error(out["system_temperature"], 80 * level / excess) < 1e-5
     assert out["system_temperature"] == pytest.approx([180, 180], rel=0.2)
-    assert relative_error(out["snr"], out["power"] / level[:, None, None] - 1) < 1e-5
+    assert relative_error(out["snr"], out["power"] / out["noise"][:, None] - 1) < 1e-5
+    assert out["noise"].mean(axis=1) == pytest.approx(level, rel=0.03)
     assert out["snr"].mean() == pytest.approx(16 / 9, rel=0.05)
 
     swapped = ["--noise-window", "0:100", "--cal-window", "200:236", "--cal-kelvin", 80]
@@ -213,18 +215,18 @@ def test_an_offset_no_longer_cuts_a_notch_into_the_snr(gpuproc, rng):
         return out["snr"][0, 15, 31:34], out.log
 
     truth, quiet = middle(echo)
-    notched, warned = middle(echo + 0.1**0.5)
-    mended, quiet_again = middle(echo + 0.1**0.5, "--remove-dc")
+    notched, _ = middle(echo + 0.1**0.5, "--keep-dc")
+    mended, told = middle(echo + 0.1**0.5)
     assert truth.argmax() == 1 and notched.argmin() == 1
     assert mended == pytest.approx(truth, rel=0.01)
-    assert "--remove-dc" in warned and "warning" not in quiet + quiet_again
+    assert "--keep-dc" in told and "--keep-dc" not in quiet
 
 
 def test_a_motionless_echo_is_not_taken_for_an_offset(gpuproc, rng):
     echo = noise(rng, 100, 1000)
     echo[:, 300:400] += 30
     source = gpuproc.file(RADAR, echo=echo, tx=np.ones(100), ranges=np.arange(900))
-    assert "warning" not in gpuproc.process("spectrum", source).log
+    assert not gpuproc.process("spectrum", source).options["remove-dc"]
 
 
 def test_unsigned_samples_hide_no_target(gpuproc, rng):
@@ -235,9 +237,7 @@ def test_unsigned_samples_hide_no_target(gpuproc, rng):
     stored = pairs(np.round(rows + 128 + 128j), np.uint8)
     source = gpuproc.file(RADAR, echo=stored, ranges=np.arange(300, 900))
     options = ["--tx-window", "0:256", "--coherent", 8, "--decimate", 4]
-    hidden = gpuproc.process("search", source, *options)
-    assert "--remove-dc" in hidden.log
-    found = gpuproc.process("search", source, *options, "--remove-dc")
+    found = gpuproc.process("search", source, *options, "--ipp", 1200)
     assert list(found["detections/gate"]) == [300]
     assert found["detections/velocity"][0] == pytest.approx(900, abs=2)
     assert 10 * np.log10(found["detections/snr"][0]) == pytest.approx(30 - 15.6 + 9, abs=1.5)
@@ -247,7 +247,18 @@ def test_search_is_normalised_by_the_usable_code(gpuproc, rng):
     echo, tx = spoiled(rng, 4)
     usable = in_windows(echo.shape, None, WINDOWS)
     source = gpuproc.file(RADAR, echo=echo, tx=tx, ranges=DELAYS)
-    options = [*RX, "--remove-dc", "--coherent", 4, "--nfft", 1024, "--noise-window", "225:240"]
+    options = [
+        *RX,
+        "--remove-dc",
+        "--coherent",
+        4,
+        "--nfft",
+        1024,
+        "--ipp",
+        SAMPLES,
+        "--noise-window",
+        "225:240",
+    ]
     out = gpuproc.process("search", source, *options)
     clean = cleaned(echo, None, usable, dc=True)
     expected = peaks(clean, tx, SAMPLES * np.arange(4), DELAYS, 1, 1024, 1e6, 930e6)
@@ -266,7 +277,7 @@ def test_a_half_blanked_target_is_found_once_with_its_true_snr(gpuproc, rng, opt
     add_target(echo, tx, 1500, 250, 1e6, 930e6, velocity=-700, snr_db=45)
     echo[:, :450] = 1e4 * noise(rng, 6, 450)
     source = gpuproc.file(RADAR, echo=echo, tx=tx, ranges=np.arange(0, 1000))
-    words = ["--rx-window", "450:", "--coherent", 6, "--decimate", 10, *options]
+    words = ["--rx-window", "450:", "--coherent", 6, "--decimate", 10, "--ipp", 1500, *options]
     out = gpuproc.process("search", source, *words)
     assert list(out["detections/gate"]) == [250]
     assert out["detections/velocity"][0] == pytest.approx(-700, abs=0.2)
@@ -303,26 +314,6 @@ def test_a_recording_is_cleaned_like_a_file(gpuproc, rng):
     filed = gpuproc.process("spectrum", gpuproc.file(echo=stream), *options)
     for name in ("power", "noise_power"):
         assert relative_error(recorded[name], filed[name]) < 1e-6
-    assert "--rx-window" in gpuproc.process("spectrum", "drf", *options[:8]).log
-
-
-@pytest.mark.parametrize("command", ["spectrum", "search"])
-@pytest.mark.parametrize(
-    "ranges, options, warns",
-    [
-        ("10:60", [], True),
-        ("20:90", [], True),
-        ("20:81", [], False),
-        ("10:60", ["--tx", "echo"], True),
-        ("10:60", ["--tx", "copy"], False),
-        ("10:90", ["--rx-window", "20:100"], False),
-    ],
-)
-def test_gates_in_the_transmitter_are_warned_of(gpuproc, rng, command, ranges, options, warns):
-    stream = noise(rng, 1000)
-    source = gpuproc.file(RADAR, echo=stream, copy=stream)
-    words = ["--ipp", 100, "--tx-window", "0:20", "--ranges", ranges, *options]
-    assert ("--rx-window" in gpuproc.process(command, source, *words).log) == warns
 
 
 @pytest.mark.parametrize(
@@ -357,13 +348,13 @@ def test_eiscat_counts_received_samples_and_true_noise(gpuproc, samples):
     options = [*EISCAT, "--ranges", "20:240", "--snr", "--noise-window", "230:264"]
     raw = gpuproc.process("spectrum", source, *options)
     out = gpuproc.process("spectrum", source, *options, "--rx-mask", "/rx_mask")
-    assert "--rx-mask" in raw.log and "warning" not in out.log
+    assert "warning" not in raw.log + out.log
     with h5py.File(source) as file:
         rows = file["pulse_start"][:178][:, None] + np.arange(279)
         voltage, usable = file["voltage"][()][rows], file["rx_mask"][()][rows] != 0
     power, _ = power_map(voltage * usable, voltage[:, :32], usable, range(20, 240))
     assert relative_error(out["power"][0], power) < 1e-5
-    assert raw["power"].max() > 50 * out["power"].max()
+    assert relative_error(raw["power"], out["power"]) < 1e-6
     assert out["noise_power"][0] == pytest.approx(1.9e6, rel=0.05)
     # The E layer's ion line, on the pedestal that the code makes of the other ranges' scatter.
     e_layer = out["snr"][0, 18:27].mean(axis=0)

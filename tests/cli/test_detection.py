@@ -305,7 +305,14 @@ def test_dropouts_are_left_out_and_counted(gpuproc, rng, command, split):
     kept = gpuproc.file(SMALL.attributes, echo=echo[::2], tx=tx)
     echo[1::2] = 0
     source = gpuproc.file(SMALL.attributes, echo=echo, tx=tx)
-    words = ["--ranges", "0:30", *split, *(["--coherent", 10] if command == "search" else [])]
+    words = [
+        "--ranges",
+        "0:30",
+        "--ipp",
+        200,
+        *split,
+        *(["--coherent", 10] if command == "search" else []),
+    ]
     out, name = (
         gpuproc.process(command, source, *words),
         "noise" if command == "search" else "power",

@@ -11,6 +11,8 @@ from support.jobs import assert_same_output
 
 EISCAT = ["--echo", "/voltage", "--pulse-starts", "/pulse_start", "--tx-window", "0:32"]
 EISCAT += ["--rx-mask", "/rx_mask", "--sample-rate", 50e3]
+# The equations of the reference: no scatter beyond the gates, and independent products.
+PLAIN = ["--scatter-end", 0, "--variance", "independent"]
 
 
 def edges_of(gates):
@@ -87,7 +89,7 @@ def test_a_stream_matches_the_reference(gpuproc, rng, scene, method):
     spacings, make_codes, gates, lags = SCENES[scene]
     stream = Stream(rng, list(spacings), make_codes(rng, len(spacings)), offset=3)
     stream.echo += scatter(rng, stream.sent, np.r_[np.zeros(15), np.full(10, 0.5)], 0.9j)
-    words = ["--lags", f"{lags[0]}:{lags[-1] + 1}", "--method", method]
+    words = ["--lags", f"{lags[0]}:{lags[-1] + 1}", "--method", method, *PLAIN]
     out = stream.run(gpuproc, list(gates), *words)
     assert_matches(out, stream.expected(list(gates), lags, decode=method == "decode"))
     assert np.isfinite(out["acf"]).any() and not out["singular"].any()
@@ -97,7 +99,7 @@ def test_defaults_datasets_and_axes(gpuproc, rng):
     echo, tx = noise(rng, 150, 70), noise(rng, 150, 6)
     gates = np.arange(5, 30, 2)
     source = gpuproc.file({"sample_rate": 5e4}, echo=echo, tx=tx, ranges=gates, sr=2)
-    out = gpuproc.process("lags", source)
+    out = gpuproc.process("lags", source, *PLAIN)
     sent, usable = sent_like(echo.shape, None, tx), np.ones(echo.shape, bool)
     assert_matches(out, lag_profiles(echo, sent, usable, edges_of(2 * gates), range(1, 6)))
     assert (out["acf"].dtype, out["variance"].dtype) == (np.complex64, np.float32)
@@ -124,7 +126,9 @@ def test_periods_take_the_echoes_of_earlier_pulses(gpuproc, rng):
     stream = Stream(rng, [33, 47] * 130, noise(rng, 260, 5))
     stream.usable &= rng.random(len(stream.usable)) < 0.95
     gates, time = list(range(7, 100, 2)), np.arange(len(stream.sent))
-    out = stream.run(gpuproc, gates, "--integrate", 110, "--pulses", "20:240", "--lags", "1:4:2")
+    out = stream.run(
+        gpuproc, gates, "--integrate", 110, "--pulses", "20:240", "--lags", "1:4:2", *PLAIN
+    )
     assert list(out["pulses"]) == [110, 110]
     for period, first in enumerate((20, 130)):
         own = (time >= stream.starts[first]) & (time < stream.starts[first + 110])
@@ -160,7 +164,7 @@ def test_mixing_and_downsampling(gpuproc, rng, mix):
     stream = Stream(rng, [150, 165] * 60, codes, offset=3, blanked=4)
     turns = np.exp(2j * np.pi * mix / 1e6 * np.arange(len(stream.sent)))
     stream.sent = stream.sent * turns
-    options = ["--downsample", 3, "--mix", mix, "--sample-rate", 1e6]
+    options = ["--downsample", 3, "--mix", mix, "--sample-rate", 1e6, *PLAIN]
     out = stream.run(gpuproc, list(range(30, 120, 6)), *options)
     echo, sent = ((array / turns).reshape(-1, 3).mean(1) for array in (stream.echo, stream.sent))
     usable = stream.usable.reshape(-1, 3).all(axis=1)
@@ -183,7 +187,7 @@ def test_cleaning_comes_first(gpuproc, rng):
     echo[:, 80:] += noise(rng, 140, 10)
     gates = np.arange(10, 60)
     options = ["--rx-window", "12:80", "--remove-dc", "--clutter", "19:22", "--outliers", 5]
-    options += ["--noise-window", "70:80", "--cal-window", "80:90", "--cal-kelvin", 50]
+    options += ["--noise-window", "70:80", "--cal-window", "80:90", "--cal-kelvin", 50, *PLAIN]
     out = gpuproc.process("lags", gpuproc.file(echo=echo, tx=tx, ranges=gates, sr=1), *options)
 
     sent, usable = sent_like(echo.shape, None, tx), in_windows(echo.shape, None, [(12, 80)])
@@ -220,7 +224,7 @@ def test_a_gap_in_a_recording_loses_only_its_pulses(gpuproc, rng):
         {first: stored[:9000], first + 20_000: stored[20_000:]}
     )
     options = ["--ipp", 100, "--tx-window", "0:8", "--ranges", "10:80", "--integrate", 100]
-    out = gpuproc.process("lags", "drf", *options)
+    out = gpuproc.process("lags", "drf", *options, *PLAIN)
     assert list(out["pulses"]) == [90, 0, 100]
     assert np.isnan(out["acf"][1]).all()
     time = np.arange(30_000)
@@ -303,7 +307,9 @@ def test_only_what_is_undetermined_is_lost(gpuproc, rng):
     usable = in_windows(echo.shape, None, [(40, 100)])
     usable[0, 20:23] = True
     source = gpuproc.file(echo=echo, tx=tx, good=usable)
-    out = gpuproc.process("lags", source, "--ranges", "10:80", "--rx-mask", "good", "--lags", "1:2")
+    out = gpuproc.process(
+        "lags", source, "--ranges", "10:80", "--rx-mask", "good", "--lags", "1:2", *PLAIN
+    )
     assert out["singular"][0, 0] == 6 and np.isnan(out["acf"][0, :26]).all()
     usable[0, 20:23] = False
     acf, variance = lag_profiles(echo, sent_like(echo.shape, None, tx), usable, range(10, 81), [1])
@@ -316,6 +322,7 @@ def test_only_what_is_undetermined_is_lost(gpuproc, rng):
         (["--ranges", "30,20"], "must increase"),
         (["--ranges", "10:50", "--downsample", 2], "at least 2 samples apart"),
         (["--lags", "3"], "A:B"),
+        (["--lags", "4:6,1:3"], "must increase"),
         (["--lags", "3:"], "no end"),
         (["--lags", "1:9:2", "--downsample", 2], "multiples"),
         (["--lags", "1:2", "--downsample", 2], "no lag"),
@@ -338,12 +345,15 @@ def test_eiscat_agrees_with_lpi(gpuproc, samples, name, gates):
     with h5py.File(samples / "pulsed/lpi_eiscat_beata.h5") as file:
         acf, variance, lags = (file[name][key][()] for key in ("acf", "var", "lags"))
     options = ["--ranges", gates, "--lags", f"1:{int(lags[-1]) + 1}"]
-    out = gpuproc.process("lags", samples / "pulsed/eiscat_beata.h5", *EISCAT, *options)
+    source = samples / "pulsed/eiscat_beata.h5"
     known = np.isfinite(acf[:-1]) & (variance[:-1] > 0)
-    np.testing.assert_array_equal(np.isfinite(out["acf"][0]), known)
-    misses = abs(out["acf"][0][known] - acf[:-1][known]) ** 2 / variance[:-1][known]
-    assert np.sqrt(misses.mean()) < 0.1
-    assert abs(out["variance"][0][known] / variance[:-1][known] - 1).max() < 0.05
+    for more, most_miss in (PLAIN, 0.1), ([], 0.3):
+        out = gpuproc.process("lags", source, *EISCAT, *options, *more)
+        np.testing.assert_array_equal(np.isfinite(out["acf"][0]), known)
+        misses = abs(out["acf"][0][known] - acf[:-1][known]) ** 2 / variance[:-1][known]
+        assert np.sqrt(misses.mean()) < most_miss
+        excess = out["variance"][0][known] / variance[:-1][known] - 1
+        assert (abs(excess).max() if more else abs(np.median(excess))) < 0.05
     assert "warning" not in out.log
 
 

@@ -158,7 +158,7 @@ def test_cfar_wraps_in_frequency_and_shrinks_at_the_ends(gpuproc, rng):
 def test_flip_doppler_undoes_a_conjugated_recording(gpuproc, rng):
     echo, tx = noise(rng, 16, 60), noise(rng, 9)
     echo[:, 20:29] += tx * np.exp(1.1j * np.arange(16))[:, None]
-    words = ["--ranges", "0:50", "--sample-rate", 1e6, "--carrier", 1e9]
+    words = ["--ranges", "0:50", "--sample-rate", 1e6, "--carrier", 1e9, "--ipp", 60]
     plain = run(gpuproc, gpuproc.file(echo=echo, tx=tx), *words)
     flipped = run(gpuproc, gpuproc.file(echo=echo.conj(), tx=tx.conj()), *words, "--flip-doppler")
     assert relative_error(flipped["power"], plain["power"]) < 1e-6
@@ -232,7 +232,7 @@ def test_cleaning(gpuproc):
         gpuproc, *radar.split(), "--target=120,40,0,3", "--clutter=100:140,45", "--dc=3,1"
     )
     dirty = run(gpuproc, source)
-    assert 120 not in dirty["detections/gate"] and "--remove-dc" in dirty.log
+    assert 120 not in dirty["detections/gate"] and dirty.options["remove-dc"]
 
     words = [
         "--remove-dc",

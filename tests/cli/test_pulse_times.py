@@ -35,8 +35,8 @@ def test_the_rows_of_a_simulated_echo_are_its_ipp_apart(gpuproc):
     assert out["peak_velocity"][0, 0] == pytest.approx(100, abs=1.3)
 
 
-@pytest.mark.parametrize("ipp", [0.02, 0, 5, "20 ms", [50, 60, 50]])
-def test_an_ipp_that_is_no_count_of_samples_is_ignored_with_a_warning(gpuproc, rng, ipp):
+@pytest.mark.parametrize("ipp", [0.02, 0, -3, 5, "20 ms", [50, 60, 50]])
+def test_an_ipp_that_gives_no_period_is_ignored_with_a_warning(gpuproc, rng, ipp):
     source = gpuproc.file(echo=noise(rng, 3, 40), tx=noise(rng, 8), ranges=[0], sr=1, ipp=ipp)
     out = gpuproc.process("spectrum", source, "--integrate", 1)
     assert_array_equal(out["time"], [0, 40, 80])

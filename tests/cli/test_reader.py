@@ -17,6 +17,7 @@ from support.target import (
     GATE,
     GATE_METRES,
     GATES,
+    ROW_FACTS,
     assert_finds_target,
     strongest,
     target_echo,
@@ -69,9 +70,9 @@ def test_an_echo_without_channels_is_channel_0(gpuproc, rng):
 def test_a_gain_multiplies_its_channels_echo(gpuproc, rng, command):
     rows = target_echo(rng)
     cube = np.stack([whole_noise(rng, *rows.shape), rows])
-    source = gpuproc.file(FACTS, echo=cube, tx=CODE, gains=[3, 2j])
+    source = gpuproc.file(ROW_FACTS, echo=cube, tx=CODE, gains=[3, 2j])
     out = gpuproc.process(command, source, *GATES, *CUBE, "--channels=1", "--channel-gains=gains")
-    plain = gpuproc.file(FACTS, echo=2j * rows, tx=CODE)
+    plain = gpuproc.file(ROW_FACTS, echo=2j * rows, tx=CODE)
     assert_same_values(out, gpuproc.process(command, plain, *GATES))
 
 
@@ -110,7 +111,7 @@ def test_a_stream_is_cut_at_the_samples_nearest_to_each_start(gpuproc, rng, peri
 
 
 def test_the_prf_gives_the_time_between_rows(gpuproc, rng):
-    source = gpuproc.file(FACTS, echo=target_echo(rng), tx=CODE)
+    source = gpuproc.file(ROW_FACTS, echo=target_echo(rng), tx=CODE)
     out = gpuproc.process("pulse-doppler", source, *GATES, "--prf", 3000)
     assert_finds_target(out, 1e6 / 3000)
     assert_allclose(out["frequency"], np.fft.fftshift(np.fft.fftfreq(24, 1 / 3000)), rtol=1e-12)
@@ -130,7 +131,7 @@ def test_periods_that_cannot_be_used(gpuproc, rng):
 
 @pytest.mark.parametrize("command", COMMANDS[1:])
 def test_an_offset_is_added_to_every_range(gpuproc, rng, command):
-    source = gpuproc.file(FACTS, echo=target_echo(rng), tx=CODE)
+    source = gpuproc.file(ROW_FACTS, echo=target_echo(rng), tx=CODE)
     out = gpuproc.process(command, source, *GATES, "--range-offset", -450.5)
     assert_allclose(out["range"], GATE_METRES * np.arange(40) - 450.5)
     if command in ("search", "pulse-doppler"):
@@ -138,7 +139,7 @@ def test_an_offset_is_added_to_every_range(gpuproc, rng, command):
 
 
 def test_gates_in_kilometres_include_the_offset(gpuproc, rng):
-    source = gpuproc.file(FACTS, echo=target_echo(rng), tx=CODE)
+    source = gpuproc.file(ROW_FACTS, echo=target_echo(rng), tx=CODE)
     words = ["--ranges", "91.5:95:0.15km", "--range-offset", 90e3, "--csv", "t.csv"]
     out = gpuproc.process("pulse-doppler", source, *words)
     assert_allclose(out["range"], 90e3 + GATE_METRES * np.arange(10, 34))
@@ -153,7 +154,7 @@ def test_gates_in_kilometres_include_the_offset(gpuproc, rng):
 
 def test_an_echo_that_is_already_compressed(gpuproc, rng):
     rows = np.array([np.correlate(row, CODE) for row in target_echo(rng)])
-    source = gpuproc.file(FACTS, echo=rows, tx=CODE)
+    source = gpuproc.file(ROW_FACTS, echo=rows, tx=CODE)
     words = [*GATES, "--tx", "none", "--ipp", 64]
     assert_array_equal(gpuproc.process("correlate", source, *words)["S"], rows[:, :40, None])
     power = gpuproc.process("spectrum", source, *words)["power"]
@@ -167,7 +168,7 @@ def test_an_echo_that_is_already_compressed(gpuproc, rng):
 def test_every_command_leaves_out_the_same_pulses(gpuproc, rng, sample, left_out):
     rows = target_echo(rng)
     rows[5, sample] = np.nan  # The gates read the samples 0:52.
-    source, words = gpuproc.file(FACTS, echo=rows.ravel(), tx=CODE), [*GATES, "--ipp", 64]
+    source, words = gpuproc.file(ROW_FACTS, echo=rows.ravel(), tx=CODE), [*GATES, "--ipp", 64]
     touched = np.isnan(gpuproc.process("correlate", source, *words)["S"]).any(axis=(1, 2))
     assert np.flatnonzero(touched).tolist() == left_out
     for command in COMMANDS[1:]:
@@ -189,9 +190,9 @@ STORED = {
 @pytest.mark.parametrize("command", COMMANDS)
 def test_columns_of_any_stored_type(gpuproc, rng, command):
     rows = target_echo(rng)
-    expected = gpuproc.process(command, gpuproc.file(FACTS, echo=rows, tx=CODE), *GATES)
+    expected = gpuproc.process(command, gpuproc.file(ROW_FACTS, echo=rows, tx=CODE), *GATES)
     for stored in STORED.values():
-        source = gpuproc.file(FACTS, tx=CODE)
+        source = gpuproc.file(ROW_FACTS, tx=CODE)
         with h5py.File(source, "a") as file:
             file.create_dataset("echo", **stored(rows.T))
         out = gpuproc.process(command, source, *GATES, "--axes", "sample,pulse")
@@ -228,7 +229,7 @@ def test_a_slice_of_a_recording_keeps_its_channels(gpuproc, rng):
 
 
 def test_a_stored_period_may_be_fractional(gpuproc, rng):
-    source = gpuproc.file(FACTS | {"ipp": 70.4}, echo=target_echo(rng), tx=CODE)
+    source = gpuproc.file(ROW_FACTS | {"ipp": 70.4}, echo=target_echo(rng), tx=CODE)
     assert_finds_target(gpuproc.process("pulse-doppler", source, *GATES), 70.4)
 
 

@@ -14,7 +14,7 @@ COLUMNS += ["velocity_error", "acceleration_error"]
 
 
 def source_of(gpuproc, echo, tx, delays=DELAYS, **more):
-    radar = {"sr": 1, "sample_rate": RATE, "carrier": CARRIER}
+    radar = {"sr": 1, "sample_rate": RATE, "carrier": CARRIER, "ipp": np.shape(echo)[-1]}
     return gpuproc.file(radar, echo=echo, tx=tx, ranges=delays, **more)
 
 

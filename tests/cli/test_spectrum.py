@@ -2,7 +2,7 @@ import h5py
 import numpy as np
 import pytest
 from reference import noise, relative_error
-from reference.doppler import LIGHT, gamma_median, power_map, quadrature_codes
+from reference.doppler import LIGHT, power_map, quadrature_codes
 from support.program import DEVICE
 
 DELAYS = np.array([40, 3, 3, 0, 171, 90, 91])
@@ -122,7 +122,7 @@ def test_invalid_pulses_are_left_out_at_every_gate(gpuproc, pulses, split):
 
 
 @pytest.mark.parametrize(
-    "gates, options", [(7, []), (6, ["--compress"]), (150, ["--max-memory", "16K"])]
+    "gates, options", [(7, []), (6, ["--compress"]), (150, ["--max-memory", "32K"])]
 )
 def test_snr(gpuproc, pulses, gates, options):
     echo, tx = pulses
@@ -130,10 +130,9 @@ def test_snr(gpuproc, pulses, gates, options):
     options = ["--snr", "--integrate", 5, *options]
     for width in (1, 30):
         out = run(gpuproc, echo, tx, *options, "--bin", width, delays=np.arange(gates))
-        bias = np.array([gamma_median(5 * width), np.nan, gamma_median(width)])[:, None, None]
-        level = np.median(out["power"], axis=1, keepdims=True) / bias
         assert out["snr"].dtype == np.float32
-        assert relative_error(out["snr"] + 1, out["power"] / level) < 1e-6
+        assert relative_error(out["snr"] + 1, out["power"] / out["noise"][:, None]) < 1e-6
+        assert out["noise"][0] == pytest.approx(1, abs=0.3) and np.isnan(out["noise"][1]).all()
 
 
 def test_a_line_at_plus_5_mhz_is_there_at_its_range(gpuproc, rng):

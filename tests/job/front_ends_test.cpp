@@ -27,8 +27,11 @@ const std::map<std::string, Example>& examples() {
   const std::map<std::string, Shape> pulses{{"echo", {7, 96}}, {"tx", {7, 32}}};
   const std::map<std::string, Shape> scene{{"HH", {23, 11}}, {"HV", {23, 11}}, {"VV", {23, 11}}};
   const auto radar = [](OptionTexts options) {
-    options.insert(options.end(),
-                   {{"ranges", "2:15"}, {"sr", "4"}, {"sample-rate", "1e6"}, {"carrier", "930e6"}});
+    options.insert(options.end(), {{"ranges", "2:15"},
+                                   {"sr", "4"},
+                                   {"ipp", "96"},
+                                   {"sample-rate", "1e6"},
+                                   {"carrier", "930e6"}});
     return options;
   };
   static const std::map<std::string, Example> all{

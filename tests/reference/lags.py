@@ -20,10 +20,11 @@ def place_powers(echo, sent, usable):
     return result
 
 
-def lag_profiles(echo, sent, usable, edges, lags, own=True, decode=False):
+def lag_profiles(echo, sent, usable, edges, lags, own=True, decode=False, farthest=None):
     """ACF and variance, each (gates + 1, lags), with the background last.
 
     The arrays are a stream, or rows that stand alone. `own` marks the samples of the period.
+    The nearest scatterer of a product is hardly beyond `farthest`, or else the gates' end.
     """
     stream = echo.ndim == 1
     own = np.atleast_2d(np.broadcast_to(own, echo.shape))
@@ -40,7 +41,8 @@ def lag_profiles(echo, sent, usable, edges, lags, own=True, decode=False):
 
         code = sent.conj() * later(sent)
         nearest = since_last(code != 0)
-        used = own & usable & later(usable) & (nearest >= edges[0]) & (nearest <= edges[-1] + 1)
+        used = own & usable & later(usable) & (nearest >= edges[0])
+        used &= nearest <= (farthest or edges[-1]) + 1
         gates = [
             sum(delayed(code, delay)[used] for delay in range(*gate))
             for gate in zip(edges[:-1], edges[1:], strict=True)

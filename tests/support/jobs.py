@@ -23,6 +23,7 @@ def pulses(rng):
         "tx": tx,
         "ranges": np.arange(2, 15),
         "sr": 4,
+        "ipp": 96,
         "sample_rate": 1e6,
         "carrier": 930e6,
     }

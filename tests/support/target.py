@@ -4,6 +4,7 @@ import numpy as np
 
 COMMANDS = ["correlate", "spectrum", "search", "pulse-doppler", "lags"]
 FACTS = {"sample_rate": 1e6, "carrier": 1e9}
+ROW_FACTS = FACTS | {"ipp": 64}  # Of an echo whose rows follow each other.
 GATES = ["--ranges", "0:40"]
 GATE, GATE_METRES = 21, 149.896229
 CODE = np.array([1, 1, 1, 1, 1, -1, -1, 1, 1, -1, 1, -1, 1], "c8")  # Barker's.

@@ -73,19 +73,16 @@ Range CapturedStream::stored_samples_at(Range places) const {
   return {first, std::max(end, first + 1)};
 }
 
-void CapturedStream::require_known_times(Range places, bool are_listed) const {
+std::optional<Index> CapturedStream::unknown_jump_in(Range places) const {
   const std::optional<Index> jump = timeline_->unknown_jump_in(stored_samples_at(places));
-  if (!jump) return;
-  const std::string problem = fmt::format(
-      "{}: time jumps at sample {}, backwards or by more than its captures can give to a sample",
-      file_->path().string(), skipped_ + *jump);
-  if (are_listed) {
-    return log::warning("{}, so the times of the later pulses leave that jump out", problem);
-  }
+  return jump ? std::optional(timeline_->place_of(*jump)) : std::nullopt;
+}
+
+void CapturedStream::refuse_jump(Index place, const std::string& consequence) const {
   throw InputError(
-      "{}, so the pulses after it cannot be found; take one side of it with --pulses, and for the "
-      "later side name a pulse's start with --first",
-      problem);
+      "{}: time jumps at sample {}, backwards or by more than its captures can give to a sample, "
+      "{}",
+      file_->path().string(), skipped_ + timeline_->stored_from(place), consequence);
 }
 
 std::optional<double> CapturedStream::carrier_at(Range places) const {

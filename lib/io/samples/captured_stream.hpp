@@ -37,9 +37,10 @@ class CapturedStream {
   /// InputError if their times leave that in doubt.
   [[nodiscard]] SourcePtr aligned_with(const EchoClock& echo) const;
 
-  /// Throws InputError if time jumps by an unknown amount among `places`. It only warns if the
-  /// pulses' starts `are_listed`, and so need no counting.
-  void require_known_times(Range places, bool are_listed) const;
+  /// The first of `places`, but for their very first, before which time jumps by an unknown amount.
+  [[nodiscard]] std::optional<Index> unknown_jump_in(Range places) const;
+  /// Throws an InputError that names the jump before `place`, and then its `consequence`.
+  [[noreturn]] void refuse_jump(Index place, const std::string& consequence) const;
 
   /// The one frequency to which it was tuned at `places`.
   [[nodiscard]] std::optional<double> carrier_at(Range places) const;

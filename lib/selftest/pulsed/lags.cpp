@@ -18,6 +18,7 @@ struct Case {
   /// If more than 1, the job gets each sample so many times and on a carrier. It also looks for
   /// outliers then, of which there are none.
   Index oversampling = 1;
+  Index guards = 0;  ///< The last gates, which are solved for but not asked for.
 };
 
 /// A stream of random samples, and the random codes that were sent during it.
@@ -113,7 +114,8 @@ std::vector<Complex64> oversampled(const std::vector<Complex64>& samples,
   return more;
 }
 
-std::unique_ptr<StrictSink> run_lags(const Case& of, const Recording& recording, Device& device) {
+std::unique_ptr<StrictSink> run_lags(const Case& of, const Recording& recording,
+                                     LagOptions::Variance variance, Device& device) {
   const Index factor = of.oversampling;
   const double carrier = factor > 1 ? 0.13 : 0;
   const auto starts = std::make_shared<std::vector<Index>>(*recording.starts);
@@ -123,12 +125,15 @@ std::unique_ptr<StrictSink> run_lags(const Case& of, const Recording& recording,
                                oversampled(recording.echo, {0}, factor, carrier))),
       PulseArray(memory_source("tx", {of.pulses, of.length * factor},
                                oversampled(recording.codes, *recording.starts, factor, carrier))),
-      make_gates({of.edges.begin(), of.edges.end() - 1}, static_cast<double>(factor), "ranges"),
+      make_gates({of.edges.begin(), of.edges.end() - 1 - of.guards}, static_cast<double>(factor),
+                 "ranges"),
       {.starts = starts});
-  LagOptions options{.lags = LagRun{{of.lags.begin * factor, of.lags.end * factor}},
+  LagOptions options{.lags = {{{of.lags.begin * factor, of.lags.end * factor}}},
                      .method = of.decode ? LagOptions::Method::decode : LagOptions::Method::invert,
                      .mix = carrier,
-                     .downsample = factor};
+                     .downsample = factor,
+                     .scatter_end = of.edges.back() * factor,
+                     .variance = variance};
   options.complete(train);
   const CleaningOptions cleaning{.outliers = factor > 1 ? std::optional(100.0) : std::nullopt};
   return run_guarded(*make_lags(train, options, cleaning), device, {.max_memory = of.max_memory});
@@ -136,7 +141,8 @@ std::unique_ptr<StrictSink> run_lags(const Case& of, const Recording& recording,
 
 double lag_error(const Case& of, Device& device) {
   const Recording recording(of);
-  const std::unique_ptr<StrictSink> output = run_lags(of, recording, device);
+  const std::unique_ptr<StrictSink> output =
+      run_lags(of, recording, LagOptions::Variance::independent, device);
 
   const Index gates = length_of(of.edges) - 1;
   RelativeError values;
@@ -146,6 +152,7 @@ double lag_error(const Case& of, Device& device) {
     reduce(rows);
     for (Index gate = 0; gate <= gates; ++gate) {
       const bool background = gate == gates;
+      if (!background && gate >= gates - of.guards) continue;
       const Index place = background ? i : gate * of.lags.size() + i;
       const Exact value =
           exact(output->values<Complex64>(background ? "background" : "acf")[place]);
@@ -157,6 +164,24 @@ double lag_error(const Case& of, Device& device) {
     }
   }
   return std::max(values.value(), variances.value());
+}
+
+/// The noise and the codes keep each value for four samples, so that products share their errors.
+/// There is no scatter, and so the whole ACF is an error. Returns how far its mean square over the
+/// variance is from 1.
+double variance_error(const Case& of, Device& device) {
+  constexpr Index kHeld = 4;
+  Recording recording(of);
+  for (std::vector<Complex64>* samples : {&recording.echo, &recording.codes}) {
+    for (Index i = 0; i < length_of(*samples); ++i) (*samples)[i] = (*samples)[i - i % kHeld];
+  }
+  const auto output = run_lags(of, recording, LagOptions::Variance::measured, device);
+  const auto acf = output->values<Complex64>("acf");
+  double sum = 0;
+  for (Index i = 0; i < length_of(acf); ++i) {
+    sum += power(acf[i]) / output->values<float>("variance")[i];
+  }
+  return std::abs(sum / static_cast<double>(acf.size()) - 1);
 }
 
 std::vector<Index> evenly(Index first, Index step, Index gates) {
@@ -180,11 +205,18 @@ Checks lag_checks() {
       {"overlapping echoes", {60, 4, {17, 29, 23}, evenly(5, 3, 21), {1, 3}}},
       {"mixed and downsampled", {40, 7, {61, 70}, evenly(8, 1, 37), {0, 5}, false, {}, 3}},
       {"downsampled by much", {12, 7, {61}, evenly(8, 1, 37), {1, 3}, false, {}, 25}},
+      {"guard gates", {50, 7, {61}, evenly(8, 2, 19), {1, 5}, false, {}, 1, 6}},
       {"pulse to pulse", {40, 3, {20}, evenly(4, 1, 11), {19, 22}}}};
   Checks checks;
   for (const auto& [name, of] : cases) {
     checks.push_back({std::string("lags, ") + name, 1e-5,
                       [sizes = of](Device& device) { return lag_error(sizes, device); }});
+  }
+  for (const auto& [name, memory] : std::vector<std::pair<const char*, std::optional<Index>>>{
+           {"measured variances", {}}, {"measured variances in little memory", 4 * kMiB}}) {
+    const Case of{200, 24, {640}, evenly(24, 4, 140), {4, 20}, false, memory};
+    checks.push_back({std::string("lags, ") + name, 0.2,
+                      [of](Device& device) { return variance_error(of, device); }});
   }
   return checks;
 }

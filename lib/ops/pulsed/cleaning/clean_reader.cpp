@@ -80,15 +80,14 @@ bool CleanReader::measure(PeriodRun periods) {
 
 void CleanReader::measure_offsets() {
   const PulseTrain& train = raw_.train();
-  // Without word of the receiver's window, at least the code itself is no received data.
-  const Range code{0, train.echo_holds_tx && !train.has_unusable() ? train.code_length : 0};
+  const Range measured = options_.offset_delays(train);
   std::vector<SampleSums> samples(periods_.count());
   std::vector<SampleSums> codes(periods_.count());
   std::vector<SampleSums> of_each_code;
   Index first = 0;
   // With the gates among its delays, the block that is summed also judges its pulses.
   sum_valid_pulses(
-      raw_, periods_.pulses, joined(train.windows->stretches(), {own_delays(train)}),
+      raw_, periods_.pulses, joined(train.windows->stretches(), {measured}),
       [&](Range pulses, const Stretches& delays) {
         PulseBlock block = raw_.read(pulses, delays);
         if (train.echo_holds_tx) {
@@ -97,7 +96,7 @@ void CleanReader::measure_offsets() {
           first = pulses.begin;
         }
         return BlockSums(
-            raw_.sum_samples({.block = block.channel(), .only_own = true, .left_out = code}),
+            raw_.sum_samples({.block = block.channel(), .only_own = true, .delays = measured}),
             std::move(block.energies));
       },
       [&](Index pulse, const SampleSums& sums) {

@@ -33,12 +33,14 @@ void require_within_pulse(const char* option, const std::optional<Range>& window
 }
 
 void require_fit(const CleaningOptions& options, const PulseTrain& train) {
+  if (options.keep_dc && options.remove_dc) {
+    throw UsageError(About{"keep-dc"}, "--keep-dc excludes --remove-dc and --dc-window");
+  }
   if (options.cal_window.has_value() != options.cal_kelvin.has_value() ||
       (options.cal_window && !options.noise_window)) {
     throw UsageError(About{"cal-window"},
                      "the system temperature needs --cal-window, --cal-kelvin and --noise-window");
   }
-  require_within_pulse("noise-window", options.noise_window, train);
   require_within_pulse("cal-window", options.cal_window, train);
   if (options.cal_window && !intersect(*options.cal_window, *options.noise_window).empty()) {
     throw UsageError(About{"cal-window"}, "--cal-window and --noise-window overlap");
@@ -48,14 +50,19 @@ void require_fit(const CleaningOptions& options, const PulseTrain& train) {
     throw UsageError(About{"rx-window"}, "--rx-window starts after all {} samples of {}", longest,
                      train.places.is_stream ? "the stream" : "a pulse");
   }
-  if (options.noise_window && options.blanks(*options.noise_window)) {
-    throw UsageError(About{"noise-window"}, "--noise-window has no sample of --rx-window");
-  }
+  options.require_received("noise-window", options.noise_window, train);
+  options.require_received("dc-window", options.dc_window, train);
   const Index last_delay = longest - train.places.tx_offset - train.code_length;
   if (options.clutter && options.clutter->end - 1 > last_delay) {
     throw UsageError(About{"clutter"}, "--clutter reaches the delay {}, but those up to {} fit",
                      options.clutter->end - 1, last_delay);
   }
+}
+
+bool gates_meet_transmitter(const PulseTrain& train) {
+  const Range gates = hull_of(train.windows->stretches());
+  return gates.begin < train.code_length ||
+         (train.places.is_stream && gates.end > train.places.spacing);
 }
 
 }  // namespace
@@ -68,7 +75,11 @@ void CleaningOptions::declare(OptionTable& table, PulseSum sum) {
       .type = Option::Type::interval;
   table.input("rx-mask", "DATASET", rx_mask,
               "Of the echo's shape; only the samples where it is not 0 are received data");
-  table.flag("remove-dc", remove_dc, "Subtract each period's mean sample");
+  table.flag("remove-dc", remove_dc,
+             "Subtract each period's mean sample; default: if an offset would show");
+  table.value("dc-window", "A:B", dc_window, values::closed_range,
+              "Subtract the mean of only these samples of each pulse");
+  table.flag("keep-dc", keep_dc, "Subtract no offset, even if it shows");
   table.value("clutter", "A:B", clutter, parse_clutter,
               "Subtract each period's motionless echoes at these delays, in samples");
   if (sum == PulseSum::of_powers) {
@@ -83,8 +94,20 @@ void CleaningOptions::declare(OptionTable& table, PulseSum sum) {
               "The noise temperature of that source");
 }
 
+void CleaningOptions::require_received(const char* option, const std::optional<Range>& window,
+                                       const PulseTrain& train) const {
+  require_within_pulse(option, window, train);
+  if (!window) return;
+  if (blanks(*window)) throw UsageError(About{option}, "--{} has no sample of --rx-window", option);
+  const Range sent = shifted({0, train.code_length}, train.places.tx_offset);
+  if (train.echo_holds_tx && contains(sent, *window)) {
+    throw UsageError(About{option}, "--{} lies within --tx-window", option);
+  }
+}
+
 void CleaningOptions::apply_to(PulseTrain& train, const SourcePtr& mask) {
   rx_windows = merged(std::move(rx_windows));
+  remove_dc = remove_dc || dc_window.has_value();
   require_fit(*this, train);
   const Shape& shape = train.echo.source().shape();
   const auto fits = [&shape](const Shape& other) {
@@ -98,14 +121,20 @@ void CleaningOptions::apply_to(PulseTrain& train, const SourcePtr& mask) {
   }
   if (mask) train.rx_mask = train.echo.with_source(mask);
   if (!rx_windows.empty()) train.rx_windows = rx_windows;
+  train.blanks_tx = train.echo_holds_tx;
+  train.gates_are_cut = train.blanks_tx && gates_meet_transmitter(train);
   if (!measures_periods()) return;
   const Index before = clutter ? clutter->end + train.code_length : 0;
   train.will_also_read(
       {train.places.start(0) - before, train.places.own_samples(train.pulse_count - 1).end});
 }
 
+Range CleaningOptions::offset_delays(const PulseTrain& train) const {
+  return dc_window ? shifted(*dc_window, -train.places.tx_offset) : own_delays(train);
+}
+
 Reading CleaningOptions::reading_of(PulseTrain train, Reading::Needs needs) const {
-  if (remove_dc) needs.delays.push_back(own_delays(train));
+  if (remove_dc) needs.delays.push_back(offset_delays(train));
   if (clutter) {
     needs.delays.push_back(fitted_delays(train, *clutter));
     needs.senders_within = std::max(needs.senders_within.value_or(0), clutter->end + 1);

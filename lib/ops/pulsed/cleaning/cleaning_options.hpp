@@ -16,6 +16,8 @@ struct CleaningOptions {
   std::vector<Range> rx_windows;  ///< apply_to() merges them.
   std::string rx_mask;
   bool remove_dc = false;
+  bool keep_dc = false;  ///< With neither, add_needed_cleaning() decides.
+  std::optional<Range> dc_window;
   std::optional<Range> clutter;  ///< Delays.
   std::optional<double> outliers;
   std::optional<Range> noise_window;
@@ -32,15 +34,20 @@ struct CleaningOptions {
   [[nodiscard]] bool blanks(Range samples) const {
     return !rx_windows.empty() && !overlaps(rx_windows, samples);
   }
+  /// Throws a UsageError that names `option`, unless `window` has received samples of each pulse.
+  void require_received(const char* option, const std::optional<Range>& window,
+                        const PulseTrain& train) const;
   /// True if something must be known of a whole period before any of it is processed.
   [[nodiscard]] bool measures_periods() const {
     return remove_dc || clutter || outliers || noise_window;
   }
+  /// The delays from which the offset is measured.
+  [[nodiscard]] Range offset_delays(const PulseTrain& train) const;
   /// The reading of `train` for an operation with these `needs` of its own.
   [[nodiscard]] Reading reading_of(PulseTrain train, Reading::Needs needs = {}) const;
 };
 
-/// The delays of each pulse's own samples, from which the offset is measured.
+/// The delays of each pulse's own samples.
 [[nodiscard]] Range own_delays(const PulseTrain& train);
 /// Those of them that `clutter` can reach.
 [[nodiscard]] Range fitted_delays(const PulseTrain& train, Range clutter);

@@ -34,7 +34,7 @@ std::vector<double> noise_limits(CleanReader& reader) {
   std::vector<std::vector<float>> powers(periods.count());
   std::vector<Index> chosen;
   for (Index period = 0; period < periods.count(); ++period) {
-    std::ranges::copy(pulses_to_judge_by(reader.raw(), periods.pulses_of(period)),
+    std::ranges::copy(sample_of_pulses(reader.raw(), periods.pulses_of(period)),
                       std::back_inserter(chosen));
   }
   sum_window(reader, periods.pulses, *options.noise_window, {},

@@ -7,13 +7,13 @@
 
 namespace gpuproc {
 
-/// They are all recorded pulses, or one from each of kMostPulses equal shares of them. Its place in
+/// They are all recorded pulses, or one from each of `most` equal shares of them. Its place in
 /// the share is random, since a fixed one could fall in step with a cycle of codes.
-std::vector<Index> pulses_to_judge_by(const PulseReader& reader, Range period) {
+std::vector<Index> sample_of_pulses(const PulseReader& reader, Range period, Index most) {
   constexpr Index kBatch = 512;
   Index recorded = 0;
   reader.for_each_batch(period, kBatch, [&](Range batch) { recorded += batch.size(); });
-  const Index count = std::min(recorded, Outliers::kMostPulses);
+  const Index count = std::min(recorded, most);
   const RandomField random(0);
   std::vector<Index> chosen;
   Index before = 0;
@@ -69,7 +69,7 @@ void Outliers::find_limits(const GateWindows& windows) {
   std::vector<std::pair<Index, Index>> chosen;
   for (Index period = 0; period < periods.count(); ++period) {
     Index place = period * count * slots;
-    for (const Index pulse : pulses_to_judge_by(reader_.raw(), periods.pulses_of(period))) {
+    for (const Index pulse : sample_of_pulses(reader_.raw(), periods.pulses_of(period))) {
       chosen.emplace_back(pulse, place++);
     }
   }

@@ -41,7 +41,8 @@ class Outliers {
   Field<double, 2> limits_;
 };
 
-/// The pulses of a period whose median is taken, in ascending order.
-[[nodiscard]] std::vector<Index> pulses_to_judge_by(const PulseReader& reader, Range period);
+/// At most so many recorded pulses of a period, spread over it, in ascending order.
+[[nodiscard]] std::vector<Index> sample_of_pulses(const PulseReader& reader, Range period,
+                                                  Index most = Outliers::kMostPulses);
 
 }  // namespace gpuproc

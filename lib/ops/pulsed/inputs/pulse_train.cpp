@@ -112,6 +112,7 @@ Range cut_rows(PulseTrain& train, const Schedule& schedule, Range window) {
   train.places = places_in_rows(echo, window.begin);
   train.tx_places = places_in_rows(train.tx, window.begin);
   train.period = schedule.period.value_or(PulsePeriod{period});
+  train.period_is_assumed = !schedule.period && train.has_pulse_axis;
   train.time = [apart = *train.period](Index pulse) {
     return pulse * apart.whole + std::llround(static_cast<double>(pulse) * apart.fraction);
   };

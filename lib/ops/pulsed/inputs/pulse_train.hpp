@@ -57,6 +57,9 @@ struct PulseTrain {
   std::shared_ptr<const std::vector<Index>> listed_starts;  ///< The places refer to it.
   Index most_own_samples = 0;         ///< That any pulse has in PulsePlaces::own_samples().
   std::optional<PulsePeriod> period;  ///< Unset if the starts are listed.
+  bool period_is_assumed = false;     ///< Nothing gave it, so the rows are taken to be contiguous.
+  /// If the recording's clock jumps by an unknown amount: the first pulse after the jump.
+  std::optional<Index> first_after_jump;
   /// When a pulse was sent, in whole samples after pulse 0. It never decreases.
   std::function<Index(Index)> time;
   /// The first pulse from this one on that may have been recorded, or pulse_count. Those before it
@@ -68,6 +71,8 @@ struct PulseTrain {
   // A sample is usable if it is in any pulse's windows, when there are some, and the mask is set.
   Stretches rx_windows;  ///< From a pulse's start. One that ends at kHuge ends at the next pulse.
   std::optional<PulseArray> rx_mask;
+  bool blanks_tx = false;      ///< No sample of any pulse's tx window is usable.
+  bool gates_are_cut = false;  ///< Some gate loses samples, even without windows or a mask.
   /// The echo was cleaned before, and has NaN for what is not usable rather than for what was lost.
   bool marks_unusable = false;
 
@@ -80,7 +85,7 @@ struct PulseTrain {
   /// The number that pulse 0 has in the input.
   [[nodiscard]] Index first_pulse() const { return -places.scheduled.begin; }
   [[nodiscard]] bool has_unusable() const {
-    return !rx_windows.empty() || rx_mask || marks_unusable;
+    return !rx_windows.empty() || rx_mask || gates_are_cut || marks_unusable;
   }
   /// As time(), but with the fraction of a sample that a period may have.
   [[nodiscard]] double exact_time(Index pulse) const;

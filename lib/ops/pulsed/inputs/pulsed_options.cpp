@@ -1,6 +1,7 @@
 #include "ops/pulsed/inputs/pulsed_options.hpp"
 
 #include <charconv>
+#include <cmath>
 
 #include "core/log.hpp"
 #include "io/read/read_context.hpp"
@@ -52,6 +53,32 @@ PulsePeriod parse_period(const std::string& text) {
   return PulsePeriod::of(values::positive_real(text));
 }
 
+/// Seconds in single precision miss a whole number of samples by their rounding.
+double samples_in_seconds(double seconds, double sample_rate) {
+  const double samples = seconds * sample_rate;
+  const bool is_single = static_cast<float>(seconds) == seconds;
+  const bool is_whole = is_single && std::abs(samples - std::round(samples)) <= 0x1p-24 * samples;
+  return is_whole ? std::round(samples) : samples;
+}
+
+/// Listed pulses can be found on both sides of a jump in time, unless one's own samples span it.
+std::optional<Index> first_after_jump(const CapturedStream& stream, const PulseTrain& train,
+                                      Range read) {
+  const PulsePlaces& places = train.places;
+  std::optional<Index> first;
+  while (const std::optional<Index> jump = stream.unknown_jump_in(read)) {
+    const Index after = std::min(places.first_from(*jump), train.pulse_count);
+    if (places.start(after - 1) + places.reach > *jump) {
+      stream.refuse_jump(*jump, fmt::format("so the delays of pulse {} are not known; leave it out "
+                                            "of --pulse-starts, or take one side with --pulses",
+                                            train.first_pulse() + after - 1));
+    }
+    first = first.value_or(after);
+    read.begin = *jump;
+  }
+  return first;
+}
+
 }  // namespace
 
 Json spelling_of(UtcTime time) {
@@ -92,7 +119,7 @@ void PulsedOptions::declare(OptionTable& table) {
   table
       .value("ipp", "L", schedule_.period, parse_period,
              "A pulse starts every L samples; or, rows of a 2-D echo are L apart "
-             "(default: ipp in the file)")
+             "(default: ipp in the file, in samples or seconds)")
       .type = Option::Type::number;
   table.value("prf", "HZ", prf_, values::positive_real, "In place of --ipp: the pulses in a second")
       .excludes = {"ipp"};
@@ -215,6 +242,38 @@ PulseArray PulsedOptions::open_tx(Input& input, const PulseArray& echo,
                                                  : recorded->with_gaps());
 }
 
+std::optional<PulsePeriod> PulsedOptions::open_stored_period(Input& input, const PulseArray& echo,
+                                                             Index code_end, Index reach) const {
+  const std::optional<StoredPeriod> stored = stored_period(input, code_end);
+  if (!stored) return std::nullopt;
+  double samples = stored->value;
+  if (stored->in_seconds) {
+    const std::optional<double> rate =
+        sample_rate_ ? sample_rate_ : stored_frequency(input, "sample_rate", "--sample-rate");
+    if (rate) samples = samples_in_seconds(stored->value, *rate);
+    if (!rate || samples < static_cast<double>(code_end) || samples > 0x1p53) {
+      const std::string problem = fmt::format(
+          "{}: ipp is {} s, {}", input.path().string(), stored->value,
+          rate ? "which cannot be this code's period; pass --ipp"
+               : "but there is no sample rate; pass --sample-rate, or --ipp in samples");
+      // Rows are pulses whatever their period is, but a vector may be one pulse or many.
+      if (echo.rows() == 1 && !rate) throw UsageError(About{"ipp"}, "{}", problem);
+      log::warning("{}", problem);
+      return std::nullopt;
+    }
+  }
+  const bool is_stream = echo.rows() == 1;
+  if (is_stream && !first_ && samples > static_cast<double>(echo.length() - reach)) {
+    return std::nullopt;
+  }
+  const PulsePeriod period = PulsePeriod::of(samples);
+  if (is_stream || stored->in_seconds) {
+    log::info("by its ipp, {} has a pulse every {} samples (see --ipp)", echo.name(),
+              period.samples());
+  }
+  return period;
+}
+
 PulseTrain PulsedOptions::open_file(Input& input) {
   const SampleLayout* samples = sample_layout(input);
   PulseArray echo = layout_.open_echo(input, echo_);
@@ -245,15 +304,22 @@ PulseTrain PulsedOptions::open_file(Input& input) {
     return (tx.rows() == 1 || tx.rows() == echo.rows()) && code_end() <= tx.length() &&
            !gates.delays.empty() && code_end() + std::ranges::max(gates.delays) <= echo.length();
   });
-  if (!schedule.period && echo.rows() > 1) {
-    if (const auto ipp = stored_period(input, code_end())) schedule.period = PulsePeriod::of(*ipp);
+  if (!schedule.period && !schedule.starts && !gates.delays.empty()) {
+    const Index reach = code_end() + std::ranges::max(gates.delays);
+    schedule_.period = schedule.period = open_stored_period(input, echo, code_end(), reach);
   }
   PulseTrain train = make_train(echo, tx, std::move(gates), schedule);
   if (!sample_rate_) train.sample_rate = stored_frequency(input, "sample_rate", "--sample-rate");
   if (stream) {
     const Range read{train.places.start(0),
                      train.places.start(train.pulse_count - 1) + train.places.reach};
-    stream->require_known_times(read, train.listed_starts != nullptr);
+    if (train.listed_starts) {
+      train.first_after_jump = first_after_jump(*stream, train, read);
+    } else if (const std::optional<Index> jump = stream->unknown_jump_in(read)) {
+      stream->refuse_jump(*jump,
+                          "so the pulses after it cannot be found; take one side of it with "
+                          "--pulses, and for the later side name a pulse's start with --first");
+    }
     if (!carrier_) train.carrier = stream->carrier_at(read);
     train.epoch = stream->utc_at(read.begin);
   } else if (!carrier_) {

@@ -53,6 +53,10 @@ class PulsedOptions {
                                    const std::optional<CapturedStream>& stream);
   [[nodiscard]] PulseTrain open_file(Input& input);
   [[nodiscard]] PulseTrain open_recording(Input& input);
+  /// The file's own `ipp`, if it applies: to rows, or to a vector that holds a second pulse. A
+  /// pulse's code ends at `code_end`, and the window of its farthest gate at `reach`.
+  [[nodiscard]] std::optional<PulsePeriod> open_stored_period(Input& input, const PulseArray& echo,
+                                                              Index code_end, Index reach) const;
   /// The tx of --tx none; nothing if another was asked for.
   [[nodiscard]] std::optional<PulseArray> unit_code() const;
   /// Throws InputError, which says `what` needs it, if the input gives no sample rate either.

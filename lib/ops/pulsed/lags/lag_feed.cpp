@@ -59,7 +59,7 @@ LagFeed::LagFeed(const LagJob& job, Index depth, const Device& device, Packing& 
   all_places_ = resident.add<int>(batch_, job.times.end);
   history_ = resident.add<Complex64>(batch_, job.times.history().size());
   power_tables_ = resident.add<PlacePower>(divide_up(batch_, kPulsesPerTable), places);
-  kept_ = resident.add<Index>(1, grid.gates);
+  kept_ = resident.add<Index>(1, grid.shown_gates);
   sent_ = resident.add<Complex64>(depth, grid.sent_stride());
   places_ = resident.add<int>(depth, grid.sample_stride());
   samples_ = resident.add<Complex64>(depth, grid.sample_stride());
@@ -210,7 +210,7 @@ void LagFeed::group(const std::vector<FrameFacts>& facts) {
   std::vector<int> order;
   std::vector<PulseGroup> groups;
   for (const std::vector<int>& rows : members) {
-    const bool has_moments = rows.size() > 2 && batch.group_count++ < job_.most_moments;
+    const bool has_moments = rows.size() > 2 && batch.group_count++ < job_.moments_for(depth_);
     order.insert(order.end(), rows.begin(), rows.end());
     const int begin = std::exchange(batch.pulses, static_cast<int>(order.size()));
     groups.push_back({begin, batch.pulses, facts[rows.front()].first_time,
@@ -226,12 +226,12 @@ void LagFeed::group(const std::vector<FrameFacts>& facts) {
 void LagFeed::prepare(const LagStep& step, StepQueue& queue) {
   reader_.raw().begin(step.fetched, queue);
   if (step.first) begin_period(step);
-  const std::vector<FrameFacts> facts = make_frames(step, step.first && step.last, true);
+  frames_.facts = make_frames(step, step.first && step.last, true);
   if (step.first) find_weights();
   // Samples near a power of 1 keep their products within single precision, whatever their unit.
   launch(queue.stream(), ScaleFramesKernel{resident(samples_).part({0, step.pulses.size()}),
                                            1 / std::sqrt(frames_.power)});
-  group(facts);
+  group(frames_.facts);
   const std::byte* input = queue.memory().input;
   frames_.grid = job_.geometry.grid(tables_.lags.in(input), tables_.edges.in(input));
   frames_.batch.samples = resident(samples_);

@@ -20,7 +20,8 @@ struct LagStep {
 struct LagFrames {
   LagGrid grid{};
   LagBatch batch{};
-  double power = 1;  ///< The samples were divided by its root.
+  std::vector<FrameFacts> facts;  ///< Of each of the step's pulses.
+  double power = 1;               ///< The samples were divided by its root.
 };
 
 /// Makes the frames of one run's steps. A period that takes several steps is passed over twice,
@@ -38,6 +39,7 @@ class LagFeed {
   void prepare(const LagStep& step, StepQueue& queue);
   /// Those of the step that was prepared last.
   [[nodiscard]] const LagFrames& frames() const { return frames_; }
+  [[nodiscard]] const PulseReader& reader() const { return reader_.raw(); }
   /// Once a step has ended its period, queues the number of valid pulses and what cleaning found.
   void store_findings(Index period, Index* valid_pulses, const FindingsOutput& output);
 

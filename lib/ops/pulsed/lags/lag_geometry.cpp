@@ -57,13 +57,29 @@ LagGeometry::LagGeometry(const PulseTrain& train, const LagOptions& options)
     : downsample(options.downsample),
       decode(options.method == LagOptions::Method::decode),
       edges(edges_of(train.gates, downsample)),
+      shown(gates()),
+      nearest(shown),
       code{train.places.tx_offset / downsample,
            divide_up(train.places.tx_offset + train.code_length, downsample)} {
-  const LagRun run = options.lags.value_or(LagRun());
-  const Index step = run.step.value_or(downsample);
-  const Index count = divide_up(run.samples.size(), step);
-  const Index reach = code.end + edges.back() + 1;
-  if (reach + run.samples.end / downsample > kLongestFrame) {
+  const Index spacing = train.places.is_stream ? train.places.spacing / downsample : kHuge;
+  if (options.scatter_end && !decode) {
+    const Index received = train.places.recorded_with(0).size();
+    add_guards(std::min(*options.scatter_end, received) / downsample, code.size(), 8);
+    nearest = gates();
+  } else if (!decode) {
+    // The gates' own products reach a code's length beyond them. If the guards alone made echoes
+    // overlap, they would fill the matrix for the sake of a few of those.
+    const Index end = edges.back() + code.size() + 1;
+    const Index overlap = edges.front() + spacing - code.size() - (downsample > 1 ? 1 : 0);
+    add_guards(edges.back() <= overlap ? std::min(end, overlap) : end, 0, 4);
+  }
+
+  Index count = 0;
+  for (const LagRun& run : options.lags) {
+    count += std::min(divide_up(run.samples.size(), run.step.value_or(downsample)), kLongestFrame);
+  }
+  const Index reach = code.end + edges[nearest] + 1;
+  if (reach + options.lags.back().samples.end / downsample > kLongestFrame) {
     throw UsageError(
         "the gates and lags reach over {} samples, which is the limit; pass --downsample",
         kLongestFrame);
@@ -71,7 +87,6 @@ LagGeometry::LagGeometry(const PulseTrain& train, const LagOptions& options)
   require_within_limit(capped_product(count, BandSystem::values_for(gates(), 1)), gates(), count);
 
   // Another pulse's code lies askew on this one's downsampled times, and may take one more of them.
-  const Index spacing = train.places.is_stream ? train.places.spacing / downsample : kHuge;
   const bool alone = spacing > reach;
   const Index code_times = code.size() + (alone || downsample == 1 ? 0 : 1);
   times = {alone ? code.begin + edges.front() : 0, reach};
@@ -81,16 +96,28 @@ LagGeometry::LagGeometry(const PulseTrain& train, const LagOptions& options)
                code_times * (alone ? 1 : sent_times.size() / std::max<Index>(spacing, 1) + 2));
 
   const bool echoes_overlap = spacing - code_times < edges.back() - edges.front();
-  for (Index i = 0; i < count; ++i) {
-    const Index lag = (run.samples.begin + i * step) / downsample;
-    const bool joins_pulses = lag + code_times > spacing;
-    const Index width = decode           ? 1
-                        : echoes_overlap ? gates()
-                                         : band_of(edges, code_times - (joins_pulses ? 0 : lag));
-    lags.push_back({static_cast<int>(lag), static_cast<int>(width), system_values});
-    widest_band = std::max(widest_band, width);
-    system_values += BandSystem::values_for(gates(), width);
-    require_within_limit(system_values, gates(), count);
+  for (const LagRun& run : options.lags) {
+    const Index step = run.step.value_or(downsample);
+    for (Index samples = run.samples.begin; samples < run.samples.end; samples += step) {
+      const Index lag = samples / downsample;
+      const bool joins_pulses = lag + code_times > spacing;
+      const Index width = decode           ? 1
+                          : echoes_overlap ? gates()
+                                           : band_of(edges, code_times - (joins_pulses ? 0 : lag));
+      lags.push_back({static_cast<int>(lag), static_cast<int>(width), system_values});
+      widest_band = std::max(widest_band, width);
+      system_values += BandSystem::values_for(gates(), width);
+      require_within_limit(system_values, gates(), count);
+    }
+  }
+}
+
+void LagGeometry::add_guards(Index end, Index fine, Index lasting) {
+  const Index first = edges.back();
+  Index width = first - edges[shown - 1];
+  while (edges.back() < end) {
+    if (edges.back() - first >= fine + lasting * width) width *= 2;
+    edges.push_back(std::min(edges.back() + width, end));
   }
 }
 
@@ -104,6 +131,8 @@ LagGrid LagGeometry::grid(const Lag* device_lags, const int* device_edges) const
           .edges = device_edges,
           .lag_count = narrow(length_of(lags)),
           .gates = narrow(gates()),
+          .shown_gates = narrow(shown),
+          .nearest_gates = narrow(nearest),
           .times = narrow(times.size()),
           .sent_times = narrow(sent_times.size()),
           .sent_lead = narrow(times.begin - sent_times.begin),

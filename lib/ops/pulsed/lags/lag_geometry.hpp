@@ -20,6 +20,9 @@ struct LagGeometry {
   Index downsample;
   bool decode;
   std::vector<Index> edges;  ///< Each gate's first delay, and the end of the last gate.
+  /// The gates that were asked for. *Guard gates* follow them, which are solved for and dropped.
+  Index shown;
+  Index nearest;  ///< A product's nearest scatterer lies in one of the first so many gates.
   std::vector<Lag> lags;
   Range code;        ///< The times of a pulse's own tx.
   Range times;       ///< Of the first sample of a product.
@@ -27,6 +30,11 @@ struct LagGeometry {
   Index most_lit = 0;
   Index widest_band = 1;
   Index system_values = 0;  ///< Of all lags.
+
+ private:
+  /// Adds guard gates up to the delay `end`. Each is a multiple of the last gate's width, and
+  /// the width doubles wherever the guards before it span `fine` delays and `lasting` such widths.
+  void add_guards(Index end, Index fine, Index lasting);
 };
 
 }  // namespace gpuproc

@@ -1,6 +1,7 @@
 #include "ops/pulsed/lags/lags.hpp"
 
 #include "ops/launch.hpp"
+#include "ops/pulsed/lags/lag_errors.hpp"
 #include "ops/pulsed/lags/lag_feed.hpp"
 
 namespace gpuproc {
@@ -11,7 +12,7 @@ class LagProfiles final : public Computation {
  public:
   LagProfiles(const PulseTrain& train, const LagOptions& options, const CleaningOptions& cleaning)
       : job_(train, options, cleaning),
-        gates_(job_.geometry.gates()),
+        gates_(job_.geometry.shown),
         lags_(length_of(job_.geometry.lags)) {}
 
   [[nodiscard]] Layout layout() const override {
@@ -59,7 +60,9 @@ class LagProfiles final : public Computation {
   /// A period that fits in a step is read once, and its pulses share the most work.
   [[nodiscard]] Tiling preferred_tiling(Device& device, Index /*budget*/) const override {
     constexpr Index kMostDepth = 8192;
-    const Index room = device.backend() == Backend::cuda ? kGiB : 512 * kMiB;
+    // Without moments, a GPU cannot sum the pulses as products of matrices, and is far slower.
+    const Index room =
+        device.backend() == Backend::cuda ? std::max(kGiB, 3 * job_.moment_bytes()) : 512 * kMiB;
     const auto bytes = [&](Index pulses) {
       const Footprint step = footprint({1, pulses}, device);
       return kSlots * step.input + step.resident;
@@ -82,6 +85,7 @@ class LagProfiles final : public Computation {
       step.prepare = [=](const StepMemory& memory, Stream& stream) {
         StepQueue queue(memory, stream);
         run->feed.prepare(fed, queue);
+        if (run->errors) run->errors->keep_frames(fed, run->feed, queue);
         if (!fed.last) return;
         run->feed.store_findings(fed.period, &output.pulses.in(memory.output)[row],
                                  output.findings);
@@ -132,14 +136,15 @@ class LagProfiles final : public Computation {
       weights = resident.add<float>(depth, lags, grid.times);
       running = resident.add<Complex128>(lags, depth, grid.most_lit + 1);
       resident.add<Complex128>(kLagOverrun);
-      moments = resident.add<Complex128>(std::min(job.most_moments, depth / 3), lags,
-                                         grid.moment_values());
+      moments = resident.add<Complex128>(job.moments_for(depth), lags, grid.moment_values());
       right_sides = resident.add<Complex128>(job.slices_for(depth), lags, grid.gates + 1);
+      if (job.measures_variances) errors.emplace(job, depth, input, resident);
     }
 
     Packing input;
     Packing resident;
     LagFeed feed;
+    std::optional<LagErrors> errors;
     Field<Complex128> systems;
     Field<int, 3> lit_before;
     Field<LitRuns, 2> runs;
@@ -155,24 +160,24 @@ class LagProfiles final : public Computation {
     std::byte* const held = memory.resident;
     const View<Complex128> systems = run.systems.in(held);
     if (step.first) stream.fill(systems, {}, systems.bytes());
-    if (frames.batch.pulses > 0) {
-      launch(stream, AddProductsKernel{
-                         frames.grid,
-                         frames.batch,
-                         {run.lit_before.in(held), run.runs.in(held), run.weights.in(held),
-                          run.running.in(held), run.moments.in(held), run.right_sides.in(held)},
-                         systems});
-    }
+    const AddProductsKernel products{
+        frames.grid,
+        frames.batch,
+        {run.lit_before.in(held), run.runs.in(held), run.weights.in(held), run.running.in(held),
+         run.moments.in(held), run.right_sides.in(held)},
+        systems};
+    if (frames.batch.pulses > 0) launch(stream, products);
     if (!step.last) return;
     std::byte* const out = memory.output;
-    launch(stream, SolveLagsKernel{.grid = frames.grid,
-                                   .systems = systems,
-                                   .power = frames.power,
-                                   .acf = output.acf.in(out)[row],
-                                   .variance = output.variance.in(out)[row],
-                                   .background = output.background.in(out)[row],
-                                   .background_variance = output.background_variance.in(out)[row],
-                                   .singular = output.singular.in(out)[row]});
+    const SolveLagsKernel solver{.grid = frames.grid,
+                                 .systems = systems,
+                                 .power = frames.power,
+                                 .acf = output.acf.in(out)[row],
+                                 .variance = output.variance.in(out)[row],
+                                 .background = output.background.in(out)[row],
+                                 .background_variance = output.background_variance.in(out)[row],
+                                 .singular = output.singular.in(out)[row]};
+    run.errors ? run.errors->solve(solver, products, held, stream) : launch(stream, solver);
   }
 
   LagJob job_;
@@ -182,13 +187,8 @@ class LagProfiles final : public Computation {
 
 }  // namespace
 
-std::unique_ptr<Computation> make_lags(PulseTrain train, const LagOptions& options,
+std::unique_ptr<Computation> make_lags(const PulseTrain& train, const LagOptions& options,
                                        const CleaningOptions& cleaning) {
-  if (train.echo_holds_tx && !train.has_unusable()) {
-    // The code itself would drown the powers by which all products are weighted.
-    const Index tx_offset = train.places.tx_offset;
-    train.rx_windows = merged({{0, tx_offset}, {tx_offset + train.code_length, kHuge}});
-  }
   return std::make_unique<LagProfiles>(train, options, cleaning);
 }
 

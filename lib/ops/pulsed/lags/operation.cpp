@@ -1,6 +1,9 @@
+#include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "core/log.hpp"
+#include "ops/pulsed/lags/lag_defaults.hpp"
 #include "ops/pulsed/lags/lags.hpp"
 #include "ops/pulsed/periods/period_task.hpp"
 
@@ -13,6 +16,48 @@ LagRun parse_lags(const std::string& text) {
   LagRun lags{values::closed_range(parts[0] + ":" + parts[1])};
   if (parts.size() == 3) lags.step = std::min(values::count(parts[2]), kHuge);
   return lags;
+}
+
+/// The run in its one spelling.
+LagRun on_grid(LagRun run, Index downsample) {
+  if (!run.step) run = {{round_up(run.samples.begin, downsample), run.samples.end}, downsample};
+  const Index step = run.step.value_or(1);
+  if (run.samples.empty()) {
+    throw UsageError(About{"lags"}, "{} leaves no lag; pass other --lags",
+                     downsample > 1 ? "--downsample" : "a code of one sample");
+  }
+  const Index count = divide_up(run.samples.size(), step);
+  if (run.samples.begin % downsample != 0 || (count > 1 && step % downsample != 0)) {
+    throw UsageError(
+        About{"lags"},
+        "--lags counts the recording's samples, and must be multiples of --downsample {}",
+        downsample);
+  }
+  return {{run.samples.begin, run.samples.begin + (count - 1) * step + 1},
+          count > 1 ? step : downsample};
+}
+
+std::vector<LagRun> default_lags(const PulseTrain& train, Index downsample) {
+  std::vector<LagRun> runs = lags_of_codes(train, downsample);
+  if (runs.empty()) return {{{1, train.code_length}}};
+  Index count = 0;
+  for (const LagRun& run : runs) count += divide_up(run.samples.size(), run.step.value_or(1));
+  log::info("the code has pauses, and products at {} lags (see --lags)", count);
+  return runs;
+}
+
+/// Scatter from all delays alike looks like a background unless the codes vary. Then the gates
+/// must run on to where it has ended.
+std::optional<Index> default_scatter_end(const PulseTrain& train, const LagOptions& options) {
+  if (options.method == LagOptions::Method::decode || codes_vary_at(train, options.lags)) {
+    return std::nullopt;
+  }
+  const Index end = std::max(farthest_scatter(train, options.downsample), gates_end(train.gates));
+  log::info(
+      "the codes vary too little to tell scatter from the background, so there is taken to be "
+      "none from the delay {} on (see --scatter-end)",
+      end);
+  return end;
 }
 
 Attributes warn_of_unknowns(PassContext& job) {
@@ -42,14 +87,15 @@ class LagsTask final : public PeriodTask<LagOptions, PulseSum::of_powers> {
   std::unique_ptr<Computation> open(Inputs& inputs) override {
     pulses_.use_cut_off_pulses();
     PulseTrain train = pulses_.open(inputs.only());
+    train = keep_cleaned(train, train.period_length(options_.integrate, kHuge), inputs.only());
     options_.complete(train);
-    train = keep_cleaned(train, *options_.integrate, inputs.only());
     // A product has echoes of the pulses before it, and a second sample up to a lag later.
-    const Index reach = 2 * train.gates.delays.back() + train.code_length +
-                        4 * options_.downsample + options_.lags.value_or(LagRun()).samples.end;
+    const Index reach = std::max(gates_end(train.gates), options_.scatter_end.value_or(0)) +
+                        2 * train.code_length + 8 * options_.downsample +
+                        options_.lags.back().samples.end;
     train.will_also_read({train.places.start(0) - reach,
                           train.places.own_samples(train.pulse_count - 1).end + reach});
-    return make_lags(std::move(train), options_, cleaning_);
+    return make_lags(train, options_, cleaning_);
   }
 
   std::vector<Pass> own_passes() override {
@@ -87,8 +133,10 @@ Json spelling_of(const LagRun& lags) {
 }
 
 void LagOptions::declare(OptionTable& table) {
-  table.value("lags", "A:B[:STEP]", lags, parse_lags, "In samples; default 1:N").type =
-      Option::Type::interval;
+  table
+      .comma_list("lags", "A:B[:STEP][,...]", lags, parse_lags,
+                  "In samples; default: all from 1 up that the code has")
+      .type = Option::Type::interval;
   table.value("integrate", "K", integrate, values::count,
               "Pulses in each period; default all, or a period axis's");
   table.choice<Method>("method", method, {{"invert", Method::invert}, {"decode", Method::decode}},
@@ -96,6 +144,13 @@ void LagOptions::declare(OptionTable& table) {
   table.value("mix", "HZ", mix, values::real, "Shift this frequency of echo and tx to zero");
   table.value("downsample", "R", downsample, values::count,
               "Then average R neighbouring samples; other options count the recording's own");
+  table.value("scatter-end", "DELAY", scatter_end, values::position,
+              "No scatter comes from this many samples of delay on, nor from beyond the gates if "
+              "they end later; default: the last delay received, if the codes do not vary");
+  table.choice<Variance>(
+      "variance", variance,
+      {{"measured", Variance::measured}, {"independent", Variance::independent}},
+      "By the pulses' own errors, or as if all products were independent; default measured");
 }
 
 void LagOptions::complete(const PulseTrain& train) {
@@ -108,28 +163,21 @@ void LagOptions::complete(const PulseTrain& train) {
     throw UsageError(About{"mix"}, "--mix {} is beyond the sample rate{}", mix,
                      train.sample_rate ? "" : ", or that is not known; pass --sample-rate");
   }
-  LagRun run = lags.value_or(LagRun{{1, train.code_length}});
-  if (!run.step) run = {{round_up(run.samples.begin, downsample), run.samples.end}, downsample};
-  const Index step = run.step.value_or(1);
-  if (run.samples.empty()) {
-    throw UsageError(About{"lags"}, "{} leaves no lag; pass other --lags",
-                     lags || downsample > 1 ? "--downsample" : "a code of one sample");
+  if (lags.empty()) lags = default_lags(train, downsample);
+  Index end = 0;
+  for (LagRun& run : lags) {
+    run = on_grid(run, downsample);
+    if (run.samples.begin < std::exchange(end, run.samples.end)) {
+      throw UsageError(About{"lags"}, "the runs of --lags must increase");
+    }
   }
-  const Index count = divide_up(run.samples.size(), step);
-  if (run.samples.begin % downsample != 0 || (count > 1 && step % downsample != 0)) {
-    throw UsageError(
-        About{"lags"},
-        "--lags counts the recording's samples, and must be multiples of --downsample {}",
-        downsample);
-  }
-  lags = {{run.samples.begin, run.samples.begin + (count - 1) * step + 1},
-          count > 1 ? step : downsample};
+  if (!scatter_end) scatter_end = default_scatter_end(train, *this);
 }
 
 Operation lags_operation() {
   return {.name = "lags",
           .summary = "Make lag profiles: the scatter's autocorrelation at each gate",
-          .example = "gpuproc lags echo.h5 acf.h5 --lags 1:32 --integrate 2000 --rx-window 48:274",
+          .example = "gpuproc lags echo.h5 acf.h5 --lags 1:32 --integrate 2000",
           .make_task = std::make_unique<LagsTask>,
           .pictures = pictures()};
 }

@@ -6,6 +6,27 @@
 
 namespace gpuproc {
 
+void require_known_times(const PulseTrain& train, Index period, PulseSum sum) {
+  const bool is_coherent = sum == PulseSum::coherent && period > 1;
+  if (train.period_is_assumed && is_coherent && train.sample_rate) {
+    throw UsageError(About{"ipp"},
+                     "velocities and frequencies across pulses rest on the time between the rows "
+                     "of {}, which nothing gives; pass --ipp or --prf. If the rows follow each "
+                     "other without a pause, that is --ipp {}",
+                     train.echo.name(), train.echo.length());
+  }
+  if (train.period_is_assumed && period < train.pulse_count && train.sample_rate) {
+    log::info("/time takes the rows to follow each other without a pause (see --ipp)");
+  }
+  const Index last_begin = (train.pulse_count - 1) / period * period;
+  if (train.first_after_jump && (is_coherent || last_begin >= *train.first_after_jump)) {
+    throw InputError(
+        "{}: time jumps by an unknown amount before pulse {}, so {}; take one side with --pulses",
+        train.echo.name(), train.first_pulse() + *train.first_after_jump,
+        is_coherent ? "the pulses' times are not known" : "the later periods have no known time");
+  }
+}
+
 Attributes count_pulses(PassContext& job) {
   WrittenOutput& output = job.output();
   Index used = 0;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ops/operation.hpp"
-#include "ops/pulsed/cleaning/advice.hpp"
+#include "ops/pulsed/cleaning/needed_cleaning.hpp"
 #include "ops/pulsed/inputs/pulsed_options.hpp"
 
 namespace gpuproc {
@@ -10,6 +10,9 @@ namespace gpuproc {
 [[nodiscard]] Attributes count_pulses(PassContext& job);
 /// Warns of the periods that have no system temperature.
 [[nodiscard]] Attributes check_calibration(PassContext& job);
+
+/// Throws unless all times are known on which periods of so many pulses rest.
+void require_known_times(const PulseTrain& train, Index period, PulseSum sum);
 
 /// The Task of an operation that cleans pulses and adds them over periods, as `kSum` says.
 template <class Options, PulseSum kSum>
@@ -22,12 +25,7 @@ class PeriodTask : public Task {
   }
 
   std::vector<Pass> passes() final {
-    const auto advise = [this](PassContext& job) {
-      if (train_) advise_on_cleaning(*train_, cleaning_, period_, kSum, job.pool());
-      return Attributes();
-    };
-    std::vector<Pass> all{{"look at the echo", Pass::When::before_rows, true, advise},
-                          {.name = "count pulses", .run = count_pulses}};
+    std::vector<Pass> all{{.name = "count pulses", .run = count_pulses}};
     if (cleaning_.cal_window)
       all.push_back({.name = "check calibration", .run = check_calibration});
     std::ranges::move(own_passes(), std::back_inserter(all));
@@ -37,11 +35,15 @@ class PeriodTask : public Task {
  protected:
   [[nodiscard]] virtual std::vector<Pass> own_passes() = 0;
 
-  /// Keeps `train` as the cleaning options leave it. Its periods will have `period` pulses.
+  /// Keeps `train` as the cleaning options leave it, once they have what the echo needs. Its
+  /// periods will have `period` pulses.
   const PulseTrain& keep_cleaned(PulseTrain train, Index period, Input& input) {
-    std::string& mask = cleaning_.rx_mask;
-    cleaning_.apply_to(train, mask.empty() ? nullptr : require_array(input, "rx-mask", mask));
-    period_ = period;
+    require_known_times(train, period, kSum);
+    std::string& location = cleaning_.rx_mask;
+    const SourcePtr mask = location.empty() ? nullptr : require_array(input, "rx-mask", location);
+    cleaning_.apply_to(train, mask);
+    add_needed_cleaning(cleaning_, train, period, kSum, input.pool());
+    cleaning_.apply_to(train, mask);
     return train_.emplace(std::move(train));
   }
 
@@ -49,9 +51,6 @@ class PeriodTask : public Task {
   PulsedOptions pulses_;
   CleaningOptions cleaning_;
   std::optional<PulseTrain> train_;
-
- private:
-  Index period_ = 1;
 };
 
 }  // namespace gpuproc

@@ -74,7 +74,9 @@ const FedPulses& PulseFeed::prepare(const FeedStep& step, StepQueue& queue) {
   fed_.energies.clear();
   if (step.pulses.empty()) return fed_;
   if (step.begins) begin_periods(step);
-  const PulseBlock block = reader_.read(step.pulses, step.gates->windows->stretches());
+  const Stretches& only = periods_.reading().only_samples;
+  const PulseBlock block = reader_.read(step.pulses, step.gates->windows->stretches(),
+                                        {.rx_windows = only.empty() ? nullptr : &only});
   if (weights_) {
     fed_.weights = weights_->weigh(block, step.gates->columns(), recipe_.coherent);
     fed_.totals = weights_->totals();

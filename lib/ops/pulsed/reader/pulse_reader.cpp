@@ -190,6 +190,7 @@ void PulseReader::convert_echo(PulseBlock& block, const Stretches& delays,
   kernel.rx_windows = queue_->upload_all(
       rx_windows_, options.rx_windows != nullptr ? *options.rx_windows : pulse_train.rx_windows);
   kernel.mask = mask;
+  kernel.transmitted = pulse_train.blanks_tx ? pulse_train.code_length : 0;
   kernel.gain = pulse_train.gain;
   kernel.sightings = sightings;
   launch(queue_->stream(), kernel);

@@ -8,6 +8,7 @@ Reading::Reading(PulseTrain pulses, Needs needs)
     : train(std::move(pulses)),
       code_window(std::move(needs.code_window)),
       judges(needs.judges),
+      only_samples(std::move(needs.only_samples)),
       reads_beyond_gates(!needs.delays.empty()),
       all(joined(train.windows->stretches(), needs.delays)),
       width(samples_in(all)),

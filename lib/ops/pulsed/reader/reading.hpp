@@ -18,6 +18,9 @@ class Reading {
     /// A code must have energy under this window to be valid. Empty for none.
     std::vector<float> code_window;
     bool judges = true;  ///< If not, every pulse counts as valid.
+    /// If there are any, the gates have only these samples from each pulse's start. Cleaning is
+    /// still measured on all.
+    Stretches only_samples;
   };
 
   Reading(PulseTrain pulses, Needs needs);
@@ -33,6 +36,7 @@ class Reading {
   PulseTrain train;
   std::vector<float> code_window;
   bool judges;
+  Stretches only_samples;
   bool reads_beyond_gates;
   Stretches all;           ///< Every delay that the job needs.
   Index width;             ///< Their number.

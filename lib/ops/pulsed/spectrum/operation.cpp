@@ -2,7 +2,10 @@
 
 #include <cmath>
 
+#include "core/log.hpp"
+#include "ops/pulsed/cleaning/quiet_window.hpp"
 #include "ops/pulsed/periods/period_task.hpp"
+#include "ops/pulsed/spectrum/noise_gates.hpp"
 
 namespace gpuproc {
 namespace {
@@ -23,14 +26,21 @@ class SpectrumTask final : public PeriodTask<SpectrumOptions, PulseSum::of_power
     PulseTrain train = pulses_.open(inputs.only());
     options_.integrate = train.period_length(options_.integrate, kHuge);
     options_.nfft = options_.nfft.value_or(divide_up(train.code_length, options_.decimation));
-    return make_spectrum(keep_cleaned(train, *options_.integrate, inputs.only()), options_,
-                         cleaning_);
+    train = keep_cleaned(train, *options_.integrate, inputs.only());
+    options_.snr = options_.snr || options_.snr_window;
+    cleaning_.require_received("snr-window", options_.snr_window, train);
+    if (options_.snr && !options_.snr_window) choose_snr_window(train, inputs.only().pool());
+    if (const std::optional<Range> window = options_.snr_window) {
+      train.will_also_read({train.places.start(0) + window->begin - train.code_length,
+                            train.places.start(train.pulse_count - 1) + window->end});
+    }
+    return make_spectrum(train, options_, cleaning_);
   }
 
   std::vector<Pass> own_passes() override {
     if (!options_.snr) return {};
     return {{.name = "snr", .run = [this](PassContext& job) {
-               add_snr(job, options_.bin, cleaning_.noise_window.has_value());
+               add_snr(job, options_, cleaning_.noise_window.has_value());
                return Attributes();
              }}};
   }
@@ -39,6 +49,17 @@ class SpectrumTask final : public PeriodTask<SpectrumOptions, PulseSum::of_power
     const Attributes power = output.attributes("power");
     options_.snr = recorded_number(power, "with_snr") != 0;
     options_.bin = static_cast<Index>(recorded_number(power, "bin"));
+  }
+
+ private:
+  void choose_snr_window(const PulseTrain& train, ThreadPool& pool) {
+    const Index longest =
+        NoiseGates::useful_samples(train.code_length, options_.integrate.value_or(1));
+    const Range window = find_quiet_window(train, cleaning_, longest, pool);
+    options_.snr_window = window;
+    if (window == cleaning_.noise_window) return;
+    log::info("the noise is that of the quietest samples, {}:{} of each pulse (see --snr-window)",
+              window.begin, window.end);
   }
 };
 
@@ -60,6 +81,14 @@ plot::Hints pictures() {
   };
   add("snr", "SNR", 0.5);  // Noise leaves an SNR near zero, which in dB has a long tail.
   add("power", "Power", 0.02);
+  hints.quantities.push_back({.dataset = "noise",
+                              .rank = 2,
+                              .title = "Noise spectrum",
+                              .label = "Power",
+                              .decibels = true,
+                              .form = plot::Quantity::Form::series,
+                              .row_axis = "time",
+                              .column_axis = "frequency"});
   return hints;
 }
 
@@ -82,7 +111,10 @@ void SpectrumOptions::declare(OptionTable& table) {
              "Keep LO <= f < HI, in Hz, or in cycles per sample without a sample rate")
       .type = Option::Type::interval;
   table.value("bin", "B", bin, values::count, "Average B neighbouring frequencies");
-  table.flag("snr", snr, "Add /snr: power / noise - 1");
+  table.flag("snr", snr, "Add /noise, the noise's spectrum, and /snr: power / noise - 1");
+  table.value(
+      "snr-window", "A:B", snr_window, values::closed_range,
+      "The samples of each pulse that give /noise; default --noise-window, or the quietest");
   table.flag("no-conj", no_conjugate, "tx already holds the conjugate");
   table.flag("no-fused", no_fused, "On a GPU, use cuFFT for every length").affects_values = false;
 }

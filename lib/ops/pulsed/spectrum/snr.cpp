@@ -4,13 +4,14 @@
 namespace gpuproc {
 namespace {
 
-/// Adds /snr: a period's noise from strips of all gates, then its ratios in the file's order.
-/// Small periods are taken several at a time.
+/// Adds /snr: a period's noise from the dataset `measured`, or else from strips of all gates, and
+/// then its ratios in the file's order. Small periods are taken several at a time.
 class SnrPass {
  public:
-  SnrPass(PassContext& job, Index bin, bool measured)
+  SnrPass(PassContext& job, Index bin, std::string measured)
       : job_(job),
-        measured_(measured ? job.output().open("noise_power") : nullptr),
+        measured_name_(std::move(measured)),
+        measured_(measured_name_.empty() ? nullptr : job.output().open(measured_name_)),
         power_(job.output().open("power")),
         pulses_(job.output().open("pulses")),
         bin_(bin),
@@ -48,7 +49,7 @@ class SnrPass {
                           .attributes = {
                               {"long_name", "signal-to-noise ratio, linear"},
                               {"formula",
-                               measured_ ? "power / noise_power - 1"
+                               measured_ ? "power / " + measured_name_ + " - 1"
                                          : "power / noise - 1; noise is the median over range, "
                                            "divided by that of a unit-mean gamma variable of shape "
                                            "pulses * bin"},
@@ -56,6 +57,10 @@ class SnrPass {
   }
 
   void read_noise(Range periods) {
+    if (measured_->shape().size() == 2) {
+      return read_flat(*measured_, {periods.begin * frequencies_, periods.end * frequencies_},
+                       noise_.data());
+    }
     std::vector<float> levels(periods.size());
     read_flat(*measured_, periods, levels.data());
     for (Index i = 0; i < periods.size(); ++i) {
@@ -112,6 +117,7 @@ class SnrPass {
   }
 
   PassContext& job_;
+  std::string measured_name_;
   SourcePtr measured_;
   SourcePtr power_;
   SourcePtr pulses_;
@@ -128,6 +134,9 @@ class SnrPass {
 
 }  // namespace
 
-void add_snr(PassContext& job, Index bin, bool measured) { SnrPass(job, bin, measured).run(); }
+void add_snr(PassContext& job, const SpectrumOptions& options, bool have_levels) {
+  const char* older = have_levels ? "noise_power" : "";
+  SnrPass(job, options.bin, options.snr_window ? "noise" : older).run();
+}
 
 }  // namespace gpuproc

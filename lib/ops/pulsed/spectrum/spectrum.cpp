@@ -5,13 +5,16 @@
 
 #include "core/error.hpp"
 #include "kernels/spectrum/kernel.hpp"
+#include "kernels/spectrum/noise.hpp"
 #include "ops/launch.hpp"
 #include "ops/pulsed/periods/period_steps.hpp"
+#include "ops/pulsed/spectrum/noise_gates.hpp"
 #include "ops/pulsed/spectrum/power_sums.hpp"
 
 namespace gpuproc {
 namespace {
 
+/// Each chunk transforms its own gates, and then the noise gates of the periods that begin in it.
 class Spectrum final : public Computation {
  public:
   Spectrum(const PulseTrain& train, const SpectrumOptions& options, const CleaningOptions& cleaning)
@@ -23,6 +26,7 @@ class Spectrum final : public Computation {
     kept_.nfft = options.nfft.value_or(blocks);
     require_fft_length(kept_.nfft, blocks);
     choose_bins();
+    if (options.snr_window) noise_.emplace(periods_, *options.snr_window);
     if (options.window == Window::hann && periods_.train().code_length == 2) {
       throw UsageError("--window hann is all zero over a tx of 2 samples");
     }
@@ -54,6 +58,13 @@ class Spectrum final : public Computation {
                         {"nfft", kept_.nfft},
                         {"bin", kept_.width},
                         {"with_snr", Index{options_.snr ? 1 : 0}}}});
+    if (noise_) {
+      layout.datasets.push_back({.name = "noise",
+                                 .axes = {"time", "frequency"},
+                                 .attributes = {{"long_name", "power of a gate with noise alone"},
+                                                {"units", "echo units^2"}},
+                                 .rows_per_entry = periods_.gates()});
+    }
     FindingsOutput::describe(periods_.cleaning(), periods_.gates(), layout);
     if (options_.snr) layout.later_pass_bytes = capped_product(layout.rows, row_bytes().output);
     return layout;
@@ -63,8 +74,8 @@ class Spectrum final : public Computation {
 
   [[nodiscard]] Footprint footprint(Tiling tiling, Device& device) const override {
     const Run run(*this, tiling, device);
-    return {run.input.bytes(), OutputFields(*this, {0, tiling.rows}).packing.bytes(),
-            run.resident.bytes()};
+    return {std::max(run.input.bytes(), run.noise_input.bytes()),
+            OutputFields(*this, {0, tiling.rows}).packing.bytes(), run.resident.bytes()};
   }
 
   [[nodiscard]] Tiling preferred_tiling(Device& device, Index budget) const override {
@@ -79,12 +90,9 @@ class Spectrum final : public Computation {
     method_ = run->power.method();
     return [this, run](Range rows, Index index, std::byte* input) {
       const OutputFields output(*this, rows);
-      Step step = run->steps.read(rows, index, input, output.findings);
-      step.compute = [this, run, rows, output](const StepMemory& memory, Stream& stream) {
-        for (const PeriodPart& part : run->steps.parts()) {
-          compute(part, rows, *run, output, memory, stream);
-        }
-      };
+      if (index == 0) run->own_steps = kHuge;
+      Step step = index < run->own_steps ? read_gates(run, rows, index, input, output)
+                                         : read_noise(run, rows, index, input, output);
       if (index + 1 == step.steps_in_chunk) step.results = output.packing.blocks();
       return step;
     };
@@ -100,11 +108,14 @@ class Spectrum final : public Computation {
     OutputFields(const Spectrum& job, Range rows)
         : pulses(packing.result<Index>(job.periods_.counted_by(rows))),
           power(packing.result<float>(rows, job.kept_.count)),
+          noise(job.noise_ ? packing.result<float>(job.periods_.counted_by(rows), job.kept_.count)
+                           : Field<float, 2>()),
           findings(job.periods_.cleaning(), job.periods_.gates(), job.periods_.gates(), rows,
                    packing) {}
     OutputPacking packing;
     Field<Index> pulses;
     Field<float, 2> power;
+    Field<float, 2> noise;
     FindingsOutput findings;
   };
 
@@ -114,22 +125,69 @@ class Spectrum final : public Computation {
         : power({.nfft = job.kept_.nfft,
                  .code_length = job.periods_.train().code_length,
                  .decimation = job.options_.decimation,
-                 .gates = job.periods_.most_gates(tiling.rows),
+                 .gates = job.most_gates(tiling),
                  .pulses = std::min(tiling.depth, job.periods_.length()),
                  .weighted = job.periods_.has_gate_weights(),
                  .allow_fused = !job.options_.no_fused,
                  .points = capped_product(job.transforms(), job.kept_.nfft),
                  .compile_from = job.options_.compile_from},
                 device, resident),
-          sums(resident.add<double>(job.periods_.most_gates(tiling.rows), job.kept_.nfft)),
+          sums(resident.add<double>(job.most_gates(tiling), job.kept_.nfft)),
           steps(job.periods_, job.recipe_, job.options_.decimation, tiling, device, input,
-                resident) {}
+                resident) {
+      if (!job.noise_) return;
+      noise_tiling = job.noise_->tiling_beside(job.periods_, tiling);
+      noise_steps.emplace(job.noise_->periods(), job.recipe_, job.options_.decimation, noise_tiling,
+                          device, noise_input, resident);
+      noise_scratch = resident.add<double>(2, job.kept_.nfft + 1);
+    }
     Packing input;
+    Packing noise_input;
     Packing resident;
     PowerSums power;
     Field<double, 2> sums;
     PeriodSteps steps;
+    Tiling noise_tiling;
+    std::optional<PeriodSteps> noise_steps;
+    Field<double, 2> noise_scratch;
+    Index own_steps = kHuge;  ///< Of the chunk that is being read, once that is known.
   };
+
+  [[nodiscard]] Index most_gates(Tiling tiling) const {
+    return std::max(periods_.most_gates(tiling.rows), noise_ ? noise_->periods().gates() : 0);
+  }
+
+  Step read_gates(const std::shared_ptr<Run>& run, Range rows, Index index, std::byte* input,
+                  const OutputFields& output) const {
+    Step step = run->steps.read(rows, index, input, output.findings);
+    step.compute = [this, run, rows, output](const StepMemory& memory, Stream& stream) {
+      for (const PeriodPart& part : run->steps.parts()) {
+        compute(part, rows, *run, output, memory, stream);
+      }
+    };
+    if (index + 1 == step.steps_in_chunk) run->own_steps = index + 1;
+    const Index noise_pulses = noise_ ? periods_.counted_by(rows).size() * periods_.length() : 0;
+    step.steps_in_chunk += divide_up(noise_pulses, run->noise_tiling.depth);
+    return step;
+  }
+
+  Step read_noise(const std::shared_ptr<Run>& run, Range rows, Index index, std::byte* input,
+                  const OutputFields& output) const {
+    const Range periods = periods_.counted_by(rows);
+    const Index gates = noise_->periods().gates();
+    const Range noise_rows{periods.begin * gates, periods.end * gates};
+    OutputPacking unused;
+    Step step = run->noise_steps->read(noise_rows, index - run->own_steps, input,
+                                       FindingsOutput({}, gates, gates, noise_rows, unused));
+    step.steps_in_chunk += run->own_steps;
+    step.compute = [this, run, periods, output](const StepMemory& memory, Stream& stream) {
+      for (const PeriodPart& part : run->noise_steps->parts()) {
+        compute_noise(part, *run, output.noise.in(memory.output)[part.period - periods.begin],
+                      memory.resident, stream);
+      }
+    };
+    return step;
+  }
 
   [[nodiscard]] Index transforms() const { return capped_product(depth(), periods_.gates()); }
 
@@ -185,7 +243,28 @@ class Spectrum final : public Computation {
                                    .gate_pulses = part.gate_pulses});
   }
 
+  void compute_noise(const PeriodPart& part, const Run& run, float* noise, std::byte* resident,
+                     Stream& stream) const {
+    const View<double, 2> sums = run.sums.in(resident).part({0, part.gates.size()});
+    if (part.batch.pulses > 0) run.power.add(part.batch, sums, part.first, resident, stream);
+    if (!part.last) return;
+    const auto blocks =
+        static_cast<double>(divide_up(periods_.train().code_length, options_.decimation));
+    const double taper = options_.window == Window::rect ? 1 : 2;
+    launch(stream, NoiseSpectrumKernel{
+                       .sums = sums,
+                       .kept = kept_,
+                       .pulses = part.valid,
+                       .gate_pulses = part.gate_pulses,
+                       .code_lengths = noise_->code_lengths(),
+                       .independent_share = blocks / static_cast<double>(kept_.nfft) / taper,
+                       .levels = run.noise_scratch.in(resident)[0],
+                       .before = run.noise_scratch.in(resident)[1],
+                       .noise = noise});
+  }
+
   Periods periods_;
+  std::optional<NoiseGates> noise_;
   SpectrumOptions options_;
   CodeRecipe recipe_;
   KeptBins kept_{};
@@ -196,8 +275,12 @@ class Spectrum final : public Computation {
 
 }  // namespace
 
-std::unique_ptr<Computation> make_spectrum(const PulseTrain& train, SpectrumOptions options,
+std::unique_ptr<Computation> make_spectrum(PulseTrain train, SpectrumOptions options,
                                            const CleaningOptions& cleaning) {
+  // Both kinds of gates go through the same kernels, which either take weights or do not.
+  if (options.snr_window && NoiseGates::are_cut(train, *options.snr_window)) {
+    train.gates_are_cut = true;
+  }
   return std::make_unique<Spectrum>(train, validated(options), cleaning);
 }
 

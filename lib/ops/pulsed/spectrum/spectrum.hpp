@@ -26,6 +26,7 @@ struct SpectrumOptions {
   Band band;
   Index bin = 1;
   bool snr = false;
+  std::optional<Range> snr_window;  ///< If set, the rows also give /noise, from these samples.
   bool no_conjugate = false;
   bool no_fused = false;
   /// The points that a job must transform for a GPU to compile kernels for it.
@@ -35,13 +36,12 @@ struct SpectrumOptions {
 };
 
 /// The range-frequency power map of each period. Throws UsageError if the options do not fit.
-[[nodiscard]] std::unique_ptr<Computation> make_spectrum(const PulseTrain& train,
-                                                         SpectrumOptions options,
+[[nodiscard]] std::unique_ptr<Computation> make_spectrum(PulseTrain train, SpectrumOptions options,
                                                          const CleaningOptions& cleaning = {});
 
-/// The pass that adds /snr. Each value of /power is a mean of `bin` frequencies. The noise is
-/// /noise_power if that was `measured`, and otherwise each frequency's median over the gates.
-void add_snr(PassContext& job, Index bin, bool measured);
+/// The pass that adds /snr. Parts that were written without an snr_window have no /noise: theirs is
+/// /noise_power if they `have_levels`, and otherwise each frequency's median over the gates.
+void add_snr(PassContext& job, const SpectrumOptions& options, bool have_levels);
 
 [[nodiscard]] Operation spectrum_operation();
 
