@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cmath>
+#include <cstdint>
 #include <limits>
 
 #include "kernels/covariance/kernel.hpp"
@@ -208,7 +209,13 @@ class RefinedLee {
 
   /// Both values are loaded before the choice, which lets a loop vectorise.
   GPUPROC_HOST_DEVICE static float either(bool first, float one, float other) {
-    return first ? one : other;
+    if constexpr (kLanes == 1) {
+      return first ? one : other;
+    } else {
+      // Of a choice that may keep a lane's value, GCC makes a masked store, which is slow on AMD.
+      const std::int32_t mask = -static_cast<std::int32_t>(first);
+      return float_of((bits_of(one) & mask) | (bits_of(other) & ~mask));
+    }
   }
 
   /// Directions 0 to 3 are right, up and right, up, and up and left.
