@@ -71,17 +71,74 @@ def test_real_change_does_not_pass_for_speckle(gpuproc, rng, side, share, gain):
         assert found == pytest.approx(expected, rel=0.1)
 
 
-@pytest.mark.parametrize("side, share, gain", [(1, 0.01, 10), (2, 0.05, 10), (8, 0.5, 5)])
-def test_changes_smaller_than_a_window_leave_single_looks_theirs(gpuproc, rng, side, share, gain):
-    changed = speckle.fields(rng.random((240 // side, 240 // side)) < share, side)
-    factor = np.sqrt(np.where(changed, gain, 1)).astype("f4")
-    for make, tolerance in (speckle.independent, 0), (speckle.focused, 0.15):
-        before, after = (make(rng, DUAL, (240, 240)) for _ in range(2))
+SMALL_CHANGES = [(1, 0.02, 8), (2, 0.06, 12), (3, 0.25, 0.2), (6, 0.5, 4)]
+"""The side of each patch, the share of the scene that they cover, and their gain."""
+
+
+def patches(rng, side, share, gain, size=252):
+    changed = speckle.fields(rng.random((size // side, size // side)) < share, side)
+    return np.where(changed, gain, 1).astype("f4")
+
+
+def looks_of_change(gpuproc, stack, names=PAIR, options="--boxcar 5"):
+    out = gpuproc.compare(files_of(gpuproc, stack, names), *options.split())
+    return out.report["equivalent_looks"]
+
+
+@pytest.mark.parametrize("is_textured", [False, True])
+@pytest.mark.parametrize(
+    "make, names",
+    [
+        (speckle.independent, PAIR),
+        (speckle.focused, PAIR),
+        (speckle.detected, PAIR),
+        (speckle.detected, PAIR[:1]),
+    ],
+)
+def test_changes_smaller_than_a_window_do_not_pass_for_speckle(
+    gpuproc, rng, make, names, is_textured
+):
+    ground = speckle.fields(rng.gamma(2, size=(126, 126)), 2) if is_textured else 1
+    before, after = (make(rng, DUAL, (252, 252), texture=ground) for _ in range(2))
+    expected = looks_of_change(gpuproc, [before, after], names)
+    tolerance = 0 if make is speckle.independent and not is_textured else 0.15
+    for small in SMALL_CHANGES:
+        changed = make(rng, DUAL, (252, 252), texture=ground * patches(rng, *small))
+        for stack in [before, changed], [changed, after]:
+            assert looks_of_change(gpuproc, stack, names) == pytest.approx(expected, rel=tolerance)
+
+
+def test_small_changes_that_come_and_go(gpuproc, rng):
+    """Every date has its own, as with ships or cars."""
+    stack = np.array([speckle.detected(rng, DUAL, (252, 252)) for _ in range(6)])
+    busy = stack * np.array([[patches(rng, 2, 0.05, 10)] for _ in stack])
+    for count, options in (2, "--looks 4x4"), (6, "--boxcar 3"), (6, ""):
         expected, found = (
-            gpuproc.compare(files_of(gpuproc, stack), "--boxcar", 5).report["equivalent_looks"]
-            for stack in ([before, after], [before, after * factor])
+            looks_of_change(gpuproc, s[:count], PAIR, options) for s in (stack, busy)
         )
-        assert found == pytest.approx(expected, rel=tolerance)
+        assert found == pytest.approx(expected, rel=0.15)
+
+
+def test_small_changes_in_one_of_two_channels(gpuproc, rng):
+    before, after = (speckle.detected(rng, DUAL, (252, 252)) for _ in range(2))
+    changed = after * np.array([patches(rng, 3, 0.15, 6), patches(rng, 3, 0.1, 0.3)])
+    expected, found = (looks_of_change(gpuproc, [before, later]) for later in (after, changed))
+    assert found == pytest.approx(expected, rel=0.1)
+
+
+def test_intensities_that_share_their_speckle(gpuproc, rng):
+    alike = np.array([[1, 0.95], [0.95, 1]])
+    stack = [speckle.detected(rng, alike, SHAPE) for _ in range(8)]
+    out = gpuproc.compare(files_of(gpuproc, stack, ("HH", "VV")), "--boxcar", 5)
+    assert 0.003 < flagged(out) < 0.02
+
+
+def test_single_looks_cannot_be_given_more(gpuproc, rng):
+    dates = files_of(gpuproc, [speckle.focused(rng, DUAL, (40, 40)) for _ in range(2)])
+    options = ["--looks", "2x2", "--enl", 4]
+    assert "--equivalent-looks 4" in gpuproc.compare(dates, *options, code=2).report["message"]
+    message = gpuproc.refuses(2, "covariance", dates[0], *options, "--refined-lee", 5)
+    assert "--equivalent-looks 4" in message
 
 
 def test_independent_pixels_keep_their_number(gpuproc, rng):

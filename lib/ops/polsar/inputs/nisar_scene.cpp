@@ -148,10 +148,8 @@ NisarSwath without_receive_only(NisarSwath swath, Input& input, const SceneChoic
         "{}",
         input.path().string(), swath.group, lower_case(left_out[0]), left_out[0]);
   }
-  if (choice.locations.empty()) {
-    log::info("{} is receive-only, and is left out; --{} {} would use it", join(left_out, ", "),
-              lower_case(left_out[0]), left_out[0]);
-  }
+  log::info("{} is receive-only, and is left out; --{} {} would use it", join(left_out, ", "),
+            lower_case(left_out[0]), left_out[0]);
   for (const std::string& name : left_out) {
     swath.channels.erase(name);
     std::erase_if(swath.terms, [&name](const auto& term) {

@@ -129,24 +129,6 @@ void Lattice::add(const MatrixImage& image, const MatrixImage& spans, Extent win
   }
 }
 
-std::vector<float> lasting_textures(const MatrixImage& spans, const MatrixImage& later_spans,
-                                    Extent window, Extent pitch, Extent first) {
-  const Index pixels = spans.pixels();
-  MatrixImage terms{diagonal_kind(3), spans.size, std::vector<float>(3 * pixels)};
-  for (Index i = 0; i < pixels; ++i) {
-    terms.values[i] = spans.values[i];
-    terms.values[pixels + i] = later_spans.values[i];
-    terms.values[2 * pixels + i] = spans.values[i] * later_spans.values[i];
-  }
-  const MatrixImage means = window_means(terms, window, pitch, first);
-  std::vector<float> textures;
-  for (Index i = 0; i < means.pixels(); ++i) {
-    const float ratio = means.plane(2)[i] / means.plane(0)[i] / means.plane(1)[i];
-    if (is_valid(ratio)) textures.push_back(ratio - 1);
-  }
-  return textures;
-}
-
 LatticeTests test_lattice(const Lattice& lattice) {
   const std::vector<MatrixImage>& dates = lattice.dates;
   const MatrixImage& variance = lattice.variance;

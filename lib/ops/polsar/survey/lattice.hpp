@@ -39,22 +39,14 @@ struct Lattice {
 /// What Lattice::add() needs of `image`: its spans on any scale, and their squares.
 [[nodiscard]] MatrixImage spans_and_squares(const MatrixImage& image);
 
-/// For each valid window, the covariance of two dates' spans within it, over the product of their
-/// means. Only texture that lasts gives it a mean above 0: speckle and change do not.
-[[nodiscard]] std::vector<float> lasting_textures(const MatrixImage& spans,
-                                                  const MatrixImage& later_spans, Extent window,
-                                                  Extent pitch, Extent first);
-
 struct LatticeTests {
   std::vector<WindowTest> windows;
   /// The sizes of the differences between neighbours' log ratios of two dates.
   std::vector<float> contrasts;
-  std::vector<float> textures;  ///< See lasting_textures().
 
   void append(const LatticeTests& more) {
     windows.insert(windows.end(), more.windows.begin(), more.windows.end());
     contrasts.insert(contrasts.end(), more.contrasts.begin(), more.contrasts.end());
-    textures.insert(textures.end(), more.textures.begin(), more.textures.end());
   }
 };
 

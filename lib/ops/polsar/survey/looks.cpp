@@ -69,9 +69,10 @@ bool contradicts(const Speckle& speckle, double recorded) {
 PixelLooks looks_of_pixel(std::span<const Scene> dates, bool is_single, const Speckle& speckle,
                           std::optional<double> given) {
   if (given && is_single && *given > 1) {
-    log::warning(
-        "--enl {} is the looks of one pixel, but the input has single looks; those after averaging "
-        "are --equivalent-looks",
+    throw UsageError(
+        About{"enl"},
+        "--enl {0} is the looks of one pixel, but the input has single looks; leave it "
+        "out, or give the looks after averaging as --equivalent-looks {0}",
         *given);
   }
   if (given) return {*given, From::option};
@@ -139,23 +140,29 @@ double looks_of_filter(const Sample& sample, const Speckle& speckle, const Pixel
 }
 
 /// Changes that are smaller than a window widen its statistic as speckle does, and no fit can tell
-/// the two apart. But they hardly touch a pixel's looks, its correlation or the texture that lasts,
-/// and those bound what a window can lose.
-double fewest_plausible_looks(const Sample& sample, const Speckle& speckle, const PixelLooks& pixel,
-                              Extent window, double texture) {
-  if (pixels_in(window) == 1) return 0;
-  double share = 1;
-  if (!speckle.is_independent() || !pixel.is_nominal) {
-    // Measured numbers need room, and so does ground that ripples, such as the sea.
-    share = pixel.from == From::single_look ? 0.95 : 0.75;
-    // Intensities that are alike test the same change twice.
-    if (is_diagonal(sample.kind) && order_of(sample.kind) > 1 && !sample.has_co_and_cross())
-      share *= 0.7;
-  }
-  // The most uneven windows give the false alarms, the more so in a long series. This power lies
-  // above those that simulated fields of 1 to 8 pixels need.
-  const double power = 1.5 + std::sqrt(static_cast<double>(sample.dates.size())) / 1.5;
-  return share * pixel.looks * speckle.gain(window) / std::pow(1 + texture, power);
+/// the two apart. But they leave a pixel's looks, its correlation and the ground that lasts as they
+/// are, and those give a window's looks within a few percent.
+double fewest_plausible_looks(const Speckle& speckle, const PixelLooks& pixel, Extent window,
+                              double dates, double cost_of_ground) {
+  if (speckle.is_independent() && pixel.is_nominal && pixels_in(window) > 1)
+    return pixel.looks * pixels_in(window) / cost_of_ground;
+  // A record stands even where the speckle shows somewhat fewer looks.
+  const double of_pixel = pixel.from == From::record
+                              ? std::min(pixel.looks, speckle.looks.value_or(pixel.looks))
+                              : pixel.looks;
+  // Measured images have more outlying pixels than their looks allow for.
+  if (pixels_in(window) == 1) return 0.9 * of_pixel;
+  const double of_variance = of_pixel * speckle.gain(window);
+  // Measured looks come from logarithms, and so hold the extra ones already. A short series has
+  // some more.
+  const double extra = (pixel.from == From::single_look ? kExtraLooks : 0) + 1 / dates;
+  const double looks =
+      of_variance + std::min(extra, (of_pixel * pixels_in(window) - of_variance) / 2);
+  // Ground that counts as unchanged, such as a calm sea, still ripples by this relative variance.
+  const double ripple = pixel.from == From::single_look ? 0 : 0.0008;
+  // A small sample misses a weak correlation, which costs a window several times the pixel's error.
+  const double room_for_errors = std::clamp(1.05 - 7 * speckle.error, 0.8, 0.98);
+  return room_for_errors * looks / cost_of_ground / std::min(1 + ripple * looks, 1.15);
 }
 
 double looks_of_test(const Sample& sample, const Speckle& speckle, const PixelLooks& pixel,
@@ -178,9 +185,12 @@ double looks_of_test(const Sample& sample, const Speckle& speckle, const PixelLo
     found->looks *= pixel.looks / (is_single ? 1 : speckle.looks.value_or(pixel.looks));
     found->error = std::hypot(found->error, is_single ? 0 : speckle.error);
   }
-  const double fewest = fewest_plausible_looks(sample, speckle, pixel, window, found->texture);
-  log::debug("survey: the fit gives {:.3g} looks, and the pixels at least {:.3g}", found->looks,
-             fewest);
+  const double fewest = fewest_plausible_looks(
+      speckle, pixel, window, static_cast<double>(sample.dates.size()), found->cost_of_ground);
+  log::debug(
+      "survey: the fit gives {:.3g} looks, and the pixels at least {:.3g}, as the ground costs "
+      "{:.2f}",
+      found->looks, fewest, found->cost_of_ground);
   found->looks = std::max(found->looks, fewest);
   const bool may_be_nominal = speckle.is_independent() || pixels_in(window) == 1;
   const bool is_at_most_nominal = is_single || pixel.from == From::option;

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <utility>
 #include <vector>
 
 #include "core/log.hpp"
 #include "ops/polsar/matrices/wishart.hpp"
 #include "ops/polsar/survey/estimates.hpp"
+#include "ops/polsar/survey/ground.hpp"
 #include "ops/polsar/survey/lattice.hpp"
 #include "ops/polsar/survey/threshold.hpp"
 
@@ -80,8 +80,11 @@ LatticePlan plan_lattices(const Sample& sample, const Speckle& speckle, Extent w
   return plan;
 }
 
-LatticeTests test_lattices(const Sample& sample, const LatticePlan& plan, double wanted) {
+/// Also measures the `ground` in the same windows, unless that is null.
+LatticeTests test_lattices(const Sample& sample, const LatticePlan& plan, double wanted,
+                           Ground* ground) {
   std::vector<LatticeTests> by_tile(sample.tiles.size());
+  std::vector<Ground> grounds(sample.tiles.size());
   sample.for_each_tile([&](Index number, Tile tile) {
     const double needed = std::min(1.0, wanted / plan.windows);
     const auto width = static_cast<Index>(needed * static_cast<double>(tile.columns.size()));
@@ -94,17 +97,22 @@ LatticeTests test_lattices(const Sample& sample, const LatticePlan& plan, double
                                        tile.columns.begin - sample.area.columns.begin)};
     }
     std::vector<Lattice> lattices(origins.size());
+    MatrixImage first;
     MatrixImage first_spans;
     for (Index date = 0; date < length_of(sample.dates); ++date) {
-      const MatrixImage image = sample.read(date, tile);
-      const MatrixImage spans = spans_and_squares(image);
+      MatrixImage image = sample.read(date, tile);
+      MatrixImage spans = spans_and_squares(image);
       for (std::size_t i = 0; i < lattices.size(); ++i) {
         lattices[i].add(image, spans, plan.window(), plan.pitch(), origins[i]);
       }
-      if (date == 0) first_spans = spans;
-      if (date + 1 < length_of(sample.dates)) continue;
-      by_tile[number].textures =
-          lasting_textures(first_spans, spans, plan.window(), plan.pitch(), origins.front());
+      if (date == 0) {
+        first = std::move(image);
+        first_spans = std::move(spans);
+      } else if (ground != nullptr && date + 1 == length_of(sample.dates)) {
+        grounds[number].add_texture(first_spans, spans, plan.window(), plan.pitch(), origins[0]);
+        if (is_diagonal(sample.kind) && !sample.has_co_and_cross())
+          grounds[number].add_likeness(first, image);
+      }
     }
     const MatrixImage variance = sample.read_variance(tile);
     for (std::size_t i = 0; i < lattices.size(); ++i) {
@@ -114,6 +122,7 @@ LatticeTests test_lattices(const Sample& sample, const LatticePlan& plan, double
   });
   LatticeTests all;
   for (const LatticeTests& some : by_tile) all.append(some);
+  for (std::size_t i = 0; ground != nullptr && i < grounds.size(); ++i) ground->append(grounds[i]);
   return all;
 }
 
@@ -191,15 +200,6 @@ std::vector<Stratum> strata_of(std::vector<WindowTest> tests, const UnchangedGro
   return strata;
 }
 
-/// The mean, less what chance could add to it.
-double certain_texture(const std::vector<float>& textures) {
-  const auto count = static_cast<double>(std::max<std::size_t>(textures.size(), 1));
-  const double mean = std::accumulate(textures.begin(), textures.end(), 0.0) / count;
-  double variance = 0;
-  for (const float texture : textures) variance += std::pow(texture - mean, 2) / count;
-  return std::max(0.0, mean - 2 * std::sqrt(variance / count));
-}
-
 struct Fit {
   MeasuredLooks found;
   Index longest_side = 1;  ///< Of the windows that were measured.
@@ -207,12 +207,12 @@ struct Fit {
 };
 
 std::optional<Fit> fit_looks(const Sample& sample, const Speckle& speckle, Extent window,
-                             Extent looks, Index longest_side) {
+                             Extent looks, Index longest_side, Ground* ground = nullptr) {
   const auto dates = static_cast<double>(sample.dates.size());
   const double wanted = std::clamp(60'000 / dates, 4'000.0, 12'000.0);
   const LatticePlan plan = plan_lattices(sample, speckle, window, looks, longest_side, wanted);
   if (plan.windows < kLeastWindows) return std::nullopt;
-  LatticeTests tests = test_lattices(sample, plan, wanted);
+  LatticeTests tests = test_lattices(sample, plan, wanted, ground);
   if (length_of(tests.windows) < kLeastWindows || tests.contrasts.empty()) return std::nullopt;
   const double intensity_looks = looks_of_log_ratios(quantile(tests.contrasts, 0.5), 4);
   if (intensity_looks >= kMostLooks) return std::nullopt;
@@ -240,16 +240,12 @@ std::optional<Fit> fit_looks(const Sample& sample, const Speckle& speckle, Exten
     found = {zero_of_falling(excess, least, 1.25 * intensity_looks + least_looks(sample.kind)),
              2.5 * std::sqrt((2 / freedom) * overlap / unchanged)};
   }
-  // In a mean of correlated pixels, the test finds about half a look more than the variance shows,
-  // whatever the size of the window.
-  const double extra = speckle.is_independent() ? 0 : 0.5;
+  const double extra = speckle.is_independent() ? 0 : kExtraLooks;
   found.looks = (found.looks - extra) * speckle.gain(window) / speckle.gain(plan.window()) + extra;
-  found.texture = certain_texture(tests.textures);
   log::debug(
-      "survey: {} windows of {}x{}, {:.0f}% of them unchanged; their intensities have {:.3g} "
-      "looks, and a texture of {:.2g}",
+      "survey: {} windows of {}x{}, {:.0f}% of them unchanged; their intensities have {:.3g} looks",
       tests.windows.size(), plan.down.side, plan.across.side, 100 * unchanged_share,
-      intensity_looks, found.texture);
+      intensity_looks);
   return Fit{found, std::max(plan.down.side, plan.across.side), unchanged_share};
 }
 
@@ -257,9 +253,9 @@ std::optional<Fit> fit_looks(const Sample& sample, const Speckle& speckle, Exten
 
 std::optional<MeasuredLooks> measure_series_looks(const Sample& sample, const Speckle& speckle,
                                                   Extent window, Extent looks) {
-  std::optional<Fit> fit = fit_looks(sample, speckle, window, looks, 16);
+  Ground ground;
+  std::optional<Fit> fit = fit_looks(sample, speckle, window, looks, 16, &ground);
   if (!fit) return std::nullopt;
-  const double texture = fit->found.texture;
   // Among small fields that changed, few windows and their neighbours lie within one field. Smaller
   // windows do, and the correlation of pixels takes their looks to the whole window's.
   while (fit->unchanged_share < 0.4 && fit->longest_side > kShortestSide) {
@@ -268,7 +264,8 @@ std::optional<MeasuredLooks> measure_series_looks(const Sample& sample, const Sp
     if (!smaller || smaller->found.looks <= fit->found.looks) break;
     fit = smaller;
   }
-  return MeasuredLooks{fit->found.looks, fit->found.error, texture};
+  return MeasuredLooks{fit->found.looks, fit->found.error,
+                       ground.cost(sample.kind, static_cast<double>(sample.dates.size()))};
 }
 
 }  // namespace gpuproc::polsar

@@ -6,11 +6,14 @@
 
 namespace gpuproc::polsar {
 
+/// In a mean of correlated pixels, the test finds about this many looks more than the variance
+/// shows, whatever the size of the window.
+constexpr double kExtraLooks = 0.5;
+
 struct MeasuredLooks {
   double looks = 1;
-  double error = 1;  ///< Relative.
-  /// The relative variance, within a window, of the ground that the first and last dates share.
-  double texture = 0;
+  double error = 1;           ///< Relative.
+  double cost_of_ground = 1;  ///< See Ground::cost().
 };
 
 /// The looks with which the omnibus test, after a mean over a `window` of whole blocks of `looks`,

@@ -4,39 +4,22 @@
 #include <array>
 #include <cmath>
 #include <complex>
+#include <functional>
 #include <iterator>
 #include <numbers>
 #include <utility>
 
 #include "io/read/read_context.hpp"
-#include "kernels/decompose/math.hpp"
 #include "ops/polsar/survey/estimates.hpp"
 #include "ops/polsar/survey/focus.hpp"
+#include "ops/polsar/survey/log_image.hpp"
+#include "ops/polsar/survey/steady_speckle.hpp"
 
 namespace gpuproc::polsar {
 namespace {
 
 constexpr Index kLeastPairs = 30;
 constexpr Index kEnoughPairs = 60'000;
-
-/// A tile's logarithms of intensities or of their ratios; NaN where they are invalid.
-struct LogImage {
-  Extent size;
-  std::vector<float> values;
-  /// The square root of each pixel's looks over the typical ones; empty if they do not vary.
-  std::vector<float> weights;
-};
-
-/// `below` may be null.
-LogImage log_ratio(Extent size, const float* above, const float* below) {
-  LogImage image{size, std::vector<float>(size.rows * size.columns)};
-  for (Index i = 0; i < length_of(image.values); ++i) {
-    const float other = below != nullptr ? below[i] : 1;
-    const float ratio = above[i] / other;
-    image.values[i] = logarithm(ratio) + (is_valid(ratio) ? 0 : kNaN) + (other > 0 ? 0 : kNaN);
-  }
-  return image;
-}
 
 /// The median size of the differences between pixels that are some way apart.
 struct Contrast {
@@ -137,29 +120,6 @@ void add_images(std::vector<LogImage>& images, const Sample& sample,
   for (std::vector<LogImage>& some : by_tile) std::ranges::move(some, std::back_inserter(images));
 }
 
-Speckle speckle_of_dates(const Sample& sample) {
-  const Index dates = length_of(sample.dates);
-  const int order = order_of(sample.kind);
-  // A small scene needs all its channels and several pairs of dates.
-  const Index wanted = divide_up(2 * kEnoughPairs, std::max<Index>(sample.valid_pixels, 1));
-  const Index pairs = std::min(divide_up(wanted, order), dates - 1);
-  std::vector<LogImage> images;
-  add_images(images, sample, [&](Index number, Tile tile) {
-    std::vector<LogImage> own;
-    for (Index pair = 0; pair < pairs; ++pair) {
-      const Index date = (pair * (dates - 1) / pairs + number) % (dates - 1);
-      const MatrixImage before = sample.read(date, tile);
-      const MatrixImage after = sample.read(date + 1, tile);
-      for (Index i = 0; i < std::min<Index>(wanted, order); ++i) {
-        const auto channel = static_cast<int>((number + i) % order);
-        own.push_back(log_ratio(tile.size(), after.powers(channel), before.powers(channel)));
-      }
-    }
-    return own;
-  });
-  return speckle_of(sample, images, 2);
-}
-
 /// The channel whose speckle is least like the first one's, if that is known or can be measured.
 std::optional<int> unlike_channel(const Sample& sample) {
   if (sample.kind == MatrixKind::t3) return 2;
@@ -183,6 +143,52 @@ double correlation_of_channels(const MatrixImage& image, int other) {
     second += image.powers(other)[i] / span;
   }
   return first * second > 0 ? std::norm(cross) / (first * second) : 1;
+}
+
+/// With the channel `other` too, if its speckle is independent of the first one's.
+DatePair pair_of(const MatrixImage& before, const MatrixImage& after, std::optional<int> other) {
+  DatePair pair;
+  const auto add = [&](int channel) {
+    pair.earlier.push_back(log_ratio(before.size, before.powers(channel), nullptr));
+    pair.ratios.push_back(log_ratio(before.size, after.powers(channel), before.powers(channel)));
+  };
+  add(0);
+  if (other && correlation_of_channels(before, *other) < 0.03) add(*other);
+  return pair;
+}
+
+Speckle speckle_of_dates(const Sample& sample) {
+  const Index dates = length_of(sample.dates);
+  const int order = order_of(sample.kind);
+  // A small scene needs all its channels and several pairs of dates.
+  const Index wanted = divide_up(2 * kEnoughPairs, std::max<Index>(sample.valid_pixels, 1));
+  // Dates that are close may share speckle, so those of a pair lie as far apart as any two do on
+  // average.
+  const Index later = (dates + 1) / 3;
+  const Index starts = dates - later;
+  const Index count = std::min(divide_up(wanted, order), starts);
+  std::vector<DatePair> pairs(sample.tiles.size() * count);
+  std::vector<LogImage> images;
+  add_images(images, sample, [&](Index number, Tile tile) {
+    std::vector<LogImage> own;
+    for (Index pair = 0; pair < count; ++pair) {
+      const Index date = (pair * starts / count + number) % starts;
+      const MatrixImage before = sample.read(date, tile);
+      const MatrixImage after = sample.read(date + later, tile);
+      pairs[number * count + pair] = pair_of(before, after, unlike_channel(sample));
+      for (Index i = 0; i < std::min<Index>(wanted, order); ++i) {
+        const auto channel = static_cast<int>((number + i) % order);
+        own.push_back(log_ratio(tile.size(), after.powers(channel), before.powers(channel)));
+      }
+    }
+    return own;
+  });
+  for (std::size_t i = 0; i < pairs.size(); ++i) {
+    pairs[i].ratios.front().weights = images[i * images.size() / pairs.size()].weights;
+  }
+  const Speckle of_ratios = speckle_of(sample, images, 2);
+  if (!shows_speckle(of_ratios)) return of_ratios;
+  return steady_speckle(pairs, of_ratios, sample.dates.front()->context->pool);
 }
 
 Speckle speckle_of_channels(const Sample& sample, int other) {

@@ -41,8 +41,8 @@ struct Speckle {
 
 /// Complex channels show their correlation directly. For other inputs, this compares nearby pixels
 /// of the ratio of two dates, or else of two channels, or else of one channel. Texture cancels in
-/// the ratio, and real change or a channel's own level in the comparison. Medians keep edges and
-/// targets out.
+/// the ratio, and a wide change or a channel's own level in the comparison. Medians keep edges and
+/// targets out, and steady_speckle() many small changes.
 [[nodiscard]] Speckle measure_speckle(const Sample& sample);
 
 /// The looks that the shapes of full matrices show, apart from their brightness, after a mean over

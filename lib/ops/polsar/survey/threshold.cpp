@@ -10,10 +10,6 @@
 namespace gpuproc::polsar {
 namespace {
 
-/// The standard deviations that a tenth and a hundredth of normal values exceed.
-constexpr double kTenth = 1.2816;
-constexpr double kHundredth = 2.3263;
-
 /// The normal distribution of a statistic's cube root.
 struct CubeRoot {
   CubeRoot(double median, double upper_tenth)

@@ -5,6 +5,10 @@
 
 namespace gpuproc::polsar {
 
+/// The standard deviations that a tenth and a hundredth of normal values exceed.
+constexpr double kTenth = 1.2816;
+constexpr double kHundredth = 2.3263;
+
 /// The test statistics of windows of one kind, most of which did not change.
 struct Stratum {
   double share = 1;  ///< Of all windows.
