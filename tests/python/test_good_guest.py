@@ -171,6 +171,24 @@ with rasterio.open("other.png", "w", "PNG", 1, 1, 1, dtype="uint8", transform=im
 """)
 
 
+def test_a_wide_geotiff_keeps_to_max_memory_and_leaves_gdals_cache_its_size():
+    printed = run_python("""
+import ctypes, re, gpuproc, numpy as np
+def peak():
+    return int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1024
+options = dict(device="cpu", threads=1, compress=0)
+gpuproc.covariance(dict(VV=np.ones((2, 2), "f4")), "small.tif", **options)
+gdal = ctypes.CDLL(re.search(r"/\\S*/libgdal\\S*", open("/proc/self/maps").read())[0])
+gdal.GDALSetCacheMax64(ctypes.c_int64(1 << 30))
+scene = dict.fromkeys(["HH", "HV", "VV"], np.broadcast_to(np.complex64(1), (70, 14_000)))
+before = peak()
+gpuproc.covariance(scene, "wide.tif", max_memory="12M", **options)
+print(peak() - before, gdal.GDALGetCacheMax() >> 20)
+""")
+    grown, limit = map(float, printed.split())
+    assert grown < 12 + 40 and limit == 1024
+
+
 def test_gdals_own_bindings_get_all_their_drivers():
     pytest.importorskip("osgeo")
     run_python("""
@@ -229,11 +247,27 @@ def test_threads_and_forked_processes_may_call_it():
         assert processes.map_async(strongest_power, range(6)).get(60) == expected
 
 
-def test_a_child_may_be_forked_while_a_thread_reads_hdf5():
+GEOTIFF_JOB = """
+import os, gpuproc, numpy as np, xarray as xr
+place = dict(y=4e6 - 30 * np.arange(1100), x=5e5 + 30 * np.arange(8))
+scene = xr.Dataset(dict(VV=(("y", "x"), np.ones((1100, 8), "f4"))), place, dict(crs="EPSG:32633"))
+gpuproc.covariance(scene, "scene.tif", device="cpu", overwrite=True)
+def read():
+    out = f"{os.getpid()}.tif"
+    gpuproc.covariance("scene.tif", out, device="cpu", threads=2, overwrite=True, no_sync=True)
+"""
+
+
+@pytest.mark.parametrize(
+    "job",
+    [f'read = lambda: gpuproc.covariance("{SCENE}", rows=(0, 1), device="cpu")', GEOTIFF_JOB],
+    ids=["HDF5", "GDAL"],
+)
+def test_a_child_may_be_forked_while_a_thread_is_in_a_library(job):
     run_python(f"""
 import os, signal, threading, warnings, gpuproc
 warnings.simplefilter("ignore")
-read = lambda: gpuproc.covariance("{SCENE}", rows=(0, 1), device="cpu")
+{job}
 done = threading.Event()
 def keep_reading():
     while not done.is_set():

@@ -142,8 +142,9 @@ class CogSink final : public Sink {
     const ThreadSetting plain("COG_TMP_COMPRESSION", "NONE");
     // The inputs' chunk cache may still hold half of the job's memory. GDAL's takes a quarter.
     const auto quarter = max_memory_ ? std::optional(*max_memory_ / 4) : std::nullopt;
-    if (quarter) limit_cache(*quarter);
-    const CogEffort effort(length_of(layout_.datasets), pool_.threads(), quarter);
+    std::optional<CacheLimit> limit;
+    if (quarter) limit.emplace(*quarter);
+    const CogEffort effort(length_of(layout_.datasets), usable_threads(pool_.threads()), quarter);
     const DatasetHandle rows = open_raster(folder_ / "rows.bsq");
     const DatasetHandle image(
         GDALCreateCopy(GDALGetDriverByName("VRT"), "", rows.get(), 0, nullptr, nullptr, nullptr));

@@ -21,6 +21,7 @@ constexpr Index kSpareDatasets = 8;  // Beyond two for each thread.
 std::mutex idle_mutex;
 [[maybe_unused]] const bool idle_mutex_survives_forks = keep_free_across_forks(idle_mutex);
 std::mutex turn_mutex;
+[[maybe_unused]] const bool turn_mutex_survives_forks = keep_free_across_forks(turn_mutex);
 std::list<IdleDataset> idle_datasets;  // The latest first.
 
 DatasetHandle take_idle(const Handles* owner) {

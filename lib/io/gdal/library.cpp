@@ -1,8 +1,12 @@
 #include "io/gdal/library.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cstdlib>
+#include <mutex>
 #include <utility>
 
 #include "core/host.hpp"
@@ -16,6 +20,26 @@ namespace {
 namespace fs = std::filesystem;
 
 thread_local Calls* innermost = nullptr;
+
+/// What the CacheLimits of jobs that run side by side share.
+struct SharedCache {
+  std::mutex mutex;
+  Index own_limit = 0;  ///< This and the next are from before the first of them.
+  Index used = 0;
+  Index allowed = 0;  ///< The sum of their bytes.
+
+  void allow(Index more) {
+    const std::scoped_lock lock(mutex);
+    if (allowed == 0) {
+      own_limit = GDALGetCacheMax64();
+      used = GDALGetCacheUsed64();
+    }
+    allowed += more;
+    GDALSetCacheMax64(allowed > 0 ? std::min(own_limit, used + allowed) : own_limit);
+  }
+};
+
+SharedCache shared_cache;
 
 /// Pip's copy of GDAL, in <package>.libs, does not know where its package has PROJ's database.
 void find_projections(const SharedLibrary& gdal) {
@@ -50,13 +74,23 @@ SharedLibrary load() {
 }  // namespace
 
 const SharedLibrary& library() {
+  const ForkDelay delay;
   static const SharedLibrary loaded = load();
   return loaded;
 }
 
-void limit_cache(Index bytes) {
-  if (host().is_ours)
-    GDALSetCacheMax64(std::min<GIntBig>(GDALGetCacheMax64(), std::max(bytes, kMiB)));
+CacheLimit::CacheLimit(Index bytes) : bytes_(std::clamp(bytes, kMiB, 1024 * kGiB)) {
+  shared_cache.allow(bytes_);
+}
+
+CacheLimit::~CacheLimit() { shared_cache.allow(-bytes_); }
+
+int usable_threads(int wanted) {
+  static std::atomic<pid_t> owner = 0;
+  pid_t found = 0;
+  return wanted > 1 && (owner.compare_exchange_strong(found, getpid()) || found == getpid())
+             ? wanted
+             : 1;
 }
 
 Calls::Calls() : outer_(innermost) {

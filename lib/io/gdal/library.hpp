@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "core/error.hpp"
+#include "core/forks.hpp"
 #include "core/shared_library.hpp"
 #include "io/map/georeference.hpp"
 
@@ -21,12 +22,28 @@ namespace gpuproc::gdal {
 /// Throws DeviceError if GDAL is not installed.
 [[nodiscard]] const SharedLibrary& library();
 
-/// Makes GDAL's own cache no larger than about `bytes`, if the process is the gpuproc program.
-void limit_cache(Index bytes);
+/// While it lives, GDAL's own cache grows by at most about `bytes`. The process has only one such
+/// cache, so its limit is put back afterwards.
+class CacheLimit {
+ public:
+  explicit CacheLimit(Index bytes);
+  CacheLimit(const CacheLimit&) = delete;
+  CacheLimit& operator=(const CacheLimit&) = delete;
+  ~CacheLimit();
+
+ private:
+  ForkDelay delay_;  // A child would keep the lower limit.
+  Index bytes_;
+};
+
+/// How many of `wanted` threads GDAL can be asked to use. It keeps its threads for the next call,
+/// and in a forked child it would wait for them for ever.
+[[nodiscard]] int usable_threads(int wanted);
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name to declare.
 #define GPUPROC_GDAL_FUNCTION(name)                                            \
   constexpr auto name = [](auto... arguments) {                                \
+    const ForkDelay delay;                                                     \
     static auto* const function = library().function<decltype(::name)>(#name); \
     return function(arguments...);                                             \
   }
@@ -45,6 +62,7 @@ GPUPROC_GDAL_FUNCTION(GDALDatasetRasterIOEx);
 GPUPROC_GDAL_FUNCTION(GDALFlushCache);
 GPUPROC_GDAL_FUNCTION(GDALGetBlockSize);
 GPUPROC_GDAL_FUNCTION(GDALGetCacheMax64);
+GPUPROC_GDAL_FUNCTION(GDALGetCacheUsed64);
 GPUPROC_GDAL_FUNCTION(GDALGetDataCoverageStatus);
 GPUPROC_GDAL_FUNCTION(GDALGetDataTypeByName);
 GPUPROC_GDAL_FUNCTION(GDALGetDataTypeSizeBytes);
