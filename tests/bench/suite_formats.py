@@ -1,13 +1,17 @@
-"""Input formats and compression, end to end, beside h5py."""
+"""Input formats and compression, end to end, beside the formats' own libraries."""
 
 import functools
+import json
 import os
+import tarfile
+import wave
 import zlib
 
 import h5py
 import numpy as np
 from bench.harness import in_turns, require_close, wall_seconds
 from reference import noise, relative_error
+from support import maps
 
 CHUNK = 512
 LOOKS = 16
@@ -123,6 +127,60 @@ def gzip_output(bench, blocks, shape, cores):
     bench.row(what, seconds, beside, f"{ratio:.1f}x one thread", "parallel", ratio > 1.3)
 
 
+def recordings(bench, rng):
+    """One short pulse in each 4096 samples, so that there is little to compute."""
+    pairs = np.tile(rng.integers(-999, 999, (1 << 20, 2), "i2"), (32, 1))
+    take, archive = bench.folder / "take.wav", bench.folder / "take.sigmf"
+    with wave.open(str(take), "wb") as file:
+        file.setparams((2, 2, 1_000_000, 0, "NONE", ""))
+        file.writeframes(pairs)
+    pairs.tofile(data := bench.folder / "take.sigmf-data")
+    meta = data.with_suffix(".sigmf-meta")
+    meta.write_text(json.dumps({"global": {"core:datatype": "ci16_le"}, "captures": []}))
+    with tarfile.open(archive, "w") as file:
+        for member in meta, data:
+            file.add(member, f"take/{member.name}")
+
+    def read_wav():
+        with wave.open(str(take)) as file:
+            np.frombuffer(file.readframes(len(pairs)), "i2").astype("f4")
+
+    def read_archive():
+        with tarfile.open(archive) as file:
+            np.frombuffer(file.extractfile(f"take/{data.name}").read(), "i2").astype("f4")
+
+    pulses = pairs.reshape(-1, 4096, 2)
+    echo, tx = (pulses[:, first : first + 8] @ [1, 1j] for first in (3068, 0))
+    job = ["--ipp", 4096, "--tx-window", "0:8", "--ranges", "8:4088:1020", "--sr", 1]
+    for path, peer, read in (take, "wave", read_wav), (archive, "tarfile", read_archive):
+        seconds, _ = bench.command("correlate", path, "cpu", *job)
+        with h5py.File(bench.out, "r") as file:
+            require_close(relative_error(file["S"][:, -1], echo * tx), 1e-6, path.name)
+        beside = {f"{peer} and NumPy's read alone": wall_seconds(read)}
+        ratio = min(beside.values()) / seconds
+        what = f"{path.suffix} input, correlate of {pulses.shape[0]} x 4096 int16 pairs"
+        bench.row(what, seconds, beside, f"{ratio:.1f}x", "no slower", ratio >= 1)
+
+
+def rasters(bench, blocks):
+    powers = {name: np.tile(abs(block) ** 2, (8, 8)) for name, block in blocks.items()}
+    strips = ["INTERLEAVE=BAND", "ENDIANNESS=BIG", f"BLOCKYSIZE={8 * CHUNK}"]
+    snap = maps.write_raster(bench.folder / "snap.tif", powers, *strips)
+    tiled = [
+        str(maps.write_raster(bench.folder / f"{name}.tif", [image], "TILED=YES", "COMPRESS=LZW"))
+        for name, image in powers.items()
+    ]
+    maps.gdal().BuildVRT(str(vrt := bench.folder / "both.vrt"), tiled, separate=True).FlushCache()
+    expected = powers["HV"].reshape(-1, LOOKS, 8 * CHUNK // LOOKS, LOOKS).mean((1, 3), dtype=float)
+    for path, what in (snap, "GeoTIFF of one strip a band, as SNAP's"), (vrt, "VRT of LZW tiles"):
+        seconds = run_covariance(bench, path, repeats=3)
+        with h5py.File(bench.out, "r") as file:
+            require_close(relative_error(file["C22"][()], expected), 1e-5, path.name)
+        peer = wall_seconds(functools.partial(maps.read_raster, path))
+        what += f", covariance of 2 x {8 * CHUNK} x {8 * CHUNK}"
+        bench.row(what, seconds, {"GDAL's read alone": peer}, f"{peer / seconds:.1f}x")
+
+
 def run(bench):
     rng = np.random.default_rng(1)
     blocks = {name: noise(rng, CHUNK, CHUNK) for name in CHANNELS}
@@ -131,3 +189,5 @@ def run(bench):
     narrow_types(bench, blocks, shape)
     gzip_input(bench, blocks, shape, cores)
     gzip_output(bench, blocks, shape, cores)
+    recordings(bench, rng)
+    rasters(bench, blocks)
