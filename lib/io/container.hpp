@@ -39,6 +39,8 @@ struct InputOptions {
 struct ReadOptions {
   bool complex_pairs = false;  ///< A real array's last dimension of 2 holds I and Q.
   bool partly = false;  ///< The caller may not read all of it, and calls Source::will_read itself.
+  /// The axis along which the caller advances, such as y of (time, y, x). It only plans the cache.
+  std::size_t advancing_axis = 0;
 };
 
 /// A file of named arrays. Safe to use from several threads; its sources keep it open.

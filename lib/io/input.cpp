@@ -143,6 +143,12 @@ Input::Input(Place place, ContextPtr context)
   }
 }
 
+Input::Input(const Input& whole, ContainerPtr arrays)
+    : place_(whole.place_),
+      format_(whole.format_),
+      context_(whole.context_),
+      files_{std::move(arrays)} {}
+
 bool Input::is_directory() const {
   std::error_code missing;
   return !place_.in_memory() && std::filesystem::is_directory(path(), missing);

@@ -25,6 +25,8 @@ struct Wanted {
 class Input {
  public:
   Input(Place place, ContextPtr context);
+  /// A part of `whole`, such as one of its dates, that holds only `arrays`.
+  Input(const Input& whole, ContainerPtr arrays);
 
   [[nodiscard]] const Place& place() const { return place_; }
   [[nodiscard]] const std::filesystem::path& path() const { return place_.path; }

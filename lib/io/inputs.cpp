@@ -56,6 +56,7 @@ Index Inputs::table_bytes() const { return context_->table_bytes; }
 
 void Inputs::prefetch() const {
   for (const Input& input : inputs_) input.prefetch();
+  for (const Input& part : parts_) part.prefetch();
 }
 
 void Inputs::verify_unchanged(bool by_name) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <utility>
 
 #include "io/input.hpp"
 
@@ -16,6 +17,8 @@ class Inputs {
   [[nodiscard]] const std::deque<Input>& all() const { return inputs_; }
   /// For operations that take one.
   [[nodiscard]] Input& only() { return inputs_.at(0); }
+  /// Keeps an input that an operation made of the given ones, such as one date of a folder.
+  [[nodiscard]] Input& keep(Input part) { return parts_.emplace_back(std::move(part)); }
 
   /// Makes a file that is read by other means count among the inputs. Thread-safe.
   void note_file(const std::filesystem::path& path);
@@ -46,6 +49,7 @@ class Inputs {
  private:
   ContextPtr context_;
   std::deque<Input> inputs_;
+  std::deque<Input> parts_;
   std::vector<std::filesystem::path> spared_;
 };
 

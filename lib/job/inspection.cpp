@@ -1,5 +1,9 @@
 #include "job/inspection.hpp"
 
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
 #include "core/log.hpp"
 #include "io/samples/sample_file.hpp"
 #include "ops/catalogue.hpp"
@@ -19,14 +23,25 @@ std::vector<Inspection::Suggestion> suggestions_for(Inputs& inputs) {
       const Dataset& largest = *std::ranges::max_element(
           layout.datasets, {},
           [&](const Dataset& dataset) { return element_count(layout.shape(dataset)); });
-      suggestions.push_back({operation.name, fmt::format("/{} {}, {} in all", largest.name,
-                                                         to_string(layout.shape(largest)),
-                                                         format_size(layout.bytes()))});
+      suggestions.push_back(
+          {operation.name,
+           fmt::format("/{} {}, {} in all", largest.name, to_string(layout.shape(largest)),
+                       format_size(layout.bytes())),
+           operation.inputs == Operation::InputCount::several});
     } catch (const Error&) {
       continue;  // Not this operation's kind of file.
     }
   }
   return suggestions;
+}
+
+/// The first that an operation has to tell.
+Json::Object facts_of_operations(Inputs& inputs) {
+  const log::Scope silence(nullptr);
+  for (const Operation& operation : catalogue()) {
+    if (Json::Object facts = operation.make_task()->describe(inputs); !facts.empty()) return facts;
+  }
+  return {};
 }
 
 /// The Digital RF and SigMF recordings in `folder`, in the order of their names.
@@ -73,12 +88,16 @@ Inspection inspect(const std::filesystem::path& path, const InputOptions& option
       found.details.insert(found.details.begin(), {"recordings", Json::array_of(inside)});
       return found;
     }
+    if (Json::Object facts = facts_of_operations(inputs); !facts.empty()) {
+      return {.path = path, .details = std::move(facts), .suggestions = suggestions_for(inputs)};
+    }
   }
   Inspection found{.path = path, .details = input.format().describe(input)};
   if (!input.format().is_directory) {
     found.datasets = input.main().entries();
     found.attributes = input.main().attributes("/");
   }
+  std::ranges::move(facts_of_operations(inputs), std::back_inserter(found.details));
   found.suggestions = suggestions_for(inputs);
   return found;
 }

@@ -21,6 +21,8 @@ class Task {
   /// Finds and checks the inputs, without reading their bulk, and returns the row pass. It fills in
   /// the options whose defaults come from the inputs, so that the record says what was used.
   [[nodiscard]] virtual std::unique_ptr<Computation> open(Inputs& inputs) = 0;
+  /// What `info` says of the inputs beyond their format, even if open() would refuse them.
+  [[nodiscard]] virtual Json::Object describe(Inputs& /*inputs*/) const { return {}; }
   /// The other passes, in order, with the options as they are now.
   [[nodiscard]] virtual std::vector<Pass> passes() { return {}; }
   /// That of an output in the file system.

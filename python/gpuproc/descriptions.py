@@ -11,7 +11,10 @@ from gpuproc import _native
 INPUTS = {
     "one": "input\n    A path, an xarray.Dataset, a mapping of names to arrays, or one array.\n"
     "    Leave it out if keywords give the arrays.\n",
-    "several": "input\n    A list of paths, xarray.Datasets or mappings of names to arrays.\n",
+    "several": (
+        "input\n    A list of paths, xarray.Datasets or mappings of names to arrays; or a folder of"
+        "\n    dates, or an xarray object with a time axis.\n"
+    ),
     "none": "",
 }
 COMMON = """\

@@ -122,7 +122,10 @@ class Arrays:
             if values.dtype.kind in "OSU" and variable.dims == (name,):
                 labels = [v.decode() if isinstance(v, bytes) else str(v) for v in values]
                 values, extra["labels"] = np.arange(values.size), "\n".join(labels)
-            if values.dtype.kind in "OSUMm":  # Other texts, and times.
+            if values.dtype.kind == "M" and name in dataset.coords:
+                values = np.asarray((values - np.datetime64("1970")) / np.timedelta64(1, "s"))
+                variable = xr.Variable(given.dims, values, {"units": "seconds since 1970-01-01"})
+            if values.dtype.kind in "OSUMm":  # Other texts and times.
                 continue
             self.kept.append(without_invalid(values, variable))
             axes = [f"{group}{axis}" for axis in variable.dims]

@@ -43,7 +43,7 @@ def type_of(option: "Option") -> str:
 
 
 def overloads(name: str, command: "Command") -> str:
-    given = {"one": "_Input | None", "several": "Sequence[_Input]"}.get(command.inputs)
+    given = {"one": "_Input | None", "several": "Sequence[_Input] | _Input"}.get(command.inputs)
     first = f"input: {given} = ..., " if given else ""
     keywords = "".join(
         f"    {keyword}: {type_of(option)} | None = None,\n"

@@ -170,6 +170,27 @@ def test_bands_are_images(rng, labelled):
         np.testing.assert_array_equal([found.C22, found.C11], powers)
 
 
+def test_a_series_with_a_time_axis(rng):
+    times = np.datetime64("2023-05-02T05:11:09", "ns") + np.arange(4) * np.timedelta64(12, "D")
+    powers = rng.gamma(20, size=(4, 2, 6, 9)).astype("f4")
+    powers[2:, :, 0] *= 20
+    expected = gpuproc.change([dict(VV=vv, VH=vh) for vv, vh in powers], enl=20, device=DEVICE)
+    assert expected.changed[1, 0].all() and "date" not in expected.coords
+    coords = dict(time=times, band=["vv", "vh"], y=4e6 - 10 * np.arange(6), x=10.0 * np.arange(9))
+    stack = xr.DataArray(powers, coords, list(coords), attrs=dict(crs="EPSG:32633"))[[2, 0, 3, 1]]
+    cube = stack.to_dataset("band")
+    for given in stack, cube, cube.transpose("y", "x", "time"), dict(cube), list(stack):
+        found = gpuproc.change(given, enl=20, device=DEVICE)
+        np.testing.assert_array_equal(found.p_value, expected.p_value)
+        np.testing.assert_array_equal(found.changed, expected.changed)
+        np.testing.assert_array_equal(found.date, times)
+        np.testing.assert_array_equal(found.row, stack.y)
+    with pytest.raises(gpuproc.InputError, match="2023-05-26T05:11:09 is given twice"):
+        gpuproc.change(stack[[0, 1, 0]], enl=20, device=DEVICE)
+    with pytest.raises(gpuproc.InputError, match="same dates"):
+        gpuproc.change(dict(vv=cube.vv, vh=cube.vh[::-1]), enl=20, device=DEVICE)
+
+
 @pytest.mark.parametrize("device", sorted({"cpu", DEVICE}))
 def test_pytorch_tensors(rng, device):
     torch = pytest.importorskip("torch")

@@ -84,8 +84,9 @@ int run_info(Arguments& arguments, const Words& words) {
 
   const Inspection findings = inspect(path, options);
   const Spell spell = [&](const Suggestion& suggestion) {
-    return fmt::format("gpuproc {} {} out.h5{}", suggestion.operation,
-                       shell_word(findings.path.string()), options.transpose ? " --transpose" : "");
+    return fmt::format("gpuproc {} {} {}out.h5{}", suggestion.operation,
+                       shell_word(findings.path.string()), suggestion.takes_several ? "--out " : "",
+                       options.transpose ? " --transpose" : "");
   };
   console.json ? print_line(to_json(path, findings, spell).text()) : print_text(findings, spell);
   return 0;

@@ -148,7 +148,15 @@ std::vector<fs::path> images_in(const fs::path& path) {
   if (fs::is_directory(path, missing)) return images_in_folder(path);
   if (fs::exists(path, missing)) return {image_of(path)};
   std::vector<fs::path> images;
-  for (const std::string& name : split(path.string(), ',')) images.push_back(image_of(name));
+  const std::vector<std::string> pieces = split(path.string(), ',');
+  for (auto first = pieces.begin(); first != pieces.end();) {
+    // A name may hold commas itself.
+    auto end = first + 1;
+    while (end != pieces.end() && !is_file(join({first, end}, ","))) ++end;
+    if (!is_file(join({first, end}, ","))) end = first + 1;
+    images.push_back(image_of(join({first, end}, ",")));
+    first = end;
+  }
   return images;
 }
 

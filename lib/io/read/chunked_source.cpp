@@ -1,5 +1,6 @@
 #include "io/read/chunked_source.hpp"
 
+#include <algorithm>
 #include <array>
 #include <numeric>
 
@@ -28,6 +29,10 @@ class ChunkedSource final : public Source {
         chunk_bytes_(capped_product(chunk_elements_, encoding().stride)) {
     std::iota(order_.begin(), order_.end(), 0);
     if (store_.column_major) std::reverse(order_.begin(), order_.end());
+    if (store_.advancing_axis < order_.size()) {
+      const auto advancing = order_.begin() + static_cast<Index>(store_.advancing_axis);
+      std::rotate(order_.begin(), advancing, advancing + 1);
+    }
     // A vector may be stored as (1, N).
     std::stable_partition(order_.begin(), order_.end(), [&](Index a) { return shape()[a] > 1; });
   }

@@ -18,6 +18,7 @@ struct ChunkStore {
   Shape chunk;
   /// The job advances along the last axis, not the first.
   bool column_major = false;
+  std::size_t advancing_axis = 0;  ///< The job advances along the axis this far from that one.
   /// Loading takes time and runs in parallel, so idle threads should work ahead.
   bool inflates = false;
   /// Gets the part of a chunk that is inside the array, and fills `chunk` in its whole shape.

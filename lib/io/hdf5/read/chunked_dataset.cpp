@@ -219,6 +219,7 @@ StoredArray open_chunked(const DatasetPtr& dataset) {
   const bool sparse = note_holes(*dataset, chunk);
   ChunkStore store{.chunk = chunk,
                    .column_major = dataset->column_major,
+                   .advancing_axis = dataset->advancing_axis,
                    .inflates = own && own->deflate != 0,
                    .load = ChunkLoader(dataset, chunk, own, sparse),
                    .bypass = filters.empty() && !sparse ? library_source(dataset) : nullptr,

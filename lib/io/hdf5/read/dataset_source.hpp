@@ -43,7 +43,8 @@ struct OpenDataset {
   ContextPtr context;
   Index stored_size = 0;  ///< Of an element.
   bool column_major = false;
-  int depth = 0;  ///< The number of virtual datasets above it.
+  std::size_t advancing_axis = 0;  ///< As in ReadOptions.
+  int depth = 0;                   ///< The number of virtual datasets above it.
   std::shared_ptr<KeptFile> keeper;
   std::string kept_path;
 };

@@ -126,6 +126,7 @@ class Hdf5File final : public Container {
     const auto dataset = std::make_shared<hdf5::OpenDataset>(
         hdf5::Id(H5Dopen2(file_->id(), variable.stored_path.c_str(), H5P_DEFAULT)), name, context_);
     dataset->column_major = variable.column_major;
+    dataset->advancing_axis = options.advancing_axis;
     const StoredArray stored = hdf5::make_source(dataset);
     context_->cache.add_demand(stored.demand, context_->series);
     SourcePtr source = unpacked(stored.source, hdf5::netcdf_packing(*dataset));

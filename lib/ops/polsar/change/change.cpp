@@ -10,6 +10,7 @@
 #include "kernels/covariance/kernel.hpp"
 #include "ops/launch.hpp"
 #include "ops/polsar/matrices/wishart.hpp"
+#include "ops/polsar/series/date_labels.hpp"
 #include "pipeline/output_packing.hpp"
 
 namespace gpuproc::polsar {
@@ -138,10 +139,12 @@ class ChangeComputation final : public Computation {
   }
 
   [[nodiscard]] Attributes summary() const override {
-    return {{"matrix", to_string(averaging_.kind)},
-            {"looks", test_.looks},
-            {"equivalent_looks", test_.looks},
-            {"dates", count_}};
+    Attributes facts{{"matrix", to_string(averaging_.kind)},
+                     {"looks", test_.looks},
+                     {"equivalent_looks", test_.looks},
+                     {"dates", count_}};
+    record_dates(facts, test_.dates);
+    return facts;
   }
 
  private:
@@ -241,6 +244,7 @@ class ChangeComputation final : public Computation {
     columns_ = layout_.axis("column").size;
     layout_.attributes["looks"] = test_.looks;
     layout_.attributes["dates"] = count_;
+    record_dates(layout_.attributes, test_.dates);
     Dataset model = layout_.datasets.front();
     model.attributes["looks"] = test_.looks;
     layout_.datasets.clear();
@@ -256,8 +260,9 @@ class ChangeComputation final : public Computation {
     add("change_count", "the number of changes");
     model.type = ElementType::uint8;
     model.attributes["no_data"] = Index{kUnknownChange};
+    const std::vector<std::string> labels = date_labels(test_.dates, count_);
     for (Index date = 1; test_.as_planes && date < count_; ++date) {
-      add(fmt::format("changed_{}", date),
+      add("changed_" + labels[date],
           fmt::format("1 if date {} differs from the one before it", date));
     }
     if (test_.as_planes) return;
@@ -292,12 +297,14 @@ void add_changed(PassContext& job) {
       static_cast<Index>(number_in(output.attributes("/"), "dates").value_or(1)) - 1;
   Attributes attributes = output.attributes("changed_bits");
   attributes["long_name"] = "1 if the date that ends the interval differs from the one before it";
-  const std::unique_ptr<Sink> sink = output.add(
-      {.rows = intervals,
-       .axes = {index_axis("interval", intervals, "date that ends the interval", 1),
-                {"row", size.rows},
-                {"column", size.columns}},
-       .datasets = {{"changed", ElementType::uint8, {"interval", "row", "column"}, attributes}}});
+  Layout layout{
+      .rows = intervals,
+      .axes = {index_axis("interval", intervals, "date that ends the interval", 1),
+               {"row", size.rows},
+               {"column", size.columns}},
+      .datasets = {{"changed", ElementType::uint8, {"interval", "row", "column"}, attributes}}};
+  if (const auto dates = recorded_date_axis(output.attributes("/"))) layout.axes.push_back(*dates);
+  const std::unique_ptr<Sink> sink = output.add(layout);
   const Index rows_at_once = divide_up(std::min(kMiB, job.max_memory() / 2), size.columns);
   std::vector<std::uint8_t> bytes;
   std::vector<std::uint8_t> flags;

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <vector>
+
+#include "io/map/dates.hpp"
 #include "ops/operation.hpp"
 #include "ops/polsar/matrices/averaging.hpp"
 
@@ -13,6 +16,7 @@ struct ChangeTest {
   bool as_planes = false;
   /// If not null, an image of each pixel's speckle variance over that at which it has `looks`.
   SourcePtr relative_variance;
+  std::vector<Date> dates;  ///< If they are known, they name the planes and become an axis.
 };
 
 /// The row pass over two or more `dates` of one shape and kind.
