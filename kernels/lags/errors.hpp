@@ -50,13 +50,23 @@ struct InfluenceSums {
   }
 };
 
+/// The frames that each lag takes. The device may ask for a second, larger sample.
+struct InfluenceSample {
+  int frames;
+  const int* is_wanted = nullptr;  ///< If this is set and holds 0, the sample is not taken.
+
+  [[nodiscard]] GPUPROC_HOST_DEVICE bool is_taken() const {
+    return is_wanted == nullptr || *is_wanted != 0;
+  }
+};
+
 /// Sums the influences of each lag's sample. Neighbouring lags take different frames, so that their
 /// estimates are independent. A cell is one lag's *lane*, which takes some of them in turn.
 struct SumInfluencesKernel {
   /// Its batch holds the kept frames, each with a group whose pulses run from 0 to 1. Its scratch
   /// has room for as many pulses as there are lanes.
   AddProductsKernel frames;
-  int sample;  ///< The frames that a lag takes.
+  InfluenceSample sample;
   Complex128* factors;
   View<const LagUnknown, 2> unknowns;  ///< (lags, gates + 1)
   View<Complex64, 3> residuals;        ///< Scratch, (lags, lanes, times).
@@ -68,12 +78,14 @@ struct SumInfluencesKernel {
 
   template <class Team>
   GPUPROC_HOST_DEVICE void operator()(Index lag, Index lane, const Team& team) const {
+    if (!sample.is_taken()) return;
     const Range all{0, unknowns.shape[1]};
     const View<InfluenceSums> own = sums[lag][lane];
     const View<Complex128> influence = influences[lag][lane];
     team.each(all, [&](Index i) { own[i] = {}; });
-    for (Index turn = lane; turn < sample; turn += sums.shape[1]) {
-      const AddProductsKernel job = only(lag, lane, (lag * sample + turn) % frames.batch.pulses);
+    for (Index turn = lane; turn < sample.frames; turn += sums.shape[1]) {
+      const AddProductsKernel job =
+          only(lag, lane, (lag * sample.frames + turn) % frames.batch.pulses);
       find_residuals(job, unknowns[lag], residuals[lag][lane], team);
       project(job, residuals[lag][lane], influence, own, team);
       const Lag shape = frames.grid.lags[lag];
@@ -210,7 +222,7 @@ struct SumInfluencesKernel {
 /// see the unknown.
 struct JoinInfluencesKernel {
   View<const InfluenceSums, 3> sums;
-  double sample;
+  InfluenceSample taken;
   /// Decoding does not fit the products, so its influences share a part that is no error.
   bool centres;
   View<LagUnknown, 2> unknowns;
@@ -220,6 +232,8 @@ struct JoinInfluencesKernel {
 
   template <class Team>
   GPUPROC_HOST_DEVICE void operator()(Index lag, Index /*column*/, const Team& team) const {
+    if (!taken.is_taken()) return;
+    const double sample = taken.frames;
     team.each({0, sums.shape[2]}, [&](Index i) {
       InfluenceSums all{};
       for (Index lane = 0; lane < sums.shape[1]; ++lane) {
@@ -240,10 +254,45 @@ struct JoinInfluencesKernel {
   }
 };
 
+/// Finds out whether any gate's excess stands out from its neighbours', as that of a thin layer
+/// does. Such a gate cannot borrow their influences, and needs a larger sample of its own.
+struct FindLoneExcessKernel {
+  View<const LagUnknown, 2> unknowns;
+  Index gates;
+  double sample;
+  int* is_found;
+
+  [[nodiscard]] Extent cells() const { return {1, 1}; }
+  [[nodiscard]] Index cell_work() const { return 8 * unknowns.size(); }
+
+  template <class Team>
+  GPUPROC_HOST_DEVICE void operator()(Index /*row*/, Index /*column*/, const Team& team) const {
+    constexpr Index kReach = 3;
+    const int count = team.reduce(
+        Range{0, gates}, 0, [](int a, int b) { return a + b; },
+        [&](Index gate) {
+          Doubles<2> sums{};  // Of the neighbours and of the gate, as are the counts.
+          Doubles<2> counts{};
+          const Range near = intersect({0, gates}, {gate - kReach, gate + kReach + 1});
+          for (Index lag = 0; lag < unknowns.shape[0]; ++lag) {
+            for (Index other = near.begin; other < near.end; ++other) {
+              const double excess = unknowns[lag][other].excess;
+              sums[other == gate ? 1 : 0] += excess >= 0 ? excess : 0;
+              counts[other == gate ? 1 : 0] += excess >= 0 ? 1 : 0;
+            }
+          }
+          const double limit = 1 + 5 * ::sqrt(2 / (sample * counts[1]));
+          return sums[1] / counts[1] > limit * sums[0] / counts[0] ? 1 : 0;
+        });
+    if (team.leads()) *is_found = count;
+  }
+};
+
 /// Multiplies each variance by the mean excess of the neighbouring lags and gates.
 struct ScaleVariancesKernel {
   View<const LagUnknown, 2> unknowns;
-  double sample;
+  int first_sample;
+  InfluenceSample second;
   Index lag_reach;
   Index gate_reach;
   View<float, 2> variance;  ///< (the gates that are shown, lags)
@@ -277,6 +326,7 @@ struct ScaleVariancesKernel {
       }
     }
     // Influences have longer tails than noise has, and neighbouring gates share half of theirs.
+    const double sample = second.is_taken() ? second.frames : first_sample;
     const auto width = static_cast<double>(gates.size());
     return {sum / count, ::sqrt(2 / (sample * count * (width + 1) / (2 * width)))};
   }

@@ -164,7 +164,7 @@ def time_eiscat(bench, source):
         acf, variance = lpi["every_gate/acf"][:-1], lpi["every_gate/var"][:-1]
         known = np.isfinite(ours["acf"][0])
         misses = abs(ours["acf"][0][known] - acf[known]) ** 2 / variance[known]
-    require_close(misses.mean() ** 0.5, 0.3, "lags")
+    require_close(misses.mean() ** 0.5, 0.1, "lags")
     outcome = f"{LPI_CPU_SECONDS / seconds:.0f} times LPI's recorded {LPI_CPU_SECONDS} s"
     what = "lags, the EISCAT second, 223 gates, 31 lags, CPU time of the command"
     bench.row(what, seconds, "", outcome, "0.25 s", seconds <= 0.25)

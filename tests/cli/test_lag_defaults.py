@@ -116,6 +116,11 @@ def test_a_thin_layer_has_its_own_variance(gpuproc, rng):
     assert np.delete(squares, 20).mean() == pytest.approx(1, abs=0.15)
 
 
+def test_a_long_row_does_not_make_a_long_job(gpuproc, rng):
+    source = gpuproc.file(echo=noise(rng, 4, 100_000), tx=np.ones(10))
+    assert 200 < gpuproc.process("lags", source, "--ranges", "20:50:5").options["scatter-end"] < 900
+
+
 def multi_pulse(width, unit):
     tx = np.zeros(11 * unit + width, np.complex64)
     for place in (0, 1, 4, 9, 11):

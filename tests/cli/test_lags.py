@@ -347,11 +347,11 @@ def test_eiscat_agrees_with_lpi(gpuproc, samples, name, gates):
     options = ["--ranges", gates, "--lags", f"1:{int(lags[-1]) + 1}"]
     source = samples / "pulsed/eiscat_beata.h5"
     known = np.isfinite(acf[:-1]) & (variance[:-1] > 0)
-    for more, most_miss in (PLAIN, 0.1), ([], 0.3):
+    for more in PLAIN, []:
         out = gpuproc.process("lags", source, *EISCAT, *options, *more)
         np.testing.assert_array_equal(np.isfinite(out["acf"][0]), known)
         misses = abs(out["acf"][0][known] - acf[:-1][known]) ** 2 / variance[:-1][known]
-        assert np.sqrt(misses.mean()) < most_miss
+        assert np.sqrt(misses.mean()) < 0.1
         excess = out["variance"][0][known] / variance[:-1][known] - 1
         assert (abs(excess).max() if more else abs(np.median(excess))) < 0.05
     assert "warning" not in out.log

@@ -189,6 +189,19 @@ def test_whether_an_offset_shows_depends_on_the_job(gpuproc, rng):
     assert gpuproc.process("pulse-doppler", source)["power"][0, :, 256].mean() < 2
 
 
+def test_a_long_period_takes_its_offset_from_a_part(gpuproc, rng):
+    echo = noise(rng, 9600, 60) + np.linspace(0.9, 1.1, 9600, dtype="f4")[:, None]
+    source = gpuproc.file(RADAR, echo=echo, tx=noise(rng, 8), ranges=range(50))
+    out, whole = (gpuproc.process("spectrum", source, *more) for more in ([], ["--remove-dc"]))
+    assert out.options["dc-pulses"] < 2400 and "dc-pulses" not in whole.options
+    assert_allclose(out["power"], whole["power"], rtol=2e-3)
+    few = ["--dc-pulses", 40, "--integrate", 700]
+    plain = gpuproc.process("spectrum", source, *few)
+    assert plain["power"].mean() == pytest.approx(1, abs=0.01)
+    split = gpuproc.process("spectrum", source, *few, "--chunk-rows", 7, "--max-memory", "300K")
+    assert relative_error(split["power"], plain["power"]) < 1e-6
+
+
 def test_an_offset_that_begins_late_is_found(gpuproc, rng):
     echo = noise(rng, 4000, 100)
     echo[2500:] += 2

@@ -53,6 +53,7 @@ struct CleaningCase {
   Index code_length;
   Index clutter_delays;
   std::optional<Index> max_memory;
+  bool hears_transmitter = false;  ///< The receiver's window then holds the code.
 };
 
 /// A stream with its codes in it, a shut receiver, an offset, clutter, a satellite in pulse 1, and
@@ -63,7 +64,7 @@ class SpoiledStream {
       : length(of.code_length),
         spacing(4 * length + of.clutter_delays),
         clutter{length / 2, length / 2 + of.clutter_delays},
-        window{length + 3, spacing - 2},
+        window{of.hears_transmitter ? 0 : length + 3, spacing - 2},
         delays{length / 2, length + 5, spacing - 2 * length, spacing - length - 2},
         echo(random_samples(of.pulses * spacing, 1)),
         mask(echo.size(), 1) {
@@ -84,8 +85,8 @@ class SpoiledStream {
 
   [[nodiscard]] bool is_used(Index position) const {
     const Index sample = position % spacing;
-    return position / spacing != 2 && mask[position] != 0 && sample >= window.begin &&
-           sample < window.end;
+    return position / spacing != 2 && mask[position] != 0 &&
+           sample >= std::max(window.begin, length) && sample < window.end;
   }
 
   /// The used samples, less their mean and then their fit by the codes, one delay at a time.
@@ -214,6 +215,7 @@ Checks cleaning_checks() {
   Checks checks;
   for (const auto& [name, of] : std::vector<std::pair<const char*, CleaningCase>>{
            {"short codes", {21, 40, 5}},
+           {"a transmitter in the window", {21, 40, 5, {}, true}},
            {"a period of many steps", {201, 40, 5, 256 * kKiB}},
            {"a period that a GPU holds", {4200, 24, 3}},
            {"long codes and much clutter", {6, 1100, 260}}}) {

@@ -12,6 +12,25 @@ bool has_offset(const SampleSums& codes, Complex128 offset) {
   return saved > 0.01 * codes.energy;
 }
 
+/// The pulses whose mean is the offset: all, or at most about `most` of each period in a few runs.
+Stretches pulses_for_offsets(const PulseTrain& train, PeriodRun periods,
+                             std::optional<Index> most) {
+  constexpr Index kRuns = 16;
+  if (!most || *most >= periods.length) return {periods.pulses};
+  const Index count = std::min(kRuns, *most);
+  std::vector<Range> runs;
+  for (Index period = 0; period < periods.count(); ++period) {
+    const Range own = periods.pulses_of(period);
+    for (Index i = 0; i < count; ++i) {
+      const Range part = share(own, count, i);
+      const Index first = train.next_recorded(part.begin);
+      const Range run = intersect(part, shifted({0, divide_up(*most, count)}, first));
+      if (!run.empty()) runs.push_back(run);
+    }
+  }
+  return merged(std::move(runs));
+}
+
 }  // namespace
 
 void sum_valid_pulses(const PulseReader& reader, Range pulses, const Stretches& delays,
@@ -85,25 +104,26 @@ void CleanReader::measure_offsets() {
   std::vector<SampleSums> codes(periods_.count());
   std::vector<SampleSums> of_each_code;
   Index first = 0;
+  const auto sum_block = [&](Range pulses, const Stretches& part) {
+    PulseBlock block = raw_.read(pulses, part);
+    if (train.echo_holds_tx) {
+      const View<const SampleSums> sums = raw_.sum_codes(block, nullptr);
+      of_each_code.assign(sums.begin(), sums.end());
+      first = pulses.begin;
+    }
+    return BlockSums(
+        raw_.sum_samples({.block = block.channel(), .only_own = true, .delays = measured}),
+        std::move(block.energies));
+  };
   // With the gates among its delays, the block that is summed also judges its pulses.
-  sum_valid_pulses(
-      raw_, periods_.pulses, joined(train.windows->stretches(), {measured}),
-      [&](Range pulses, const Stretches& delays) {
-        PulseBlock block = raw_.read(pulses, delays);
-        if (train.echo_holds_tx) {
-          const View<const SampleSums> sums = raw_.sum_codes(block, nullptr);
-          of_each_code.assign(sums.begin(), sums.end());
-          first = pulses.begin;
-        }
-        return BlockSums(
-            raw_.sum_samples({.block = block.channel(), .only_own = true, .delays = measured}),
-            std::move(block.energies));
-      },
-      [&](Index pulse, const SampleSums& sums) {
-        const Index period = periods_.period_of(pulse);
-        samples[period].add(sums);
-        if (train.echo_holds_tx) codes[period].add(of_each_code[pulse - first]);
-      });
+  const Stretches delays = joined(train.windows->stretches(), {measured});
+  for (const Range pulses : pulses_for_offsets(train, periods_, options_.dc_pulses)) {
+    sum_valid_pulses(raw_, pulses, delays, sum_block, [&](Index pulse, const SampleSums& sums) {
+      const Index period = periods_.period_of(pulse);
+      samples[period].add(sums);
+      if (train.echo_holds_tx) codes[period].add(of_each_code[pulse - first]);
+    });
+  }
 
   std::vector<Offsets> offsets(periods_.count());
   codes_have_offsets_ = false;

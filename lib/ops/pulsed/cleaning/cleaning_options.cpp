@@ -34,7 +34,8 @@ void require_within_pulse(const char* option, const std::optional<Range>& window
 
 void require_fit(const CleaningOptions& options, const PulseTrain& train) {
   if (options.keep_dc && options.remove_dc) {
-    throw UsageError(About{"keep-dc"}, "--keep-dc excludes --remove-dc and --dc-window");
+    throw UsageError(About{"keep-dc"},
+                     "--keep-dc excludes --remove-dc, --dc-window and --dc-pulses");
   }
   if (options.cal_window.has_value() != options.cal_kelvin.has_value() ||
       (options.cal_window && !options.noise_window)) {
@@ -79,6 +80,8 @@ void CleaningOptions::declare(OptionTable& table, PulseSum sum) {
              "Subtract each period's mean sample; default: if an offset would show");
   table.value("dc-window", "A:B", dc_window, values::closed_range,
               "Subtract the mean of only these samples of each pulse");
+  table.value("dc-pulses", "K", dc_pulses, values::count,
+              "Subtract the mean of only about so many pulses, from all over each period");
   table.flag("keep-dc", keep_dc, "Subtract no offset, even if it shows");
   table.value("clutter", "A:B", clutter, parse_clutter,
               "Subtract each period's motionless echoes at these delays, in samples");
@@ -107,7 +110,7 @@ void CleaningOptions::require_received(const char* option, const std::optional<R
 
 void CleaningOptions::apply_to(PulseTrain& train, const SourcePtr& mask) {
   rx_windows = merged(std::move(rx_windows));
-  remove_dc = remove_dc || dc_window.has_value();
+  remove_dc = remove_dc || dc_window || dc_pulses;
   require_fit(*this, train);
   const Shape& shape = train.echo.source().shape();
   const auto fits = [&shape](const Shape& other) {

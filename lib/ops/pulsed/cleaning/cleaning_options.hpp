@@ -18,6 +18,7 @@ struct CleaningOptions {
   bool remove_dc = false;
   bool keep_dc = false;  ///< With neither, add_needed_cleaning() decides.
   std::optional<Range> dc_window;
+  std::optional<Index> dc_pulses;
   std::optional<Range> clutter;  ///< Delays.
   std::optional<double> outliers;
   std::optional<Range> noise_window;

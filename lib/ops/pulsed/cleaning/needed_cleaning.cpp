@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -42,6 +43,15 @@ Index samples_to_probe(const PulseTrain& train, double gain) {
 /// It shows long before it reaches the scatter that noise leaves in the result, and whatever the
 /// gain, it adds its power to the noise.
 bool would_show(double ratio, double gain) { return ratio * std::max(gain, 10.0) >= 0.3; }
+
+/// A long period would be read twice for its offset, though a small part of it leaves an error
+/// that cannot show.
+std::optional<Index> pulses_for_offset(Index samples_of_pulse, Index period, double gain) {
+  constexpr Index kFewestPulses = 2048;
+  const double needed = 1000 * gain / static_cast<double>(samples_of_pulse);
+  const Index pulses = std::max(kFewestPulses, static_cast<Index>(std::min(needed, 1e15)));
+  return 4 * pulses <= period ? std::optional(pulses) : std::nullopt;
+}
 
 void add_rx_windows(CleaningOptions& options, const PulseTrain& train, ThreadPool& pool) {
   if (!options.rx_windows.empty() || train.rx_mask) return;
@@ -88,6 +98,8 @@ void add_needed_cleaning(CleaningOptions& options, const PulseTrain& train, Inde
     options.dc_window = shifted(all.quiet_delays(), train.places.tx_offset);
     where = fmt::format(", by its samples {}:{}", options.dc_window->begin, options.dc_window->end);
   }
+  options.dc_pulses = pulses_for_offset(all.quiet_delays().size(), period, gain);
+  if (options.dc_pulses) where += fmt::format(", by {} of its pulses", *options.dc_pulses);
   log::info(
       "removing each period's DC offset of about {:.3g} times the noise power{} (see --keep-dc)",
       all.ratio(), where);

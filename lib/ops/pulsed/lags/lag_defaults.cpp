@@ -124,7 +124,9 @@ bool codes_vary_at(const PulseTrain& train, const std::vector<LagRun>& lags) {
 
 Index farthest_scatter(const PulseTrain& train, Index downsample) {
   constexpr Index kCell = 32 * kKiB;
-  const Range delays = intersect(common_delays(train), {0, kHuge});
+  // A row may last far longer than any scatter does, and the work grows with it.
+  const Index most = capped_product(16, std::ranges::max(train.gates.delays) + train.code_length);
+  const Range delays = intersect(common_delays(train), {0, most});
   Index end = 0;
   ThreadPool alone(1);
   for (Index cell = divide_up(delays.size(), kCell) - 1; cell >= 0 && end == 0; --cell) {

@@ -9,6 +9,8 @@ namespace {
 
 /// The residuals of fewer pulses say too little about their errors.
 constexpr Index kFewestFrames = 4;
+/// The sample of a gate that cannot borrow from its neighbours.
+constexpr Index kLoneSample = 32;
 
 }  // namespace
 
@@ -18,7 +20,7 @@ LagErrors::Sizes LagErrors::sizes_for(const LagJob& job) {
   constexpr Index kLargestSample = 64;
   constexpr Index kPulsesForOne = 48;
   constexpr Index kEnoughInfluences = 120;
-  constexpr Index kUnnoticedTerms = 8 * kMiB;
+  constexpr Index kUnnoticedTerms = 2 * kMiB;
   const LagGeometry& geometry = job.geometry;
   const Index lags = length_of(geometry.lags);
   const Index width = divide_up(geometry.edges[geometry.shown] - geometry.edges[0], geometry.shown);
@@ -38,7 +40,8 @@ LagErrors::LagErrors(const LagJob& job, Index depth, Packing& input, Packing& re
   const LagGrid grid = job.geometry.grid(nullptr, nullptr);
   const Index lags = grid.lag_count;
   const Index frames =
-      std::min(sizes_.sample * std::min(lags, 2 * sizes_.lag_reach + 1), job.periods.length());
+      std::min(std::max(sizes_.sample, kLoneSample) * std::min(lags, 2 * sizes_.lag_reach + 1),
+               job.periods.length());
   const Index lanes = std::clamp<Index>(depth / 8, 1, sizes_.sample);
   rows_ = input.add<int>(frames);
   staged_groups_ = input.add<PulseGroup>(frames);
@@ -50,6 +53,7 @@ LagErrors::LagErrors(const LagJob& job, Index depth, Packing& input, Packing& re
   residuals_ = resident.add<Complex64>(lags, lanes, grid.times);
   influences_ = resident.add<Complex128>(lags, lanes, grid.gates + 1);
   sums_ = resident.add<InfluenceSums>(lags, lanes, grid.gates + 1);
+  wants_more_ = resident.add<int>(1);
 }
 
 void LagErrors::keep_frames(const LagStep& step, const LagFeed& feed, StepQueue& queue) {
@@ -97,14 +101,25 @@ void LagErrors::solve(SolveLagsKernel solver, const AddProductsKernel& products,
                   .inverse_powers = products.batch.inverse_powers,
                   .groups = device_groups_,
                   .pulses = static_cast<int>(kept)};
-  const Index sample = std::min(sizes_.sample, kept);
-  launch(stream, SumInfluencesKernel{frames, static_cast<int>(sample), solver.factors, unknowns,
-                                     residuals_.in(resident), influences_.in(resident),
-                                     sums_.in(resident)});
-  launch(stream, JoinInfluencesKernel{sums_.in(resident), static_cast<double>(sample),
-                                      solver.grid.decode, unknowns});
+  const auto take = [&](InfluenceSample sample) {
+    launch(stream,
+           SumInfluencesKernel{frames, sample, solver.factors, unknowns, residuals_.in(resident),
+                               influences_.in(resident), sums_.in(resident)});
+    launch(stream, JoinInfluencesKernel{sums_.in(resident), sample, solver.grid.decode, unknowns});
+  };
+  const InfluenceSample first{static_cast<int>(std::min(sizes_.sample, kept))};
+  InfluenceSample second = first;
+  take(first);
+  if (first.frames < std::min(kLoneSample, kept) && sizes_.gate_reach > 0) {
+    second = {static_cast<int>(std::min(kLoneSample, kept)), wants_more_.in(resident)};
+    launch(stream,
+           FindLoneExcessKernel{unknowns, job_.geometry.shown, static_cast<double>(first.frames),
+                                wants_more_.in(resident)});
+    take(second);
+  }
   launch(stream, ScaleVariancesKernel{unknowns,
-                                      static_cast<double>(sample),
+                                      first.frames,
+                                      second,
                                       sizes_.lag_reach,
                                       sizes_.gate_reach,
                                       {solver.variance, {job_.geometry.shown, unknowns.shape[0]}},

@@ -41,6 +41,7 @@ class LagErrors {
   Field<Complex64, 3> residuals_;
   Field<Complex128, 3> influences_;
   Field<InfluenceSums, 3> sums_;
+  Field<int> wants_more_;
 
   // These are of the period that is being prepared.
   std::vector<Index> chosen_;

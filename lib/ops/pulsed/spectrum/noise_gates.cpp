@@ -42,8 +42,12 @@ Reading::Needs needs_within(const Periods& own, Range window) {
 }  // namespace
 
 Index NoiseGates::useful_samples(Index code_length, Index pulses) {
+  // The noise's error is common to all gates, so it must stay well under each gate's own.
+  constexpr Index kFewestLengths = 8;
   constexpr Index kLooks = 1024;
-  return code_length * std::clamp<Index>(divide_up(kLooks, pulses), 3, kMostNoiseGates);
+  constexpr Index kCheapSamples = 256;
+  const Index lengths = std::max({kFewestLengths, kLooks / pulses, kCheapSamples / code_length});
+  return code_length * std::min(lengths, kMostNoiseGates);
 }
 
 bool NoiseGates::are_cut(const PulseTrain& train, Range window) {

@@ -1,5 +1,8 @@
 #include "ops/pulsed/spectrum/spectrum.hpp"
 
+#include <iterator>
+#include <numeric>
+
 #include "selftest/pulsed/doppler/scene.hpp"
 #include "selftest/suites.hpp"
 
@@ -38,6 +41,41 @@ double spectrum_error(const Case& sizes, Device& device) {
     }
   }
   return sizes.with_line ? std::max(error.value(), worst_bin) : error.value();
+}
+
+/// The scene's gates are those of its noise, unless the `window` is shorter than the code. With
+/// many pulses, the noise is exactly their mean. With few it is smoothed, and so near their level.
+double noise_error(const Case& sizes, Index window, bool is_smoothed, Device& device) {
+  const Scene scene(sizes);
+  const auto computation = make_spectrum(
+      scene.train(), {.integrate = sizes.period, .snr_window = shifted({0, window}, 3)});
+  const auto output = run_guarded(*computation, device, sizes.run);
+  const Index values = sizes.gates * sizes.length;
+  RelativeError error;
+  for (Index period = 0; period < sizes.pulses / sizes.period; ++period) {
+    const auto power = output->values<float>("power").subspan(period * values, values);
+    const double level = std::reduce(power.begin(), power.end(), 0.0) / static_cast<double>(values);
+    for (Index k = 0; k < sizes.length; ++k) {
+      double sum = 0;
+      for (Index gate = 0; gate < sizes.gates; ++gate) sum += power[gate * sizes.length + k];
+      error.add(output->values<float>("noise")[period * sizes.length + k],
+                is_smoothed ? level : sum / static_cast<double>(sizes.gates));
+    }
+  }
+  return error.value();
+}
+
+Checks noise_checks() {
+  const auto check = [](const char* name, Case sizes, Index window, bool is_smoothed) -> Check {
+    sizes.gate_step = sizes.length / 2;
+    return {std::string("spectrum, noise ") + name, is_smoothed ? 0.08 : 1e-5,
+            [=](Device& device) { return noise_error(sizes, window, is_smoothed, device); }};
+  };
+  const Case many{.pulses = 420, .period = 140, .gates = 7, .length = 38, .run = kSplitPeriods};
+  return {
+      check("of many pulses", many, 152, false),
+      check("of few pulses", {.pulses = 4, .period = 2, .gates = 5, .length = 3000}, 9000, true),
+      check("of a short window", {.pulses = 900, .period = 900, .length = 50}, 21, true)};
 }
 
 /// A length for each kind of compiled kernel, which docs/fused-kernels.md lists. On a CPU, the
@@ -85,7 +123,7 @@ std::vector<Case> any_length_cases() {
 }  // namespace
 
 Checks spectrum_checks() {
-  return checks_of(
+  Checks checks = checks_of(
       "spectrum", spectrum_error, any_length_cases(),
       {{},
        {.pulses = 3, .period = 1, .gates = 3, .length = 37, .nfft = 37, .with_gap = true},
@@ -155,6 +193,8 @@ Checks spectrum_checks() {
         return Case{
             .pulses = 4, .period = 4, .gates = nfft < 1000 ? 5 : 1, .length = nfft, .nfft = nfft};
       });
+  std::ranges::move(noise_checks(), std::back_inserter(checks));
+  return checks;
 }
 
 }  // namespace gpuproc::doppler
