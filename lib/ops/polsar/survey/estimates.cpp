@@ -44,10 +44,31 @@ double SmallMatrix::ln_det() const {
 }
 
 double quantile(std::vector<float>& values, double share) {
-  const auto place =
-      values.begin() + static_cast<Index>(share * static_cast<double>(values.size()));
-  std::ranges::nth_element(values, place);
-  return *place;
+  const auto at_rank = [](std::vector<float>& some, Index rank) {
+    std::ranges::nth_element(some, some.begin() + rank);
+    return some[rank];
+  };
+  const auto rank = static_cast<Index>(share * static_cast<double>(values.size()));
+  constexpr Index kProbes = 512;
+  constexpr Index kMargin = 40;
+  if (length_of(values) < 8 * kProbes) return at_rank(values, rank);
+  // Selection mispredicts half of its branches, so probes first narrow the values to about a sixth.
+  std::vector<float> near(kProbes);
+  for (Index i = 0; i < kProbes; ++i) near[i] = values[i * length_of(values) / kProbes];
+  const auto middle = static_cast<Index>(share * kProbes);
+  const float low = at_rank(near, std::max<Index>(middle - kMargin, 0));
+  const float high = at_rank(near, std::min(middle + kMargin, kProbes - 1));
+  near.resize(values.size());
+  Index below = 0;
+  Index count = 0;
+  for (const float value : values) {
+    near[count] = value;
+    below += static_cast<Index>(value < low);
+    count += static_cast<Index>(value >= low) & static_cast<Index>(value <= high);
+  }
+  near.resize(count);
+  return rank >= below && rank < below + count ? at_rank(near, rank - below)
+                                               : at_rank(values, rank);
 }
 
 double looks_of_log_ratios(double median_size, int terms) {

@@ -22,8 +22,8 @@ struct SmallMatrix {
   [[nodiscard]] double ln_diagonal() const;
 };
 
-/// The value below which that `share` of the `values` lie, which must not be empty. It reorders
-/// them.
+/// The value below which that `share` of the `values` lie, which must not be empty. It may
+/// reorder them.
 [[nodiscard]] double quantile(std::vector<float>& values, double share);
 
 /// Speckle whose looks seem to be more than this is none.

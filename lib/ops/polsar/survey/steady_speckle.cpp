@@ -16,7 +16,6 @@ struct Variance {
   double squares = 0;
   double count = 0;
 
-  void add(double term) { *this += {term, term * term, 1}; }
   void operator+=(const Variance& more) {
     *this = {sum + more.sum, squares + more.squares, count + more.count};
   }
@@ -34,25 +33,60 @@ struct Variance {
 enum Measure { of_earlier_date, of_later_date, of_channels };
 using Variances = std::array<Variance, 3>;
 
+/// Sums for a stretch of columns, each by itself, so that the loop over them vectorises.
+struct ColumnSums {
+  static constexpr Index kColumns = 64;
+  using Row = std::array<float, kColumns>;
+
+  std::array<Row, 3> sums{};
+  std::array<Row, 3> squares{};
+  Row counts{};
+
+  void add(const DatePair& pair, Range pixels, Index offset) {
+    const auto contrasts_of = [&](const LogImage& image) {
+      Row contrasts{};
+      const float* values = image.values.data() + pixels.begin;
+      for (Index i = 0; i < pixels.size(); ++i) contrasts[i] = values[i + offset] - values[i];
+      const std::vector<float>& weights = pair.ratios.front().weights;
+      for (Index i = 0; !weights.empty() && i < pixels.size(); ++i)
+        contrasts[i] *= weights[pixels.begin + i];
+      return contrasts;
+    };
+    const Row first = contrasts_of(pair.ratios.front());
+    const Row last = contrasts_of(pair.ratios.back());
+    const Row earlier_first = contrasts_of(pair.earlier.front());
+    const Row earlier_last = contrasts_of(pair.earlier.back());
+    for (Index i = 0; i < pixels.size(); ++i) {
+      const float earlier = -(first[i] * earlier_first[i] + last[i] * earlier_last[i]) / 2;
+      const std::array terms{earlier, (first[i] * first[i] + last[i] * last[i]) / 2 - earlier,
+                             (first[i] - last[i]) * (first[i] - last[i]) / 4};
+      const bool is_known = !std::isnan(earlier);
+      counts[i] += is_known ? 1 : 0;
+      for (std::size_t measure = 0; measure < terms.size(); ++measure) {
+        const float term = is_known ? terms[measure] : 0;
+        sums[measure][i] += term;
+        squares[measure][i] += term * term;
+      }
+    }
+  }
+};
+
+/// With one channel, the last is 0, which counts as no measurement.
 Variances variances_in(const DatePair& pair, Extent apart) {
   const auto [rows, columns] = pair.ratios.front().size;
-  const Index offset = apart.rows * columns + apart.columns;
-  const std::vector<float>& weights = pair.ratios.front().weights;
-  Variances found;
+  ColumnSums by_column;
   for (Index row = 0; row + apart.rows < rows; ++row) {
-    for (Index i = row * columns; i + apart.columns < (row + 1) * columns; ++i) {
-      const float weight = weights.empty() ? 1 : weights[i];
-      const auto contrast = [&](const LogImage& image) {
-        return (image.values[i + offset] - image.values[i]) * weight;
-      };
-      const float first = contrast(pair.ratios.front());
-      const float last = contrast(pair.ratios.back());
-      const float earlier =
-          -(first * contrast(pair.earlier.front()) + last * contrast(pair.earlier.back())) / 2;
-      if (std::isnan(earlier)) continue;
-      found[of_earlier_date].add(earlier);
-      found[of_later_date].add((first * first + last * last) / 2 - earlier);
-      if (pair.ratios.size() > 1) found[of_channels].add((first - last) * (first - last) / 4);
+    const Index end = (row + 1) * columns - apart.columns;
+    for (Index first = row * columns; first < end; first += ColumnSums::kColumns) {
+      by_column.add(pair, {first, std::min(first + ColumnSums::kColumns, end)},
+                    apart.rows * columns + apart.columns);
+    }
+  }
+  Variances found;
+  for (std::size_t measure = 0; measure < found.size(); ++measure) {
+    for (Index i = 0; i < ColumnSums::kColumns; ++i) {
+      found[measure] +=
+          {by_column.sums[measure][i], by_column.squares[measure][i], by_column.counts[i]};
     }
   }
   return found;

@@ -19,7 +19,7 @@ struct DatePair {
 /// measured, and pass for coarser speckle of fewer looks. Three other measures cancel the lasting
 /// ground too, and each is blind to one kind of change: the contrast that the ratio shares with the
 /// earlier date; that which it shares with the later date; and that in which two channels' ratios
-/// differ. Returns the speckle by the lowest of them if it is clearly finer, and else `of_ratios`.
+/// differ. Returns the speckle by one that shows it clearly finer, and else `of_ratios`.
 [[nodiscard]] Speckle steady_speckle(std::span<const DatePair> pairs, const Speckle& of_ratios,
                                      ThreadPool& pool);
 
