@@ -10,10 +10,13 @@ namespace gpuproc::polsar {
 constexpr std::uint8_t kUnknownChange = 255;
 /// Packed, the flags leave a byte's last bit free, so that kUnknownChange stays distinct.
 constexpr int kFlagsInByte = 7;
-constexpr int kTailEntries = 4096;
+/// The entries of a table of p-values: for all dates, and for each smaller number of them.
+constexpr int kTailEntries = 1024;
+constexpr int kShortTailEntries = 64;
 
 /// The omnibus test, and the search for the dates of changes (Conradsen, Nielsen and Skriver 2016).
 /// A test's statistic is minus the logarithm of its likelihood ratio, over the number of looks.
+/// A pixel leaves out the dates at which it is invalid or singular.
 struct ChangeKernel {
   const float* stack;  ///< For each date, a plane for each element and perhaps one of shares.
   Index date_pitch;
@@ -32,9 +35,11 @@ struct ChangeKernel {
   /// differs from the others.
   const float* all_differ;
   const float* last_differs;
-  /// ln p for all dates, at statistics whose roots are even steps of 1 / tail_scale.
+  /// For n dates, the table of ln p starts at entry n * kShortTailEntries. It is for statistics
+  /// whose roots rise from tail_start[n] in even steps of 1 / tail_scale[n].
   const float* tail;
-  float tail_scale;
+  const float* tail_start;
+  const float* tail_scale;
 
   float* p_value;
   float* first_change;

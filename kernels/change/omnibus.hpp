@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+
 #include "kernels/change/kernel.hpp"
 #include "kernels/covariance/determinant.hpp"
 #include "kernels/decompose/math.hpp"
@@ -20,7 +22,8 @@ class Omnibus {
         lanes_(lanes) {}
 
   GPUPROC_HOST_DEVICE void run() {
-    start();
+    find_units();
+    find_weights();
     sweep_back();
     sweep_forward();
     write();
@@ -37,14 +40,31 @@ class Omnibus {
     return kernel_.changed + interval * kernel_.changed_pitch + pixel_;
   }
 
-  /// Copies a date into `values_`, so that all other loops can take every lane.
-  GPUPROC_HOST_DEVICE void load(int date) {
+  /// Into `values_`, so that all other loops can take every lane.
+  GPUPROC_HOST_DEVICE void copy(int date) {
     GPUPROC_UNROLLED
     for (int e = 0; e < kElements; ++e) {
       const float* stored = plane(date, e);
       for (int l = 0; l < lanes_; ++l) values_[e][l] = stored[l] * unit_[l];
     }
   }
+
+  /// Also finds `own_`. Where the date is missing, that is NaN, and the values are zero.
+  GPUPROC_HOST_DEVICE void load(int date) {
+    copy(date);
+    if (kernel_.has_shares) {
+      const float* share = plane(date, kElements);
+      for (int l = 0; l < lanes_; ++l) values_[0][l] += share[l] >= least_share_[l] ? 0 : kNaN;
+    }
+    for (int l = 0; l < kLanes; ++l) {
+      own_[l] = ln_det(lane_of(values_, l));
+      const std::int32_t kept = is_present(l) ? -1 : 0;
+      GPUPROC_UNROLLED
+      for (int e = 0; e < kElements; ++e) values_[e][l] = float_of(bits_of(values_[e][l]) & kept);
+    }
+  }
+
+  [[nodiscard]] GPUPROC_HOST_DEVICE bool is_present(int l) const { return fabsf(own_[l]) >= 0; }
 
   GPUPROC_HOST_DEVICE static Elements lane_of(const Lanes (&planes)[kElements], int l) {
     Elements m;
@@ -66,37 +86,59 @@ class Omnibus {
     return ln_det(times(lane_of(sum_, l), 1 / count));
   }
 
-  GPUPROC_HOST_DEVICE void start() {
-    for (int l = 0; l < kLanes; ++l) unit_[l] = weight_[l] = 1;
-    load(0);
-    for (int l = 0; l < kLanes; ++l) unit_[l] = 1 / fabsf(lane_of(values_, l).span());
-    const float* variance = kernel_.relative_variance;
-    if (!kernel_.has_shares && variance == nullptr) return;
+  /// From each pixel's first valid date.
+  GPUPROC_HOST_DEVICE void find_units() {
+    Lanes spans{};
+    for (int l = 0; l < kLanes; ++l) unit_[l] = 1;
+    int lacking = lanes_;
+    for (int date = 0; lacking > 0 && date < kernel_.dates; ++date) {
+      copy(date);
+      lacking = 0;
+      for (int l = 0; l < lanes_; ++l) {
+        const float span = lane_of(values_, l).span();
+        spans[l] += spans[l] == 0 && is_valid(span) ? span : 0;
+        lacking += spans[l] == 0 ? 1 : 0;
+      }
+    }
+    for (int l = 0; l < kLanes; ++l) unit_[l] = 1 / spans[l];
+  }
+
+  GPUPROC_HOST_DEVICE void find_weights() {
+    Lanes variance;
+    for (int l = 0; l < kLanes; ++l) variance[l] = weight_[l] = 1;
+    for (int l = 0; kernel_.relative_variance != nullptr && l < lanes_; ++l)
+      variance[l] = kernel_.relative_variance[pixel_ + l];
+    for (int l = 0; l < kLanes; ++l) least_share_[l] = kernel_.least_share * variance[l];
+    if (!kernel_.has_shares && kernel_.relative_variance == nullptr) return;
     for (int date = 0; kernel_.has_shares && date < kernel_.dates; ++date) {
       const float* share = plane(date, kElements);
-      for (int l = 0; l < lanes_; ++l) weight_[l] = smaller(weight_[l], share[l]);
+      const float* power = plane(date, 0);
+      for (int l = 0; l < lanes_; ++l) {
+        const float if_present = share[l] + (power[l] > 0 ? 0 : kNaN);
+        weight_[l] = smaller(weight_[l], if_present >= least_share_[l] ? if_present : 1);
+      }
     }
-    for (int l = 0; variance != nullptr && l < lanes_; ++l) weight_[l] /= variance[pixel_ + l];
     for (int l = 0; l < kLanes; ++l) {
-      const float corrected = (weight_[l] - kernel_.lost_share) / (1 - kernel_.lost_share);
-      weight_[l] = weight_[l] >= kernel_.least_share ? corrected : kNaN;
+      const float share = weight_[l] / variance[l];
+      const float corrected = (share - kernel_.lost_share) / (1 - kernel_.lost_share);
+      weight_[l] = weight_[l] >= least_share_[l] ? corrected : kNaN;
     }
   }
 
   GPUPROC_HOST_DEVICE void sweep_back() {
-    Lanes own{};
+    Lanes ln_dets{};
+    Lanes margin;
     for (int date = kernel_.dates - 1; date >= 0; --date) {
       load(date);
-      const int length = kernel_.dates - date;
-      const auto count = static_cast<float>(length);
       for (int l = 0; l < kLanes; ++l) {
-        own[l] += ln_det(lane_of(values_, l));
-        overall_[l] = (count * add_to_mean(l, count) - own[l]) * weight_[l];
+        dates_[l] += is_present(l) ? 1 : 0;
+        ln_dets[l] += is_present(l) ? own_[l] : 0;
+        overall_[l] = (dates_[l] * add_to_mean(l, dates_[l]) - ln_dets[l]) * weight_[l];
+        margin[l] = overall_[l] - kernel_.all_differ[static_cast<int>(dates_[l])];
       }
-      if (length == 1) continue;
+      if (date + 1 == kernel_.dates) continue;
       std::uint8_t* differ = flags(date);
-      const float critical = kernel_.all_differ[length];
-      for (int l = 0; l < lanes_; ++l) differ[l] = overall_[l] >= critical ? 1 : 0;
+      for (int l = 0; l < lanes_; ++l) differ[l] = margin[l] >= 0 ? 1 : 0;
     }
   }
 
@@ -114,16 +156,16 @@ class Omnibus {
       for (int l = 0; l < kLanes; ++l)
         critical[l] = kernel_.last_differs[static_cast<int>(length[l]) + 1];
       const auto number = static_cast<float>(date);
-      const float is_first = date == 0 ? 1 : 0;
       for (int l = 0; l < kLanes; ++l) {
-        const float own = ln_det(lane_of(values_, l));
-        const float mean = add_to_mean(l, length[l] + 1);
+        const float own = own_[l];
+        const float step = is_present(l) ? 1 : 0;
+        const float mean = add_to_mean(l, length[l] + step);
         const float statistic = ((mean - own) + length[l] * (mean - before[l])) * weight_[l];
         found[l] = statistic >= critical[l] ? differ[l] : 0;
-        const bool restarts = found[l] + is_first > 0;
+        const bool restarts = found[l] + step > smaller(length[l], 1);
         GPUPROC_UNROLLED
         for (int e = 0; e < kElements; ++e) sum_[e][l] = restarts ? values_[e][l] : sum_[e][l];
-        length[l] = restarts ? 1 : length[l] + 1;
+        length[l] = restarts ? 1 : length[l] + step;
         before[l] = restarts ? own : mean;
         differ[l] = restarts ? from_here[l] : differ[l];
         first_[l] = first_[l] > 0 ? first_[l] : found[l] * number;
@@ -137,20 +179,28 @@ class Omnibus {
     }
   }
 
-  [[nodiscard]] GPUPROC_HOST_DEVICE bool is_known(int l) const { return fabsf(overall_[l]) >= 0; }
+  [[nodiscard]] GPUPROC_HOST_DEVICE bool is_known(int l) const {
+    return dates_[l] + 0 * overall_[l] >= 2;
+  }
 
-  [[nodiscard]] GPUPROC_HOST_DEVICE float p_value(float statistic) const {
-    const float place = sqrtf(non_negative(statistic)) * kernel_.tail_scale;
-    if (!(place < kTailEntries - 1)) return 0;
+  /// By the parabola through three entries of the table for so many `dates`.
+  [[nodiscard]] GPUPROC_HOST_DEVICE float p_value(float statistic, int dates) const {
+    const int entries = dates == kernel_.dates ? kTailEntries : kShortTailEntries;
+    const float place = non_negative(sqrtf(non_negative(statistic)) - kernel_.tail_start[dates]) *
+                        kernel_.tail_scale[dates];
+    if (!(place < static_cast<float>(entries - 2))) return 0;
     const int entry = static_cast<int>(place);
-    const float* tail = kernel_.tail + entry;
-    return expf(tail[0] + (place - static_cast<float>(entry)) * (tail[1] - tail[0]));
+    const float along = place - static_cast<float>(entry);
+    const float* tail = kernel_.tail + Index{dates} * kShortTailEntries + entry;
+    const float rise = tail[1] - tail[0];
+    const float bend = (tail[2] - tail[1] - rise) / 2;
+    return smaller(expf(tail[0] + along * (rise + (along - 1) * bend)), 1);
   }
 
   GPUPROC_HOST_DEVICE void write() const {
     for (int l = 0; l < lanes_; ++l) {
       const float unknown = is_known(l) ? 0 : kNaN;
-      kernel_.p_value[pixel_ + l] = p_value(overall_[l]) + unknown;
+      kernel_.p_value[pixel_ + l] = p_value(overall_[l], static_cast<int>(dates_[l])) + unknown;
       kernel_.first_change[pixel_ + l] = first_[l] + unknown;
       kernel_.last_change[pixel_ + l] = last_[l] + unknown;
       kernel_.change_count[pixel_ + l] = count_[l] + unknown;
@@ -173,6 +223,9 @@ class Omnibus {
   int lanes_;
   alignas(kLanes > 1 ? 64 : 4) Lanes unit_;  // Brings the pixel's matrices near 1.
   Lanes weight_;                             // Of its statistics, for the looks that it lacks.
+  Lanes least_share_;
+  Lanes dates_{};  // The number of those at which it is present.
+  Lanes own_{};    // ln det of the date that is loaded.
   Lanes values_[kElements]{};
   Lanes sum_[kElements]{};
   Lanes overall_{};

@@ -2,7 +2,7 @@ import h5py
 import numpy as np
 import pytest
 from reference import noise, wishart
-from support import maps
+from support import maps, speckle
 
 NAMES = "p_value", "changed", "first_change", "last_change", "change_count"
 
@@ -27,17 +27,20 @@ def test_every_pixel_of_a_series_with_several_changes(gpuproc, rng, order, diago
     levels = np.cumprod(rng.choice([1, 3, 0.3], (10, *shape, 1, 1), p=[0.8, 0.1, 0.1]), 0) * scale
     stack = np.array([wishart.speckle(rng, 12, *shape, np.eye(order)) for _ in levels]) * levels
     stack = stack * np.eye(order) if diagonal else stack
-    stack[4, 1, 5] = np.nan
-    stack[0, 0, 7] = 0
+    missing = rng.random((10, *shape)) < np.linspace(-0.5, 0.7, shape[1])
+    missing[1:, 1, 5] = missing[:, 0, 7] = True
+    stack[missing] = rng.choice([np.nan, 0], (missing.sum(), 1, 1))
     out = gpuproc.compare(files_of(gpuproc, stack, diagonal), "--enl", 12, "--significance", 0.02)
     p_value, changed, *summaries = (out[name] for name in NAMES)
     assert changed.dtype == np.uint8 and np.nanmax(summaries[2]) >= 3
     for r, c in np.ndindex(shape):
         found = [summary[r, c] for summary in summaries]
-        if (r, c) in [(1, 5), (0, 7)]:
+        present = np.flatnonzero(~missing[:, r, c])
+        if len(present) < 2:
             assert np.isnan([p_value[r, c], *found]).all() and (changed[:, r, c] == 255).all()
             continue
-        p, flags = wishart.changes(stack[:, r, c], 12, 0.02, diagonal)
+        flags = np.zeros(9, bool)
+        p, flags[present[1:] - 1] = wishart.changes(stack[present, r, c], 12, 0.02, diagonal)
         assert p_value[r, c] == pytest.approx(p, rel=1e-3, abs=1e-9)
         np.testing.assert_array_equal(changed[:, r, c], flags)
         dates = np.flatnonzero(flags) + 1
@@ -55,6 +58,19 @@ def test_false_alarms_on_unchanged_speckle(gpuproc, rng, order, looks, dates, op
     out = gpuproc.compare(files_of(gpuproc, stack, order == 1, {"looks": looks}), *options.split())
     for significance in 0.01, 0.1:
         assert (out["p_value"] <= significance).mean() == pytest.approx(significance, rel=0.2)
+
+
+@pytest.mark.parametrize("options", ["", "--boxcar 3", "--looks 2x3"])
+def test_a_pixel_that_some_dates_lack_uses_the_rest(gpuproc, rng, options):
+    stack = np.array([speckle.detected(rng, speckle.DUAL, (150, 240)) for _ in range(8)])
+    stack[5:, :, :30] /= 30
+    stack[0] = stack[2, ..., :120] = stack[4, ..., 120:] = np.nan
+    stack[5, :, :, 60:180] = 0
+    out = gpuproc.compare([gpuproc.file(VV=vv, VH=vh) for vv, vh in stack], *options.split())
+    p_value, (rows, columns) = out["p_value"], out["p_value"].shape
+    assert np.isfinite(p_value).all() and 0.003 < (p_value[rows // 4 :] < 0.01).mean() < 0.02
+    drop = np.where(abs(np.arange(columns) + 0.5 - columns / 2) < columns / 4, 6, 5)
+    assert (out["first_change"][: rows // 6] == drop).mean() > 0.9
 
 
 def test_two_hundred_dates_of_few_looks_in_little_memory(gpuproc, rng):
@@ -137,8 +153,10 @@ def test_ten_real_dates(gpuproc, samples):
     dates = sorted((samples / "geocoded/opera_vh").iterdir())
     out = gpuproc.compare(dates, "--enl", 8)
     stack = np.array([[*maps.read_raster(date).values()][0] for date in dates], float)
-    valid = (stack > 0).all(0)
+    valid = (stack > 0).sum(0) > 1
     np.testing.assert_array_equal(np.isfinite(out["p_value"]), valid)
     for series, found in zip(stack[:, valid].T[::500], out["p_value"][valid][::500], strict=True):
-        expected = wishart.p_of_equal_means(series[:, None, None], [8] * 10, True)
+        expected = wishart.p_of_equal_means(
+            series[series > 0, None, None], [8] * (series > 0).sum(), True
+        )
         assert found == pytest.approx(expected, rel=1e-3, abs=1e-9)

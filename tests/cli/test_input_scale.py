@@ -154,7 +154,7 @@ def test_a_map_of_nothing_but_nan_is_an_error_that_names_its_cause(gpuproc, rng,
     left = np.where(np.arange(SHAPE[1]) < 26, 1, np.nan).astype("f4")
     for dates, words in [
         ([dict(VV=vv * left), dict(VV=vh * left[::-1])], "same ground"),
-        ([dict(VV=vv), dict(VV=vv * np.nan), dict(VV=vh)], "leave that date out"),
+        ([dict(VV=vv), dict(VV=vv * np.nan)], "leave that date out"),
         ([dict(VV=vv, VH=0 * vh)] * 2, "full rank"),
     ]:
         out = gpuproc.compare([gpuproc.file(**date) for date in dates], "--enl", 5, code=3)

@@ -99,16 +99,21 @@ double nonlocal_error(Extent shape, Averaging averaging, Device& device) {
 }
 
 /// Two dates of 20 looks, at which Box's series for four degrees of freedom is short. If the
-/// `variance` is not 1, the test is told of so many times more looks, and of that variance.
-double change_error(float variance, Device& device) {
+/// `variance` is not 1, the test is told of so many times more looks, and of that variance. With
+/// `gaps`, each follows a date at which every pixel is missing.
+double change_error(float variance, bool gaps, Device& device) {
   const Averaging averaging{.kind = MatrixKind::c2, .looks = {20, 1}};
   const std::vector dates{two_halves({100, 139}, 2, 1, 1), two_halves({100, 139}, 2, 2, 2)};
   ChangeTest test{20 * variance, 0.01, true};
   if (variance != 1) {
     test.relative_variance = memory_source("variance", {100, 139}, std::vector(13'900, variance));
   }
+  const Polarisation nothing{
+      "gap", memory_source("gap", {100, 139}, std::vector(13'900, Complex64{0, 0}))};
+  const Scene gap{{nothing, nothing}};
+  const std::vector series = gaps ? std::vector{gap, dates[0], gap, dates[1]} : dates;
   const auto output =
-      run_guarded(*make_change(dates, averaging, test), device, {.chunking = {.rows = 2}});
+      run_guarded(*make_change(series, averaging, test), device, {.chunking = {.rows = 2}});
   const ExactImage before = exact_matrices(dates[0], averaging);
   const ExactImage after = exact_matrices(dates[1], averaging);
   const double rho = 1 - 7.0 / 12 * 1.5 / 20;
@@ -120,8 +125,9 @@ double change_error(float variance, Device& device) {
     const double p = std::exp(-x) * (1 + x + omega * (x * x / 2 + x * x * x / 6));
     error.add(output->values<float>("p_value")[i], p);
     if (variance != 1 && std::abs(p - 0.01) < 1e-3) continue;
-    error.add(output->values<float>("first_change")[i], p <= 0.01 ? 1 : 0);
-    error.add(output->values<std::uint8_t>("changed_1")[i], p <= 0.01 ? 1 : 0);
+    const int last = gaps ? 3 : 1;
+    error.add(output->values<float>("first_change")[i], p <= 0.01 ? last : 0);
+    error.add(output->values<std::uint8_t>(gaps ? "changed_3" : "changed_1")[i], p <= 0.01 ? 1 : 0);
   }
   return error.value();
 }
@@ -188,9 +194,12 @@ Checks nonlocal_checks() {
 
 Checks change_checks() {
   // A pixel's own looks enter by the first term of the series, and the second is 0.1% here.
-  return {{"change C2, two dates", 2e-5, [](Device& device) { return change_error(1, device); }},
-          {"change C2, each pixel's own looks", 1e-3,
-           [](Device& device) { return change_error(2, device); }}};
+  return {
+      {"change C2, two dates", 2e-5, [](Device& device) { return change_error(1, false, device); }},
+      {"change C2, missing dates", 1e-3,
+       [](Device& device) { return change_error(1, true, device); }},
+      {"change C2, each pixel's own looks", 1e-3,
+       [](Device& device) { return change_error(2, false, device); }}};
 }
 
 Checks classify_checks() { return {{"classify, share of wrong labels", 3e-4, classify_error}}; }

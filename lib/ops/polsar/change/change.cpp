@@ -36,22 +36,43 @@ std::unique_ptr<Computation> make_date(const Scene& scene, const Averaging& aver
   return make_averaging(scene, averaging, std::move(outputs));
 }
 
-/// ChangeKernel's three tables, as they lie in the host's copy, the input and the resident memory.
+/// ChangeKernel's tables, as they lie in the host's copy, the input and the resident memory.
 struct Tables {
   Tables(MatrixKind kind, Index dates, const ChangeTest& test);
 
   Field<float> all_differ;
   Field<float> last_differs;
   Field<float> tail;
-  float tail_scale = 0;
+  Field<float> tail_start;
+  Field<float> tail_scale;
   std::vector<std::byte> bytes;
+
+ private:
+  void fill_tail(const EqualityTest& test, double looks, Index dates, Index entries);
 };
+
+void Tables::fill_tail(const EqualityTest& test, double looks, Index dates, Index entries) {
+  // The root is nearly normal, and p is 1 up to six standard deviations below its mean.
+  const double below = std::sqrt(test.mean()) - 3 * std::sqrt(test.variance() / test.mean());
+  const double start = std::max(below, 0.0) / std::sqrt(looks);
+  const double step =
+      (std::sqrt(test.critical(1e-37) / looks) - start) / static_cast<double>(entries - 1);
+  for (Index i = 0; i < entries; ++i) {
+    const double p = test.p_value(std::pow(start + static_cast<double>(i) * step, 2) * looks);
+    tail.in(bytes.data())[dates * kShortTailEntries + i] =
+        static_cast<float>(std::log(std::max(p, 1e-38)));
+  }
+  tail_start.in(bytes.data())[dates] = static_cast<float>(start);
+  tail_scale.in(bytes.data())[dates] = static_cast<float>(1 / step);
+}
 
 Tables::Tables(MatrixKind kind, Index dates, const ChangeTest& test) {
   Packing packing;
   all_differ = packing.add<float>(dates + 1);
   last_differs = packing.add<float>(dates + 1);
-  tail = packing.add<float>(kTailEntries);
+  tail = packing.add<float>(dates * kShortTailEntries + kTailEntries);
+  tail_start = packing.add<float>(dates + 1);
+  tail_scale = packing.add<float>(dates + 1);
   bytes.resize(packing.bytes());
   const double looks = test.looks;
   for (Index length = 0; length <= dates; ++length) {
@@ -62,14 +83,10 @@ Tables::Tables(MatrixKind kind, Index dates, const ChangeTest& test) {
     const auto count = static_cast<double>(length);
     all_differ.in(bytes.data())[length] = critical({{count, looks}});
     last_differs.in(bytes.data())[length] = critical({{1, (count - 1) * looks}, {1, looks}});
+    if (length < 2) continue;
+    fill_tail({kind, {{count, looks}}}, looks, length,
+              length == dates ? kTailEntries : kShortTailEntries);
   }
-  const EqualityTest overall(kind, {{static_cast<double>(dates), looks}});
-  const double step = std::sqrt(overall.critical(1e-37) / looks) / (kTailEntries - 1);
-  for (Index i = 0; i < kTailEntries; ++i) {
-    const double p = overall.p_value(std::pow(static_cast<double>(i) * step, 2) * looks);
-    tail.in(bytes.data())[i] = static_cast<float>(std::log(std::max(p, 1e-38)));
-  }
-  tail_scale = static_cast<float>(1 / step);
 }
 
 /// A chunk takes each date's steps in turn, which leave its matrices in a stack on the device.
@@ -222,7 +239,8 @@ class ChangeComputation final : public Computation {
                         .all_differ = tables_.all_differ.in(tables),
                         .last_differs = tables_.last_differs.in(tables),
                         .tail = tables_.tail.in(tables),
-                        .tail_scale = tables_.tail_scale,
+                        .tail_start = tables_.tail_start.in(tables),
+                        .tail_scale = tables_.tail_scale.in(tables),
                         .p_value = results.maps[0].in(memory.output),
                         .first_change = results.maps[1].in(memory.output),
                         .last_change = results.maps[2].in(memory.output),

@@ -25,10 +25,10 @@ class ChangeTask final : public Task {
     if (averaging.kind == MatrixKind::c4)
       throw UsageError(About{"matrix"}, "change does not take C4; pass --matrix C3 or T3");
     test_.dates = series.dates;
-    require_valid_pixels(dates, averaging.kind, {averaging.rows, averaging.columns},
-                         averaging.averages());
+    const std::vector<Scene> surveyed = dates_on_common_ground(
+        dates, averaging.kind, {averaging.rows, averaging.columns}, averaging.averages());
     test_.relative_variance = relative_variance_of(dates);
-    complete_series(dates, averaging, test_.relative_variance, scene_.looks());
+    complete_series(surveyed, averaging, test_.relative_variance, scene_.looks());
     test_.looks = scene_.looks().equivalent.value();
     test_.as_planes = format_ != &formats::kHdf5;
     return make_change(dates, averaging, test_);

@@ -160,4 +160,31 @@ void require_valid_pixels(std::span<const Scene> dates, MatrixKind kind, Tile ar
   }
 }
 
+std::vector<Scene> dates_on_common_ground(std::span<const Scene> dates, MatrixKind kind, Tile area,
+                                          bool for_averages) {
+  const Index enough = std::min(kFewPixels, divide_up(area.pixels(), 4));
+  const auto valid_in = [&](std::span<const Scene> some) {
+    const Index at_first = count_valid(some, kind, first_tile(area), for_averages, enough);
+    return at_first >= enough
+               ? enough
+               : std::min(enough, count_valid(some, kind, area, for_averages, enough));
+  };
+  if (valid_in(dates) == enough) return {dates.begin(), dates.end()};
+  // A date may be empty, but not through a wrong scale or mask.
+  for (const Scene& date : dates) require_valid_pixels({&date, 1}, kind, area, for_averages);
+  constexpr Index kMostDates = 24;
+  for (std::size_t first = 0; first < dates.size(); ++first) {
+    std::vector chosen{dates[first]};
+    const Index own = valid_in(chosen);
+    for (std::size_t i = first + 1; own > 0 && i < dates.size() && length_of(chosen) < kMostDates;
+         ++i) {
+      chosen.push_back(dates[i]);
+      if (2 * valid_in(chosen) < own) chosen.pop_back();
+    }
+    if (chosen.size() > 1) return chosen;
+  }
+  require_valid_pixels(dates, kind, area, for_averages);
+  return {dates.begin(), dates.end()};
+}
+
 }  // namespace gpuproc::polsar

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <span>
+#include <vector>
 
 #include "ops/polsar/inputs/tiles.hpp"
 
@@ -23,5 +24,11 @@ namespace gpuproc::polsar {
 /// their pixels is valid in all of them.
 void require_valid_pixels(std::span<const Scene> dates, MatrixKind kind, Tile area,
                           bool for_averages);
+
+/// The dates that a series is surveyed on: all, unless next to no pixel is valid in all of them,
+/// and else some that share their ground. Throws as require_valid_pixels() does, if no two do.
+[[nodiscard]] std::vector<Scene> dates_on_common_ground(std::span<const Scene> dates,
+                                                        MatrixKind kind, Tile area,
+                                                        bool for_averages);
 
 }  // namespace gpuproc::polsar
