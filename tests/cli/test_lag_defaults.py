@@ -1,5 +1,6 @@
 """Lag profiles by default options, against the ACF that made the scatter."""
 
+import h5py
 import numpy as np
 import pytest
 from PIL import Image
@@ -152,3 +153,16 @@ def test_a_multi_pulse_profile_is_true_and_is_drawn(gpuproc, rng):
     for name in ("own.png", "all.png"):
         pixels = np.asarray(Image.open(gpuproc.folder / name).convert("RGB"))
         assert (pixels == (153, 153, 153)).all(axis=-1).mean() < 0.01  # The grey of NaN.
+
+
+def test_superdarn_has_all_its_lags_though_its_transmitter_leaks(gpuproc, samples):
+    with h5py.File(samples / "channels/superdarn_bfiq.h5") as file:
+        echo, sent = file["data"][1, 0, :, 0], file["blanked_samples"][1]
+    tx = np.isin(np.arange(sent[-1] + 1), sent).astype(np.complex64)
+    out = gpuproc.process("lags", gpuproc.file(echo=echo, tx=tx), "--ranges", "4:79")
+    assert len(out["lag"]) == 21 and np.isfinite(out["acf"]).all()
+    first, second = sent[2:4]
+    products = (echo[:, first + 4 : first + 79].conj() * echo[:, second + 4 : second + 79]).mean(0)
+    column = list(out["lag"]).index(second - first)
+    layer = abs(products[30:50]).argmax() + 30
+    assert out["acf"][0, layer, column] == pytest.approx(products[layer], rel=0.2)

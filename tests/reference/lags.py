@@ -13,7 +13,7 @@ def since_last(flags):
 
 def place_powers(echo, sent, usable):
     places, powers = since_last(sent != 0), abs(echo) ** 2
-    result = np.full(echo.shape, powers[usable].mean())
+    result = np.full(echo.shape, powers[usable & (places > 0)].mean())
     for place in np.unique(places[usable]):
         if (here := usable & (places == place)).sum() >= 100:
             result[places == place] = powers[here].mean()

@@ -1,6 +1,7 @@
 #include "ops/pulsed/lags/lags.hpp"
 
 #include <numbers>
+#include <numeric>
 
 #include "selftest/suites.hpp"
 
@@ -34,16 +35,16 @@ struct Recording {
     echo = random_samples(length_of(sent), 1);
   }
 
-  /// Of each sample: the mean at its place after the code, or of all if few are there.
+  /// Of each sample: the mean at its place after the code, or of all later ones if few are there.
   [[nodiscard]] std::vector<double> powers() const {
     std::vector<double> sums(echo.size());
     std::vector<double> counts(echo.size());
-    double mean = 0;
     for (std::size_t t = 0; t < echo.size(); ++t) {
       sums[places[t]] += std::norm(exact(echo[t]));
       counts[places[t]] += 1;
-      mean += std::norm(exact(echo[t])) / static_cast<double>(echo.size());
     }
+    const double mean =
+        std::reduce(sums.begin() + 1, sums.end()) / std::reduce(counts.begin() + 1, counts.end());
     std::vector<double> each;
     each.reserve(places.size());
     for (const Index place : places)

@@ -58,6 +58,7 @@ void add_rx_windows(CleaningOptions& options, const PulseTrain& train, ThreadPoo
   options.rx_windows = find_rx_windows(train, pool);
   if (options.rx_windows.empty()) return;
   std::vector<std::string> windows;
+  windows.reserve(options.rx_windows.size());
   for (const Range window : options.rx_windows) {
     windows.push_back(std::get<std::string>(spelling_of(window).value()));
   }

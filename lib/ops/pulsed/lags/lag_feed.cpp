@@ -179,7 +179,8 @@ void LagFeed::count_pulses(const LagStep& step, const PulseBlock& block,
 
 /// A product's variance is the mean power at one of its places times that at the other. The inverse
 /// of a place is the mean of all over its own. It is 0 where the receiver gave only zeros, and 1
-/// where there are too few samples, since weights that follow the noise would bias the result.
+/// where there are too few samples, since weights that follow the noise would bias the result. That
+/// mean leaves out place 0, into which the transmitter may leak.
 void LagFeed::find_weights() {
   constexpr double kFewest = 100;
   StepQueue& queue = reader_.queue();
@@ -187,7 +188,10 @@ void LagFeed::find_weights() {
          JoinPlacesKernel{resident(power_tables_), place_powers_.in(queue.memory().input)});
   const View<const PlacePower> places = queue.download(place_powers_);
   PlacePower all{};
-  for (const PlacePower& place : places) all = {all.sum + place.sum, all.count + place.count};
+  for (const PlacePower& place : places.part({1, places.size()})) {
+    all = {all.sum + place.sum, all.count + place.count};
+  }
+  if (all.sum == 0) all = places[0];
   frames_.power = all.sum > 0 ? all.sum / all.count : 1;
   inverse_powers_.clear();
   for (const PlacePower& place : places) {
