@@ -34,6 +34,8 @@ MARKS = {
     "index": lambda n: {"global_index": 9000 + n},
     "later indices": lambda n: {"global_index": n} if n > 60 else {},
     "time": lambda n: {"datetime": time_of(n)},
+    "time with an offset": lambda n: {"datetime": time_of(n).replace("Z", "+0100")},
+    "index beside no time": lambda n: {"global_index": n, "datetime": "unknown"},
 }
 
 
@@ -48,6 +50,11 @@ def test_lost_samples_are_gaps(gpuproc, rng, mark):
     )
     powers = [gpuproc.process("spectrum", one, *STREAM)["power"] for one in (source, expected)]
     np.testing.assert_allclose(*powers, rtol=1e-5)
+
+
+def test_times_that_cannot_be_read_might_hide_a_gap(gpuproc, rng):
+    source = write_with_gaps(gpuproc.folder, whole_noise(rng, 700), lambda n: {"datetime": "noon"})
+    assert "'noon'" in gpuproc.refuses(3, "correlate", source, *STREAM)
 
 
 def test_options_still_count_the_stored_samples(gpuproc, rng):

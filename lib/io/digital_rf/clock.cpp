@@ -48,6 +48,11 @@ std::optional<Index> from_unix_seconds(const std::string& text) {
 
 std::optional<Index> from_iso_8601(std::string text) {
   if (text < "1969" || text >= "2256") return std::nullopt;  // The nanoseconds would overflow.
+  // strftime writes an offset as +0200.
+  if (text.size() > 16 && text.find_last_not_of(kDigits) == text.size() - 5 &&
+      text.find_first_of("+-", 10) == text.size() - 5) {
+    text.insert(text.size() - 2, ":");
+  }
   // date would take a point without a digit on each side, and an offset of 60 to 99 minutes.
   const std::size_t point = text.find('.');
   const auto is_digit = [&text](std::size_t at) { return text[at] >= '0' && text[at] <= '9'; };

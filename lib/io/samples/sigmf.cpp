@@ -77,11 +77,16 @@ Json read_description(const FileExtent& stored, const fs::path& meta) {
   }
 }
 
-std::optional<Index> time_of(const Fields& capture, const fs::path& meta) {
+/// Among several captures, the times may be all that shows lost samples.
+std::optional<Index> time_of(const Fields& capture, bool is_one_of_several, const fs::path& meta) {
   const std::optional<std::string> text = capture.text("core:datetime");
   try {
     if (text) return digital_rf::parse_utc(*text);
   } catch (const UsageError& error) {
+    if (is_one_of_several && !capture.count("core:global_index")) {
+      throw InputError("{}: a capture cannot be placed by its core:datetime: {}", meta.string(),
+                       error.what());
+    }
     log::warning("{}: core:datetime is ignored: {}", meta.string(), error.what());
   }
   return std::nullopt;
@@ -108,8 +113,8 @@ void read_captures(const Json::Array& captures, Index offset, Index frame, const
     const Index start = fields.count("core:sample_start").value_or(0);
     // Writers differ in whether the starts include core:offset.
     if (layout.captures.empty() && start < offset) offset = 0;
-    Capture capture{start - offset, fields.number("core:frequency"), time_of(fields, meta),
-                    fields.count("core:global_index")};
+    Capture capture{start - offset, fields.number("core:frequency"),
+                    time_of(fields, captures.size() > 1, meta), fields.count("core:global_index")};
     if (!layout.captures.empty() && capture.first_sample < layout.captures.back().first_sample) {
       throw InputError("{}: the captures are not in the order of their starts", meta.string());
     }
