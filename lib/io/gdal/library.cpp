@@ -120,6 +120,7 @@ TextList::TextList(std::vector<std::string> texts) : texts_(std::move(texts)) {
 }
 
 XmlTree parse_xml(const std::string& text, const fs::path& origin) {
+  if (text.empty()) throw InputError("{} is empty", origin.string());
   const Calls calls;
   XmlTree tree(CPLParseXMLString(text.c_str()), [](CPLXMLNode* root) { CPLDestroyXMLNode(root); });
   calls.require(tree != nullptr, Fault::input, "cannot read " + origin.string());

@@ -24,8 +24,7 @@ struct DatedScene {
 [[noreturn]] void refuse_tracks(const std::string& one, const std::string& other) {
   throw InputError(
       "{}, but {}; another burst or track sees the ground differently, which would pass for "
-      "change. "
-      "Give the dates of one, or pass --as-given",
+      "change, so give the dates of one",
       one, other);
 }
 
@@ -93,7 +92,7 @@ void put_in_order(std::vector<Acquisition>& scenes) {
   if (early != dated.end()) {
     throw InputError(
         "{} is given after the later {}, and the dates cannot be sorted, as {} has none; give them "
-        "in order, or pass --as-given",
+        "in order, or pass --as-given if this order is meant",
         early->name, std::prev(early)->name, undated->name);
   }
   log::info("{} has no date, so all are taken in the order given", undated->name);

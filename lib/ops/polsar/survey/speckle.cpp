@@ -186,7 +186,7 @@ Speckle speckle_of_dates(const Sample& sample) {
   for (std::size_t i = 0; i < pairs.size(); ++i) {
     pairs[i].ratios.front().weights = images[i * images.size() / pairs.size()].weights;
   }
-  const Speckle of_ratios = speckle_of(sample, images, 2);
+  Speckle of_ratios = speckle_of(sample, images, 2);
   if (!shows_speckle(of_ratios)) return of_ratios;
   return steady_speckle(pairs, of_ratios, sample.dates.front()->context->pool);
 }
