@@ -1,5 +1,7 @@
 #include <array>
 #include <cstring>
+#include <functional>
+#include <numeric>
 
 #include "core/thread_pool.hpp"
 #include "core/vectorise.hpp"
@@ -13,8 +15,18 @@ constexpr Index kValuesPerTask = 32 * kKiB;
 /// Bins are bounded and tried in tiles of this many, which fit on the stack.
 constexpr int kTile = 1024;
 
-/// One value for each of the offsets that are summed at once.
-using Lanes = float __attribute__((vector_size(kOffsetsAtOnce * sizeof(float))));
+/// One value for each of the offsets that are summed at once. A vector that is wider than the
+/// CPU's registers goes through the stack, which takes ten times as long.
+using WideLanes = float __attribute__((vector_size(kOffsetsAtOnce * sizeof(float))));
+using NarrowLanes = float __attribute__((vector_size(kOffsetsAtOnce / 2 * sizeof(float))));
+
+bool has_wide_registers() {
+#ifdef __x86_64__
+  return __builtin_cpu_supports("avx512f") != 0;
+#else
+  return false;
+#endif
+}
 
 GPUPROC_VECTORISED void add_magnitudes(const Complex64* __restrict values, int count,
                                        float* __restrict sums) {
@@ -39,11 +51,12 @@ void sum_magnitudes(const AcrossPulsesKernel& kernel, Index row, Range places, f
 }
 
 /// Tries kChirps accelerations from `first_chirp` on, which share the loads of the offsets' phases.
-template <int kChirps>
+template <class Lanes, int kChirps>
 GPUPROC_HOST_DEVICE void try_chirps(const AcrossPulsesKernel& kernel, Index row, int place,
                                     int first_chirp, Peak& best) {
   const TwoStageCells& cells = kernel.cells;
-  for (int first = 0; first < cells.offsets; first += kOffsetsAtOnce) {
+  constexpr int kLanes = sizeof(Lanes) / sizeof(float);
+  for (int first = 0; first < cells.offsets; first += kLanes) {
     Lanes real[kChirps] = {};
     Lanes imaginary[kChirps] = {};
     for (int pulse = 0; pulse < cells.pulses; ++pulse) {
@@ -62,7 +75,11 @@ GPUPROC_HOST_DEVICE void try_chirps(const AcrossPulsesKernel& kernel, Index row,
     }
     for (int i = 0; i < kChirps; ++i) {
       const Lanes powers = real[i] * real[i] + imaginary[i] * imaginary[i];
-      for (int lane = 0; lane < kOffsetsAtOnce; ++lane) {
+      const auto reaches = powers >= best.power;
+      std::array<std::uint64_t, kLanes / 2> pairs{};
+      std::memcpy(pairs.data(), &reaches, sizeof reaches);
+      if (std::reduce(pairs.begin(), pairs.end(), std::uint64_t{0}, std::bit_or()) == 0) continue;
+      for (int lane = 0; lane < kLanes; ++lane) {
         if (!(powers[lane] >= best.power)) continue;
         best =
             stronger(best, {powers[lane], place * cells.offsets + first + lane, first_chirp + i});
@@ -71,12 +88,20 @@ GPUPROC_HOST_DEVICE void try_chirps(const AcrossPulsesKernel& kernel, Index row,
   }
 }
 
-GPUPROC_VECTORISED void try_bin(const AcrossPulsesKernel& kernel, Index row, int place,
-                                Peak& best) {
+template <class Lanes>
+GPUPROC_HOST_DEVICE void try_all_chirps(const AcrossPulsesKernel& kernel, Index row, int place,
+                                        Peak& best) {
   int chirp = 0;
   for (; chirp + 4 <= kernel.cells.chirps; chirp += 4)
-    try_chirps<4>(kernel, row, place, chirp, best);
-  for (; chirp < kernel.cells.chirps; ++chirp) try_chirps<1>(kernel, row, place, chirp, best);
+    try_chirps<Lanes, 4>(kernel, row, place, chirp, best);
+  for (; chirp < kernel.cells.chirps; ++chirp)
+    try_chirps<Lanes, 1>(kernel, row, place, chirp, best);
+}
+
+GPUPROC_VECTORISED void try_bin(const AcrossPulsesKernel& kernel, Index row, int place,
+                                Peak& best) {
+  if (has_wide_registers()) return try_all_chirps<WideLanes>(kernel, row, place, best);
+  try_all_chirps<NarrowLanes>(kernel, row, place, best);
 }
 
 void search_gate(const AcrossPulsesKernel& kernel, Index gate) {
