@@ -42,6 +42,7 @@ PULSED = [
     ["reader"],
     ["cleaning"],
     ["periods"],
+    ["detection"],
     ["correlate", "lags", "pulse_doppler", "search", "simulate", "spectrum"],
 ]
 

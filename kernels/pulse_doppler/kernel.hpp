@@ -119,10 +119,11 @@ struct CfarWindow {
 struct Hit {
   std::uint32_t cell;  ///< In the row-major [map][tested gate][line].
   float snr;
+  float power;
 };
 
 /// Cell-averaging CFAR. It appends each local maximum over its threshold to `hits`, in any order.
-/// No two touch, so a map has room for at most one in every two gates and two lines.
+/// None lies beside another or within its guard, which bounds the room that they need.
 ///
 /// The training cells are summed as columns, and never as a difference of two boxes, in which a
 /// strong target would leave a rounding error larger than the noise.
@@ -165,7 +166,7 @@ struct CfarKernel {
 
   [[nodiscard]] GPUPROC_HOST_DEVICE Hit hit_at(Index map, Index gate, Index line, float snr) const {
     return {static_cast<std::uint32_t>((map * tested.size() + gate - tested.begin) * lines + line),
-            snr};
+            snr, power[(map * gates + gate) * lines + line]};
   }
 };
 

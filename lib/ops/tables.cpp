@@ -16,15 +16,30 @@ void write_column(Sink& sink, Index column, Index width, std::span<const double>
              reinterpret_cast<const std::byte*>(values.data()));
 }
 
-/// Appends the rows that a part file holds. False if it has no such table.
-bool read_table(const Container& part, const Table& table, std::vector<double>& rows) {
-  const std::optional<DatasetInfo> axis = part.entry("/" + axis_of(table));
-  if (!axis) return false;
+std::string path_of(const Table& table, const Table::Column& column) {
+  return "/" + table.group + "/" + column.name;
+}
+
+void describe_as_in(const Container& part, Table& table) {
+  std::erase_if(table.columns,
+                [&](const Table::Column& column) { return !part.entry(path_of(table, column)); });
+  if (table.columns.empty())
+    throw InputError("{} has no column in /{}", part.path().string(), table.group);
+  for (Table::Column& column : table.columns) {
+    const Attributes attributes = part.attributes(path_of(table, column));
+    column.long_name = text_in(attributes, "long_name").value_or(column.long_name);
+    column.units = text_in(attributes, "units").value_or("");
+  }
+}
+
+/// Appends the rows that a part file holds along this `axis`.
+void read_table(const Container& part, const DatasetInfo& axis, const Table& table,
+                std::vector<double>& rows) {
   const Index width = length_of(table.columns);
   const Index first = length_of(rows);
-  const Index count = element_count(axis->shape);
+  const Index count = element_count(axis.shape);
   for (Index column = 0; count > 0 && column < width; ++column) {
-    const SourcePtr source = part.open("/" + table.group + "/" + table.columns[column].name, {});
+    const SourcePtr source = part.open(path_of(table, table.columns[column]), {});
     if (source->shape() != Shape{count}) {
       throw InputError("{} does not fit the rest of its table", source->name());
     }
@@ -32,7 +47,6 @@ bool read_table(const Container& part, const Table& table, std::vector<double>& 
     rows.resize(first + count * width);
     for (Index i = 0; i < count; ++i) rows[first + i * width + column] = values[i];
   }
-  return true;
 }
 
 }  // namespace
@@ -56,14 +70,15 @@ void write_table(WrittenOutput& output, const Table& table, std::span<const doub
   sink->close();
 }
 
-std::optional<std::vector<double>> join_tables(
-    PassContext& job, const Table& table, const std::function<std::vector<double>()>& otherwise) {
+std::optional<Index> join_tables(PassContext& job, Table table,
+                                 const std::function<Index()>& otherwise) {
   std::vector<double> rows;
   Index tables = 0;
   std::string lacking;
   job.for_each_part([&](const Container& part) {
-    if (read_table(part, table, rows)) {
-      ++tables;
+    if (const std::optional<DatasetInfo> axis = part.entry("/" + axis_of(table))) {
+      if (tables++ == 0) describe_as_in(part, table);
+      read_table(part, *axis, table, rows);
     } else {
       lacking = part.path().string();
     }
@@ -74,7 +89,7 @@ std::optional<std::vector<double>> join_tables(
   }
   if (tables == 0) return std::nullopt;
   write_table(job.output(), table, rows);
-  return rows;
+  return length_of(rows) / length_of(table.columns);
 }
 
 }  // namespace gpuproc

@@ -38,7 +38,8 @@ def check_map(power, echo, code, what):
 
 
 def check_targets(gates, periods, what):
-    if np.isin(gates, list(TARGETS)).sum() < periods * len(TARGETS):
+    # The targets move by up to three gates.
+    if (abs(np.subtract.outer(gates, list(TARGETS))) <= 3).sum() < periods * len(TARGETS):
         raise RuntimeError(f"{what} missed a target")
 
 

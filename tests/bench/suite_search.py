@@ -8,20 +8,23 @@ from bench.harness import duration, gpu_seconds, require_close
 from reference import relative_error
 from reference.doppler import LIGHT, peaks
 from support.debris import Radar
+from support.receiver import Receiver, phase_code
 
 DECIMATION = 8
 PERIOD = 0.2  # Seconds.
 LONG_FFT = 23040  # The least 2^a 3^b 5^c that holds a period.
 
 
-def write(path, radar, periods, accelerations):
-    """A 30 dB target that walks, in one period of five. Returns their delays and velocities."""
+def write(path, radar, periods):
+    """A 30 dB target in every period. Returns their delays and velocities."""
     rng = np.random.default_rng(929)
     echo, tx = radar.quiet(rng, periods)
-    delays = rng.integers(radar.gates.start + 20, radar.gates.stop - 20, -(-periods // 5))
-    velocities = rng.uniform(-7000, 7000, len(delays))
-    for i, (delay, velocity) in enumerate(zip(delays, velocities, strict=True)):
-        radar.add(echo, tx, 5 * i, delay, velocity, 30, rng.uniform(*accelerations[[0, -1]]), True)
+    receiver = Receiver(radar.rate, radar.carrier, radar.ipp, radar.coherent, echo.shape[1])
+    delays = rng.uniform(radar.gates.start + 20, radar.gates.stop - 20, periods)
+    velocities = rng.uniform(-7000, 7000, periods)
+    each = [rows.reshape(periods, radar.coherent, -1) for rows in (echo, tx)]
+    for rows, codes, delay, velocity in zip(*each, delays, velocities, strict=True):
+        rows += receiver.echo(phase_code(codes, 1), delay, velocity, 30, rng.uniform(-180, 180))
     with h5py.File(path, "w") as file:
         file["echo"], file["tx"] = echo, tx
         file.attrs.update(radar.attributes)
@@ -39,7 +42,7 @@ def check_detections(bench, radar, delays, velocities):
     with h5py.File(bench.out) as file:
         found = {name: column[()] for name, column in file["detections"].items()}
     true = found["snr"] > 200
-    if list(found["period"][true]) != list(range(0, 5 * len(delays), 5)):
+    if list(found["period"][true]) != list(range(len(delays))):
         raise RuntimeError("search missed a target")
     require_close(abs(radar.delays(found["range"][true]) - delays).max(), 1.001, "a range")
     require_close(np.median(abs(found["velocity"][true] - velocities)), 0.3, "the velocities")
@@ -86,10 +89,11 @@ def pytorch_seconds(source, radar, accelerations):
 def time_gpu(bench):
     radar, accelerations = Radar(gates=range(2000, 10000)), np.arange(-200, 200, 4.0)
     source, options = bench.folder / "debris.h5", options_for(radar, accelerations)
-    delays, _ = write(source, radar, 5, accelerations)
+    delays, _ = write(source, radar, 5)
     peer = pytorch_seconds(source, radar, accelerations)
-    for walk, target in [(["--range-walk"], 50), ([], None)]:
-        seconds = bench.kernels("search", source, "cuda", *options, *walk, repeats=5)[0] / 5
+    for walk, target in [(True, 50), (False, None)]:
+        words = options + ["--no-range-walk"] * (not walk)
+        seconds = bench.kernels("search", source, "cuda", *words, repeats=5)[0] / 5
         with h5py.File(bench.out) as file:
             power = file["peak_power"][0]
         if walk:
@@ -102,11 +106,13 @@ def time_gpu(bench):
         what = f"8000 gates, 100 accelerations{', range walk' if walk else ''}: a period's kernels"
         bench.row(what, seconds, {"PyTorch": peer}, f"{peer / seconds:.0f} times PyTorch", *goal)
 
-    truth = write(source, radar, 300, accelerations)
-    seconds, report = bench.command("search", source, "cuda", *options, "--range-walk")
+    truth = write(source, radar, 300)
+    seconds, report = bench.command(
+        "search", source, "cuda", *radar.options, "--decimate", DECIMATION
+    )
     false_alarms = check_detections(bench, radar, *truth)
     speed = 300 * PERIOD / seconds
-    outcome = f"{speed:.0f} times real time; all 60 targets and {false_alarms} false alarms; "
+    outcome = f"{speed:.0f} times real time; all 300 targets and {false_alarms} false alarms; "
     outcome += f"kernels of the rows {duration(report['compute_seconds'])}"
     beside = {"real time": 60.0, "CUDA's start": bench.cuda_start}
     bench.row("the whole command on a minute", seconds, beside, outcome, "15 times", speed >= 15)
@@ -115,7 +121,7 @@ def time_gpu(bench):
 def time_cpu(bench):
     radar, accelerations = Radar(gates=range(2000, 3600)), np.arange(-180, 200, 20.0)
     source, periods = bench.folder / "debris.h5", 10
-    truth = write(source, radar, periods, accelerations)
+    truth = write(source, radar, periods)
 
     def cpu_seconds(*options):
         before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
@@ -124,8 +130,8 @@ def time_cpu(bench):
         return (sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before) / periods
 
     long_fft = cpu_seconds("--nfft", LONG_FFT)
-    for walk in ([], ["--range-walk"]):
-        seconds = cpu_seconds(*walk)
+    for walk in (False, True):
+        seconds = cpu_seconds("--range-walk" if walk else "--no-range-walk")
         what = f"1600 gates, 19 accelerations{', range walk' if walk else ''}: CPU time a period"
         ratio = long_fft / seconds
         bench.row(

@@ -13,6 +13,7 @@ from support.jobs import assert_same_output
 
 DEBRIS = Radar()
 SMALL = Radar(length=240, baud=3, ipp=2400, gates=range(20, 60))
+STEADY = ["--accelerations", 0]
 
 
 def table(path):
@@ -38,11 +39,10 @@ def one_a_period(radar, rng, periods, db, fastest, hardest=0, walk=False):
     return echo, tx, {"delay": delays, "velocity": velocities, "acceleration": accelerations}
 
 
-@pytest.mark.parametrize("options", [[], ["--nfft", 18432], ["--range-walk"]])
+@pytest.mark.parametrize("options", [["--no-range-walk"], ["--nfft", 18432], []])
 def test_debris_velocities_are_right(gpuproc, rng, options):
-    walk = "--range-walk" in options
-    echo, tx, truth = one_a_period(DEBRIS, rng, 12, 40, 7500, walk=walk)
-    out, found = search(gpuproc, DEBRIS, echo, tx, "--decimate", 10, *options)
+    echo, tx, truth = one_a_period(DEBRIS, rng, 12, 40, 7500, walk=not options)
+    out, found = search(gpuproc, DEBRIS, echo, tx, "--decimate", 10, *STEADY, *options)
     assert list(found["period"]) == list(range(12))
     assert abs(found["velocity"] - truth["velocity"]).max() < 0.3
     assert abs(found["delay"] - truth["delay"]).max() <= 1.001
@@ -91,7 +91,7 @@ def test_overlapping_targets_are_all_found(gpuproc, rng, targets, one_code):
         tx[:] = tx[0]
     for target in targets:
         radar.add(echo, tx, 0, *target)
-    _, found = search(gpuproc, radar, echo, tx, "--decimate", 8)
+    _, found = search(gpuproc, radar, echo, tx, "--decimate", 8, *STEADY)
     delays, velocities, levels = np.transpose(sorted(targets, key=lambda target: -target[2]))
     np.testing.assert_allclose(found["delay"], delays, atol=1.001)
     np.testing.assert_allclose(found["db"], levels, atol=1.5)
@@ -106,7 +106,7 @@ def test_a_fading_accelerating_target_between_samples_is_one_row(gpuproc, rng):
     shift = np.exp(-2j * np.pi * 0.4 * np.fft.fftfreq(echo.shape[1]))
     echo += np.fft.ifft(np.fft.fft(target) * shift) * rng.uniform(0.5, 1.5, (10, 1))
     _, found = search(gpuproc, radar, echo, tx)
-    np.testing.assert_allclose(found["delay"], [40])
+    np.testing.assert_allclose(found["delay"], [40.4], atol=0.02)
     assert (found["velocity"][0], found["acceleration"][0]) == pytest.approx((30, 90), abs=0.1)
 
 
@@ -126,17 +126,17 @@ def test_range_walk(gpuproc, rng, pulses, limits):
     echo, tx = radar.quiet(rng, 2)
     radar.add(echo, tx, 0, 110, 0, 55)
     radar.add(echo, tx, 1, 110, 7000, 55, walk=True)
-    out, found = search(gpuproc, radar, echo, tx, "--range-walk", *limits)
+    out, found = search(gpuproc, radar, echo, tx, *STEADY, *limits)
     still, fast = 10 * np.log10(out["peak_power"][:, 4])
     assert abs(fast - still) < 1 and abs(found["db"][1] - found["db"][0]) < 1
-    np.testing.assert_allclose(found["delay"], 110)
+    np.testing.assert_allclose(found["delay"], 110, atol=0.5)  # Its delays are rounded.
     np.testing.assert_allclose(found["velocity"], [0, 7000], atol=0.3)
     assert "warning" not in out.log
 
-    out, found = search(gpuproc, radar, echo, tx)
+    out, found = search(gpuproc, radar, echo, tx, *STEADY, "--no-range-walk")
     assert 10 * np.log10(out["peak_power"][1].max()) < still - 10
-    assert "--range-walk" in out.log
-    np.testing.assert_allclose(found["velocity"], [0, 7000], atol=0.3)
+    if pulses == 10:  # A longer walk leaves too little in these few gates.
+        np.testing.assert_allclose(found["velocity"], [0, 7000], atol=0.3)
 
 
 @pytest.mark.parametrize("grid", [[], ["--nfft", 1024]])
@@ -152,7 +152,7 @@ def test_of_aliases_that_tie_the_slowest_is_taken(gpuproc, rng, grid, limits, ex
     assert list(found["velocity"]) == pytest.approx([expected], abs=0.3)
 
 
-@pytest.mark.parametrize("split", [[], ["--max-memory", "300K"]])
+@pytest.mark.parametrize("split", [[], ["--max-memory", "300K", "--no-range-walk"]])
 def test_counts_whose_first_tx_is_noise(gpuproc, rng, split):
     echo, tx = SMALL.quiet(rng, 1)
     tx *= 1e9
@@ -222,17 +222,19 @@ def test_false_alarms_in_noise_that_depends_on_range(gpuproc, rng, kind, options
     ],
 )
 def test_the_default_grid_loses_under_2_db(gpuproc, rng, starts, options):
-    radar, periods = Radar(length=64, baud=1, coherent=len(starts), gates=range(0, 1)), 40
+    radar = Radar(carrier=1.2e9, length=64, baud=1, coherent=len(starts), gates=range(0, 1))
+    periods = 40
     factor, accelerations = (options or [0, 1])[1], np.arange(-6e4, 6e4, 2e4)
     echo, tx = radar.quiet(rng, periods)
     for period in range(periods):
-        motion = rng.uniform(-8e4, 8e4) / factor, rng.choice([0, 40]), rng.choice(accelerations)
+        motion = rng.uniform(-6e4, 6e4) / factor, rng.choice([0, 40]), rng.choice(accelerations)
         radar.add(echo, tx, period, 0, *motion, starts=starts)
     all_starts = (np.arange(periods)[:, None] * 4000 + starts).ravel()
     stream = np.zeros(periods * 4000, np.complex64)
     stream[all_starts[:, None] + np.arange(64)] = echo[:, :64]
     source = gpuproc.file(radar.attributes, echo=stream, tx=tx, starts=all_starts)
     words = ["--pulse-starts", "/starts", "--ranges", "0:1", "--coherent", len(starts)]
+    words += ["--no-range-walk"]
     out = gpuproc.process("search", source, *words, "--accelerations", "-6e4:6e4:2e4", *options)
 
     products = np.zeros(len(stream), complex)
@@ -258,14 +260,15 @@ def test_velocities_limit_the_search(gpuproc, rng, grid):
     assert out["peak_velocity"].min() > 500 and out["peak_velocity"].max() < 4500
 
 
-@pytest.mark.parametrize("walk", [[], ["--range-walk"]])
+@pytest.mark.parametrize("walk", [False, True])
 def test_detections_do_not_depend_on_chunks_parts_or_shards(gpuproc, rng, walk):
     radar = Radar(length=64, baud=1, gates=range(20, 57))
-    echo, tx, _ = one_a_period(radar, rng, 5, 45, 7000, walk=bool(walk))
+    echo, tx, _ = one_a_period(radar, rng, 5, 45, 7000, walk=walk)
     radar.add(echo, tx, 2, 25, 100, 30)
     echo[23, 60] = np.nan
     source = gpuproc.file(radar.attributes, echo=echo, tx=tx)
-    words = [*radar.options, "--decimate", 4, "--no-sync", *walk]
+    words = [*radar.options, "--decimate", 4, "--no-sync", "--accelerations", "-12:13:12"]
+    words += [] if walk else ["--no-range-walk"]
     whole = gpuproc.process("search", source, *words)
     assert list(table(whole.path)["period"]) == [0, 1, 2, 2, 3, 4]
     for split in (
@@ -294,7 +297,7 @@ def test_the_csv_gives_utc(gpuproc, rng):
     gpuproc.process("search", "drf", *radar.options, *words)
     with open(gpuproc.folder / "t.csv", newline="") as file:
         (row,) = csv.DictReader(file)
-    assert list(row)[-3:] == ["velocity_error", "acceleration_error", "utc"]
+    assert list(row)[-4:] == ["velocity_error", "acceleration_error", "range_error", "utc"]
     assert row["utc"] == "2023-11-14T22:13:20.100700Z"
 
 
@@ -328,6 +331,7 @@ def test_dropouts_are_left_out_and_counted(gpuproc, rng, command, split):
         (["--velocities", "5:5"], "empty"),
         (["--velocities", "0:1e6"], "sample rate"),
         (["--range-walk", "--nfft", 30000], "--range-walk"),
+        (["--range-walk", "--no-range-walk"], "excludes"),
     ],
 )
 def test_bad_options(gpuproc, rng, options, words):

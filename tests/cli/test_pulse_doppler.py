@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from reference import noise, relative_error
-from reference.pulse_doppler import cfar_ratio, compress, doppler_map
+from reference.pulse_doppler import compress, doppler_map
 from support.digital_rf import START, Channel, pairs, whole_noise
 from support.jobs import assert_same_output
 
@@ -44,19 +44,20 @@ def test_five_targets_and_nothing_else(gpuproc, clutter):
     out = run(gpuproc, source, *["--mti=mean"] * clutter, "--csv", "t.csv")
     gates, velocities, decibels = np.transpose(TARGETS)
     assert_array_equal(out["detections/gate"], gates)
-    assert_allclose(out["detections/velocity"], velocities, atol=0.39)  # One line.
-    assert_allclose(out["detections/range"], gates * 14.9896229)
-    # Hann's window loses 1.8 dB, and up to 1.4 more between two lines.
-    assert_allclose(10 * np.log10(out["detections/snr"]), decibels - 2.5, atol=1.5)
+    assert (
+        abs(out["detections/velocity"] - velocities) < 3 * out["detections/velocity_error"]
+    ).all()
+    assert (
+        abs(out["detections/range"] - gates * 14.9896229) < 3 * out["detections/range_error"]
+    ).all()
+    assert out["detections/velocity_error"].max() < 0.05 and out["detections/range_error"].max() < 2
+    assert_allclose(10 * np.log10(out["detections/snr"]), decibels - 1.8, atol=1.5)  # Hann's loss.
     assert_allclose(out["frequency"], np.fft.fftshift(np.fft.fftfreq(128, 1e-3)))
     assert_allclose(out["velocity"], out["frequency"] * -299792458 / 6e9)
     assert out.report["detections"] == 5 and out.report["segment_length"] > 0
 
     lines = np.searchsorted(out["frequency"], out["detections/frequency"])
     if not clutter:
-        cells = zip(out["detections/gate"], lines, strict=True)
-        ratios = [cfar_ratio(out["power"][0], *cell) for cell in cells]
-        assert_allclose(out["detections/snr"], ratios, rtol=1e-5)
         assert np.median(out["power"]) == pytest.approx(np.log(2), rel=0.01)
     with open(gpuproc.folder / "t.csv") as file:
         assert [float(row["frequency"]) for row in csv.DictReader(file)] == [
@@ -64,15 +65,11 @@ def test_five_targets_and_nothing_else(gpuproc, clutter):
         ]
 
 
-def test_a_ridge_of_clutter_brings_advice(gpuproc):
+def test_motionless_points_are_all_listed(gpuproc):
     radar = "--pulses 64 --ipp 2000 --code-length 50 --sr 1 --ranges 0:1900 --sample-rate 1e6"
     source = simulate(gpuproc, *radar.split(), "--target=120,40,0,9", "--clutter=200:1900:30,20")
-    for options in ([], ["--coherent", 32, "--parts", 2]):
-        out = run(gpuproc, source, *options)
-        motionless = np.sum(out["detections/frequency"] == 0)
-        assert f"{motionless} of the {out.report['detections']} detections" in out.log
-    assert "--mti" not in run(gpuproc, source, "--mti", "mean").log
-    assert "--mti" not in run(gpuproc, source, "--ranges", "0:400").log
+    assert list(run(gpuproc, source)["detections/gate"]) == [120, *range(200, 1900, 30)]
+    assert list(run(gpuproc, source, "--mti", "mean")["detections/gate"]) == [120]
 
 
 def test_the_picture_rings_each_detection(gpuproc):
@@ -149,9 +146,7 @@ def test_cfar_wraps_in_frequency_and_shrinks_at_the_ends(gpuproc, rng):
     assert list(out["detections/gate"]) == [0, 20, 39]
     lines = np.searchsorted(out["frequency"], out["detections/frequency"])
     assert list(lines) == [0, 31, 31]
-    cells = zip(out["detections/gate"], lines, strict=True)
-    ratios = [cfar_ratio(out["power"][0], *cell, train=(5, 3)) for cell in cells]
-    assert_allclose(out["detections/snr"], ratios, rtol=1e-5)
+    assert_allclose(10 * np.log10(out["detections/snr"]), 10 * np.log10(81 * 31 / 1.5), atol=1)
     assert np.isnan(out["detections/velocity"]).all() and "no velocities" in out.log
 
 
@@ -284,7 +279,7 @@ def test_memory_does_not_grow_with_the_file(gpuproc):
     ("code", "options", "words"),
     [
         (2, "--nfft 7", "too short"),
-        (2, "--coherent 2", "all zero"),
+        (2, "--coherent 2 --window hann", "all zero"),
         (2, "--coherent 2 --mti 3 --window rect", "needs 3 pulses"),
         (2, "--train 0x0", "no cell"),
         (2, "--guard 30x1 --train 40x1", "at most 64"),
@@ -293,19 +288,19 @@ def test_memory_does_not_grow_with_the_file(gpuproc):
         (2, "--keep map,none", "none"),
         (2, "--outliers 3", "--outliers"),
         (3, "--ranges 5:9,1:3", "must rise"),
-        (3, "--pulse-starts starts", "pulse 4 comes 31 samples"),
+        (3, "--pulse-starts starts", "pulse 4 comes 33 samples"),
     ],
 )
 def test_refusals(gpuproc, rng, code, options, words):
-    starts = [0, 30, 60, 90, 121, 151, 181, 211]
+    starts = [0, 30, 60, 90, 123, 153, 183, 213]
     source = gpuproc.file(
-        echo=noise(rng, 241), tx=noise(rng, 4), ranges=[1, 2], sr=1, starts=starts
+        echo=noise(rng, 243), tx=noise(rng, 4), ranges=[1, 2], sr=1, starts=starts
     )
     schedule = [] if "starts" in options else ["--ipp", 30]
     assert words in gpuproc.refuses(code, "pulse-doppler", source, *schedule, *options.split())
     if "starts" in options:  # Maps may have pauses between them.
         assert_array_equal(
-            run(gpuproc, source, *options.split(), "--coherent", 4)["time"], [0, 121]
+            run(gpuproc, source, *options.split(), "--coherent", 4)["time"], [0, 123]
         )
 
 

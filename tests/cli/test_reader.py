@@ -135,7 +135,8 @@ def test_an_offset_is_added_to_every_range(gpuproc, rng, command):
     out = gpuproc.process(command, source, *GATES, "--range-offset", -450.5)
     assert_allclose(out["range"], GATE_METRES * np.arange(40) - 450.5)
     if command in ("search", "pulse-doppler"):
-        assert strongest(out, "range") == pytest.approx(GATE * GATE_METRES - 450.5)
+        miss = strongest(out, "range") - (GATE * GATE_METRES - 450.5)
+        assert abs(miss) < 4 * strongest(out, "range_error") < 10
 
 
 def test_gates_in_kilometres_include_the_offset(gpuproc, rng):

@@ -10,7 +10,7 @@ RATE, CARRIER = 1e5, 930e6
 WAVELENGTH = LIGHT / CARRIER
 DELAYS = np.array([40, 3, 3, 0, 171, 90, 91])
 COLUMNS = ["period", "gate", "time", "range", "velocity", "acceleration", "snr"]
-COLUMNS += ["velocity_error", "acceleration_error"]
+COLUMNS += ["velocity_error", "acceleration_error", "range_error"]
 
 
 def source_of(gpuproc, echo, tx, delays=DELAYS, **more):
@@ -113,7 +113,7 @@ def test_a_target_comes_back(gpuproc, rng, velocity, acceleration, form):
     )
     found = table(out)
     assert list(found["gate"]) == [39]
-    assert found["range"][0] == pytest.approx(234 / RATE * LIGHT / 2)
+    assert abs(found["range"][0] - 234 / RATE * LIGHT / 2) < 4 * found["range_error"][0] < 300
     assert found["velocity"][0] == pytest.approx(velocity, abs=0.5)
     assert abs(found["acceleration"][0] - acceleration) < 4 * found["acceleration_error"][0] < 20
 
@@ -145,7 +145,7 @@ def test_a_strong_target_hides_only_its_sidelobes(gpuproc, rng, options):
     assert np.allclose(10 * np.log10(found["snr"]), [80, 20, 30], atol=2)
     assert (abs(found["velocity"] - 7 * line) < 4 * found["velocity_error"]).all()
     assert np.array_equal(found["time"], out["time"][cells[0]])
-    assert np.array_equal(found["range"], out["range"][cells[1]])
+    assert (abs(found["range"] - out["range"][cells[1]]) < 4 * found["range_error"] + 20).all()
     with open(gpuproc.folder / "targets.csv", newline="") as file:
         header, *rows = csv.reader(file)
     assert header == [*COLUMNS, "utc"]

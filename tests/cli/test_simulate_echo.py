@@ -32,7 +32,7 @@ def test_the_defaults_hold_a_target(gpuproc):
 
 def test_a_targets_phase_follows_its_motion_over_seconds(gpuproc):
     scene = ["--pulses", 9, "--ipp", 10**7, "--noise", 0, "--target", "60,-7000,123,40"]
-    out = simulate(gpuproc, *SMALL, *scene, "--carrier", 930e6)
+    out = simulate(gpuproc, *SMALL, *scene, "--carrier", 930e6, "--no-range-walk")
     time = (np.arange(9)[:, None] * 10**7 + np.arange(100)) / 25e6
     distance = -7000 * time + 123 * time**2 / 2
     expected = np.zeros((9, 1000), complex)
@@ -94,7 +94,8 @@ def test_search_finds_the_truth(gpuproc):
     out = simulate(gpuproc, *SMALL, *scene)
     options = ["--coherent", 20, "--decimate", 5, "--accelerations=-60:61:20", "--ranges=190:210"]
     found = gpuproc.process("search", out.path, *options, "--nfft", 16000)
-    assert list(found["detections/range"]) == pytest.approx([out.truth["target0_range_m"]])
+    (miss,) = found["detections/range"] - out.truth["target0_range_m"]
+    assert abs(miss) < 3 * found["detections/range_error"][0] < 150
     assert list(found["detections/velocity"]) == pytest.approx([-1234], abs=2)
     (error,) = found["detections/acceleration_error"]
     assert abs(found["detections/acceleration"][0] - 40) < 3 * error < 20
@@ -112,6 +113,8 @@ def test_search_finds_the_truth(gpuproc):
         ("--target 60,fast", "fast"),
         ("--line 13e6", "half the sample rate"),
         ("--noise -1", "--noise"),
+        ("--band 26e6", "--band"),
+        ("--range-walk --no-range-walk", "excludes"),
         ("--pulses 1e15", "too many"),
     ],
 )
@@ -121,18 +124,68 @@ def test_a_scene_that_does_not_fit_is_refused(gpuproc, options, words):
     assert not list(gpuproc.folder.iterdir())
 
 
+@pytest.mark.parametrize("form", [[], ["--stream"], ["--range-walk"]])
+def test_a_target_moves_between_the_samples(gpuproc, form):
+    scene = ["--pulses", 9, "--ipp", 1000, "--noise", 0, "--target", "100.2,-9e5,2e9,20", *form]
+    out = simulate(gpuproc, *SMALL, *scene)
+    received = np.arange(9000).reshape(9, 1000)
+    distance = np.zeros(received.shape)
+    for _ in range(5):
+        met = (received - 100.2) / 25e6 - distance / LIGHT
+        distance = -9e5 * met + 1e9 * met**2
+    places = np.arange(1000) - 200.4 - 2 * distance * 25e6 / LIGHT
+    codes = np.pad(out["tx"], ((0, 0), (1, 1)))
+    shapes = [np.interp(p, np.arange(-1, 101), c) for p, c in zip(places, codes, strict=True)]
+    expected = shapes * np.exp(-4j * np.pi * distance * 440e6 / LIGHT)
+    assert not expected[-1, 280:].any()
+    assert relative_error(out["echo"].reshape(9, -1)[:, 100:], expected[:, 100:]) < 0.03
+
+
+def test_a_chirp_between_samples_is_smooth(gpuproc):
+    out = simulate(gpuproc, *SMALL, "--chirp", 15e6, "--noise", 0, "--target", "100.15,0,0,20")
+    time = np.arange(210, 290) - 200.3 - 49.5
+    assert relative_error(out["echo"][210:290], np.exp(1j * np.pi * 0.006 * time**2)) < 3e-3
+
+
 @pytest.mark.parametrize("form", [[], ["--stream"]])
-def test_a_walking_target_follows_its_distance(gpuproc, form):
-    scene = ["--pulses", 9, "--ipp", 1000, "--noise", 0, "--target", "100,-9e5,2e9,20", *form]
-    out = simulate(gpuproc, *SMALL, *scene, "--range-walk")
-    expected = np.zeros((9, 1000), complex)
-    for pulse, (row, code) in enumerate(zip(expected, out["tx"], strict=True)):
-        time = (pulse * 1000 + np.arange(100)) / 25e6
-        distance = -9e5 * time + 1e9 * time**2
-        first = round(200 + 2 * distance[0] * 25e6 / LIGHT)
-        row[first : first + 100] = code * np.exp(-4j * np.pi * distance * 440e6 / LIGHT)
-    assert first < 175
-    assert relative_error(out["echo"].reshape(9, -1)[:, 100:], expected[:, 100:]) < 2e-7
+def test_the_receivers_filter_takes_echoes_and_noise(gpuproc, form):
+    scene = [*SMALL, "--pulses", 300, "--target", "200,0,0,25", *form]
+    wide, narrow = (simulate(gpuproc, *scene, *more) for more in ([], ["--band", 7.5e6]))
+    rows = [out["echo"].reshape(300, 1000)[:, 150:950] * np.hanning(800) for out in (wide, narrow)]
+    before, after = np.fft.fft(rows)
+    frequency = abs(np.fft.fftfreq(800))
+    assert relative_error(after[:, frequency < 0.1], before[:, frequency < 0.1]) < 0.05
+    assert abs(after[:, frequency > 0.2]).max() < 0.01 * abs(before).max()
+    split = simulate(gpuproc, *scene, "--band", 7.5e6, "--threads", 3, "--compress")
+    assert split["echo"].tobytes() == narrow["echo"].tobytes()
+
+
+def amplitudes(gpuproc, *scene):
+    """Of each of 4000 pulses, at the delay 120."""
+    out = simulate(gpuproc, *SMALL, "--pulses", 4000, "--noise", 0, *scene)
+    return np.mean(out["echo"][:, 120:220] * out["tx"].conj(), axis=1)
+
+
+def test_fading_and_phase_noise(gpuproc):
+    faded = amplitudes(gpuproc, "--target", "60,0,0,20", "--fading", 2)
+    np.testing.assert_allclose(faded[::2], faded[1::2], atol=1e-5)
+    assert np.mean(abs(faded) ** 2) == pytest.approx(1, abs=0.08)
+    assert np.mean(abs(faded) ** 2 < 0.1) == pytest.approx(0.095, abs=0.025)
+    noisy = amplitudes(gpuproc, "--target", "60,0,0,20", "--phase-noise", 0.2)
+    np.testing.assert_allclose(abs(noisy), 1, rtol=1e-5)
+    assert np.angle(noisy).std() == pytest.approx(0.2, rel=0.05)
+
+
+def test_clutter_has_its_spread(gpuproc):
+    scene = ["--pulses", 50, "--no-target", "--noise", 0, "--code-length", 1, "--sr", 1]
+    out = simulate(
+        gpuproc, *scene, "--ipp", 1000, "--ranges=0:9", "--clutter=0:900,0", "--clutter-spread=300"
+    )
+    parts = out["echo"][:, :900] * out["tx"].conj()
+    turn = 4 * np.pi * 300 * 440e6 / LIGHT * 1000 / 25e6
+    for lag in (0, 3, 8):
+        correlation = np.mean(parts[lag:] * parts[: 50 - lag].conj())
+        assert correlation == pytest.approx(np.exp(-((lag * turn) ** 2) / 2), abs=0.04)
 
 
 def test_clutter_stands_still_and_dc_is_everywhere(gpuproc):

@@ -163,7 +163,7 @@ TEST(Options, ThoseFilledInByCodeAreCheckedToo) {
   EXPECT_THROW(std::ignore = make_spectrum(train, {.bin = 0}), UsageError);
   EXPECT_NO_THROW(std::ignore = design_grid(train, {}));
   EXPECT_THROW(std::ignore = design_grid(train, {.coherent = 0}), UsageError);
-  EXPECT_THROW(std::ignore = design_grid(train, {.accelerations = {0, 1, 0}}), UsageError);
+  EXPECT_THROW(std::ignore = design_grid(train, {.accelerations = {{0, 1, 0}}}), UsageError);
   EXPECT_THROW(std::ignore = design_grid(train, {.pfa = 2}), UsageError);
 }
 

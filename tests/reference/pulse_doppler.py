@@ -29,15 +29,3 @@ def doppler_map(compressed, nfft=None, window="hann", mti="none", valid=None):
     cancelled = spans(series, len(taps), axis=0) @ taps
     lines = np.fft.fftshift(np.fft.fft(cancelled.T * weights, nfft or len(series)), axes=1)
     return abs(lines) ** 2 / np.sum(weights**2) / np.sum(taps**2)
-
-
-def cfar_ratio(power, gate, line, guard=(2, 2), train=(8, 4)):
-    """A cell's power over the mean of its training cells."""
-    gates = np.arange(len(power))[:, None] - gate
-    lines = (np.arange(power.shape[1]) - line + power.shape[1] // 2) % power.shape[1]
-    lines = lines - power.shape[1] // 2
-
-    def within(reach):
-        return (abs(gates) <= reach[0]) & (abs(lines) <= reach[1])
-
-    return power[gate, line] / np.nanmean(power[within(np.add(guard, train)) & ~within(guard)])

@@ -48,7 +48,7 @@ struct Run {
         memory_source("tx", {length_of(tx) / sizes.code_length, sizes.code_length}, tx),
         make_gates(delays, 1, "ranges"));
     options.fit_to(train);
-    computation = make_pulse_doppler(train, options, found);
+    computation = make_pulse_doppler(train, options, {make_rule_book(train, options), found});
     output = run_guarded(*computation, device, {.max_memory = sizes.max_memory});
   }
 
@@ -143,7 +143,7 @@ Tested test_cell(const float* map, Extent size, Index gate, Index line,
                  const PulseDopplerOptions& options) {
   const double value = map[gate * size.columns + line];
   const Index reach =
-      std::min(options.guard.columns + options.train.columns, (size.columns - 1) / 2);
+      std::min(options.guard->columns + options.train.columns, (size.columns - 1) / 2);
   const Range gates = intersect({0, size.rows}, {gate - options.halo(), gate + options.halo() + 1});
   if (value < map[gate * size.columns + (line + 1) % size.columns]) return {};
   double sum = 0;
@@ -152,11 +152,11 @@ Tested test_cell(const float* map, Extent size, Index gate, Index line,
     for (Index j = -reach; j <= reach; ++j) {
       const double cell = map[other * size.columns + (line + j + size.columns) % size.columns];
       const Extent distance{std::abs(other - gate), std::abs(j)};
-      if (distance.rows <= std::max<Index>(options.guard.rows, 1) &&
-          distance.columns <= std::max<Index>(options.guard.columns, 1) && cell > value) {
+      if (distance.rows <= std::max<Index>(options.guard->rows, 1) &&
+          distance.columns <= std::max<Index>(options.guard->columns, 1) && cell > value) {
         return {};
       }
-      if (distance.rows <= options.guard.rows && distance.columns <= options.guard.columns)
+      if (distance.rows <= options.guard->rows && distance.columns <= options.guard->columns)
         continue;
       sum += cell;
       ++count;
@@ -185,6 +185,7 @@ double cfar_error(Case sizes, Device& device) {
         next != found.end() && next->period == period && next->gate == gate && next->line == line;
     // Thresholds are found to about a percent of the chance, and interpolated near the edges.
     if (listed ? cell.excess < 0.99 : cell.excess > 1.01) return HUGE_VAL;
+    if (listed && next->power != map[gate * size.columns + line]) return HUGE_VAL;
     if (listed) error.add((next++)->snr, cell.snr);
   }
   return next == found.end() && !found.empty() ? error.value() : HUGE_VAL;
@@ -219,8 +220,8 @@ Checks pulse_doppler_checks() {
   add("transform, in tiles", transform_error,
       {.pulses = 260, .gates = 500, .options = {.coherent = 128}, .max_memory = 256 * kKiB});
   add("CFAR", cfar_error, {128, 45, {.coherent = 64}});
-  add("CFAR, few lines", cfar_error, {21, 150, {.coherent = 7, .guard = {0, 1}}});
-  add("CFAR, many lines", cfar_error, {661, 7, {.guard = {1, 3}, .train = {2, 17}}});
+  add("CFAR, few lines", cfar_error, {21, 150, {.coherent = 7, .guard = {{0, 1}}}});
+  add("CFAR, many lines", cfar_error, {661, 7, {.guard = {{1, 3}}, .train = {2, 17}}});
   add("CFAR, in tiles", cfar_error,
       {.pulses = 64, .gates = 200, .options = {.train = {4, 1}}, .max_memory = 96 * kKiB});
   return checks;

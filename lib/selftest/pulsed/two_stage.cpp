@@ -40,7 +40,7 @@ class ExactCells {
 
   [[nodiscard]] double largest(Index delay) const {
     const SearchGrid::SecondStage& second = grid_.second_stage.value();
-    const Sequence& accelerations = grid_.options.accelerations;
+    const Sequence& accelerations = *grid_.options.accelerations;
     double most = 0;
     for (Index first = 0; first < accelerations.count; first += second.group) {
       const Range group{first, std::min(first + second.group, accelerations.count)};
@@ -58,7 +58,7 @@ class ExactCells {
  private:
   [[nodiscard]] double half_pulse() const { return static_cast<double>(grid_.blocks - 1) / 2; }
   [[nodiscard]] double chirp(Index i) const {
-    return grid_.options.accelerations[i] * grid_.chirp_per_acceleration();
+    return (*grid_.options.accelerations)[i] * grid_.chirp_per_acceleration();
   }
 
   [[nodiscard]] std::vector<Exact> within_pulses(Index delay, double frequency,
@@ -70,7 +70,7 @@ class ExactCells {
       const double turns = (frequency + 2 * central * middle_) * start - central * start * start;
       const Index steps =
           std::llround(turns * grid_.delay_per_turn() / static_cast<double>(grid_.walk.step));
-      const Index first = delay + (grid_.options.range_walk ? steps * grid_.walk.step : 0);
+      const Index first = delay + (grid_.walk.reach > 0 ? steps * grid_.walk.step : 0);
       for (Index j = 0; j < train_.code_length; ++j) {
         if (first + j < 0 || first + j >= row) continue;
         const Index block = j / grid_.options.decimation;
@@ -140,19 +140,27 @@ Checks two_stage_checks() {
        {{0, 900, 1800, 2700, 3600, 4500, 5400},
         37,
         6,
-        {.coherent = 4, .decimation = 3, .accelerations = {-4e4, 9e3, 11}}}},
+        {.coherent = 4,
+         .decimation = 3,
+         .accelerations = {{-4e4, 9e3, 11}},
+         .no_range_walk = true}}},
       {"uneven pulses that walk",
        {{0, 301, 511, 1203, 1400},
         13,
         9,
-        {.coherent = 3, .accelerations = {-2e6, 3e6, 3}, .range_walk = true}}},
+        {.coherent = 3, .accelerations = {{-2e6, 3e6, 3}}, .range_walk = true}}},
       {"some velocities that walk",
        {{0, 800, 1600},
         23,
         4,
         {.coherent = 3, .decimation = 2, .velocities = {{-2e4, 3e5}}, .range_walk = true}}},
-      {"one block a pulse", {{0, 96, 192, 288, 384}, 16, 7, {.coherent = 5, .decimation = 16}, 7}},
-      {"several tiles of bins", {{0, 9000}, 601, 1, {.coherent = 2}}}};
+      {"one block a pulse",
+       {{0, 96, 192, 288, 384},
+        16,
+        7,
+        {.coherent = 5, .decimation = 16, .no_range_walk = true},
+        7}},
+      {"several tiles of bins", {{0, 9000}, 601, 1, {.coherent = 2, .no_range_walk = true}}}};
   Checks checks;
   for (const auto& named : cases) {
     checks.push_back(

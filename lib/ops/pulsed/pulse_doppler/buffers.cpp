@@ -36,8 +36,9 @@ OutputFields::OutputFields(const Periods& periods, const PulseDopplerOptions& op
     : valid_pulses(packing.result<Index>(maps)),
       findings(periods.cleaning(), periods.gates(), 1, maps, packing),
       hit_count(packing.add<std::uint32_t>(1)),
-      hits(
-          packing.add<Hit>(maps.size() * divide_up(sizes.tested, 2) * divide_up(*options.nfft, 2))),
+      hits(packing.add<Hit>(
+          maps.size() * divide_up(sizes.tested, 2) *
+          divide_up(*options.nfft, std::max(options.cfar_window().guard_lines, 1) + 1))),
       hits_end(packing.bytes()),
       power(packing.add<float>(options.keep.map ? maps.size() : 0, gates, *options.nfft)),
       compressed(beside.add<Complex64>(options.keep.compressed ? sizes.pulses : 0, sizes.tested)) {}

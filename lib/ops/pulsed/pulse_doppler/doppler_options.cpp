@@ -2,9 +2,14 @@
 
 #include "core/log.hpp"
 #include "ops/fft_choice.hpp"
+#include "ops/pulsed/detection/pulse_times.hpp"
+#include "ops/pulsed/detection/scales.hpp"
 
 namespace gpuproc {
 namespace {
+
+/// Hann's window is zero at both ends, so of fewer pulses it keeps at most one.
+constexpr Index kFewestUnderHann = 4;
 
 Extent parse_cells(const std::string& text) {
   const std::vector<std::string> sides = split(lower_case(text), 'x');
@@ -28,7 +33,7 @@ KeptProducts parse_kept(const std::string& text) {
 
 void require_window_in_limits(const PulseDopplerOptions& options) {
   constexpr Index kMostGuardCells = 625;  // Finding the threshold takes their cube.
-  const auto [guard, train] = std::pair(options.guard, options.train);
+  const auto [guard, train] = std::pair(*options.guard, options.train);
   if (train.rows == 0 && train.columns == 0) {
     throw UsageError(About{"train"}, "--train 0x0 leaves no cell to measure the noise in");
   }
@@ -44,17 +49,36 @@ void require_window_in_limits(const PulseDopplerOptions& options) {
 }
 
 /// Periods may have pauses between them.
-void require_even_pulses(const PulseTrain& train, Index period) {
-  if (train.period || period == 1) return;
-  const Index interval = train.time(1) - train.time(0);
+double interval_of(const PulseTrain& train, Index period) {
+  if (train.pulse_count == 1) return 1;
+  if (const auto even = even_interval(train, {0, train.pulse_count}, period)) return *even;
+  const auto spacing_before = [&](Index pulse) {
+    return train.time(pulse) - train.time(pulse - 1);
+  };
+  Index oddest = 1;
   for (Index pulse = 2; pulse < train.pulse_count; ++pulse) {
-    const Index spacing = train.time(pulse) - train.time(pulse - 1);
-    if (spacing == interval || pulse % period == 0) continue;
-    throw InputError(
-        "the pulses of a map must be evenly spaced, but pulse {} comes {} samples after the one "
-        "before, not {}; end a map there with --pulses or --coherent, or use gpuproc search",
-        pulse, spacing, interval);
+    const auto oddness = [&](Index one) {
+      return std::abs(spacing_before(one) - spacing_before(1));
+    };
+    if (pulse % period != 0 && oddness(pulse) > oddness(oddest)) oddest = pulse;
   }
+  throw InputError(
+      "the pulses of a map must be evenly spaced, but pulse {} comes {} samples after the one "
+      "before, not {}; end a map there with --pulses or --coherent, or use gpuproc search",
+      oddest, spacing_before(oddest), spacing_before(1));
+}
+
+/// A target that reaches into its own training cells hides itself, so the guard covers its peak.
+Extent default_guard(const PulseTrain& train, const PulseDopplerOptions& options) {
+  constexpr Index kWidest = 16;
+  const double gates =
+      resolution_of_codes(train, window_weights(options.range_window, train.code_length)) /
+      usual_gate_spacing(train.gates);
+  const Index widest = std::clamp<Index>(CfarWindow::kMostReach - options.train.rows, 2, kWidest);
+  const Extent guard{std::clamp<Index>(std::llround(gates), 2, widest), 2};
+  if (guard.rows > 2)
+    log::info("the code's peak is {:.3g} gates wide, so --guard is {}x2", gates, guard.rows);
+  return guard;
 }
 
 void require_rising_gates(const Gates& gates) {
@@ -77,7 +101,8 @@ void PulseDopplerOptions::declare(OptionTable& table) {
   table.value("coherent", "K", coherent, values::count,
               "Pulses in each map; default all, or a period axis's");
   table.value("nfft", "F", nfft, values::count, "Zero-pad to F lines; default K");
-  table.choice<Window>("window", window, window_names(), "Taper across the pulses; default hann");
+  table.choice<Window>("window", window, window_names(),
+                       "Taper across the pulses; default hann, or rect for up to three");
   table.choice<Window>("range-window", range_window, window_names(),
                        "Taper over the code; default rect");
   table.choice<Mti>(
@@ -89,8 +114,9 @@ void PulseDopplerOptions::declare(OptionTable& table) {
               "What is stored beside the detections; default map");
   table.flag("no-fused", no_fused, "On a GPU, use cuFFT for every length").affects_values = false;
   table.section("Detection");
-  table.value("guard", "GATESxLINES", guard, parse_cells,
-              "Cells on each side that are passed over; default 2x2");
+  table.value(
+      "guard", "GATESxLINES", guard, parse_cells,
+      "Cells on each side that are passed over; default 2x2, or as many gates as the code's peak");
   table.value("train", "GATESxLINES", train, parse_cells,
               "Cells beyond those that give the noise; default 8x4");
   table.value("pfa", "P", pfa, values::chance,
@@ -98,6 +124,7 @@ void PulseDopplerOptions::declare(OptionTable& table) {
 }
 
 void PulseDopplerOptions::fit_to(const PulseTrain& pulses) {
+  if (!guard) guard = default_guard(pulses, *this);
   require_window_in_limits(*this);
   if (!pulses.has_pulse_axis) {
     log::warning(
@@ -116,6 +143,7 @@ void PulseDopplerOptions::fit_to(const PulseTrain& pulses) {
   if (const Index least = mti == Mti::mean ? 2 : taps(); length < least) {
     throw UsageError(About{"mti"}, "--mti needs {} pulses in a map, not {}", least, length);
   }
+  if (!window) window = length - taps() + 1 < kFewestUnderHann ? Window::rect : Window::hann;
   if (window == Window::hann && length - taps() + 1 == 2) {
     throw UsageError(About{"window"},
                      "--window hann is all zero over {} pulses; pass --window rect", length);
@@ -130,13 +158,24 @@ void PulseDopplerOptions::fit_to(const PulseTrain& pulses) {
                      "--range-window hann is all zero over a tx of 2 samples");
   }
   require_rising_gates(pulses.gates);
-  require_even_pulses(pulses, length);
+  interval = interval_of(pulses, length);
+}
+
+Window PulseDopplerOptions::window_over(Index pulses) const {
+  const bool is_too_short = pulses < *coherent && pulses - taps() + 1 < kFewestUnderHann;
+  return window == Window::hann && is_too_short ? Window::rect : *window;
+}
+
+double PulseDopplerOptions::frequency_of(Index line, const PulseTrain& pulses) const {
+  const Index from_zero = line - *nfft / 2;
+  return static_cast<double>(from_zero) * pulses.sample_rate.value_or(1) /
+         (static_cast<double>(*nfft) * interval);
 }
 
 CfarWindow PulseDopplerOptions::cfar_window() const {
-  const Index reach_lines = std::min(guard.columns + train.columns, (*nfft - 1) / 2);
-  return {static_cast<int>(guard.rows), static_cast<int>(std::min(guard.columns, reach_lines)),
-          static_cast<int>(guard.rows + train.rows), static_cast<int>(reach_lines)};
+  const Index reach_lines = std::min(guard->columns + train.columns, (*nfft - 1) / 2);
+  return {static_cast<int>(guard->rows), static_cast<int>(std::min(guard->columns, reach_lines)),
+          static_cast<int>(guard->rows + train.rows), static_cast<int>(reach_lines)};
 }
 
 }  // namespace gpuproc

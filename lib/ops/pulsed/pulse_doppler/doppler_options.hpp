@@ -20,28 +20,33 @@ struct KeptProducts {
 struct PulseDopplerOptions {
   std::optional<Index> coherent;  ///< Pulses in a period.
   std::optional<Index> nfft;
-  Window window = Window::hann;
+  std::optional<Window> window;
   Window range_window = Window::rect;
   Mti mti = Mti::none;
-  Extent guard{2, 2};  ///< Gates by lines, on each side.
+  std::optional<Extent> guard;  ///< Gates by lines, on each side.
   Extent train{8, 4};
   double pfa = 1e-6;
   bool flip_doppler = false;
   KeptProducts keep;
   bool no_fused = false;
+  double interval = 1;  ///< The samples from pulse to pulse, which fit_to() finds.
 
   void declare(OptionTable& table);
-  /// Fills in `coherent` and `nfft`. Throws if the options or the pulses do not suit each other.
+  /// Fills in what is not set. Throws if the options or the pulses do not suit each other.
   void fit_to(const PulseTrain& pulses);
 
   /// The pulses that make one output of the canceller.
   [[nodiscard]] int taps() const {
     return mti == Mti::three_pulses ? 3 : mti == Mti::two_pulses ? 2 : 1;
   }
+  /// The window for a period of so many pulses, which may be a short last one.
+  [[nodiscard]] Window window_over(Index pulses) const;
+  /// In Hz, or in cycles a sample without a sample rate.
+  [[nodiscard]] double frequency_of(Index line, const PulseTrain& pulses) const;
   /// Within a map of nfft lines.
   [[nodiscard]] CfarWindow cfar_window() const;
   /// The gates on each side that a gate's test looks at.
-  [[nodiscard]] Index halo() const { return std::max<Index>(1, guard.rows + train.rows); }
+  [[nodiscard]] Index halo() const { return std::max<Index>(1, guard->rows + train.rows); }
 };
 
 }  // namespace gpuproc

@@ -5,9 +5,6 @@
 #include <numbers>
 #include <numeric>
 
-#include "kernels/pulsed/host_loops.hpp"
-#include "ops/pulsed/cleaning/host_pulses.hpp"
-
 namespace gpuproc {
 namespace {
 
@@ -43,44 +40,11 @@ Index roughly(Index spacing) {
 
 }  // namespace
 
-GateCorrelation::GateCorrelation(const PulseTrain& train, const std::vector<float>& window) {
-  constexpr Index kMostCodes = 4;
-  for_first_codes(train, [&](View<const Complex64> sent) {
-    std::vector<Complex64> code(sent.begin(), sent.end());
-    for (std::size_t j = 0; j < std::min(code.size(), window.size()); ++j)
-      code[j] = code[j] * window[j];
-    if (const double energy = energy_of(code.data(), length_of(code)); energy > 0) {
-      scale_code(codes_.emplace_back(code).data(), 1 / std::sqrt(energy), false, length_of(code));
-    }
-    return length_of(codes_) < kMostCodes;
-  });
-}
-
-std::vector<Number> GateCorrelation::of(Index spacing, Index count) const {
-  std::vector<Number> correlation(count);
-  for (const std::vector<Complex64>& code : codes_) {
-    for (Index i = 1; i < count && i * spacing < length_of(code); ++i) {
-      const Complex128 sum =
-          inner_product(code.data() + i * spacing, code.data(), length_of(code) - i * spacing);
-      correlation[i] += Number(sum.re, sum.im) / static_cast<double>(codes_.size());
-    }
-  }
-  correlation.front() = 1;
-  return correlation;
-}
-
-MapRules::MapRules(std::span<const char> valid, const PulseDopplerOptions& options,
-                   const Gates& gates, const GateCorrelation& correlation)
-    : weights(*options.coherent),
-      shares(*options.coherent),
-      lifts(*options.nfft, 1),
-      options_(options),
-      delays_(gates.delays),
-      correlation_(correlation),
-      window_(options.cfar_window()) {
+std::vector<float> pulse_weights(std::span<const char> valid, const PulseDopplerOptions& options) {
+  std::vector<float> weights(*options.coherent);
   const int taps = options.taps();
   const Index outputs = length_of(valid) - taps + 1;
-  const std::vector<float> window = window_weights(options.window, outputs);
+  const std::vector<float> window = window_weights(options.window_over(length_of(valid)), outputs);
   double energy = 0;
   for (Index i = 0; i < outputs; ++i) {
     // An output that lacked one of its pulses would let the clutter through.
@@ -88,9 +52,23 @@ MapRules::MapRules(std::span<const char> valid, const PulseDopplerOptions& optio
     weights[i] = window.empty() ? 1 : window[i];
     energy += double{weights[i]} * weights[i];
   }
-  if (energy == 0) return;
   const double gain = std::sqrt(energy * tap_correlation(taps)[0]);
-  for (float& weight : weights) weight = static_cast<float>(weight / gain);
+  for (float& weight : weights) weight = energy > 0 ? static_cast<float>(weight / gain) : 0;
+  return weights;
+}
+
+MapRules::MapRules(std::span<const char> valid, std::shared_ptr<const GateCorrelation> correlation,
+                   const PulseDopplerOptions& options, const Gates& gates, RuleBook& book)
+    : weights(pulse_weights(valid, options)),
+      shares(*options.coherent),
+      lifts(*options.nfft, 1),
+      options_(options),
+      delays_(gates.delays),
+      valid_(valid.begin(), valid.end()),
+      correlation_(std::move(correlation)),
+      book_(book),
+      window_(options.cfar_window()) {
+  if (std::ranges::max(weights) == 0) return;
   const auto count = static_cast<float>(length_of(valid) - std::ranges::count(valid, 0));
   for (Index i = 0; i < length_of(valid); ++i) shares[i] = valid[i] != 0 ? 1 / count : 0;
 
@@ -165,8 +143,22 @@ float MapRules::threshold_for(Index before, Index after, Index spacing) {
                           (place(before) - place(0)) / (place(reach) - place(0)));
   } else if (cells_with(before, after) > 0) {
     const Index distances = std::max(before + after + 1, std::min<Index>(2, length_of(delays_)));
-    const WindowSide gates(correlation_.of(spacing, distances), before, after, window_.guard_gates);
-    threshold = static_cast<float>(cfar_threshold(gates, *lines_, options_.pfa));
+    const auto find = [&] {
+      const WindowSide gates(correlation_->of(spacing, distances), before, after,
+                             window_.guard_gates);
+      return static_cast<float>(cfar_threshold(gates, *lines_, options_.pfa));
+    };
+    RuleBook::Key key;
+    for (const Index number : {before, after, spacing, length_of(valid_)})
+      key.push_back(static_cast<double>(number));
+    for (Index pulse = 0; pulse < length_of(valid_); ++pulse) {
+      if (valid_[pulse] == 0) key.push_back(static_cast<double>(pulse));
+    }
+    if (correlation_ != book_.usual()) {
+      for (const Number value : correlation_->of(spacing, distances))
+        key.insert(key.end(), {value.real(), value.imag()});
+    }
+    threshold = book_.threshold(key, find);
   }
   return thresholds_[{before, after, spacing}] = threshold;
 }

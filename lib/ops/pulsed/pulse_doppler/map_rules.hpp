@@ -4,30 +4,25 @@
 #include <span>
 
 #include "ops/pulsed/pulse_doppler/doppler_options.hpp"
-#include "ops/pulsed/pulse_doppler/false_alarms.hpp"
+#include "ops/pulsed/pulse_doppler/rule_book.hpp"
 
 namespace gpuproc {
 
-/// How the noise of two gates is correlated: as the code is with itself at their distance.
-class GateCorrelation {
- public:
-  /// Reads the first few codes. `window` lies over them, unless it is empty.
-  GateCorrelation(const PulseTrain& train, const std::vector<float>& window);
+/// The weights of the canceller's outputs, as DopplerStage takes them. `valid` has an entry for
+/// each pulse, so fewer than options.coherent for a short last period.
+[[nodiscard]] std::vector<float> pulse_weights(std::span<const char> valid,
+                                               const PulseDopplerOptions& options);
 
-  /// For `count` gates that are `spacing` samples apart.
-  [[nodiscard]] std::vector<WindowSide::Number> of(Index spacing, Index count) const;
-
- private:
-  std::vector<std::vector<Complex64>> codes_;  // Each with an energy of 1.
-};
-
-/// All that follows from which of a period's pulses are valid.
+/// All that follows from which of a period's pulses are valid, and from their codes.
 class MapRules {
  public:
-  /// `valid` has an entry for each pulse, so fewer than options.coherent for a short last period.
-  /// It refers to the other arguments.
-  MapRules(std::span<const char> valid, const PulseDopplerOptions& options, const Gates& gates,
-           const GateCorrelation& correlation);
+  /// It refers to `options`, `gates` and `book`.
+  MapRules(std::span<const char> valid, std::shared_ptr<const GateCorrelation> correlation,
+           const PulseDopplerOptions& options, const Gates& gates, RuleBook& book);
+
+  [[nodiscard]] bool is_for(std::span<const char> valid, const GateCorrelation* correlation) const {
+    return correlation == correlation_.get() && std::ranges::equal(valid, valid_);
+  }
 
   /// Writes the rules of `gates`. `scales` has one for each, NaN where a gate has no data; if it is
   /// empty, they are all 1.
@@ -45,7 +40,9 @@ class MapRules {
 
   const PulseDopplerOptions& options_;
   const std::vector<Index>& delays_;
-  const GateCorrelation& correlation_;
+  std::vector<char> valid_;
+  std::shared_ptr<const GateCorrelation> correlation_;
+  RuleBook& book_;
   CfarWindow window_;
   std::optional<WindowSide> lines_;  // Unset if no pulse counts.
   bool is_flat_ = false;  // One pulse counts, so all lines are equal, and none is a maximum.

@@ -8,11 +8,11 @@ namespace {
 class PulseDoppler final : public Computation {
  public:
   PulseDoppler(const PulseTrain& train, PulseDopplerOptions options,
-               const CleaningOptions& cleaning, std::shared_ptr<DetectedCells> found)
+               const CleaningOptions& cleaning, Cfar cfar)
       : periods_(train, *options.coherent, cleaning,
                  {.code_window = window_weights(options.range_window, train.code_length)}),
         options_(options),
-        found_(std::move(found)) {}
+        cfar_(std::move(cfar)) {}
 
   [[nodiscard]] Layout layout() const override {
     const PulseTrain& train = periods_.train();
@@ -72,7 +72,7 @@ class PulseDoppler final : public Computation {
   [[nodiscard]] StepReader start(Tiling tiling, Device& device) const override {
     const Index last = length_of(layout().datasets) - 1;
     const auto steps = std::make_shared<doppler::Steps>(periods_, options_, tiling, device);
-    steps->start(device, {last - (options_.keep.compressed ? 1 : 0), last}, found_);
+    steps->start(device, {last - (options_.keep.compressed ? 1 : 0), last}, cfar_);
     const std::scoped_lock lock(mutex_);
     summary_ = steps->summary();
     return [steps](Range rows, Index index, std::byte* input) {
@@ -88,19 +88,16 @@ class PulseDoppler final : public Computation {
  private:
   [[nodiscard]] Axis frequency_axis() const {
     const PulseTrain& train = periods_.train();
-    const double interval = train.pulse_count > 1 ? train.exact_time(1) : 1;
-    const double span = static_cast<double>(*options_.nfft) * interval;
     return {.name = "frequency",
             .size = *options_.nfft,
-            .value = [span, rate = train.sample_rate.value_or(1), middle = *options_.nfft / 2](
-                         Index line) { return static_cast<double>(line - middle) * rate / span; },
+            .value = [this, &train](Index line) { return options_.frequency_of(line, train); },
             .attributes = {{"long_name", "Doppler frequency"},
                            {"units", train.sample_rate ? "Hz" : "cycles per sample"}}};
   }
 
   Periods periods_;
   PulseDopplerOptions options_;
-  std::shared_ptr<DetectedCells> found_;
+  Cfar cfar_;
   mutable std::mutex mutex_;
   mutable Attributes summary_;
 };
@@ -126,11 +123,15 @@ std::vector<DetectedCell> DetectedCells::take(Range periods) {
   return taken;
 }
 
+std::shared_ptr<RuleBook> make_rule_book(const PulseTrain& train,
+                                         const PulseDopplerOptions& options) {
+  return std::make_shared<RuleBook>(train, window_weights(options.range_window, train.code_length));
+}
+
 std::unique_ptr<Computation> make_pulse_doppler(const PulseTrain& train,
-                                                PulseDopplerOptions options,
-                                                std::shared_ptr<DetectedCells> found,
+                                                PulseDopplerOptions options, Cfar cfar,
                                                 const CleaningOptions& cleaning) {
-  return std::make_unique<PulseDoppler>(train, options, cleaning, std::move(found));
+  return std::make_unique<PulseDoppler>(train, options, cleaning, std::move(cfar));
 }
 
 }  // namespace gpuproc

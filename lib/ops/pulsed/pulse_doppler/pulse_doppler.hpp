@@ -4,7 +4,7 @@
 
 #include "ops/operation.hpp"
 #include "ops/pulsed/cleaning/cleaning_options.hpp"
-#include "ops/pulsed/pulse_doppler/doppler_options.hpp"
+#include "ops/pulsed/pulse_doppler/map_rules.hpp"
 
 namespace gpuproc {
 
@@ -13,6 +13,7 @@ struct DetectedCell {
   Index gate;
   Index line;
   float snr;
+  float power;
 };
 
 /// What the row pass finds. Safe for several threads.
@@ -27,11 +28,20 @@ class DetectedCells {
   std::vector<DetectedCell> cells_;
 };
 
-/// The range-Doppler map and the detections of each period. A row is a pulse, and a period is made
-/// by the chunk that holds its first. `options` have been fitted to the train.
+/// What the CFAR goes by, and where it leaves the cells that pass.
+struct Cfar {
+  std::shared_ptr<RuleBook> rules;
+  std::shared_ptr<DetectedCells> found = std::make_shared<DetectedCells>();
+};
+
+[[nodiscard]] std::shared_ptr<RuleBook> make_rule_book(const PulseTrain& train,
+                                                       const PulseDopplerOptions& options);
+
+/// The range-Doppler map of each period, and its cells that pass the CFAR. A row is a pulse, and a
+/// period is made by the chunk that holds its first. `options` have been fitted to the train.
 [[nodiscard]] std::unique_ptr<Computation> make_pulse_doppler(const PulseTrain& train,
                                                               PulseDopplerOptions options,
-                                                              std::shared_ptr<DetectedCells> found,
+                                                              Cfar cfar,
                                                               const CleaningOptions& cleaning = {});
 
 [[nodiscard]] Operation pulse_doppler_operation();

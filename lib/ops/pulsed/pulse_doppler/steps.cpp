@@ -27,10 +27,14 @@ Footprint Steps::footprint() const {
           resident_.packing.bytes()};
 }
 
-void Steps::start(Device& device, Datasets datasets, std::shared_ptr<DetectedCells> found) {
+void Steps::start(Device& device, Datasets datasets, Cfar cfar) {
   datasets_ = datasets;
-  found_ = std::move(found);
-  correlation_.emplace(periods_.train(), periods_.reading().code_window);
+  cfar_ = std::move(cfar);
+  if (!periods_.train().has_one_code) {
+    static const CleaningOptions kNone;
+    codes_.emplace(code_reading_.emplace(periods_.train(), Reading::Needs()), kNone, Range{0, 1},
+                   device.pool());
+  }
   resident_.doppler_fft.plan(device, capped_product(periods_.count(), periods_.gates()));
   if (!resident_.segment_fft) return;
   resident_.segment_fft->plan(
@@ -67,6 +71,14 @@ Step Steps::read(Range rows, Index index, std::byte* input) {
   }
   step.steps_in_chunk = std::max<Index>(1, for_maps + for_pulses);
   return step;
+}
+
+const Steps::Correlations& Steps::correlations_of(Range maps) {
+  if (std::exchange(correlated_, maps) == maps) return correlations_;
+  correlations_.assign(maps.size(), cfar_.rules->usual());
+  for (Index i = 0; codes_ && i < maps.size(); ++i)
+    correlations_[i] = cfar_.rules->correlation_of(*codes_, periods_.pulses(maps.begin + i));
+  return correlations_;
 }
 
 FeedStep Steps::fetch(Range pulses, Range gates, bool begins, std::byte* input) {
@@ -128,12 +140,13 @@ Step Steps::map_step(Range maps, Range tested, Index batch, std::byte* input) {
           .part({skipped, skipped + pulses.size()});
 
   Step step{.input_bytes = fetched.fetched.input_bytes};
+  const Correlations correlations = ends ? correlations_of(maps) : Correlations();
   step.prepare = [=, this](const StepMemory& memory, Stream& stream) {
     StepQueue queue(memory, stream);
     fed_ = &feed_.prepare(fetched, queue);
     if (fetched.begins) valid_.clear();
     for (const double energy : fed_->energies) valid_.push_back(energy > 0 ? 1 : 0);
-    if (ends) upload_rules(maps, *fetched.gates, queue);
+    if (ends) upload_rules(maps, correlations, *fetched.gates, queue);
   };
   step.compute = [=, this](const StepMemory& memory, Stream& stream) {
     compress(out.in(memory.resident), memory, stream);
@@ -143,7 +156,8 @@ Step Steps::map_step(Range maps, Range tested, Index batch, std::byte* input) {
   return step;
 }
 
-void Steps::upload_rules(Range maps, const GateSet& gates, StepQueue& queue) {
+void Steps::upload_rules(Range maps, const Correlations& correlations, const GateSet& gates,
+                         StepQueue& queue) {
   View<const float, 2> scales;
   if (periods_.has_gate_weights()) {
     const Field<float, 2> staged = gate_scales_.shaped(maps.size(), gates.gates.size());
@@ -151,14 +165,17 @@ void Steps::upload_rules(Range maps, const GateSet& gates, StepQueue& queue) {
                         fed_->totals.scales.bytes());
     scales = queue.download(staged);
   }
-  shares_rules_ =
-      scales.data == nullptr && std::ranges::count(valid_, 1) == maps.size() * periods_.length();
+  shares_rules_ = scales.data == nullptr &&
+                  std::ranges::count(valid_, 1) == maps.size() * periods_.length() &&
+                  std::ranges::count(correlations, correlations.front()) == maps.size();
   const RuleFields fields(periods_, options_, maps.size(), gates.gates.size());
   const Index bytes = shares_rules_ ? fields.rules.part({1, 1}).offset : fields.packing.bytes();
   const View<std::byte> rules = queue.upload(rules_.shaped(bytes), [&](View<std::byte> host) {
     for (Index map = 0; map < maps.size(); ++map) {
       const Range pulses = piece({0, length_of(valid_)}, periods_.length(), map);
-      write_rules(map, std::span(valid_).subspan(pulses.begin, pulses.size()), gates.gates,
+      const auto valid = std::span(valid_).subspan(pulses.begin, pulses.size());
+      fields.valid_pulses.in(host)[map] = std::ranges::count(valid, 1);
+      write_rules(map, rules_for(valid, correlations[map]), gates.gates,
                   scales.data != nullptr ? scales[map].data : nullptr, fields, host);
     }
   });
@@ -169,21 +186,24 @@ void Steps::upload_rules(Range maps, const GateSet& gates, StepQueue& queue) {
   feed_.store_findings(output.findings, gates);
 }
 
-void Steps::write_rules(Index map, std::span<const char> valid, Range gates, const float* scales,
-                        const RuleFields& fields, std::byte* buffer) {
-  const Index count = fields.valid_pulses.in(buffer)[map] = std::ranges::count(valid, 1);
-  const bool is_full = count == periods_.length();
-  std::optional<MapRules>& rules = is_full ? full_rules_ : other_rules_;
-  if (!rules || (!is_full && !std::ranges::equal(valid, other_pulses_))) {
-    rules.emplace(valid, options_, periods_.train().gates, *correlation_);
-  }
-  if (!is_full) other_pulses_.assign(valid.begin(), valid.end());
-  std::ranges::copy(rules->weights, fields.weights.in(buffer)[map].begin());
-  std::ranges::copy(rules->shares, fields.shares.in(buffer)[map].begin());
+MapRules& Steps::rules_for(std::span<const char> valid,
+                           const std::shared_ptr<const GateCorrelation>& correlation) {
+  const bool is_usual =
+      std::ranges::count(valid, 1) == periods_.length() && correlation == cfar_.rules->usual();
+  std::optional<MapRules>& rules = is_usual ? usual_rules_ : other_rules_;
+  if (!rules || !rules->is_for(valid, correlation.get()))
+    rules.emplace(valid, correlation, options_, periods_.train().gates, *cfar_.rules);
+  return *rules;
+}
+
+void Steps::write_rules(Index map, MapRules& rules, Range gates, const float* scales,
+                        const RuleFields& fields, std::byte* buffer) const {
+  std::ranges::copy(rules.weights, fields.weights.in(buffer)[map].begin());
+  std::ranges::copy(rules.shares, fields.shares.in(buffer)[map].begin());
   if (shares_rules_ && map > 0) return;
-  std::ranges::copy(rules->lifts, fields.lifts.in(buffer)[map].begin());
-  rules->write(gates, std::span(scales, scales != nullptr ? gates.size() : 0),
-               fields.rules.in(buffer)[map]);
+  std::ranges::copy(rules.lifts, fields.lifts.in(buffer)[map].begin());
+  rules.write(gates, std::span(scales, scales != nullptr ? gates.size() : 0),
+              fields.rules.in(buffer)[map]);
 }
 
 void Steps::finish_maps(Range maps, Range tested, Range gates, const StepMemory& memory,
@@ -239,13 +259,13 @@ void Steps::name_results(Range maps, Range tested, Range gates, Step& step) cons
                             rows.offset});
   }
   step.collected_bytes = output.hits_end;
-  step.collect = [found = found_, count = output.hit_count, hits = output.hits, maps, tested,
+  step.collect = [found = cfar_.found, count = output.hit_count, hits = output.hits, maps, tested,
                   lines](const std::byte* buffer) {
     std::vector<DetectedCell> cells;
     for (const Hit hit : std::span(hits.in(buffer).data, *count.in(buffer))) {
       const Index row = hit.cell / lines;
       cells.push_back({maps.begin + row / tested.size(), tested.begin + row % tested.size(),
-                       hit.cell % lines, hit.snr});
+                       hit.cell % lines, hit.snr, hit.power});
     }
     found->add(cells);
   };

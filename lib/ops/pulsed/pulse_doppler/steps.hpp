@@ -23,11 +23,15 @@ class Steps {
 
   [[nodiscard]] Footprint footprint() const;
   /// Makes the plans and the tables that a footprint does without.
-  void start(Device& device, Datasets datasets, std::shared_ptr<DetectedCells> found);
+  void start(Device& device, Datasets datasets, Cfar cfar);
   [[nodiscard]] Step read(Range rows, Index index, std::byte* input);
   [[nodiscard]] Attributes summary() const;
 
  private:
+  using Correlations = std::vector<std::shared_ptr<const GateCorrelation>>;
+
+  /// One for each of `maps`.
+  [[nodiscard]] const Correlations& correlations_of(Range maps);
   [[nodiscard]] FeedStep fetch(Range pulses, Range gates, bool begins, std::byte* input);
   Step map_step(Range maps, Range tested, Index batch, std::byte* input);
   Step compressed_step(Range pulses, Range gates, std::byte* input);
@@ -36,10 +40,13 @@ class Steps {
   /// Compresses the pulses that were prepared last.
   void compress(View<Complex64, 2> out, const StepMemory& memory, Stream& stream);
   /// Uploads the rules of the maps whose pulses have all been prepared, and queues their counts.
-  void upload_rules(Range maps, const GateSet& gates, StepQueue& queue);
+  void upload_rules(Range maps, const Correlations& correlations, const GateSet& gates,
+                    StepQueue& queue);
+  [[nodiscard]] MapRules& rules_for(std::span<const char> valid,
+                                    const std::shared_ptr<const GateCorrelation>& correlation);
   /// `scales` are those of the map's gates; null if they are all 1.
-  void write_rules(Index map, std::span<const char> valid, Range gates, const float* scales,
-                   const RuleFields& fields, std::byte* buffer);
+  void write_rules(Index map, MapRules& rules, Range gates, const float* scales,
+                   const RuleFields& fields, std::byte* buffer) const;
   void finish_maps(Range maps, Range tested, Range gates, const StepMemory& memory,
                    Stream& stream) const;
 
@@ -55,18 +62,22 @@ class Steps {
   Field<float, 2> gate_scales_;
 
   Datasets datasets_;
-  std::shared_ptr<DetectedCells> found_;
-  std::optional<GateCorrelation> correlation_;
-  GateTile tile_;  // The last that was read.
+  Cfar cfar_;
+  std::optional<Reading> code_reading_;  // These two are for codes that differ from pulse to pulse.
+  std::optional<HostPulses> codes_;
+
+  // These are of the step that was read last.
+  GateTile tile_;
+  Range correlated_;
+  Correlations correlations_;
 
   // These are of the step that was prepared last.
   const FedPulses* fed_ = nullptr;
   std::vector<char> valid_;  // For each pulse of its maps so far.
   bool shares_rules_ = false;
   bool has_spectra_ = false;
-  std::optional<MapRules> full_rules_;  // For a whole period of valid pulses.
+  std::optional<MapRules> usual_rules_;  // For a whole period of valid pulses and usual codes.
   std::optional<MapRules> other_rules_;
-  std::vector<char> other_pulses_;
 };
 
 }  // namespace gpuproc::doppler

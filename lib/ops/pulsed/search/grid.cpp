@@ -6,11 +6,10 @@
 
 #include "core/log.hpp"
 #include "kernels/fused/fused.hpp"
-#include "kernels/pulsed/host_loops.hpp"
 #include "kernels/search/two_stage.hpp"
 #include "ops/fft_choice.hpp"
-#include "ops/pulsed/cleaning/host_pulses.hpp"
-#include "ops/pulsed/resolution.hpp"
+#include "ops/pulsed/detection/pulse_times.hpp"
+#include "ops/pulsed/detection/scales.hpp"
 #include "ops/pulsed/search/threshold.hpp"
 
 namespace gpuproc {
@@ -43,19 +42,28 @@ void require_whole_blocks(const PulseTrain& train, Range pulses, Index decimatio
 
 /// What the pulse times of all periods have in common.
 struct Timing {
-  Range longest;      ///< The pulses of the period that lasts longest,
-  Index length = 0;   ///< and the samples from the first one's start to the last one's.
-  Index spacing = 0;  ///< Divides the time between any two pulses of a period; 0 for single pulses.
+  Range longest;     ///< The pulses of the period that lasts longest,
+  Index length = 0;  ///< and the samples from the first one's start to the last one's.
+  /// Divides the time between any two pulses of a period; 0 for single pulses.
+  Index spacing = 0;
+  /// That from pulse to pulse, if they are evenly spaced by no whole number of samples.
+  std::optional<double> fractional;
 };
 
-/// Also throws UsageError for a period whose pulses are no multiple of `decimation` apart.
-Timing timing_of(const PulseTrain& train, Index coherent, Index decimation) {
+/// Also throws UsageError for a period whose pulses must be a multiple of `decimation` apart, and
+/// are not.
+Timing timing_of(const PulseTrain& train, const SearchOptions& options) {
+  const Index coherent = *options.coherent;
   Timing timing{.longest = {0, coherent}};
+  if (coherent > 1 && !options.nfft) {
+    const std::optional<double> even = even_interval(train, {0, train.pulse_count}, coherent);
+    if (even && *even != std::floor(*even)) timing.fractional = even;
+  }
   for (Index first = 0; coherent > 1 && first < train.pulse_count;) {
     const Range pulses{first, std::min(first + coherent, train.pulse_count)};
     const Index length = train.time(pulses.end - 1) - train.time(first);
-    require_whole_blocks(train, pulses, decimation);
-    if (length > timing.length) timing = {pulses, length, timing.spacing};
+    if (!timing.fractional) require_whole_blocks(train, pulses, options.decimation);
+    if (length > timing.length) timing = {pulses, length, timing.spacing, timing.fractional};
     for (Index pulse = first + 1; pulse < pulses.end; ++pulse) {
       timing.spacing = std::gcd(timing.spacing, train.time(pulse) - train.time(first));
     }
@@ -144,22 +152,6 @@ Index quick_length(double least) {
   return next_smooth(needed);
 }
 
-/// That of the strongest of the first codes: a transmitter that is still starting gives noise.
-double resolution_of_codes(const PulseTrain& train) {
-  constexpr int kTried = 8;
-  double strongest = 0;
-  double resolution = 1;
-  int tried = 0;
-  for_first_codes(train, [&](View<const Complex64> code) {
-    if (const double energy = energy_of(code, code.size()); energy > 2 * strongest) {
-      strongest = energy;
-      resolution = resolution_of(code, code.size());
-    }
-    return ++tried < kTried;
-  });
-  return resolution;
-}
-
 /// The step is as coarse as the code allows: a quarter of its resolution, if that divides the
 /// gates'.
 Index walk_step(const Gates& gates, double resolution) {
@@ -179,16 +171,16 @@ struct Extents {
 };
 
 /// Each stage's grid, and the drift between bins, lose at most 0.9, 0.4 and 0.5 dB.
-SearchGrid with_two_stages(SearchGrid grid, const Extents& period, const PulseTrain& train) {
-  const Sequence& accelerations = grid.options.accelerations;
+SearchGrid with_two_stages(SearchGrid grid, const Extents& period, const PulseTrain& train,
+                           bool walks) {
+  const Sequence& accelerations = *grid.options.accelerations;
   const double blocks = real(grid.blocks);
-  const double resolution = grid.options.range_walk ? resolution_of_codes(train) : 0;
-  const double walk_rate =
-      grid.options.range_walk ? std::abs(grid.delay_per_turn()) * period.length : 0;
+  const double resolution = grid.resolution;
+  const double walk_rate = walks ? std::abs(grid.delay_per_turn()) * period.length : 0;
   // A bin's velocity must also tell where the target has got to: within an eighth of the
   // resolution, and four times better where that is cheap.
   constexpr double kCheapBins = 4096;
-  const double passed = grid.options.range_walk ? walk_rate / resolution : 0;
+  const double passed = walk_rate / resolution;
   const double least = std::max(2 * blocks, std::clamp(kCheapBins, 4 * passed, 16 * passed));
   grid.nfft = grid.blocks == 1 ? 1 : quick_length(least);
 
@@ -201,8 +193,7 @@ SearchGrid with_two_stages(SearchGrid grid, const Extents& period, const PulseTr
 
   // How far a chirp may be from its group's central one.
   double tolerated = std::min(0.09 / (blocks * period.spread), 0.2 / (blocks * blocks));
-  if (grid.options.range_walk)
-    tolerated = std::min(tolerated, resolution / (2 * walk_rate * period.length));
+  if (walks) tolerated = std::min(tolerated, resolution / (2 * walk_rate * period.length));
   constexpr double kLargestGroup = 256;
   const double step = std::abs(accelerations.step * grid.chirp_per_acceleration());
   const auto most = static_cast<Index>(std::min(1 + 2 * tolerated / step, kLargestGroup));
@@ -212,7 +203,7 @@ SearchGrid with_two_stages(SearchGrid grid, const Extents& period, const PulseTr
       std::abs(grid.chirp_per_acceleration()) *
       std::max(std::abs(accelerations[0]), std::abs(accelerations[accelerations.count - 1]));
   grid.bins = window_for(grid, chirp * (period.length + blocks) + 0.5 / real(grid.nfft));
-  if (!grid.options.range_walk) return grid;
+  if (!walks) return grid;
   const Index last = grid.bins.first + grid.bins.count - 1;
   const double frequency = real(std::max(-grid.bins.first, last)) / real(grid.nfft);
   const double farthest = walk_rate * (frequency + chirp * (period.length + blocks));
@@ -220,8 +211,8 @@ SearchGrid with_two_stages(SearchGrid grid, const Extents& period, const PulseTr
   if (farthest / real(grid.walk.step) > real(kLongestReach)) {
     throw UsageError(
         About{"range-walk"},
-        "--range-walk: the fastest target would move {:.3g} samples in a period, past the "
-        "limit of {}; narrow --velocities or lower --coherent",
+        "the fastest target would move {:.3g} samples in a period, past the limit of {}; narrow "
+        "--velocities, lower --coherent, or pass --no-range-walk",
         farthest, kLongestReach * grid.walk.step);
   }
   grid.walk.reach = std::llround(farthest / real(grid.walk.step));
@@ -231,7 +222,7 @@ SearchGrid with_two_stages(SearchGrid grid, const Extents& period, const PulseTr
 /// Roughly, in complex products a gate.
 double cost_of(const SearchGrid& grid) {
   const double fft = 0.6 * real(grid.nfft) * std::log2(real(grid.nfft) + 1);
-  const double accelerations = real(grid.options.accelerations.count);
+  const double accelerations = real(grid.options.accelerations->count);
   if (!grid.second_stage) return accelerations * fft;
   const double pulses = real(*grid.options.coherent);
   const double tried = std::min(1.0, pulses * pulses / 800);  // The bound rules out the other bins.
@@ -240,8 +231,48 @@ double cost_of(const SearchGrid& grid) {
           tried * real(grid.bins.count) * real(grid.second_stage->offsets));
 }
 
+/// Evenly around zero, with a round step.
+Sequence default_accelerations(double finest) {
+  const double each_side = std::max(0.0, std::ceil(kHardestAcceleration / finest - 0.5));
+  if (2 * each_side >= real(kMostAccelerations)) {
+    throw UsageError(About{"accelerations"},
+                     "so long a period needs {:.3g} accelerations, past the limit of {}; pass "
+                     "--accelerations, or lower --coherent",
+                     2 * each_side + 1, kMostAccelerations);
+  }
+  const double exact = 2 * kHardestAcceleration / (2 * each_side + 1);
+  const double unit = std::exp2(std::floor(std::log2(exact)) - 4);
+  const double step = std::ceil(exact / unit) * unit;
+  return {-each_side * step + 0.0, step, std::llround(2 * each_side + 1)};
+}
+
+/// True if the fastest target that is searched for leaves a quarter of the resolution.
+bool walk_shows(const SearchGrid& grid, const Extents& period) {
+  const auto [lowest, highest] = grid.frequency_limits();
+  const Sequence& accelerations = *grid.options.accelerations;
+  const double hardest =
+      std::max(std::abs(accelerations[0]), std::abs(accelerations[accelerations.count - 1]));
+  const double fastest = grid.options.velocities ? std::max(-lowest, highest) : 0.5;
+  const double turns =
+      (fastest + hardest * std::abs(grid.chirp_per_acceleration()) * period.length) * period.length;
+  return std::abs(grid.delay_per_turn()) * turns > grid.resolution / 4;
+}
+
+/// Chooses what the options leave open, but for the way of searching.
+void complete_options(SearchGrid& grid, const Extents& period) {
+  SearchOptions& options = grid.options;
+  options.range_walk = !options.no_range_walk && !options.nfft;
+  grid.finest_acceleration =
+      1 / (std::abs(grid.chirp_per_acceleration()) * period.width * period.width);
+  if (!options.accelerations)
+    options.accelerations = default_accelerations(grid.finest_acceleration);
+  const bool passes_faster = std::abs(grid.velocity_per_frequency()) / 2 > kFastestTarget;
+  if (!options.velocities && !options.nfft && passes_faster)
+    options.velocities = {-kFastestTarget, kFastestTarget};
+}
+
 double count_cells(const SearchGrid& grid, const PulseTrain& train, Range pulses) {
-  const Sequence& accelerations = grid.options.accelerations;
+  const Sequence& accelerations = *grid.options.accelerations;
   const Index frequencies =
       grid.second_stage ? std::llround(1 / grid.second_stage->offset_step) : grid.nfft;
   const auto first_block = [&](Index i) {
@@ -279,9 +310,11 @@ SearchGrid design_grid(const PulseTrain& train, const SearchOptions& options) {
   // A mirrored spectrum is that of a negative carrier.
   grid.wavelength = (options.flip_doppler ? -kSpeedOfLight : kSpeedOfLight) /
                     required(train.carrier, train, "carrier", "--carrier");
-  const Timing timing = timing_of(train, *grid.options.coherent, options.decimation);
+  grid.resolution = resolution_of_codes(train);
+  const Timing timing = timing_of(train, grid.options);
   if (std::exchange(grid.options.auto_decimation, false)) {
-    grid.options.decimation = choose_decimation(grid, train.code_length, timing.spacing);
+    grid.options.decimation =
+        choose_decimation(grid, train.code_length, timing.fractional ? 0 : timing.spacing);
   }
   const Index decimation = grid.options.decimation;
   grid.blocks = divide_up(train.code_length, decimation);
@@ -291,20 +324,25 @@ SearchGrid design_grid(const PulseTrain& train, const SearchOptions& options) {
 
   const double spread = spread_of_starts(train, timing.longest) / real(decimation);
   const Extents period{
-      real(timing.length / decimation), real(timing.spacing / decimation), spread,
+      real(timing.length / decimation),
+      timing.fractional.value_or(real(timing.spacing)) / real(decimation), spread,
       std::max(real(span), std::hypot(std::sqrt(12.0) * spread, real(grid.blocks)))};
+  complete_options(grid, period);
   // One FFT that is half as long again as the period loses at most 1.7 dB between its bins.
   grid.nfft = options.nfft.value_or(span == 1 ? 1 : quick_length(1.5 * period.width));
   grid.bins = window_for(grid, 0);
   if (!options.nfft && timing.length > 0) {
-    const SearchGrid staged = with_two_stages(grid, period, train);
-    // With one block a pulse, a long FFT only repeats the same peak many times.
-    const bool needed = options.range_walk || (grid.blocks == 1 && period.spacing > 1);
+    const bool walks = grid.options.range_walk && walk_shows(grid, period);
+    const SearchGrid staged = with_two_stages(grid, period, train, walks);
+    // One long FFT has no place for a start between its points, and with one block a pulse it only
+    // repeats the same peak many times.
+    const bool needed = walks || timing.fractional || (grid.blocks == 1 && period.spacing > 1);
     const bool fits = capped_product(staged.nfft, staged.second_stage->offsets) < 4 * kLongestFft;
     if (needed && !fits) require_fft_length(4 * kLongestFft, 4 * kLongestFft);
     if (needed || (fits && cost_of(staged) < cost_of(grid))) grid = staged;
   }
   grid.cells = count_cells(grid, train, timing.longest);
+  grid.products = cost_of(grid);
   return grid;
 }
 

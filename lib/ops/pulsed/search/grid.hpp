@@ -17,16 +17,20 @@ struct SearchGrid {
     double repeat = 0;  ///< The frequency by which all periods' pulse starts repeat a peak, or 0.
   };
 
-  SearchOptions
-      options;  ///< With the decimation chosen, and no longer period than there are pulses.
+  /// With all that was left open chosen, and no longer period than there are pulses.
+  SearchOptions options;
   double sample_rate = 0;
   double wavelength = 0;  ///< Negative if the receiver mirrors the spectrum.
-  Index blocks = 1;       ///< In a pulse.
-  Index nfft = 1;         ///< Of the FFT over a whole period; with a second stage, over one pulse.
+  double resolution = 1;  ///< Of the code, in samples.
+  /// The step in m/s^2 between whose accelerations a period loses at most 0.25 dB.
+  double finest_acceleration = HUGE_VAL;
+  Index blocks = 1;  ///< In a pulse.
+  Index nfft = 1;    ///< Of the FFT over a whole period; with a second stage, over one pulse.
   BinWindow bins;
   std::optional<SecondStage> second_stage;
   Walk walk;
-  double cells = 1;  ///< Independent ones, for the threshold.
+  double products = 0;  ///< Roughly, the complex ones that a gate of a period takes.
+  double cells = 1;     ///< Independent ones, for the threshold.
 
   [[nodiscard]] double interval() const {
     return static_cast<double>(options.decimation) / sample_rate;

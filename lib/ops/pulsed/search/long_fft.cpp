@@ -12,7 +12,7 @@ class LongFft final : public PeakFinder {
   LongFft(const SearchGrid& grid, const Periods& periods, Index rows, const Device& device,
           Packing& resident)
       : grid_(grid),
-        chirp_count_(grid.options.accelerations.count),
+        chirp_count_(grid.options.accelerations->count),
         gates_(periods.most_gates(rows)),
         group_(chirps_held(rows, periods.gates())),
         fft_(grid.nfft, !grid.options.no_fused && grid.bins.count == grid.nfft,

@@ -1,11 +1,50 @@
+#include "core/log.hpp"
 #include "io/read/read_context.hpp"
+#include "ops/pulsed/detection/chances.hpp"
 #include "ops/pulsed/periods/period_task.hpp"
-#include "ops/pulsed/search/detect/detector.hpp"
+#include "ops/pulsed/search/peak_grid.hpp"
 #include "ops/pulsed/search/search.hpp"
 #include "ops/tables.hpp"
 
 namespace gpuproc {
 namespace {
+
+const std::vector<DetectionColumn> kSearchColumns{kPeriod,    kGate,          kTime,
+                                                  kRange,     kVelocity,      kAcceleration,
+                                                  kSnr,       kVelocityError, kAccelerationError,
+                                                  kRangeError};
+
+/// Says what the grid covers, where the options `given` left that open.
+void log_choices(const SearchGrid& grid, const SearchOptions& given) {
+  const Sequence& accelerations = *grid.options.accelerations;
+  const bool chose_walk = grid.walk.reach > 0 && !given.range_walk;
+  const bool chose_accelerations = accelerations.count > 1 && !given.accelerations;
+  if (!chose_walk && !chose_accelerations) return;
+  const std::string searched = fmt::format(
+      "{:.6g} m/s of velocities, {} accelerations, and a range walk of up to {} samples",
+      grid.velocity_span(), accelerations.count, grid.walk.reach * grid.walk.step);
+  constexpr double kSecondsOfACore = 3e10;
+  if (grid.products < kSecondsOfACore) return log::info("searching {}", searched);
+  log::warning(
+      "searching {} will take long; narrow --velocities or --accelerations, lower --coherent, or "
+      "pass --no-range-walk",
+      searched);
+}
+
+/// Adds the table, and returns its length.
+Index detect_as_released(PassContext& job, const SearchOptions& options) {
+  log::warning(
+      "these shards are from release 0.1.0, so the detections are as it made them; "
+      "run the search again for refined ones");
+  Table table =
+      detection_table({kPeriod, kGate, kTime, kRange, kVelocity, kAcceleration, kSnr},
+                      {.time = text_in(job.output().attributes("time"), "units").value_or("s")});
+  table.columns[1].long_name = "index along /range";
+  table.columns.back().long_name = "peak power / noise level - 1, linear";
+  const std::vector<double> rows = detect_in_released_shards(job, options);
+  write_table(job.output(), table, rows);
+  return length_of(rows) / length_of(table.columns);
+}
 
 class SearchTask final : public PeriodTask<SearchOptions, PulseSum::coherent> {
  public:
@@ -14,19 +53,30 @@ class SearchTask final : public PeriodTask<SearchOptions, PulseSum::coherent> {
     inputs.only().note_table(kDetectionBytesPerGate * length_of(train.gates.delays));
     inputs.only().context()->require_room_for("gates", inputs.table_bytes());
     grid_ = design_grid(train, options_);
+    log_choices(*grid_, options_);
     options_ = grid_->options;
-    return make_search(keep_cleaned(train, *options_.coherent, inputs.only()), *grid_, cleaning_);
+    std::unique_ptr<Computation> rows =
+        make_search(keep_cleaned(train, *options_.coherent, inputs.only()), *grid_, cleaning_);
+    units_ = DetectionUnits::of(rows->layout());
+    return rows;
   }
 
   std::vector<Pass> own_passes() override {
     const auto find = [this](PassContext& job) {
-      const std::vector<double> rows = detect_targets(*train_, cleaning_, *grid_, job);
-      write_table(job.output(), detection_table(time_units(*train_)), rows);
-      detections_ += length_of(rows) / kDetectionColumns;
+      const std::vector<Detection> found = detect_in_peaks(*train_, cleaning_, *grid_, job);
+      write_detections(job.output(), kSearchColumns, units_, found);
+      detections_ += length_of(found);
       return Attributes();
     };
     const auto gather = [this](PassContext& job) {
-      return gather_detections(job, options_, detections_);
+      const Index count = join_tables(job, detection_table(kSearchColumns), [&] {
+                            return detect_as_released(job, options_);
+                          }).value_or(detections_.load());
+      log::info("detections: {}", count);
+      const Attributes peaks = job.output().attributes("peak_power");
+      return Attributes{
+          {"detections", count},
+          {"threshold", threshold_for(recorded_number(peaks, "independent_cells"), options_.pfa)}};
     };
     return {{"detect", Pass::When::after_share, true, find},
             {.name = "gather detections", .run = gather}};
@@ -40,6 +90,7 @@ class SearchTask final : public PeriodTask<SearchOptions, PulseSum::coherent> {
 
  private:
   std::optional<SearchGrid> grid_;
+  DetectionUnits units_;
   std::atomic<Index> detections_ = 0;
 };
 
@@ -72,7 +123,7 @@ Operation search_operation() {
           .summary = "Find hard targets over range, velocity and acceleration",
           .example = "gpuproc search echo.h5 targets.h5 --decimate 25 --accelerations -200:200:4",
           .make_task = std::make_unique<SearchTask>,
-          .table = detection_table("s"),
+          .table = detection_table(kSearchColumns),
           .pictures = pictures()};
 }
 

@@ -5,6 +5,7 @@
 #include "kernels/search/kernel.hpp"
 #include "ops/fft_choice.hpp"
 #include "ops/launch.hpp"
+#include "ops/pulsed/detection/pulse_times.hpp"
 #include "ops/pulsed/search/peak_finder.hpp"
 
 namespace gpuproc {
@@ -104,7 +105,7 @@ class Search final : public Computation {
   struct Run {
     Run(const Search& job, Tiling tiling, const Device& device)
         : sizes(PeriodSteps::sizes_for(job.periods_, tiling)),
-          accelerations(input.add<double>(job.grid_.options.accelerations.count)),
+          accelerations(input.add<double>(job.grid_.options.accelerations->count)),
           starts(
               input.add<double>(sizes.periods, job.grid_.second_stage ? job.periods_.length() : 0)),
           first_blocks(input.add<Index>(sizes.pulses)),
@@ -143,7 +144,7 @@ class Search final : public Computation {
   /// zeros.
   std::vector<double> write_tables(const Run& run, std::byte* input) const {
     const FeedStep& step = run.steps.last_read();
-    std::ranges::copy(grid_.options.accelerations.numbers(), run.accelerations.in(input).begin());
+    std::ranges::copy(grid_.options.accelerations->numbers(), run.accelerations.in(input).begin());
     const std::vector<Index>& offsets = step.gates->windows->offsets();
     std::ranges::transform(
         step.gates->own_columns, run.gate_rows.in(input).begin(),
@@ -165,7 +166,9 @@ class Search final : public Computation {
       const View<double> starts = run.starts.in(input)[length_of(middles)];
       double sum = 0;
       for (Index i = 0; i < starts.size(); ++i) {
-        starts[i] = static_cast<double>(block_of(std::min(pulses.begin + i, pulses.end - 1)));
+        const double start = sampled_at(train, std::min(pulses.begin + i, pulses.end - 1));
+        starts[i] = (start - sampled_at(train, pulses.begin)) /
+                    static_cast<double>(grid_.options.decimation);
         if (i < pulses.size()) sum += starts[i];
       }
       middles.push_back(sum / static_cast<double>(pulses.size()) +

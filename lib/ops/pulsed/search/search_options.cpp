@@ -3,11 +3,10 @@
 namespace gpuproc {
 namespace {
 
-constexpr Index kMostAccelerations = Index{1} << 20;
-
 Sequence parse_accelerations(const std::string& text) {
-  if (text.find(':') == std::string::npos) return {values::real(text)};
-  return values::sequence(text, kMostAccelerations);
+  if (text.find(':') == std::string::npos) return {values::real(text), 0};
+  const Sequence all = values::sequence(text, kMostAccelerations);
+  return all.count == 1 ? Sequence{all.first, 0} : all;
 }
 
 Velocities parse_velocities(const std::string& text) {
@@ -29,16 +28,25 @@ void SearchOptions::declare(OptionTable& table) {
               "Pulses summed coherently in each period; default 1, or a period axis's");
   table
       .value("velocities", "LO:HI", velocities, parse_velocities,
-             "Velocities to try, in m/s; default: all that the decimation passes")
+             "Velocities to try, in m/s; default: what the decimation passes, within 75 km/s")
       .type = Option::Type::interval;
   table
       .value("accelerations", "A:B:STEP", accelerations, parse_accelerations,
-             "Accelerations to try, in m/s^2; default only 0")
+             "Accelerations to try, in m/s^2; default: -200 to 200, as finely as the period needs")
       .spell = [this] {
-    return accelerations.count == 1 ? Json(accelerations.first) : spelling_of(accelerations);
+    if (accelerations && accelerations->count != 1) return spelling_of(*accelerations);
+    // Only the default can be one value that stands for a span.
+    return accelerations && accelerations->step == 0 ? Json(accelerations->first) : Json();
   };
-  table.flag("range-walk", range_walk,
-             "Follow each velocity through the gates from pulse to pulse");
+  // Each is recorded only if it is set, so that a record can be given as options again.
+  table
+      .flag("range-walk", range_walk,
+            "Follow each velocity through the gates; the default, unless --nfft is given")
+      .spell = [this] { return range_walk ? Json(true) : Json(); };
+  Option& standing =
+      table.flag("no-range-walk", no_range_walk, "Search as if no target left its gate");
+  standing.spell = [this] { return no_range_walk ? Json(true) : Json(); };
+  standing.excludes = {"range-walk"};
   const auto set_decimation = [this](const std::string& text) {
     auto_decimation = lower_case(text) == "auto";
     decimation = auto_decimation ? 1 : values::count(text);

@@ -4,6 +4,11 @@
 
 namespace gpuproc {
 
+/// What is searched by default, in m/s and m/s^2. Nothing in orbit about the Sun meets us faster.
+constexpr double kFastestTarget = 75e3;
+constexpr double kHardestAcceleration = 200;
+constexpr Index kMostAccelerations = Index{1} << 20;
+
 /// From `low` to `high` m/s, both included.
 struct Velocities {
   double low = 0;
@@ -16,9 +21,11 @@ struct SearchOptions {
   Index decimation = 1;
   bool auto_decimation = false;
   std::optional<Index> nfft;
-  Sequence accelerations;  ///< m/s^2
+  /// In m/s^2. Each stands for those within half a step, and a lone one has a step of 0.
+  std::optional<Sequence> accelerations;
   std::optional<Velocities> velocities;
   bool range_walk = false;
+  bool no_range_walk = false;
   double pfa = 1e-6;
   bool flip_doppler = false;
   bool no_conjugate = false;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/complex.hpp"
+#include "ops/pulsed/detection/chances.hpp"
 
 namespace gpuproc {
 namespace {
@@ -87,15 +88,6 @@ double independent_cells(const SearchCells& grid, double pfa) {
   // That bound can be tight, so a margin of a tenth of a decibel keeps the rate below it.
   const double margin = grid.chirps > 1 ? 1.5 : 1;
   return margin * bins * (1 + static_cast<double>(grid.chirps - 1) * novelty);
-}
-
-double threshold_for(double cells, double pfa) {
-  const double each = -std::expm1(std::log1p(-pfa) / cells);
-  return each > 0 ? -std::log(each) : std::log(cells) - std::log(pfa);
-}
-
-double over_estimated_noise(double threshold, double samples) {
-  return samples * std::expm1(threshold / samples);
 }
 
 }  // namespace gpuproc

@@ -49,7 +49,7 @@ class TwoStages final : public PeakFinder {
     const Complex64* series = series_.in(memory.resident);
     Complex64* spectra = spectra_.in(memory.resident);
     const auto [lowest, highest] = grid_.frequency_limits();
-    const Index count = grid_.options.accelerations.count;
+    const Index count = grid_.options.accelerations->count;
     for (Index i = 0; i < divide_up(count, second_.group); ++i) {
       const Range group = piece({0, count}, second_.group, i);
       const TwoStageCells cells = cells_of(period, group);
@@ -81,7 +81,7 @@ class TwoStages final : public PeakFinder {
 
  private:
   [[nodiscard]] TwoStageCells cells_of(const CompletePeriod& period, Range group) const {
-    const Sequence& accelerations = grid_.options.accelerations;
+    const Sequence& accelerations = *grid_.options.accelerations;
     return {.pulses = static_cast<int>(pulses_),
             .blocks = static_cast<int>(grid_.blocks),
             .nfft = static_cast<int>(grid_.nfft),

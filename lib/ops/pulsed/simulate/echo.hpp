@@ -8,8 +8,7 @@
 
 namespace gpuproc {
 
-/// A hard target. Its phase follows its motion from pulse to pulse; so does its delay, with
-/// range_walk.
+/// A hard target. Its phase follows its motion; so does its delay, unless no_range_walk is set.
 struct SimulatedTarget {
   double range = 0;         ///< In range units.
   double velocity = 0;      ///< m/s at the start of pulse 0, positive receding.
@@ -52,8 +51,12 @@ struct EchoScene {
   std::vector<SimulatedLine> lines;
   std::vector<SimulatedClutter> clutter;
   IonosphereOptions ionosphere;
-  bool range_walk = false;
-  Complex128 dc{};  ///< Added to every received sample.
+  bool no_range_walk = false;
+  std::optional<double> band;   ///< The width in Hz of the receiver's filter.
+  std::optional<Index> fading;  ///< The pulses after which a target draws a new amplitude.
+  double phase_noise = 0;       ///< In radians rms, from pulse to pulse.
+  double clutter_spread = 0;    ///< In m/s rms.
+  Complex128 dc{};              ///< Added to every received sample.
   Index seed = 0;
 };
 

@@ -41,10 +41,10 @@ SimulatedClutter parse_clutter(const std::string& text) {
   return clutter;
 }
 
-double noise_power(const std::string& text) {
-  const double power = values::real(text);
-  if (power < 0 || power > 1e30) throw UsageError("must be from 0 to 1e30, not {}", text);
-  return power;
+double not_negative(const std::string& text) {
+  const double value = values::real(text);
+  if (value < 0 || value > 1e30) throw UsageError("must be from 0 to 1e30, not {}", text);
+  return value;
 }
 
 class SimulateEchoTask final : public Task {
@@ -110,6 +110,8 @@ class SimulateEchoTask final : public Task {
     table.value("sr", "X", sr_, values::positive_real, "Samples per range unit; default 25");
     table.value("sample-rate", "HZ", scene_.sample_rate, values::positive_real, "Default 25e6");
     table.value("carrier", "HZ", scene_.carrier, values::positive_real, "Default 440e6");
+    table.value("band", "HZ", scene_.band, values::positive_real,
+                "The width of the receiver's filter, for echoes and noise; default none");
   }
 
   void declare_scene(OptionTable& table) {
@@ -122,12 +124,20 @@ class SimulateEchoTask final : public Task {
         .flag("no-target", no_target_,
               "Leave out the default target, which is at the middle gate, at 1000 m/s")
         .excludes = {"target"};
-    table.flag("range-walk", scene_.range_walk,
-               "Targets move through the gates from pulse to pulse");
+    table.flag("range-walk", range_walk_, "Targets move through the samples, as they do by default")
+        .affects_values = false;
+    table.flag("no-range-walk", scene_.no_range_walk, "Each target keeps its delay").excludes = {
+        "range-walk"};
+    table.value("fading", "K", scene_.fading, values::count,
+                "Each target draws a new Gaussian amplitude every K pulses");
+    table.value("phase-noise", "RADIANS", scene_.phase_noise, not_negative,
+                "The radar's rms phase error, which is new in each pulse");
     table
         .list("clutter", "RANGE|A:B[:STEP][,DB]", scene_.clutter, parse_clutter,
               "Motionless echoes at these ranges, and the SNR of each (30 dB)")
         .type = Option::Type::interval;
+    table.value("clutter-spread", "V", scene_.clutter_spread, not_negative,
+                "The rms velocity of the clutter's parts, in m/s");
     const auto set_dc = [this](const std::string& text) {
       parse_fields(text, {&scene_.dc.re, &scene_.dc.im});
       if (power(scene_.dc) > 1e30) throw UsageError("must be at most 1e15, not {}", text);
@@ -135,7 +145,7 @@ class SimulateEchoTask final : public Task {
     table.add({"dc", Option::Kind::value, "I[,Q]",
                "An offset that is added to every received sample", set_dc,
                [this] { return Json(fmt::format("{},{}", scene_.dc.re, scene_.dc.im)); }});
-    table.value("noise", "POWER", scene_.noise_power, noise_power,
+    table.value("noise", "POWER", scene_.noise_power, not_negative,
                 "The variance of the noise; default 1");
     table.value("seed", "N", scene_.seed, values::integer,
                 "Chooses the codes and the noise; default 0");
@@ -148,6 +158,7 @@ class SimulateEchoTask final : public Task {
   Sequence ranges_{4000, 1, 2000};
   double sr_ = 25;
   bool no_target_ = false;
+  bool range_walk_ = false;
 };
 
 }  // namespace

@@ -1,0 +1,160 @@
+#include "ops/pulsed/detection/lag_sums.hpp"
+
+#include "kernels/pulsed/host_loops.hpp"
+
+namespace gpuproc::detect {
+namespace {
+
+/// Gives the products of a code's copies at `lags` consecutive delays, summed over
+/// the usable samples. The runs `unusable` count from the earliest copy's first sample.
+std::vector<Complex128> overlaps_of(const Complex64* code, Index length,
+                                    const std::vector<Range>& unusable, Index lags) {
+  std::vector<Complex128> overlaps(lags * lags);
+  for (Index apart = 0; apart < std::min(lags, length); ++apart) {
+    const Range terms{0, length - apart};
+    const auto sum_over = [&](Range some) {
+      some = intersect(some, terms);
+      if (some.empty()) return Complex128{};
+      return inner_product(code + some.begin + apart, code + some.begin, some.size());
+    };
+    Complex128 sum = sum_over(terms);
+    for (const Range run : unusable) sum = sum - sum_over(shifted(run, -apart));
+    for (Index later = apart; later < lags; ++later) {
+      overlaps[(later - apart) * lags + later] = conj(sum);
+      overlaps[later * lags + later - apart] = sum;
+      // One sample later, each run hides another term and frees one.
+      for (const Range run : unusable) {
+        sum = sum - sum_over(shifted({-1, 0}, run.begin - later)) +
+              sum_over(shifted({-1, 0}, run.end - later));
+      }
+    }
+  }
+  return overlaps;
+}
+
+}  // namespace
+
+LagSums::LagSums(Residual& residual, const Track& track, Detail detail)
+    : residual_(residual),
+      phases_(track),
+      weights_(residual.period, track),
+      segments_(std::min(detail.segments, residual.period.length)),
+      half_(kHalfTaps + 3 + detail.reach),
+      groups_(group_pulses(residual.period, track, weights_, std::min(detail.groups, kMostGroups),
+                           kMostGroups)) {
+  correlate(track);
+  follow(track);
+}
+
+void LagSums::correlate(const Track& track) {
+  const Index length = residual_.period.length;
+  correlated_ = track;
+  joined_for_ = {NAN, NAN};
+  for (PulseGroup& group : groups_) group.origin = std::llround(group.delay_of(track));
+  segment_sums_.assign(length_of(groups_) * segments_ * lags(), {});
+  for_each_stack(residual_, phases_, track, weights_, groups_, half_, [&](const Stack& stack) {
+    Complex128* sum = &segment_sums_[stack.group * segments_ * lags()];
+    for (Index i = 0; i < segments_; ++i) {
+      const Range part{i * length / segments_, (i + 1) * length / segments_};
+      for (Index lag = -half_; lag <= half_; ++lag, ++sum) {
+        *sum = *sum + inner_product(stack.samples + part.begin + lag, stack.code + part.begin,
+                                    part.size());
+      }
+    }
+  });
+  find_overlaps();
+}
+
+void LagSums::find_overlaps() {
+  const Period& period = residual_.period;
+  const Index size = lags() * lags();
+  overlaps_.assign(length_of(groups_) * size, {});
+  std::vector<Complex128> of_pulse;
+  std::vector<Range> last_runs;
+  Index number = 0;
+  double weight = 0;  // Of the pulses whose overlaps are `of_pulse`, and have not been added yet.
+  const auto add_pending = [&] {
+    for (Index i = 0; weight != 0 && i < size; ++i)
+      overlaps_[number * size + i] = overlaps_[number * size + i] + of_pulse[i] * weight;
+    weight = 0;
+  };
+  const auto [nearest, farthest] = std::ranges::minmax(groups_, {}, &PulseGroup::origin);
+  const Range delays{nearest.origin - half_, farthest.origin + period.length + half_};
+  residual_.for_each_row(delays, [&](Index pulse, const Residual::Row& row) {
+    const Index first = groups_[number].origin - half_;
+    std::vector<Range> runs;
+    for (const Range run : row.unusable) {
+      const Range met = intersect(shifted(run, -first), {0, period.length + 2 * half_});
+      if (!met.empty()) runs.push_back(met);
+    }
+    if (pulse == 0 || !period.train.has_one_code || runs != last_runs) {
+      add_pending();
+      of_pulse = overlaps_of(period.code(pulse), period.length, runs, lags());
+      last_runs = runs;
+    }
+    weight += weights_.values[pulse].re;
+    if (pulse + 1 < groups_[number].pulses.end) return;
+    add_pending();
+    ++number;
+  });
+}
+
+void LagSums::join_segments(const Track& track) {
+  const Index length = residual_.period.length;
+  joined_for_ = {track.frequency, track.chirp};
+  sums_.assign(length_of(groups_) * lags(), {});
+  const Complex128* segment = segment_sums_.data();
+  for (Index number = 0; number < length_of(groups_); ++number) {
+    const double time = groups_[number].time;
+    const double offset = track.frequency_at(time) - correlated_.frequency_at(time);
+    for (Index i = 0; i < segments_; ++i, segment += lags()) {
+      const Range part{i * length / segments_, (i + 1) * length / segments_};
+      const Complex128 turn = turned(-offset * real(part.begin + part.end - length) / 2);
+      Complex128* sum = &sums_[number * lags()];
+      for (Index lag = 0; lag < lags(); ++lag) sum[lag] = sum[lag] + segment[lag] * turn;
+    }
+  }
+}
+
+void LagSums::follow(const Track& track) {
+  // A segment's sum weakens a tone that turns within it.
+  const double tolerated = real(segments_ - 1) / real(residual_.period.length) / 16;
+  const auto is_near = [&](const PulseGroup& group) {
+    const double offset = track.frequency_at(group.time) - correlated_.frequency_at(group.time);
+    return std::abs(offset) <= tolerated &&
+           std::abs(group.delay_of(track) - real(group.origin)) < 2;
+  };
+  if (!std::ranges::all_of(groups_, is_near)) correlate(track);
+  if (joined_for_ != std::array{track.frequency, track.chirp}) join_segments(track);
+}
+
+LagSums::Match LagSums::match(Index group, Index response, double delay) const {
+  const Taps taps = taps_of(response, delay - real(groups_[group].origin - half_));
+  const Complex128* sum = sums(group) + taps.first;
+  const Complex128* row = overlaps(group) + taps.first * (lags() + 1);
+  Match found;
+  for (Index k = 0; k < kTaps; ++k, row += lags()) {
+    const double weight = taps.weights[k];
+    if (weight == 0) continue;
+    found.sum = found.sum + sum[k] * weight;
+    double before = 0;
+    for (Index m = 0; m < k; ++m) before += row[m].re * taps.weights[m];
+    found.energy += weight * (2 * before + row[k].re * weight);
+  }
+  return found;
+}
+
+LagSums::Powers LagSums::powers(const Track& track, Index response) {
+  follow(track);
+  Match all;
+  Powers found;
+  for (Index group = 0; group < length_of(groups_); ++group) {
+    const Match one = match(group, response, groups_[group].delay_of(track));
+    all = {all.sum + one.sum, all.energy + one.energy};
+    found.by_group += one.power();
+  }
+  found.coherent = all.power();
+  return found;
+}
+
+}  // namespace gpuproc::detect

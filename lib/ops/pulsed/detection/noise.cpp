@@ -1,0 +1,239 @@
+#include "ops/pulsed/detection/noise.hpp"
+
+#include <numeric>
+
+#include "kernels/pulsed/host_loops.hpp"
+#include "ops/pulsed/detection/taper.hpp"
+
+namespace gpuproc::detect {
+namespace {
+
+/// A threshold over this many independent values loses under 0.4 dB.
+constexpr double kEnoughValues = 128;
+/// A receiver's filter is taken to be level over this share of the sample rate.
+constexpr double kWidestSmoothing = 1.0 / 16;
+constexpr Index kEdgeSamples = 4;
+
+using Powers = std::vector<double>;
+
+double sum_of(const Powers& values) { return std::accumulate(values.begin(), values.end(), 0.0); }
+
+Powers product_of(Powers values, const Powers& factors) {
+  std::ranges::transform(values, factors, values.begin(), std::multiplies());
+  return values;
+}
+
+/// The sums over `width` neighbours, around the circle.
+Powers smoothed(const Powers& values, Index width) {
+  const Index size = length_of(values);
+  Powers sums(size);
+  double sum = std::accumulate(values.begin(), values.begin() + width, 0.0);
+  for (Index first = 0; first < size; ++first) {
+    sums[(first + width / 2) % size] = std::max(sum, 0.0);
+    sum += values[(first + width) % size] - values[first];
+  }
+  return sums;
+}
+
+/// The energy of some usable samples, and their number.
+struct Level {
+  void add(const Residual::Row& row, Range delays) {
+    energy += energy_of(row.at(delays.begin), delays.size());
+    count += real(row.usable_in(delays));
+    for (Index delay = delays.begin; delay < delays.end; ++delay)
+      squares += std::pow(power(widened(*row.at(delay))), 2);
+  }
+  [[nodiscard]] double without(double fitted) const {
+    return energy / std::max(count - fitted, count / 8);
+  }
+
+  /// The number of Gaussian samples that would be as uneven. It is lower where the receiver was
+  /// shut for some, or a few are spikes.
+  [[nodiscard]] double as_gaussian() const { return 2 * energy * energy / squares; }
+
+  double energy = 0;
+  double count = 0;
+  double squares = 0;  ///< Of the samples' powers.
+};
+
+/// The residual's spectrum around a track, summed over the pulses. The level is taken under the
+/// echo, and the shape from as many more samples as the code's band needs.
+class Spectrum {
+ public:
+  Spectrum(Residual& residual, const Track& track)
+      : period_(residual.period),
+        pulses_(real(period_.pulses())),
+        inner_(margin_for(std::max(8.0, 32 / pulses_))),
+        outer_(
+            std::max(inner_, margin_for(kEnoughValues / pulses_ /
+                                        std::max(period_.waveform->bandwidth, kWidestSmoothing)))),
+        size_(transform_length(period_.length + 2 * outer_)),
+        received_(size_),
+        passed_(size_),
+        code_(size_),
+        steady_(size_) {
+    residual.for_each_row(track.samples(period_, std::max(outer_, kEdgeSamples)),
+                          [&](Index pulse, const Residual::Row& row) { add(track, pulse, row); });
+    if (!period_.train.has_one_code || pulses_ < 3) return;
+    for (Index k = 0; k < size_; ++k) {
+      const double varying = received_[k] - power(widened(steady_[k])) / pulses_;
+      received_[k] = std::max(varying, 1e-7 * received_[k]) * pulses_ / (pulses_ - 1);
+      passed_[k] = received_[k] * power(widened(code_bins_[k]));
+    }
+  }
+
+  [[nodiscard]] Index size() const { return size_; }
+
+  /// Behind a filter of these `gains`. `fitted` values were taken from the code's own band, and
+  /// `taps` more from all frequencies.
+  [[nodiscard]] Noise behind(const Powers& gains, double fitted, double taps) const {
+    if (!(near_.count > 0 && wide_.energy > 0)) return {};
+    const double bandwidth = period_.waveform->bandwidth;
+    const auto estimate = [&](const Powers& terms, double scale, double band) {
+      const double lost = fitted + taps * std::min(band, 1.0);
+      const double all = wide_.count * std::min(band, 1.0);
+      return Noise{sum_of(terms) / scale * all / std::max(all - lost, all / 8),
+                   std::max(values_in(terms) - lost, 2.0)};
+    };
+    const Powers weights = product_of(code_, gains);
+    Noise noise = estimate(product_of(passed_, gains), sum_of(weights), bandwidth);
+    const double wanted = std::min(kEnoughValues / wide_.count - bandwidth, kWidestSmoothing);
+    if (const Index width = std::llround(wanted * real(size_)); width > 1) {
+      // A narrow code sees too few values, so what it sees counts only if that is clearly more.
+      const Powers broad = smoothed(weights, width);
+      const Noise smooth =
+          estimate(product_of(received_, broad), wide_.count * sum_of(broad), bandwidth + wanted);
+      const double values = wide_.count * bandwidth - fitted;
+      if (values < 4 || noise.power < smooth.power * (1 + 2.5 / std::sqrt(values))) noise = smooth;
+    }
+    if (near_.as_gaussian() < near_.count / 2)
+      noise.samples = std::min(noise.samples, std::max(near_.as_gaussian() - fitted, 2.0));
+    if (outer_ == inner_) return noise;
+    noise.power *= near_.without(fitted + taps) / wide_.without(fitted + taps);
+    const double of_all = values_in(received_);
+    const double of_near = std::max(of_all * near_.count / wide_.count - fitted - taps, 2.0);
+    noise.samples = 1 / (1 / noise.samples + std::max(0.0, 1 / of_near - 1 / of_all));
+    return noise;
+  }
+
+  [[nodiscard]] double level() const { return near_.count > 0 ? near_.without(0) : 0; }
+
+  [[nodiscard]] double at_edges() const {
+    // It lies mostly in one sample at either end.
+    return energy_of(edges_.data(), length_of(edges_)) / 2 / pulses_;
+  }
+
+ private:
+  [[nodiscard]] Index margin_for(double samples) const {
+    return std::clamp<Index>(std::llround((samples - real(period_.length)) / 2), 0,
+                             kLongestProfile / 2);
+  }
+
+  /// The number of independent values in a sum over frequency, from how uneven its terms are.
+  [[nodiscard]] double values_in(const Powers& terms) const {
+    const double squares = sum_of(product_of(terms, terms));
+    if (!(squares > 0)) return wide_.count;
+    return std::pow(sum_of(terms), 2) / squares * (1 + 1 / pulses_) * wide_.count / real(size_);
+  }
+
+  void add(const Track& track, Index pulse, const Residual::Row& row) {
+    const double delay = track.delay_of(period_, pulse);
+    const Index origin = std::llround(delay);
+    const Index count = period_.length + 2 * outer_;
+    const Range window = shifted({0, count}, origin - outer_);
+    near_.add(row, {origin - inner_, origin + period_.length + inner_});
+    if (outer_ == inner_) wide_ = near_;
+    if (outer_ != inner_) wide_.add(row, window);
+
+    FftCache& ffts = period_.recording.ffts;
+    std::vector<Complex64> series(size_);
+    const double frequency = track.received_at(period_.times[pulse]);
+    multiply_series(row.at(window.begin), ramp_.of(-frequency, 0, -real(count - 1) / 2, count),
+                    count, series.data());
+    const std::vector<Complex64> bins = ffts.transform(std::move(series));
+    if (code_bins_.empty() || !period_.train.has_one_code) {
+      std::vector<Complex64> code(size_);
+      std::copy_n(period_.code(pulse), period_.length, code.begin());
+      code_bins_ = ffts.transform(std::move(code));
+    }
+    const double usable = real(row.usable_in(window));
+    for (Index k = 0; k < size_; ++k) {
+      const double received = power(widened(bins[k]));
+      const double gain = power(widened(code_bins_[k]));
+      received_[k] += received;
+      passed_[k] += received * gain;
+      code_[k] += usable * gain;
+    }
+    if (!period_.train.has_one_code) return;
+
+    const double turns = -track.turns_of(period_, pulse, real(origin));
+    const double fraction = delay - real(origin);
+    std::vector<Complex64> aligned(size_);
+    const Index half = size_ / 2;
+    const Complex64* shift = shift_.of(fraction / real(size_), 0, -real(half), size_);
+    multiply_series(bins.data(), shift + half, half, aligned.data());
+    multiply_series(&bins[half], shift, half, &aligned[half]);
+    add_scaled(aligned.data(), narrowed(turned(turns)), size_, steady_.data());
+    for (const Index end : {0, 1}) {
+      add_scaled(row.at(origin + end * period_.length - kEdgeSamples / 2), narrowed(turned(turns)),
+                 kEdgeSamples, &edges_[end * kEdgeSamples]);
+    }
+  }
+
+  const Period& period_;
+  double pulses_;
+  Index inner_;  // The samples beyond either end of the echo that give the level,
+  Index outer_;  // and that give the shape.
+  Index size_;
+  Level near_;
+  Level wide_;
+  Powers received_;
+  Powers passed_;  // By each pulse's own code.
+  Powers code_;
+  std::vector<Complex64> steady_;
+  std::array<Complex64, 2 * kEdgeSamples> edges_{};
+  std::vector<Complex64> code_bins_;
+  PhaseRamp ramp_;
+  PhaseRamp shift_;
+};
+
+Powers gains_of(Index response, double delay, Index size, FftCache& ffts) {
+  std::vector<Complex64> series(size);
+  const Taps taps = taps_of(response, delay);
+  for (Index k = 0; k < kTaps; ++k) series[k % size].re += static_cast<float>(taps.weights[k]);
+  Powers gains;
+  for (const Complex64 bin : ffts.transform(std::move(series))) gains.push_back(power(bin));
+  return gains;
+}
+
+}  // namespace
+
+Noise measure_noise(Residual& residual, const Echo& echo) {
+  const Period& period = residual.period;
+  double fitted = 0;
+  double taps = 0;
+  for (const auto& [key, other] : residual.echoes()) {
+    const double apart = std::abs(other.track.delay - echo.track.delay) / real(period.length);
+    const double overlap = std::max(0.0, 1 - apart);
+    fitted += overlap * real(1 + length_of(other.amplitudes));
+    taps += overlap * real(length_of(other.correction));
+  }
+  const Spectrum spectrum(residual, echo.track);
+  Noise noise = spectrum.behind(Powers(spectrum.size(), 1), fitted, taps);
+  noise.matched = noise.power;
+  noise.of_samples = spectrum.level();
+  if (echo.response != kPlainResponse) {
+    const Powers gains =
+        gains_of(echo.response, echo.track.delay, spectrum.size(), period.recording.ffts);
+    noise.matched = spectrum.behind(gains, fitted, taps).power;
+  }
+  const double by_noise = real(kEdgeSamples) * noise.power;
+  if (period.waveform->coupling != 0 && spectrum.at_edges() > 2.5 * by_noise)
+    noise.at_edges = spectrum.at_edges() - by_noise;
+  const double gain = PulseWeights(period, echo.track).noise_gain;
+  noise.power *= gain;
+  noise.matched *= gain;
+  return noise;
+}
+
+}  // namespace gpuproc::detect

@@ -1,0 +1,119 @@
+#include "ops/pulsed/detection/period.hpp"
+
+#include <numeric>
+
+#include "kernels/pulsed/host_loops.hpp"
+#include "ops/pulsed/detection/pulse_times.hpp"
+
+namespace gpuproc::detect {
+
+Recording::Recording(const PulseTrain& train, const CleaningOptions& options, Setup how,
+                     ThreadPool& threads)
+    : cleaning(options),
+      setup(how),
+      reading([&] {
+        // A target may lie a code's length from its gate, walk on, and have its surroundings read.
+        const Range gates = hull_of(train.windows->stretches());
+        const Index margin = 2 * (train.code_length + how.walk) + kLongestProfile;
+        return options.reading_of(train, {.delays = {{gates.begin - margin, gates.end + margin}}});
+      }()),
+      pool(threads) {
+  if (!train.carrier || !train.sample_rate) return;
+  wavelength = (how.mirrored ? -kSpeedOfLight : kSpeedOfLight) / *train.carrier;
+  delay_per_turn = -wavelength * *train.sample_rate / kSpeedOfLight;
+}
+
+std::shared_ptr<const Waveform> Recording::waveform_of(const Complex64* code) const {
+  std::call_once(analysed_, [&] {
+    // The scale of a period's code must not reach the last bits of other periods' results.
+    std::vector<Complex64> sent(code, code + reading.train.code_length);
+    scale_code(sent.data(), 1, setup.tx_is_conjugate, length_of(sent));
+    waveform_ = std::make_shared<Waveform>(sent.data(), length_of(sent), ffts);
+  });
+  return waveform_;
+}
+
+Period::Period(const Recording& of, Index number, Index valid)
+    : recording(of),
+      train(of.reading.train),
+      scheduled(piece({0, train.pulse_count}, of.setup.period_length, number)),
+      samples(std::make_unique<HostPulses>(of.reading, of.cleaning, scheduled, of.pool)),
+      length(train.code_length) {
+  list_pulses(valid);
+  if (pulses() < valid) throw InputError("{} changed while it was read", train.echo.name());
+  const double total = std::accumulate(energies.begin(), energies.end(), 0.0);
+  for (double& energy : energies) energy /= total;
+  scale_ = 1 / std::sqrt(total);
+  if (train.has_one_code) waveform = of.waveform_of(codes_.data());
+  scale_code(codes_.data(), scale_, of.setup.tx_is_conjugate, length_of(codes_));
+  if (!waveform) {
+    const Complex64* strongest = code(std::ranges::max_element(energies) - energies.begin());
+    waveform = std::make_shared<Waveform>(strongest, length, of.ffts);
+  }
+  find_times();
+}
+
+void Period::list_pulses(Index valid) {
+  // If the row pass took every pulse, none needs to be judged again.
+  const bool judged = valid < scheduled.size();
+  const Index room = train.has_one_code ? 1 : recording.cache_bytes / 4 / length / 8;
+  const Index wanted = train.has_one_code && !judged ? 1 : valid;
+  samples->for_each_code(scheduled, judged,
+                         [&](Index pulse, View<const Complex64> sent, double energy) {
+                           if (energy == 0) return true;
+                           if (held_.end < room) {
+                             codes_.insert(codes_.end(), sent.begin(), sent.end());
+                             ++held_.end;
+                           }
+                           energies.push_back(energy);
+                           numbers.push_back(pulse);
+                           return pulses() < wanted;
+                         });
+  while (pulses() >= wanted && pulses() < valid) {
+    numbers.push_back(numbers.back() + 1);
+    energies.push_back(energies.back());
+  }
+}
+
+void Period::find_times() {
+  const std::vector<double> late = lateness_of(train, scheduled);
+  Index divisor = 0;
+  for (Index pulse = 0; pulse < pulses(); ++pulse) {
+    const Index number = numbers[pulse];
+    times.push_back(sampled_at(train, number) - sampled_at(train, scheduled.begin) +
+                    real(length - 1) / 2);
+    start -= energies[pulse] * times.back();
+    if (!late.empty()) lateness.push_back(late[number - scheduled.begin]);
+    divisor = std::gcd(divisor, train.time(number) - train.time(numbers.front()));
+  }
+  for (double& time : times) time += start;
+  const std::optional<double> interval = even_interval(train, scheduled, scheduled.size());
+  const bool is_fractional = divisor > 0 && interval && *interval != std::floor(*interval);
+  spacing = is_fractional ? *interval : real(divisor);
+}
+
+const Complex64* Period::code(Index pulse) const {
+  if (train.has_one_code) return codes_.data();
+  if (pulse < held_.begin || pulse >= held_.end) {
+    const Index room = std::max<Index>(1, recording.cache_bytes / 4 / length / 8);
+    held_ = piece({0, pulses()}, room, pulse / room);
+    codes_.assign(held_.size() * length, {});
+    Index next = held_.begin;
+    samples->for_each_code({numbers[held_.begin], numbers[held_.end - 1] + 1}, false,
+                           [&](Index number, View<const Complex64> sent, double /*energy*/) {
+                             if (number != numbers[next]) return true;
+                             std::ranges::copy(sent, &codes_[(next - held_.begin) * length]);
+                             return ++next < held_.end;
+                           });
+    scale_code(codes_.data(), scale_, recording.setup.tx_is_conjugate, length_of(codes_));
+  }
+  return &codes_[(pulse - held_.begin) * length];
+}
+
+void Period::release() const {
+  if (train.has_one_code) return;
+  held_ = {};
+  codes_ = std::vector<Complex64>();
+}
+
+}  // namespace gpuproc::detect

@@ -1,0 +1,91 @@
+#pragma once
+
+#include "ops/pulsed/cleaning/host_pulses.hpp"
+#include "ops/pulsed/detection/series.hpp"
+#include "ops/pulsed/detection/waveform.hpp"
+
+namespace gpuproc::detect {
+
+/// The farthest from a target that the level of clutter or sidelobes is measured, in samples.
+constexpr Index kLongestProfile = 4096;
+
+/// What the periods of one job share: how their samples are read and cleaned, and what they mean.
+class Recording {
+ public:
+  struct Setup {
+    Index period_length = 1;
+    Index walk = 0;  ///< The most samples by which the grid follows a target.
+    bool mirrored = false;
+    bool tx_is_conjugate = false;
+  };
+
+  /// It refers to `options` and `threads`.
+  Recording(const PulseTrain& train, const CleaningOptions& options, Setup how,
+            ThreadPool& threads);
+
+  /// Of a train with one code, which is analysed once.
+  [[nodiscard]] std::shared_ptr<const Waveform> waveform_of(const Complex64* code) const;
+
+  const CleaningOptions& cleaning;
+  Setup setup;
+  Reading reading;
+  ThreadPool& pool;
+  /// Negative if the receiver mirrors the spectrum; NaN without a carrier and a sample rate.
+  double wavelength = NAN;
+  /// How much an echo's delay grows for each turn of its phase; 0 if that is not known.
+  double delay_per_turn = 0;
+  Index cache_bytes = 0;  ///< For the codes and samples of each period that is being worked on.
+  mutable FftCache ffts;
+
+ private:
+  mutable std::once_flag analysed_;
+  mutable std::shared_ptr<const Waveform> waveform_;
+};
+
+/// How a map weighs the pulses of a period, if not as a matched filter does; see DopplerStage.
+struct Taper {
+  std::vector<float> weights;  ///< Of the canceller's outputs; empty for a matched filter.
+  int taps = 1;
+  bool less_mean = false;
+};
+
+/// The valid pulses of one period, and their codes.
+class Period {
+ public:
+  /// `valid` is how many of its pulses the row pass took. It refers to `of`.
+  Period(const Recording& of, Index number, Index valid);
+
+  [[nodiscard]] Index pulses() const { return length_of(numbers); }
+  /// As it was sent, and scaled so that all the codes together have an energy of 1. A target's
+  /// amplitude is then the root of its matched-filter power. It lasts until the next call.
+  [[nodiscard]] const Complex64* code(Index pulse) const;
+  /// Frees the codes that are held; they are read again when they are needed.
+  void release() const;
+  /// From the first valid pulse's start to the last one's end.
+  [[nodiscard]] double span() const { return times.back() - times.front() + real(length); }
+  [[nodiscard]] bool is_tapered() const { return !taper.weights.empty(); }
+
+  const Recording& recording;
+  const PulseTrain& train;
+  Range scheduled;
+  std::unique_ptr<HostPulses> samples;
+  Index length;                  ///< Of a code.
+  std::vector<Index> numbers;    ///< Of the valid pulses, in `train`.
+  std::vector<double> energies;  ///< Of their codes.
+  std::vector<double> times;     ///< Of their codes' middles, from the period's middle.
+  std::vector<double> lateness;  ///< See lateness_of().
+  double start = 0;              ///< The time of the first scheduled pulse, which is not positive.
+  double spacing = 0;            ///< Divides the time between any two pulses; 0 for a single pulse.
+  std::shared_ptr<const Waveform> waveform;  ///< Of the strongest code.
+  Taper taper;
+
+ private:
+  void list_pulses(Index valid);
+  void find_times();
+
+  double scale_ = 1;
+  mutable Range held_;
+  mutable std::vector<Complex64> codes_;
+};
+
+}  // namespace gpuproc::detect

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <map>
+
+#include "ops/pulsed/detection/echo.hpp"
+
+namespace gpuproc::detect {
+
+/// The cleaned recording, less the echoes that have been found in one period. It holds the samples
+/// that were last asked for if they fit, and reads them again if not; the values are the same.
+class Residual {
+ public:
+  /// Some delays of one pulse. Samples that are not usable are zero.
+  struct Row {
+    const Complex64* samples;
+    Index first;  ///< The delay of samples[0].
+    const std::vector<Range>& unusable;
+
+    [[nodiscard]] const Complex64* at(Index delay) const { return samples + (delay - first); }
+    [[nodiscard]] Index usable_in(Range delays) const;
+  };
+
+  explicit Residual(const Period& of) : period(of) {}
+
+  /// Subtracts this echo, in place of any that had this key.
+  void subtract(Index key, Echo echo);
+  void restore(Index key);
+  [[nodiscard]] const std::map<Index, Echo>& echoes() const { return echoes_; }
+  /// It changes whenever the echoes do.
+  [[nodiscard]] Index version() const { return length_of(changes_); }
+  /// True if any of these delays' samples have changed since that version.
+  [[nodiscard]] bool has_changed(Index since, Range delays) const;
+
+  /// Calls visit(pulse, its row) for each valid pulse in turn. The rows have at least `delays`.
+  void for_each_row(Range delays, const std::function<void(Index, const Row&)>& visit);
+  /// Frees the samples and codes that are held.
+  void release();
+
+  /// The period's pulses alone, with this as their echo and gates at `delays`, which a grid may
+  /// leave by `margin` samples. It refers to this object.
+  [[nodiscard]] PulseTrain train(std::vector<Index> delays, Index margin);
+  /// For that train's sources, which several threads may read. `pulses` have the job's numbers. A
+  /// sample that is not usable is NaN, and the code of a pulse that is not valid is zero.
+  void read_samples(Range pulses, Range delays, Complex64* out);
+  void read_codes(Range pulses, Range samples, Complex64* out);
+
+  const Period& period;
+
+ private:
+  void hold(Range pulses, Range delays);
+  /// From `rows`, which are these `delays` of the pulses `numbers`.
+  void subtract_echoes(std::span<const Index> numbers, Range delays, Complex64* rows) const;
+  [[nodiscard]] const std::vector<Complex64>& held_less_echoes();
+
+  std::map<Index, Echo> echoes_;
+  std::vector<Range> changes_;  // The delays of each echo that came or went.
+  Range pulses_;                // These delays of these valid pulses are held.
+  Range delays_;
+  std::vector<Complex64> received_;
+  std::vector<std::vector<Range>> unusable_;
+  std::vector<Complex64> left_;
+  Index version_of_left_ = -1;
+  std::mutex mutex_;
+};
+
+}  // namespace gpuproc::detect

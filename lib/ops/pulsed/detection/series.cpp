@@ -1,0 +1,93 @@
+#include "ops/pulsed/detection/series.hpp"
+
+#include <array>
+#include <bit>
+
+#include "core/vectorise.hpp"
+#include "kernels/search/kernel.hpp"
+
+namespace gpuproc::detect {
+namespace {
+
+constexpr Index kRampLanes = 8;
+
+/// Each lane's phase is its last one, turned; that turn changes by a constant one.
+GPUPROC_VECTORISED void fill_ramp(double frequency, double chirp, double first, Index count,
+                                  Complex64* __restrict out) {
+  constexpr auto kStep = static_cast<double>(kRampLanes);
+  std::array<double, kRampLanes> re{};
+  std::array<double, kRampLanes> im{};
+  std::array<double, kRampLanes> turn_re{};
+  std::array<double, kRampLanes> turn_im{};
+  for (Index lane = 0; lane < kRampLanes; ++lane) {
+    const double time = first + real(lane);
+    const Complex128 phase = turned((frequency - chirp * time) * time);
+    const Complex128 turn = turned((frequency - chirp * (2 * time + kStep)) * kStep);
+    re[lane] = phase.re;
+    im[lane] = phase.im;
+    turn_re[lane] = turn.re;
+    turn_im[lane] = turn.im;
+  }
+  const Complex128 change = turned(-2 * chirp * kStep * kStep);
+  for (Index i = 0; i < count; i += kRampLanes) {
+    for (Index lane = 0; lane < kRampLanes; ++lane) {
+      out[i + lane].re = static_cast<float>(re[lane]);
+      out[i + lane].im = static_cast<float>(im[lane]);
+      const Complex128 turn{turn_re[lane], turn_im[lane]};
+      const Complex128 phase = Complex128{re[lane], im[lane]} * turn;
+      const Complex128 next = turn * change;
+      re[lane] = phase.re;
+      im[lane] = phase.im;
+      turn_re[lane] = next.re;
+      turn_im[lane] = next.im;
+    }
+  }
+}
+
+}  // namespace
+
+Complex128 turned(double turns) { return phasor<double>(turns); }
+
+GPUPROC_VECTORISED void add_scaled(const Complex64* __restrict values, Complex64 factor,
+                                   Index count, Complex64* __restrict sums) {
+  if (factor.im == 0) {
+    const auto* parts = reinterpret_cast<const float*>(values);
+    auto* summed = reinterpret_cast<float*>(sums);
+    for (Index i = 0; i < 2 * count; ++i) summed[i] += parts[i] * factor.re;
+    return;
+  }
+  for (Index i = 0; i < count; ++i) {
+    const Complex64 term = values[i] * factor;
+    sums[i].re += term.re;
+    sums[i].im += term.im;
+  }
+}
+
+GPUPROC_VECTORISED void blend(const Complex64* __restrict first, const Complex64* __restrict second,
+                              float share, Index count, Complex64* __restrict out) {
+  const auto* from = reinterpret_cast<const float*>(first);
+  const auto* to = reinterpret_cast<const float*>(second);
+  auto* parts = reinterpret_cast<float*>(out);
+  for (Index i = 0; i < 2 * count; ++i) parts[i] = from[i] + (to[i] - from[i]) * share;
+}
+
+Index transform_length(Index least) {
+  const auto whole =
+      static_cast<Index>(std::bit_ceil(static_cast<std::uint64_t>(std::max<Index>(least, 16))));
+  for (const Index eighths : {5, 6}) {
+    if (whole / 8 * eighths >= least) return whole / 8 * eighths;
+  }
+  return whole;
+}
+
+const Complex64* PhaseRamp::of(double frequency, double chirp, double first, Index count) {
+  const std::array arguments{frequency, chirp, first, real(count)};
+  if (!std::ranges::equal(arguments, arguments_)) {
+    arguments_.assign(arguments.begin(), arguments.end());
+    phases_.resize(round_up(count, kRampLanes));
+    fill_ramp(frequency, chirp, first, count, phases_.data());
+  }
+  return phases_.data();
+}
+
+}  // namespace gpuproc::detect

@@ -1,0 +1,44 @@
+#include "ops/pulsed/detection/table.hpp"
+
+#include "ops/tables.hpp"
+
+namespace gpuproc {
+
+DetectionUnits DetectionUnits::of(const Layout& layout) {
+  const auto units_of = [&layout](const char* name) {
+    const auto axis = std::ranges::find(layout.axes, name, &Axis::name);
+    return axis == layout.axes.end() ? "" : text_in(axis->attributes, "units").value_or("");
+  };
+  return {units_of("time"), units_of("range"), units_of("frequency")};
+}
+
+Table detection_table(const std::vector<DetectionColumn>& columns, const DetectionUnits& units) {
+  using enum ElementType;
+  const std::array<Table::Column, kDetectionColumns> all{{
+      {"period", int64, "index along /time", "1"},
+      {"gate", int64, "index along /range of the nearest gate", "1"},
+      {"time", float64, "time of the period's first scheduled pulse", units.time},
+      {"range", float64, "range", units.range},
+      {"frequency", float64, "Doppler frequency of the nearest line", units.frequency},
+      {"velocity", float32, "radial velocity at that time, positive receding", "m s-1"},
+      {"acceleration", float32, "radial acceleration", "m s-2"},
+      {"snr", float32, "matched-filter power / noise without the targets, linear", "1"},
+      {"range_error", float32, "one sigma of the range", units.range},
+      {"velocity_error", float32, "one sigma of the velocity", "m s-1"},
+      {"acceleration_error", float32, "one sigma of the acceleration; 0 if it was held", "m s-2"},
+  }};
+  Table table{.group = "detections", .utc_of = "time"};
+  for (const DetectionColumn column : columns) table.columns.push_back(all[column]);
+  return table;
+}
+
+void write_detections(WrittenOutput& output, const std::vector<DetectionColumn>& columns,
+                      const DetectionUnits& units, const std::vector<Detection>& detections) {
+  std::vector<double> rows;
+  for (const Detection& detection : detections) {
+    for (const DetectionColumn column : columns) rows.push_back(detection[column]);
+  }
+  write_table(output, detection_table(columns, units), rows);
+}
+
+}  // namespace gpuproc

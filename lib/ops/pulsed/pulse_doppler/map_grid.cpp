@@ -1,0 +1,230 @@
+#include "ops/pulsed/pulse_doppler/map_grid.hpp"
+
+#include "core/stretches.hpp"
+#include "device/cpu/cpu_device.hpp"
+#include "ops/pulsed/detection/detector.hpp"
+#include "ops/pulsed/detection/profile.hpp"
+#include "ops/pulsed/detection/taper.hpp"
+#include "ops/pulsed/pulse_doppler/residual_map.hpp"
+
+namespace gpuproc::detect {
+namespace {
+
+/// What the periods of one job share.
+struct Maps {
+  /// In turns a sample, as the receiver saw it.
+  [[nodiscard]] double frequency_of(Index line) const {
+    return real(line - *options.nfft / 2) * line_spacing;
+  }
+  [[nodiscard]] Index line_of(double frequency) const {
+    const Index lines = *options.nfft;
+    return ((std::llround(frequency / line_spacing) + lines / 2) % lines + lines) % lines;
+  }
+
+  const PulseDopplerOptions& options;
+  const Cfar& cfar;
+  double line_spacing;  ///< Negative if the map is mirrored.
+  std::unique_ptr<Device> host;
+};
+
+/// The cells of one period's map that pass the CFAR.
+class MapGrid final : public Grid {
+ public:
+  MapGrid(const Recording& recording, const Maps& maps, Index number, Index valid_pulses,
+          std::span<const DetectedCell> cells)
+      : Grid(recording, number, valid_pulses),
+        maps_(maps),
+        options_(maps.options),
+        window_(options_.cfar_window()),
+        delays_(period.train.gates.delays),
+        first_cells_(cells),
+        fresh_(cells.begin(), cells.end()),
+        workspace_(*maps.host) {
+    std::vector<char> valid(period.scheduled.size());
+    for (const Index pulse : period.numbers) valid[pulse - period.scheduled.begin] = 1;
+    period.taper = {pulse_weights(valid, options_), options_.taps(), options_.mti == Mti::mean};
+    const double span = std::abs(maps.line_spacing) * real(*options_.nfft);
+    motions.possible = {-span / 2, span / 2};
+    threshold = -std::log(options_.pfa);
+  }
+
+  std::vector<Candidate> take_candidates() override {
+    for (const Range gates : std::exchange(stale_, {})) {
+      const auto kept = std::ranges::find_if(made_, [&](const ResidualMap& map) {
+        return contains(map.gates, gates) && is_current(map);
+      });
+      for (const DetectedCell& cell : kept != made_.end() ? kept->cells : make(gates, {}).cells) {
+        if (cell.gate >= gates.begin && cell.gate < gates.end) fresh_.push_back(cell);
+      }
+    }
+    made_.clear();
+    std::vector<Candidate> candidates;
+    for (const DetectedCell& cell : std::exchange(fresh_, {}))
+      candidates.push_back(candidate_of(cell));
+    return candidates;
+  }
+
+  Noise noise_at(const Fit& fit) override {
+    const Track& track = fit.echo.track;
+    const Index own =
+        std::min(gates_at({std::llround(track.delay), kHuge}).begin, gate_count() - 1);
+    const Range training =
+        intersect({0, gate_count()}, {own - window_.reach_gates, own + window_.reach_gates + 1});
+    // A small shadow is tested at the same time, which saves making it again.
+    const Range shadow = gates_at(shadow_of(track, 2 * fit.power / fit.noise));
+    const bool is_small = !shadow.empty() && shadow.size() < 8 * training.size();
+    const Range tested = is_small ? hull_of(joined({shadow}, {training})) : training;
+    ResidualMap& map = made_.emplace_back(make(tested, training));
+    const Noise local = training_noise(std::exchange(map.powers, {}), own - training.begin, fit);
+    // All the lines give a far better mean, unless they hold clutter.
+    constexpr double kStrong = 1000;
+    if (fit.power < kStrong * local.power) return local;
+    const Noise broad = measure_noise(residual, fit.echo);
+    return broad.power > 2 * local.power ? local : broad;
+  }
+
+  /// The CFAR has tested it already, so a fit need only confirm that something is there.
+  [[nodiscard]] bool detects(const Candidate& /*candidate*/, double power,
+                             const Noise& noise) const override {
+    return power > threshold / 3 * noise.power;
+  }
+
+  [[nodiscard]] Range shadow_of(const Track& track, double snr) const override {
+    const Range lobes = track.delays(period, period.waveform->reach_of_sidelobes(0.5 / snr) + 1);
+    const Range near = gates_at(lobes);
+    const Index first = std::clamp<Index>(near.begin - options_.halo(), 0, gate_count() - 1);
+    const Index last = std::clamp<Index>(near.end + options_.halo(), 1, gate_count()) - 1;
+    return {delays_[first], delays_[last] + 1};
+  }
+
+  void forget(Range delays, double /*noise*/) override {
+    stale_ = joined(std::move(stale_), {gates_at(delays)});
+  }
+
+ private:
+  [[nodiscard]] Index gate_count() const { return length_of(delays_); }
+
+  [[nodiscard]] Range gates_at(Range delays) const {
+    return {std::ranges::lower_bound(delays_, delays.begin) - delays_.begin(),
+            std::ranges::lower_bound(delays_, delays.end) - delays_.begin()};
+  }
+
+  [[nodiscard]] ResidualMap make(Range tested, Range kept) {
+    return {residual, options_, maps_.cfar, workspace_, tested, kept};
+  }
+
+  [[nodiscard]] bool is_current(const ResidualMap& map) const {
+    const Range read = intersect(
+        {0, gate_count()}, {map.gates.begin - options_.halo(), map.gates.end + options_.halo()});
+    return !residual.has_changed(map.version,
+                                 {delays_[read.begin], delays_[read.end - 1] + period.length});
+  }
+
+  [[nodiscard]] Track track_at(Index gate, Index line) const {
+    return {real(delays_[gate]), maps_.frequency_of(line), 0, period.recording.delay_per_turn};
+  }
+
+  /// True if the row pass found several cells near the same line, as it does along a ridge.
+  [[nodiscard]] bool has_company(const DetectedCell& cell) const {
+    const Index reach = ridge_reach(*period.waveform);
+    const Range gates = gates_at({delays_[cell.gate] - reach, delays_[cell.gate] + reach + 1});
+    const Index lines = *options_.nfft;
+    const auto is_near = [&](const DetectedCell& other) {
+      const Index apart = std::abs(other.line - cell.line);
+      return std::min(apart, lines - apart) * period.scheduled.size() <= 3 * lines;
+    };
+    const auto place = [&](Index gate) {
+      return std::ranges::lower_bound(first_cells_, gate, {}, &DetectedCell::gate);
+    };
+    return std::count_if(place(gates.begin), place(gates.end), is_near) > 2;
+  }
+
+  [[nodiscard]] Candidate candidate_of(const DetectedCell& cell) const {
+    const Track track = track_at(cell.gate, cell.line);
+    const double power = cell.power / PulseWeights(period, track).map_gain;
+    const Index before = delays_[cell.gate] - delays_[std::max<Index>(cell.gate - 1, 0)];
+    const Index after = delays_[std::min(cell.gate + 1, gate_count() - 1)] - delays_[cell.gate];
+    // A target's own sidelobes lift its training cells by about this share of its power.
+    const Index first_trained =
+        (window_.guard_gates + 1) * std::max<Index>(std::min(before, after), 1);
+    const double lines = 1.5 * real(*options_.nfft) / real(period.scheduled.size());
+    const double spill = period.waveform->sidelobe_beyond(first_trained) *
+                         std::min(1.0, lines / (2 * window_.reach_lines + 1));
+    constexpr double kFaintest = 100;
+    return {.track = track,
+            .delay = delays_[cell.gate],
+            .power = power,
+            .reach = real(std::clamp<Index>(std::max(before, after), 1, period.length)),
+            .noise = Noise{power / cell.snr},
+            .has_sidelobes = cell.snr > kFaintest || cell.snr * spill > 0.3,
+            .may_be_on_ridge = has_company(cell)};
+  }
+
+  /// The mean of the training cells in `powers`, of which the gate `own` is the target's. What its
+  /// model misses lies on its own lines, so those count only if there are no others.
+  [[nodiscard]] Noise training_noise(const std::vector<float>& powers, Index own,
+                                     const Fit& fit) const {
+    const Index lines = *options_.nfft;
+    const Index gates = length_of(powers) / lines;
+    const bool has_other_lines = window_.reach_lines > window_.guard_lines;
+    const bool lacks_own_noise =
+        fit.echo.amplitudes.size() > 1 && gates > 2 * window_.guard_gates + 1;
+    const Index middle = maps_.line_of(fit.echo.track.frequency);
+    double sum = 0;
+    double gains = 0;
+    for (Index away = -window_.reach_lines; away <= window_.reach_lines; ++away) {
+      if (has_other_lines && std::abs(away) <= window_.guard_lines) continue;
+      const Index line = (middle + away + lines) % lines;
+      const PulseWeights weights(period, track_at(0, line));
+      for (Index gate = 0; gate < gates; ++gate) {
+        const bool is_guarded = std::abs(gate - own) <= window_.guard_gates;
+        const float power = powers[gate * lines + line];
+        if (std::isnan(power) || (is_guarded && (lacks_own_noise || !has_other_lines))) continue;
+        sum += power;
+        gains += weights.map_gain * weights.noise_gain;
+      }
+    }
+    return {gains > 0 ? sum / gains * PulseWeights(period, fit.echo.track).noise_gain : 0};
+  }
+
+  const Maps& maps_;
+  const PulseDopplerOptions& options_;
+  CfarWindow window_;
+  const std::vector<Index>& delays_;
+  std::span<const DetectedCell> first_cells_;
+  std::vector<DetectedCell> fresh_;
+  Stretches stale_;  // Of gates.
+  std::vector<ResidualMap> made_;
+  Workspace workspace_;
+};
+
+}  // namespace
+}  // namespace gpuproc::detect
+
+std::vector<gpuproc::Detection> gpuproc::detect_in_maps(const PulseTrain& train,
+                                                        const CleaningOptions& cleaning,
+                                                        const PulseDopplerOptions& options,
+                                                        const Cfar& cfar, PassContext& job) {
+  const Index length = *options.coherent;
+  const Range periods{divide_up(job.rows().begin, length), divide_up(job.rows().end, length)};
+  const std::vector<DetectedCell> cells = cfar.found->take(periods);
+  if (cells.empty()) return {};
+  detect::Recording recording(
+      train, cleaning, {.period_length = length, .mirrored = options.flip_doppler}, job.pool());
+  const double spacing = 1 / (options.interval * static_cast<double>(*options.nfft));
+  const detect::Maps maps{options, cfar, options.flip_doppler ? -spacing : spacing,
+                          make_cpu_device(job.pool())};
+  const auto open = [&](Index period, Index valid_pulses) -> std::unique_ptr<detect::Grid> {
+    const auto own = std::ranges::equal_range(cells, period, {}, &DetectedCell::period);
+    if (own.empty()) return nullptr;
+    return std::make_unique<detect::MapGrid>(recording, maps, period, valid_pulses,
+                                             std::span(own.begin(), own.end()));
+  };
+  std::vector<Detection> found = detect::detect_targets(recording, {open}, periods, job);
+  for (Detection& detection : found)
+    detection[kFrequency] = options.frequency_of(maps.line_of(detection[kFrequency]), train);
+  std::ranges::stable_sort(found, {}, [](const Detection& one) {
+    return std::array{one[kPeriod], one[kGate], one[kFrequency]};
+  });
+  return found;
+}

@@ -1,0 +1,57 @@
+#include "ops/pulsed/pulse_doppler/residual_map.hpp"
+
+#include "core/log.hpp"
+#include "pipeline/pipeline.hpp"
+
+namespace gpuproc::detect {
+namespace {
+
+/// Takes some elements of a lone map.
+class PowerSink final : public Sink {
+ public:
+  PowerSink(Range wanted, std::vector<float>& powers) : wanted_(wanted), powers_(powers) {}
+
+  void write(const Block& block, const std::byte* data) override {
+    const Range common = intersect(block.columns, wanted_);
+    if (block.dataset == 0 || common.empty()) return;  // That dataset is /pulses.
+    std::copy_n(reinterpret_cast<const float*>(data) + (common.begin - block.columns.begin),
+                common.size(), &powers_[common.begin - wanted_.begin]);
+  }
+
+ private:
+  Range wanted_;
+  std::vector<float>& powers_;
+};
+
+}  // namespace
+
+ResidualMap::ResidualMap(Residual& residual, const PulseDopplerOptions& options, const Cfar& cfar,
+                         Workspace& workspace, Range tested, Range kept)
+    : gates(tested), version(residual.version()), powers(kept.size() * *options.nfft) {
+  const Period& period = residual.period;
+  const std::vector<Index>& delays = period.train.gates.delays;
+  const Range made = intersect({0, length_of(delays)},
+                               {tested.begin - options.halo(), tested.end + options.halo()});
+  PulseDopplerOptions own = options;
+  own.coherent = period.scheduled.size();
+  own.window = options.window_over(*own.coherent);
+  own.keep = {.map = !kept.empty()};
+  const Cfar again{.rules = cfar.rules};
+  const std::unique_ptr<Computation> map = make_pulse_doppler(
+      residual.train({delays.begin() + made.begin, delays.begin() + made.end}, 0), own, again);
+
+  const log::Scope silence(nullptr);  // The plan of each small map is of no interest.
+  const Range rows = shifted(kept, -made.begin);
+  PowerSink sink({rows.begin * *options.nfft, rows.end * *options.nfft}, powers);
+  const Index least =
+      minimum_budget([&](Tiling tiling) { return map->footprint(tiling, workspace.device()); });
+  run_computation(
+      *map, workspace, sink,
+      {.max_memory = std::max(least, period.recording.cache_bytes), .max_memory_is_free = true});
+  for (DetectedCell cell : again.found->take({0, 1})) {
+    cell.gate += made.begin;
+    if (cell.gate >= tested.begin && cell.gate < tested.end) cells.push_back(cell);
+  }
+}
+
+}  // namespace gpuproc::detect

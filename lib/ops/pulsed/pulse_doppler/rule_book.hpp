@@ -1,0 +1,55 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+
+#include "ops/pulsed/cleaning/host_pulses.hpp"
+#include "ops/pulsed/pulse_doppler/false_alarms.hpp"
+
+namespace gpuproc {
+
+/// How the noise of two gates is correlated: as the code is with itself at their distance.
+class GateCorrelation {
+ public:
+  /// `window` lies over the code, unless it is empty.
+  void add(View<const Complex64> sent, const std::vector<float>& window);
+  [[nodiscard]] Index codes() const { return length_of(codes_); }
+
+  /// For `count` gates that are `spacing` samples apart.
+  [[nodiscard]] std::vector<WindowSide::Number> of(Index spacing, Index count) const;
+  /// True if a threshold for the one serves the other too.
+  [[nodiscard]] bool is_like(const GateCorrelation& other, Index spacing) const;
+
+ private:
+  [[nodiscard]] WindowSide::Number at(Index lag) const;
+
+  std::vector<std::vector<Complex64>> codes_;  // Each with an energy of 1.
+};
+
+/// What the CFAR of all runs of a job share: the correlation that its first codes give, and the
+/// thresholds that were found last. Safe for several threads.
+class RuleBook {
+ public:
+  /// All numbers on which a threshold rests, beside the job's options.
+  using Key = std::vector<double>;
+
+  RuleBook(const PulseTrain& train, std::vector<float> code_window);
+
+  [[nodiscard]] const std::shared_ptr<const GateCorrelation>& usual() const { return usual_; }
+  /// That of the period `pulses`; usual() if their codes are like the first.
+  [[nodiscard]] std::shared_ptr<const GateCorrelation> correlation_of(HostPulses& codes,
+                                                                      Range pulses) const;
+  /// Calls `find` unless the threshold is known.
+  [[nodiscard]] float threshold(const Key& key, const std::function<float()>& find);
+
+ private:
+  [[nodiscard]] GateCorrelation sample(HostPulses& codes, Range pulses, Index count) const;
+
+  std::vector<float> window_;
+  Index spacing_;
+  std::shared_ptr<const GateCorrelation> usual_;
+  std::mutex mutex_;
+  std::map<Key, float> thresholds_;
+};
+
+}  // namespace gpuproc

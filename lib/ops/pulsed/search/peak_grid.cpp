@@ -1,0 +1,222 @@
+#include "ops/pulsed/search/peak_grid.hpp"
+
+#include <cstring>
+
+#include "core/log.hpp"
+#include "ops/pulsed/detection/chances.hpp"
+#include "ops/pulsed/detection/detector.hpp"
+#include "ops/pulsed/search/screen.hpp"
+
+namespace gpuproc::detect {
+namespace {
+
+/// Takes the peaks of a search of one period.
+class PeakSink final : public Sink {
+ public:
+  explicit PeakSink(Index gates) { peaks.fill(std::vector<float>(gates)); }
+
+  void write(const Block& block, const std::byte* data) override {
+    if (block.dataset == 0) return;  // /pulses
+    std::memcpy(&peaks[block.dataset - 1][block.entries.begin], data,
+                block.elements() * sizeof(float));
+  }
+
+  Peaks peaks;
+};
+
+Motions motions_of(const SearchGrid& grid) {
+  const double decimation = real(grid.options.decimation);
+  const double per_acceleration = grid.chirp_per_acceleration() / (decimation * decimation);
+  const Sequence& accelerations = *grid.options.accelerations;
+  const double step = std::abs(accelerations.step * per_acceleration);
+  const double fastest =
+      std::min(0.5, kFastestTarget / std::abs(grid.velocity_per_frequency()) / decimation);
+  const auto [lowest, highest] = grid.frequency_limits();
+  const Span asked = grid.options.velocities ? Span{lowest / decimation, highest / decimation}
+                                             : Span{-fastest, fastest};
+  return {
+      .asked = asked,
+      .possible = {std::min(asked.low, -fastest), std::max(asked.high, fastest)},
+      .resolves_repeats = true,
+      // A single block says nothing of the frequency within it, so the grid took the slowest.
+      .tie = grid.blocks == 1 ? 4 + std::log(decimation) : 0,
+      .chirp = (accelerations[0] + accelerations[accelerations.count - 1]) / 2 * per_acceleration,
+      .chirp_reach = step * real(accelerations.count) / 2,
+      .chirp_step = accelerations.count > 1 ? step : 0,
+      .chirp_margin = kHardestAcceleration * std::abs(per_acceleration)};
+}
+
+/// The peak over velocity and acceleration at each gate of one period.
+class PeakGrid final : public Grid {
+ public:
+  /// Only the first `known` gates have their `peaks` yet.
+  PeakGrid(const Recording& recording, const SearchGrid& grid, const Screen& screen, Index number,
+           Index valid_pulses, Peaks peaks, Index known)
+      : Grid(recording, number, valid_pulses),
+        grid_(grid),
+        screen_(screen),
+        delays_(period.train.gates.delays),
+        peaks_(std::move(peaks)),
+        states_(delays_.size(), State::stale),
+        is_stale_(known < length_of(delays_)) {
+    std::fill_n(states_.begin(), known, State::fresh);
+    motions = motions_of(grid);
+    threshold = screen.threshold();
+  }
+
+  std::vector<Candidate> take_candidates() override {
+    std::vector<Candidate> candidates;
+    std::vector<Screen::Pick> picks = screen_.pick(peaks_, period.pulses(), &residual);
+    for (const Range places : std::exchange(crowds_, {})) {
+      const auto gates = std::span(screen_.by_delay()).subspan(places.begin, places.size());
+      const Index top = std::ranges::max(
+          gates, {}, [this](Index gate) { return std::fmax(peaks_[kPeakPower][gate], 0); });
+      std::erase_if(picks, [top](Screen::Pick pick) { return pick.gate == top; });
+      if (std::isfinite(peaks_[kPeakPower][top])) picks.push_back({top, true});
+    }
+    for (const auto [gate, is_prominent] : picks) {
+      if (states_[gate] != State::fresh) continue;
+      candidates.push_back({.track = track_at(gate),
+                            .delay = delays_[gate],
+                            .power = peaks_[kPeakPower][gate],
+                            .reach = reach_of(gate),
+                            .is_prominent = is_prominent,
+                            .may_be_on_ridge = period.pulses() > 2});
+    }
+    std::ranges::fill(states_, State::taken);
+    return candidates;
+  }
+
+  Noise noise_at(const Fit& fit) override { return measure_noise(residual, fit.echo); }
+
+  [[nodiscard]] bool detects(const Candidate& candidate, double power,
+                             const Noise& noise) const override {
+    const auto passes = [&noise](double value, double level) {
+      return value > over_estimated_noise(level, noise.samples) * noise.power;
+    };
+    return passes(power, screen_.fit_threshold()) ||
+           (passes(candidate.power, threshold) && power > candidate.power / 2);
+  }
+
+  [[nodiscard]] Range shadow_of(const Track& track, double /*snr*/) const override {
+    return track.delays(period, period.length + kHalfTaps + grid_.walk.reach * grid_.walk.step);
+  }
+
+  /// A gate whose peak was too low with the echo in it has nothing that the echo could have hidden.
+  void forget(Range delays, double noise) override {
+    const Range places = screen_.places_of(delays);
+    if (noise == 0 && !places.empty()) crowds_.push_back(places);
+    for (Index place = places.begin; place < places.end; ++place) {
+      const Index gate = screen_.by_delay()[place];
+      const double level = std::min<double>(noise, peaks_[kGateNoise][gate]);
+      if (!(peaks_[kPeakPower][gate] > 0.9 * screen_.least() * level)) continue;
+      states_[gate] = State::stale;
+      is_stale_ = true;
+    }
+  }
+
+  [[nodiscard]] bool needs_device() const override { return is_stale_; }
+
+  void search_on_device(PassContext& job) override {
+    std::vector<Index> gates;
+    std::vector<Index> delays;
+    for (const Index gate : screen_.by_delay()) {
+      if (states_[gate] != State::stale) continue;
+      gates.push_back(gate);
+      delays.push_back(delays_[gate]);
+    }
+    const log::Scope silence(nullptr);  // The plan of each small search is of no interest.
+    PeakSink sink(length_of(gates));
+    const Index margin = grid_.walk.reach * grid_.walk.step;
+    job.run(*make_search(residual.train(std::move(delays), margin), grid_), sink);
+    for (std::size_t i = 0; i < gates.size(); ++i) {
+      for (int map = 0; map < kPeakMaps; ++map) peaks_[map][gates[i]] = sink.peaks[map][i];
+      states_[gates[i]] = State::fresh;
+    }
+    is_stale_ = false;
+  }
+
+ private:
+  enum class State : char { stale, fresh, taken };
+
+  [[nodiscard]] Track track_at(Index gate) const {
+    const double decimation = real(grid_.options.decimation);
+    return Track::from_start(
+        period, real(delays_[gate]),
+        peaks_[kPeakVelocity][gate] / grid_.velocity_per_frequency() / decimation,
+        peaks_[kPeakAcceleration][gate] * grid_.chirp_per_acceleration() /
+            (decimation * decimation),
+        grid_.walk.reach > 0 ? grid_.delay_per_turn() : 0);
+  }
+
+  /// How far from a gate its target may be: up to the next gate, and at least two resolutions.
+  [[nodiscard]] double reach_of(Index gate) const {
+    const Range own = screen_.places_of({delays_[gate], delays_[gate] + 1});
+    double reach = 2 * period.waveform->resolution;
+    for (const Index place : {own.begin - 1, own.end}) {
+      if (place < 0 || place >= length_of(delays_)) continue;
+      reach = std::max(reach, real(std::abs(delays_[screen_.by_delay()[place]] - delays_[gate])));
+    }
+    return std::min(reach, real(period.length));
+  }
+
+  const SearchGrid& grid_;
+  const Screen& screen_;
+  const std::vector<Index>& delays_;
+  Peaks peaks_;
+  std::vector<State> states_;
+  bool is_stale_;
+  std::vector<Range> crowds_;  // The places of the gates beside targets on trial.
+};
+
+}  // namespace
+}  // namespace gpuproc::detect
+
+std::vector<gpuproc::Detection> gpuproc::detect_in_peaks(const PulseTrain& train,
+                                                         const CleaningOptions& cleaning,
+                                                         const SearchGrid& grid, PassContext& job) {
+  detect::Recording recording(train, cleaning,
+                              {.period_length = *grid.options.coherent,
+                               .walk = grid.walk.reach * grid.walk.step,
+                               .mirrored = grid.options.flip_doppler,
+                               .tx_is_conjugate = grid.options.no_conjugate},
+                              job.pool());
+  const detect::Screen screen(train, grid);
+  const Index gates = length_of(train.gates.delays);
+  std::array<SourcePtr, kPeakMaps> maps;
+  for (int map = 0; map < kPeakMaps; ++map) maps[map] = job.output().open(kPeakMapNames[map]);
+
+  std::atomic<Index> overflowed = 0;
+  const auto open = [&](Index period, Index valid_pulses) -> std::unique_ptr<detect::Grid> {
+    const Range rows = intersect(job.rows(), {period * gates, (period + 1) * gates});
+    detect::Peaks peaks;
+    for (int map = 0; map < kPeakMaps; ++map) {
+      peaks[map].resize(gates);
+      read_flat(*maps[map], rows, peaks[map].data());
+    }
+    // Where some samples are left out, NaN is a gate that has none.
+    const auto overflows = [&train](float value) {
+      return train.has_unusable() ? std::isinf(value) : !std::isfinite(value);
+    };
+    if (std::ranges::any_of(peaks[kPeakPower], overflows)) ++overflowed;
+    const bool screened = rows.size() == gates && !screen.needs_samples(valid_pulses);
+    if (screened && screen.pick(peaks, valid_pulses, nullptr).empty()) return nullptr;
+    return std::make_unique<detect::PeakGrid>(recording, grid, screen, period, valid_pulses,
+                                              std::move(peaks), rows.size());
+  };
+  const Range periods{divide_up(job.rows().begin, gates), divide_up(job.rows().end, gates)};
+  std::vector<Detection> found =
+      detect::detect_targets(recording, {open, gates * kDetectionBytesPerGate}, periods, job);
+  if (overflowed > 0) {
+    log::warning(
+        "{} periods have powers beyond float32, so those gates have no valid peak or "
+        "detection; scale the echo down, as gpuproc scale does",
+        overflowed.load());
+  }
+  // An acceleration that was held is exactly the one that was asked for.
+  for (Detection& detection : found) {
+    if (detection[kAccelerationError] == 0)
+      detection[kAcceleration] = grid.options.accelerations->first;
+  }
+  return found;
+}

@@ -1,0 +1,115 @@
+#include "ops/pulsed/search/screen.hpp"
+
+#include <numeric>
+
+#include "ops/pulsed/detection/chances.hpp"
+#include "ops/pulsed/detection/scales.hpp"
+#include "ops/statistics.hpp"
+
+namespace gpuproc::detect {
+namespace {
+
+/// An upper bound on the independent cells that a fit tries for each of the grid's.
+double refinement_of(const PulseTrain& train, const SearchGrid& grid) {
+  const double spacing = std::min(usual_gate_spacing(train.gates), real(train.code_length));
+  const Sequence& accelerations = *grid.options.accelerations;
+  const double coarseness = std::abs(accelerations.step) / grid.finest_acceleration;
+  return 3 * (2 + 3 * spacing / grid.resolution) * (1 + 1.5 * coarseness);
+}
+
+}  // namespace
+
+Screen::Screen(const PulseTrain& train, const SearchGrid& grid)
+    : train_(train),
+      grid_(grid),
+      threshold_(threshold_for(grid.cells, grid.options.pfa)),
+      fit_threshold_(threshold_for(grid.cells * refinement_of(train, grid), grid.options.pfa / 2)),
+      by_delay_(train.gates.delays.size()) {
+  // A fit regains up to a third of the power. The larger the grid, the more fits are cheap beside
+  // it.
+  const double affordable = threshold_for(grid.cells, std::min(grid.cells * 1e-9, 2e-3));
+  least_ = std::min(0.8 * threshold_, std::max(0.67 * fit_threshold_, affordable));
+  std::iota(by_delay_.begin(), by_delay_.end(), 0);
+  std::ranges::stable_sort(by_delay_, {},
+                           [&train](Index gate) { return train.gates.delays[gate]; });
+}
+
+Range Screen::places_of(Range delays) const {
+  const auto place = [this](Index delay) -> Index {
+    return std::ranges::lower_bound(by_delay_, delay, {},
+                                    [this](Index gate) { return train_.gates.delays[gate]; }) -
+           by_delay_.begin();
+  };
+  return {place(delays.begin), place(delays.end)};
+}
+
+bool Screen::needs_samples(Index pulses) const {
+  constexpr Index kEnough = 128;
+  return pulses * grid_.blocks < kEnough && grid_.options.decimation > 1;
+}
+
+std::vector<float> Screen::mean_sample_powers(Residual& samples) const {
+  const Period& period = samples.period;
+  const GateWindows& windows = *train_.windows;
+  // The energy and the number of the usable samples in each column, and then before it.
+  std::vector<double> energies(windows.samples() + 1);
+  std::vector<Index> counts(energies.size());
+  Index column = 1;
+  for (const Range stretch : windows.stretches()) {
+    samples.for_each_row(stretch, [&](Index /*pulse*/, const Residual::Row& row) {
+      for (Index i = 0; i < stretch.size(); ++i) {
+        energies[column + i] += power(widened(*row.at(stretch.begin + i)));
+        counts[column + i] += row.usable_in(shifted({i, i + 1}, stretch.begin));
+      }
+    });
+    column += stretch.size();
+  }
+  std::partial_sum(energies.begin(), energies.end(), energies.begin());
+  std::partial_sum(counts.begin(), counts.end(), counts.begin());
+  std::vector<float> means;
+  for (const Index first : windows.offsets()) {
+    const Index end = first + period.length;
+    means.push_back(static_cast<float>((energies[end] - energies[first]) /
+                                       static_cast<double>(counts[end] - counts[first])));
+  }
+  return means;
+}
+
+std::vector<Screen::Pick> Screen::pick(const Peaks& peaks, Index pulses, Residual* samples) const {
+  const std::vector<float>& power = peaks[kPeakPower];
+  const bool by_samples = needs_samples(pulses);
+  const std::vector<float> levels = by_samples ? mean_sample_powers(*samples) : peaks[kGateNoise];
+  // A level is a mean of `count` values, and holds a share of the peak itself. The test that
+  // follows has its own level, so this one leaves it some room.
+  const auto count = static_cast<double>(pulses * (by_samples ? train_.code_length : grid_.blocks));
+  const double needed = over_estimated_noise(threshold_, std::max(count - 1, 31.0));
+  const double least = least_ / threshold_ * needed * count / (count + needed);
+
+  std::vector<float> reordered = levels;
+  const double typical = 2 * threshold_ * median_of(reordered);
+  double quietest = HUGE_VAL;
+  for (const float level : levels)
+    quietest = level > 0 ? std::min<double>(quietest, level) : quietest;
+  // Most gates may lie under a few strong echoes, each of which then has a good part of the energy.
+  const auto stands_out = [&](Index gate) {
+    return power[gate] > typical ||
+           (power[gate] > 2.5 * threshold_ * quietest &&
+            power[gate] > real(pulses * train_.code_length) / 12 * levels[gate]);
+  };
+  const auto is_strongest_around = [&](Index gate) {
+    const Index delay = train_.gates.delays[gate];
+    const Range around = places_of({delay - train_.code_length + 1, delay + train_.code_length});
+    return std::none_of(by_delay_.begin() + around.begin, by_delay_.begin() + around.end,
+                        [&](Index other) { return power[other] > power[gate]; });
+  };
+
+  std::vector<Pick> found;
+  for (Index gate = 0; gate < length_of(power); ++gate) {
+    if (!std::isfinite(power[gate])) continue;
+    const bool prominent = stands_out(gate) && is_strongest_around(gate);
+    if (prominent || power[gate] > least * levels[gate]) found.push_back({gate, prominent});
+  }
+  return found;
+}
+
+}  // namespace gpuproc::detect

@@ -1,0 +1,123 @@
+"""Both commands on waveforms, receivers, strengths and scenes that are drawn at random.
+
+`pytest -s` prints the figures that the manual gives. GPUPROC_SEED draws other scenes.
+"""
+
+import os
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+from reference import noise
+from support.receiver import BARKER, Receiver, chirp, phase_code, random_code
+
+SCENES, PERIODS = 24, 8
+
+
+@dataclass
+class Scene:
+    receiver: Receiver
+    resolution: float
+    wave: np.ndarray  # (periods, pulses, points), or one for all pulses.
+    gates: range
+    fastest: float
+    hardest: float
+    options: list
+
+    def wave_of(self, period):
+        return self.wave if self.wave.ndim == 1 else self.wave[period]
+
+
+def draw_wave(rng, pulses):
+    """A waveform, and its resolution in samples."""
+    kind, baud = rng.integers(4), int(rng.choice([1, 2, 4, 6]))
+    if kind == 0:
+        band = rng.uniform(0.3, 0.85)
+        return chirp(int(rng.integers(60, 200)), band * rng.choice([-1, 1])), 1.2 / band
+    if kind == 1:
+        return phase_code(BARKER, max(baud, 2)), max(baud, 2)
+    each = (PERIODS, pulses) if kind == 3 else ()
+    return random_code(rng, int(rng.integers(24, 48)), baud, *each), baud
+
+
+def draw_scene(rng, command):
+    pulses = int(rng.choice([32, 48, 64] if command == "pulse-doppler" else [1, 6, 10, 16]))
+    wave, resolution = draw_wave(rng, pulses)
+    band = None if rng.random() < 0.4 else rng.uniform(min(0.85, 1.3 / resolution), 0.9)
+    samples = wave.shape[-1] // 8 + 220
+    if command == "pulse-doppler":
+        receiver = Receiver(8e6, 2.8e9, 8000, pulses, samples, band)
+        return Scene(receiver, resolution, wave, range(200), 0.45 * pulses * receiver.line, 0, [])
+    receiver = Receiver(1e6, 500e6, 6000, pulses, samples, band)
+    options = ["--velocities", "-8000:8000", "--decimate", "auto"]
+    return Scene(receiver, resolution, wave, range(70, 140), 7000, 150, options)
+
+
+def draw_gains(rng, pulses, command):
+    """Steady, with phase noise, or fading from pulse to pulse, which no map can follow."""
+    kind = rng.integers(3 if command == "search" else 2)
+    if kind == 2 and pulses > 1:
+        gains = noise(rng, pulses)
+        return gains / np.sqrt(np.mean(abs(gains) ** 2))
+    return np.exp(2j * np.pi * rng.random() + 0.08j * kind * rng.standard_normal(pulses))
+
+
+def score_scene(gpuproc, rng, command, tally):
+    scene = draw_scene(rng, command)
+    receiver, targets = scene.receiver, []
+    quiet = receiver.noise(rng, PERIODS).reshape(PERIODS, receiver.pulses, -1)
+    echo = quiet.astype(complex)
+    for period in range(PERIODS):
+        delay, db = rng.uniform(80, 95), rng.uniform(24, 66)
+        for _ in range(rng.integers(1, 3)):
+            motion = rng.uniform(-1, 1) * scene.fastest, db, rng.uniform(-1, 1) * scene.hardest
+            gains = draw_gains(rng, receiver.pulses, command)
+            echo[period] += receiver.echo(scene.wave_of(period), delay, *motion, gains)
+            targets.append((period, delay, motion[0]))
+            delay, db = delay + rng.uniform(25, 35), max(24, db - rng.uniform(0, 20))
+
+    def detect(samples, *more):
+        words = ["--ranges", f"{scene.gates.start}:{scene.gates.stop}", *scene.options, *more]
+        rows = samples.reshape(-1, receiver.samples)
+        return receiver.detect(gpuproc, command, rows, scene.wave, *words)
+
+    found = detect(echo)
+    unclaimed = np.ones(len(found["period"]), bool)
+    for period, delay, velocity in targets:
+        apart = np.where(unclaimed & (found["period"] == period), abs(found["delay"] - delay), 1e9)
+        row = apart.argmin() if len(apart) else None
+        is_found = row is not None and apart[row] < max(scene.resolution, 12)
+        tally["found"].append(is_found)
+        if is_found:
+            unclaimed[row] = False
+            tally["range"].append(apart[row] / found["delay_error"][row])
+            miss = abs(found["velocity"][row] - velocity)
+            tally["velocity"].append(miss / found["velocity_error"][row])
+    tally["ghosts"].append(unclaimed.sum())
+
+    pfa, lines = (1e-4, receiver.pulses) if command == "pulse-doppler" else (1e-2, 1)
+    tally["alarms"].append(len(detect(quiet, "--pfa", pfa)["period"]))
+    tally["due"].append(pfa * lines * len(scene.gates) * PERIODS)
+
+
+@pytest.mark.parametrize("command", ["search", "pulse-doppler"])
+def test_scorecard(gpuproc, command):
+    rng, tally = np.random.default_rng(int(os.environ.get("GPUPROC_SEED", "5"))), defaultdict(list)
+    for _ in range(SCENES):
+        score_scene(gpuproc, rng, command, tally)
+    ghosts = np.sum(tally["ghosts"]) / len(tally["found"])
+    alarms = np.sum(tally["alarms"]) / np.sum(tally["due"])
+    print(f"\n{command}: found {np.sum(tally['found'])} of {len(tally['found'])} targets", end=", ")
+    print(f"{ghosts:.1%} other rows, {alarms:.2f} times --pfa in noise")
+    shares = {name: np.array(tally[name]) for name in ("range", "velocity")}
+    for name, errors in shares.items():
+        print(
+            f"{name}: {np.mean(errors < 1):.0%} within 1 sigma, {np.mean(errors > 3):.1%} beyond 3"
+        )
+    assert np.mean(tally["found"]) > 0.97
+    assert ghosts < 0.05
+    assert 0.05 < alarms < 3
+    for name, errors in shares.items():
+        assert 0.55 < np.mean(errors < 1) < 0.85, name
+        assert np.mean(errors > 3) < 0.1, name
