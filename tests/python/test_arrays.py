@@ -18,7 +18,8 @@ DELAYS = np.array([7, 0, 3])
 
 
 def check_spectrum(echo, tx, given_echo, given_tx):
-    result = gpuproc.spectrum(echo=given_echo, tx=given_tx, ranges=DELAYS, sr=1, device=DEVICE)
+    given = {"echo": given_echo, "tx": given_tx, "keep_dc": True}  # Unsigned values have a mean.
+    result = gpuproc.spectrum(**given, ranges=DELAYS, sr=1, device=DEVICE)
     assert relative_error(result.power[0].values, power_map(echo, tx, DELAYS, 1)) < 1e-5
 
 
