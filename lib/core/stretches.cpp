@@ -6,13 +6,16 @@ Stretches merged(std::vector<Range> ranges, Index gap) {
   if (!std::ranges::is_sorted(ranges, {}, &Range::begin)) {
     std::ranges::sort(ranges, {}, &Range::begin);
   }
-  Stretches stretches;
+  // In place, since a job may have a range for each of a million gates.
+  std::size_t kept = 0;
   for (const Range range : ranges) {
     if (range.empty()) continue;
-    if (stretches.empty() || range.begin > stretches.back().end + gap) stretches.push_back(range);
-    stretches.back().end = std::max(stretches.back().end, range.end);
+    if (kept == 0 || range.begin > ranges[kept - 1].end + gap) ranges[kept++] = range;
+    ranges[kept - 1].end = std::max(ranges[kept - 1].end, range.end);
   }
-  return stretches;
+  ranges.resize(kept);
+  ranges.shrink_to_fit();
+  return ranges;
 }
 
 Stretches joined(Stretches some, const Stretches& others) {

@@ -87,7 +87,7 @@ class LagsTask final : public PeriodTask<LagOptions, PulseSum::of_powers> {
   std::unique_ptr<Computation> open(Inputs& inputs) override {
     pulses_.use_cut_off_pulses();
     PulseTrain train = pulses_.open(inputs.only());
-    train = keep_cleaned(train, train.period_length(options_.integrate, kHuge), inputs.only());
+    apply_cleaning(train, train.period_length(options_.integrate, kHuge), inputs.only());
     options_.complete(train);
     // A product has echoes of the pulses before it, and a second sample up to a lag later.
     const Index reach = std::max(gates_end(train.gates), options_.scatter_end.value_or(0)) +

@@ -35,22 +35,20 @@ class PeriodTask : public Task {
  protected:
   [[nodiscard]] virtual std::vector<Pass> own_passes() = 0;
 
-  /// Keeps `train` as the cleaning options leave it, once they have what the echo needs. Its
-  /// periods will have `period` pulses.
-  const PulseTrain& keep_cleaned(PulseTrain train, Index period, Input& input) {
+  /// Applies the cleaning options to `train`, once they have what the echo needs. Its periods will
+  /// have `period` pulses.
+  void apply_cleaning(PulseTrain& train, Index period, Input& input) {
     require_known_times(train, period, kSum);
     std::string& location = cleaning_.rx_mask;
     const SourcePtr mask = location.empty() ? nullptr : require_array(input, "rx-mask", location);
     cleaning_.apply_to(train, mask);
     add_needed_cleaning(cleaning_, train, period, kSum, input.pool());
     cleaning_.apply_to(train, mask);
-    return train_.emplace(std::move(train));
   }
 
   Options options_;
   PulsedOptions pulses_;
   CleaningOptions cleaning_;
-  std::optional<PulseTrain> train_;
 };
 
 }  // namespace gpuproc

@@ -50,11 +50,11 @@ Attributes add_velocities(PassContext& job) {
 class PulseDopplerTask final : public PeriodTask<PulseDopplerOptions, PulseSum::coherent> {
  public:
   std::unique_ptr<Computation> open(Inputs& inputs) override {
-    PulseTrain train = pulses_.open(inputs.only());
+    PulseTrain& train = train_.emplace(pulses_.open(inputs.only()));
     options_.fit_to(train);
-    const PulseTrain& cleaned = keep_cleaned(train, *options_.coherent, inputs.only());
-    cfar_.rules = make_rule_book(cleaned, options_);
-    std::unique_ptr<Computation> rows = make_pulse_doppler(cleaned, options_, cfar_, cleaning_);
+    apply_cleaning(train, *options_.coherent, inputs.only());
+    cfar_.rules = make_rule_book(train, options_);
+    std::unique_ptr<Computation> rows = make_pulse_doppler(train, options_, cfar_, cleaning_);
     units_ = DetectionUnits::of(rows->layout());
     return rows;
   }
@@ -78,6 +78,7 @@ class PulseDopplerTask final : public PeriodTask<PulseDopplerOptions, PulseSum::
   }
 
  private:
+  std::optional<PulseTrain> train_;
   Cfar cfar_;
   DetectionUnits units_;
   std::atomic<Index> detections_ = 0;

@@ -49,14 +49,14 @@ Index detect_as_released(PassContext& job, const SearchOptions& options) {
 class SearchTask final : public PeriodTask<SearchOptions, PulseSum::coherent> {
  public:
   std::unique_ptr<Computation> open(Inputs& inputs) override {
-    PulseTrain train = pulses_.open(inputs.only());
+    PulseTrain& train = train_.emplace(pulses_.open(inputs.only()));
     inputs.only().note_table(kDetectionBytesPerGate * length_of(train.gates.delays));
     inputs.only().context()->require_room_for("gates", inputs.table_bytes());
     grid_ = design_grid(train, options_);
     log_choices(*grid_, options_);
     options_ = grid_->options;
-    std::unique_ptr<Computation> rows =
-        make_search(keep_cleaned(train, *options_.coherent, inputs.only()), *grid_, cleaning_);
+    apply_cleaning(train, *options_.coherent, inputs.only());
+    std::unique_ptr<Computation> rows = make_search(train, *grid_, cleaning_);
     units_ = DetectionUnits::of(rows->layout());
     return rows;
   }
@@ -89,6 +89,7 @@ class SearchTask final : public PeriodTask<SearchOptions, PulseSum::coherent> {
   }
 
  private:
+  std::optional<PulseTrain> train_;
   std::optional<SearchGrid> grid_;
   DetectionUnits units_;
   std::atomic<Index> detections_ = 0;

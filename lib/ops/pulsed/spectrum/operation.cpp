@@ -26,7 +26,7 @@ class SpectrumTask final : public PeriodTask<SpectrumOptions, PulseSum::of_power
     PulseTrain train = pulses_.open(inputs.only());
     options_.integrate = train.period_length(options_.integrate, kHuge);
     options_.nfft = options_.nfft.value_or(divide_up(train.code_length, options_.decimation));
-    train = keep_cleaned(train, *options_.integrate, inputs.only());
+    apply_cleaning(train, *options_.integrate, inputs.only());
     options_.snr = options_.snr || options_.snr_window;
     cleaning_.require_received("snr-window", options_.snr_window, train);
     if (options_.snr && !options_.snr_window) choose_snr_window(train, inputs.only().pool());
