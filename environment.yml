@@ -20,7 +20,6 @@ dependencies:
   - libboost-devel
   - eigen
   - howardhinnant_date
-  - fftw
   - openblas
   - libgdal-core
   - libsndfile

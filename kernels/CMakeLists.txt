@@ -1,5 +1,4 @@
-pkg_check_modules(FFTW REQUIRED IMPORTED_TARGET GLOBAL fftw3f)
-gpuproc_library(kernels PUBLIC gpuproc_core PRIVATE PkgConfig::FFTW)
+gpuproc_library(kernels PUBLIC gpuproc_core)
 # It holds a DFT of every length and runs for milliseconds; optimising it would take over a minute.
 set_source_files_properties(compiled/dft_assembly.cpp PROPERTIES COMPILE_OPTIONS "-Og;-Wno-psabi")
 if(GPUPROC_HAVE_CUDA)

@@ -18,6 +18,13 @@ add_test(NAME library COMMAND gpuproc_tests --gtest_brief=1)
 
 add_executable(kernel_timer bench/kernel_timer.cpp)
 target_link_libraries(kernel_timer PRIVATE gpuproc_commands)
+# FFTW is only a peer in the benchmark.
+pkg_check_modules(FFTW QUIET IMPORTED_TARGET fftw3f)
+if(FFTW_FOUND)
+  add_executable(fft_timer EXCLUDE_FROM_ALL bench/fft_timer.cpp)
+  target_link_libraries(fft_timer PRIVATE gpuproc_kernels PkgConfig::FFTW)
+  target_compile_options(fft_timer PRIVATE -O2)
+endif()
 if(GPUPROC_HAVE_CUDA)
   add_executable(plan_timer EXCLUDE_FROM_ALL bench/plan_timer.cpp)
   target_link_libraries(plan_timer PRIVATE gpuproc_kernels gpuproc_device)

@@ -1,6 +1,7 @@
 #include "kernels/compiled/tables.hpp"
 
 #include "kernels/fft/constants.hpp"
+#include "kernels/fft/cpu_fft.hpp"
 
 namespace gpuproc::compiled {
 namespace {
@@ -51,7 +52,7 @@ void HostTables::add_chirp_spectrum(const Plan& plan) {
   for (Index n = 1 - std::min<Index>(plan.samples, bins); n < bins; ++n) {
     chirp[(n + length) % length] = conj(chirp_at(n, bins));
   }
-  const std::vector<Complex64> spectrum = transform_once(chirp);
+  const std::vector<Complex64> spectrum = CpuFft(length)(std::move(chirp));
   const PencilOrder order = plan.order(plan.last());
   const int pencils = plan.pencils(plan.last());
   for (Index row = 0; row < ways; ++row) {

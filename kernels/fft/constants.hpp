@@ -2,12 +2,11 @@
 
 #include <cmath>
 #include <numbers>
-#include <vector>
 
 #include "core/complex.hpp"
 #include "core/index.hpp"
 
-/// For the tables of our own transforms.
+/// For the plans and tables of our own transforms.
 namespace gpuproc {
 
 /// exp(-2 pi i k / n), rounded once.
@@ -16,6 +15,17 @@ namespace gpuproc {
   return {static_cast<float>(std::cos(angle)), static_cast<float>(std::sin(angle))};
 }
 
-[[nodiscard]] std::vector<Complex64> transform_once(const std::vector<Complex64>& series);
+/// The smallest 2^a 3^b 5^c that is at least `least`.
+[[nodiscard]] constexpr Index next_smooth(Index least) {
+  Index best = kHuge;
+  for (Index fives = 1; fives < 5 * least; fives *= 5) {
+    for (Index odd = fives; odd < 5 * least; odd *= 3) {
+      Index length = odd;
+      while (length < least) length *= 2;
+      best = std::min(best, length);
+    }
+  }
+  return best;
+}
 
 }  // namespace gpuproc

@@ -6,15 +6,6 @@
 namespace gpuproc {
 namespace {
 
-GPUPROC_VECTORISED void conjugate_and_multiply(Complex64* __restrict bins,
-                                               const Complex64* __restrict factors, Index count) {
-  for (Index i = 0; i < count; ++i) {
-    const Complex64 product = conj(bins[i]) * factors[i];
-    bins[i].re = product.re;
-    bins[i].im = product.im;
-  }
-}
-
 GPUPROC_VECTORISED void conjugate_and_scale(const Complex64* __restrict values, float factor,
                                             Index count, Complex64* __restrict out) {
   for (Index i = 0; i < count; ++i) {
@@ -44,15 +35,11 @@ void compress_segment(const CompressKernel& kernel, Index pulse, Index segment, 
   const Index* begin = std::lower_bound(kernel.offsets, kernel.offsets + kernel.gates, first);
   const Index* end = std::lower_bound(begin, kernel.offsets + kernel.gates, first + kernel.hop());
   if (begin == end) return;
-  Complex64* series = fft.series_of(worker);
-  Complex64* bins = fft.bins_of(worker);
-  const Index count = std::min(fft.length, kernel.sample_count - first);
-  std::copy_n(kernel.samples + pulse * kernel.sample_count + first, count, series);
-  std::fill(series + count, series + fft.length, Complex64{});
-  (*fft.fftw)(series, bins);
-  conjugate_and_multiply(
-      bins, kernel.spectra + pulse % kernel.code_count * CpuFft::padded(fft.length), fft.length);
-  (*fft.fftw)(bins, series);
+  Complex64* series = fft.scratch_of(worker);
+  const Complex64* samples = kernel.samples + pulse * kernel.sample_count + first;
+  const Complex64* code = kernel.spectra + pulse % kernel.code_count * CpuFft::padded(fft.length);
+  (*fft.cpu)({samples, std::min(fft.length, kernel.sample_count - first)}, series, series);
+  (*fft.cpu)({series, fft.length, code, true}, series, series);
 
   Complex64* out = kernel.out + pulse * kernel.gates + (begin - kernel.offsets);
   const float factor = 1 / static_cast<float>(fft.length);
@@ -79,10 +66,8 @@ void run_on_cpu(const CompressKernel& kernel, ThreadPool& pool) {
   }
   if (!kernel.has_spectra) {
     pool.for_each_on_workers(kernel.code_count, fft.workers, [&](Index code, int worker) {
-      Complex64* series = fft.series_of(worker);
-      std::copy_n(kernel.codes + code * kernel.code_length, kernel.code_length, series);
-      std::fill(series + kernel.code_length, series + fft.length, Complex64{});
-      (*fft.fftw)(series, kernel.spectra + code * CpuFft::padded(fft.length));
+      (*fft.cpu)({kernel.codes + code * kernel.code_length, kernel.code_length},
+                 kernel.spectra + code * CpuFft::padded(fft.length), fft.scratch_of(worker));
     });
   }
   const Index segments = kernel.segments();

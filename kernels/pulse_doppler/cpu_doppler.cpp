@@ -41,21 +41,19 @@ void run_on_cpu(const DopplerKernel& kernel, ThreadPool& pool) {
   const Range rows{0, kernel.maps * kernel.gates};
   const Index negative = fft.length / 2;
   const Index grain = std::clamp<Index>(64 * kKiB / fft.length, 1, kGatesAtOnce);
+  const auto filter = [&](Index row, Complex64* room) {
+    gather(kernel, row / kernel.gates, row % kernel.gates, room);
+    return FftInput{room, kernel.pulses};
+  };
+  const auto store = [&](Index row, Complex64* bins) {
+    const float scale =
+        kernel.rules[row / kernel.gates * kernel.rule_stride + row % kernel.gates].scale;
+    float* out = kernel.power + row * fft.length;
+    scaled_powers(bins + fft.length - negative, scale, negative, out);
+    scaled_powers(bins, scale, fft.length - negative, out + negative);
+  };
   pool.for_each_on_workers(divide_up(rows.size(), grain), fft.workers, [&](Index i, int worker) {
-    Complex64* series = fft.series_of(worker);
-    Complex64* bins = fft.bins_of(worker);
-    const Range some = piece(rows, grain, i);
-    for (Index row = some.begin; row < some.end; ++row) {
-      const Index map = row / kernel.gates;
-      const Index gate = row % kernel.gates;
-      gather(kernel, map, gate, series);
-      std::fill(series + kernel.pulses, series + fft.length, Complex64{});
-      (*fft.fftw)(series, bins);
-      const float scale = kernel.rules[map * kernel.rule_stride + gate].scale;
-      float* out = kernel.power + row * fft.length;
-      scaled_powers(bins + fft.length - negative, scale, negative, out);
-      scaled_powers(bins, scale, fft.length - negative, out + negative);
-    }
+    fft.cpu->for_each(piece(rows, grain, i), fft.scratch_of(worker), filter, store);
   });
 }
 

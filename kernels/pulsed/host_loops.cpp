@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "core/vectorise.hpp"
+#include "kernels/fused/terms.hpp"
 
 namespace gpuproc {
 namespace {
@@ -132,8 +133,11 @@ GPUPROC_VECTORISED double energy_of(const Complex64* samples, Index count) {
   }
   double total = 0;
   for (; i < 2 * count; ++i) total += double{parts[i]} * parts[i];
-  for (const double sum : sums) total += sum;
-  return total;
+  GPUPROC_UNROLL
+  for (Index half = kSums / 2; half > 0; half /= 2) {
+    for (Index k = 0; k < half; ++k) sums[k] += sums[k + half];
+  }
+  return total + sums[0];
 }
 
 GPUPROC_VECTORISED void scale_code(Complex64* code, double factor, bool conjugate, Index count) {
@@ -152,6 +156,11 @@ GPUPROC_VECTORISED void multiply_series(const Complex64* __restrict a,
     products[j].re = product.re;
     products[j].im = product.im;
   }
+}
+
+GPUPROC_VECTORISED void add_powers(const Complex64* __restrict bins, Index count, double weight,
+                                   double* __restrict sums) {
+  for (Index k = 0; k < count; ++k) sums[k] += weight * power(bins[k]);
 }
 
 void add_blocks(const PulseBatch& batch, Range gates, Index pulse, Complex64* blocks,

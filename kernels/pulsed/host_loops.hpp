@@ -14,6 +14,8 @@ void scale_code(Complex64* code, double factor, bool conjugate, Index count);
 
 void multiply_series(const Complex64* a, const Complex64* b, Index count, Complex64* products);
 
+void add_powers(const Complex64* bins, Index count, double weight, double* sums);
+
 /// add_blocks is fastest for a multiple of this many gates.
 constexpr int kGatesAtOnce = 4;
 

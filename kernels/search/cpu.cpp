@@ -11,16 +11,31 @@ namespace {
 
 constexpr Index kSamplesPerTask = 64 * kKiB;
 
-/// Stores the powers' bits, which order as the powers do; integer maxima vectorise.
-GPUPROC_VECTORISED float largest_power(const Complex64* __restrict bins, Index count,
-                                       int* __restrict bits) {
+/// They order as the powers do, and integer maxima vectorise.
+GPUPROC_HOST_DEVICE int power_bits(Complex64 bin) {
+  return std::bit_cast<int>(power(bin)) & std::numeric_limits<int>::max();
+}
+
+GPUPROC_VECTORISED int largest_bits(const Complex64* bins, Index count) {
   int most = 0;
   for (Index k = 0; k < count; ++k) {
-    const int value = std::bit_cast<int>(power(bins[k])) & std::numeric_limits<int>::max();
-    bits[k] = value;
-    most = value > most ? value : most;
+    const int bits = power_bits(bins[k]);
+    most = bits > most ? bits : most;
   }
-  return std::bit_cast<float>(most);
+  return most;
+}
+
+/// Only the stretch that holds the peak is searched for its bin.
+Peak peak_of(const Complex64* bins, Index count, int chirp) {
+  const Index stretch = count > 512 ? 128 : 32;
+  int most = -1;
+  Index bin = 0;
+  for (Index first = 0; first < count; first += stretch) {
+    const int bits = largest_bits(bins + first, std::min(stretch, count - first));
+    if (bits > most) std::tie(most, bin) = std::pair(bits, first);
+  }
+  while (power_bits(bins[bin]) != most) ++bin;
+  return {std::bit_cast<float>(most), static_cast<int>(bin), chirp};
 }
 
 }  // namespace
@@ -53,32 +68,26 @@ void run_on_cpu(const PeaksKernel& kernel, ThreadPool& pool) {
   const Index pairs = kernel.gates * kernel.chirp_count;
   const Index grain = divide_up(kSamplesPerTask, fft.length);
   pool.for_each_on_workers(divide_up(pairs, grain), fft.workers, [&](Index task, int worker) {
-    Complex64* series = fft.series_of(worker);
-    const Range mine = piece({0, pairs}, grain, task);
-    auto* bits = reinterpret_cast<int*>(series);
-    Peak best = kNoPeak;
-    for (Index pair = mine.begin; pair < mine.end; ++pair) {
+    const int length = static_cast<int>(fft.length);
+    const auto dechirp = [&](Index pair, Complex64* /*room*/) {
+      const Index gate = pair / kernel.chirp_count;
       const Index chirp = pair % kernel.chirp_count;
-      multiply_series(kernel.series + pair / kernel.chirp_count * fft.length,
-                      kernel.chirps + chirp * fft.length, fft.length, series);
-      (*fft.fftw)(series, fft.bins_of(worker));
-      for (int place = kernel.window.count; place < fft.length; ++place) {
-        fft.bins_of(worker)[kernel.window.bin_at(place, static_cast<int>(fft.length))] = {};
-      }
-      const float most = largest_power(fft.bins_of(worker), fft.length, bits);
-      // Few chirps beat all before them, and only their bins need to be found.
-      if (chirp == 0 || most > best.power) {
-        const int* bin = std::find(bits, bits + fft.length, std::bit_cast<int>(most));
-        best = {most, static_cast<int>(bin - bits), static_cast<int>(chirp)};
-      }
-      kernel.peaks[pair] = best;
-    }
+      const Complex64* series = kernel.series + gate * length;
+      if (chirp == 0) kernel.energies[gate] = static_cast<float>(energy_of(series, length));
+      return FftInput{series, length, kernel.chirps + chirp * length};
+    };
+    const auto find_peak = [&](Index pair, Complex64* bins) {
+      for (int place = kernel.window.count; place < length; ++place)
+        bins[kernel.window.bin_at(place, length)] = {};
+      kernel.peaks[pair] = peak_of(bins, length, static_cast<int>(pair % kernel.chirp_count));
+    };
+    fft.cpu->for_each(piece({0, pairs}, grain, task), fft.scratch_of(worker), dechirp, find_peak);
   });
 }
 
 void run_on_cpu(const PickKernel& kernel, ThreadPool& pool) {
   if (kernel.pulses_out != nullptr) *kernel.pulses_out = kernel.pulses;
-  const Index grain = divide_up(kSamplesPerTask, kernel.nfft + kernel.candidates);
+  const Index grain = divide_up(kSamplesPerTask, 16 + kernel.candidates);
   pool.for_each_piece(kernel.gates, grain, [&](Range gates) {
     for (Index gate = gates.begin; gate < gates.end; ++gate) {
       if (kernel.pulses == 0) {
@@ -87,8 +96,7 @@ void run_on_cpu(const PickKernel& kernel, ThreadPool& pool) {
       }
       Peak peak = kNoPeak;
       for (int i = 0; i < kernel.candidates; ++i) peak = stronger(peak, kernel.candidate(gate, i));
-      const Index count = kernel.first_chirp == 0 ? kernel.nfft : 0;
-      kernel.write(gate, peak, energy_of(kernel.series + gate * kernel.nfft, count));
+      kernel.write(gate, peak, kernel.energies[gate]);
     }
   });
 }

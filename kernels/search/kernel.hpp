@@ -75,7 +75,7 @@ struct PeaksKernel {
   Fft fft;
   BinWindow window;  ///< The fused path takes all bins.
   Peak* peaks;
-  float* energies;  ///< Of each series. Only the fused path finds them on its way.
+  float* energies;  ///< Of each series. cuFFT's path leaves them to PickKernel.
 };
 
 /// Picks each gate's strongest peak over a group of chirps and the groups before it, and writes it

@@ -146,24 +146,20 @@ void run_on_cpu(const PulseSpectraKernel& kernel, ThreadPool& pool) {
   const Index count = kernel.rows * cells.pulses;
   const Index grain = divide_up(kValuesPerTask, fft.length);
   const int before_wrap = std::min(cells.bins.count, cells.nfft - cells.bins.start);
-  const auto transform = [&](Index task, int worker) {
-    Complex64* padded = fft.series_of(worker);
-    Complex64* bins = fft.bins_of(worker);
-    const Range mine = piece({0, count}, grain, task);
-    for (Index i = mine.begin; i < mine.end; ++i) {
-      const Index pulse = i % cells.pulses;
-      multiply_series(kernel.series + i * cells.blocks,
-                      kernel.tables.dechirps + pulse * cells.blocks, cells.blocks, padded);
-      std::memset(padded + cells.blocks, 0, (cells.nfft - cells.blocks) * sizeof(Complex64));
-      (*fft.fftw)(padded, bins);
-      const Complex64* rotations = kernel.tables.rotations + pulse * cells.bins.count;
-      Complex64* spectrum = kernel.spectra + i * cells.bins.count;
-      multiply_series(bins + cells.bins.start, rotations, before_wrap, spectrum);
-      multiply_series(bins, rotations + before_wrap, cells.bins.count - before_wrap,
-                      spectrum + before_wrap);
-    }
+  const auto dechirp = [&](Index i, Complex64* /*room*/) {
+    return FftInput{kernel.series + i * cells.blocks, cells.blocks,
+                    kernel.tables.dechirps + i % cells.pulses * cells.blocks};
   };
-  pool.for_each_on_workers(divide_up(count, grain), fft.workers, transform);
+  const auto rotate = [&](Index i, Complex64* bins) {
+    const Complex64* rotations = kernel.tables.rotations + i % cells.pulses * cells.bins.count;
+    Complex64* spectrum = kernel.spectra + i * cells.bins.count;
+    multiply_series(bins + cells.bins.start, rotations, before_wrap, spectrum);
+    multiply_series(bins, rotations + before_wrap, cells.bins.count - before_wrap,
+                    spectrum + before_wrap);
+  };
+  pool.for_each_on_workers(divide_up(count, grain), fft.workers, [&](Index task, int worker) {
+    fft.cpu->for_each(piece({0, count}, grain, task), fft.scratch_of(worker), dechirp, rotate);
+  });
 }
 
 void run_on_cpu(const AcrossPulsesKernel& kernel, ThreadPool& pool) {

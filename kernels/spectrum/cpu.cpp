@@ -1,5 +1,3 @@
-#include <cstring>
-
 #include "core/thread_pool.hpp"
 #include "core/vectorise.hpp"
 #include "kernels/pulsed/host_loops.hpp"
@@ -10,38 +8,50 @@ namespace {
 
 constexpr Index kSamplesPerTask = 32 * kKiB;
 
-GPUPROC_VECTORISED void add_power(const Complex64* __restrict bins, Index count, double weight,
-                                  double* __restrict sums) {
-  for (Index k = 0; k < count; ++k) sums[k] += weight * power(bins[k]);
-}
-
 GPUPROC_VECTORISED void scale_sums(const double* __restrict sums, double scale, Index count,
                                    float* __restrict means) {
   for (Index k = 0; k < count; ++k) means[k] = static_cast<float>(sums[k] * scale);
 }
 
-void form_series(const PulseBatch& batch, Index gate, Index pulse, Index nfft, Complex64* series) {
-  if (batch.decimation > 1) {
-    std::memset(series, 0, nfft * sizeof(Complex64));
-    add_blocks(batch, {gate, gate + 1}, pulse, series, nfft);
-    return;
+FftInput product_of(const PulseBatch& batch, Index gate, Index pulse, Complex64* room) {
+  if (batch.decimation == 1) {
+    return {batch.samples + pulse * batch.sample_stride + batch.gate_offsets[gate],
+            batch.code_length, batch.codes + pulse * batch.code_length};
   }
-  multiply_series(batch.samples + pulse * batch.sample_stride + batch.gate_offsets[gate],
-                  batch.codes + pulse * batch.code_length, batch.code_length, series);
-  std::memset(series + batch.code_length, 0, (nfft - batch.code_length) * sizeof(Complex64));
+  const Index blocks = divide_up(batch.code_length, batch.decimation);
+  std::fill_n(room, blocks, Complex64{});
+  add_blocks(batch, {gate, gate + 1}, pulse, room, blocks);
+  return {room, blocks};
 }
 
-/// All of a gate's pulses in turn, so that its product, bins and sums stay in one core's cache.
-void sum_gate(const SumPowerKernel& kernel, Index gate, int worker) {
+/// The gates share each pulse while it is in the cache.
+void sum_gates(const SumPowerKernel& kernel, Range gates, int worker) {
+  constexpr Index kSeriesAtOnce = 256;
+  const PulseBatch& batch = kernel.batch;
   const Fft& fft = kernel.fft;
-  double* sums = kernel.sums + gate * fft.length;
-  if (kernel.first) std::fill_n(sums, fft.length, 0.0);
-  for (Index pulse = 0; pulse < kernel.batch.pulses; ++pulse) {
-    const float weight = kernel.batch.weight(pulse, gate);
-    if (weight == 0) continue;
-    form_series(kernel.batch, gate, pulse, fft.length, fft.series_of(worker));
-    (*fft.fftw)(fft.series_of(worker), fft.bins_of(worker));
-    add_power(fft.bins_of(worker), fft.length, weight, sums);
+  if (kernel.first)
+    std::fill_n(kernel.sums + gates.begin * fft.length, gates.size() * fft.length, 0.0);
+  struct Series {
+    Index gate;
+    Index pulse;
+    float weight;
+  };
+  std::vector<Series> series;
+  for (Index pulse = 0; pulse < batch.pulses; ++pulse) {
+    for (Index gate = gates.begin; gate < gates.end; ++gate) {
+      if (const float weight = batch.weight(pulse, gate); weight != 0)
+        series.push_back({gate, pulse, weight});
+    }
+    if (length_of(series) < kSeriesAtOnce && pulse + 1 < batch.pulses) continue;
+    fft.cpu->for_each(
+        {0, length_of(series)}, fft.scratch_of(worker),
+        [&](Index i, Complex64* room) {
+          return product_of(batch, series[i].gate, series[i].pulse, room);
+        },
+        [&](Index i, Complex64* bins) {
+          add_powers(bins, fft.length, series[i].weight, kernel.sums + series[i].gate * fft.length);
+        });
+    series.clear();
   }
 }
 
@@ -69,14 +79,15 @@ void average_gate(const MeanPowerKernel& kernel, Index gate) {
 
 void run_on_cpu(const SumPowerKernel& kernel, ThreadPool& pool) {
   const PulseBatch& batch = kernel.batch;
-  const Index grain =
-      divide_up(kSamplesPerTask, batch.pulses * std::max(batch.code_length, kernel.fft.length));
-  pool.for_each_on_workers(divide_up(batch.gates, grain), kernel.fft.workers,
-                           [&](Index i, int worker) {
-                             const Range gates = piece({0, batch.gates}, grain, i);
-                             for (Index gate = gates.begin; gate < gates.end; ++gate)
-                               sum_gate(kernel, gate, worker);
-                           });
+  const Fft& fft = kernel.fft;
+  // The sums of a task's gates should stay in the core's cache.
+  const Index sharing =
+      std::min({64 * kKiB / fft.length, Index{16}, divide_up(batch.gates, fft.workers)});
+  const Index grain = std::max(
+      sharing, divide_up(kSamplesPerTask, batch.pulses * std::max(batch.code_length, fft.length)));
+  pool.for_each_on_workers(divide_up(batch.gates, grain), fft.workers, [&](Index i, int worker) {
+    sum_gates(kernel, piece({0, batch.gates}, grain, i), worker);
+  });
 }
 
 void run_on_cpu(const MeanPowerKernel& kernel, ThreadPool& pool) {

@@ -4,7 +4,7 @@
 #include <mutex>
 #include <vector>
 
-#include "kernels/fft/fft.hpp"
+#include "kernels/fft/cpu_fft.hpp"
 
 namespace gpuproc {
 
@@ -13,12 +13,9 @@ class FftCache {
  public:
   [[nodiscard]] std::vector<Complex64> transform(std::vector<Complex64> series) {
     std::unique_lock lock(mutex_);
-    const CpuFft& fft =
-        plans_.try_emplace(length_of(series), length_of(series), false).first->second;
+    const CpuFft& fft = plans_.try_emplace(length_of(series), length_of(series)).first->second;
     lock.unlock();
-    std::vector<Complex64> bins(series.size());
-    fft(series.data(), bins.data());
-    return bins;
+    return fft(std::move(series));
   }
 
  private:

@@ -8,9 +8,6 @@ namespace gpuproc {
 
 constexpr Index kLongestFft = Index{1} << 28;
 
-/// The smallest 2^a 3^b 5^c that is at least `least`, which is at most kLongestFft.
-[[nodiscard]] Index next_smooth(Index least);
-
 /// Throws UsageError if `nfft` is past the limit, or shorter than the `needed` points.
 void require_fft_length(Index nfft, Index needed);
 
@@ -25,8 +22,8 @@ class FftChoice {
 
   [[nodiscard]] FftPath path() const { return fft_.path; }
   [[nodiscard]] int workers() const { return fft_.workers; }
-  /// Gets the library's plan for a job of so many `transforms`. Footprints need none.
-  void plan(Device& device, Index transforms);
+  /// Gets the plan and its tables. Footprints need none.
+  void plan(Device& device);
   [[nodiscard]] Fft in(std::byte* resident) const;
 
  private:

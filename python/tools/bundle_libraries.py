@@ -23,8 +23,8 @@ HEADERS = [
     Path("/usr/include/date/date.h"),
 ]
 NOTICE = """\
-gpuproc's source is under the MIT licence. Its binaries link FFTW, so this wheel as a whole is under
-the GNU GPL, version 3 or later. The terms of each part are in this folder.
+gpuproc is under the MIT licence. The libraries beside it keep their own terms, which are in this
+folder. Some are under the GNU LGPL; each is a file of its own, which you may replace.
 
 The libraries are unchanged but for their names and search paths. `apt-get source NAME=VERSION` gets
 the source of those from {system}; the others are from PyPI.
@@ -75,7 +75,6 @@ def write_licences(folder: Path, debian_files: list[Path], has_cuda: bool) -> No
     if has_cuda:
         notice += (
             "\nThe binaries hold NVIDIA's CUDA runtime, under https://docs.nvidia.com/cuda/eula/.\n"
-            "Those terms are not the GPL's; see docs/install.md before you pass this wheel on.\n"
         )
     (folder / "NOTICE.txt").write_text(notice)
 

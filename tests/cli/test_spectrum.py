@@ -35,7 +35,7 @@ def test_defaults_and_axes_in_samples(gpuproc, pulses):
     assert list(out["time"]) == [0]
     assert list(out["range"]) == list(DELAYS)
     assert np.allclose(out["frequency"], np.fft.fftshift(np.fft.fftfreq(LENGTH)))
-    assert out.report["path"] == {"cpu": "fftw", "cuda": "cufft"}[DEVICE]
+    assert out.report["path"] == {"cpu": "cpu", "cuda": "cufft"}[DEVICE]
     with h5py.File(out.path) as file:
         assert set(file) == {"power", "pulses", "time", "range", "frequency"}
         assert [axis[0].name for axis in file["power"].dims] == ["/time", "/range", "/frequency"]

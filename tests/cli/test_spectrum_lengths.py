@@ -1,4 +1,4 @@
-"""spectrum's fast ways for any length: kernels compiled for a GPU, and four steps on the CPU."""
+"""spectrum at any length: the kernels that are compiled for a GPU, and the CPU's own FFT."""
 
 import re
 from pathlib import Path
@@ -43,12 +43,10 @@ class Job:
 
 
 @needs_cpu
-def test_four_steps_take_any_smooth_length_and_padding(gpuproc, rng):
-    smooth = [n for n in range(4000, 65537) if 30**16 % n == 0]
-    for nfft in [25000, *rng.choice(smooth, 8)]:
+def test_the_cpu_takes_any_length_and_padding(gpuproc, rng):
+    for nfft in [61, 480, 25000, 65521, *rng.integers(500, 65537, 5)]:
         out = Job(gpuproc, rng, rng.choice([nfft, rng.integers(1, nfft)]), nfft).checked()
-        assert out.report["path"] == "fused"
-        assert out.report["method"].startswith("four steps")
+        assert out.report["path"] == "cpu"
 
 
 @needs_gpu
@@ -80,8 +78,8 @@ def test_only_a_long_job_compiles_kernels_for_a_built_in_length(gpuproc, rng, ga
 def test_results_do_not_depend_on_the_way_or_the_budget(gpuproc, rng, length):
     job = Job(gpuproc, rng, length)
     usual, library = job.checked(), job.checked("--no-fused")
-    assert library.report["path"] == {"cpu": "fftw", "cuda": "cufft"}[DEVICE]
-    assert library.report["method"] == "library"
+    way = library.report["path"], library.report["method"]
+    assert way == {"cpu": ("cpu", "built in"), "cuda": ("cufft", "library")}[DEVICE]
     for other in (library, job.checked("--max-memory", "12M"), job.checked("--chunks", 3)):
         assert relative_error(other["power"], usual["power"]) < 1e-5
 

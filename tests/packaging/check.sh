@@ -45,7 +45,7 @@ echo "== package"
 cmake --build "$build" --target gpuproc gpuproc_api gpuproc_manual
 cpack --config "$build/CPackConfig.cmake" -B "$work"
 depends=$(dpkg-deb --field gpuproc_*.deb Depends)
-expect "$depends" libhdf5 libfftw3 libopenblas0 libcairo2 fonts-dejavu-core
+expect "$depends" libhdf5 libopenblas0 libcairo2 fonts-dejavu-core
 [[ $depends != *cuda* && $depends != *nvidia* ]] || fail "the package needs CUDA: $depends"
 # Container images tell dpkg to drop manuals.
 "${as_root[@]}" dpkg --path-include='/usr/share/*' --install gpuproc_*.deb

@@ -27,7 +27,7 @@ print(*mapped() - before)
 """
     new = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     ours = " ".join(path for path in new if path.startswith(str(BUNDLED)))
-    assert all(name in ours for name in ("hdf5", "fftw", "cairo", "openblas", "DejaVuSans"))
+    assert all(name in ours for name in ("hdf5", "cairo", "openblas", "DejaVuSans"))
     others = [
         path
         for path in new
@@ -57,10 +57,8 @@ print(open("/proc/self/maps").read())
 
 def test_each_library_has_its_licence():
     notice = (BUNDLED / "licences/NOTICE.txt").read_text()
-    assert all(
-        name in notice for name in ("GPL", "fftw3=", "hdf5=", "cairo=", "scipy-openblas32==")
-    )
+    assert all(name in notice for name in ("LGPL", "hdf5=", "cairo=", "scipy-openblas32=="))
     texts = {path.name: path.read_text() for path in (BUNDLED / "licences").glob("*.txt")}
-    assert "Frigo" in texts["libfftw3-single3.txt"]
+    assert "Castro Lopo" in texts["libsndfile1.txt"]
     assert "OpenBLAS" in texts["scipy-openblas32.txt"]
-    assert (BUNDLED / "licences/common-licenses/GPL-3").exists()
+    assert (BUNDLED / "licences/common-licenses/LGPL-2.1").exists()

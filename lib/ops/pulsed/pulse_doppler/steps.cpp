@@ -35,11 +35,8 @@ void Steps::start(Device& device, Datasets datasets, Cfar cfar) {
     codes_.emplace(code_reading_.emplace(periods_.train(), Reading::Needs()), kNone, Range{0, 1},
                    device.pool());
   }
-  resident_.doppler_fft.plan(device, capped_product(periods_.count(), periods_.gates()));
-  if (!resident_.segment_fft) return;
-  resident_.segment_fft->plan(
-      device, capped_product(periods_.train().pulse_count,
-                             2 * sizes_.compression.most_segments(periods_.gates())));
+  resident_.doppler_fft.plan(device);
+  if (resident_.segment_fft) resident_.segment_fft->plan(device);
 }
 
 Attributes Steps::summary() const {

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "core/log.hpp"
+#include "kernels/fft/constants.hpp"
 #include "kernels/fused/fused.hpp"
 #include "kernels/search/two_stage.hpp"
 #include "ops/fft_choice.hpp"

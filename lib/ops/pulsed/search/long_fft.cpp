@@ -23,8 +23,8 @@ class LongFft final : public PeakFinder {
         best_(resident.add<Peak>(gates_)),
         energies_(resident.add<float>(gates_)) {}
 
-  FftPath plan(Device& device, Index rows) override {
-    fft_.plan(device, capped_product(rows, chirp_count_));
+  FftPath plan(Device& device) override {
+    fft_.plan(device);
     return fft_.path();
   }
 
@@ -47,7 +47,7 @@ class LongFft final : public PeakFinder {
     float* energies = energies_.in(memory.resident);
     PickKernel pick{
         .series = series_.in(memory.resident),
-        .energies = fft_.path() == FftPath::fused ? energies : nullptr,
+        .energies = fft_.path() == FftPath::cufft ? nullptr : energies,
         .peaks = peaks_.in(memory.resident),
         .gates = period.part.gates.size(),
         .nfft = grid_.nfft,

@@ -33,8 +33,8 @@ class PeakFinder {
   PeakFinder& operator=(const PeakFinder&) = delete;
   virtual ~PeakFinder() = default;
 
-  /// Plans its FFTs for a job of `rows` rows, and says how they will run.
-  virtual FftPath plan(Device& device, Index rows) = 0;
+  /// Plans its FFTs, and says how they will run.
+  virtual FftPath plan(Device& device) = 0;
 
   /// Adds the pulses of one step to the period's decimated series, each from its first block on.
   virtual void add_pulses(const PeriodPart& part, const Index* first_blocks,

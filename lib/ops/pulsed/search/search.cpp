@@ -66,7 +66,7 @@ class Search final : public Computation {
 
   [[nodiscard]] StepReader start(Tiling tiling, Device& device) const override {
     const auto run = std::make_shared<Run>(*this, tiling, device);
-    path_ = run->finder->plan(device, capped_product(periods_.count(), periods_.gates()));
+    path_ = run->finder->plan(device);
     return [this, run, begun = false](Range rows, Index index, std::byte* input) mutable {
       const OutputFields output(periods_, rows);
       Step step = run->steps.read(rows, index, input, output.findings);
@@ -215,7 +215,7 @@ class Search final : public Computation {
   Periods periods_;
   SearchGrid grid_;
   CodeRecipe recipe_;
-  mutable std::atomic<FftPath> path_{FftPath::fftw};
+  mutable std::atomic<FftPath> path_{FftPath::cpu};
 };
 
 }  // namespace

@@ -26,8 +26,8 @@ class TwoStages final : public PeakFinder {
         offsets_(resident.add<float>(2 * pulses_, second_.offsets)),
         best_(resident.add<float>(periods.most_gates(rows))) {}
 
-  FftPath plan(Device& device, Index rows) override {
-    fft_.plan(device, capped_product(rows, pulses_));
+  FftPath plan(Device& device) override {
+    fft_.plan(device);
     return fft_.path();
   }
 

@@ -14,7 +14,7 @@ namespace gpuproc {
 namespace {
 
 bool is_worth_compiling(const PowerSums::Sizes& sizes, FftPath otherwise) {
-  if (!sizes.allow_fused || otherwise == FftPath::fftw) return false;
+  if (!sizes.allow_fused || otherwise == FftPath::cpu) return false;
   if (otherwise == FftPath::cufft) return sizes.points >= sizes.compile_from;
   // A built-in kernel needs no start, and decimation takes most of its time.
   constexpr Index kLater = 8;
@@ -34,11 +34,6 @@ PowerSums::PowerSums(const Sizes& sizes, const Device& device, Packing& resident
   Index values = 0;
   if (fft_.path() == FftPath::fused) {
     values = fused_spectrum_scratch(sizes.pulses, sizes.gates, sizes.code_length, decimation);
-  } else if (fft_.path() == FftPath::fftw) {
-    if (sizes.allow_fused && decimation == 1) four_step_shape_ = FourStep::shape_for(nfft_);
-    // Its table is as large as a worker's share.
-    if (four_step_shape_)
-      values = (fft_.workers() + 1) * FourStep::scratch_for(*four_step_shape_) * FourStep::kLanes;
   }
   if (is_worth_compiling(sizes, fft_.path())) {
     plan_ = compiled::choose_plan({nfft_, divide_up(sizes.code_length, decimation),
@@ -52,12 +47,7 @@ PowerSums::PowerSums(const Sizes& sizes, const Device& device, Packing& resident
   if (beside_fft_.bytes() > resident.bytes()) resident = beside_fft_;
 }
 
-void PowerSums::prepare(Device& device, Index transforms) {
-  if (four_step_shape_) {
-    four_step_ = device.borrow<FourStep>(
-        fmt::format("four steps {}", nfft_),
-        [shape = *four_step_shape_] { return std::make_shared<FourStep>(shape); });
-  }
+void PowerSums::prepare(Device& device) {
 #if GPUPROC_HAVE_CUDA
   if (plan_) {
     try {
@@ -74,40 +64,33 @@ void PowerSums::prepare(Device& device, Index transforms) {
     }
   }
 #endif
-  if (!four_step_ && !kernels_) fft_.plan(device, transforms);
+  if (!kernels_) fft_.plan(device);
 }
 
-FftPath PowerSums::path() const { return four_step_ || kernels_ ? FftPath::fused : fft_.path(); }
+FftPath PowerSums::path() const { return kernels_ ? FftPath::fused : fft_.path(); }
 
 std::string PowerSums::method() const {
-  if (four_step_shape_)
-    return fmt::format("four steps, {} x {}", four_step_shape_->rows, four_step_shape_->columns);
   if (plan_ && kernels_) return "compiled: " + compiled::describe(*plan_);
-  return fft_.path() == FftPath::fused ? "built in" : "library";
+  return fft_.path() == FftPath::cufft ? "library" : "built in";
 }
 
 void PowerSums::add(const PulseBatch& batch, double* sums, bool first, std::byte* resident,
                     Stream& stream) const {
   Complex64* scratch = scratch_.in(resident);
-  if (four_step_) {
-    stream.run({.on_cpu = [=, steps = four_step_, workers = fft_.workers()](ThreadPool& pool) {
-      steps->add_power(batch, sums, first, reinterpret_cast<FourStep::Lanes*>(scratch), workers,
-                       pool);
-    }});
 #if GPUPROC_HAVE_CUDA
-  } else if (schedule_ && kernels_) {
+  if (schedule_ && kernels_) {
     if (first) stream.fill(sums, std::byte{0}, batch.gates * nfft_ * Index{sizeof(double)});
     stream.run({.on_cuda = [=, schedule = *schedule_, kernels = kernels_](CUstream_st* handle) {
       schedule.run(batch, kernels->tables(), scratch, sums, kernels->launcher(handle));
     }});
-#endif
-  } else {
-    launch(stream, SumPowerKernel{.batch = batch,
-                                  .fft = fft_.in(resident),
-                                  .fused_scratch = scratch,
-                                  .sums = sums,
-                                  .first = first});
+    return;
   }
+#endif
+  launch(stream, SumPowerKernel{.batch = batch,
+                                .fft = fft_.in(resident),
+                                .fused_scratch = scratch,
+                                .sums = sums,
+                                .first = first});
 }
 
 }  // namespace gpuproc

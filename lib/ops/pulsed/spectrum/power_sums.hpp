@@ -1,7 +1,6 @@
 #pragma once
 
 #include "kernels/compiled/schedule.hpp"
-#include "kernels/spectrum/four_step.hpp"
 #include "ops/fft_choice.hpp"
 
 namespace gpuproc {
@@ -26,8 +25,8 @@ class PowerSums {
 
   PowerSums(const Sizes& sizes, const Device& device, Packing& resident);
 
-  /// Makes the plans or kernels for a job of so many `transforms`. Footprints need none.
-  void prepare(Device& device, Index transforms);
+  /// Makes the plans or kernels. Footprints need none.
+  void prepare(Device& device);
 
   /// For the job's summary: the path, and what it does if there is more to say.
   [[nodiscard]] FftPath path() const;
@@ -42,9 +41,6 @@ class PowerSums {
   Packing beside_fft_;  ///< The other ways use the memory that the library's would.
   FftChoice fft_;
   Field<Complex64> scratch_;
-
-  std::optional<Extent> four_step_shape_;
-  std::shared_ptr<const FourStep> four_step_;
 
   std::optional<compiled::Plan> plan_;
   std::optional<compiled::Schedule> schedule_;

@@ -84,7 +84,7 @@ class Spectrum final : public Computation {
 
   [[nodiscard]] StepReader start(Tiling tiling, Device& device) const override {
     const auto run = std::make_shared<Run>(*this, tiling, device);
-    run->power.prepare(device, transforms());
+    run->power.prepare(device);
     const std::scoped_lock lock(summary_mutex_);
     path_ = run->power.path();
     method_ = run->power.method();
@@ -269,7 +269,7 @@ class Spectrum final : public Computation {
   CodeRecipe recipe_;
   KeptBins kept_{};
   mutable std::mutex summary_mutex_;
-  mutable FftPath path_ = FftPath::fftw;
+  mutable FftPath path_ = FftPath::cpu;
   mutable std::string method_ = "library";
 };
 

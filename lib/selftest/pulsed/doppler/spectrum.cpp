@@ -78,8 +78,7 @@ Checks noise_checks() {
       check("of a short window", {.pulses = 900, .period = 900, .length = 50}, 21, true)};
 }
 
-/// A length for each kind of compiled kernel, which docs/fused-kernels.md lists. On a CPU, the
-/// smooth ones take its four steps.
+/// A length for each kind of compiled kernel, which docs/fused-kernels.md lists.
 std::vector<Case> any_length_cases() {
   std::vector<Case> cases{
       {.pulses = 131,

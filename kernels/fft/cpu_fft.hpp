@@ -1,0 +1,57 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "kernels/fft/fft_input.hpp"
+
+namespace gpuproc {
+namespace lanes {
+class LaneFft;
+class SplitFft;
+}  // namespace lanes
+
+/// The CPU's forward transform, which any number of threads may run at once. Its results are the
+/// same on every CPU, and do not depend on which series are transformed together.
+class CpuFft {
+ public:
+  /// Complex values of memory.
+  struct Needs {
+    Index scratch;  ///< For each thread, aligned to 64 bytes. It starts with room for a series.
+    Index tables;
+  };
+  [[nodiscard]] static Needs needs(Index length);
+
+  /// The room for a series that keeps the next one aligned.
+  [[nodiscard]] static constexpr Index padded(Index length) { return round_up(length, 16); }
+
+  explicit CpuFft(Index length);
+  ~CpuFft();
+
+  [[nodiscard]] Index scratch() const { return scratch_; }
+
+  /// `bins` may be the input's values, and either may be the start of `scratch`.
+  void operator()(const FftInput& input, Complex64* bins, Complex64* scratch) const;
+  /// The same in memory of its own, for callers that are not in a hurry.
+  [[nodiscard]] std::vector<Complex64> operator()(std::vector<Complex64> series) const;
+
+  /// Gives the input of series `i`, which it may form in `room`.
+  using Describe = std::function<FftInput(Index i, Complex64* room)>;
+  /// Takes the bins of series `i`, and may overwrite them.
+  using Use = std::function<void(Index i, Complex64* bins)>;
+  /// Transforms many series, and uses their bins in order. Short ones go through the vector unit
+  /// side by side.
+  void for_each(Range series, Complex64* scratch, const Describe& describe, const Use& use) const;
+
+ private:
+  Index length_;
+  Index scratch_;
+  std::unique_ptr<const lanes::LaneFft> side_by_side_;
+  std::unique_ptr<const lanes::SplitFft> split_;
+  /// Only for Bluestein's method, in which the split transforms a longer convolution.
+  std::vector<Complex64> chirp_;
+  std::vector<Complex64> chirp_spectrum_;
+};
+
+}  // namespace gpuproc
