@@ -24,6 +24,7 @@ dependencies:
   - libgdal-core
   - libsndfile
   - cairo
+  - libpng
   - fonts-conda-forge
   # Cairo's pkg-config file asks for these.
   - expat

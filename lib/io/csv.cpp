@@ -5,16 +5,22 @@
 #include <cmath>
 
 #include "core/text.hpp"
+#include "core/thread_pool.hpp"
 #include "io/digital_rf/clock.hpp"
 #include "io/posix_file.hpp"
 
 namespace gpuproc {
 namespace {
 
-std::string cell_text(double value, ElementType type) {
-  if (type == ElementType::int64) return fmt::format("{}", static_cast<Index>(value));
-  if (type == ElementType::float32) return fmt::format("{}", static_cast<float>(value));
-  return fmt::format("{}", value);
+void append_cell(double value, ElementType type, std::string& text) {
+  const auto end = std::back_inserter(text);
+  if (type == ElementType::int64) {
+    fmt::format_to(end, "{}", static_cast<Index>(value));
+  } else if (type == ElementType::float32) {
+    fmt::format_to(end, "{}", static_cast<float>(value));
+  } else {
+    fmt::format_to(end, "{}", value);
+  }
 }
 
 /// Nanoseconds since 1970, if the units of `dataset` are seconds since a time.
@@ -34,17 +40,17 @@ std::string utc_text(Index epoch, double seconds) {
 
 }  // namespace
 
-void write_csv(const Container& output, const Table& table, const std::filesystem::path& csv) {
+void write_csv(const Container& output, const Table& table, const std::filesystem::path& csv,
+               ThreadPool& pool) {
   PosixFile file(csv, O_WRONLY | O_CREAT | O_TRUNC, Fault::output, csv.string());
   Index written = 0;
-  const auto write_lines = [&](const std::vector<std::string>& lines) {
-    const std::string text = join(lines, "\n") + "\n";
+  const auto write = [&](const std::string& text) {
     file.write(written, length_of(text), reinterpret_cast<const std::byte*>(text.data()));
     written += length_of(text);
   };
   std::vector<std::string> names(table.columns.size());
   std::ranges::transform(table.columns, names.begin(), &Table::Column::name);
-  write_lines({join(names, ",") + (table.utc_of.empty() ? "" : ",utc")});
+  write(join(names, ",") + (table.utc_of.empty() ? "\n" : ",utc\n"));
 
   const std::string group = "/" + table.group + "/";
   // An empty dataset cannot be opened, so the count comes from the list of datasets.
@@ -59,27 +65,34 @@ void write_csv(const Container& output, const Table& table, const std::filesyste
   const std::optional<Index> epoch =
       table.utc_of.empty() ? std::nullopt : epoch_of(output, group + table.utc_of);
 
-  constexpr Index kPiece = 4096;
-  for (Index i = 0; i < divide_up(count, kPiece); ++i) {
-    const Range rows = piece({0, count}, kPiece, i);
-    std::vector<std::vector<std::string>> cells(rows.size());
-    const auto add_column = [&](const std::string& name, const auto& text_of) {
-      std::vector<double> numbers(rows.size());
-      const bool present = columns.contains(name);
-      if (present) read_flat(*columns.at(name), rows, numbers.data());
-      for (Index row = 0; row < rows.size(); ++row)
-        cells[row].push_back(present ? text_of(numbers[row]) : "");
-    };
-    for (const Table::Column& column : table.columns) {
-      add_column(column.name, [&column](double value) { return cell_text(value, column.type); });
+  const auto lines_of = [&](Range rows) {
+    std::vector<std::vector<double>> numbers(names.size());
+    for (std::size_t i = 0; i < names.size(); ++i) {
+      if (!columns.contains(names[i])) continue;
+      numbers[i].resize(rows.size());
+      read_flat(*columns.at(names[i]), rows, numbers[i].data());
     }
-    if (!table.utc_of.empty()) {
-      add_column(table.utc_of,
-                 [epoch](double seconds) { return epoch ? utc_text(*epoch, seconds) : ""; });
+    const auto timed = std::ranges::find(names, table.utc_of) - names.begin();
+    std::string text;
+    for (Index row = 0; row < rows.size(); ++row) {
+      for (std::size_t i = 0; i < names.size(); ++i) {
+        if (i > 0) text += ',';
+        if (!numbers[i].empty()) append_cell(numbers[i][row], table.columns[i].type, text);
+      }
+      if (!table.utc_of.empty()) text += ',';
+      if (epoch && !numbers.at(timed).empty()) text += utc_text(*epoch, numbers[timed][row]);
+      text += '\n';
     }
-    std::vector<std::string> lines(rows.size());
-    for (Index row = 0; row < rows.size(); ++row) lines[row] = join(cells[row], ",");
-    write_lines(lines);
+    return text;
+  };
+  constexpr Index kRowsOfTask = 2048;
+  const Index at_once = kRowsOfTask * pool.threads();
+  for (Index i = 0; i < divide_up(count, at_once); ++i) {
+    const Range rows = piece({0, count}, at_once, i);
+    std::vector<std::string> texts(divide_up(rows.size(), kRowsOfTask));
+    pool.for_each(length_of(texts),
+                  [&](Index task) { texts[task] = lines_of(piece(rows, kRowsOfTask, task)); });
+    for (const std::string& text : texts) write(text);
   }
   file.close();
 }

@@ -21,6 +21,7 @@ struct Table {
 
 /// Writes a header line and then the rows, each number as the shortest text that reads back as it.
 /// A column that the output lacks, as one of an earlier release may, stays empty.
-void write_csv(const Container& output, const Table& table, const std::filesystem::path& csv);
+void write_csv(const Container& output, const Table& table, const std::filesystem::path& csv,
+               ThreadPool& pool);
 
 }  // namespace gpuproc

@@ -191,9 +191,13 @@ void Batch::run(const std::vector<Index>& files, const Listener& listener) {
       listener.failed(file, report_failure(request, as_error(error)));
     }
   };
-  // Each session flushes its last file on a thread of its own, while it computes the next.
+  // Each session flushes its last files on threads of their own, while it computes the next. Most
+  // of a picture takes one thread, so as many are drawn at once as there are threads.
+  constexpr Index kMostDrawn = 32;
   const auto count = static_cast<int>(sessions_.size());
-  std::vector<std::jthread> flushes(count);
+  const Index drawn = options_.png && !model_.job.max_memory ? session_options_.threads : 1;
+  const Index most_flushes = divide_up(std::min(drawn, kMostDrawn), count);
+  std::vector<std::deque<std::jthread>> flushes(count);
   ThreadPool(count).for_each_on_workers(length_of(files), count, [&](Index i, int session) {
     const Index file = files[i];
     const Request request = request_for(file);
@@ -204,15 +208,16 @@ void Batch::run(const std::vector<Index>& files, const Listener& listener) {
           throw OutputError("{} is an input; choose another --out-dir", path);
       }
       Publish publish = sessions_[session].compute(request, callbacks);
-      flushes[session] = {};
+      if (length_of(flushes[session]) == most_flushes) flushes[session].pop_front();
       listener.computed(file);
-      flushes[session] = start_thread([&, file, request, publish = std::move(publish)]() mutable {
-        // The job's lock files go with `publish`, and must be gone when it is reported.
-        attempt(file, request, [&] {
-          const Report report = std::exchange(publish, {})();
-          listener.succeeded(file, report);
-        });
-      });
+      flushes[session].push_back(
+          start_thread([&, file, request, publish = std::move(publish)]() mutable {
+            // The job's lock files go with `publish`, and must be gone when it is reported.
+            attempt(file, request, [&] {
+              const Report report = std::exchange(publish, {})();
+              listener.succeeded(file, report);
+            });
+          }));
     });
   });
 }

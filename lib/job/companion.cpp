@@ -47,12 +47,12 @@ Companion::Companion(Kind kind, const fs::path& path, const JobOptions& options)
   if (!options.dry_run) staged_.emplace(path, publishing);
 }
 
-void Companion::make(const Container& output, const Operation* operation) {
+void Companion::make(const Container& output, const Operation* operation, ThreadPool& pool) {
   if (kind_ == Kind::picture) {
-    draw_output(output, {}, staged_->temporary());
+    draw_output(output, {}, staged_->temporary(), pool);
   } else {
     if (operation == nullptr) operation = maker_of(output.attributes("/"));
-    write_csv(output, table_of(operation), staged_->temporary());
+    write_csv(output, table_of(operation), staged_->temporary(), pool);
   }
   if (found_ && !same_contents(staged_->temporary(), staged_->target())) {
     refuse_foreign(staged_->target());

@@ -13,7 +13,7 @@ class Companion {
   Companion(Kind kind, const std::filesystem::path& path, const JobOptions& options);
 
   /// Without an `operation`, the output itself says which made it.
-  void make(const Container& output, const Operation* operation);
+  void make(const Container& output, const Operation* operation, ThreadPool& pool);
   /// Does nothing unless it was made.
   void publish();
 

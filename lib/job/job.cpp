@@ -72,11 +72,18 @@ class Job final : public PassContext {
       if (rows_) compute_rows();
       assemble();
     }
-    publication_->make_companions(operation_, pool());
+    const auto make_companions = [publication = publication_, operation = operation_,
+                                  &pool = pool()] {
+      publication->make_companions(operation, pool);
+    };
+    // A batch draws while its next files are computed, unless the two must share a limit.
+    const bool draws_later = request_.in_batch && !options_.max_memory;
+    if (!draws_later) make_companions();
     check_stop();
     const Outcome outcome{request_, route_, layout_, totals_, rows_.get(), pass_facts_};
     return [publication = publication_, report = make_report(outcome, session_),
-            news = describe_result(outcome)] {
+            news = describe_result(outcome), make_companions, draws_later] {
+      if (draws_later) make_companions();
       const TraceRange trace("publish");
       publication->publish();
       if (!news.empty()) log::info("wrote {}", news);

@@ -53,10 +53,10 @@ void declare_plot_options(OptionTable& table, PlotOptions& options) {
 }
 
 void draw_output(const Container& output, const PlotOptions& options,
-                 const std::filesystem::path& png) {
+                 const std::filesystem::path& png, ThreadPool& pool) {
   const Operation* maker = maker_of(output.attributes("/"));
   const bool own_hints = maker != nullptr && options.product.empty();
-  draw_picture(output, own_hints ? maker->pictures : hints_of_all(), options, png);
+  draw_picture(output, own_hints ? maker->pictures : hints_of_all(), options, png, pool);
 }
 
 void plot_file(const std::filesystem::path& file, const PlotOptions& options,
@@ -65,7 +65,7 @@ void plot_file(const std::filesystem::path& file, const PlotOptions& options,
   Inputs inputs({{file}}, pool);
   inputs.refuse_as_output(png);
   StagedPath staged(png, {.overwrite = overwrite});
-  draw_output(inputs.only().main(), options, staged.temporary());
+  draw_output(inputs.only().main(), options, staged.temporary(), pool);
   inputs.refuse_as_output(png);  // By now the files that `file` refers to are known too.
   inputs.verify_unchanged();
   staged.publish();

@@ -10,7 +10,7 @@ void declare_plot_options(OptionTable& table, PlotOptions& options);
 /// Draws `output` by the hints of the operation that wrote it. A file that names none, such as a
 /// PolSARpro directory, is drawn by the first hints in the catalogue that suit it.
 void draw_output(const Container& output, const PlotOptions& options,
-                 const std::filesystem::path& png);
+                 const std::filesystem::path& png, ThreadPool& pool);
 
 /// The same from a file, with the care that any output gets: `png` appears whole or not at all.
 void plot_file(const std::filesystem::path& file, const PlotOptions& options,

@@ -86,7 +86,7 @@ void Publication::make_companions(const Operation* operation, ThreadPool& pool) 
   if (dry_run_ || !has_companions()) return;
   Inputs written({draft_ ? draft_->place() : output_}, pool);
   for (Companion& companion : companions_) {
-    attempt([&] { companion.make(written.only().main(), operation); });
+    attempt([&] { companion.make(written.only().main(), operation, pool); });
   }
 }
 

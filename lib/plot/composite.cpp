@@ -7,24 +7,49 @@
 namespace gpuproc::plot {
 namespace {
 
-using Term = Composite::Term;
+using Sources = std::map<std::string, SourcePtr>;
 
-/// Fills `out` with the real parts of a term's values in a tile.
-using TermReader = std::function<void(const Term&, Range rows, Range columns, double* out)>;
-
-Layers mix(const Composite& recipe, Extent size, const TermReader& read_term) {
-  const auto read = [&, part = std::vector<double>()](Index /*layer*/, Range rows, Range columns,
-                                                      double* out) mutable {
-    part.resize(rows.size() * columns.size());
-    std::fill_n(out, 3 * part.size(), 0);
-    for (Index primary = 0; primary < 3; ++primary) {
-      for (const Term& term : recipe.primaries[primary].terms) {
-        read_term(term, rows, columns, part.data());
-        for (Index i = 0; i < length_of(part); ++i) out[3 * i + primary] += term.weight * part[i];
-      }
+/// Adds the terms that one dataset gives to a tile's primaries.
+void add_terms(const Composite& recipe, const std::string& name, const Source& source, Range rows,
+               Range columns, double* out) {
+  const Index order = std::max<Index>(recipe.matrix_order, 1);
+  const Index parts = source.encoding().is_complex() ? 2 : 1;
+  const Index stride = order * order * parts;
+  const Index pixels = rows.size() * columns.size();
+  Box box = matrix_box(rows, columns);
+  box.start.resize(source.shape().size(), 0);
+  box.count.resize(source.shape().size(), order);
+  const auto values = std::make_unique_for_overwrite<float[]>(pixels * stride);
+  source.read(box, floating_type(parts == 2, true), reinterpret_cast<std::byte*>(values.get()));
+  for (Index primary = 0; primary < 3; ++primary) {
+    for (const Composite::Term& term : recipe.primaries[primary].terms) {
+      if (term.dataset != name) continue;
+      const float* first = &values[recipe.matrix_order > 0 ? (term.i * order + term.j) * parts : 0];
+      for (Index i = 0; i < pixels; ++i) out[3 * i + primary] += term.weight * first[i * stride];
     }
+  }
+}
+
+/// The datasets of all terms, which have one shape.
+Sources sources_of(const Subject& subject, const Composite& recipe) {
+  const std::string& name = recipe.primaries[0].terms[0].dataset;
+  Sources sources{{name, subject.open(name, recipe.matrix_order > 0 ? 4 : 2)}};
+  for (const Composite::Primary& primary : recipe.primaries) {
+    for (const Composite::Term& term : primary.terms) {
+      if (!sources.contains(term.dataset))
+        sources.emplace(term.dataset, subject.open_like(term.dataset, *sources.at(name)));
+    }
+  }
+  return sources;
+}
+
+Layers mix(const Composite& recipe, const Sources& sources) {
+  const auto read = [&](Index /*layer*/, Range rows, Range columns, double* out) {
+    std::fill_n(out, 3 * rows.size() * columns.size(), 0);
+    for (const auto& [name, source] : sources) add_terms(recipe, name, *source, rows, columns, out);
   };
-  return {.size = size, .components = 3, .read = read};
+  const Shape& shape = sources.begin()->second->shape();
+  return {.size = {shape[0], shape[1]}, .components = 3, .read = read};
 }
 
 /// Even in a forest the cross-polar power is the weakest, and would leave it grey. So green is
@@ -46,15 +71,16 @@ void hatch(Figure& figure, Extent pixels) {
                [](Index row, Index column) { return (row + column) % 12 < 3 ? kPaper : kNoData; });
 }
 
+}  // namespace
+
 /// The primaries share one scale, so that a pixel's hue tells which mechanism is the stronger.
-Figure draw_mix(const Subject& subject, const Composite& recipe, const Shape& shape,
-                const TermReader& read_term) {
+Figure draw_composite(const Subject& subject, const Composite& recipe) {
   constexpr double kWidestDecibels = 20;
   constexpr std::array<Colour, 3> kPrimaries{{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}};
-  const Extent size{shape[0], shape[1]};
-  const Frame frame = subject.image_frame(recipe.title, "", size);
-  Raster raster =
-      shrink(mix(recipe, size, read_term), frame.pixels, Keep::largest, frame.y, frame.x);
+  const Sources sources = sources_of(subject, recipe);
+  const Layers layers = mix(recipe, sources);
+  const Frame frame = subject.image_frame(recipe.title, "", layers.size);
+  Raster raster = shrink(layers, frame.pixels, Keep::largest, frame.y, frame.x, subject.pool());
   const int lift = recipe.lift_green ? lift_green(raster) : 0;
   const bool decibels = subject.options().decibels.value_or(true);
   if (decibels) raster.to_decibels();
@@ -84,49 +110,6 @@ Figure draw_mix(const Subject& subject, const Composite& recipe, const Shape& sh
   figure.colour_bar(ramps, bar);
   if (raster.has_nan()) figure.caption("Hatched: no data (NaN)");
   return figure;
-}
-
-Figure draw_matrices(const Subject& subject, const Composite& recipe) {
-  const SourcePtr matrix = subject.open(recipe.primaries[0].terms[0].dataset, 4);
-  const Index order = matrix->shape()[3];
-  std::vector<Complex64> tile;
-  Shape tile_start;
-  const auto read_term = [&](const Term& term, Range rows, Range columns, double* out) {
-    const Box box{{rows.begin, columns.begin, 0, 0}, {rows.size(), columns.size(), order, order}};
-    if (box.start != tile_start) {
-      tile.resize(element_count(box.count));
-      read_box(*matrix, box, tile.data());
-      tile_start = box.start;
-    }
-    for (Index i = term.i * order + term.j; i < length_of(tile); i += order * order) {
-      *out++ = tile[i].re;
-    }
-  };
-  return draw_mix(subject, recipe, matrix->shape(), read_term);
-}
-
-Figure draw_planes(const Subject& subject, const Composite& recipe) {
-  const SourcePtr first = subject.open(recipe.primaries[0].terms[0].dataset, 2);
-  std::map<std::string, SourcePtr> planes;
-  for (const Composite::Primary& primary : recipe.primaries) {
-    for (const Term& term : primary.terms) {
-      planes[term.dataset] = subject.open_like(term.dataset, *first);
-    }
-  }
-  std::vector<Complex64> tile;
-  const auto read_term = [&](const Term& term, Range rows, Range columns, double* out) {
-    tile.resize(rows.size() * columns.size());
-    read_box(*planes.at(term.dataset), matrix_box(rows, columns), tile.data());
-    for (const Complex64 value : tile) *out++ = value.re;
-  };
-  return draw_mix(subject, recipe, first->shape(), read_term);
-}
-
-}  // namespace
-
-Figure draw_composite(const Subject& subject, const Composite& composite) {
-  return composite.matrix_order > 0 ? draw_matrices(subject, composite)
-                                    : draw_planes(subject, composite);
 }
 
 }  // namespace gpuproc::plot

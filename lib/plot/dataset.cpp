@@ -72,9 +72,9 @@ std::vector<Detection> read_detections(const Subject& subject, Range periods, In
   return found;
 }
 
-Raster shrink_as(const Quantity& quantity, const Layers& layers, Extent most, Keep keep,
-                 const Ruler& rows, const Ruler& columns) {
-  Raster raster = shrink(layers, most, keep, rows, columns);
+Raster shrink_as(const Subject& subject, const Quantity& quantity, const Layers& layers,
+                 Extent most, Keep keep, const Ruler& rows, const Ruler& columns) {
+  Raster raster = shrink(layers, most, keep, rows, columns, subject.pool());
   if (quantity.decibels) raster.to_decibels();
   return raster;
 }
@@ -127,10 +127,10 @@ Figure draw_curve(const Subject& subject, const Quantity& quantity, const Layers
   const Ruler row = Ruler::of_indices("", 1);
   // Several layers are folded as in a map.
   const bool is_folded = layers.layers.size() > 1;
-  const Raster highs =
-      shrink_as(quantity, layers, kFrame, is_folded ? quantity.keep : Keep::largest, row, x);
+  const Raster highs = shrink_as(subject, quantity, layers, kFrame,
+                                 is_folded ? quantity.keep : Keep::largest, row, x);
   const Raster lows =
-      is_folded ? highs : shrink_as(quantity, layers, kFrame, Keep::smallest, row, x);
+      is_folded ? highs : shrink_as(subject, quantity, layers, kFrame, Keep::smallest, row, x);
   const Interval span = opened_up({lows.quantile(0), highs.quantile(1)});
   const Ruler y = ruler_of(
       quantity, subject.options().limits.value_or(Interval{std::lerp(span.low, span.high, -0.05),
@@ -191,7 +191,7 @@ Figure draw_map(const Subject& subject, const Quantity& quantity, const Layers& 
                                           subject.ruler(quantity.column_axis, layers.size.columns),
                                           subject.ruler(quantity.row_axis, layers.size.rows));
   const Raster raster =
-      shrink_as(quantity, layers, cells_for(frame), quantity.keep, frame.y, frame.x);
+      shrink_as(subject, quantity, layers, cells_for(frame), quantity.keep, frame.y, frame.x);
   Figure figure(frame);
   paint(figure, subject, quantity, raster);
   if (quantity.ring_strongest && quantity.decibels) ring_strongest(figure, raster);
@@ -209,7 +209,8 @@ Figure draw_range_time(const Subject& subject, const Quantity& quantity, const L
   const Extent most = cells_for(frame);
   Figure figure(frame);
   paint(figure, subject, quantity,
-        shrink_as(quantity, layers, {most.columns, most.rows}, quantity.keep, frame.x, frame.y),
+        shrink_as(subject, quantity, layers, {most.columns, most.rows}, quantity.keep, frame.x,
+                  frame.y),
         true);
   const std::vector<Detection> detections = read_detections(subject, {0, periods}, gates);
   for (const Detection& hit : detections) {

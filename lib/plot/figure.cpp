@@ -1,6 +1,7 @@
 #include "plot/figure.hpp"
 
 #include <fcntl.h>
+#include <png.h>
 
 #include <cmath>
 #include <numbers>
@@ -45,16 +46,32 @@ std::string drawable(const std::string& text) {
 }
 
 std::uint32_t packed(Colour colour) {
-  const auto byte = [](double level) {
-    return static_cast<std::uint32_t>(std::lround(level * 255));
-  };
+  const auto byte = [](double level) { return static_cast<std::uint32_t>(level * 510 + 1) / 2; };
   return byte(colour.red) << 16U | byte(colour.green) << 8U | byte(colour.blue);
 }
 
-cairo_status_t append_bytes(void* closure, const unsigned char* data, unsigned length) {
-  auto& bytes = *static_cast<std::vector<unsigned char>*>(closure);
-  bytes.insert(bytes.end(), data, data + length);
-  return CAIRO_STATUS_SUCCESS;
+/// Cairo's own PNG is a tenth smaller, and takes four times as long.
+std::vector<std::byte> png_of(cairo_surface_t* page, Extent size) {
+  std::vector<std::uint8_t> levels(3 * size.rows * size.columns);
+  std::uint8_t* level = levels.data();
+  for (Index y = 0; y < size.rows; ++y) {
+    const auto* pixels = reinterpret_cast<const std::uint32_t*>(
+        cairo_image_surface_get_data(page) + y * cairo_image_surface_get_stride(page));
+    for (Index x = 0; x < size.columns; ++x) {
+      for (const unsigned shift : {16U, 8U, 0U}) *level++ = pixels[x] >> shift & 0xffU;
+    }
+  }
+  png_image image{.version = PNG_IMAGE_VERSION,
+                  .width = static_cast<png_uint_32>(size.columns),
+                  .height = static_cast<png_uint_32>(size.rows),
+                  .format = PNG_FORMAT_RGB,
+                  .flags = PNG_IMAGE_FLAG_FAST};
+  png_alloc_size_t count = PNG_IMAGE_PNG_SIZE_MAX(image);
+  std::vector<std::byte> bytes(count);
+  if (png_image_write_to_memory(&image, bytes.data(), &count, 0, levels.data(), 0, nullptr) == 0)
+    throw OutputError("cannot encode a picture: {}", image.message);
+  bytes.resize(count);
+  return bytes;
 }
 
 }  // namespace
@@ -64,14 +81,15 @@ Figure::Figure(Frame frame)
       width_(static_cast<double>(frame_.pixels.columns)),
       height_(static_cast<double>(frame_.pixels.rows)),
       page_width_(std::max(kLeastPageWidth, kLeftMargin + width_ + kRightMargin)),
-      cairo_(cairo_create(
-                 make_surface(page_width_, kTop + height_ + kAxisHeight + kMostKeyLines * kKeyLine)
-                     .get()),
-             cairo_destroy) {
+      cairo_(cairo_create(make_surface(page_width_, page_height()).get()), cairo_destroy) {
   left_ = std::floor(kLeftMargin + (page_width_ - kLeftMargin - width_ - kRightMargin) / 2);
   key_ = {page_width_, kTop + height_ + kAxisHeight - kKeyLine / 2};
   set_colour(kPaper);
   cairo_paint(cairo_.get());
+}
+
+double Figure::page_height() const {
+  return kTop + height_ + kAxisHeight + kMostKeyLines * kKeyLine;
 }
 
 Point Figure::on_page(Point point) const {
@@ -118,14 +136,21 @@ void Figure::cells(Extent grid, const CellColour& colour_of) {
   unsigned char* data = cairo_image_surface_get_data(page);
   if (data == nullptr) return;  // save() reports why.
   const auto [rows, columns] = frame_.pixels;
-  for (Index y = 0; y < rows; ++y) {
+  std::vector<std::optional<std::uint32_t>> colours(grid.columns);
+  std::vector<Index> column_at(columns);
+  for (Index x = 0; x < columns; ++x) column_at[x] = x * grid.columns / columns;
+  for (Index y = 0, last_row = -1; y < rows; ++y) {
     const Index row = (frame_.y_down ? y : rows - 1 - y) * grid.rows / rows;
-    auto* pixels = reinterpret_cast<std::uint32_t*>(
-        data + (static_cast<Index>(kTop) + y) * cairo_image_surface_get_stride(page));
-    for (Index x = 0; x < columns; ++x) {
-      const std::optional<Colour> colour = colour_of(row, x * grid.columns / columns);
-      if (colour) pixels[static_cast<Index>(left_) + x] = packed(*colour);
+    for (Index column = 0; row != last_row && column < grid.columns; ++column) {
+      const std::optional<Colour> colour = colour_of(row, column);
+      colours[column] = colour ? std::optional(packed(*colour)) : std::nullopt;
     }
+    last_row = row;
+    auto* pixels =
+        reinterpret_cast<std::uint32_t*>(data + (static_cast<Index>(kTop) + y) *
+                                                    cairo_image_surface_get_stride(page)) +
+        static_cast<Index>(left_);
+    for (Index x = 0; x < columns; ++x) pixels[x] = colours[column_at[x]].value_or(pixels[x]);
   }
   cairo_surface_mark_dirty(page);
 }
@@ -287,22 +312,15 @@ void Figure::draw_axes() {
 
 void Figure::save(const std::filesystem::path& png) {
   draw_axes();
-  const Surface used = make_surface(page_width_, key_.y + kKeyLine);
-  cairo_t* copy = cairo_create(used.get());
-  cairo_set_source_surface(copy, cairo_get_target(cairo_.get()), 0, 0);
-  cairo_paint(copy);
-  cairo_destroy(copy);
-
-  std::vector<unsigned char> bytes;
-  cairo_status_t status = cairo_status(cairo_.get());
-  if (status == CAIRO_STATUS_SUCCESS) {
-    status = cairo_surface_write_to_png_stream(used.get(), append_bytes, &bytes);
-  }
-  if (status != CAIRO_STATUS_SUCCESS) {
+  if (const cairo_status_t status = cairo_status(cairo_.get()); status != CAIRO_STATUS_SUCCESS)
     throw OutputError("cannot draw {}: {}", png.string(), cairo_status_to_string(status));
-  }
+  cairo_surface_t* page = cairo_get_target(cairo_.get());
+  cairo_surface_flush(page);
+  const double used = std::min(key_.y + kKeyLine, page_height());
+  const std::vector<std::byte> bytes =
+      png_of(page, {static_cast<Index>(used), static_cast<Index>(page_width_)});
   PosixFile file(png, O_WRONLY | O_CREAT | O_TRUNC, Fault::output, png.string());
-  file.write(0, length_of(bytes), reinterpret_cast<const std::byte*>(bytes.data()));
+  file.write(0, length_of(bytes), bytes.data());
   file.close();
 }
 

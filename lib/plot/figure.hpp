@@ -66,6 +66,7 @@ class Figure {
     Colour colour = kInk;
   };
 
+  [[nodiscard]] double page_height() const;
   [[nodiscard]] Point on_page(Point point) const;
   [[nodiscard]] Point next_key(const std::string& text, double indent);
   [[nodiscard]] double text_width(const std::string& text, const TextStyle& style) const;

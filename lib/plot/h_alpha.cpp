@@ -58,7 +58,7 @@ std::vector<Point> feasible_outline_of_pair() {
 }
 
 /// Small scenes get large bins, or each would hold a single pixel.
-Raster count_pixels(const Source& entropy, const Source& alpha) {
+Raster count_pixels(const Source& entropy, const Source& alpha, ThreadPool& pool) {
   const Extent size{entropy.shape()[0], entropy.shape()[1]};
   const Index fineness = element_count(entropy.shape()) < 50000 ? 1 : 2;
   Raster counts{.size = {90 * fineness, 120 * fineness}};
@@ -67,20 +67,24 @@ Raster count_pixels(const Source& entropy, const Source& alpha) {
     return std::min(bins - 1,
                     static_cast<Index>(std::clamp(fraction, 0.0, 1.0) * static_cast<double>(bins)));
   };
-  std::vector<float> entropies;
-  std::vector<float> alphas;
-  for_each_tile(size, [&](Range rows, Range columns) {
-    entropies.resize(rows.size() * columns.size());
-    alphas.resize(entropies.size());
-    read_box(entropy, matrix_box(rows, columns), entropies.data());
-    read_box(alpha, matrix_box(rows, columns), alphas.data());
+  const Tiles tiles(size);
+  std::vector<std::vector<double>> of_workers(pool.threads());
+  pool.for_each_on_workers(tiles.count(), pool.threads(), [&](Index tile, int worker) {
+    const Box box = matrix_box(tiles[tile].rows, tiles[tile].columns);
+    std::vector<float> entropies(element_count(box.count));
+    std::vector<float> alphas(entropies.size());
+    read_box(entropy, box, entropies.data());
+    read_box(alpha, box, alphas.data());
+    std::vector<double>& own = of_workers[worker];
+    own.resize(counts.values.size());
     for (std::size_t i = 0; i < alphas.size(); ++i) {
       const Point at = in_plane(entropies[i], alphas[i]);
       if (std::isnan(at.x + at.y)) continue;
-      ++counts.values[bin(at.y, counts.size.rows) * counts.size.columns +
-                      bin(at.x, counts.size.columns)];
+      ++own[bin(at.y, counts.size.rows) * counts.size.columns + bin(at.x, counts.size.columns)];
     }
   });
+  for (const std::vector<double>& own : of_workers)
+    std::ranges::transform(own, counts.values, counts.values.begin(), std::plus());
   return counts;
 }
 
@@ -100,7 +104,8 @@ void draw_zones(Figure& figure) {
 Figure draw_h_alpha_plane(const Subject& subject, const EntropyAlphaPlane& datasets) {
   constexpr Colour kInfeasible{0.92, 0.92, 0.92};
   const SourcePtr entropy = subject.open(datasets.entropy, 2);
-  const Raster counts = count_pixels(*entropy, *subject.open_like(datasets.alpha, *entropy));
+  const Raster counts =
+      count_pixels(*entropy, *subject.open_like(datasets.alpha, *entropy), subject.pool());
   double pixels = 0;
   for (const double count : counts.values) pixels += count;
 

@@ -162,9 +162,10 @@ Figure draw_range_time(const Subject& subject, const Profiles& profiles) {
   }
   const Extent most = cells_for(frame);
   Figure figure(frame);
-  paint_known(figure, subject,
-              shrink(layers, {most.columns, most.rows}, Keep::mean, frame.x, frame.y), kPower,
-              true);
+  paint_known(
+      figure, subject,
+      shrink(layers, {most.columns, most.rows}, Keep::mean, frame.x, frame.y, subject.pool()),
+      kPower, true);
   return figure;
 }
 
@@ -229,7 +230,8 @@ Figure draw_ion_line(const Subject& subject, const Profiles& profiles) {
     return draw_one_gate(subject, frame, profiles.remark(), "Power density", layers);
   }
   Figure figure(frame);
-  paint_known(figure, subject, shrink(layers, cells_for(frame), Keep::mean, frame.y, frame.x),
+  paint_known(figure, subject,
+              shrink(layers, cells_for(frame), Keep::mean, frame.y, frame.x, subject.pool()),
               "Power density", false);
   return figure;
 }
@@ -242,7 +244,7 @@ Figure draw_profile(const Subject& subject, const Profiles& profiles) {
                         profiles.put_powers(profiles.periods, gates, out);
                       }};
   const Raster both = shrink(layers, {1, Figure::kLargestFrame.rows / 2}, Keep::mean,
-                             Ruler::of_indices("", 1), range);
+                             Ruler::of_indices("", 1), range, subject.pool());
   const Index count = both.size.columns;
   const bool decibels = subject.options().decibels.value_or(false);
   // Row 0 is the value less its error, row 1 the value, and row 2 the value plus its error.

@@ -8,7 +8,7 @@ namespace gpuproc::plot {
 
 /// A map of any array, or a curve if it has one row or one column.
 [[nodiscard]] Figure draw_dataset(const Subject& subject, const std::string& name);
-[[nodiscard]] Figure draw_composite(const Subject& subject, const Composite& composite);
+[[nodiscard]] Figure draw_composite(const Subject& subject, const Composite& recipe);
 [[nodiscard]] Figure draw_class_map(const Subject& subject, const ClassMap& map);
 [[nodiscard]] Figure draw_h_alpha_plane(const Subject& subject, const EntropyAlphaPlane& datasets);
 [[nodiscard]] Figure draw_lag_profiles(const Subject& subject, const LagProfiles& datasets);

@@ -82,6 +82,7 @@ Figure draw_as_asked(const Subject& subject) {
 void gpuproc::prepare_drawing() { plot::cairo_library(); }
 
 void gpuproc::draw_picture(const Container& output, const plot::Hints& hints,
-                           const PlotOptions& options, const std::filesystem::path& png) {
-  plot::draw_as_asked(plot::Subject(output, hints, options)).save(png);
+                           const PlotOptions& options, const std::filesystem::path& png,
+                           ThreadPool& pool) {
+  plot::draw_as_asked(plot::Subject(output, hints, options, pool)).save(png);
 }

@@ -24,6 +24,6 @@ void prepare_drawing();
 
 /// Draws `output` as the PNG file `png`. Its memory does not grow with the size of the datasets.
 void draw_picture(const Container& output, const plot::Hints& hints, const PlotOptions& options,
-                  const std::filesystem::path& png);
+                  const std::filesystem::path& png, ThreadPool& pool);
 
 }  // namespace gpuproc

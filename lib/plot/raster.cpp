@@ -1,9 +1,14 @@
 #include "plot/raster.hpp"
 
 #include <cmath>
+#include <mutex>
+#include <numbers>
+#include <ranges>
 
 namespace gpuproc::plot {
 namespace {
+
+constexpr Index kTileElements = 8 * kKiB;
 
 /// The cell of each of the elements `range`, of `count` in all.
 std::vector<Index> cells_of(Range range, Index count, Index cells, const Ruler& ruler) {
@@ -16,29 +21,43 @@ std::vector<Index> cells_of(Range range, Index count, Index cells, const Ruler& 
   return found;
 }
 
-void fold(Keep keep, double value, double& kept, Index& count) {
-  if (std::isnan(value)) return;
-  if (count++ == 0 || (keep == Keep::farthest_from_zero && std::abs(value) > std::abs(kept))) {
-    kept = value;
-  } else if (keep == Keep::largest) {
-    kept = std::max(kept, value);
-  } else if (keep == Keep::smallest) {
-    kept = std::min(kept, value);
-  } else if (keep == Keep::mean) {
-    kept += (value - kept) / static_cast<double>(count);
+/// `kept` is NaN until it gets its first number. The order of the values makes no difference.
+double extreme(Keep keep, double kept, double value) {
+  if (keep == Keep::largest) return kept > value ? kept : value;
+  if (keep == Keep::smallest) return kept < value ? kept : value;
+  return std::abs(kept) > std::abs(value) || (kept == -value && kept > 0) ? kept : value;
+}
+
+/// Folds one row of a tile into the `kept` row of a raster. Only a mean has `counts`.
+void fold(Keep keep, const double* value, const std::vector<Index>& cells, Index components,
+          double* kept, double* counts) {
+  for (const Index cell : cells) {
+    for (Index i = cell * components; i < (cell + 1) * components; ++i, ++value) {
+      if (std::isnan(*value)) continue;
+      if (keep != Keep::mean) {
+        kept[i] = extreme(keep, kept[i], *value);
+      } else {
+        kept[i] = ++counts[i] == 1 ? *value : kept[i] + (*value - kept[i]) / counts[i];
+      }
+    }
   }
 }
 
 }  // namespace
 
+Tiles::Tiles(Extent size)
+    : size_(size),
+      rows_(std::max<Index>(1, kTileElements / size.columns)),
+      across_(divide_up(size.columns, kTileElements)) {}
+
+Tiles::Tile Tiles::operator[](Index i) const {
+  return {piece({0, size_.rows}, rows_, i / across_),
+          piece({0, size_.columns}, kTileElements, i % across_)};
+}
+
 void for_each_tile(Extent size, const std::function<void(Range, Range)>& visit) {
-  constexpr Index kElements = 256 * kKiB;
-  const Index rows = std::max<Index>(1, kElements / size.columns);
-  for (Index down = 0; down < divide_up(size.rows, rows); ++down) {
-    for (Index across = 0; across < divide_up(size.columns, kElements); ++across) {
-      visit(piece({0, size.rows}, rows, down), piece({0, size.columns}, kElements, across));
-    }
-  }
+  const Tiles tiles(size);
+  for (Index i = 0; i < tiles.count(); ++i) visit(tiles[i].rows, tiles[i].columns);
 }
 
 bool Raster::has_nan() const {
@@ -46,44 +65,67 @@ bool Raster::has_nan() const {
 }
 
 double Raster::quantile(double fraction) const {
-  std::vector<double> finite = values;
-  std::erase_if(finite, [](double x) { return !std::isfinite(x); });
-  if (finite.empty()) return 0;
-  const auto nth = finite.begin() + std::lround(fraction * static_cast<double>(finite.size() - 1));
-  std::nth_element(finite.begin(), nth, finite.end());
+  constexpr Index kEnough = 128 * kKiB;
+  const auto is_finite = [](double x) { return std::isfinite(x); };
+  if (fraction == 0 || fraction == 1) {
+    auto finite = values | std::views::filter(is_finite);
+    if (finite.empty()) return 0;
+    return fraction == 0 ? std::ranges::min(finite) : std::ranges::max(finite);
+  }
+  const Index count = std::ranges::count_if(values, is_finite);
+  if (count == 0) return 0;
+  // A stride that is not whole keeps to no one component or column.
+  const double stride = count > 2 * kEnough ? static_cast<double>(count / kEnough) + 0.618034 : 1;
+  std::vector<double> sample;
+  double until_next = 1;
+  for (const double value : values) {
+    if (!is_finite(value) || --until_next > 0) continue;
+    sample.push_back(value);
+    until_next += stride;
+  }
+  const auto nth = sample.begin() + std::lround(fraction * static_cast<double>(sample.size() - 1));
+  std::nth_element(sample.begin(), nth, sample.end());
   return *nth;
 }
 
 void Raster::to_decibels() {
-  for (double& value : values) value = value <= 0 ? -HUGE_VAL : 10 * std::log10(value);
+  constexpr double kPerNeper = 10 / std::numbers::ln10;
+  for (double& value : values) value = value <= 0 ? -HUGE_VAL : kPerNeper * std::log(value);
 }
 
-Raster shrink(const Layers& layers, Extent most, Keep keep, const Ruler& rows,
-              const Ruler& columns) {
+Raster shrink(const Layers& layers, Extent most, Keep keep, const Ruler& rows, const Ruler& columns,
+              ThreadPool& pool) {
+  constexpr Index kTilesAtOnce = 8;
   // Nearly all cells take equally many elements, or the peaks of noise would show as stripes.
   const Extent size{layers.size.rows / divide_up(layers.size.rows, most.rows),
                     layers.size.columns / divide_up(layers.size.columns, most.columns)};
   const Index components = layers.components;
-  Raster raster{size, components, std::vector<double>(size.rows * size.columns * components, NAN)};
-  std::vector<Index> counts(raster.values.size());
-  std::vector<double> tile;
-  for (Index layer = layers.layers.begin; layer < layers.layers.end; ++layer) {
-    for_each_tile(layers.size, [&](Range down, Range across) {
-      tile.resize(down.size() * across.size() * components);
-      layers.read(layer, down, across, tile.data());
-      const std::vector<Index> in_row =
-          cells_of(across, layers.size.columns, size.columns, columns);
-      const double* value = tile.data();
+  const Index width = size.columns * components;
+  Raster raster{size, components, std::vector<double>(size.rows * width, NAN)};
+  std::vector<double> counts(keep == Keep::mean ? raster.values.size() : 0);
+  std::vector<std::mutex> row_mutexes(size.rows);
+  const Tiles tiles(layers.size);
+  const Range all{layers.layers.begin * tiles.count(), layers.layers.end * tiles.count()};
+  const auto add_tiles = [&](Index task, int /*worker*/) {
+    std::vector<double> values;
+    const Range some = piece(all, kTilesAtOnce, task);
+    for (Index i = some.begin; i < some.end; ++i) {
+      const auto [down, across] = tiles[i % tiles.count()];
+      values.resize(down.size() * across.size() * components);
+      layers.read(i / tiles.count(), down, across, values.data());
+      const std::vector<Index> cells = cells_of(across, layers.size.columns, size.columns, columns);
+      const double* value = values.data();
       for (const Index row : cells_of(down, layers.size.rows, size.rows, rows)) {
-        for (const Index column : in_row) {
-          const Index cell = (row * size.columns + column) * components;
-          for (Index i = cell; i < cell + components; ++i) {
-            fold(keep, *value++, raster.values[i], counts[i]);
-          }
-        }
+        const std::scoped_lock lock(row_mutexes[row]);
+        fold(keep, value, cells, components, &raster.values[row * width],
+             counts.empty() ? nullptr : &counts[row * width]);
+        value += across.size() * components;
       }
-    });
-  }
+    }
+  };
+  // One thread takes a mean, so that it is rounded in the same way each time.
+  pool.for_each_on_workers(divide_up(all.size(), kTilesAtOnce),
+                           keep == Keep::mean ? 1 : pool.threads(), add_tiles);
   return raster;
 }
 
@@ -100,13 +142,12 @@ Layers layers_of(const SourcePtr& source, bool squared) {
   Shape shape = source->shape();
   while (shape.size() < 2) shape.insert(shape.begin(), 1);
   const Extent size{shape[shape.size() - 2], shape.back()};
-  const auto read = [source, size, squared, complex = std::vector<Complex128>()](
-                        Index layer, Range rows, Range columns, double* out) mutable {
+  const auto read = [source, size, squared](Index layer, Range rows, Range columns, double* out) {
     // A tile is whole rows or a part of one, and so is contiguous.
     const Index first = (layer * size.rows + rows.begin) * size.columns + columns.begin;
     const Range flat{first, first + rows.size() * columns.size()};
     if (!source->encoding().is_complex()) return read_flat(*source, flat, out);
-    complex.resize(flat.size());
+    std::vector<Complex128> complex(flat.size());
     read_flat(*source, flat, complex.data());
     for (const Complex128 z : complex) *out++ = squared ? power(z) : std::hypot(z.re, z.im);
   };

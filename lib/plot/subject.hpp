@@ -9,12 +9,13 @@ namespace gpuproc::plot {
 /// The output that is drawn, with what the user asked for. Names have no leading slash.
 class Subject {
  public:
-  Subject(const Container& file, const Hints& hints, const PlotOptions& options)
-      : file_(file), hints_(hints), options_(options) {}
+  Subject(const Container& file, const Hints& hints, const PlotOptions& options, ThreadPool& pool)
+      : file_(file), hints_(hints), options_(options), pool_(pool) {}
 
   [[nodiscard]] const PlotOptions& options() const { return options_; }
   [[nodiscard]] const Container& file() const { return file_; }
   [[nodiscard]] const Hints& hints() const { return hints_; }
+  [[nodiscard]] ThreadPool& pool() const { return pool_; }
   /// The error "FILE `problem`", with a list of what the file holds.
   [[nodiscard]] InputError error(const std::string& problem) const;
 
@@ -44,6 +45,7 @@ class Subject {
   const Container& file_;
   const Hints& hints_;
   const PlotOptions& options_;
+  ThreadPool& pool_;
 };
 
 /// As many cells as leave each at least two pixels each way, so that a lone peak can be seen.

@@ -54,7 +54,7 @@ def test_single_pulses_and_an_empty_table(gpuproc, pulses):
         (1, 240, 576, ["--nfft", 576]),
         (5, 300, 135, ["--nfft", 135, "--ipp", 300, "--chunk-rows", 1]),
         (6, 240, 128, ["--nfft", 128, "--chunk-rows", 10]),
-        (6, 240, 128, ["--nfft", 128, "--no-fused", "--max-memory", "36K"]),
+        (6, 240, 128, ["--nfft", 128, "--no-fused", "--max-memory", "39K"]),
         (80, 240, 7, ["--nfft", 7, "--chunks", 2]),
     ],
 )
