@@ -101,20 +101,30 @@ GPUPROC_VECTORISED void add_long_blocks(const PulseBatch& batch, Range gates,
 }  // namespace
 
 GPUPROC_VECTORISED Complex128 inner_product(const Complex64* a, const Complex64* b, Index count) {
-  constexpr Index kRun = 64 * kLanes;  // Longer sums go on in double precision.
+  constexpr Index kSets = 4;                   // One sum alone would wait for each addition.
+  constexpr Index kRun = 64 * kSets * kLanes;  // Longer sums go on in double precision.
   Complex128 total{};
   Index i = 0;
   while (i + kLanes <= count) {
-    Lanes straight{};
-    Lanes crossed{};
-    for (const Index end = std::min(i + kRun, count); i + kLanes <= end; i += kLanes) {
+    Lanes straights[kSets] = {};
+    Lanes crosseds[kSets] = {};
+    const auto add = [&](Index set) __attribute__((always_inline)) {
       Lanes left;
       Lanes right;
       std::memcpy(&left, a + i, sizeof left);
       std::memcpy(&right, b + i, sizeof right);
-      straight += left * right;
-      crossed += left * __builtin_shufflevector(right, right, 1, 0, 3, 2, 5, 4, 7, 6);
+      straights[set] += left * right;
+      crosseds[set] += left * __builtin_shufflevector(right, right, 1, 0, 3, 2, 5, 4, 7, 6);
+      i += kLanes;
+    };
+    const Index end = std::min(i + kRun, count);
+    while (i + kSets * kLanes <= end) {
+      GPUPROC_UNROLL
+      for (Index set = 0; set < kSets; ++set) add(set);
     }
+    while (i + kLanes <= end) add(0);
+    const Lanes straight = (straights[0] + straights[1]) + (straights[2] + straights[3]);
+    const Lanes crossed = (crosseds[0] + crosseds[1]) + (crosseds[2] + crosseds[3]);
     for (int k = 0; k < 2 * kLanes; k += 2) {
       total = total + Complex128{straight[k] + straight[k + 1], crossed[k + 1] - crossed[k]};
     }

@@ -24,9 +24,10 @@ void Replicas::shape(const Complex64* code, double fraction, std::vector<Complex
   }
   out.assign(shaped_.size(), {});
   const auto add_filtered = [&](const Complex64* samples) {
-    for (Index k = 0; k <= 2 * skirt_; ++k) {
-      if (power(weights[k]) > 0) add_scaled(samples, narrowed(weights[k]), period_.length, &out[k]);
-    }
+    std::vector<Complex64> taps(2 * skirt_ + 1);
+    std::transform(weights.begin(), weights.begin() + length_of(taps), taps.begin(),
+                   [](Complex128 weight) { return narrowed(weight); });
+    add_convolved(samples, period_.length, taps, out.data());
   };
   add_filtered(code);
   if (echo_.stretch == 0) return;

@@ -5,32 +5,62 @@
 namespace gpuproc::detect {
 namespace {
 
-/// Gives the products of a code's copies at `lags` consecutive delays, summed over
-/// the usable samples. The runs `unusable` count from the earliest copy's first sample.
-std::vector<Complex128> overlaps_of(const Complex64* code, Index length,
-                                    const std::vector<Range>& unusable, Index lags) {
-  std::vector<Complex128> overlaps(lags * lags);
-  for (Index apart = 0; apart < std::min(lags, length); ++apart) {
-    const Range terms{0, length - apart};
-    const auto sum_over = [&](Range some) {
-      some = intersect(some, terms);
-      if (some.empty()) return Complex128{};
-      return inner_product(code + some.begin + apart, code + some.begin, some.size());
-    };
-    Complex128 sum = sum_over(terms);
-    for (const Range run : unusable) sum = sum - sum_over(shifted(run, -apart));
-    for (Index later = apart; later < lags; ++later) {
-      overlaps[(later - apart) * lags + later] = conj(sum);
-      overlaps[later * lags + later - apart] = sum;
-      // One sample later, each run hides another term and frees one.
-      for (const Range run : unusable) {
-        sum = sum - sum_over(shifted({-1, 0}, run.begin - later)) +
-              sum_over(shifted({-1, 0}, run.end - later));
+/// The products of a code's copies at consecutive delays, summed over the usable samples.
+struct Overlaps {
+  explicit Overlaps(Index lags) : by_distance(lags) {}
+
+  /// The runs `unusable` count from the earliest copy's first sample.
+  void measure(const Complex64* code, Index length, const std::vector<Range>& unusable) {
+    const Index lags = length_of(by_distance);
+    hidden.assign(unusable.empty() ? 0 : lags * lags, {});
+    for (Index apart = 0; apart < std::min(lags, length); ++apart) {
+      const Range terms{0, length - apart};
+      const auto sum_over = [&](Range some) {
+        some = intersect(some, terms);
+        if (some.empty()) return Complex128{};
+        return inner_product(code + some.begin + apart, code + some.begin, some.size());
+      };
+      by_distance[apart] = sum_over(terms);
+      Complex128 sum{};
+      for (const Range run : unusable) sum = sum + sum_over(shifted(run, -apart));
+      for (Index later = apart; later < lags && !unusable.empty(); ++later) {
+        hidden[later * lags + later - apart] = sum;
+        // One sample later, each run hides another term and frees one.
+        for (const Range run : unusable) {
+          sum = sum + sum_over(shifted({-1, 0}, run.begin - later)) -
+                sum_over(shifted({-1, 0}, run.end - later));
+        }
       }
     }
   }
-  return overlaps;
-}
+
+  void add(const Overlaps& other, double weight) {
+    const auto add_to = [weight](std::vector<Complex128>& sums,
+                                 const std::vector<Complex128>& own) {
+      sums.resize(std::max(sums.size(), own.size()));
+      for (std::size_t i = 0; i < own.size(); ++i) sums[i] = sums[i] + own[i] * weight;
+    };
+    add_to(by_distance, other.by_distance);
+    add_to(hidden, other.hidden);
+  }
+
+  /// `matrix` is (lags, lags).
+  void write(Complex128* matrix) const {
+    const Index lags = length_of(by_distance);
+    for (Index later = 0; later < lags; ++later) {
+      for (Index earlier = 0; earlier <= later; ++earlier) {
+        Complex128 sum = by_distance[later - earlier];
+        if (!hidden.empty()) sum = sum - hidden[later * lags + earlier];
+        matrix[earlier * lags + later] = conj(sum);
+        matrix[later * lags + earlier] = sum;
+      }
+    }
+  }
+
+  std::vector<Complex128> by_distance;  ///< Over all samples.
+  /// The share of the unusable ones, below the diagonal of the matrix; empty if there are none.
+  std::vector<Complex128> hidden;
+};
 
 }  // namespace
 
@@ -69,15 +99,12 @@ void LagSums::find_overlaps() {
   const Period& period = residual_.period;
   const Index size = lags() * lags();
   overlaps_.assign(length_of(groups_) * size, {});
-  std::vector<Complex128> of_pulse;
+  Overlaps of_pulse(lags());
+  Overlaps of_group(lags());
   std::vector<Range> last_runs;
   Index number = 0;
   double weight = 0;  // Of the pulses whose overlaps are `of_pulse`, and have not been added yet.
-  const auto add_pending = [&] {
-    for (Index i = 0; weight != 0 && i < size; ++i)
-      overlaps_[number * size + i] = overlaps_[number * size + i] + of_pulse[i] * weight;
-    weight = 0;
-  };
+  const auto add_pending = [&] { of_group.add(of_pulse, std::exchange(weight, 0)); };
   const auto [nearest, farthest] = std::ranges::minmax(groups_, {}, &PulseGroup::origin);
   const Range delays{nearest.origin - half_, farthest.origin + period.length + half_};
   residual_.for_each_row(delays, [&](Index pulse, const Residual::Row& row) {
@@ -89,13 +116,13 @@ void LagSums::find_overlaps() {
     }
     if (pulse == 0 || !period.train.has_one_code || runs != last_runs) {
       add_pending();
-      of_pulse = overlaps_of(period.code(pulse), period.length, runs, lags());
+      of_pulse.measure(period.code(pulse), period.length, runs);
       last_runs = runs;
     }
     weight += weights_.values[pulse].re;
     if (pulse + 1 < groups_[number].pulses.end) return;
     add_pending();
-    ++number;
+    std::exchange(of_group, Overlaps(lags())).write(&overlaps_[number++ * size]);
   });
 }
 

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "core/vectorise.hpp"
+#include "kernels/fused/terms.hpp"
 #include "kernels/search/kernel.hpp"
 
 namespace gpuproc::detect {
@@ -44,7 +45,48 @@ GPUPROC_VECTORISED void fill_ramp(double frequency, double chirp, double first, 
   }
 }
 
+/// Four complex values.
+using Lanes = float __attribute__((vector_size(32), may_alias, aligned(4)));
+constexpr Index kVectors = 4;
+constexpr Index kFilteredAtOnce = 4 * kVectors;
+
+/// A convolution for `count` sums, a multiple of kFilteredAtOnce, whose values all exist. The sums
+/// of each tap's real and imaginary part stay in registers.
+GPUPROC_VECTORISED void add_filtered(const Complex64* values, Index count,
+                                     std::span<const Complex64> taps, Complex64* sums) {
+  const bool are_real = std::ranges::all_of(taps, [](Complex64 tap) { return tap.im == 0; });
+  for (Index i = 0; i < count; i += kFilteredAtOnce) {
+    auto* out = reinterpret_cast<Lanes*>(sums + i);
+    for (int part = 0; part < (are_real ? 1 : 2); ++part) {
+      Lanes totals[kVectors] = {};
+      for (Index k = 0; k < length_of(taps); ++k) {
+        const float weight = part == 0 ? taps[k].re : taps[k].im;
+        const auto* in = reinterpret_cast<const Lanes*>(values + i - k);
+        GPUPROC_UNROLL
+        for (Index v = 0; v < kVectors; ++v) totals[v] += in[v] * weight;
+      }
+      GPUPROC_UNROLL
+      for (Index v = 0; v < kVectors; ++v) {
+        const Lanes z = totals[v];
+        out[v] += part == 0 ? z : __builtin_shufflevector(-z, z, 1, 8, 3, 10, 5, 12, 7, 14);
+      }
+    }
+  }
+}
+
 }  // namespace
+
+void add_convolved(const Complex64* values, Index count, std::span<const Complex64> taps,
+                   Complex64* sums) {
+  const Index lead = length_of(taps) - 1;
+  const Index whole = (count + lead) / kFilteredAtOnce * kFilteredAtOnce;
+  std::vector<Complex64> padded(count + 2 * lead + kFilteredAtOnce);
+  std::copy_n(values, count, &padded[lead]);
+  add_filtered(&padded[lead], whole, taps, sums);
+  std::array<Complex64, kFilteredAtOnce> last{};
+  add_filtered(&padded[lead + whole], kFilteredAtOnce, taps, last.data());
+  for (Index i = whole; i < count + lead; ++i) sums[i] = sums[i] + last[i - whole];
+}
 
 Complex128 turned(double turns) { return phasor<double>(turns); }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "core/complex.hpp"
@@ -16,6 +17,10 @@ namespace gpuproc::detect {
 
 /// Adds `values` times `factor` to `sums`.
 void add_scaled(const Complex64* values, Complex64 factor, Index count, Complex64* sums);
+
+/// Adds the convolution of `values` with `taps` to `sums`, which has count + taps.size() - 1.
+void add_convolved(const Complex64* values, Index count, std::span<const Complex64> taps,
+                   Complex64* sums);
 
 /// The series that lies this `share` of the way from `first` to `second`.
 void blend(const Complex64* first, const Complex64* second, float share, Index count,
