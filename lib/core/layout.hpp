@@ -34,6 +34,9 @@ struct Dataset {
   Index rows_per_entry = 1;
 };
 
+/// The attribute of a dataset of labels that gives each, from 0 on, a colour: "#999999 #cc1a1a".
+constexpr const char* kLabelColours = "label_colours";
+
 /// Everything about an output but its values.
 struct Layout {
   Index rows = 1;  ///< The unit of chunking: the planner splits these.

@@ -72,7 +72,25 @@ def test_a_geotiff_keeps_the_place_and_has_no_data(gpuproc, rng):
     gpuproc.run("classify", source, "c.tif", "--looks", "2x2", "--png", "c.png")
     maps.assert_placed(gpuproc.folder / "c.tif", (588980, 40, 0, 8930820, 0, -20))
     band = maps.read_raster(gpuproc.folder / "c.tif")["class16"]
-    np.testing.assert_array_equal(band, np.where(labels == 0, np.nan, labels))
+    assert not labels[:2].any()
+    np.testing.assert_array_equal(band, labels)
+
+
+def test_a_geotiff_has_bytes_and_colours_also_in_its_overviews(gpuproc):
+    gdal = maps.gdal()
+    gpuproc.run("simulate", "polsar", "scene.h5", "--shape", "40x1100")
+    gpuproc.run("classify", "scene.h5", "c.tif", "--iterations", 1)
+    image = gdal.Open(str(gpuproc.folder / "c.tif"))
+    first, second = (image.GetRasterBand(number) for number in (1, 2))
+    assert first.DataType == gdal.GDT_Byte
+    assert first.GetNoDataValue() == second.GetNoDataValue() == 0
+    assert second.GetColorInterpretation() != gdal.GCI_AlphaBand
+    for band in (first, first.GetOverview(0)):
+        assert band.GetColorTable().GetColorEntry(1) == (204, 26, 26, 255)
+        assert band.GetColorTable().GetColorEntry(16) == (146, 184, 157, 255)
+    assert set(np.unique(second.GetOverview(0).ReadAsArray())) <= set(
+        np.unique(second.ReadAsArray())
+    )
 
 
 def test_refusals_and_the_scratch_file(gpuproc, rng):

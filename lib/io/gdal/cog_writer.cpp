@@ -14,11 +14,23 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr Index kValueBytes = sizeof(float);
+double no_data_of(const Dataset& dataset) {
+  return number_in(dataset.attributes, "no_data").value_or(NAN);
+}
+
+/// All bands of a GeoTIFF share their type and their no-data value.
+ElementType band_type(const Layout& layout) {
+  const auto is_like_first = [&](const Dataset& dataset) {
+    return dataset.type == ElementType::uint8 &&
+           no_data_of(dataset) == no_data_of(layout.datasets.front());
+  };
+  return std::ranges::all_of(layout.datasets, is_like_first) ? ElementType::uint8
+                                                             : ElementType::float32;
+}
 
 Index bytes_of_bands(const Layout& layout) {
   const Index pixels = capped_product(layout.axis("row").size, layout.axis("column").size);
-  return capped_product(pixels, length_of(layout.datasets) * kValueBytes);
+  return capped_product(pixels, length_of(layout.datasets) * size_of(band_type(layout)));
 }
 
 void set_metadata(GDALMajorObjectH object, const Attributes& attributes) {
@@ -34,6 +46,20 @@ void set_metadata(GDALMajorObjectH object, const Attributes& attributes) {
   }
 }
 
+void set_colours(GDALRasterBandH band, const std::string& colours) {
+  const std::unique_ptr<void, void (*)(void*)> table(GDALCreateColorTable(GPI_RGB),
+                                                     GDALDestroyColorTable);
+  int label = 0;
+  for (const std::string& colour : split(colours, ' ')) {
+    const auto level = [&colour](std::size_t primary) {
+      return static_cast<short>(std::stoi(colour.substr(1 + 2 * primary, 2), nullptr, 16));
+    };
+    const GDALColorEntry entry{level(0), level(1), level(2), 255};
+    GDALSetColorEntry(table.get(), label++, &entry);
+  }
+  GDALSetRasterColorTable(band, table.get());
+}
+
 /// How GDAL is to make a COG. A tile holds all bands, and GDAL keeps several tiles for each thread.
 struct CogEffort {
   Index tile_side = 512;
@@ -45,7 +71,9 @@ struct CogEffort {
                                : 512),
         threads(most_threads) {
     const auto is_too_much = [&] {
-      return room && (4 + Index{2} * threads) * tile_side * tile_side * bands * kValueBytes > *room;
+      return room &&
+             (4 + Index{2} * threads) * tile_side * tile_side * bands * Index{sizeof(float)} >
+                 *room;
     };
     while (is_too_much() && tile_side > 256) tile_side /= 2;
     while (is_too_much() && threads > 1) --threads;
@@ -62,6 +90,7 @@ class CogSink final : public Sink {
       : staged_(draft.staged()),
         layout_(std::move(layout)),
         size_{layout_.axis("row").size, layout_.axis("column").size},
+        has_bytes_(band_type(layout_) == ElementType::uint8),
         place_(Georeference::in(layout_.attributes)),
         level_(draft.writing().gzip_level.value_or(1)),
         max_memory_(draft.writing().max_memory),
@@ -70,9 +99,9 @@ class CogSink final : public Sink {
     const auto delay = StagedPath::delay_abandoning();
     folder_ = fs::absolute(staged_.make_scratch());
     const std::string header = fmt::format(
-        "ENVI\nsamples = {}\nlines = {}\nbands = {}\ndata type = 4\ninterleave = bsq\n"
+        "ENVI\nsamples = {}\nlines = {}\nbands = {}\ndata type = {}\ninterleave = bsq\n"
         "byte order = {}\n",
-        size_.columns, size_.rows, layout_.datasets.size(),
+        size_.columns, size_.rows, layout_.datasets.size(), has_bytes_ ? 1 : 4,
         std::endian::native == std::endian::big ? 1 : 0);
     const std::unique_ptr<PosixFile> file = create("rows.hdr");
     file->write(0, length_of(header), reinterpret_cast<const std::byte*>(header.data()));
@@ -84,19 +113,21 @@ class CogSink final : public Sink {
   void write(const Block& block, const std::byte* data) override {
     if (block.columns.size() != size_.columns)
       throw InternalError("a band is written in whole rows");
+    const Index first = (block.dataset * size_.rows + block.entries.begin) * size_.columns;
+    const Range all{0, block.entries.size() * size_.columns};
+    if (has_bytes_) return rows_->write(first, all.size(), data);
     const Dataset& dataset = layout_.datasets.at(block.dataset);
-    const auto no_data = static_cast<float>(number_in(dataset.attributes, "no_data").value_or(NAN));
+    const auto no_data = static_cast<float>(no_data_of(dataset));
     const Decoder decode(native_encoding(dataset.type), ElementType::float32);
-    row_.resize(size_.columns);
-    for (Index row = block.entries.begin; row < block.entries.end; ++row) {
-      decode(data, size_.columns, reinterpret_cast<std::byte*>(row_.data()));
-      data += size_.columns * decode.stored_size();
+    pool_.for_each_piece(all.size(), 64 * kKiB, [&](Range some) {
+      std::vector<float> values(some.size());
+      auto* bytes = reinterpret_cast<std::byte*>(values.data());
+      decode(data + some.begin * decode.stored_size(), some.size(), bytes);
       // One infinity, such as a power of 0 in dB, would spoil the overviews and a viewer's stretch.
-      for (float& value : row_) value = std::isfinite(value) && value != no_data ? value : NAN;
-      const Index line = block.dataset * size_.rows + row;
-      rows_->write(line * size_.columns * kValueBytes, size_.columns * kValueBytes,
-                   reinterpret_cast<const std::byte*>(row_.data()));
-    }
+      for (float& value : values) value = std::isfinite(value) && value != no_data ? value : NAN;
+      rows_->write((first + some.begin) * decode.decoded_size(),
+                   some.size() * decode.decoded_size(), bytes);
+    });
   }
 
   void close() override {
@@ -123,7 +154,7 @@ class CogSink final : public Sink {
     for (const Dataset& dataset : layout_.datasets) {
       GDALRasterBandH band = GDALGetRasterBand(image, ++number);
       GDALSetDescription(band, dataset.name.c_str());
-      GDALSetRasterNoDataValue(band, NAN);
+      GDALSetRasterNoDataValue(band, has_bytes_ ? no_data_of(dataset) : NAN);
       Attributes own = dataset.attributes;
       std::erase_if(own,
                     [this](const auto& item) { return layout_.attributes.contains(item.first); });
@@ -131,6 +162,13 @@ class CogSink final : public Sink {
       const std::string units = text_in(own, "units").value_or("");
       if (units == "dB" || units == "degrees") GDALSetRasterUnitType(band, units.c_str());
     }
+    // A TIFF has one table of colours, which GDAL gives to the first band. The last has most
+    // labels.
+    const auto colours = text_in(layout_.datasets.back().attributes, kLabelColours);
+    if (!has_bytes_ || !colours) return;
+    set_colours(GDALGetRasterBand(image, 1), *colours);
+    // GDAL would take a second band beside such a table for opacity.
+    if (number == 2) GDALSetRasterColorInterpretation(GDALGetRasterBand(image, 2), GCI_GrayIndex);
   }
 
   void translate(const fs::path& made) const {
@@ -156,8 +194,8 @@ class CogSink final : public Sink {
                                       fmt::format("NUM_THREADS={}", effort.threads),
                                       fmt::format("BLOCKSIZE={}", effort.tile_side),
                                       level_ > 0 ? "COMPRESS=DEFLATE" : "COMPRESS=NONE"};
-    if (level_ > 0)
-      settings.insert(settings.end(), {"PREDICTOR=YES", fmt::format("LEVEL={}", level_)});
+    if (level_ > 0) settings.push_back(fmt::format("LEVEL={}", level_));
+    if (level_ > 0 && !has_bytes_) settings.emplace_back("PREDICTOR=YES");
     TextList options(settings);
     const GDALProgressFunc go_on = [](double /*share*/, const char* /*message*/, void* pool) {
       return static_cast<const ThreadPool*>(pool)->is_asked_to_stop() ? 0 : 1;
@@ -173,13 +211,13 @@ class CogSink final : public Sink {
   const StagedPath& staged_;
   Layout layout_;
   Extent size_;
+  bool has_bytes_;
   std::optional<Georeference> place_;
   int level_;
   std::optional<Index> max_memory_;
   ThreadPool& pool_;
   fs::path folder_;
   std::unique_ptr<PosixFile> rows_;
-  std::vector<float> row_;
 };
 
 }  // namespace

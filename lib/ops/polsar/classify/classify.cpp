@@ -8,6 +8,7 @@
 #include "core/packing.hpp"
 #include "core/text.hpp"
 #include "ops/launch.hpp"
+#include "ops/polsar/classify/class_key.hpp"
 #include "pipeline/output_packing.hpp"
 
 namespace gpuproc::polsar {
@@ -60,6 +61,15 @@ Centres centres_of(const Sums& sums, int count) {
   // Every valid pixel needs a class, even if only the zone that seeds none has any.
   if (centres.count == 0) centres = {1, {8}};
   return centres;
+}
+
+std::string colours_of(int count) {
+  std::vector<std::string> colours;
+  for (const auto& [meaning, colour] : class_key(count)) {
+    const auto level = [&rgb = colour](int primary) { return std::lround(255 * rgb[primary]); };
+    colours.push_back(fmt::format("#{:02x}{:02x}{:02x}", level(0), level(1), level(2)));
+  }
+  return join(colours, " ");
 }
 
 ClassifyKernel kernel_on(const std::byte* input, Index pixels, const Centres& centres) {
@@ -159,9 +169,12 @@ class Classifier::Labelling final : public Computation {
     labels.attributes.insert(
         {{"no_data", Index{0}},
          {"formula", "the class C with the least ln det C + tr(inverse(C) T3); 0 if invalid"}});
-    layout.datasets.assign(2, labels);
-    layout.datasets[0].name = "class8";
-    layout.datasets[1].name = "class16";
+    layout.datasets.clear();
+    for (const Classes& set : classifier_.sets_) {
+      Dataset& dataset = layout.datasets.emplace_back(labels);
+      dataset.name = fmt::format("class{}", set.count);
+      dataset.attributes[kLabelColours] = colours_of(set.count);
+    }
     return layout;
   }
 

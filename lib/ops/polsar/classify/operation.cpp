@@ -1,5 +1,6 @@
 #include "ops/polsar/classify/classify.hpp"
 
+#include "ops/polsar/classify/class_key.hpp"
 #include "ops/polsar/inputs/scene_options.hpp"
 
 namespace gpuproc::polsar {
@@ -59,27 +60,10 @@ class ClassifyTask final : public Task {
   std::optional<Classifier> classifier_;
 };
 
-/// Hues are those of a Pauli image. A class is named after its seed, from which it may move away.
 plot::Hints pictures() {
-  using Class = plot::ClassMap::Class;
-  const std::vector<Class> seeds{
-      {"double bounce", {0.8, 0.1, 0.1}},   {"dipole", {0.85, 0.75, 0.1}},
-      {"smooth surface", {0.1, 0.2, 0.65}}, {"multiple", {0.9, 0.45, 0.1}},
-      {"vegetation", {0.35, 0.7, 0.2}},     {"rough surface", {0.15, 0.6, 0.8}},
-      {"random multiple", {0.6, 0.2, 0.6}}, {"random volume", {0.05, 0.38, 0.15}}};
-  plot::ClassMap eight{
-      "class8", "Wishart classes from entropy and alpha", {{"No data", {0.6, 0.6, 0.6}}}};
-  plot::ClassMap sixteen{"class16", "Wishart classes from entropy, anisotropy and alpha",
-                         eight.classes};
-  for (const Class& seed : seeds) {
-    eight.classes.push_back(
-        {fmt::format("{} (seed: {})", eight.classes.size(), seed.meaning), seed.colour});
-    sixteen.classes.push_back({std::to_string(sixteen.classes.size()), seed.colour});
-  }
-  for (Class paler : seeds) {
-    for (double& primary : paler.colour) primary = 0.55 + 0.45 * primary;
-    sixteen.classes.push_back({std::to_string(sixteen.classes.size()), paler.colour});
-  }
+  const plot::ClassMap eight{"class8", "Wishart classes from entropy and alpha", class_key(8)};
+  const plot::ClassMap sixteen{"class16", "Wishart classes from entropy, anisotropy and alpha",
+                               class_key(16)};
   return {.pictures = {{"class8", {"class8"}, eight}, {"class16", {"class16"}, sixteen}}};
 }
 

@@ -21,7 +21,8 @@ class SnrPass {
         pool_(job.pool()),
         sink_(job.output().add(layout())) {
     // The rest of the memory is for the noise and for the threads' columns.
-    const Index room = job.max_memory() / size_of(ElementType::float32) / 8 * 7;
+    Index room = job.max_memory() / size_of(ElementType::float32) / 8 * 7;
+    if (measured_) room = std::min(room, 4 * kMiB);  // Fresh memory costs more than it is worth.
     at_once_ =
         std::clamp<Index>(std::min(room, kMiB) / ((gates_ + 1) * frequencies_ + 2), 1, periods_);
     noise_.resize(at_once_ * frequencies_);
