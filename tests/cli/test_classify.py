@@ -84,7 +84,8 @@ def test_a_geotiff_has_bytes_and_colours_also_in_its_overviews(gpuproc):
     first, second = (image.GetRasterBand(number) for number in (1, 2))
     assert first.DataType == gdal.GDT_Byte
     assert first.GetNoDataValue() == second.GetNoDataValue() == 0
-    assert second.GetColorInterpretation() != gdal.GCI_AlphaBand
+    for band in (second, second.GetOverview(0)):
+        assert band.GetColorInterpretation() != gdal.GCI_AlphaBand
     for band in (first, first.GetOverview(0)):
         assert band.GetColorTable().GetColorEntry(1) == (204, 26, 26, 255)
         assert band.GetColorTable().GetColorEntry(16) == (146, 184, 157, 255)

@@ -8,6 +8,7 @@
 #include "core/text.hpp"
 #include "io/gdal/coordinate_systems.hpp"
 #include "io/gdal/library.hpp"
+#include "io/gdal/tiff_tag.hpp"
 
 namespace gpuproc::gdal {
 namespace {
@@ -95,6 +96,7 @@ class CogSink final : public Sink {
         level_(draft.writing().gzip_level.value_or(1)),
         max_memory_(draft.writing().max_memory),
         pool_(draft.pool()) {
+    if (has_bytes_) colours_ = text_in(layout_.datasets.back().attributes, kLabelColours);
     if (place_) place_->crs = crs_for_geotiff(place_->crs);
     const auto delay = StagedPath::delay_abandoning();
     folder_ = fs::absolute(staged_.make_scratch());
@@ -134,6 +136,8 @@ class CogSink final : public Sink {
     rows_->close();
     const fs::path made = folder_ / "cog.tif";
     translate(made);
+    // GDAL marks the band after a table of colours as opacity, whatever it is told.
+    if (colours_) clear_alpha_tags(made);
     const auto delay = StagedPath::delay_abandoning();
     std::error_code error;
     fs::rename(made, staged_.temporary(), error);
@@ -162,13 +166,7 @@ class CogSink final : public Sink {
       const std::string units = text_in(own, "units").value_or("");
       if (units == "dB" || units == "degrees") GDALSetRasterUnitType(band, units.c_str());
     }
-    // A TIFF has one table of colours, which GDAL gives to the first band. The last has most
-    // labels.
-    const auto colours = text_in(layout_.datasets.back().attributes, kLabelColours);
-    if (!has_bytes_ || !colours) return;
-    set_colours(GDALGetRasterBand(image, 1), *colours);
-    // GDAL would take a second band beside such a table for opacity.
-    if (number == 2) GDALSetRasterColorInterpretation(GDALGetRasterBand(image, 2), GCI_GrayIndex);
+    if (colours_) set_colours(GDALGetRasterBand(image, 1), *colours_);
   }
 
   void translate(const fs::path& made) const {
@@ -212,6 +210,8 @@ class CogSink final : public Sink {
   Layout layout_;
   Extent size_;
   bool has_bytes_;
+  /// A TIFF has one table of colours, for its first band. The last band has the most labels.
+  std::optional<std::string> colours_;
   std::optional<Georeference> place_;
   int level_;
   std::optional<Index> max_memory_;
