@@ -25,7 +25,6 @@ class MemorySource final : public Source {
 
   [[nodiscard]] std::optional<Order> stored_order() const override {
     if (strides_.empty() || strides_.back() == encoding().stride) return Order::row_major;
-    if (strides_.front() == encoding().stride) return Order::column_major;
     return std::nullopt;
   }
 
@@ -33,8 +32,7 @@ class MemorySource final : public Source {
     require_inside(box);
     const Decoder copy(encoding());
     if (strides_.empty()) return read_dense(box, copy, out);
-    if (stored_order() == Order::row_major) return read_strided(box, strides_, copy, out);
-    read_strided(reversed(box), reversed(strides_), copy, out);
+    read_strided(box, strides_, copy, out);
   }
 
  private:

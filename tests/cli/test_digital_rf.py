@@ -223,6 +223,19 @@ def test_spectrum_passes_over_a_gap_of_a_year(gpuproc, year_apart):
     )
 
 
+@pytest.mark.parametrize("threads", [1, 7])
+def test_compressed_files_are_read_ahead_but_unread_damage_is_harmless(gpuproc, rng, threads):
+    values = whole_noise(rng, 600_000)
+    channel = Channel(gpuproc.folder / "rec/ch0", cadence=5000)
+    channel.write({FIRST: pairs(values, "i2")}, compression=1, chunks=(50_000, 1))
+    assert_reads_as(gpuproc, values, "--threads", threads)
+    channel.files[-2].write_bytes(b"damaged")
+    pulses = 495_000 // 130
+    out = gpuproc.process("correlate", "rec", *PULSES, "--threads", threads, f"--pulses=0:{pulses}")
+    assert relative_error(out["S"], expected(values)[:pulses]) < 2e-7
+    assert channel.files[-2].name in gpuproc.refuses(3, "correlate", "rec", *PULSES)
+
+
 def test_many_files_need_few_descriptors(gpuproc, rng):
     values = whole_noise(rng, 15_000)
     Channel(gpuproc.folder / "rec/ch0", cadence=10).write({FIRST: pairs(values, "i2")})

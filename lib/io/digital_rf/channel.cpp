@@ -13,6 +13,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr Index kMostOpenFiles = 8;
+constexpr Index kMostAhead = 16;
 constexpr Index kMostSubchannels = 4096;
 constexpr Index kLastSecond = 9'000'000'000;
 /// Values that one thread takes at a time: they are still in cache when it looks for fill values.
@@ -86,6 +87,7 @@ void Channel::find_bounds() {
     if (const std::shared_ptr<const DataFile> oldest = open(*file)) {
       bounds_ = {oldest->bounds().begin, newest.back().samples.end};
       encoding_ = oldest->encoding();
+      is_compressed_ = oldest->is_compressed();
       return;
     }
   }
@@ -198,31 +200,53 @@ std::vector<Segment> Channel::segments_in(const fs::path& listed) const {
   return segments;
 }
 
-std::shared_ptr<const DataFile> Channel::open(Index file) const {
-  std::shared_ptr<CachedFile> cached;
+std::shared_ptr<Channel::CachedFile> Channel::cached(Index file) const {
+  const Index most =
+      kMostOpenFiles + (is_compressed_ ? std::min<Index>(pool_.threads(), kMostAhead) : 0);
   std::shared_ptr<CachedFile> evicted;  // Closed after the cache is unlocked.
-  {
-    const std::lock_guard lock(cache_mutex_);
-    const auto found = std::find_if(cache_.begin(), cache_.end(),
-                                    [file](const auto& entry) { return entry->number == file; });
-    if (found == cache_.end()) {
-      cache_.emplace_front(std::make_shared<CachedFile>())->number = file;
-    } else {
-      cache_.splice(cache_.begin(), cache_, found);
-    }
-    cached = cache_.front();
-    if (length_of(cache_) > kMostOpenFiles) {
-      evicted = std::move(cache_.back());
-      cache_.pop_back();
-    }
+  const std::lock_guard lock(cache_mutex_);
+  const auto found = std::ranges::find(cache_, file, &CachedFile::number);
+  if (found == cache_.end()) {
+    cache_.emplace_front(std::make_shared<CachedFile>())->number = file;
+  } else {
+    cache_.splice(cache_.begin(), cache_, found);
   }
-  const std::lock_guard lock(cached->opening);
-  const auto open_file = [&](const fs::path& path) {
-    cached->file.emplace(path, room_of(file), subchannels_,
-                         std::make_shared<ReadContext>(*context_, path_));
-  };
-  if (!cached->file && !use_unless_deleted(file, open_file)) return nullptr;
-  return {cached, &*cached->file};
+  if (length_of(cache_) > most) {
+    evicted = std::move(cache_.back());
+    cache_.pop_back();
+  }
+  return cache_.front();
+}
+
+void Channel::load(CachedFile& entry, const fs::path& path) const {
+  const std::lock_guard lock(entry.opening);
+  if (entry.file) return;
+  entry.file.emplace(path, room_of(entry.number), subchannels_,
+                     std::make_shared<ReadContext>(*context_, path_));
+}
+
+std::shared_ptr<const DataFile> Channel::open(Index file) const {
+  const std::shared_ptr<CachedFile> entry = cached(file);
+  if (!use_unless_deleted(file, [&](const fs::path& path) { load(*entry, path); })) return nullptr;
+  return {entry, &*entry->file};
+}
+
+void Channel::inflate_or_read_ahead(Index wanted) const {
+  const std::shared_ptr<CachedFile> awaited = cached(wanted);
+  if (awaited->is_inflated) return;
+  const Index end = wanted + std::min(context_->cache.policy().ahead, kMostAhead);
+  for (std::optional file = wanted; file && *file < end; file = listed_from(*file + 1)) {
+    const std::shared_ptr<CachedFile> entry = cached(*file);
+    if (entry->is_claimed.exchange(true)) continue;
+    try {
+      load(*entry, path_of(*run_from(*file), *file));
+      entry->file.value().inflate_start();
+    } catch (const Error& error) {
+      log::debug("{}", error.what());  // The job may never ask for it; if it does, it fails then.
+    }
+    entry->is_inflated = true;
+    return;
+  }
 }
 
 void Channel::read(Range samples, Index subchannel, ElementType type, std::byte* out) const {
@@ -231,6 +255,7 @@ void Channel::read(Range samples, Index subchannel, ElementType type, std::byte*
     Range rest{samples.begin + part.begin, samples.begin + part.end};
     for (auto file = first_file_for(rest.begin);
          file && !rest.empty() && room_of(*file).begin < rest.end; file = listed_from(*file + 1)) {
+      if (is_compressed_) inflate_or_read_ahead(*file);
       const std::shared_ptr<const DataFile> data = open(*file);
       const Range held = data ? intersect(rest, data->bounds()) : Range{};
       if (held.empty()) continue;

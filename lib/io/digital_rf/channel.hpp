@@ -50,6 +50,8 @@ class Channel {
   };
   struct CachedFile {
     Index number = 0;
+    std::atomic<bool> is_claimed = false;  ///< A thread has begun to inflate it.
+    std::atomic<bool> is_inflated = false;
     std::mutex opening;
     std::optional<DataFile> file;
   };
@@ -72,6 +74,11 @@ class Channel {
                           const std::function<void(const std::filesystem::path&)>& use) const;
   /// Null if it has been deleted.
   [[nodiscard]] std::shared_ptr<const DataFile> open(Index file) const;
+  [[nodiscard]] std::shared_ptr<CachedFile> cached(Index file) const;
+  void load(CachedFile& entry, const std::filesystem::path& path) const;
+  /// A compressed file is often one chunk. So a thread that would wait while another inflates
+  /// `wanted` inflates one of the next files instead.
+  void inflate_or_read_ahead(Index wanted) const;
 
   std::filesystem::path path_;
   ContextPtr context_;  // Not the job's own, which may hold this channel.
@@ -84,6 +91,7 @@ class Channel {
   Range bounds_;
   std::vector<Run> runs_;
   mutable std::atomic<bool> lost_a_file_ = false;
+  bool is_compressed_ = false;
   mutable std::mutex cache_mutex_;
   mutable std::list<std::shared_ptr<CachedFile>> cache_;  // The latest first.
 };

@@ -17,6 +17,8 @@ struct StoredIndex {
   Index rows = 0;
   bool is_contiguous = false;  // Of /rf_data.
   std::vector<Index> pairs;    // A segment's first sample, then its first row.
+  bool is_compressed = false;
+  std::optional<hdf5::Id> file;  // While it is open, opening it again costs little.
 };
 
 /// Through the library, since a Source would round the sample numbers to doubles.
@@ -27,7 +29,8 @@ StoredIndex read_index(const std::filesystem::path& path) {
                      error ? error.message() : "it is not a regular file");
   }
   return hdf5::guarded(Fault::input, "cannot read the Digital RF file " + path.string(), [&] {
-    const H5::H5File file(*hdf5::open_file(path));
+    hdf5::Id id = hdf5::open_file(path);
+    const H5::H5File file(*id);
     const H5::DataSet index = file.openDataSet("rf_data_index");
     const Shape shape = hdf5::shape_of(index.getSpace());
     if (shape.size() != 2 || shape[1] != 2 || shape[0] < 1 || shape[0] > kMostSegments ||
@@ -37,9 +40,10 @@ StoredIndex read_index(const std::filesystem::path& path) {
     }
     const H5::DataSet data = file.openDataSet("rf_data");
     const Shape data_shape = hdf5::shape_of(data.getSpace());
+    const H5::DSetCreatPropList storage = data.getCreatePlist();
     StoredIndex stored{data_shape.empty() ? 0 : data_shape[0],
-                       data.getCreatePlist().getLayout() == H5D_CONTIGUOUS,
-                       std::vector<Index>(2 * shape[0])};
+                       storage.getLayout() == H5D_CONTIGUOUS, std::vector<Index>(2 * shape[0]),
+                       storage.getNfilters() > 0, std::move(id)};
     index.read(stored.pairs.data(), H5::PredType::NATIVE_INT64);
     return stored;
   });
@@ -114,6 +118,7 @@ DataFile::DataFile(const std::filesystem::path& path, Range slots, Index subchan
     : subchannels_(subchannels) {
   const StoredIndex index = read_index(path);
   segments_ = segments_of(index, path, slots);
+  is_compressed_ = index.is_compressed;
   file_ = open_hdf5(path, context);
   data_ = file_->open("/rf_data", {});
   // A chunked file holds only what was recorded, so there a type's minimum is a clipped sample.
@@ -123,6 +128,11 @@ DataFile::DataFile(const std::filesystem::path& path, Range slots, Index subchan
     throw InputError("{} has the shape {}, but the channel's properties say (samples, {})",
                      data_->name(), to_string(shape), subchannels);
   }
+}
+
+void DataFile::inflate_start() const {
+  Complex128 first;
+  read_flat(*data_, {0, 1}, &first);
 }
 
 std::vector<Segment>::const_iterator DataFile::segment_from(Index sample) const {

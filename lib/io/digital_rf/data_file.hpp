@@ -27,6 +27,10 @@ class DataFile {
 
   [[nodiscard]] const Encoding& encoding() const { return data_->encoding(); }
 
+  [[nodiscard]] bool is_compressed() const { return is_compressed_; }
+  /// Brings the first chunk into the job's cache.
+  void inflate_start() const;
+
   /// From the first sample that the index lists to the last.
   [[nodiscard]] Range bounds() const {
     return {segments_.front().samples.begin, segments_.back().samples.end};
@@ -45,6 +49,7 @@ class DataFile {
 
   std::vector<Segment> segments_;
   Index subchannels_;
+  bool is_compressed_ = false;
   ContainerPtr file_;
   SourcePtr data_;
   std::vector<double> fill_values_;  // Each marks a gap where every stored component has it.

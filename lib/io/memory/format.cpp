@@ -23,8 +23,16 @@ SourcePtr source_at(const Place& place, const std::string& dataset, ThreadPool& 
   if (found == place.arrays->arrays.end()) throw InputError("there is no array {}", name);
   const MemoryArray& array = found->second;
   if (element_count(array.shape) == 0) throw InputError("{} is empty", name);
-  return memory_source({name, array.shape, array.encoding}, {place.arrays, array.data},
-                       array.strides, &pool);
+  const std::shared_ptr<const void> data(place.arrays, array.data);
+  const Shape& strides = array.strides;
+  if (strides.size() > 1 && strides.front() != 0 &&
+      std::abs(strides.front()) < std::abs(strides.back())) {
+    // Fortran's order is read along the columns, and turned in tiles.
+    return transposed(memory_source({name, reversed(array.shape), array.encoding}, data,
+                                    reversed(strides), &pool),
+                      1, pool);
+  }
+  return memory_source({name, array.shape, array.encoding}, data, strides, &pool);
 }
 
 Attributes attributes_at(const Place& place, const std::string& object) {
