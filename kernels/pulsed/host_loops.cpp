@@ -134,20 +134,22 @@ GPUPROC_VECTORISED Complex128 inner_product(const Complex64* a, const Complex64*
 }
 
 GPUPROC_VECTORISED double energy_of(const Complex64* samples, Index count) {
-  constexpr Index kSums = 32;
-  const auto* parts = reinterpret_cast<const float*>(samples);
-  double sums[kSums] = {};
+  using Doubles = double __attribute__((vector_size(32)));  // Two complex values.
+  constexpr Index kSets = 4;
+  Doubles sums[kSets] = {};
   Index i = 0;
-  for (; i + kSums <= 2 * count; i += kSums) {
-    for (Index k = 0; k < kSums; ++k) sums[k] += double{parts[i + k]} * parts[i + k];
+  const auto add = [&](Index set) __attribute__((always_inline)) {
+    const Doubles parts{samples[i].re, samples[i].im, samples[i + 1].re, samples[i + 1].im};
+    sums[set] += parts * parts;
+    i += 2;
+  };
+  while (i + 2 * kSets <= count) {
+    GPUPROC_UNROLL
+    for (Index set = 0; set < kSets; ++set) add(set);
   }
-  double total = 0;
-  for (; i < 2 * count; ++i) total += double{parts[i]} * parts[i];
-  GPUPROC_UNROLL
-  for (Index half = kSums / 2; half > 0; half /= 2) {
-    for (Index k = 0; k < half; ++k) sums[k] += sums[k + half];
-  }
-  return total + sums[0];
+  while (i + 2 <= count) add(0);
+  const Doubles sum = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+  return (sum[0] + sum[1]) + (sum[2] + sum[3]) + (i < count ? power(widened(samples[i])) : 0);
 }
 
 GPUPROC_VECTORISED void scale_code(Complex64* code, double factor, bool conjugate, Index count) {

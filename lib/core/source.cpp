@@ -1,5 +1,7 @@
 #include "core/source.hpp"
 
+#include <numeric>
+
 #include "core/error.hpp"
 #include "core/thread_pool.hpp"
 
@@ -54,28 +56,41 @@ class MemorySource final : public Source {
                     std::byte* out) const {
     const Index length = box.count.back();
     if (length == 0) return;
+    const Index corner =
+        std::inner_product(box.start.begin(), box.start.end(), strides.begin(), Index{0});
     read_rows({element_count(box.count) / length, length}, decode, out, [&](Index row) {
-      Index offset = 0;
-      for (Index axis = length_of(strides) - 1, rest = row * length; axis >= 0; --axis) {
-        offset += (box.start[axis] + rest % box.count[axis]) * strides[axis];
-        rest /= box.count[axis];
+      Index offset = corner;
+      for (Index axis = length_of(strides) - 2; axis > 0; --axis) {
+        offset += row % box.count[axis] * strides[axis];
+        row /= box.count[axis];
       }
-      return offset;
+      return offset + row * strides.front();
     });
   }
 
   /// offset_of(row) is the byte at which a row starts.
   void read_rows(Extent rows, const Decoder& decode, std::byte* out, const auto& offset_of) const {
+    const auto* data = static_cast<const std::byte*>(data_.get());
+    const Index row_bytes = rows.columns * decode.stored_size();
+    // The hardware does not foresee the jumps between short rows.
+    constexpr Index kRowsAhead = 12;
+    const bool prefetches = row_bytes > 0 && row_bytes <= kKiB;
     const auto read_some = [&](Range elements) {
-      for (Index done = elements.begin; done < elements.end;) {
-        const Index column = done % rows.columns;
+      Index row = elements.begin / rows.columns;
+      for (Index done = elements.begin; done < elements.end; ++row) {
+        if (prefetches && row + kRowsAhead < rows.rows) {
+          const std::byte* ahead = data + offset_of(row + kRowsAhead);
+          for (Index byte = 0; byte < row_bytes; byte += 64) __builtin_prefetch(ahead + byte);
+          __builtin_prefetch(ahead + row_bytes - 1);
+        }
+        const Index column = done - row * rows.columns;
         const Index count = std::min(rows.columns - column, elements.end - done);
-        decode(static_cast<const std::byte*>(data_.get()) + offset_of(done / rows.columns) +
-                   column * decode.stored_size(),
-               count, out + done * decode.decoded_size());
+        decode(data + offset_of(row) + column * decode.stored_size(), count,
+               out + done * decode.decoded_size());
         done += count;
       }
     };
+    if (rows.columns == 0) return;
     const Index count = rows.rows * rows.columns;
     const Index grain = 256 * kKiB / decode.decoded_size();
     if (pool_ == nullptr || count <= 2 * grain) return read_some({0, count});
