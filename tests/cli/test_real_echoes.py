@@ -111,6 +111,18 @@ def test_17_db_is_found_without_options(gpuproc, rng, baud, velocity, accelerati
     assert abs(found["velocity"] - velocity).max() < 150
 
 
+@pytest.mark.parametrize("length, tapered, rise", [(7, False, 0), (13, True, 0), (13, False, 30)])
+def test_peaks_of_noise_are_no_crowd_of_a_short_codes_targets(gpuproc, rng, length, tapered, rise):
+    radar = Receiver(1e5, 440e6, 1000, 1, 600 + length)
+    wave = phase_code(
+        BARKER[:length] * (np.hanning(length + 2)[1:-1] if tapered else np.ones(1)), 1
+    )
+    profile = 1 + rise * np.sin(np.arange(radar.samples) / 200) ** 8
+    echo = radar.noise(rng, 200) * np.sqrt(profile)
+    found = radar.detect(gpuproc, "search", echo, wave, "--ranges", "0:600", "--pfa", 3e-5)
+    assert len(found["period"]) < 3 * 3e-5 * 200 * 600
+
+
 @pytest.mark.parametrize("band, baud", [(0.3, 24), (0.7, 6), (0.4, 1)])
 def test_false_alarms_behind_a_receivers_filter(gpuproc, rng, band, baud):
     radar = Receiver(1e6, 930e6, 9000, 1, 480 * 21, band)

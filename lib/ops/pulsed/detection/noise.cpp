@@ -13,6 +13,10 @@ constexpr double kEnoughValues = 128;
 /// A receiver's filter is taken to be level over this share of the sample rate.
 constexpr double kWidestSmoothing = 1.0 / 16;
 constexpr Index kEdgeSamples = 4;
+/// A subtracted neighbour of fewer noise powers than this may be only a peak of the noise.
+constexpr double kSurelyEcho = 100;
+/// Such a peak was picked for its height, and so took about this many values of the noise with it.
+constexpr double kValuesInPeak = 8;
 
 using Powers = std::vector<double>;
 
@@ -118,6 +122,11 @@ class Spectrum {
 
   [[nodiscard]] double level() const { return near_.count > 0 ? near_.without(0) : 0; }
 
+  /// How much of an echo, so many samples from the track, lies in the samples that give the level.
+  [[nodiscard]] double share_of_echo(double apart) const {
+    return std::clamp(1 - (apart - real(inner_)) / real(period_.length), 0.0, 1.0);
+  }
+
   [[nodiscard]] double at_edges() const {
     // It lies mostly in one sample at either end.
     return energy_of(edges_.data(), length_of(edges_)) / 2 / pulses_;
@@ -197,6 +206,12 @@ class Spectrum {
   PhaseRamp shift_;
 };
 
+double power_of(const Echo& echo) {
+  double sum = 0;
+  for (const Complex128 amplitude : echo.amplitudes) sum += power(amplitude);
+  return sum / real(length_of(echo.amplitudes));
+}
+
 Powers gains_of(Index response, double delay, Index size, FftCache& ffts) {
   std::vector<Complex64> series(size);
   const Taps taps = taps_of(response, delay);
@@ -210,15 +225,17 @@ Powers gains_of(Index response, double delay, Index size, FftCache& ffts) {
 
 Noise measure_noise(Residual& residual, const Echo& echo) {
   const Period& period = residual.period;
+  const Spectrum spectrum(residual, echo.track);
   double fitted = 0;
   double taps = 0;
   for (const auto& [key, other] : residual.echoes()) {
-    const double apart = std::abs(other.track.delay - echo.track.delay) / real(period.length);
-    const double overlap = std::max(0.0, 1 - apart);
-    fitted += overlap * real(1 + length_of(other.amplitudes));
+    const double apart = std::abs(other.track.delay - echo.track.delay);
+    const double overlap = spectrum.share_of_echo(apart);
+    if (overlap == 0) continue;
+    const bool may_be_noise = apart > 0 && power_of(other) < kSurelyEcho * spectrum.level();
+    fitted += overlap * ((may_be_noise ? kValuesInPeak : 1) + real(length_of(other.amplitudes)));
     taps += overlap * real(length_of(other.correction));
   }
-  const Spectrum spectrum(residual, echo.track);
   Noise noise = spectrum.behind(Powers(spectrum.size(), 1), fitted, taps);
   noise.matched = noise.power;
   noise.of_samples = spectrum.level();

@@ -82,7 +82,9 @@ bool PeriodDetector::take_first_look(Target& target) {
   residual_.restore(next_key_);
   // A fit finds more of the target, and takes more of it out of a noise of few samples.
   const double hope = candidate.is_prominent ? 20 : target.noise.samples < 256 ? 2.5 : 1.4;
-  return grid_->detects(candidate, hope * candidate.power, target.noise);
+  return grid_->detects(candidate, hope * candidate.power, target.noise) ||
+         (candidate.is_prominent &&
+          may_be_among_others(period_, 2 * candidate.power, target.noise));
 }
 
 Ridge PeriodDetector::ridge_before_fit(const Target& target) {

@@ -7,10 +7,10 @@
 
 namespace gpuproc {
 
-double resolution_of_codes(const PulseTrain& train, const std::vector<float>& window) {
+CodeScales scales_of_codes(const PulseTrain& train, const std::vector<float>& window) {
   constexpr int kTried = 8;
   double strongest = 0;
-  double resolution = 1;
+  CodeScales scales{.even_length = static_cast<double>(train.code_length)};
   int tried = 0;
   for_first_codes(train, [&](View<const Complex64> sent) {
     std::vector<Complex64> code(sent.begin(), sent.end());
@@ -18,11 +18,13 @@ double resolution_of_codes(const PulseTrain& train, const std::vector<float>& wi
       code[j] = code[j] * window[j];
     if (const double energy = energy_of(code.data(), length_of(code)); energy > 2 * strongest) {
       strongest = energy;
-      resolution = resolution_of(code.data(), length_of(code));
+      double squares = 0;
+      for (const Complex64 sample : code) squares += std::pow(power(widened(sample)) / energy, 2);
+      scales = {resolution_of(code.data(), length_of(code)), 1 / squares};
     }
     return ++tried < kTried;
   });
-  return resolution;
+  return scales;
 }
 
 double usual_gate_spacing(const Gates& gates) {

@@ -4,9 +4,16 @@
 
 namespace gpuproc {
 
-/// The range resolution of the strongest of a train's first codes, under `window` unless that is
-/// empty. A transmitter that is still starting gives noise.
-[[nodiscard]] double resolution_of_codes(const PulseTrain& train,
+/// In samples.
+struct CodeScales {
+  double resolution = 1;
+  /// A code of this length and of constant amplitude would average as many samples of noise.
+  double even_length = 1;
+};
+
+/// Of the strongest of a train's first codes, under `window` unless that is empty. A transmitter
+/// that is still starting gives noise.
+[[nodiscard]] CodeScales scales_of_codes(const PulseTrain& train,
                                          const std::vector<float>& window = {});
 
 /// The median distance from one gate to the next in samples, and at least 1.

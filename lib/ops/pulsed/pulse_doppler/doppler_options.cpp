@@ -72,7 +72,7 @@ double interval_of(const PulseTrain& train, Index period) {
 Extent default_guard(const PulseTrain& train, const PulseDopplerOptions& options) {
   constexpr Index kWidest = 16;
   const double gates =
-      resolution_of_codes(train, window_weights(options.range_window, train.code_length)) /
+      scales_of_codes(train, window_weights(options.range_window, train.code_length)).resolution /
       usual_gate_spacing(train.gates);
   const Index widest = std::clamp<Index>(CfarWindow::kMostReach - options.train.rows, 2, kWidest);
   const Extent guard{std::clamp<Index>(std::llround(gates), 2, widest), 2};

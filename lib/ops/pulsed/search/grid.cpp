@@ -176,7 +176,7 @@ SearchGrid with_two_stages(SearchGrid grid, const Extents& period, const PulseTr
                            bool walks) {
   const Sequence& accelerations = *grid.options.accelerations;
   const double blocks = real(grid.blocks);
-  const double resolution = grid.resolution;
+  const double resolution = grid.code.resolution;
   const double walk_rate = walks ? std::abs(grid.delay_per_turn()) * period.length : 0;
   // A bin's velocity must also tell where the target has got to: within an eighth of the
   // resolution, and four times better where that is cheap.
@@ -256,7 +256,7 @@ bool walk_shows(const SearchGrid& grid, const Extents& period) {
   const double fastest = grid.options.velocities ? std::max(-lowest, highest) : 0.5;
   const double turns =
       (fastest + hardest * std::abs(grid.chirp_per_acceleration()) * period.length) * period.length;
-  return std::abs(grid.delay_per_turn()) * turns > grid.resolution / 4;
+  return std::abs(grid.delay_per_turn()) * turns > grid.code.resolution / 4;
 }
 
 /// Chooses what the options leave open, but for the way of searching.
@@ -311,7 +311,7 @@ SearchGrid design_grid(const PulseTrain& train, const SearchOptions& options) {
   // A mirrored spectrum is that of a negative carrier.
   grid.wavelength = (options.flip_doppler ? -kSpeedOfLight : kSpeedOfLight) /
                     required(train.carrier, train, "carrier", "--carrier");
-  grid.resolution = resolution_of_codes(train);
+  grid.code = scales_of_codes(train);
   const Timing timing = timing_of(train, grid.options);
   if (std::exchange(grid.options.auto_decimation, false)) {
     grid.options.decimation =

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernels/search/kernel.hpp"
+#include "ops/pulsed/detection/scales.hpp"
 #include "ops/pulsed/periods/periods.hpp"
 #include "ops/pulsed/search/search_options.hpp"
 
@@ -21,7 +22,7 @@ struct SearchGrid {
   SearchOptions options;
   double sample_rate = 0;
   double wavelength = 0;  ///< Negative if the receiver mirrors the spectrum.
-  double resolution = 1;  ///< Of the code, in samples.
+  CodeScales code;
   /// The step in m/s^2 between whose accelerations a period loses at most 0.25 dB.
   double finest_acceleration = HUGE_VAL;
   Index blocks = 1;  ///< In a pulse.

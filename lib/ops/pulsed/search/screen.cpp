@@ -1,5 +1,6 @@
 #include "ops/pulsed/search/screen.hpp"
 
+#include <boost/math/special_functions/gamma.hpp>
 #include <numeric>
 
 #include "ops/pulsed/detection/chances.hpp"
@@ -14,7 +15,7 @@ double refinement_of(const PulseTrain& train, const SearchGrid& grid) {
   const double spacing = std::min(usual_gate_spacing(train.gates), real(train.code_length));
   const Sequence& accelerations = *grid.options.accelerations;
   const double coarseness = std::abs(accelerations.step) / grid.finest_acceleration;
-  return 3 * (2 + 3 * spacing / grid.resolution) * (1 + 1.5 * coarseness);
+  return 3 * (2 + 3 * spacing / grid.code.resolution) * (1 + 1.5 * coarseness);
 }
 
 }  // namespace
@@ -46,6 +47,16 @@ Range Screen::places_of(Range delays) const {
 bool Screen::needs_samples(Index pulses) const {
   constexpr Index kEnough = 128;
   return pulses * grid_.blocks < kEnough && grid_.options.decimation > 1;
+}
+
+double Screen::usual_lowest_level(Index pulses, bool by_samples) const {
+  const double length = real(train_.code_length);
+  const double values = by_samples ? length : std::min(real(grid_.blocks), grid_.code.even_length);
+  const std::vector<Index>& delays = train_.gates.delays;
+  const double span = real(delays[by_delay_.back()] - delays[by_delay_.front()]);
+  const double levels = std::min(real(length_of(delays)), 1 + 2 * span / length);
+  const double count = real(pulses) * values;
+  return boost::math::gamma_p_inv(count, 0.5 / levels) / count;
 }
 
 std::vector<float> Screen::mean_sample_powers(Residual& samples) const {
@@ -90,6 +101,7 @@ std::vector<Screen::Pick> Screen::pick(const Peaks& peaks, Index pulses, Residua
   double quietest = HUGE_VAL;
   for (const float level : levels)
     quietest = level > 0 ? std::min<double>(quietest, level) : quietest;
+  quietest /= usual_lowest_level(pulses, by_samples);
   // Most gates may lie under a few strong echoes, each of which then has a good part of the energy.
   const auto stands_out = [&](Index gate) {
     return power[gate] > typical ||

@@ -35,6 +35,9 @@ class Screen {
   [[nodiscard]] std::vector<Pick> pick(const Peaks& peaks, Index pulses, Residual* samples) const;
 
  private:
+  /// The lowest of the gates' levels in noise alone, over the noise power. With a short code it is
+  /// far under 1.
+  [[nodiscard]] double usual_lowest_level(Index pulses, bool by_samples) const;
   [[nodiscard]] std::vector<float> mean_sample_powers(Residual& samples) const;
 
   const PulseTrain& train_;
