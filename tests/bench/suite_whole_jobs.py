@@ -67,8 +67,9 @@ def draw_spectrum(rng, size):
 
 def draw_search(rng, size):
     """The script only makes the map of peaks, on the grid that gpuproc chooses."""
-    import gpuproc
     import torch
+
+    import gpuproc
 
     arrays, options, shown = draw_pulses(rng, 8 * size)
     options["sample_rate"] = 1e5  # All the bins are then speeds that are searched.
@@ -156,8 +157,9 @@ DRAWS = [draw_spectrum, draw_search, draw_pulse_doppler, draw_correlate, draw_co
 
 
 def times_of(job, device):
-    import gpuproc
     import torch
+
+    import gpuproc
 
     def ours():
         function = getattr(gpuproc, job.command)
