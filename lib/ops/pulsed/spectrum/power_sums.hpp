@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "kernels/compiled/schedule.hpp"
 #include "ops/fft_choice.hpp"
 
