@@ -38,6 +38,30 @@ std::string utc_text(Index epoch, double seconds) {
   return text;
 }
 
+/// A column that is not `stored` has empty cells.
+std::string lines_of(const Table& table, const std::map<std::string, SourcePtr>& stored,
+                     std::optional<Index> epoch, Range rows) {
+  std::vector<std::vector<double>> numbers(table.columns.size());
+  for (std::size_t i = 0; i < numbers.size(); ++i) {
+    if (!stored.contains(table.columns[i].name)) continue;
+    numbers[i].resize(rows.size());
+    read_flat(*stored.at(table.columns[i].name), rows, numbers[i].data());
+  }
+  const auto timed =
+      std::ranges::find(table.columns, table.utc_of, &Table::Column::name) - table.columns.begin();
+  std::string text;
+  for (Index row = 0; row < rows.size(); ++row) {
+    for (std::size_t i = 0; i < numbers.size(); ++i) {
+      if (i > 0) text += ',';
+      if (!numbers[i].empty()) append_cell(numbers[i][row], table.columns[i].type, text);
+    }
+    if (!table.utc_of.empty()) text += ',';
+    if (epoch && !numbers.at(timed).empty()) text += utc_text(*epoch, numbers[timed][row]);
+    text += '\n';
+  }
+  return text;
+}
+
 }  // namespace
 
 void write_csv(const Container& output, const Table& table, const std::filesystem::path& csv,
@@ -65,33 +89,14 @@ void write_csv(const Container& output, const Table& table, const std::filesyste
   const std::optional<Index> epoch =
       table.utc_of.empty() ? std::nullopt : epoch_of(output, group + table.utc_of);
 
-  const auto lines_of = [&](Range rows) {
-    std::vector<std::vector<double>> numbers(names.size());
-    for (std::size_t i = 0; i < names.size(); ++i) {
-      if (!columns.contains(names[i])) continue;
-      numbers[i].resize(rows.size());
-      read_flat(*columns.at(names[i]), rows, numbers[i].data());
-    }
-    const auto timed = std::ranges::find(names, table.utc_of) - names.begin();
-    std::string text;
-    for (Index row = 0; row < rows.size(); ++row) {
-      for (std::size_t i = 0; i < names.size(); ++i) {
-        if (i > 0) text += ',';
-        if (!numbers[i].empty()) append_cell(numbers[i][row], table.columns[i].type, text);
-      }
-      if (!table.utc_of.empty()) text += ',';
-      if (epoch && !numbers.at(timed).empty()) text += utc_text(*epoch, numbers[timed][row]);
-      text += '\n';
-    }
-    return text;
-  };
   constexpr Index kRowsOfTask = 2048;
   const Index at_once = kRowsOfTask * pool.threads();
   for (Index i = 0; i < divide_up(count, at_once); ++i) {
     const Range rows = piece({0, count}, at_once, i);
     std::vector<std::string> texts(divide_up(rows.size(), kRowsOfTask));
-    pool.for_each(length_of(texts),
-                  [&](Index task) { texts[task] = lines_of(piece(rows, kRowsOfTask, task)); });
+    pool.for_each(length_of(texts), [&](Index task) {
+      texts[task] = lines_of(table, columns, epoch, piece(rows, kRowsOfTask, task));
+    });
     for (const std::string& text : texts) write(text);
   }
   file.close();

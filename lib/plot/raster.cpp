@@ -75,7 +75,8 @@ double Raster::quantile(double fraction) const {
   const Index count = std::ranges::count_if(values, is_finite);
   if (count == 0) return 0;
   // A stride that is not whole keeps to no one component or column.
-  const double stride = count > 2 * kEnough ? static_cast<double>(count / kEnough) + 0.618034 : 1;
+  const Index whole = count / kEnough;
+  const double stride = count > 2 * kEnough ? static_cast<double>(whole) + 0.618034 : 1;
   std::vector<double> sample;
   double until_next = 1;
   for (const double value : values) {

@@ -4,19 +4,14 @@
 
 #include <complex>
 #include <numbers>
-#include <random>
+
+#include "core/random.hpp"
+#include "selftest/check.hpp"
 
 namespace gpuproc {
 namespace {
 
 using Series = std::vector<Complex64>;
-
-Series white_series(Index length, std::mt19937& engine) {
-  std::uniform_real_distribution<float> uniform(-1, 1);
-  Series series(length);
-  for (Complex64& value : series) value = {uniform(engine), uniform(engine)};
-  return series;
-}
 
 /// The error of some bins against the definition in double precision, over the root mean square of
 /// all bins.
@@ -53,20 +48,20 @@ class Scratch {
 };
 
 TEST(CpuFft, IsTheDftAtEveryShortLength) {
-  std::mt19937 engine(1);
   for (Index length = 1; length <= 600; ++length) {
-    const Series series = white_series(length, engine);
+    const Series series = random_samples(length, length);
     EXPECT_LT(error_of(series, CpuFft(length)(series)), 2e-6) << length;
   }
 }
 
 TEST(CpuFft, IsTheDftAtLongAndAwkwardLengths) {
-  std::mt19937 engine(2);
-  std::vector<Index> lengths{4096,      25000,  65521,  127 * 127, 131 * 131,
-                             2 * 11597, 177147, 262144, 262147};
-  while (lengths.size() < 30) lengths.push_back(std::uniform_int_distribution(601, 50000)(engine));
+  const RandomField random(2);
+  std::vector<Index> lengths{4096,       25000,  65521,  127L * 127, 131L * 131,
+                             2L * 11597, 177147, 262144, 262147};
+  while (lengths.size() < 30)
+    lengths.push_back(601 + static_cast<Index>(random.bits(length_of(lengths)) % 49400));
   for (const Index length : lengths) {
-    const Series series = white_series(length, engine);
+    const Series series = random_samples(length, length);
     EXPECT_LT(error_of(series, CpuFft(length)(series)), 2e-6) << length;
   }
 }
@@ -86,15 +81,14 @@ std::vector<Series> bins_of(const std::vector<FftInput>& inputs, Index length, I
 }
 
 TEST(CpuFft, FormsPaddedProductsAndGivesTheSameBitsInAnyCompany) {
-  std::mt19937 engine(3);
   for (const Index length : {1, 2, 3, 7, 16, 61, 100, 127, 131, 509, 512, 513, 1021, 2000}) {
     std::vector<Series> values;
     std::vector<Series> factors;
     std::vector<FftInput> inputs;
     for (int i = 0; i < 19; ++i) {
-      const Index count = std::uniform_int_distribution<Index>(1, length)(engine);
-      values.push_back(white_series(count, engine));
-      factors.push_back(white_series(count, engine));
+      const Index count = 1 + static_cast<Index>(RandomField(length).bits(i) % length);
+      values.push_back(random_samples(count, i));
+      factors.push_back(random_samples(count, 19 + i));
       inputs.push_back(
           {values[i].data(), count, i % 2 == 0 ? factors[i].data() : nullptr, i % 3 == 0});
     }
