@@ -18,12 +18,13 @@ double median_of(std::span<float> values) {
   return (double{*std::max_element(begin, middle)} + *middle) / 2;
 }
 
-double gamma_median(Index shape) {
-  const auto k = static_cast<double>(shape);
+double gamma_quantile(double shape, double chance) {
   // Boost's default, long double, takes several times as long.
   using InDouble = boost::math::policies::policy<boost::math::policies::promote_double<false>>;
-  return boost::math::gamma_p_inv(k, 0.5, InDouble()) / k;
+  return boost::math::gamma_p_inv(shape, chance, InDouble()) / shape;
 }
+
+double gamma_median(Index shape) { return gamma_quantile(static_cast<double>(shape), 0.5); }
 
 double rising_root(const std::function<double(double)>& function, double low, double high) {
   const double at_low = function(low);

@@ -10,7 +10,10 @@ namespace gpuproc {
 /// The median of the values that are not NaN, or NaN if there are none. It reorders them.
 [[nodiscard]] double median_of(std::span<float> values);
 
-/// The median of the mean of `shape` exponential variables of mean 1: ln 2 for one, 1 for many.
+/// The mean of `shape` exponential variables of mean 1 stays under this with that `chance`.
+[[nodiscard]] double gamma_quantile(double shape, double chance);
+
+/// That mean's median: ln 2 for one variable, 1 for many.
 [[nodiscard]] double gamma_median(Index shape);
 
 /// Where a rising function crosses zero, to within 1e-8; or the nearer end, if not between the

@@ -1,6 +1,5 @@
 #include "ops/pulsed/search/screen.hpp"
 
-#include <boost/math/special_functions/gamma.hpp>
 #include <numeric>
 
 #include "ops/pulsed/detection/chances.hpp"
@@ -55,8 +54,7 @@ double Screen::usual_lowest_level(Index pulses, bool by_samples) const {
   const std::vector<Index>& delays = train_.gates.delays;
   const double span = real(delays[by_delay_.back()] - delays[by_delay_.front()]);
   const double levels = std::min(real(length_of(delays)), 1 + 2 * span / length);
-  const double count = real(pulses) * values;
-  return boost::math::gamma_p_inv(count, 0.5 / levels) / count;
+  return gamma_quantile(real(pulses) * values, 0.5 / levels);
 }
 
 std::vector<float> Screen::mean_sample_powers(Residual& samples) const {
