@@ -33,6 +33,8 @@ class Omnibus {
   using Lanes = float[kLanes];
   static constexpr int kElements = Elements::kElements;
 
+  /// A GPU's thread keeps its arrays in registers only if their indices are constants.
+  [[nodiscard]] GPUPROC_HOST_DEVICE int lanes() const { return kLanes > 1 ? lanes_ : 1; }
   [[nodiscard]] GPUPROC_HOST_DEVICE const float* plane(int date, int e) const {
     return kernel_.stack + date * kernel_.date_pitch + e * kernel_.plane_pitch + pixel_;
   }
@@ -45,7 +47,7 @@ class Omnibus {
     GPUPROC_UNROLLED
     for (int e = 0; e < kElements; ++e) {
       const float* stored = plane(date, e);
-      for (int l = 0; l < lanes_; ++l) values_[e][l] = stored[l] * unit_[l];
+      for (int l = 0; l < lanes(); ++l) values_[e][l] = stored[l] * unit_[l];
     }
   }
 
@@ -54,7 +56,7 @@ class Omnibus {
     copy(date);
     if (kernel_.has_shares) {
       const float* share = plane(date, kElements);
-      for (int l = 0; l < lanes_; ++l) values_[0][l] += share[l] >= least_share_[l] ? 0 : kNaN;
+      for (int l = 0; l < lanes(); ++l) values_[0][l] += share[l] >= least_share_[l] ? 0 : kNaN;
     }
     for (int l = 0; l < kLanes; ++l) {
       own_[l] = ln_det(lane_of(values_, l));
@@ -64,7 +66,8 @@ class Omnibus {
     }
   }
 
-  [[nodiscard]] GPUPROC_HOST_DEVICE bool is_present(int l) const { return fabsf(own_[l]) >= 0; }
+  /// CUDA 13.0's assembler takes |x| >= 0 to hold even for NaN, so that test will not do.
+  [[nodiscard]] GPUPROC_HOST_DEVICE bool is_present(int l) const { return own_[l] < HUGE_VALF; }
 
   GPUPROC_HOST_DEVICE static Elements lane_of(const Lanes (&planes)[kElements], int l) {
     Elements m;
@@ -90,11 +93,11 @@ class Omnibus {
   GPUPROC_HOST_DEVICE void find_units() {
     Lanes spans{};
     for (int l = 0; l < kLanes; ++l) unit_[l] = 1;
-    int lacking = lanes_;
+    int lacking = lanes();
     for (int date = 0; lacking > 0 && date < kernel_.dates; ++date) {
       copy(date);
       lacking = 0;
-      for (int l = 0; l < lanes_; ++l) {
+      for (int l = 0; l < lanes(); ++l) {
         const float span = lane_of(values_, l).span();
         spans[l] += spans[l] == 0 && is_valid(span) ? span : 0;
         lacking += spans[l] == 0 ? 1 : 0;
@@ -106,14 +109,14 @@ class Omnibus {
   GPUPROC_HOST_DEVICE void find_weights() {
     Lanes variance;
     for (int l = 0; l < kLanes; ++l) variance[l] = weight_[l] = 1;
-    for (int l = 0; kernel_.relative_variance != nullptr && l < lanes_; ++l)
+    for (int l = 0; kernel_.relative_variance != nullptr && l < lanes(); ++l)
       variance[l] = kernel_.relative_variance[pixel_ + l];
     for (int l = 0; l < kLanes; ++l) least_share_[l] = kernel_.least_share * variance[l];
     if (!kernel_.has_shares && kernel_.relative_variance == nullptr) return;
     for (int date = 0; kernel_.has_shares && date < kernel_.dates; ++date) {
       const float* share = plane(date, kElements);
       const float* power = plane(date, 0);
-      for (int l = 0; l < lanes_; ++l) {
+      for (int l = 0; l < lanes(); ++l) {
         const float if_present = share[l] + (power[l] > 0 ? 0 : kNaN);
         weight_[l] = smaller(weight_[l], if_present >= least_share_[l] ? if_present : 1);
       }
@@ -138,7 +141,7 @@ class Omnibus {
       }
       if (date + 1 == kernel_.dates) continue;
       std::uint8_t* differ = flags(date);
-      for (int l = 0; l < lanes_; ++l) differ[l] = margin[l] >= 0 ? 1 : 0;
+      for (int l = 0; l < lanes(); ++l) differ[l] = margin[l] >= 0 ? 1 : 0;
     }
   }
 
@@ -152,7 +155,7 @@ class Omnibus {
     Lanes critical{};
     for (int date = 0; date < kernel_.dates; ++date) {
       load(date);
-      for (int l = 0; date + 1 < kernel_.dates && l < lanes_; ++l) from_here[l] = flags(date)[l];
+      for (int l = 0; date + 1 < kernel_.dates && l < lanes(); ++l) from_here[l] = flags(date)[l];
       for (int l = 0; l < kLanes; ++l)
         critical[l] = kernel_.last_differs[static_cast<int>(length[l]) + 1];
       const auto number = static_cast<float>(date);
@@ -174,7 +177,7 @@ class Omnibus {
       }
       if (date == 0) continue;
       std::uint8_t* changed = flags(date - 1);
-      for (int l = 0; l < lanes_; ++l)
+      for (int l = 0; l < lanes(); ++l)
         changed[l] = is_known(l) ? static_cast<int>(found[l]) : kUnknownChange;
     }
   }
@@ -198,7 +201,7 @@ class Omnibus {
   }
 
   GPUPROC_HOST_DEVICE void write() const {
-    for (int l = 0; l < lanes_; ++l) {
+    for (int l = 0; l < lanes(); ++l) {
       const float unknown = is_known(l) ? 0 : kNaN;
       kernel_.p_value[pixel_ + l] = p_value(overall_[l], static_cast<int>(dates_[l])) + unknown;
       kernel_.first_change[pixel_ + l] = first_[l] + unknown;
@@ -212,7 +215,7 @@ class Omnibus {
       std::uint8_t* packed = kernel_.packed +
                              (row_ * bytes + interval / kFlagsInByte) * kernel_.size.columns +
                              column_;
-      for (int l = 0; l < lanes_; ++l) packed[l] = (bit > 0 ? packed[l] : 0) | changed[l] << bit;
+      for (int l = 0; l < lanes(); ++l) packed[l] = (bit > 0 ? packed[l] : 0) | changed[l] << bit;
     }
   }
 

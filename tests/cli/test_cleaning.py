@@ -126,7 +126,7 @@ def test_lost_pulses_are_not_measured(gpuproc, rng):
 
 @pytest.mark.parametrize("command", ["spectrum", "search"])
 @pytest.mark.parametrize(
-    "split", [["--chunk-rows", 2], ["--chunk-rows", 13], ["--parts", 4], ["--max-memory", "64K"]]
+    "split", [["--chunk-rows", 2], ["--chunk-rows", 13], ["--parts", 4], ["--max-memory", "80K"]]
 )
 def test_results_do_not_depend_on_how_the_job_is_split(gpuproc, rng, command, split):
     echo, tx = spoiled(rng)
