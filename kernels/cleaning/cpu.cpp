@@ -1,4 +1,4 @@
-#include "kernels/cleaning/clutter.hpp"
+#include "kernels/cleaning/clutter_equations.hpp"
 #include "kernels/cleaning/weights.hpp"
 #include "kernels/common/team_cpu.hpp"
 
@@ -12,10 +12,14 @@ template void run_on_cpu(const WindowPowersKernel&, ThreadPool&);
 template void run_on_cpu(const OutlierLimitsKernel&, ThreadPool&);
 template void run_on_cpu(const WeighGatesKernel&, ThreadPool&);
 template void run_on_cpu(const TallyGatesKernel&, ThreadPool&);
-template void run_on_cpu(const WriteSignalsKernel&, ThreadPool&);
+template void run_on_cpu(const WriteTwiddlesKernel&, ThreadPool&);
+template void run_on_cpu(const KeepFittedKernel&, ThreadPool&);
 template void run_on_cpu(const CorrelateClutterKernel&, ThreadPool&);
 template void run_on_cpu(const AddClutterKernel&, ThreadPool&);
-template void run_on_cpu(const SolveClutterKernel&, ThreadPool&);
+template void run_on_cpu(const CompleteMatrixKernel&, ThreadPool&);
+template void run_on_cpu(const EliminateInPanelKernel&, ThreadPool&);
+template void run_on_cpu(const EliminateAfterPanelKernel&, ThreadPool&);
+template void run_on_cpu(const SubstituteKernel&, ThreadPool&);
 template void run_on_cpu(const SubtractClutterKernel&, ThreadPool&);
 
 }  // namespace gpuproc

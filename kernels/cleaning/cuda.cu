@@ -1,4 +1,4 @@
-#include "kernels/cleaning/clutter.hpp"
+#include "kernels/cleaning/clutter_equations.hpp"
 #include "kernels/cleaning/weights.hpp"
 #include "kernels/common/team.cuh"
 
@@ -12,10 +12,14 @@ template void run_on_cuda(const WindowPowersKernel&, CUstream_st*);
 template void run_on_cuda(const OutlierLimitsKernel&, CUstream_st*);
 template void run_on_cuda(const WeighGatesKernel&, CUstream_st*);
 template void run_on_cuda(const TallyGatesKernel&, CUstream_st*);
-template void run_on_cuda(const WriteSignalsKernel&, CUstream_st*);
+template void run_on_cuda(const WriteTwiddlesKernel&, CUstream_st*);
+template void run_on_cuda(const KeepFittedKernel&, CUstream_st*);
 template void run_on_cuda(const CorrelateClutterKernel&, CUstream_st*);
 template void run_on_cuda(const AddClutterKernel&, CUstream_st*);
-template void run_on_cuda(const SolveClutterKernel&, CUstream_st*);
+template void run_on_cuda(const CompleteMatrixKernel&, CUstream_st*);
+template void run_on_cuda(const EliminateInPanelKernel&, CUstream_st*);
+template void run_on_cuda(const EliminateAfterPanelKernel&, CUstream_st*);
+template void run_on_cuda(const SubstituteKernel&, CUstream_st*);
 template void run_on_cuda(const SubtractClutterKernel&, CUstream_st*);
 
 }  // namespace gpuproc

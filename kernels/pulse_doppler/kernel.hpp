@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <cmath>
 #include <cstdint>
 
 #include "kernels/fft/fft.hpp"
@@ -116,10 +118,26 @@ struct CfarWindow {
   int reach_lines;  ///< It does not meet itself around the map.
 };
 
+/// The amplitudes of the cells next to a peak, in 254ths of its own: those of the gates before and
+/// after it, and then those of the lines.
+struct CellsBeside {
+  static constexpr std::uint8_t kMissing = 255;
+  std::uint8_t steps[2][2];
+
+  [[nodiscard]] GPUPROC_HOST_DEVICE static std::uint8_t step_of(float share_of_power) {
+    return static_cast<std::uint8_t>(::rintf(254 * ::sqrtf(share_of_power)));
+  }
+  [[nodiscard]] bool has_gates() const { return std::max(steps[0][0], steps[0][1]) != kMissing; }
+  [[nodiscard]] std::array<double, 2> shares(int axis) const {
+    return {steps[axis][0] / 254.0, steps[axis][1] / 254.0};
+  }
+};
+
 struct Hit {
   std::uint32_t cell;  ///< In the row-major [map][tested gate][line].
   float snr;
   float power;
+  CellsBeside beside;
 };
 
 /// Cell-averaging CFAR. It appends each local maximum over its threshold to `hits`, in any order.
@@ -165,8 +183,17 @@ struct CfarKernel {
   }
 
   [[nodiscard]] GPUPROC_HOST_DEVICE Hit hit_at(Index map, Index gate, Index line, float snr) const {
+    const float* row = power + (map * gates + gate) * lines;
+    const GateRule rule = rule_of(map, gate);
+    const auto step = [row, line](bool exists, Index place) {
+      return exists ? CellsBeside::step_of(row[place] / row[line]) : CellsBeside::kMissing;
+    };
     return {static_cast<std::uint32_t>((map * tested.size() + gate - tested.begin) * lines + line),
-            snr, power[(map * gates + gate) * lines + line]};
+            snr,
+            row[line],
+            {{{step(rule.before > 0, line - lines), step(rule.after > 0, line + lines)},
+              {step(true, line > 0 ? line - 1 : lines - 1),
+               step(true, line + 1 < lines ? line + 1 : 0)}}}};
   }
 };
 

@@ -6,10 +6,10 @@
 #include "io/parts/part_file.hpp"
 #include "io/parts/part_reader.hpp"
 #include "job/earlier_jobs.hpp"
+#include "job/followed_sink.hpp"
 #include "job/outcome.hpp"
 #include "job/publication.hpp"
 #include "job/record.hpp"
-#include "job/share_context.hpp"
 #include "ops/catalogue.hpp"
 
 namespace gpuproc {
@@ -18,8 +18,6 @@ namespace {
 using Assembly = Route::Assembly;
 
 constexpr Index kFormatVersion = 1;
-/// What a pass may hold in buffers of its own if the job has no --max-memory.
-constexpr Index kDefaultPassMemory = 256 * kMiB;
 /// Readers of a view hold all its parts open, and most programs may open about this many files.
 constexpr Index kUsuallyOpenable = 1000;
 
@@ -92,10 +90,7 @@ class Job final : public PassContext {
   }
 
   [[nodiscard]] ThreadPool& pool() const override { return session_.pool(); }
-  [[nodiscard]] Index max_memory() const override {
-    const Index free = std::max(memory_left_in_control_groups() / 2 / session_.sharers(), kMiB);
-    return std::min(options_.max_memory.value_or(kDefaultPassMemory), free);
-  }
+  [[nodiscard]] Index max_memory() const override { return memory_or(256 * kMiB); }
 
   void run(const Computation& computation, Sink& sink) override {
     Pipelines(computation, {}, options_, inputs_, session_)
@@ -124,8 +119,6 @@ class Job final : public PassContext {
     return *written_;
   }
 
-  [[nodiscard]] Range rows() const override { return {0, layout_.rows}; }
-
   void for_each_part(const std::function<void(const Container&)>& visit) const override {
     for (Index part = 0; route_.parts && part < route_.parts->count; ++part) {
       visit(*open_hdf5(route_.parts->path(part), pool()));
@@ -137,6 +130,12 @@ class Job final : public PassContext {
   }
 
  private:
+  /// What a pass may hold in buffers of its own, which is `usual` if the job has no --max-memory.
+  [[nodiscard]] Index memory_or(Index usual) const {
+    const Index free = std::max(memory_left_in_control_groups() / 2 / session_.sharers(), kMiB);
+    return std::min(options_.max_memory.value_or(usual), free);
+  }
+
   /// Finds out what there is to do, and reads no more than that takes.
   void open(const EarlierJobs& earlier) {
     const TraceRange trace("open");
@@ -264,6 +263,16 @@ class Job final : public PassContext {
 
   /// Into OUT, or into a part of its own.
   void write_share(const Pipelines::Turn& turn, int sharers) const {
+    const auto memory_left = [&] {
+      const Index usual = std::max(4, pool().threads()) * 64 * kMiB;
+      return std::min(memory_or(usual) / sharers, std::max(turn.memory_left(), kMiB));
+    };
+    const std::unique_ptr<Follower> follower =
+        task_->follow({turn.rows, session_.device(), memory_left, [this] { check_stop(); }});
+    const auto fill = [&](Sink& sink) {
+      FollowedSink followed(sink, follower.get());
+      turn.fill(followed);
+    };
     std::optional<StagedPath> part;
     if (route_.parts) {
       part.emplace(route_.parts->path(turn.share), PublishOptions{.overwrite = true,
@@ -271,18 +280,14 @@ class Job final : public PassContext {
                                                                   .part_of = request_.output.path});
       Layout marked = layout_;
       if (!options_.shard) marked.attributes[kPartOfWholeJob] = Index{1};
-      turn.fill(*create_part(*part, marked, *route_.parts, turn.share, options_.writing, pool()));
+      fill(*create_part(*part, marked, *route_.parts, turn.share, options_.writing, pool()));
     } else {
-      turn.fill(*publication_->draft().create(layout_));
+      fill(*publication_->draft().create(layout_));
     }
-    for (const Pass& pass : task_->passes()) {
-      if (pass.when != Pass::When::after_share) continue;
-      const TraceRange trace(pass.name);
-      ShareContext context(*this, turn, sharers,
-                           part ? reading_one_part(reopen_hdf5(*part, options_.writing, pool()),
-                                                   *route_.parts, turn.share, layout_)
-                                : publication_->draft().reopen());
-      pass.run(context);
+    if (follower) {
+      const TraceRange trace("follow");
+      follower->finish(
+          *(part ? reopen_hdf5(*part, options_.writing, pool()) : publication_->draft().reopen()));
     }
     if (!part) return;
     inputs_.verify_unchanged();

@@ -132,17 +132,9 @@ Totals Pipelines::run(const std::function<void(const Turn&)>& write,
       if (frees_buffers_) workspaces[pipeline].release();
       sink.close();
     };
-    const auto run_other = [&](const Computation& other, Sink& sink) {
-      const auto stay_done = [&tracker, i](double /*fraction*/) { tracker.advance(i, 1); };
-      run_computation(other, workspaces[pipeline], sink,
-                      {.max_memory = budget_, .progress = stay_done});
-      sink.close();
-    };
-    const auto memory_left = [&] {
-      return run.rows->empty() ? budget_ : budget_ - reports[i].plan.working_bytes();
-    };
+    const auto memory_left = [&] { return budget_ - workspaces[pipeline].bytes(); };
     try {
-      write({shares_.wanted[i], *run.rows, fill, run_other, memory_left});
+      write({shares_.wanted[i], *run.rows, fill, memory_left});
     } catch (...) {
       tracker.fail();
     }

@@ -28,9 +28,7 @@ class Pipelines {
     Range rows;
     /// Runs the share's rows into a sink, and closes it.
     std::function<void(Sink&)> fill;
-    /// The same for all rows of another computation, in this pipeline's memory.
-    std::function<void(const Computation&, Sink&)> run;
-    /// What fill() has left of this pipeline's budget; its buffers stay allocated.
+    /// What fill() leaves of this pipeline's budget, once it has begun to write.
     std::function<Index()> memory_left;
   };
 

@@ -2,6 +2,7 @@
 
 #include "io/csv.hpp"
 #include "io/inputs.hpp"
+#include "ops/follower.hpp"
 #include "ops/pass.hpp"
 #include "options/option_table.hpp"
 #include "plot/hints.hpp"
@@ -23,6 +24,8 @@ class Task {
   [[nodiscard]] virtual std::unique_ptr<Computation> open(Inputs& inputs) = 0;
   /// What `info` says of the inputs beyond their format, even if open() would refuse them.
   [[nodiscard]] virtual Json::Object describe(Inputs& /*inputs*/) const { return {}; }
+  /// What follows one share of the rows; null if nothing does.
+  [[nodiscard]] virtual std::unique_ptr<Follower> follow(const Share& /*share*/) { return nullptr; }
   /// The other passes, in order, with the options as they are now.
   [[nodiscard]] virtual std::vector<Pass> passes() { return {}; }
   /// That of an output in the file system.

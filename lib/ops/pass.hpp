@@ -25,8 +25,6 @@ class PassContext {
   virtual void require_memory_for(const std::vector<const Computation*>& /*computations*/) {}
   /// The output so far, to read and to add to. Only for passes after the rows.
   [[nodiscard]] virtual WrittenOutput& output() = 0;
-  /// The rows that output() holds: all of them, but for a pass after a share.
-  [[nodiscard]] virtual Range rows() const = 0;
   /// Opens the part files in order, if the output was made from parts. For passes after the rows.
   virtual void for_each_part(const std::function<void(const Container&)>& /*visit*/) const {}
   /// Throws if the caller has asked the job to stop. run() looks by itself; long loops call this.
@@ -39,10 +37,7 @@ class PassContext {
 struct Pass {
   enum class When {
     before_rows,  ///< Every shard repeats it.
-    /// After the rows of each part, or of a whole job, where they were computed and so with the
-    /// input. What it adds goes into that part's file. Several may run at once.
-    after_share,
-    after_rows,  ///< Where shards computed the rows, `merge` runs it.
+    after_rows,   ///< Where shards computed the rows, `merge` runs it.
   };
 
   const char* name = "";
@@ -50,7 +45,7 @@ struct Pass {
   /// It uses what Task::open() or an earlier pass left. `merge` has only the parts and the options,
   /// so a job with such a pass after the rows cannot be sharded.
   bool needs_input = false;
-  /// Returns facts for the report; those of a pass after a share are dropped.
+  /// Returns facts for the report.
   std::function<Attributes(PassContext&)> run;
 };
 

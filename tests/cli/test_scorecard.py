@@ -121,3 +121,34 @@ def test_scorecard(gpuproc, command):
     for name, errors in shares.items():
         assert 0.55 < np.mean(errors < 1) < 0.85, name
         assert np.mean(errors > 3) < 0.1, name
+
+
+@pytest.mark.parametrize(
+    ("kind", "band", "options"),
+    [
+        ("chirp", 0.7, ["--range-window", "hann", "--flip-doppler"]),
+        ("narrow chirp", 0.6, ["--nfft", 64]),
+        ("baud 1", None, ["--window", "rect"]),
+        ("baud 4", 0.5, ["--mti", "mean"]),
+    ],
+)
+def test_weak_targets_are_interpolated_with_honest_errors(gpuproc, rng, kind, band, options):
+    waves = {"chirp": chirp(96, 0.6), "narrow chirp": chirp(96, -0.25)}
+    wave = waves[kind] if kind in waves else random_code(rng, 96 // int(kind[-1]), int(kind[-1]))
+    receiver, periods = Receiver(8e6, 2.8e9, 400, 24, 150, band), 400
+    delays = rng.uniform(25, 30, periods)
+    velocities = rng.uniform(3, 10, periods) * rng.choice([-1, 1], periods) * receiver.line
+    targets = zip(delays, velocities, rng.uniform(9, 19, periods), strict=True)
+    echo = receiver.noise(rng, periods) + np.concatenate([receiver.echo(wave, *t) for t in targets])
+    if "--flip-doppler" in options:
+        echo, wave = echo.conj(), wave.conj()
+    options = ["--ranges", "0:54", "--pfa", 1e-5, *options]
+    found = receiver.detect(gpuproc, "pulse-doppler", echo, wave, *options)
+    off = found["delay"] - delays[found["period"]]
+    miss = found["velocity"] - velocities[found["period"]]
+    weak = (abs(off) < 4) & (abs(miss) < 2 * receiver.line) & (found["snr"] < 25)
+    assert weak.sum() > 30
+    assert np.std(miss[weak]) < 0.29 * receiver.line  # That is what the nearest line alone gives.
+    for errors in (off / found["delay_error"], miss / found["velocity_error"]):
+        assert 0.55 < np.mean(abs(errors[weak]) < 1) < 0.85
+        assert np.mean(abs(errors[weak]) > 3) < 0.1

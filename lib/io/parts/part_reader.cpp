@@ -29,11 +29,11 @@ class PiecedSource final : public Source {
   /// Opens the dataset of that name in a part's file.
   using OpenPiece = std::function<SourcePtr(Index part, const std::string& name)>;
 
-  PiecedSource(const PartSet& set, Range parts, const Layout& whole, const Dataset& dataset,
+  PiecedSource(const PartSet& set, const Layout& whole, const Dataset& dataset,
                const OpenPiece& open)
       : Source({set.output.string() + ":/" + dataset.name, whole.shape(dataset),
                 native_encoding(dataset.type)}) {
-    for (Index part = parts.begin; part < parts.end; ++part) {
+    for (Index part = 0; part < set.count; ++part) {
       for (const Piece& piece : pieces_of(whole, set, part)) {
         if (whole.datasets[piece.dataset].name != dataset.name || piece.flat.empty()) continue;
         pieces_.emplace_back(piece.box, open(part, piece.name));
@@ -57,18 +57,17 @@ class PiecedSource final : public Source {
 
 class WrittenParts final : public WrittenOutput {
  public:
-  WrittenParts(std::unique_ptr<WrittenOutput> view, PartSet set, Range parts, Layout whole,
+  WrittenParts(std::unique_ptr<WrittenOutput> view, PartSet set, Layout whole,
                PiecedSource::OpenPiece open_piece)
       : view_(std::move(view)),
         set_(std::move(set)),
-        parts_(parts),
         whole_(std::move(whole)),
         open_piece_(std::move(open_piece)) {}
 
   SourcePtr open(const std::string& name) override {
     for (const Dataset& dataset : whole_.datasets) {
       if (name == dataset.name || name == "/" + dataset.name) {
-        return std::make_shared<PiecedSource>(set_, parts_, whole_, dataset, open_piece_);
+        return std::make_shared<PiecedSource>(set_, whole_, dataset, open_piece_);
       }
     }
     return view_->open(name);
@@ -80,7 +79,6 @@ class WrittenParts final : public WrittenOutput {
  private:
   std::unique_ptr<WrittenOutput> view_;
   PartSet set_;
-  Range parts_;
   Layout whole_;
   PiecedSource::OpenPiece open_piece_;
 };
@@ -129,18 +127,8 @@ std::unique_ptr<WrittenOutput> reading_from_parts(std::unique_ptr<WrittenOutput>
   const auto open_piece = [set, context](Index part, const std::string& name) {
     return open_hdf5(set.path(part), context)->open("/" + name, {});
   };
-  const Range all{0, set.count};
-  return std::make_unique<WrittenParts>(std::move(view), std::move(set), all, std::move(whole),
+  return std::make_unique<WrittenParts>(std::move(view), std::move(set), std::move(whole),
                                         open_piece);
-}
-
-std::unique_ptr<WrittenOutput> reading_one_part(std::unique_ptr<WrittenOutput> file, PartSet set,
-                                                Index part, Layout whole) {
-  const auto open_piece = [own = file.get()](Index /*part*/, const std::string& name) {
-    return own->open(name);
-  };
-  return std::make_unique<WrittenParts>(std::move(file), std::move(set), Range{part, part + 1},
-                                        std::move(whole), open_piece);
 }
 
 }  // namespace gpuproc

@@ -20,10 +20,4 @@ void copy_parts(const PartSet& set, const Layout& whole, Sink& sink, Index max_m
                                                                 Index cache_memory,
                                                                 ThreadPool& pool);
 
-/// One part's `file`, whose datasets appear with the shapes of `whole`. Only its own rows can be
-/// read.
-[[nodiscard]] std::unique_ptr<WrittenOutput> reading_one_part(std::unique_ptr<WrittenOutput> file,
-                                                              PartSet set, Index part,
-                                                              Layout whole);
-
 }  // namespace gpuproc

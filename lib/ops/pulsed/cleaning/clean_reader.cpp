@@ -64,40 +64,69 @@ CleanReader::CleanReader(const Reading& reading, const CleaningOptions& options,
     edge_counts_ = resident.add<Index>(sizes.pulses);
   }
   if (!options.remove_dc && !options.clutter) return;
-  staged_offsets_ = input.add<Offsets>(periods);
-  offsets_ = resident.add<Offsets>(periods);
+  const Index held = std::max<Index>(periods, 1);
+  staged_offsets_ = input.add<Offsets>(held);
+  offsets_ = resident.add<Offsets>(held);
   if (!options.clutter) return;
-
-  // Two delays share a sample only within a code's length, or through two pulses.
-  const Index delays = options.clutter->size();
-  const bool alone = !train.places.is_stream || train.places.spacing - train.code_length >= delays;
-  band_width_ = static_cast<int>(alone ? std::min(delays, train.code_length) : delays);
-  const Index values = BandSystem::values_for(delays, band_width_);
-  const Index together =
-      std::clamp<Index>(64 * kMiB / (values * Index{sizeof(Complex128)}), 1, periods);
-  fitted_ = fitted_delays(train, *options.clutter);
-  const Index width = std::min(fitted_.size(), raw_.most_samples() / sizes.pulses);
-  fitted_signals_ =
-      resident.add<double>(sizes.pulses, Index{kFittedSignals}, 2, Planar::length_for(width));
-  clutter_terms_ = resident.add<Complex128>(sizes.pulses, Index{kFittedSignals}, delays);
-  clutter_systems_ = resident.add<Complex128>(together, values);
-  amplitudes_ = resident.add<double>(periods, 2, Planar::length_for(delays));
+  clutter_.emplace(raw_, *options.clutter, periods, device, resident);
+  staged_amplitudes_ = input.add<Complex128>(held, options.clutter->size());
 }
 
 bool CleanReader::measure(PeriodRun periods) {
   if (periods.pulses == periods_.pulses) return false;
   periods_ = periods;
+  if (clutter_) clutter_->begin(periods, resident(offsets_));
+  if (recall_background()) return true;
   if (options_.measures_periods()) raw_.hold(periods.pulses);
-  if (options_.remove_dc) {
-    measure_offsets();
-  } else if (options_.clutter) {
-    queue().clear(resident(offsets_));
+  if (!options_.remove_dc && !clutter_) return true;
+  const std::vector<Offsets> offsets =
+      options_.remove_dc ? measure_offsets() : std::vector<Offsets>(periods.count());
+  use_offsets(offsets);
+  if (clutter_) {
+    clutter_->fit(
+        [this](Range pulses, const Stretches& delays) {
+          PulseBlock block = raw_.read(pulses, delays);
+          subtract_offsets(block);
+          return block;
+        },
+        [this](const PulseBlock& block) { return find_runs(block); });
   }
-  if (options_.clutter) fit_clutter();
+  if (options_.backgrounds) keep_backgrounds(offsets);
   return true;
 }
 
-void CleanReader::measure_offsets() {
+void CleanReader::use_offsets(std::span<const Offsets> offsets) {
+  codes_have_offsets_ = std::ranges::any_of(offsets, [](Offsets one) { return !is_zero(one.tx); });
+  const View<Offsets> staged = queue().upload_all(staged_offsets_, offsets);
+  queue().stream().copy(resident(offsets_), staged, staged.bytes());
+}
+
+bool CleanReader::recall_background() {
+  if (!options_.backgrounds || periods_.count() > 1) return false;
+  const std::optional<Background> known = options_.backgrounds->find(periods_.pulses.begin);
+  if (!known) return false;
+  use_offsets({&known->offsets, 1});
+  if (!clutter_) return true;
+  const View<Complex128> staged = queue().upload_all(staged_amplitudes_, known->clutter);
+  queue().stream().copy(clutter_->amplitudes(), staged, staged.bytes());
+  return true;
+}
+
+void CleanReader::keep_backgrounds(const std::vector<Offsets>& offsets) {
+  View<Complex128, 2> amplitudes;
+  if (clutter_) {
+    const Field<Complex128, 2> staged = staged_amplitudes_.part({0, periods_.count()});
+    queue().stream().copy(staged.in(queue().memory().input), clutter_->amplitudes(),
+                          clutter_->amplitudes().bytes());
+    amplitudes = queue().download(staged);
+  }
+  for (Index i = 0; i < periods_.count(); ++i) {
+    options_.backgrounds->keep(periods_.pulses_of(i).begin,
+                               {offsets[i], {amplitudes[i].begin(), amplitudes[i].end()}});
+  }
+}
+
+std::vector<Offsets> CleanReader::measure_offsets() {
   const PulseTrain& train = raw_.train();
   const Range measured = options_.offset_delays(train);
   std::vector<SampleSums> samples(periods_.count());
@@ -126,53 +155,15 @@ void CleanReader::measure_offsets() {
   }
 
   std::vector<Offsets> offsets(periods_.count());
-  codes_have_offsets_ = false;
   for (Index period = 0; period < periods_.count(); ++period) {
     const Complex128 mean = samples[period].sum * (1 / std::max(samples[period].count, 1.0));
     offsets[period].echo = narrowed(mean);
     // The channel's gain multiplies only the echo.
     const Complex128 gain = widened(train.gain);
     const Complex128 recorded = mean * conj(gain) * (1 / power(gain));
-    if (!has_offset(codes[period], recorded)) continue;
-    offsets[period].tx = narrowed(recorded);
-    codes_have_offsets_ = true;
+    if (has_offset(codes[period], recorded)) offsets[period].tx = narrowed(recorded);
   }
-  const View<Offsets> staged = queue().upload_all(staged_offsets_, offsets);
-  queue().stream().copy(resident(offsets_), staged, staged.bytes());
-}
-
-void CleanReader::fit_clutter() {
-  const Range all{0, periods_.count()};
-  const Index together = clutter_systems_.shape[0];
-  queue().clear(resident(amplitudes_));
-  for (Index i = 0; i < divide_up(all.size(), together); ++i) {
-    const Range some = piece(all, together, i);
-    const ClutterSystems systems{resident(clutter_systems_).part({0, some.size()}), some.begin,
-                                 static_cast<int>(options_.clutter->size()), band_width_};
-    queue().clear(systems.values);
-    raw_.for_each_part({periods_.pulses_of(some.begin).begin, periods_.pulses_of(some.end - 1).end},
-                       {fitted_}, [&](Range pulses, const Stretches& delays) {
-                         add_to_fit(raw_.read(pulses, delays), systems);
-                       });
-    launch(queue().stream(), SolveClutterKernel{systems, resident(amplitudes_)});
-  }
-}
-
-void CleanReader::add_to_fit(const PulseBlock& block, const ClutterSystems& systems) {
-  Stream& stream = queue().stream();
-  subtract_offsets(block);
-  const Index length = Planar::length_for(block.samples.shape[2]);
-  const View<double, 4> signals =
-      resident(fitted_signals_.shaped(block.pulses.size(), Index{kFittedSignals}, 2, length));
-  queue().clear(signals);
-  launch(stream, WriteSignalsKernel{clutter_model(block), raw_.upload_energies(block), signals});
-  const View<Complex128, 3> terms = resident(clutter_terms_).part({0, block.pulses.size()});
-  launch(stream, CorrelateClutterKernel{clutter_model(block), signals, terms});
-  launch(stream, AddClutterKernel{clutter_model(block), terms, find_runs(block), systems});
-}
-
-ClutterModel CleanReader::clutter_model(const PulseBlock& block) const {
-  return {block.channel(), block.codes, *options_.clutter, periods_, resident(offsets_)};
+  return offsets;
 }
 
 void CleanReader::subtract_offsets(const PulseBlock& block) const {
@@ -190,9 +181,7 @@ PulseBlock CleanReader::read(Range pulses, const Stretches& delays, BlockOptions
   options.with_codes = options.with_codes || options_.clutter;
   PulseBlock block = raw_.read(pulses, delays, options);
   subtract_offsets(block);
-  if (options_.clutter) {
-    launch(queue().stream(), SubtractClutterKernel{clutter_model(block), resident(amplitudes_)});
-  }
+  if (clutter_) clutter_->subtract(block, hull_of(delays));
   subtract_code_offsets(block);
   return block;
 }

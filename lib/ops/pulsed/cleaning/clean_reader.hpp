@@ -1,8 +1,7 @@
 #pragma once
 
-#include "kernels/cleaning/clutter.hpp"
 #include "ops/pulsed/cleaning/cleaning_options.hpp"
-#include "ops/pulsed/reader/pulse_reader.hpp"
+#include "ops/pulsed/cleaning/clutter_canceller.hpp"
 
 namespace gpuproc {
 
@@ -10,9 +9,13 @@ namespace gpuproc {
 /// nothing. Measuring a period passes over it block by block, so memory does not grow with it.
 class CleanReader {
  public:
-  /// It refers to `reading` and `options`, and measures up to `periods` at once.
+  /// It refers to `reading` and `options`, and measures up to `periods` at once. With none, it only
+  /// recalls the background of one that another reader has measured.
   CleanReader(const Reading& reading, const CleaningOptions& options, PulseReader::Sizes sizes,
               Index periods, const Device& device, Packing& input, Packing& resident);
+  CleanReader(const CleanReader&) = delete;
+  CleanReader& operator=(const CleanReader&) = delete;
+  ~CleanReader() = default;
 
   /// The reader below, whose blocks are as they were recorded.
   [[nodiscard]] PulseReader& raw() { return raw_; }
@@ -31,12 +34,13 @@ class CleanReader {
   [[nodiscard]] UsableRuns find_runs(const PulseBlock& block);
 
  private:
-  void measure_offsets();
-  void fit_clutter();
-  void add_to_fit(const PulseBlock& block, const ClutterSystems& systems);
+  [[nodiscard]] std::vector<Offsets> measure_offsets();
+  void use_offsets(std::span<const Offsets> offsets);
+  /// False unless there is one period, whose background another reader has measured.
+  [[nodiscard]] bool recall_background();
+  void keep_backgrounds(const std::vector<Offsets>& offsets);
   void subtract_offsets(const PulseBlock& block) const;
   void subtract_code_offsets(PulseBlock& block);
-  [[nodiscard]] ClutterModel clutter_model(const PulseBlock& block) const;
   template <class T, int Rank>
   [[nodiscard]] View<T, Rank> resident(Field<T, Rank> field) const {
     return field.in(queue().memory().resident);
@@ -44,16 +48,12 @@ class CleanReader {
 
   PulseReader raw_;
   const CleaningOptions& options_;
-  Range fitted_;        // The delays whose samples the clutter is fitted to.
-  int band_width_ = 0;  // Of the clutter's normal matrix.
   Field<Offsets> staged_offsets_;
   Field<Offsets> offsets_;
   Field<Index> edges_;
   Field<Index> edge_counts_;
-  Field<double, 4> fitted_signals_;
-  Field<Complex128, 3> clutter_terms_;
-  Field<Complex128, 2> clutter_systems_;
-  Field<double, 3> amplitudes_;
+  std::optional<ClutterCanceller> clutter_;
+  Field<Complex128, 2> staged_amplitudes_;
 
   PeriodRun periods_;
   bool codes_have_offsets_ = false;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ops/pulsed/cleaning/backgrounds.hpp"
 #include "ops/pulsed/reader/reading.hpp"
 #include "options/option_table.hpp"
 
@@ -24,6 +25,8 @@ struct CleaningOptions {
   std::optional<Range> noise_window;
   std::optional<Range> cal_window;
   std::optional<double> cal_kelvin;
+  /// No option: a job with a detector sets it, and all its readers then share what they measure.
+  std::shared_ptr<Backgrounds> backgrounds;
 
   void declare(OptionTable& table, PulseSum sum);
 

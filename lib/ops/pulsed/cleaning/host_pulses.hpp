@@ -1,20 +1,19 @@
 #pragma once
 
-#include <mutex>
-
 #include "ops/pulsed/cleaning/clean_reader.hpp"
 
 namespace gpuproc {
 
 /// A reader with memory of its own, for code that looks at a few pulses on the host, outside the
-/// steps of a pipeline. Several threads may use it.
+/// steps of a pipeline. Several threads may use it at once, and each then has a reader of its own.
 class HostPulses {
  public:
   /// The memory that one takes.
   [[nodiscard]] static Index bytes_for(const Reading& reading, const CleaningOptions& options,
                                        Index pulses, ThreadPool& pool);
 
-  /// It refers to all its arguments, and cleans as the period `pulses` is cleaned.
+  /// It refers to all its arguments. It cleans as the period `pulses` is cleaned, whose background
+  /// the options must hold if it has one.
   HostPulses(const Reading& reading, const CleaningOptions& options, Range pulses,
              ThreadPool& pool);
 
@@ -29,16 +28,13 @@ class HostPulses {
   void read(Range pulses, Range delays, View<Complex64, 2> out);
 
  private:
+  struct Reader;
+  [[nodiscard]] std::shared_ptr<Reader> borrow_reader();
+
+  const Reading& reading_;
+  const CleaningOptions& options_;
+  Range pulses_;
   std::unique_ptr<Device> device_;
-  Packing input_packing_;
-  Packing resident_packing_;
-  CleanReader reader_;
-  Buffer input_;
-  Buffer resident_;
-  StepMemory memory_;
-  std::unique_ptr<Stream> stream_;
-  StepQueue queue_;
-  std::mutex mutex_;
 };
 
 /// Calls visit(code) for a train's first recorded codes as they are, until that returns false. A

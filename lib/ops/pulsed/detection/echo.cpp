@@ -7,7 +7,7 @@ namespace gpuproc::detect {
 Replicas::Replicas(const Period& period, const Echo& echo)
     : period_(period),
       echo_(echo),
-      skirt_(echo.correction.empty() ? kHalfTaps : Echo::kSkirt),
+      skirt_(echo.skirt()),
       shaped_(period.length + 2 * skirt_),
       turned_(shaped_.size()) {}
 

@@ -15,6 +15,9 @@ struct Echo {
   /// No echo reaches farther than this before its delay, or beyond its code.
   static constexpr Index kSkirt = kHalfTaps + kCorrectionReach;
 
+  /// The samples of its replicas before the code's first.
+  [[nodiscard]] Index skirt() const { return correction.empty() ? kHalfTaps : kSkirt; }
+
   Track track;
   Index response = kPlainResponse;
   /// What the true filters add to the response; empty if the samples show nothing.
@@ -37,8 +40,6 @@ class Replicas {
   Replicas(const Period& period, const Echo& echo);
 
   [[nodiscard]] Replica of(Index pulse);
-  /// The samples before the code's first.
-  [[nodiscard]] Index skirt() const { return skirt_; }
 
  private:
   /// The code, this `fraction` of a sample late.

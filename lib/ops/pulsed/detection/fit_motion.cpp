@@ -144,14 +144,17 @@ void find_alias(Fitting& fitting) {
   const Period& period = fitting.period();
   Track& track = fitting.echo.track;
   // Aliases share the phases from pulse to pulse, so the pulses' products are added first.
-  std::vector<Complex64> products(transform_length(2 * period.length));
   const PulseWeights weights(period, track);
-  for_each_stack(fitting.residual, track, track, weights,
-                 group_pulses(period, track, weights, 1, LagSums::kMostGroups), 0,
-                 [&](const Stack& stack) {
-                   for (Index j = 0; j < period.length; ++j)
-                     products[j] = products[j] + stack.samples[j] * conj(stack.code[j]);
-                 });
+  const std::vector<PulseGroup> groups =
+      group_pulses(period, track, weights, 1, LagSums::kMostGroups);
+  const std::vector<Complex128> summed =
+      sum_over_stacks(fitting.residual, {track, track, weights, groups}, period.length,
+                      [&](const Stack& stack, Complex128* sums) {
+                        for (Index j = 0; j < period.length; ++j)
+                          sums[j] = sums[j] + widened(stack.samples[j] * conj(stack.code[j]));
+                      });
+  std::vector<Complex64> products(transform_length(2 * period.length));
+  std::ranges::transform(summed, products.begin(), [](Complex128 sum) { return narrowed(sum); });
   const std::vector<Complex64> bins = period.recording.ffts.transform(std::move(products));
   const double own = power(widened(bins.front()));
   double highest = std::max(2 * own, own + kClearGain * fitting.noise);

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "ops/pass.hpp"
 #include "ops/pulsed/detection/fit.hpp"
 #include "ops/pulsed/detection/noise.hpp"
 
@@ -20,6 +19,8 @@ struct Candidate {
   /// noise is mostly other targets is like that.
   bool is_prominent = false;
   bool may_be_on_ridge = true;
+  /// For one that is too weak to gain by a fit, what the grid's cells around it give instead.
+  std::optional<Fit> interpolated;
 };
 
 /// What a command's kernels have found in one period, and how it finds more once echoes have been
@@ -44,10 +45,6 @@ class Grid {
   /// The gates at these delays must be searched again. Their `noise` has fallen to about this. It
   /// is 0 beside a target on trial, where the strongest peak is a prominent candidate in any case.
   virtual void forget(Range delays, double noise) = 0;
-
-  /// True if search_on_device() must run before there are new candidates.
-  [[nodiscard]] virtual bool needs_device() const { return false; }
-  virtual void search_on_device(PassContext& /*job*/) {}
 
   Period period;
   Residual residual;

@@ -62,6 +62,16 @@ struct Overlaps {
   std::vector<Complex128> hidden;
 };
 
+/// The parts of `runs` among these `delays`, counted from the first of those.
+std::vector<Range> runs_within(const std::vector<Range>& runs, Range delays) {
+  std::vector<Range> within;
+  for (const Range run : runs) {
+    const Range met = intersect(run, delays);
+    if (!met.empty()) within.push_back(shifted(met, -delays.begin));
+  }
+  return within;
+}
+
 }  // namespace
 
 LagSums::LagSums(Residual& residual, const Track& track, Detail detail)
@@ -81,9 +91,7 @@ void LagSums::correlate(const Track& track) {
   correlated_ = track;
   joined_for_ = {NAN, NAN};
   for (PulseGroup& group : groups_) group.origin = std::llround(group.delay_of(track));
-  segment_sums_.assign(length_of(groups_) * segments_ * lags(), {});
-  for_each_stack(residual_, phases_, track, weights_, groups_, half_, [&](const Stack& stack) {
-    Complex128* sum = &segment_sums_[stack.group * segments_ * lags()];
+  const auto add = [&](const Stack& stack, Complex128* sum) {
     for (Index i = 0; i < segments_; ++i) {
       const Range part{i * length / segments_, (i + 1) * length / segments_};
       for (Index lag = -half_; lag <= half_; ++lag, ++sum) {
@@ -91,39 +99,49 @@ void LagSums::correlate(const Track& track) {
                                     part.size());
       }
     }
-  });
+  };
+  segment_sums_ = sum_over_stacks(residual_, {phases_, track, weights_, groups_, half_, true},
+                                  segments_ * lags(), add);
   find_overlaps();
 }
 
 void LagSums::find_overlaps() {
   const Period& period = residual_.period;
-  const Index size = lags() * lags();
-  overlaps_.assign(length_of(groups_) * size, {});
-  Overlaps of_pulse(lags());
-  Overlaps of_group(lags());
-  std::vector<Range> last_runs;
-  Index number = 0;
-  double weight = 0;  // Of the pulses whose overlaps are `of_pulse`, and have not been added yet.
-  const auto add_pending = [&] { of_group.add(of_pulse, std::exchange(weight, 0)); };
-  const auto [nearest, farthest] = std::ranges::minmax(groups_, {}, &PulseGroup::origin);
-  const Range delays{nearest.origin - half_, farthest.origin + period.length + half_};
-  residual_.for_each_row(delays, [&](Index pulse, const Residual::Row& row) {
-    const Index first = groups_[number].origin - half_;
-    std::vector<Range> runs;
-    for (const Range run : row.unusable) {
-      const Range met = intersect(shifted(run, -first), {0, period.length + 2 * half_});
-      if (!met.empty()) runs.push_back(met);
-    }
-    if (pulse == 0 || !period.train.has_one_code || runs != last_runs) {
+  const auto of_piece = [&](const Residual::Rows& rows) {
+    const Index first_group = group_of(groups_, rows.pulses.begin);
+    std::vector<Overlaps> sums(group_of(groups_, rows.pulses.end - 1) + 1 - first_group,
+                               Overlaps(lags()));
+    Overlaps of_pulse(lags());
+    std::vector<Range> last_runs;
+    Index number = first_group;
+    double weight = 0;  // Of the pulses whose overlaps are `of_pulse`, and have not been added yet.
+    const auto add_pending = [&] {
+      sums[number - first_group].add(of_pulse, std::exchange(weight, 0));
+    };
+    for (Index pulse = rows.pulses.begin; pulse < rows.pulses.end; ++pulse) {
+      const std::vector<Range> runs = runs_within(
+          rows[pulse].unusable, shifted({-half_, period.length + half_}, groups_[number].origin));
+      if (pulse == rows.pulses.begin || !period.train.has_one_code || runs != last_runs) {
+        add_pending();
+        of_pulse.measure(period.code(pulse), period.length, runs);
+        last_runs = runs;
+      }
+      weight += weights_.values[pulse].re;
+      if (pulse + 1 < std::min(groups_[number].pulses.end, rows.pulses.end)) continue;
       add_pending();
-      of_pulse.measure(period.code(pulse), period.length, runs);
-      last_runs = runs;
+      ++number;
     }
-    weight += weights_.values[pulse].re;
-    if (pulse + 1 < groups_[number].pulses.end) return;
-    add_pending();
-    std::exchange(of_group, Overlaps(lags())).write(&overlaps_[number++ * size]);
-  });
+    return std::pair(first_group, std::move(sums));
+  };
+  std::vector<Overlaps> totals(groups_.size(), Overlaps(lags()));
+  residual_.reduce(samples_under(period, groups_, half_), of_piece,
+                   [&](const std::pair<Index, std::vector<Overlaps>>& some) {
+                     for (Index i = 0; i < length_of(some.second); ++i)
+                       totals[some.first + i].add(some.second[i], 1);
+                   });
+  overlaps_.resize(groups_.size() * lags() * lags());
+  for (Index group = 0; group < length_of(groups_); ++group)
+    totals[group].write(&overlaps_[group * lags() * lags()]);
 }
 
 void LagSums::join_segments(const Track& track) {

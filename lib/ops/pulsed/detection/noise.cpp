@@ -45,7 +45,12 @@ struct Level {
     energy += energy_of(row.at(delays.begin), delays.size());
     count += real(row.usable_in(delays));
     for (Index delay = delays.begin; delay < delays.end; ++delay)
-      squares += std::pow(power(widened(*row.at(delay))), 2);
+      squares += power(widened(*row.at(delay))) * power(widened(*row.at(delay)));
+  }
+  void add(const Level& other) {
+    energy += other.energy;
+    count += other.count;
+    squares += other.squares;
   }
   [[nodiscard]] double without(double fitted) const {
     return energy / std::max(count - fitted, count / 8);
@@ -64,8 +69,8 @@ struct Level {
 /// echo, and the shape from as many more samples as the code's band needs.
 class Spectrum {
  public:
-  Spectrum(Residual& residual, const Track& track)
-      : period_(residual.period),
+  explicit Spectrum(const Period& period)
+      : period_(period),
         pulses_(real(period_.pulses())),
         inner_(margin_for(std::max(8.0, 32 / pulses_))),
         outer_(
@@ -75,9 +80,18 @@ class Spectrum {
         received_(size_),
         passed_(size_),
         code_(size_),
-        steady_(size_) {
-    residual.for_each_row(track.samples(period_, std::max(outer_, kEdgeSamples)),
-                          [&](Index pulse, const Residual::Row& row) { add(track, pulse, row); });
+        steady_(size_) {}
+
+  Spectrum(Residual& residual, const Track& track) : Spectrum(residual.period) {
+    residual.reduce(
+        track.samples(period_, std::max(outer_, kEdgeSamples)),
+        [&](const Residual::Rows& rows) {
+          auto some = std::make_unique<Spectrum>(period_);
+          for (Index pulse = rows.pulses.begin; pulse < rows.pulses.end; ++pulse)
+            some->add(track, pulse, rows[pulse]);
+          return some;
+        },
+        [this](const std::unique_ptr<Spectrum>& some) { add(*some); });
     if (!period_.train.has_one_code || pulses_ < 3) return;
     for (Index k = 0; k < size_; ++k) {
       const double varying = received_[k] - power(widened(steady_[k])) / pulses_;
@@ -143,6 +157,20 @@ class Spectrum {
     const double squares = sum_of(product_of(terms, terms));
     if (!(squares > 0)) return wide_.count;
     return std::pow(sum_of(terms), 2) / squares * (1 + 1 / pulses_) * wide_.count / real(size_);
+  }
+
+  void add(const Spectrum& other) {
+    near_.add(other.near_);
+    wide_.add(other.wide_);
+    const auto add_to = [](auto& sums, const auto& terms) {
+      std::ranges::transform(sums, terms, sums.begin(), std::plus());
+    };
+    add_to(received_, other.received_);
+    add_to(passed_, other.passed_);
+    add_to(code_, other.code_);
+    add_to(steady_, other.steady_);
+    add_to(edges_, other.edges_);
+    code_bins_ = other.code_bins_;
   }
 
   void add(const Track& track, Index pulse, const Residual::Row& row) {

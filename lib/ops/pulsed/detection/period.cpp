@@ -8,7 +8,7 @@
 namespace gpuproc::detect {
 
 Recording::Recording(const PulseTrain& train, const CleaningOptions& options, Setup how,
-                     ThreadPool& threads)
+                     Device& device)
     : cleaning(options),
       setup(how),
       reading([&] {
@@ -17,7 +17,8 @@ Recording::Recording(const PulseTrain& train, const CleaningOptions& options, Se
         const Index margin = 2 * (train.code_length + how.walk) + kLongestProfile;
         return options.reading_of(train, {.delays = {{gates.begin - margin, gates.end + margin}}});
       }()),
-      pool(threads) {
+      pool(device.pool()),
+      reruns(device) {
   if (!train.carrier || !train.sample_rate) return;
   wavelength = (how.mirrored ? -kSpeedOfLight : kSpeedOfLight) / *train.carrier;
   delay_per_turn = -wavelength * *train.sample_rate / kSpeedOfLight;
@@ -108,12 +109,6 @@ const Complex64* Period::code(Index pulse) const {
     scale_code(codes_.data(), scale_, recording.setup.tx_is_conjugate, length_of(codes_));
   }
   return &codes_[(pulse - held_.begin) * length];
-}
-
-void Period::release() const {
-  if (train.has_one_code) return;
-  held_ = {};
-  codes_ = std::vector<Complex64>();
 }
 
 }  // namespace gpuproc::detect

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ops/pulsed/cleaning/host_pulses.hpp"
+#include "ops/pulsed/detection/reruns.hpp"
 #include "ops/pulsed/detection/series.hpp"
 #include "ops/pulsed/detection/waveform.hpp"
 
@@ -19,9 +20,8 @@ class Recording {
     bool tx_is_conjugate = false;
   };
 
-  /// It refers to `options` and `threads`.
-  Recording(const PulseTrain& train, const CleaningOptions& options, Setup how,
-            ThreadPool& threads);
+  /// It refers to `options` and to the job's `device`.
+  Recording(const PulseTrain& train, const CleaningOptions& options, Setup how, Device& device);
 
   /// Of a train with one code, which is analysed once.
   [[nodiscard]] std::shared_ptr<const Waveform> waveform_of(const Complex64* code) const;
@@ -36,6 +36,7 @@ class Recording {
   double delay_per_turn = 0;
   Index cache_bytes = 0;  ///< For the codes and samples of each period that is being worked on.
   mutable FftCache ffts;
+  mutable Reruns reruns;
 
  private:
   mutable std::once_flag analysed_;
@@ -59,8 +60,10 @@ class Period {
   /// As it was sent, and scaled so that all the codes together have an energy of 1. A target's
   /// amplitude is then the root of its matched-filter power. It lasts until the next call.
   [[nodiscard]] const Complex64* code(Index pulse) const;
-  /// Frees the codes that are held; they are read again when they are needed.
-  void release() const;
+  /// If so, codes last for good, and several threads may ask for them.
+  [[nodiscard]] bool holds_all_codes() const {
+    return train.has_one_code || held_.size() == pulses();
+  }
   /// From the first valid pulse's start to the last one's end.
   [[nodiscard]] double span() const { return times.back() - times.front() + real(length); }
   [[nodiscard]] bool is_tapered() const { return !taper.weights.empty(); }

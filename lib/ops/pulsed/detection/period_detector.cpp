@@ -175,12 +175,19 @@ const Target* PeriodDetector::examine(const Candidate& candidate) {
     return nullptr;
   }
   const std::vector<Index> near = overlapping(candidate.track);
-  const bool may_be_on_ridge = candidate.may_be_on_ridge || !near.empty();
+  // What an echo's model has missed forms a ridge too. Only on its own line may that be as strong
+  // as a weak candidate.
+  const bool may_be_on_ridge =
+      candidate.may_be_on_ridge || std::ranges::any_of(near, [&](Index key) {
+        return !candidate.interpolated ||
+               lines_between(period_, candidate.track, subtracted_.at(key).track()) < 4;
+      });
   const Ridge ridge = may_be_on_ridge ? ridge_before_fit(target) : Ridge();
   // A fit finds more of the target, and its own sidelobes may be much of the ridge.
   const double hope = 1.5 + (candidate.is_prominent ? 1000 : 300) * period_.waveform->mean_sidelobe;
   if (ridge.needed > hope * candidate.power) return nullptr;
-  std::optional<Fit> fit = fit_of(target, true);
+  const bool is_weak = candidate.interpolated && candidate.power > ridge.needed;
+  std::optional<Fit> fit = is_weak ? candidate.interpolated : fit_of(target, true);
   if (!fit) return nullptr;
   target.fit = std::move(*fit);
   if (is_leftover(target)) return nullptr;
@@ -190,7 +197,7 @@ const Target* PeriodDetector::examine(const Candidate& candidate) {
       near, [this](Index key) { return subtracted_.at(key).fit.spares_neighbour; });
   const bool is_faint =
       !candidate.has_sidelobes && !target.fit.fades && !is_spared && candidate.power > ridge.needed;
-  if (candidate.noise && (is_faint || is_crowded)) {
+  if (candidate.noise && (is_weak || is_faint || is_crowded)) {
     target.noise = above_floor(*candidate.noise, target.fit);
     target.is_detected = candidate.power > ridge.needed;
     if (target.is_detected) faint_.emplace(target.track().delay, target);

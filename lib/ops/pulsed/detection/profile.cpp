@@ -12,13 +12,14 @@ namespace {
 constexpr std::array kRidgeLengths{12.0, 36.0, 108.0};
 constexpr double kRidgeGuard = 2;
 
-/// Adds the powers of the inverse transform, of which `conjugate` is the conjugate spectrum.
-void add_powers(std::vector<Complex64> conjugate, double scale, FftCache& ffts,
-                std::vector<float>& powers) {
-  scale /= std::pow(real(length_of(conjugate)), 2);
+/// The first `count` powers of the inverse transform, of which `conjugate` is the conjugate
+/// spectrum.
+std::vector<float> lag_powers(std::vector<Complex64> conjugate, Index count, FftCache& ffts) {
+  const double scale = 1 / std::pow(real(length_of(conjugate)), 2);
   const std::vector<Complex64> lags = ffts.transform(std::move(conjugate));
-  for (std::size_t i = 0; i < powers.size(); ++i)
-    powers[i] += static_cast<float>(power(widened(lags[i])) * scale);
+  std::vector<float> powers(count);
+  for (Index i = 0; i < count; ++i) powers[i] = static_cast<float>(power(widened(lags[i])) * scale);
+  return powers;
 }
 
 /// Those at these `places` that have enough usable samples, as if they had all.
@@ -72,7 +73,7 @@ Ridge ridge_in(std::vector<float> powers, double values, double noise, double th
 }  // namespace
 
 RangeProfile::RangeProfile(Residual& residual, const Track& track, Index reach, bool with_pulses)
-    : coherent(2 * reach + 1), by_pulse(with_pulses ? coherent.size() : 0) {
+    : usable(2 * reach + 1) {
   const Period& period = residual.period;
   FftCache& ffts = period.recording.ffts;
   const Index count = period.length + 2 * reach;
@@ -81,31 +82,42 @@ RangeProfile::RangeProfile(Residual& residual, const Track& track, Index reach, 
   const PulseWeights weights(period, track);
   const std::vector<PulseGroup> groups = group_pulses(
       period, track, weights, with_pulses ? LagSums::kMostGroups : 1, LagSums::kMostGroups);
-  const double stacks = real(period.train.has_one_code ? length_of(groups) : period.pulses());
   const auto spectrum_of = [&](const Complex64* samples, Index length) {
     std::vector<Complex64> series(size);
     std::copy_n(samples, length, series.begin());
     return ffts.transform(std::move(series));
   };
-  std::vector<Complex64> code;
-  std::vector<Complex64> total(size);
-  PhaseRamp ramp;
-  for_each_stack(residual, track, track, weights, groups, reach, [&](const Stack& stack) {
-    const PulseGroup& group = groups[stack.group];
-    if (code.empty() || !period.train.has_one_code) code = spectrum_of(stack.code, period.length);
+  const bool shares_code = period.train.has_one_code;
+  const std::vector<Complex64> shared_code = spectrum_of(period.code(0), period.length);
+  const Index lags = length_of(usable);
+  // The first sums are the spectrum of the profile, and the others the pulses' own powers.
+  const auto add = [&](const Stack& stack, Complex128* sums) {
+    const std::vector<Complex64> own_code =
+        shares_code ? std::vector<Complex64>() : spectrum_of(stack.code, period.length);
+    const Complex64* code = (shares_code ? shared_code : own_code).data();
     std::vector<Complex64> bins = spectrum_of(stack.samples - reach, count);
-    const double fraction = group.delay_of(track) - real(group.origin);
+    const double fraction = stack.group.delay_of(track) - real(stack.group.origin);
+    PhaseRamp ramp;
     const Complex64* shift = ramp.of(-fraction / real(size), 0, -real(half), size);
-    for (Index k = 0; k < size; ++k)
+    for (Index k = 0; k < size; ++k) {
       bins[k] = conj(bins[k]) * code[k] * shift[k < half ? k + half : k - half];
-    add_scaled(bins.data(), {1, 0}, size, total.data());
-    if (with_pulses) add_powers(std::move(bins), stacks, ffts, by_pulse);
-    for (Index lag = -reach; lag <= reach && length_of(usable) <= 2 * reach; ++lag) {
-      const Index samples = stack.row.usable_in(shifted({0, period.length}, group.origin + lag));
-      usable.push_back(static_cast<float>(real(samples) / real(period.length)));
+      sums[k] = sums[k] + widened(bins[k]);
     }
-  });
-  add_powers(std::move(total), 1, ffts, coherent);
+    for (Index i = 0; stack.pulses.begin == 0 && i < lags; ++i) {
+      const Range under = shifted({0, period.length}, stack.group.origin + i - reach);
+      usable[i] = static_cast<float>(real(stack.row.usable_in(under)) / real(period.length));
+    }
+    if (!with_pulses) return;
+    const std::vector<float> powers = lag_powers(std::move(bins), lags, ffts);
+    const double scale = real(period.pulses()) / real(stack.pulses.size());
+    for (Index i = 0; i < lags; ++i) sums[size + i].re += powers[i] * scale;
+  };
+  const std::vector<Complex128> sums = sum_over_stacks(
+      residual, {track, track, weights, groups, reach}, size + (with_pulses ? lags : 0), add);
+  std::vector<Complex64> total(size);
+  for (Index k = 0; k < size; ++k) total[k] = narrowed(sums[k]);
+  coherent = lag_powers(std::move(total), lags, ffts);
+  for (Index i = size; i < length_of(sums); ++i) by_pulse.push_back(static_cast<float>(sums[i].re));
 }
 
 Index ridge_reach(const Waveform& waveform) {

@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "device/cpu/host.hpp"
 #include "kernels/pulsed/host_loops.hpp"
 
 namespace gpuproc::detect {
@@ -23,6 +24,13 @@ class ComputedRows final : public Source {
  private:
   Fill fill_;
 };
+
+Index pulses_in_piece(Range delays) {
+  return std::max<Index>(1,
+                         Residual::kLeastCache * 3 / 8 / Index{sizeof(Complex64)} / delays.size());
+}
+
+Complex64* samples_of(const Buffer& buffer) { return reinterpret_cast<Complex64*>(buffer.get()); }
 
 /// Sets the samples that are not finite to zero, and returns their delays.
 std::vector<Range> clear_unusable(Complex64* row, Range delays) {
@@ -91,75 +99,118 @@ void Residual::subtract_echoes(std::span<const Index> numbers, Range delays,
   }
 }
 
+/// Each further thread takes a reader and the sums of its pieces.
+int Residual::workers() const {
+  const Index affordable = period.recording.cache_bytes / kLeastCache;
+  return static_cast<int>(
+      period.holds_all_codes() ? std::min<Index>(affordable, period.recording.pool.threads()) : 1);
+}
+
+void Residual::in_parallel(Index count, const std::function<void(Index)>& work) const {
+  period.recording.pool.for_each_on_workers(count, workers(), [&](Index i, int) { work(i); });
+}
+
+void Residual::for_each_held(const std::function<void(Range, Index)>& work) const {
+  const Index size = pulses_in_piece(delays_);
+  in_parallel(divide_up(pulses_.size(), size),
+              [&](Index i) { work(piece(pulses_, size, i), i * size * delays_.size()); });
+}
+
 void Residual::hold(Range pulses, Range delays) {
   pulses_ = pulses;
   delays_ = delays;
   version_of_left_ = -1;
-  received_.resize(pulses.size() * delays.size());
-  unusable_.clear();
-  const auto row_of = [&](Index pulse) {
-    return &received_[(pulse - pulses.begin) * delays.size()];
-  };
-  for (Range run{pulses.begin, pulses.begin}; run.end < pulses.end; run.begin = run.end) {
-    const Index first = period.numbers[run.begin];
-    while (run.end < pulses.end && period.numbers[run.end] == first + run.size()) ++run.end;
-    period.samples->read(shifted({0, run.size()}, first), delays,
-                         {row_of(run.begin), {run.size(), delays.size()}});
+  if (const Index samples = pulses.size() * delays.size(); samples > room_) {
+    received_ = Buffer();
+    left_ = Buffer();
+    room_ = samples;
+    received_ = allocate_host(room_ * Index{sizeof(Complex64)});
   }
-  for (Index pulse = pulses.begin; pulse < pulses.end; ++pulse)
-    unusable_.push_back(clear_unusable(row_of(pulse), delays));
+  unusable_.resize(pulses.size());
+  for_each_held([&](Range some, Index place) {
+    const auto row_of = [&](Index pulse) {
+      return samples_of(received_) + place + (pulse - some.begin) * delays.size();
+    };
+    for (Range run{some.begin, some.begin}; run.end < some.end; run.begin = run.end) {
+      const Index first = period.numbers[run.begin];
+      while (run.end < some.end && period.numbers[run.end] == first + run.size()) ++run.end;
+      period.samples->read(shifted({0, run.size()}, first), delays,
+                           {row_of(run.begin), {run.size(), delays.size()}});
+    }
+    for (Index pulse = some.begin; pulse < some.end; ++pulse)
+      unusable_[pulse - pulses.begin] = clear_unusable(row_of(pulse), delays);
+  });
 }
 
-const std::vector<Complex64>& Residual::held_less_echoes() {
-  if (echoes_.empty()) return received_;
-  if (std::exchange(version_of_left_, version()) == version()) return left_;
-  left_ = received_;
-  subtract_echoes(std::span(period.numbers).subspan(pulses_.begin, pulses_.size()), delays_,
-                  left_.data());
-  for (Index row = 0; row < pulses_.size(); ++row) {
-    for (const Range run : unusable_[row])
-      std::fill_n(&left_[row * delays_.size() + run.begin - delays_.begin], run.size(),
-                  Complex64{});
-  }
-  return left_;
+const Complex64* Residual::held_less_echoes() {
+  if (echoes_.empty()) return samples_of(received_);
+  if (std::exchange(version_of_left_, version()) == version()) return samples_of(left_);
+  if (!left_) left_ = allocate_host(room_ * Index{sizeof(Complex64)});
+  for_each_held([&](Range some, Index place) {
+    Complex64* row = samples_of(left_) + place;
+    std::copy_n(samples_of(received_) + place, some.size() * delays_.size(), row);
+    subtract_echoes(std::span(period.numbers).subspan(some.begin, some.size()), delays_, row);
+    for (Index pulse = some.begin; pulse < some.end; ++pulse, row += delays_.size()) {
+      for (const Range run : unusable_[pulse - pulses_.begin])
+        std::fill_n(row + (run.begin - delays_.begin), run.size(), Complex64{});
+    }
+  });
+  return samples_of(left_);
 }
 
-void Residual::for_each_row(Range delays, const std::function<void(Index, const Row&)>& visit) {
+void Residual::for_each_batch(Range delays,
+                              const std::function<void(std::span<const Rows>)>& visit) {
   // A fit moves a little, and its gates are then searched again.
   constexpr Index kMargin = 48;
   const Range wider{delays.begin - kMargin, delays.end + kMargin};
-  const Index row_bytes = 2 * wider.size() * Index{sizeof(Complex64)};
-  const Index batch = std::max<Index>(1, period.recording.cache_bytes * 3 / 4 / row_bytes);
-  for (Index pulse = 0; pulse < period.pulses();) {
-    if (!contains(delays_, delays) || pulses_.begin != pulse)
-      hold(intersect({0, period.pulses()}, {pulse, pulse + batch}), wider);
-    const Complex64* samples = held_less_echoes().data();
-    for (; pulse < pulses_.end; ++pulse, samples += delays_.size())
-      visit(pulse, {samples, delays_.begin, unusable_[pulse - pulses_.begin]});
+  const Index size = pulses_in_piece(wider);
+  const Index piece_bytes = 2 * size * wider.size() * Index{sizeof(Complex64)};
+  const Index held = size * std::max<Index>(1, period.recording.cache_bytes * 3 / 4 / piece_bytes);
+  for (Range pulses = piece({0, period.pulses()}, size, 0); !pulses.empty();) {
+    if (!contains(delays_, delays) || !contains(pulses_, pulses))
+      hold(piece({pulses.begin, period.pulses()}, held, 0), wider);
+    const Complex64* samples = held_less_echoes();
+    std::vector<Rows> batch;
+    for (; !pulses.empty() && pulses.end <= pulses_.end && length_of(batch) < 4 * workers() - 3;
+         pulses = piece({pulses.end, period.pulses()}, size, 0)) {
+      const Index row = pulses.begin - pulses_.begin;
+      batch.push_back({pulses, samples + row * delays_.size(), delays_, &unusable_[row]});
+    }
+    visit(batch);
   }
 }
 
-void Residual::release() {
-  pulses_ = delays_ = {};
-  received_ = std::vector<Complex64>();
-  left_ = std::vector<Complex64>();
-  period.release();
+void Residual::for_each_piece(Range delays, const std::function<void(const Rows&)>& work) {
+  for_each_batch(delays, [&](std::span<const Rows> pieces) {
+    in_parallel(length_of(pieces), [&](Index i) { work(pieces[i]); });
+  });
+}
+
+void Residual::for_each_row(Range delays, const std::function<void(Index, const Row&)>& visit) {
+  for_each_batch(delays, [&](std::span<const Rows> pieces) {
+    for (const Rows& rows : pieces) {
+      for (Index pulse = rows.pulses.begin; pulse < rows.pulses.end; ++pulse)
+        visit(pulse, rows[pulse]);
+    }
+  });
 }
 
 void Residual::read_samples(Range pulses, Range delays, Complex64* out) {
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
   if (pulses_.size() < period.scheduled.size() || !contains(delays_, delays)) {
+    if (workers() > 1) lock.unlock();
     period.samples->read(pulses, delays, {out, {pulses.size(), delays.size()}});
     std::vector<Index> numbers(pulses.size());
     std::iota(numbers.begin(), numbers.end(), pulses.begin);
     subtract_echoes(numbers, delays, out);
     return;
   }
-  const std::vector<Complex64>& held = held_less_echoes();
+  const Rows held{pulses_, held_less_echoes(), delays_, unusable_.data()};
+  lock.unlock();
   for (Index number = pulses.begin; number < pulses.end; ++number, out += delays.size()) {
-    const Index row = number - period.scheduled.begin;
-    std::copy_n(&held[row * delays_.size() + delays.begin - delays_.begin], delays.size(), out);
-    for (const Range run : unusable_[row]) {
+    const Row row = held[number - period.scheduled.begin];
+    std::copy_n(row.at(delays.begin), delays.size(), out);
+    for (const Range run : row.unusable) {
       const Range lost = intersect(run, delays);
       if (!lost.empty())
         std::fill_n(out + (lost.begin - delays.begin), lost.size(), Complex64{kMissing, kMissing});

@@ -20,6 +20,22 @@ class Residual {
     [[nodiscard]] Index usable_in(Range delays) const;
   };
 
+  /// The rows of some consecutive valid pulses.
+  struct Rows {
+    Range pulses;
+    const Complex64* samples;
+    Range delays;
+    const std::vector<Range>* unusable;
+
+    [[nodiscard]] Row operator[](Index pulse) const {
+      const Index row = pulse - pulses.begin;
+      return {samples + row * delays.size(), delays.begin, unusable[row]};
+    }
+  };
+
+  /// The bytes in which the rows of one *piece* of a period fit.
+  static constexpr Index kLeastCache = 2 * kMiB;
+
   explicit Residual(const Period& of) : period(of) {}
 
   /// Subtracts this echo, in place of any that had this key.
@@ -31,10 +47,21 @@ class Residual {
   /// True if any of these delays' samples have changed since that version.
   [[nodiscard]] bool has_changed(Index since, Range delays) const;
 
-  /// Calls visit(pulse, its row) for each valid pulse in turn. The rows have at least `delays`.
+  /// Calls work(rows) for each piece of the period, on several threads, and join() with what each
+  /// returned, in order. The rows have at least `delays`. The pieces do not depend on the threads
+  /// or on the memory, so neither do sums over them.
+  template <class Work, class Join>
+  void reduce(Range delays, const Work& work, const Join& join) {
+    for_each_batch(delays, [&](std::span<const Rows> pieces) {
+      std::vector<decltype(work(pieces.front()))> results(pieces.size());
+      in_parallel(length_of(pieces), [&](Index i) { results[i] = work(pieces[i]); });
+      for (auto& result : results) join(result);
+    });
+  }
+  /// The same for work that returns nothing.
+  void for_each_piece(Range delays, const std::function<void(const Rows&)>& work);
+  /// Calls visit(pulse, its row) for each valid pulse in turn.
   void for_each_row(Range delays, const std::function<void(Index, const Row&)>& visit);
-  /// Frees the samples and codes that are held.
-  void release();
 
   /// The period's pulses alone, with this as their echo and gates at `delays`, which a grid may
   /// leave by `margin` samples. It refers to this object.
@@ -47,18 +74,24 @@ class Residual {
   const Period& period;
 
  private:
+  [[nodiscard]] int workers() const;
+  void in_parallel(Index count, const std::function<void(Index)>& work) const;
+  void for_each_batch(Range delays, const std::function<void(std::span<const Rows>)>& visit);
+  /// Calls work(pulses, the place of their first sample) for the pieces that are held.
+  void for_each_held(const std::function<void(Range, Index)>& work) const;
   void hold(Range pulses, Range delays);
   /// From `rows`, which are these `delays` of the pulses `numbers`.
   void subtract_echoes(std::span<const Index> numbers, Range delays, Complex64* rows) const;
-  [[nodiscard]] const std::vector<Complex64>& held_less_echoes();
+  [[nodiscard]] const Complex64* held_less_echoes();
 
   std::map<Index, Echo> echoes_;
   std::vector<Range> changes_;  // The delays of each echo that came or went.
   Range pulses_;                // These delays of these valid pulses are held.
   Range delays_;
-  std::vector<Complex64> received_;
+  Index room_ = 0;  // The samples in each of the two buffers.
+  Buffer received_;
   std::vector<std::vector<Range>> unusable_;
-  std::vector<Complex64> left_;
+  Buffer left_;
   Index version_of_left_ = -1;
   std::mutex mutex_;
 };

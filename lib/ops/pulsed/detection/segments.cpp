@@ -36,27 +36,31 @@ Segments::Segments(Residual& residual, const Echo& echo, Index each)
     : per_pulse(std::min(each, residual.period.length)) {
   const Period& period = residual.period;
   const Index length = period.length;
-  Replicas replicas(period, echo);
-  const Index skirt = replicas.skirt();
-  residual.for_each_row(
-      echo.track.samples(period, skirt), [&](Index pulse, const Residual::Row& row) {
-        const Replicas::Replica replica = replicas.of(pulse);
-        const Range all{0, length_of(replica.samples)};
-        for (const Range run : row.unusable) {
-          const Range lost = intersect(all, shifted(run, -replica.first));
-          if (!lost.empty()) std::fill_n(&replica.samples[lost.begin], lost.size(), Complex64{});
-        }
-        for (Index i = 0; i < per_pulse; ++i) {
-          const Range code{i * length / per_pulse, (i + 1) * length / per_pulse};
-          const Range part{i == 0 ? 0 : skirt + code.begin,
-                           i + 1 == per_pulse ? all.end : skirt + code.end};
-          const Complex64* own = &replica.samples[part.begin];
-          sums.push_back(inner_product(row.at(replica.first + part.begin), own, part.size()) *
-                         conj(replica.phase));
-          shares.push_back(inner_product(own, own, part.size()).re);
-          times.push_back(period.times[pulse] + real(code.begin + code.end - length) / 2);
-        }
-      });
+  sums.resize(period.pulses() * per_pulse);
+  shares = times = std::vector<double>(sums.size());
+  const Index skirt = echo.skirt();
+  const auto cut = [&](Index pulse, const Replicas::Replica& replica, const Residual::Row& row) {
+    const Range all{0, length_of(replica.samples)};
+    for (const Range run : row.unusable) {
+      const Range lost = intersect(all, shifted(run, -replica.first));
+      if (!lost.empty()) std::fill_n(&replica.samples[lost.begin], lost.size(), Complex64{});
+    }
+    for (Index i = 0, at = pulse * per_pulse; i < per_pulse; ++i, ++at) {
+      const Range code{i * length / per_pulse, (i + 1) * length / per_pulse};
+      const Range part{i == 0 ? 0 : skirt + code.begin,
+                       i + 1 == per_pulse ? all.end : skirt + code.end};
+      const Complex64* own = &replica.samples[part.begin];
+      sums[at] =
+          inner_product(row.at(replica.first + part.begin), own, part.size()) * conj(replica.phase);
+      shares[at] = inner_product(own, own, part.size()).re;
+      times[at] = period.times[pulse] + real(code.begin + code.end - length) / 2;
+    }
+  };
+  residual.for_each_piece(echo.track.samples(period, skirt), [&](const Residual::Rows& rows) {
+    Replicas replicas(period, echo);
+    for (Index pulse = rows.pulses.begin; pulse < rows.pulses.end; ++pulse)
+      cut(pulse, replicas.of(pulse), rows[pulse]);
+  });
   energy = normalise(shares);
   variances = shares;
   for (Complex128& sum : sums) sum = sum * (energy > 0 ? 1 / std::sqrt(energy) : 0);

@@ -21,18 +21,36 @@ struct PulseGroup {
                                                    const PulseWeights& weights, Index fewest,
                                                    Index most);
 
-/// What a group's pulses received, weighted and without the track's phase.
+/// The group that holds a pulse.
+[[nodiscard]] Index group_of(const std::vector<PulseGroup>& groups, Index pulse);
+/// The delays of the groups' codes, with `margin` more on either side.
+[[nodiscard]] Range samples_under(const Period& period, const std::vector<PulseGroup>& groups,
+                                  Index margin);
+
+/// What some pulses of a group received, weighted, without the track's phase, and added up. Only
+/// pulses that share their code are added.
 struct Stack {
-  Index group;
+  const PulseGroup& group;
+  Range pulses;
   const Complex64* samples;  ///< At the group's origin; `margin` more lie beyond either end.
   const Complex64* code;
   const Residual::Row& row;  ///< Of its last pulse.
 };
 
-/// Calls `visit` for each group if the pulses share their code, and otherwise for each pulse.
-/// `across` gives the phases from pulse to pulse, and `within` the frequency within them.
-void for_each_stack(Residual& residual, const Track& across, const Track& within,
-                    const PulseWeights& weights, const std::vector<PulseGroup>& groups,
-                    Index margin, const std::function<void(const Stack&)>& visit);
+/// How a period's pulses are stacked.
+struct Stacking {
+  const Track& across;  ///< Gives the phases from pulse to pulse,
+  const Track& within;  ///< and this the frequency within them.
+  const PulseWeights& weights;
+  const std::vector<PulseGroup>& groups;
+  Index margin = 0;
+  bool by_group = false;  ///< If so, each group has sums of its own.
+};
+
+/// Returns the `count` sums, or so many for each group, to which add(stack, sums) has added for
+/// every stack. Several threads call it.
+[[nodiscard]] std::vector<Complex128> sum_over_stacks(
+    Residual& residual, const Stacking& stacking, Index count,
+    const std::function<void(const Stack&, Complex128*)>& add);
 
 }  // namespace gpuproc::detect

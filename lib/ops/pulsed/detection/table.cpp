@@ -32,13 +32,13 @@ Table detection_table(const std::vector<DetectionColumn>& columns, const Detecti
   return table;
 }
 
-void write_detections(WrittenOutput& output, const std::vector<DetectionColumn>& columns,
-                      const DetectionUnits& units, const std::vector<Detection>& detections) {
-  std::vector<double> rows;
+void DetectionTable::write(WrittenOutput& output, const std::vector<Detection>& detections) {
+  std::vector<double> values;
   for (const Detection& detection : detections) {
-    for (const DetectionColumn column : columns) rows.push_back(detection[column]);
+    for (const DetectionColumn column : columns) values.push_back(detection[column]);
   }
-  write_table(output, detection_table(columns, units), rows);
+  write_table(output, detection_table(columns, units), values);
+  rows += length_of(detections);
 }
 
 }  // namespace gpuproc

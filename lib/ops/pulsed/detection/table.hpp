@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 
 #include "core/sink.hpp"
 #include "io/csv.hpp"
@@ -36,7 +37,13 @@ struct DetectionUnits {
 [[nodiscard]] Table detection_table(const std::vector<DetectionColumn>& columns,
                                     const DetectionUnits& units = {});
 
-void write_detections(WrittenOutput& output, const std::vector<DetectionColumn>& columns,
-                      const DetectionUnits& units, const std::vector<Detection>& detections);
+/// One job's table, to which the followers of its shares each write their own rows.
+struct DetectionTable {
+  void write(WrittenOutput& output, const std::vector<Detection>& detections);
+
+  std::vector<DetectionColumn> columns;
+  DetectionUnits units;
+  std::atomic<Index> rows = 0;  ///< That have been written.
+};
 
 }  // namespace gpuproc

@@ -1,10 +1,10 @@
 #include "ops/pulsed/pulse_doppler/map_grid.hpp"
 
 #include "core/stretches.hpp"
-#include "device/cpu/cpu_device.hpp"
 #include "ops/pulsed/detection/detector.hpp"
 #include "ops/pulsed/detection/profile.hpp"
 #include "ops/pulsed/detection/taper.hpp"
+#include "ops/pulsed/pulse_doppler/interpolation.hpp"
 #include "ops/pulsed/pulse_doppler/residual_map.hpp"
 
 namespace gpuproc::detect {
@@ -24,22 +24,21 @@ struct Maps {
   const PulseDopplerOptions& options;
   const Cfar& cfar;
   double line_spacing;  ///< Negative if the map is mirrored.
-  std::unique_ptr<Device> host;
 };
 
 /// The cells of one period's map that pass the CFAR.
 class MapGrid final : public Grid {
  public:
   MapGrid(const Recording& recording, const Maps& maps, Index number, Index valid_pulses,
-          std::span<const DetectedCell> cells)
+          std::vector<DetectedCell> cells)
       : Grid(recording, number, valid_pulses),
         maps_(maps),
         options_(maps.options),
         window_(options_.cfar_window()),
         delays_(period.train.gates.delays),
-        first_cells_(cells),
-        fresh_(cells.begin(), cells.end()),
-        workspace_(*maps.host) {
+        first_cells_(std::move(cells)),
+        fresh_(first_cells_),
+        interpolators_(period, options_) {
     std::vector<char> valid(period.scheduled.size());
     for (const Index pulse : period.numbers) valid[pulse - period.scheduled.begin] = 1;
     period.taper = {pulse_weights(valid, options_), options_.taps(), options_.mti == Mti::mean};
@@ -110,7 +109,7 @@ class MapGrid final : public Grid {
   }
 
   [[nodiscard]] ResidualMap make(Range tested, Range kept) {
-    return {residual, options_, maps_.cfar, workspace_, tested, kept};
+    return {residual, options_, maps_.cfar, tested, kept};
   }
 
   [[nodiscard]] bool is_current(const ResidualMap& map) const {
@@ -124,7 +123,7 @@ class MapGrid final : public Grid {
     return {real(delays_[gate]), maps_.frequency_of(line), 0, period.recording.delay_per_turn};
   }
 
-  /// True if the row pass found several cells near the same line, as it does along a ridge.
+  /// True if the row pass found more cells near the same line than noise gives, as along a ridge.
   [[nodiscard]] bool has_company(const DetectedCell& cell) const {
     const Index reach = ridge_reach(*period.waveform);
     const Range gates = gates_at({delays_[cell.gate] - reach, delays_[cell.gate] + reach + 1});
@@ -136,10 +135,42 @@ class MapGrid final : public Grid {
     const auto place = [&](Index gate) {
       return std::ranges::lower_bound(first_cells_, gate, {}, &DetectedCell::gate);
     };
-    return std::count_if(place(gates.begin), place(gates.end), is_near) > 2;
+    const double by_chance =
+        options_.pfa * real(gates.size()) * 7 * real(lines) / real(period.scheduled.size());
+    return std::count_if(place(gates.begin), place(gates.end), is_near) >
+           2 + std::llround(by_chance + 3 * std::sqrt(by_chance));
   }
 
-  [[nodiscard]] Candidate candidate_of(const DetectedCell& cell) const {
+  /// Noise gives many such cells, and a fit of the samples would place them little better.
+  [[nodiscard]] bool is_weak(const DetectedCell& cell) const {
+    constexpr double kStrongestWeak = 25;
+    constexpr Index kFewestPulses = 8;
+    return cell.snr < kStrongestWeak && cell.beside.has_gates() && period.pulses() >= kFewestPulses;
+  }
+
+  /// `power` is the cell's, as the energy of a target.
+  [[nodiscard]] Fit interpolate(const DetectedCell& cell, double power) {
+    const Index delay = delays_[cell.gate];
+    const Interpolator::Place gate =
+        interpolators_.along_gates(delay - delays_[cell.gate - 1], delays_[cell.gate + 1] - delay)
+            .place_of(cell.snr, cell.beside.shares(0));
+    const Interpolator::Place line =
+        interpolators_.along_lines().place_of(cell.snr, cell.beside.shares(1));
+    Fit fit{.echo = {track_at(cell.gate, cell.line)}};
+    Track& track = fit.echo.track;
+    const double span = 2 * motions.possible.high;
+    track.frequency = std::remainder(track.frequency + line.offset * maps_.line_spacing, span);
+    // A map is compressed for a target at rest.
+    const double coupling = period.waveform->coupling;
+    track.delay += gate.offset + coupling * track.frequency;
+    fit.power = fit.plain_power = power / (gate.gain * line.gain);
+    fit.frequency_error = line.error * std::abs(maps_.line_spacing);
+    fit.delay_error = std::hypot(
+        gate.error, (coupling + track.walk * track.sending_time(period)) * fit.frequency_error);
+    return fit;
+  }
+
+  [[nodiscard]] Candidate candidate_of(const DetectedCell& cell) {
     const Track track = track_at(cell.gate, cell.line);
     const double power = cell.power / PulseWeights(period, track).map_gain;
     const Index before = delays_[cell.gate] - delays_[std::max<Index>(cell.gate - 1, 0)];
@@ -151,13 +182,17 @@ class MapGrid final : public Grid {
     const double spill = period.waveform->sidelobe_beyond(first_trained) *
                          std::min(1.0, lines / (2 * window_.reach_lines + 1));
     constexpr double kFaintest = 100;
+    const bool has_sidelobes = cell.snr > kFaintest || cell.snr * spill > 0.3;
     return {.track = track,
             .delay = delays_[cell.gate],
             .power = power,
             .reach = real(std::clamp<Index>(std::max(before, after), 1, period.length)),
             .noise = Noise{power / cell.snr},
-            .has_sidelobes = cell.snr > kFaintest || cell.snr * spill > 0.3,
-            .may_be_on_ridge = has_company(cell)};
+            .has_sidelobes = has_sidelobes,
+            .may_be_on_ridge = has_company(cell),
+            .interpolated = is_weak(cell) && !has_sidelobes
+                                ? std::optional(interpolate(cell, power))
+                                : std::nullopt};
   }
 
   /// The mean of the training cells in `powers`, of which the gate `own` is the target's. What its
@@ -191,40 +226,78 @@ class MapGrid final : public Grid {
   const PulseDopplerOptions& options_;
   CfarWindow window_;
   const std::vector<Index>& delays_;
-  std::span<const DetectedCell> first_cells_;
+  std::vector<DetectedCell> first_cells_;
   std::vector<DetectedCell> fresh_;
   Stretches stale_;  // Of gates.
   std::vector<ResidualMap> made_;
-  Workspace workspace_;
+  MapInterpolators interpolators_;
+};
+
+/// A period's cells are complete once the row pass counts the pulses of a later one.
+class MapFollower final : public Follower {
+ public:
+  MapFollower(const PulseTrain& train, const CleaningOptions& cleaning, const Maps& maps,
+              const Share& share, DetectionTable& table)
+      : maps_(maps),
+        table_(table),
+        recording_(train, cleaning,
+                   {.period_length = *maps.options.coherent, .mirrored = maps.options.flip_doppler},
+                   share.device),
+        detector_(recording_, share, periods_beginning_in(share.rows, *maps.options.coherent),
+                  kKiB) {}
+
+  [[nodiscard]] Index datasets() const override { return 1; }
+
+  void see(const Block& block, const std::byte* data) override {
+    hand_over();
+    counted_ = block.entries;
+    const auto* counts = reinterpret_cast<const Index*>(data);
+    valid_pulses_.assign(counts, counts + counted_.size());
+  }
+
+  void finish(WrittenOutput& output) override {
+    hand_over();
+    std::vector<Detection> found = detector_.finish();
+    for (Detection& one : found) {
+      one[kFrequency] =
+          maps_.options.frequency_of(maps_.line_of(one[kFrequency]), recording_.reading.train);
+    }
+    std::ranges::stable_sort(found, {}, [](const Detection& one) {
+      return std::array{one[kPeriod], one[kGate], one[kFrequency]};
+    });
+    table_.write(output, found);
+  }
+
+ private:
+  void hand_over() {
+    const std::vector<DetectedCell> all = maps_.cfar.found->take(counted_);
+    for (Index period = counted_.begin; period < counted_.end; ++period) {
+      const auto own = std::ranges::equal_range(all, period, {}, &DetectedCell::period);
+      const auto open = [this, period, valid = valid_pulses_[period - counted_.begin],
+                         cells = std::vector(own.begin(), own.end())] {
+        return std::make_unique<MapGrid>(recording_, maps_, period, valid, cells);
+      };
+      detector_.add(own.empty() ? Detector::Open() : open);
+    }
+  }
+
+  Maps maps_;
+  DetectionTable& table_;
+  Range counted_;
+  std::vector<Index> valid_pulses_;
+  Recording recording_;
+  Detector detector_;  // Last, since its thread uses the others.
 };
 
 }  // namespace
 }  // namespace gpuproc::detect
 
-std::vector<gpuproc::Detection> gpuproc::detect_in_maps(const PulseTrain& train,
-                                                        const CleaningOptions& cleaning,
-                                                        const PulseDopplerOptions& options,
-                                                        const Cfar& cfar, PassContext& job) {
-  const Index length = *options.coherent;
-  const Range periods{divide_up(job.rows().begin, length), divide_up(job.rows().end, length)};
-  const std::vector<DetectedCell> cells = cfar.found->take(periods);
-  if (cells.empty()) return {};
-  detect::Recording recording(
-      train, cleaning, {.period_length = length, .mirrored = options.flip_doppler}, job.pool());
+std::unique_ptr<gpuproc::Follower> gpuproc::detect_in_maps(const PulseTrain& train,
+                                                           const CleaningOptions& cleaning,
+                                                           const PulseDopplerOptions& options,
+                                                           const Cfar& cfar, const Share& share,
+                                                           DetectionTable& table) {
   const double spacing = 1 / (options.interval * static_cast<double>(*options.nfft));
-  const detect::Maps maps{options, cfar, options.flip_doppler ? -spacing : spacing,
-                          make_cpu_device(job.pool())};
-  const auto open = [&](Index period, Index valid_pulses) -> std::unique_ptr<detect::Grid> {
-    const auto own = std::ranges::equal_range(cells, period, {}, &DetectedCell::period);
-    if (own.empty()) return nullptr;
-    return std::make_unique<detect::MapGrid>(recording, maps, period, valid_pulses,
-                                             std::span(own.begin(), own.end()));
-  };
-  std::vector<Detection> found = detect::detect_targets(recording, {open}, periods, job);
-  for (Detection& detection : found)
-    detection[kFrequency] = options.frequency_of(maps.line_of(detection[kFrequency]), train);
-  std::ranges::stable_sort(found, {}, [](const Detection& one) {
-    return std::array{one[kPeriod], one[kGate], one[kFrequency]};
-  });
-  return found;
+  const detect::Maps maps{options, cfar, options.flip_doppler ? -spacing : spacing};
+  return std::make_unique<detect::MapFollower>(train, cleaning, maps, share, table);
 }

@@ -5,11 +5,12 @@
 
 namespace gpuproc {
 
-/// The targets of the periods that begin in a share of the rows, by period, gate and line. It
-/// starts from the cells that the row pass has left in `cfar`.
-[[nodiscard]] std::vector<Detection> detect_in_maps(const PulseTrain& train,
-                                                    const CleaningOptions& cleaning,
-                                                    const PulseDopplerOptions& options,
-                                                    const Cfar& cfar, PassContext& job);
+/// Writes the targets of the periods that begin in a share of the rows, by period, gate and line.
+/// It starts from the cells that the row pass leaves in `cfar`, and refers to its arguments.
+[[nodiscard]] std::unique_ptr<Follower> detect_in_maps(const PulseTrain& train,
+                                                       const CleaningOptions& cleaning,
+                                                       const PulseDopplerOptions& options,
+                                                       const Cfar& cfar, const Share& share,
+                                                       DetectionTable& table);
 
 }  // namespace gpuproc

@@ -53,35 +53,32 @@ class PulseDopplerTask final : public PeriodTask<PulseDopplerOptions, PulseSum::
     PulseTrain& train = train_.emplace(pulses_.open(inputs.only()));
     options_.fit_to(train);
     apply_cleaning(train, *options_.coherent, inputs.only());
+    cleaning_.backgrounds = std::make_shared<Backgrounds>();
     cfar_.rules = make_rule_book(train, options_);
     std::unique_ptr<Computation> rows = make_pulse_doppler(train, options_, cfar_, cleaning_);
-    units_ = DetectionUnits::of(rows->layout());
+    table_.units = DetectionUnits::of(rows->layout());
     return rows;
   }
 
+  std::unique_ptr<Follower> follow(const Share& share) override {
+    return detect_in_maps(*train_, cleaning_, options_, cfar_, share, table_);
+  }
+
   std::vector<Pass> own_passes() override {
-    const auto find = [this](PassContext& job) {
-      const std::vector<Detection> found = detect_in_maps(*train_, cleaning_, options_, cfar_, job);
-      write_detections(job.output(), kMapColumns, units_, found);
-      detections_ += length_of(found);
-      return Attributes();
-    };
     const auto gather = [this](PassContext& job) {
       const Index count =
-          join_tables(job, detection_table(kMapColumns)).value_or(detections_.load());
+          join_tables(job, detection_table(kMapColumns)).value_or(table_.rows.load());
       log::info("detections: {}", count);
       return Attributes{{"detections", count}};
     };
-    return {{"detect", Pass::When::after_share, true, find},
-            {.name = "gather detections", .run = gather},
+    return {{.name = "gather detections", .run = gather},
             {.name = "velocities", .run = add_velocities}};
   }
 
  private:
   std::optional<PulseTrain> train_;
   Cfar cfar_;
-  DetectionUnits units_;
-  std::atomic<Index> detections_ = 0;
+  DetectionTable table_{kMapColumns};
 };
 
 plot::Hints pictures() {

@@ -14,6 +14,7 @@ struct DetectedCell {
   Index line;
   float snr;
   float power;
+  CellsBeside beside;
 };
 
 /// What the row pass finds. Safe for several threads.

@@ -1,8 +1,5 @@
 #include "ops/pulsed/pulse_doppler/residual_map.hpp"
 
-#include "core/log.hpp"
-#include "pipeline/pipeline.hpp"
-
 namespace gpuproc::detect {
 namespace {
 
@@ -26,7 +23,7 @@ class PowerSink final : public Sink {
 }  // namespace
 
 ResidualMap::ResidualMap(Residual& residual, const PulseDopplerOptions& options, const Cfar& cfar,
-                         Workspace& workspace, Range tested, Range kept)
+                         Range tested, Range kept)
     : gates(tested), version(residual.version()), powers(kept.size() * *options.nfft) {
   const Period& period = residual.period;
   const std::vector<Index>& delays = period.train.gates.delays;
@@ -40,14 +37,9 @@ ResidualMap::ResidualMap(Residual& residual, const PulseDopplerOptions& options,
   const std::unique_ptr<Computation> map = make_pulse_doppler(
       residual.train({delays.begin() + made.begin, delays.begin() + made.end}, 0), own, again);
 
-  const log::Scope silence(nullptr);  // The plan of each small map is of no interest.
   const Range rows = shifted(kept, -made.begin);
   PowerSink sink({rows.begin * *options.nfft, rows.end * *options.nfft}, powers);
-  const Index least =
-      minimum_budget([&](Tiling tiling) { return map->footprint(tiling, workspace.device()); });
-  run_computation(
-      *map, workspace, sink,
-      {.max_memory = std::max(least, period.recording.cache_bytes), .max_memory_is_free = true});
+  period.recording.reruns.run(*map, sink, true, period.recording.cache_bytes);
   for (DetectedCell cell : again.found->take({0, 1})) {
     cell.gate += made.begin;
     if (cell.gate >= tested.begin && cell.gate < tested.end) cells.push_back(cell);

@@ -2,7 +2,6 @@
 
 #include "ops/pulsed/detection/residual.hpp"
 #include "ops/pulsed/pulse_doppler/pulse_doppler.hpp"
-#include "pipeline/workspace.hpp"
 
 namespace gpuproc::detect {
 
@@ -10,7 +9,7 @@ namespace gpuproc::detect {
 struct ResidualMap {
   /// Tests the gates `tested`, and keeps the powers of those `kept`, which are among them.
   ResidualMap(Residual& residual, const PulseDopplerOptions& options, const Cfar& cfar,
-              Workspace& workspace, Range tested, Range kept);
+              Range tested, Range kept);
 
   Range gates;
   Index version;  ///< Of the residual.

@@ -262,7 +262,7 @@ void Steps::name_results(Range maps, Range tested, Range gates, Step& step) cons
     for (const Hit hit : std::span(hits.in(buffer).data, *count.in(buffer))) {
       const Index row = hit.cell / lines;
       cells.push_back({maps.begin + row / tested.size(), tested.begin + row % tested.size(),
-                       hit.cell % lines, hit.snr, hit.power});
+                       hit.cell % lines, hit.snr, hit.power, hit.beside});
     }
     found->add(cells);
   };

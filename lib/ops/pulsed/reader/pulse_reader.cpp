@@ -24,15 +24,15 @@ Index stored_width_of(const Reading& reading, Index samples) {
   return std::min(reading.stored_width, samples + code + kGap * stretches_within(train, samples));
 }
 
-bool fetches_all(const Reading& reading, Index samples) {
-  return reading.reads_beyond_gates &&
-         reading.stored_width <= capped_product(16, stored_width_of(reading, samples));
+bool fetches_all(const Reading& reading, PulseReader::Sizes sizes) {
+  return sizes.fetches && reading.reads_beyond_gates &&
+         reading.stored_width <= capped_product(16, stored_width_of(reading, sizes.samples));
 }
 
 /// Makes room for the job's other delays too, or at least for a fair part of them.
 PulseReader::Sizes widened(const Reading& reading, PulseReader::Sizes sizes) {
   constexpr Index kSmallestBlock = 4 * kKiB;
-  if (fetches_all(reading, sizes.samples)) sizes.samples = std::max(sizes.samples, reading.width);
+  if (fetches_all(reading, sizes)) sizes.samples = std::max(sizes.samples, reading.width);
   if (reading.judges) {
     sizes.samples =
         std::max(sizes.samples, std::min(reading.width, divide_up(kSmallestBlock, sizes.pulses)));
@@ -45,7 +45,7 @@ PulseReader::Sizes widened(const Reading& reading, PulseReader::Sizes sizes) {
 bool holds_periods(const Reading& reading, PulseReader::Sizes sizes, const Device& device) {
   constexpr Index kMostSteps = 64;
   const Index bytes = reading.stored_width * StoredBox::element_bytes(reading.train.echo);
-  return !device.shares_host_memory() && fetches_all(reading, sizes.samples) &&
+  return !device.shares_host_memory() && fetches_all(reading, sizes) &&
          capped_product(sizes.pulses, bytes) >= kMiB && sizes.period > sizes.pulses &&
          sizes.period <= kMostSteps * sizes.pulses && capped_product(sizes.period, bytes) <= kGiB;
 }
@@ -81,11 +81,11 @@ PulseReader::PulseReader(const Reading& reading, Sizes sizes, const Device& devi
                          Packing& resident)
     : reading_(reading),
       sizes_(widened(reading, sizes)),
-      fetches_all_(fetches_all(reading, sizes.samples)),
+      fetches_all_(fetches_all(reading, sizes)),
       holds_periods_(holds_periods(reading, sizes, device)),
       store_(
           reading,
-          {.fetched_pulses = sizes.pulses,
+          {.fetched_pulses = sizes.fetches ? sizes.pulses : 0,
            .held_pulses = holds_periods_   ? sizes.period
                           : reading.judges ? sizes.pulses
                                            : 0,

@@ -43,6 +43,7 @@ class PulseReader {
     Index samples;  ///< Of one pulse in a block.
     /// The pulses of a period that is passed over several times, or 0. A GPU holds them if it can.
     Index period = 0;
+    bool fetches = true;  ///< If not, no step brings a box, and all is read when it is asked for.
   };
 
   /// It refers to `reading`. What the computation itself reads into `input` is declared before.

@@ -33,6 +33,11 @@ struct SearchGrid {
   double products = 0;  ///< Roughly, the complex ones that a gate of a period takes.
   double cells = 1;     ///< Independent ones, for the threshold.
 
+  /// What one gate takes while its period lasts.
+  [[nodiscard]] Index running_bytes() const {
+    const Index values = second_stage ? *options.coherent * (blocks + bins.count) : nfft;
+    return values * Index{sizeof(Complex64)};
+  }
   [[nodiscard]] double interval() const {
     return static_cast<double>(options.decimation) / sample_rate;
   }

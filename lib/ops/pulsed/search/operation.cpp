@@ -14,6 +14,9 @@ const std::vector<DetectionColumn> kSearchColumns{kPeriod,    kGate,          kT
                                                   kSnr,       kVelocityError, kAccelerationError,
                                                   kRangeError};
 
+/// A search of one gate holds its series, a chirp, and the FFT's scratch.
+constexpr Index kSeriesOfOneRow = 4;
+
 /// Says what the grid covers, where the options `given` left that open.
 void log_choices(const SearchGrid& grid, const SearchOptions& given) {
   const Sequence& accelerations = *grid.options.accelerations;
@@ -53,33 +56,33 @@ class SearchTask final : public PeriodTask<SearchOptions, PulseSum::coherent> {
     inputs.only().note_table(kDetectionBytesPerGate * length_of(train.gates.delays));
     inputs.only().context()->require_room_for("gates", inputs.table_bytes());
     grid_ = design_grid(train, options_);
+    // The detector searches some gates again while the row pass holds its own buffers.
+    inputs.only().note_table(kSeriesOfOneRow * grid_->running_bytes());
     log_choices(*grid_, options_);
     options_ = grid_->options;
     apply_cleaning(train, *options_.coherent, inputs.only());
+    cleaning_.backgrounds = std::make_shared<Backgrounds>();
     std::unique_ptr<Computation> rows = make_search(train, *grid_, cleaning_);
-    units_ = DetectionUnits::of(rows->layout());
+    table_.units = DetectionUnits::of(rows->layout());
     return rows;
   }
 
+  std::unique_ptr<Follower> follow(const Share& share) override {
+    return detect_in_peaks(*train_, cleaning_, *grid_, share, table_);
+  }
+
   std::vector<Pass> own_passes() override {
-    const auto find = [this](PassContext& job) {
-      const std::vector<Detection> found = detect_in_peaks(*train_, cleaning_, *grid_, job);
-      write_detections(job.output(), kSearchColumns, units_, found);
-      detections_ += length_of(found);
-      return Attributes();
-    };
     const auto gather = [this](PassContext& job) {
       const Index count = join_tables(job, detection_table(kSearchColumns), [&] {
                             return detect_as_released(job, options_);
-                          }).value_or(detections_.load());
+                          }).value_or(table_.rows.load());
       log::info("detections: {}", count);
       const Attributes peaks = job.output().attributes("peak_power");
       return Attributes{
           {"detections", count},
           {"threshold", threshold_for(recorded_number(peaks, "independent_cells"), options_.pfa)}};
     };
-    return {{"detect", Pass::When::after_share, true, find},
-            {.name = "gather detections", .run = gather}};
+    return {{.name = "gather detections", .run = gather}};
   }
 
   void recall_options(WrittenOutput& output) override {
@@ -91,8 +94,7 @@ class SearchTask final : public PeriodTask<SearchOptions, PulseSum::coherent> {
  private:
   std::optional<PulseTrain> train_;
   std::optional<SearchGrid> grid_;
-  DetectionUnits units_;
-  std::atomic<Index> detections_ = 0;
+  DetectionTable table_{kSearchColumns};
 };
 
 plot::Hints pictures() {

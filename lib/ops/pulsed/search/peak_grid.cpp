@@ -1,6 +1,7 @@
 #include "ops/pulsed/search/peak_grid.hpp"
 
 #include <cstring>
+#include <deque>
 
 #include "core/log.hpp"
 #include "ops/pulsed/detection/chances.hpp"
@@ -57,14 +58,14 @@ class PeakGrid final : public Grid {
         screen_(screen),
         delays_(period.train.gates.delays),
         peaks_(std::move(peaks)),
-        states_(delays_.size(), State::stale),
-        is_stale_(known < length_of(delays_)) {
+        states_(delays_.size(), State::stale) {
     std::fill_n(states_.begin(), known, State::fresh);
     motions = motions_of(grid);
     threshold = screen.threshold();
   }
 
   std::vector<Candidate> take_candidates() override {
+    search_stale_gates();
     std::vector<Candidate> candidates;
     std::vector<Screen::Pick> picks = screen_.pick(peaks_, period.pulses(), &residual);
     for (const Range places : std::exchange(crowds_, {})) {
@@ -109,15 +110,14 @@ class PeakGrid final : public Grid {
     for (Index place = places.begin; place < places.end; ++place) {
       const Index gate = screen_.by_delay()[place];
       const double level = std::min<double>(noise, peaks_[kGateNoise][gate]);
-      if (!(peaks_[kPeakPower][gate] > 0.9 * screen_.least() * level)) continue;
-      states_[gate] = State::stale;
-      is_stale_ = true;
+      if (peaks_[kPeakPower][gate] > 0.9 * screen_.least() * level) states_[gate] = State::stale;
     }
   }
 
-  [[nodiscard]] bool needs_device() const override { return is_stale_; }
+ private:
+  enum class State : char { stale, fresh, taken };
 
-  void search_on_device(PassContext& job) override {
+  void search_stale_gates() {
     std::vector<Index> gates;
     std::vector<Index> delays;
     for (const Index gate : screen_.by_delay()) {
@@ -125,19 +125,18 @@ class PeakGrid final : public Grid {
       gates.push_back(gate);
       delays.push_back(delays_[gate]);
     }
-    const log::Scope silence(nullptr);  // The plan of each small search is of no interest.
+    if (gates.empty()) return;
     PeakSink sink(length_of(gates));
     const Index margin = grid_.walk.reach * grid_.walk.step;
-    job.run(*make_search(residual.train(std::move(delays), margin), grid_), sink);
+    constexpr double kMostProductsOnHost = 4e6;
+    period.recording.reruns.run(*make_search(residual.train(std::move(delays), margin), grid_),
+                                sink, grid_.products * real(length_of(gates)) < kMostProductsOnHost,
+                                period.recording.cache_bytes);
     for (std::size_t i = 0; i < gates.size(); ++i) {
       for (int map = 0; map < kPeakMaps; ++map) peaks_[map][gates[i]] = sink.peaks[map][i];
       states_[gates[i]] = State::fresh;
     }
-    is_stale_ = false;
   }
-
- private:
-  enum class State : char { stale, fresh, taken };
 
   [[nodiscard]] Track track_at(Index gate) const {
     const double decimation = real(grid_.options.decimation);
@@ -165,58 +164,107 @@ class PeakGrid final : public Grid {
   const std::vector<Index>& delays_;
   Peaks peaks_;
   std::vector<State> states_;
-  bool is_stale_;
   std::vector<Range> crowds_;  // The places of the gates beside targets on trial.
+};
+
+/// Gathers each period's peaks from the chunks that have its gates.
+class PeakFollower final : public Follower {
+ public:
+  PeakFollower(const PulseTrain& train, const CleaningOptions& cleaning, const SearchGrid& grid,
+               const Share& share, DetectionTable& table)
+      : grid_(grid),
+        table_(table),
+        gates_(length_of(train.gates.delays)),
+        period_(periods_beginning_in(share.rows, gates_).begin),
+        screen_(train, grid),
+        recording_(train, cleaning,
+                   {.period_length = *grid.options.coherent,
+                    .walk = grid.walk.reach * grid.walk.step,
+                    .mirrored = grid.options.flip_doppler,
+                    .tx_is_conjugate = grid.options.no_conjugate},
+                   share.device),
+        detector_(recording_, share, periods_beginning_in(share.rows, gates_),
+                  gates_ * kDetectionBytesPerGate + kKiB) {}
+
+  [[nodiscard]] Index datasets() const override { return 1 + kPeakMaps; }
+
+  void see(const Block& block, const std::byte* data) override {
+    if (block.dataset == 0) {
+      const auto* counts = reinterpret_cast<const Index*>(data);
+      valid_pulses_.insert(valid_pulses_.end(), counts, counts + block.entries.size());
+      return;
+    }
+    chunk_[block.dataset - 1] = reinterpret_cast<const float*>(data);
+    while (block.dataset == kPeakMaps && period_ * gates_ < block.entries.end) {
+      const Range own = shifted({0, gates_}, period_ * gates_);
+      const Range rows = shifted(intersect(own, block.entries), -block.entries.begin);
+      for (int map = 0; map < kPeakMaps; ++map)
+        peaks_[map].insert(peaks_[map].end(), chunk_[map] + rows.begin, chunk_[map] + rows.end);
+      if (own.end > block.entries.end) return;
+      hand_over();
+    }
+  }
+
+  void finish(WrittenOutput& output) override {
+    if (!valid_pulses_.empty()) hand_over();  // The next share has the rest of its gates.
+    std::vector<Detection> found = detector_.finish();
+    if (overflowed_ > 0) {
+      log::warning(
+          "{} periods have powers beyond float32, so those gates have no valid peak or "
+          "detection; scale the echo down, as gpuproc scale does",
+          overflowed_.load());
+    }
+    // An acceleration that was held is exactly the one that was asked for.
+    for (Detection& detection : found) {
+      if (detection[kAccelerationError] == 0)
+        detection[kAcceleration] = grid_.options.accelerations->first;
+    }
+    table_.write(output, found);
+  }
+
+ private:
+  void hand_over() {
+    const Index valid = valid_pulses_.front();
+    valid_pulses_.pop_front();
+    detector_.add([this, period = period_++, valid, peaks = std::exchange(peaks_, {})]() mutable {
+      return valid > 0 ? open(period, valid, std::move(peaks)) : nullptr;
+    });
+  }
+
+  [[nodiscard]] std::unique_ptr<Grid> open(Index period, Index valid_pulses, Peaks peaks) {
+    // Where some samples are left out, NaN is a gate that has none.
+    const auto overflows = [may_be_nan = recording_.reading.train.has_unusable()](float value) {
+      return may_be_nan ? std::isinf(value) : !std::isfinite(value);
+    };
+    if (std::ranges::any_of(peaks[kPeakPower], overflows)) ++overflowed_;
+    const Index known = length_of(peaks.front());
+    const bool screened = known == gates_ && !screen_.needs_samples(valid_pulses);
+    if (screened && screen_.pick(peaks, valid_pulses, nullptr).empty()) return nullptr;
+    for (std::vector<float>& map : peaks) map.resize(gates_);
+    return std::make_unique<PeakGrid>(recording_, grid_, screen_, period, valid_pulses,
+                                      std::move(peaks), known);
+  }
+
+  const SearchGrid& grid_;
+  DetectionTable& table_;
+  Index gates_;
+  Index period_;  // The one whose `peaks_` are being gathered.
+  Peaks peaks_;
+  std::deque<Index> valid_pulses_;  // From that period on.
+  std::array<const float*, kPeakMaps> chunk_{};
+  std::atomic<Index> overflowed_ = 0;
+  Screen screen_;
+  Recording recording_;
+  Detector detector_;  // Last, since its thread uses the others.
 };
 
 }  // namespace
 }  // namespace gpuproc::detect
 
-std::vector<gpuproc::Detection> gpuproc::detect_in_peaks(const PulseTrain& train,
-                                                         const CleaningOptions& cleaning,
-                                                         const SearchGrid& grid, PassContext& job) {
-  detect::Recording recording(train, cleaning,
-                              {.period_length = *grid.options.coherent,
-                               .walk = grid.walk.reach * grid.walk.step,
-                               .mirrored = grid.options.flip_doppler,
-                               .tx_is_conjugate = grid.options.no_conjugate},
-                              job.pool());
-  const detect::Screen screen(train, grid);
-  const Index gates = length_of(train.gates.delays);
-  std::array<SourcePtr, kPeakMaps> maps;
-  for (int map = 0; map < kPeakMaps; ++map) maps[map] = job.output().open(kPeakMapNames[map]);
-
-  std::atomic<Index> overflowed = 0;
-  const auto open = [&](Index period, Index valid_pulses) -> std::unique_ptr<detect::Grid> {
-    const Range rows = intersect(job.rows(), {period * gates, (period + 1) * gates});
-    detect::Peaks peaks;
-    for (int map = 0; map < kPeakMaps; ++map) {
-      peaks[map].resize(gates);
-      read_flat(*maps[map], rows, peaks[map].data());
-    }
-    // Where some samples are left out, NaN is a gate that has none.
-    const auto overflows = [&train](float value) {
-      return train.has_unusable() ? std::isinf(value) : !std::isfinite(value);
-    };
-    if (std::ranges::any_of(peaks[kPeakPower], overflows)) ++overflowed;
-    const bool screened = rows.size() == gates && !screen.needs_samples(valid_pulses);
-    if (screened && screen.pick(peaks, valid_pulses, nullptr).empty()) return nullptr;
-    return std::make_unique<detect::PeakGrid>(recording, grid, screen, period, valid_pulses,
-                                              std::move(peaks), rows.size());
-  };
-  const Range periods{divide_up(job.rows().begin, gates), divide_up(job.rows().end, gates)};
-  std::vector<Detection> found =
-      detect::detect_targets(recording, {open, gates * kDetectionBytesPerGate}, periods, job);
-  if (overflowed > 0) {
-    log::warning(
-        "{} periods have powers beyond float32, so those gates have no valid peak or "
-        "detection; scale the echo down, as gpuproc scale does",
-        overflowed.load());
-  }
-  // An acceleration that was held is exactly the one that was asked for.
-  for (Detection& detection : found) {
-    if (detection[kAccelerationError] == 0)
-      detection[kAcceleration] = grid.options.accelerations->first;
-  }
-  return found;
+std::unique_ptr<gpuproc::Follower> gpuproc::detect_in_peaks(const PulseTrain& train,
+                                                            const CleaningOptions& cleaning,
+                                                            const SearchGrid& grid,
+                                                            const Share& share,
+                                                            DetectionTable& table) {
+  return std::make_unique<detect::PeakFollower>(train, cleaning, grid, share, table);
 }

@@ -56,12 +56,10 @@ class Search final : public Computation {
   }
 
   [[nodiscard]] Tiling preferred_tiling(Device& device, Index budget) const override {
-    const Index values =
-        grid_.second_stage ? periods_.length() * (grid_.blocks + grid_.bins.count) : grid_.nfft;
-    return periods_.preferred_tiling(*this,
-                                     {.running = values * size_of(ElementType::complex64),
-                                      .output = kPeakMaps * size_of(ElementType::float32)},
-                                     device, budget);
+    return periods_.preferred_tiling(
+        *this,
+        {.running = grid_.running_bytes(), .output = kPeakMaps * size_of(ElementType::float32)},
+        device, budget);
   }
 
   [[nodiscard]] StepReader start(Tiling tiling, Device& device) const override {

@@ -1,0 +1,197 @@
+#pragma once
+
+#include "kernels/cleaning/clutter.hpp"
+#include "kernels/cleaning/usable_runs.hpp"
+#include "kernels/pulsed/band_solver.hpp"
+
+/// The normal equations of the clutter's fit. One system may have thousands of unknowns, so many
+/// teams eliminate them together, a *panel* of rows at a time.
+namespace gpuproc {
+
+/// The normal equations of some consecutive periods.
+struct ClutterSystems {
+  View<Complex128, 2> values;
+  Index first_period;
+  int size;
+  int width;
+
+  [[nodiscard]] GPUPROC_HOST_DEVICE BandSystem operator[](Index i) const {
+    return {values[i], size, width};
+  }
+};
+
+/// Adds a block to the normal equations. One step down a diagonal of their matrix moves every run
+/// of fitted samples by one. So an entry differs from the one before it only by terms at the runs'
+/// edges, and only the first row needs sums over all samples. The other rows get those differences.
+struct AddClutterKernel {
+  ClutterModel model;
+  ClutterTerms terms;
+  UsableRuns runs;
+  ClutterSystems systems;
+
+  [[nodiscard]] Extent cells() const { return {terms.values.shape[0], systems.size}; }
+  [[nodiscard]] Index cell_work() const { return Index{systems.width} + terms.values.shape[1]; }
+
+  template <class Team>
+  GPUPROC_HOST_DEVICE void operator()(Index number, Index i, const Team& team) const {
+    const Index period = terms.first_period + number;
+    const BandSystem q = systems[period - systems.first_period];
+    const View<Complex128, 3> slices = terms.values[number];
+    const Doubles<4> sums = team.template sums<4>({0, slices.shape[0]}, [&](Index slice) {
+      const Complex128 right = slices[slice][kReceived][i];
+      const Complex128 first = slices[slice][kNearest][i];
+      return Doubles<4>{right.re, right.im, first.re, first.im};
+    });
+    if (team.leads()) {
+      q.right_side(i) = q.right_side(i) + Complex128{sums[0], sums[1]};
+      if (i < q.width) q.row(0)[i] = q.row(0)[i] + Complex128{sums[2], -sums[3]};
+    }
+    const Range rows = model.rows_of(period);
+    Range edges;
+    for (Index row = rows.begin; i > 0 && row < rows.end; ++row) {
+      const bool is_continued = row + 1 < rows.end && runs_on(row);
+      edges.end = runs.edge_counts[row] - (is_continued ? 1 : 0);
+      for (Index edge = edges.begin; edge < edges.end; ++edge) {
+        const Index time =
+            model.block_delays().begin + runs.edges[row][edge] - model.delays.begin - i;
+        add_edge(row, time, edge % 2 == 0 ? 1 : -1, {q.row(i), {q.band_of(i)}}, team);
+      }
+      edges.begin = is_continued ? 1 : 0;
+    }
+  }
+
+  /// True if a stream's run goes on in the next row. The terms of those two edges would cancel.
+  [[nodiscard]] GPUPROC_HOST_DEVICE bool runs_on(Index row) const {
+    const PulsePlaces& places = model.block.places;
+    const Index pulse = model.block.first_pulse + row;
+    return places.is_stream && runs.edge_counts[row] > 0 && runs.edge_counts[row + 1] > 0 &&
+           places.start(pulse) + runs.edges[row][runs.edge_counts[row] - 1] ==
+               places.start(pulse + 1) + runs.edges[row + 1][0];
+  }
+
+  template <class Team>
+  GPUPROC_HOST_DEVICE void add_edge(Index row, Index time, double sign, View<Complex128> band,
+                                    const Team& team) const {
+    Complex128 factor{};
+    model.for_each_sent(row, {time, time + 1}, team, [&](const ClutterModel::Sent& sent) {
+      factor = factor + conj(sent[time]) * sign;
+    });
+    if (power(factor) == 0) return;
+    const Range earlier{time - band.size() + 1, time + 1};
+    model.for_each_sent(row, earlier, team, [&](const ClutterModel::Sent& sent) {
+      const Range lit = intersect(earlier, sent.delays);
+      team.each({time - lit.end + 1, time - lit.begin + 1}, [&](Index k) {
+        const Complex128 term = factor * sent[time - k];
+        band[k].re += term.re;
+        band[k].im += term.im;
+      });
+      team.sync();
+    });
+  }
+};
+
+/// The kernels that take a team for each system.
+struct OnEachSystem {
+  static constexpr bool kHasFewCells = true;
+  static constexpr int kPanel = 32;
+
+  ClutterSystems systems;
+
+  [[nodiscard]] Extent cells() const { return {systems.values.shape[0], 1}; }
+  [[nodiscard]] Index cell_work() const { return Index{systems.width} * systems.width; }
+};
+
+/// Turns the differences that AddClutterKernel has left into the matrix.
+struct CompleteMatrixKernel : OnEachSystem {
+  template <class Team>
+  GPUPROC_HOST_DEVICE void operator()(Index system, Index /*column*/, const Team& team) const {
+    const BandSystem q = systems[system];
+    for (Index i = 1; i < q.size; ++i) {
+      team.each({0, q.band_of(i)}, [&](Index k) { q.row(i)[k] = q.row(i)[k] + q.row(i - 1)[k]; });
+    }
+    team.sync();
+    // A little damping keeps the amplitudes small where the delays cannot be told apart.
+    const double largest = team.reduce(
+        Range{0, q.size}, 0.0, [](double a, double b) { return a > b ? a : b; },
+        [&](Index i) { return q.diagonal(i); });
+    team.each({0, q.size},
+              [&](Index i) { q.first_diagonal(i) = q.diagonal(i) += 1e-12 * largest; });
+  }
+};
+
+/// Takes the unknown `pivot` out of the later equation `i`, as the members `rank` of `ranks` do.
+GPUPROC_HOST_DEVICE void eliminate_from(const BandSystem& q, int pivot, int i, int rank,
+                                        int ranks) {
+  const int count = q.band_of(pivot) - (i - pivot);
+  if (count <= 0) return;
+  const Complex128* __restrict from = q.row(pivot) + (i - pivot);
+  Complex128* __restrict to = q.row(i);
+  const Complex128 factor = conj(*from) * -q.inverse_pivot(pivot);
+  for (int k = rank; k < count; k += ranks) {
+    const Complex128 sum = plus_product({to[k].re, to[k].im}, factor, {from[k].re, from[k].im});
+    to[k].re = sum.re;
+    to[k].im = sum.im;
+  }
+  if (rank == 0) q.right_side(i) = plus_product(q.right_side(i), factor, q.right_side(pivot));
+}
+
+/// Eliminates a panel's unknowns from its own equations. On a GPU, each warp takes one of those.
+struct EliminateInPanelKernel : OnEachSystem {
+  Range panel;
+
+  template <class Team>
+  GPUPROC_HOST_DEVICE void operator()(Index system, Index /*column*/, const Team& team) const {
+    constexpr int kAlong = Team::kSize < 32 ? Team::kSize : 32;
+    const BandSystem q = systems[system];
+    for (auto pivot = static_cast<int>(panel.begin); pivot < panel.end; ++pivot) {
+      if (team.leads()) invert_pivot(q, pivot, q.diagonal(pivot));
+      team.sync();
+      for (int i = pivot + 1 + team.rank / kAlong; i < panel.end; i += Team::kSize / kAlong)
+        eliminate_from(q, pivot, i, team.rank % kAlong, kAlong);
+      team.sync();
+    }
+  }
+};
+
+/// Eliminates them from the equations after it, a team for each.
+struct EliminateAfterPanelKernel {
+  ClutterSystems systems;
+  Range panel;
+
+  [[nodiscard]] Extent cells() const {
+    return {systems.values.shape[0], std::min<Index>(systems.size - panel.end, systems.width - 1)};
+  }
+  [[nodiscard]] Index cell_work() const { return panel.size() * systems.width; }
+
+  template <class Team>
+  GPUPROC_HOST_DEVICE void operator()(Index system, Index after, const Team& team) const {
+    for (auto pivot = static_cast<int>(panel.begin); pivot < panel.end; ++pivot) {
+      eliminate_from(systems[system], pivot, static_cast<int>(panel.end + after), team.rank,
+                     Team::kSize);
+    }
+  }
+};
+
+/// Finds the amplitudes from the last to the first, once all unknowns have been eliminated.
+struct SubstituteKernel : OnEachSystem {
+  View<Complex128, 2> amplitudes;  ///< (periods, delays)
+
+  [[nodiscard]] Index cell_work() const { return Index{4} * systems.width; }
+
+  template <class Team>
+  GPUPROC_HOST_DEVICE void operator()(Index system, Index /*column*/, const Team& team) const {
+    const BandSystem q = systems[system];
+    const View<Complex128> x = amplitudes[systems.first_period + system];
+    for (Index i = q.size - 1; i >= 0; --i) {
+      const Doubles<2> known = team.template sums<2>({1, q.band_of(i)}, [&](Index k) {
+        const Complex128 term = q.row(i)[k] * x[i + k];
+        return Doubles<2>{term.re, term.im};
+      });
+      if (team.leads())
+        x[i] = (q.right_side(i) - Complex128{known[0], known[1]}) * q.inverse_pivot(i);
+      team.sync();
+    }
+  }
+};
+
+}  // namespace gpuproc

@@ -1,0 +1,111 @@
+#include "ops/pulsed/cleaning/clutter_canceller.hpp"
+
+#include "ops/launch.hpp"
+#include "ops/pulsed/cleaning/cleaning_options.hpp"
+
+namespace gpuproc {
+namespace {
+
+/// Two delays share a sample only within a code's length, or through two pulses.
+int band_width_of(const PulseTrain& train, Index delays) {
+  const bool alone = !train.places.is_stream || train.places.spacing - train.code_length >= delays;
+  return static_cast<int>(alone ? std::min(delays, train.code_length) : delays);
+}
+
+/// The length whose segments take the least time for a pulse's `samples`.
+Index fft_length_for(Index delays, Index samples) {
+  constexpr Index kLongest = 4 * CleaningOptions::kMostClutterDelays;
+  const auto cost = [&](Index length) {
+    constexpr Index kCostOfSegment = 512;
+    return capped_product(divide_up(samples, length - delays + 1),
+                          length * DoubleFft::passes_for(length) + kCostOfSegment);
+  };
+  Index best = kLongest;
+  for (Index length = kLongest / 4; length >= std::max<Index>(delays, 16); length /= 4)
+    best = cost(length) <= cost(best) ? length : best;
+  return best;
+}
+
+}  // namespace
+
+ClutterCanceller::ClutterCanceller(PulseReader& reader, Range delays, Index periods,
+                                   const Device& device, Packing& resident)
+    : reader_(reader),
+      delays_(delays),
+      fitted_(fitted_delays(reader.train(), delays)),
+      band_width_(band_width_of(reader.train(), delays.size())) {
+  const Index length = fft_length_for(delays.size(), fitted_.size());
+  // A team is worth its buffers only if it has a few segments to transform.
+  const Index teams =
+      std::clamp<Index>(reader.most_samples() / (4 * length), 1,
+                        Index{device.shares_host_memory() ? 1 : 3} * device.processors());
+  const Index values = BandSystem::values_for(delays.size(), band_width_);
+  const Index together =
+      std::min(divide_up(64 * kMiB, values * Index{sizeof(Complex128)}), periods);
+  twiddles_ = resident.add<double>(DoubleFft::passes_for(length), 2, length / 4);
+  scratch_ = resident.add<double>(teams, ClutterSegments::kBuffers, 2, length);
+  terms_ = resident.add<Complex128>(std::max(teams, together) * kFittedSignals * delays.size());
+  systems_ = resident.add<Complex128>(together, values);
+  amplitudes_ = resident.add<Complex128>(std::max<Index>(periods, 1), delays.size());
+}
+
+void ClutterCanceller::begin(PeriodRun periods, const Offsets* offsets) {
+  periods_ = periods;
+  if (std::exchange(offsets_, offsets) != nullptr) return;
+  launch(reader_.queue().stream(), WriteTwiddlesKernel{{resident(twiddles_)}});
+}
+
+void ClutterCanceller::fit(const Read& read, const FindRuns& find_runs) {
+  const Range all{0, periods_.count()};
+  const Index together = systems_.shape[0];
+  for (Index i = 0; i < divide_up(all.size(), together); ++i) {
+    const Range some = piece(all, together, i);
+    const ClutterSystems systems{resident(systems_).part({0, some.size()}), some.begin,
+                                 static_cast<int>(delays_.size()), band_width_};
+    reader_.queue().clear(systems.values);
+    reader_.for_each_part(
+        {periods_.pulses_of(some.begin).begin, periods_.pulses_of(some.end - 1).end}, {fitted_},
+        [&](Range pulses, const Stretches& part) {
+          add_to_fit(read(pulses, part), hull_of(part), find_runs, systems);
+        });
+    solve(systems);
+  }
+}
+
+ClutterSegments ClutterCanceller::segments_of(const PulseBlock& block, Range delays) const {
+  return {{block.channel(), block.codes, delays_, periods_, offsets_},
+          {resident(twiddles_)},
+          resident(scratch_),
+          delays};
+}
+
+void ClutterCanceller::add_to_fit(const PulseBlock& block, Range delays, const FindRuns& find_runs,
+                                  const ClutterSystems& systems) const {
+  Stream& stream = reader_.queue().stream();
+  launch(stream, KeepFittedKernel{block.channel(), reader_.upload_energies(block)});
+  const Index first = periods_.period_of(block.pulses.begin);
+  const Index count = periods_.period_of(block.pulses.end - 1) + 1 - first;
+  const Index slices = std::max<Index>(1, scratch_.shape[0] / count);
+  const ClutterTerms terms{
+      resident(terms_.shaped(count, slices, Index{kFittedSignals}, delays_.size())), first};
+  const ClutterSegments segments = segments_of(block, delays);
+  launch(stream, CorrelateClutterKernel{segments, terms});
+  launch(stream, AddClutterKernel{segments.model, terms, find_runs(block), systems});
+}
+
+void ClutterCanceller::solve(const ClutterSystems& systems) const {
+  Stream& stream = reader_.queue().stream();
+  launch(stream, CompleteMatrixKernel{{systems}});
+  for (Index i = 0; i < divide_up(systems.size, OnEachSystem::kPanel); ++i) {
+    const Range panel = piece({0, systems.size}, OnEachSystem::kPanel, i);
+    launch(stream, EliminateInPanelKernel{{systems}, panel});
+    launch(stream, EliminateAfterPanelKernel{systems, panel});
+  }
+  launch(stream, SubstituteKernel{{systems}, resident(amplitudes_)});
+}
+
+void ClutterCanceller::subtract(const PulseBlock& block, Range delays) const {
+  launch(reader_.queue().stream(), SubtractClutterKernel{segments_of(block, delays), amplitudes()});
+}
+
+}  // namespace gpuproc

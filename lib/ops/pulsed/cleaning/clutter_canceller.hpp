@@ -1,0 +1,52 @@
+#pragma once
+
+#include "kernels/cleaning/clutter_equations.hpp"
+#include "ops/pulsed/reader/pulse_reader.hpp"
+
+namespace gpuproc {
+
+/// The memory and the launches that fit some periods' clutter, and subtract it from their blocks.
+class ClutterCanceller {
+ public:
+  /// It refers to `reader`, and fits up to `periods` at these `delays`. With none, it holds the
+  /// amplitudes of one that another has fitted.
+  ClutterCanceller(PulseReader& reader, Range delays, Index periods, const Device& device,
+                   Packing& resident);
+
+  /// Gives a block whose samples have lost their offsets.
+  using Read = std::function<PulseBlock(Range pulses, const Stretches& delays)>;
+  using FindRuns = std::function<UsableRuns(const PulseBlock&)>;
+  /// Begins on these periods, whose `offsets` are on the device.
+  void begin(PeriodRun periods, const Offsets* offsets);
+  void fit(const Read& read, const FindRuns& find_runs);
+  /// (periods, delays), on the device.
+  [[nodiscard]] View<Complex128, 2> amplitudes() const {
+    return resident(amplitudes_).part({0, periods_.count()});
+  }
+  void subtract(const PulseBlock& block, Range delays) const;
+
+ private:
+  void add_to_fit(const PulseBlock& block, Range delays, const FindRuns& find_runs,
+                  const ClutterSystems& systems) const;
+  void solve(const ClutterSystems& systems) const;
+  [[nodiscard]] ClutterSegments segments_of(const PulseBlock& block, Range delays) const;
+  template <class T, int Rank>
+  [[nodiscard]] View<T, Rank> resident(Field<T, Rank> field) const {
+    return field.in(reader_.queue().memory().resident);
+  }
+
+  PulseReader& reader_;
+  Range delays_;
+  Range fitted_;    // The delays whose samples the clutter is fitted to.
+  int band_width_;  // Of the normal matrix.
+  Field<double, 3> twiddles_;
+  Field<double, 4> scratch_;
+  Field<Complex128> terms_;
+  Field<Complex128, 2> systems_;
+  Field<Complex128, 2> amplitudes_;
+
+  PeriodRun periods_;
+  const Offsets* offsets_ = nullptr;
+};
+
+}  // namespace gpuproc

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <memory>
+
+#include "pipeline/computation.hpp"
+#include "pipeline/queue.hpp"
+#include "pipeline/workspace.hpp"
+
+namespace gpuproc::detect {
+
+/// Runs a command's own computation again, on a few gates of a residual. Safe for several threads.
+class Reruns {
+ public:
+  /// It refers to the job's `device`.
+  explicit Reruns(Device& device);
+
+  /// A small computation runs on the calling thread, as that is done before a GPU would answer.
+  /// It takes no more than `memory`, unless one row does.
+  void run(const Computation& computation, Sink& sink, bool is_small, Index memory);
+
+ private:
+  std::unique_ptr<Device> host_;
+  /// Null if the job runs on the host. A few are enough to keep a GPU busy.
+  std::unique_ptr<Queue<std::unique_ptr<Workspace>>> on_device_;
+};
+
+}  // namespace gpuproc::detect
