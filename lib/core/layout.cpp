@@ -26,7 +26,7 @@ Shape Layout::shape(const Dataset& dataset) const {
 }
 
 Index Layout::entry_length(const Dataset& dataset) const {
-  return element_count(shape(dataset)) / divide_up(rows, dataset.rows_per_entry);
+  return element_count(shape(dataset)) / dataset.layers / divide_up(rows, dataset.rows_per_entry);
 }
 
 Index Layout::bytes() const {

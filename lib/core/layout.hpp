@@ -32,6 +32,9 @@ struct Dataset {
   Attributes attributes;
   /// Entry e is written by the chunk that holds row e * rows_per_entry.
   Index rows_per_entry = 1;
+  /// The size of a first axis that the rows do not run along, as in (date, row, column). Each layer
+  /// has an entry for every row, after those of the layer before it, and a block lies in one layer.
+  Index layers = 1;
 };
 
 /// The attribute of a dataset of labels that gives each, from 0 on, a colour: "#999999 #cc1a1a".

@@ -27,6 +27,7 @@ Attributes describe(const Layout& whole) {
     const Dataset& dataset = whole.datasets[i];
     facts[dataset_key(i)] = dataset.name;
     facts[dataset_key(i) + "_rows_per_entry"] = dataset.rows_per_entry;
+    if (dataset.layers > 1) facts[dataset_key(i) + "_layers"] = dataset.layers;
     for (Index d = 0; d < length_of(dataset.axes); ++d)
       facts[dimension_key(i, d)] = dataset.axes[d];
   }
@@ -56,6 +57,7 @@ Layout part_layout(const Layout& whole, const PartSet& set, Index part) {
     Dataset& dataset = layout.datasets.emplace_back(whole.datasets[piece.dataset]);
     dataset.name = piece.name;
     dataset.rows_per_entry = 1;
+    dataset.layers = 1;
     for (Index d = 0; d < length_of(dataset.axes); ++d) {
       Axis axis = stretch_of(whole.axis(dataset.axes[d]), piece.box.start[d], piece.box.count[d]);
       dataset.axes[d] = axis.name;
@@ -74,14 +76,19 @@ class PartSink final : public Sink {
       : whole_(std::move(whole)), pieces_(std::move(pieces)), file_(std::move(file)) {}
 
   void write(const Block& block, const std::byte* data) override {
-    const Index size = size_of(whole_.datasets.at(block.dataset).type);
+    if (block.elements() == 0) return;
+    const Dataset& dataset = whole_.datasets.at(block.dataset);
+    const Index size = size_of(dataset.type);
+    const Index layer_length = element_count(whole_.shape(dataset)) / dataset.layers;
     for (Index i = 0; i < length_of(pieces_); ++i) {
       const Piece& piece = pieces_[i];
       if (piece.dataset != block.dataset) continue;
       for_each_run(whole_, block, data, [&](Range run, const std::byte* values) {
-        const Range flat = intersect(run, piece.flat);
+        const Index layer = run.begin / layer_length;
+        const Range held = shifted(piece.flat, layer * layer_length);
+        const Range flat = intersect(run, held);
         if (flat.empty()) return;
-        file_->write({i, {0, 1}, {flat.begin - piece.flat.begin, flat.end - piece.flat.begin}},
+        file_->write({i, {0, 1}, shifted(flat, layer * held.size() - held.begin)},
                      values + (flat.begin - run.begin) * size);
       });
     }
@@ -158,6 +165,10 @@ Layout read_description(const Container& file) {
                     .type = type_of(file, *name),
                     .attributes = file.attributes("/" + *name),
                     .rows_per_entry = number(dataset_key(i) + "_rows_per_entry", 1, whole.rows)};
+    if (const std::string key = dataset_key(i) + "_layers"; facts.contains(key)) {
+      const Shape& shape = entry_of(file, *name).shape;
+      dataset.layers = number(key, 2, shape.size() > 1 ? shape.front() : 0);
+    }
     for (Index d = 0; const auto axis = text_in(facts, dimension_key(i, d)); ++d) {
       dataset.axes.push_back(*axis);
     }
@@ -189,6 +200,13 @@ std::vector<Piece> pieces_of(const Layout& whole, const PartSet& set, Index part
     if (length == 0 && part == 0) pieces.push_back({i, dataset.name, whole_box(shape), {}});
     if (length == 0 || entries.empty()) continue;
     const Range flat{entries.begin * length, entries.end * length};
+    if (dataset.layers > 1) {
+      Box box = whole_box(shape);
+      box.start.at(1) = entries.begin;
+      box.count.at(1) = entries.size();
+      pieces.push_back({i, dataset.name, box, flat});
+      continue;
+    }
     Index number = 0;
     for_each_box(shape, flat, [&](const Box& box, Index before) {
       const Index first = flat.begin + before;
@@ -205,7 +223,7 @@ std::vector<Piece> pieces_of(const Layout& whole, const PartSet& set, Index part
 Index bytes_in_part(const Layout& whole, const PartSet& set, Index part) {
   Index bytes = 0;
   for (const Piece& piece : pieces_of(whole, set, part)) {
-    bytes += piece.flat.size() * size_of(whole.datasets[piece.dataset].type);
+    bytes += element_count(piece.box.count) * size_of(whole.datasets[piece.dataset].type);
   }
   return bytes;
 }

@@ -21,7 +21,7 @@ struct Piece {
   Index dataset = 0;
   std::string name;
   Box box;
-  Range flat;  ///< Its row-major elements in the whole dataset.
+  Range flat;  ///< Its row-major elements in the whole dataset, or in each of its layers.
 };
 
 [[nodiscard]] std::vector<Piece> pieces_of(const Layout& whole, const PartSet& set, Index part);

@@ -32,7 +32,8 @@ class PiecedSource final : public Source {
   PiecedSource(const PartSet& set, const Layout& whole, const Dataset& dataset,
                const OpenPiece& open)
       : Source({set.output.string() + ":/" + dataset.name, whole.shape(dataset),
-                native_encoding(dataset.type)}) {
+                native_encoding(dataset.type)}),
+        has_layers_(dataset.layers > 1) {
     for (Index part = 0; part < set.count; ++part) {
       for (const Piece& piece : pieces_of(whole, set, part)) {
         if (whole.datasets[piece.dataset].name != dataset.name || piece.flat.empty()) continue;
@@ -42,6 +43,15 @@ class PiecedSource final : public Source {
   }
 
   void read(const Box& box, ElementType type, std::byte* out) const override {
+    if (!has_layers_) return read_stretch(box, type, out);
+    Box layer = box;
+    layer.count[0] = 1;
+    for (Index i = 0; i < box.count[0]; ++i, ++layer.start[0])
+      read_stretch(layer, type, out + i * element_count(layer.count) * size_of(type));
+  }
+
+ private:
+  void read_stretch(const Box& box, ElementType type, std::byte* out) const {
     for (const auto& [place, source] : pieces_) {
       const Box common = overlap(box, place);
       if (element_count(common.count) == 0) continue;
@@ -51,7 +61,7 @@ class PiecedSource final : public Source {
     }
   }
 
- private:
+  bool has_layers_;
   std::vector<std::pair<Box, SourcePtr>> pieces_;
 };
 
@@ -88,10 +98,13 @@ void copy_piece(const Source& source, const Piece& stored, const Layout& whole, 
   const Dataset& dataset = whole.datasets[stored.dataset];
   const Index length = whole.entry_length(dataset);
   const Index step = length_of(buffer) / size_of(dataset.type);
-  for (Index i = 0; i < divide_up(stored.flat.size(), step); ++i) {
+  const Index steps = divide_up(stored.flat.size(), step);
+  for (Index i = 0; i < dataset.layers * steps; ++i) {
     between_blocks();
-    read_flat(source, piece({0, stored.flat.size()}, step, i), dataset.type, buffer.data());
-    const Range flat = piece(stored.flat, step, i);
+    const Index layer = i / steps;
+    const Range some = piece({0, stored.flat.size()}, step, i % steps);
+    read_flat(source, shifted(some, layer * stored.flat.size()), dataset.type, buffer.data());
+    const Range flat = shifted(some, stored.flat.begin + layer * whole.rows * length);
     for_each_box({divide_up(flat.end, length), length}, flat, [&](const Box& box, Index before) {
       sink.write({stored.dataset,
                   {box.start[0], box.start[0] + box.count[0]},
