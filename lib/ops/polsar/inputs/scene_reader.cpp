@@ -82,8 +82,10 @@ Pixels SceneReader::read(Range rows, const std::vector<PixelField>& fields, std:
       });
     }
   } else {
-    // A lone cross channel stands for both.
-    const std::array channels{fields[0], fields[1], fields[fields.size() - 2], fields.back()};
+    // A lone cross channel stands for both, and the one channel of an interferogram for all.
+    const std::size_t cross = fields.size() > 1 ? 1 : 0;
+    const std::array channels{fields[0], fields[cross], fields[fields.size() - 1 - cross],
+                              fields.back()};
     pixels.placement = place_planes(channels);
     apply_channel_gains(arrays, pool);
   }

@@ -59,7 +59,8 @@ class AveragingComputation final : public Computation {
       : scene_(std::move(scene)),
         options_(fitted(averaging, scene_)),
         outputs_(finished(std::move(outputs), options_)),
-        reader_(scene_, options_.kind, options_.columns, options_.averages()),
+        reader_(scene_, options_.kind, options_.columns,
+                options_.averages() || outputs_.averages_later),
         image_{options_.rows.size() / options_.looks.rows,
                options_.columns.size() / options_.looks.columns},
         reach_{options_.window.rows / 2, options_.window.columns / 2},
@@ -280,6 +281,10 @@ class AveragingComputation final : public Computation {
       pixels = planes;
     }
     outputs_.launch(pixels, count, results, memory.output, stream);
+    if (outputs_.take_unfiltered) {
+      outputs_.take_unfiltered(scratch.ring.around(memory, rows.begin), rows, results,
+                               memory.output, stream);
+    }
     for (const Index power : outputs_.powers)
       launch(stream, DecibelKernel{results[power].in(memory.output), count});
   }

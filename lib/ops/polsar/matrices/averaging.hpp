@@ -74,6 +74,12 @@ struct MatrixProducts {
   std::function<void(const Pixels& matrices, Index count, const std::vector<PixelField>& fields,
                      std::byte* output, Stream& stream)>
       launch;
+  /// Its own kernels will average pixels, so those that the scene keeps out of averages are blank.
+  bool averages_later = false;
+  /// With a filter, this queues more work after `launch`, on the `cells` that the filter was given.
+  std::function<void(const PlaneRows& cells, Range rows, const std::vector<PixelField>& fields,
+                     std::byte* output, Stream& stream)>
+      take_unfiltered;
 };
 
 /// With the crop cut to whole blocks of looks. Throws UsageError if it does not fit the scene.
