@@ -18,7 +18,9 @@ Schedule::Schedule(const Plan& plan, Index processors, Index pulses, Index gates
   const Index rows = plan.split ? Index{plan.ways} * plan.scratch_stride() : 0;
   const Index products = decimated ? plan.samples : 0;
   const bool own_codes = plan.chirp || plan.codes_per_pulse() > 1 || plan.paired_code;
-  pulses_ = std::clamp<Index>(pulses, 1, rows + products > 0 ? kPulsesInScratch : kPulsesPerSum);
+  // Peaks need no sums, so short rows can take as many pulses as hide a launch.
+  const Index deepest = plan.peaks ? std::max(kPulsesPerSum, kMiB / plan.bins) : kPulsesPerSum;
+  pulses_ = std::clamp<Index>(pulses, 1, rows + products > 0 ? kPulsesInScratch : deepest);
   const Index room =
       rows + products > 0 ? kScratchValues / (pulses_ * (rows + products)) : kMostGates;
   gates_ = std::clamp<Index>(gates, 1, std::max<Index>(room, 1));
@@ -27,8 +29,8 @@ Schedule::Schedule(const Plan& plan, Index processors, Index pulses, Index gates
   codes_ = own_codes && !decimated ? pulses_ * plan.code_values() : 0;
 }
 
-void Schedule::run(const PulseBatch& batch, const Tables& tables, Complex64* scratch, double* sums,
-                   const Launcher& launcher) const {
+void Schedule::run(const PulseBatch& batch, const Tables& tables, Complex64* scratch,
+                   const Results& results, const Launcher& launcher) const {
   Complex64* products = scratch + rows_;
   Complex64* codes = products + products_;
   const Index code_values = plan_.code_values();
@@ -37,7 +39,8 @@ void Schedule::run(const PulseBatch& batch, const Tables& tables, Complex64* scr
   for (Index slice = 0; slice < slices; ++slice) {
     for (Index i = 0; i < tiles; ++i) {
       const Range gates = share({0, batch.gates}, tiles, i);
-      const PulseBatch tile = batch.part(share({0, batch.pulses}, slices, slice), gates);
+      const Range pulses = share({0, batch.pulses}, slices, slice);
+      const PulseBatch tile = batch.part(pulses, gates);
       Job job{.samples = tile.samples,
               .sample_stride = tile.sample_stride,
               .gate_offsets = tile.gate_offsets,
@@ -49,7 +52,13 @@ void Schedule::run(const PulseBatch& batch, const Tables& tables, Complex64* scr
               .pulses = static_cast<int>(tile.pulses),
               .tables = tables,
               .scratch = codes,
-              .sums = sums + gates.begin * plan_.bins};
+              .results = results,
+              .peak_stride = batch.gates};
+      if (plan_.peaks) {
+        job.results.peaks += pulses.begin * batch.gates + gates.begin;
+      } else {
+        job.results.sums += gates.begin * plan_.bins;
+      }
       if (products_ > 0) {
         launcher.decimate(tile, products);
         job.samples = products;

@@ -21,9 +21,9 @@ class Schedule {
 
   [[nodiscard]] Index scratch_values() const { return rows_ + products_ + codes_; }
 
-  /// Adds each pulse's weighted |FFT|^2 to `sums`, (gates, bins) in the FFT's order.
-  void run(const PulseBatch& batch, const Tables& tables, Complex64* scratch, double* sums,
-           const Launcher& launcher) const;
+  /// Adds each pulse's weighted |FFT|^2 to the sums, or its peaks to those that start as zeros.
+  void run(const PulseBatch& batch, const Tables& tables, Complex64* scratch,
+           const Results& results, const Launcher& launcher) const;
 
  private:
   void run_tile(const Job& job, const Launcher& launcher) const;

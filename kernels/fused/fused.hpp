@@ -26,9 +26,10 @@ void decimate_on_cuda(const PulseBatch& batch, const Index* first_block, Index n
 void decimate_each_on_cuda(const PulseBatch& batch, Index nfft, Complex64* series,
                            CUstream_st* stream);
 
-/// peaks[row] is the strongest bin of |FFT(series[row] * chirps[c])|^2 over all chirps c,
-/// and energies[row] the sum of |series[row]|^2. The chirps have a magnitude of 1.
+/// peaks[row] is the strongest bin of |FFT(series[row] * chirps[c])|^2 in the window, over all
+/// chirps c, and energies[row] the sum of |series[row]|^2. The chirps have a magnitude of 1.
 void fused_peaks(const Complex64* series, Index rows, Index nfft, const Complex64* chirps,
-                 Index chirp_count, Peak* peaks, float* energies, CUstream_st* stream);
+                 Index chirp_count, BinWindow window, Peak* peaks, float* energies,
+                 CUstream_st* stream);
 
 }  // namespace gpuproc

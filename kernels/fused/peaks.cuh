@@ -13,7 +13,7 @@ struct Candidate {
 template <class Scheme>
 __global__ void __launch_bounds__(Scheme::kThreads)
     find_peaks(const Complex64* series, Index rows, const Complex64* chirps, int chirp_count,
-               Peak* peaks, float* energies) {
+               BinWindow window, Peak* peaks, float* energies) {
   const Member<Scheme> member;
   // A team past the last row repeats it, so as to keep step with the block's barriers.
   const Index wanted = Index{blockIdx.x} * Scheme::kTeams + member.team;
@@ -34,6 +34,16 @@ __global__ void __launch_bounds__(Scheme::kThreads)
           for (int i = 0; i < Scheme::kRadix; ++i) best.power_sum += powers[i];
         }
         if (strongest <= best.peak.power) return;
+        if (window.count < Scheme::kLength) {
+          strongest = -1;
+#pragma unroll
+          for (int i = 0; i < Scheme::kRadix; ++i) {
+            const int bin = member.pencil(round) + i * Scheme::kPencils;
+            if (window.place_of(bin, Scheme::kLength) >= window.count) powers[i] = -1;
+            strongest = fmaxf(strongest, powers[i]);
+          }
+          if (strongest <= best.peak.power) return;
+        }
         int place = 0;
 #pragma unroll
         for (int i = Scheme::kRadix - 1; i >= 0; --i) {
@@ -62,11 +72,12 @@ __global__ void __launch_bounds__(Scheme::kThreads)
 
 template <class Scheme>
 void launch_find_peaks(const Complex64* series, Index rows, const Complex64* chirps,
-                       Index chirp_count, Peak* peaks, float* energies, cudaStream_t stream) {
+                       Index chirp_count, BinWindow window, Peak* peaks, float* energies,
+                       cudaStream_t stream) {
   allow_shared_memory<Scheme>(find_peaks<Scheme>);
   find_peaks<Scheme>
       <<<divide_up(rows, Scheme::kTeams), Scheme::kThreads, Scheme::kSharedBytes, stream>>>(
-          series, rows, chirps, chirp_count, peaks, energies);
+          series, rows, chirps, chirp_count, window, peaks, energies);
 }
 
 }  // namespace gpuproc::fused

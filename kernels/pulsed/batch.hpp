@@ -36,6 +36,23 @@ struct PulseBatch {
   }
 };
 
+/// The bins of an FFT that a search covers: `count` of them from `first` on. These are signed
+/// frequencies, which may lie beyond the FFT's own band and then stand for their aliases.
+struct BinWindow {
+  Index first = 0;
+  int count = 1;
+  int start = 0;  ///< Where the FFT puts `first`.
+
+  /// How far the FFT's own `bin` is from `first`, going upwards.
+  [[nodiscard]] GPUPROC_HOST_DEVICE int place_of(int bin, int nfft) const {
+    return bin < start ? bin - start + nfft : bin - start;
+  }
+  /// The reverse.
+  [[nodiscard]] GPUPROC_HOST_DEVICE int bin_at(int place, int nfft) const {
+    return place < nfft - start ? start + place : place - (nfft - start);
+  }
+};
+
 /// The strongest bin of one series, over all chirps.
 struct Peak {
   float power;

@@ -187,4 +187,15 @@ void add_blocks(const PulseBatch& batch, Range gates, Index pulse, Complex64* bl
   }
 }
 
+FftInput product_of(const PulseBatch& batch, Index gate, Index pulse, Complex64* room) {
+  if (batch.decimation == 1) {
+    return {batch.samples + pulse * batch.sample_stride + batch.gate_offsets[gate],
+            batch.code_length, batch.codes + pulse * batch.code_length};
+  }
+  const Index blocks = divide_up(batch.code_length, batch.decimation);
+  std::fill_n(room, blocks, Complex64{});
+  add_blocks(batch, {gate, gate + 1}, pulse, room, blocks);
+  return {room, blocks};
+}
+
 }  // namespace gpuproc

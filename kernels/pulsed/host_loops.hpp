@@ -1,5 +1,6 @@
 #pragma once
 
+#include "kernels/fft/fft_input.hpp"
 #include "kernels/pulsed/batch.hpp"
 
 /// Vectorised loops over one pulse or one series, for the calling thread.
@@ -22,5 +23,9 @@ constexpr int kGatesAtOnce = 4;
 /// Adds one pulse's decimated products to `blocks`, whose rows are `stride` apart, one a gate.
 /// The samples are finite, and the decimation is at most the code's length.
 void add_blocks(const PulseBatch& batch, Range gates, Index pulse, Complex64* blocks, Index stride);
+
+/// The decimated products of one gate and pulse, which it may form in `room`.
+[[nodiscard]] FftInput product_of(const PulseBatch& batch, Index gate, Index pulse,
+                                  Complex64* room);
 
 }  // namespace gpuproc

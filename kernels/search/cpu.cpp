@@ -1,10 +1,9 @@
 #include <bit>
 #include <cstring>
 
-#include "core/thread_pool.hpp"
-#include "core/vectorise.hpp"
+#include "kernels/common/team_cpu.hpp"
 #include "kernels/pulsed/host_loops.hpp"
-#include "kernels/search/kernel.hpp"
+#include "kernels/search/pulse_peaks.hpp"
 
 namespace gpuproc {
 namespace {
@@ -38,7 +37,34 @@ Peak peak_of(const Complex64* bins, Index count, int chirp) {
   return {std::bit_cast<float>(most), static_cast<int>(bin), chirp};
 }
 
+/// Clears the bins outside the window.
+Peak peak_within(BinWindow window, Complex64* bins, int length, int chirp) {
+  for (int place = window.count; place < length; ++place) bins[window.bin_at(place, length)] = {};
+  return peak_of(bins, length, chirp);
+}
+
 }  // namespace
+
+template void run_on_cpu(const WritePulsePeaksKernel&, ThreadPool&);
+
+void run_on_cpu(const PulsePeaksKernel& kernel, ThreadPool& pool) {
+  const PulseBatch& batch = kernel.batch;
+  const Fft& fft = kernel.fft;
+  const Range rows{0, batch.pulses * batch.gates};
+  const Index grain = round_up(divide_up(kSamplesPerTask, fft.length), 16);
+  pool.for_each_on_workers(divide_up(rows.size(), grain), fft.workers, [&](Index task, int worker) {
+    fft.cpu->for_each(
+        piece(rows, grain, task), fft.scratch_of(worker),
+        [&](Index row, Complex64* room) {
+          return product_of(batch, row % batch.gates, row / batch.gates, room);
+        },
+        [&](Index row, Complex64* bins) {
+          const double sum = energy_of(bins, fft.length);
+          const Peak peak = peak_within(kernel.window, bins, static_cast<int>(fft.length), 0);
+          kernel.peaks[row] = RowPeak::of(peak.power, peak.bin, sum);
+        });
+  });
+}
 
 void run_on_cpu(const DecimateKernel& kernel, ThreadPool& pool) {
   const PulseBatch& batch = kernel.batch;
@@ -77,9 +103,8 @@ void run_on_cpu(const PeaksKernel& kernel, ThreadPool& pool) {
       return FftInput{series, length, kernel.chirps + chirp * length};
     };
     const auto find_peak = [&](Index pair, Complex64* bins) {
-      for (int place = kernel.window.count; place < length; ++place)
-        bins[kernel.window.bin_at(place, length)] = {};
-      kernel.peaks[pair] = peak_of(bins, length, static_cast<int>(pair % kernel.chirp_count));
+      kernel.peaks[pair] =
+          peak_within(kernel.window, bins, length, static_cast<int>(pair % kernel.chirp_count));
     };
     fft.cpu->for_each(piece({0, pairs}, grain, task), fft.scratch_of(worker), dechirp, find_peak);
   });

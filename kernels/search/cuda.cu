@@ -1,6 +1,8 @@
 #include "kernels/common/grid.cuh"
+#include "kernels/common/team.cuh"
 #include "kernels/fused/fused.hpp"
-#include "kernels/search/kernel.hpp"
+#include "kernels/pulsed/transformed_tiles.cuh"
+#include "kernels/search/pulse_peaks.hpp"
 #include "kernels/search/tally.cuh"
 
 namespace gpuproc {
@@ -85,7 +87,43 @@ struct PickCell {
   }
 };
 
+/// Each row of a tile has `shares` threads, of which neighbours take neighbouring bins.
+__global__ void __launch_bounds__(kThreads)
+    find_pulse_peaks(const PulsePeaksKernel kernel, Range pulses, Range gates, unsigned shares) {
+  const auto nfft = static_cast<int>(kernel.fft.length);
+  const unsigned thread = blockIdx.x * kThreads + threadIdx.x;
+  const unsigned row = thread / shares;
+  const auto share = static_cast<int>(thread % shares);
+  const auto width = static_cast<unsigned>(gates.size());
+  const bool exists = row < pulses.size() * width;
+  Peak peak{0, kernel.window.start, 0};
+  float sum = 0;
+#pragma unroll 4
+  for (int k = share; exists && k < nfft; k += static_cast<int>(shares)) {
+    const float bin_power = power(kernel.fft.scratch[Index{row} * nfft + k]);
+    sum += bin_power;
+    if (kernel.window.place_of(k, nfft) < kernel.window.count && bin_power > peak.power)
+      peak = {bin_power, k, 0};
+  }
+  RowPeak* own =
+      kernel.peaks + (pulses.begin + row / width) * kernel.batch.gates + gates.begin + row % width;
+  compiled::add_share(
+      exists ? own : nullptr, peak.power, peak.bin, sum,
+      {~0U, static_cast<int>(threadIdx.x % kWarp), share, static_cast<int>(shares) - 1 - share});
+}
+
 }  // namespace
+
+template void run_on_cuda(const WritePulsePeaksKernel&, CUstream_st*);
+
+void run_on_cuda(const PulsePeaksKernel& kernel, CUstream_st* stream) {
+  constexpr Index kBinsPerThread = 16;
+  const Index shares = round_up(divide_up(kernel.fft.length, kBinsPerThread), 4);
+  for_each_transformed_tile(kernel.batch, kernel.fft, stream, [&](Range pulses, Range gates) {
+    const Index blocks = divide_up(pulses.size() * gates.size() * shares, kThreads);
+    find_pulse_peaks<<<blocks, kThreads, 0, stream>>>(kernel, pulses, gates, shares);
+  });
+}
 
 void run_on_cuda(const DecimateKernel& kernel, CUstream_st* stream) {
   decimate_on_cuda(kernel.batch, kernel.first_block, kernel.nfft, kernel.series, kernel.first,
@@ -104,7 +142,7 @@ void run_on_cuda(const PeaksKernel& kernel, CUstream_st* stream) {
   const Fft& fft = kernel.fft;
   if (fft.path == FftPath::fused) {
     fused_peaks(kernel.series, kernel.gates, fft.length, kernel.chirps, kernel.chirp_count,
-                kernel.peaks, kernel.energies, stream);
+                kernel.window, kernel.peaks, kernel.energies, stream);
     return;
   }
   const Index sections = peaks_per_gate(fft.path, fft.length, 1);

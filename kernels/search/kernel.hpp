@@ -17,23 +17,6 @@ GPUPROC_HOST_DEVICE Complex<Real> phasor(double turns) {
   return {static_cast<Real>(::cos(angle)), static_cast<Real>(::sin(angle))};
 }
 
-/// The bins of an FFT that a search covers: `count` of them from `first` on. These are signed
-/// frequencies, which may lie beyond the FFT's own band and then stand for their aliases.
-struct BinWindow {
-  Index first = 0;
-  int count = 1;
-  int start = 0;  ///< Where the FFT puts `first`.
-
-  /// How far the FFT's own `bin` is from `first`, going upwards.
-  [[nodiscard]] GPUPROC_HOST_DEVICE int place_of(int bin, int nfft) const {
-    return bin < start ? bin - start + nfft : bin - start;
-  }
-  /// The reverse.
-  [[nodiscard]] GPUPROC_HOST_DEVICE int bin_at(int place, int nfft) const {
-    return place < nfft - start ? start + place : place - (nfft - start);
-  }
-};
-
 /// Adds each pulse's decimated products to series (gates, nfft), from its first_block on.
 struct DecimateKernel {
   PulseBatch batch;
@@ -73,7 +56,7 @@ struct PeaksKernel {
   const Complex64* chirps;
   Index chirp_count;
   Fft fft;
-  BinWindow window;  ///< The fused path takes all bins.
+  BinWindow window;
   Peak* peaks;
   float* energies;  ///< Of each series. cuFFT's path leaves them to PickKernel.
 };

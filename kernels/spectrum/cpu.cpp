@@ -13,17 +13,6 @@ GPUPROC_VECTORISED void scale_sums(const double* __restrict sums, double scale, 
   for (Index k = 0; k < count; ++k) means[k] = static_cast<float>(sums[k] * scale);
 }
 
-FftInput product_of(const PulseBatch& batch, Index gate, Index pulse, Complex64* room) {
-  if (batch.decimation == 1) {
-    return {batch.samples + pulse * batch.sample_stride + batch.gate_offsets[gate],
-            batch.code_length, batch.codes + pulse * batch.code_length};
-  }
-  const Index blocks = divide_up(batch.code_length, batch.decimation);
-  std::fill_n(room, blocks, Complex64{});
-  add_blocks(batch, {gate, gate + 1}, pulse, room, blocks);
-  return {room, blocks};
-}
-
 /// The gates share each pulse while it is in the cache.
 void sum_gates(const SumPowerKernel& kernel, Range gates, int worker) {
   constexpr Index kSeriesAtOnce = 256;

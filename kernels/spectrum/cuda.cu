@@ -2,40 +2,11 @@
 
 #include "kernels/common/grid.cuh"
 #include "kernels/fused/fused.hpp"
+#include "kernels/pulsed/transformed_tiles.cuh"
 #include "kernels/spectrum/kernel.hpp"
 
 namespace gpuproc {
 namespace {
-
-/// A thread takes one sample of several gates, so that they share the code and the indexing.
-constexpr int kGatesPerThread = 4;
-
-/// The products without decimation, zero-padded: (pulses, gates, nfft).
-struct ProductCell {
-  PulseBatch tile;
-  unsigned groups;  ///< Of gates, in each pulse.
-  Index nfft;
-  Complex64* series;
-
-  __device__ void operator()(Index row, Index j) const {
-    const Index pulse = static_cast<unsigned>(row) / groups;
-    const Index gate = (row - pulse * groups) * kGatesPerThread;
-    Complex64 products[kGatesPerThread] = {};
-    if (j < tile.code_length) {
-      const Complex64 code = tile.codes[pulse * tile.code_length + j];
-      const Complex64* samples = tile.samples + pulse * tile.sample_stride + j;
-#pragma unroll
-      for (int i = 0; i < kGatesPerThread; ++i) {
-        products[i] = samples[tile.gate_offsets[min(gate + i, tile.gates - 1)]] * code;
-      }
-    }
-    Complex64* column = series + (pulse * tile.gates + gate) * nfft + j;
-#pragma unroll
-    for (int i = 0; i < kGatesPerThread; ++i) {
-      if (gate + i < tile.gates) column[i * nfft] = products[i];
-    }
-  }
-};
 
 /// Sums the power of bins (pulses, count) over the pulses.
 struct AddPowerCell {
@@ -86,29 +57,9 @@ struct MeanPowerCell {
   }
 };
 
-/// The pulses of a tile: enough to pass over the sums seldom, and a number that leaves few of the
-/// batch's `room` rows unused.
-Index tile_depth(Index room, Index gates) {
-  const Index most = std::clamp<Index>(room / 8, 1, 16);
-  Index best = most;
-  for (Index depth = most; depth > most / 2; --depth) {
-    if (room % depth < room % best) best = depth;
-  }
-  return std::max(best, room / gates);
-}
-
-/// A tile fits in cuFFT's batch, and stays in the L2 cache from the product to the sum.
 void sum_tile(const SumPowerKernel& kernel, Range pulses, Range gates, cudaStream_t stream) {
   const Fft& fft = kernel.fft;
   const PulseBatch tile = kernel.batch.part(pulses, gates);
-  if (tile.decimation > 1) {
-    decimate_each_on_cuda(tile, fft.length, fft.scratch, stream);
-  } else {
-    const Index groups = divide_up(tile.gates, kGatesPerThread);
-    launch_cells({tile.pulses * groups, fft.length}, block_for(fft.length), stream,
-                 ProductCell{tile, static_cast<unsigned>(groups), fft.length, fft.scratch});
-  }
-  (*fft.cufft)(fft.scratch, fft.work, stream);
   const Index count = tile.gates * fft.length;
   double* sums = kernel.sums + gates.begin * fft.length;
   const bool first = kernel.first && pulses.begin == 0;
@@ -130,16 +81,9 @@ void run_on_cuda(const SumPowerKernel& kernel, CUstream_st* stream) {
     fused_spectrum(batch, fft.length, kernel.sums, kernel.first, kernel.fused_scratch, stream);
     return;
   }
-
-  const Index room = fft.cufft->batch();
-  const Index deepest = tile_depth(room, batch.gates);
-  for (Index i = 0; i < divide_up(batch.pulses, deepest); ++i) {
-    const Range pulses = piece({0, batch.pulses}, deepest, i);
-    const Index width = room / pulses.size();
-    for (Index k = 0; k < divide_up(batch.gates, width); ++k) {
-      sum_tile(kernel, pulses, piece({0, batch.gates}, width, k), stream);
-    }
-  }
+  for_each_transformed_tile(batch, fft, stream, [&](Range pulses, Range gates) {
+    sum_tile(kernel, pulses, gates, stream);
+  });
 }
 
 void run_on_cuda(const MeanPowerKernel& kernel, CUstream_st* stream) {

@@ -131,7 +131,6 @@ class Timer final : public PassContext {
   [[nodiscard]] WrittenOutput& output() override {
     throw InternalError("no pass after the rows is timed");
   }
-  [[nodiscard]] Range rows() const override { return {}; }
   void check_stop() const override {}
 
   double seconds = 0;

@@ -130,7 +130,7 @@ class Stopwatch {
         const PulseBatch batch = all.part(pulses, {0, kGates});
         if (!kernels) return fused_spectrum(batch, plan.bins, sums, false, scratch, handle);
         Schedule(plan, opened_.device->processors(), pulses.size(), kGates, false)
-            .run(batch, kernels->tables(), scratch, sums, kernels->launcher(handle));
+            .run(batch, kernels->tables(), scratch, {sums}, kernels->launcher(handle));
       }});
       return stream_->record();
     };

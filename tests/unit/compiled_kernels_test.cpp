@@ -3,6 +3,7 @@
 #include <barrier>
 #include <filesystem>
 #include <fstream>
+#include <mutex>
 #include <thread>
 
 #include "core/random.hpp"
@@ -16,6 +17,13 @@
 #include "selftest/check.hpp"
 
 namespace gpuproc::compiled {
+
+void add_share(RowPeak* row, float power, int bin, float sum, LanesOfRow /*lanes*/) {
+  static std::mutex mutex;
+  const std::scoped_lock lock(mutex);
+  if (row != nullptr) *row = {std::max(row->key, RowPeak::of(power, bin, 0).key), row->sum + sum};
+}
+
 namespace {
 
 struct HostBlock {
@@ -75,14 +83,18 @@ double error_against_the_definition(const Plan& plan, decltype(Launcher::launch)
   const HostTables tables(plan);
   std::vector<Complex64> scratch(schedule.scratch_values(), Complex64{NAN, NAN});
   std::vector<double> sums(gates * plan.bins);
-  schedule.run(batch, tables.in(tables.values().data()), scratch.data(), sums.data(),
+  std::vector<RowPeak> peaks(kPulses * gates);
+  const BinWindow window{0, plan.bins / 2, plan.bins * 2 / 3};
+  const Results results{sums.data(), peaks.data(), window.start, window.count};
+  schedule.run(batch, tables.in(tables.values().data()), scratch.data(), results,
                {.launch = std::move(launch)});
 
   RelativeError error;
+  std::vector<RowPeak> exact_peaks(peaks.size());
   for (Index i = 0; i < length_of(sums); ++i) {
     const Index gate = i / plan.bins;
-    const Exact root =
-        std::polar(1.0, -2 * fused::kPi * static_cast<double>(i % plan.bins) / plan.bins);
+    const auto k = static_cast<int>(i % plan.bins);
+    const Exact root = std::polar(1.0, -2 * fused::kPi * k / plan.bins);
     double expected = 0;
     for (Index pulse = 0; pulse < kPulses; ++pulse) {
       Exact bin = 0;
@@ -91,8 +103,16 @@ double error_against_the_definition(const Plan& plan, decltype(Launcher::launch)
                                exact(codes[pulse * plan.samples + j]);
       }
       expected += batch.weight(pulse, gate) * std::norm(bin);
+      const auto own = static_cast<float>(std::norm(bin));
+      add_share(&exact_peaks[pulse * gates + gate],
+                window.place_of(k, plan.bins) < window.count ? own : 0, k, own, {});
     }
-    error.add(sums[i], expected);
+    if (!plan.peaks) error.add(sums[i], expected);
+  }
+  for (std::size_t i = 0; plan.peaks && i < peaks.size(); ++i) {
+    EXPECT_EQ(peaks[i].bin(), exact_peaks[i].bin());
+    error.add(peaks[i].power(), exact_peaks[i].power());
+    error.add(peaks[i].sum / plan.bins, exact_peaks[i].sum / plan.bins);
   }
   return error.value();
 }
@@ -156,6 +176,7 @@ TEST_F(CodeCache, EveryKindIsRightOnTheHostAndCompiles) {
                     .split = true,
                     .radix = {2, 67},
                     .layers = 2}>();
+  expect_right<Plan{.bins = 162, .samples = 100, .peaks = true, .ways = 3, .radix = {6, 9}}>();
   expect_right<Plan{.bins = 246, .samples = 200, .ways = 41, .split = true, .radix = {2, 3}}>();
   expect_right<Plan{.bins = 53, .samples = 53, .chirp = true, .radix = {5, 3, 7}, .layers = 2}>();
   expect_right<Plan{.bins = 53,

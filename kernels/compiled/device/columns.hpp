@@ -85,7 +85,7 @@ GPUPROC_FUSED void join_columns(const Job& job, const Block& block) {
   GPUPROC_UNROLL
   for (int i = 0; i < kSums; ++i) {
     const int bin = column.place + i * P.length;
-    if (bin < P.bins) add_to(job.sums + Offset{column.gate} * P.bins + bin, sums[i]);
+    if (bin < P.bins) add_to(job.results.sums + Offset{column.gate} * P.bins + bin, sums[i]);
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernels/compiled/device/plan.hpp"
+#include "kernels/compiled/device/row_peak.hpp"
 
 namespace gpuproc::compiled {
 
@@ -22,6 +23,14 @@ struct Tables {
 
 enum class Stage { codes, split, rows, join };
 
+/// Where a plan's kernels add the sums of powers, or else the peaks.
+struct Results {
+  double* sums = nullptr;    ///< (gates, bins), in the FFT's order.
+  RowPeak* peaks = nullptr;  ///< (pulses, gates)
+  int first_bin = 0;         ///< A peak is among so many bins from this one on, around the circle.
+  int bin_count = 0;
+};
+
 /// What every kernel gets. The products are as in PulseBatch, without decimation.
 struct Job {
   const Complex64* samples;
@@ -35,7 +44,8 @@ struct Job {
   int pulses;
   Tables tables;
   Complex64* scratch;  ///< (pulses, gates, ways, scratch_stride); or the codes, as they are made.
-  double* sums;        ///< (gates, bins)
+  Results results;
+  Offset peak_stride;  ///< From pulse to pulse.
 
   [[nodiscard]] GPUPROC_FUSED Offset start_of(int gate, int length) const {
     return gate_offsets != nullptr ? gate_offsets[gate] : Offset{gate} * length;

@@ -81,6 +81,8 @@ struct Plan {
   int bins = 0;
   int samples = 0;        ///< The products; zeros follow them.
   bool weighted = false;  ///< Each gate has a weight for each pulse.
+  /// Each transform yields its RowPeak, and no powers are summed. There is no chirp or matrix.
+  bool peaks = false;
   /// The transform is Bluestein's convolution with a chirp, whose length is free to be smooth.
   bool chirp = false;
   int ways = 1;

@@ -44,7 +44,7 @@ class RowRun {
       end_transform();
       now_ = group_.after(now_, 1);
     }
-    if constexpr (!kJoins) add_sums();
+    if constexpr (!kJoins && !P.peaks) add_sums();
   }
 
  private:
@@ -289,6 +289,8 @@ class RowRun {
               dft<P.later_dft(kSumming)>(x, twiddles);
               if constexpr (kJoins) {
                 return_to_scratch(pencil, layer, x);
+              } else if constexpr (P.peaks) {
+                add_peak(round, pencil, layer, x);
               } else {
                 add_powers(round, pencil, layer, x);
               }
@@ -319,6 +321,30 @@ class RowRun {
     }
   }
 
+  GPUPROC_FUSED void add_peak(int round, Pencil pencil, int layer, const Complex64* x) const {
+    constexpr int kPencils = P.pencils(kSumming);
+    const Results& results = job_.results;
+    float strongest = 0;
+    int its_bin = results.first_bin;
+    float sum = 0;
+    GPUPROC_UNROLL
+    for (int i = 0; i < kSums; ++i) {
+      const float own = power(x[i]);
+      const int bin = bin_of(pencil, 0, i);
+      const int place = bin - results.first_bin + (bin < results.first_bin ? P.bins : 0);
+      const bool is_stronger = own > strongest && place < results.bin_count;
+      sum += own;
+      strongest = is_stronger ? own : strongest;
+      its_bin = is_stronger ? bin : its_bin;
+    }
+    const int lane = block_.thread % 32;
+    const int tasks_left = kSummedPencils - (round * P.threads + block_.thread - lane);
+    RowPeak* row = results.peaks + pulse_ * job_.peak_stride + group_.gate(pencil.row, layer);
+    add_share(group_.exists(pencil.row, layer) ? row : nullptr, strongest, its_bin, sum,
+              {tasks_left < 32 ? (1U << tasks_left) - 1 : ~0U, lane, pencil.number,
+               kPencils - 1 - pencil.number});
+  }
+
   GPUPROC_FUSED void return_to_scratch(Pencil pencil, int layer, const Values<0>& x) const {
     constexpr int kSpan = P.span(0);
     if (!group_.exists(pencil.row, layer)) return;
@@ -343,7 +369,7 @@ class RowRun {
       GPUPROC_UNROLL
       for (int layer = 0; layer < P.layers; ++layer) {
         if (!is_task<kSumming>(task) || !group_.exists(pencil.row, layer)) continue;
-        double* sums = job_.sums + Offset{group_.gate(pencil.row, layer)} * P.bins;
+        double* sums = job_.results.sums + Offset{group_.gate(pencil.row, layer)} * P.bins;
         GPUPROC_UNROLL
         for (int i = 0; i < kSums; ++i) {
           const int bin = bin_of(pencil, task / kSummedPencils, i);

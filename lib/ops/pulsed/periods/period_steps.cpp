@@ -68,17 +68,18 @@ void PeriodSteps::prepare(const FeedStep& step, Range rows, const FindingsOutput
   const FedPulses& fed = feed_.prepare(step, queue);
   const GateSet& gates = *step.gates;
   const Range pulses = step.pulses;
-  const PulseBatch all{.samples = fed.samples,
-                       .sample_stride = fed.samples.stride(),
-                       .codes = fed.codes,
-                       .gate_offsets = offsets_.in(queue.memory().input),
-                       .pulses = pulses.size(),
-                       .gates = length_of(gates.windows->offsets()),
-                       .code_length = periods_.train().code_length,
-                       .decimation = decimation_,
-                       .gate_step = gates.windows->step(),
-                       .weights = fed.weights,
-                       .weight_stride = fed.weights.stride()};
+  code_scales_ = fed.code_scales;
+  batch_ = {.samples = fed.samples,
+            .sample_stride = fed.samples.stride(),
+            .codes = fed.codes,
+            .gate_offsets = offsets_.in(queue.memory().input),
+            .pulses = pulses.size(),
+            .gates = length_of(gates.windows->offsets()),
+            .code_length = periods_.train().code_length,
+            .decimation = decimation_,
+            .gate_step = gates.windows->step(),
+            .weights = fed.weights,
+            .weight_stride = fed.weights.stride()};
   const PeriodPart earlier = step.begins ? PeriodPart() : parts_.back();
   parts_.clear();
   for (Index period = pulses.begin / periods_.length(); period * periods_.length() < pulses.end;
@@ -98,7 +99,7 @@ void PeriodSteps::prepare(const FeedStep& step, Range rows, const FindingsOutput
       part.energy += fed.energies[i];
       kept = {kept.empty() ? i : kept.begin, i + 1};
     }
-    part.batch = all.part(kept, {0, all.gates});
+    part.batch = batch_.part(kept, {0, batch_.gates});
     part.first_pulse = kept.begin;
     if (periods_.has_gate_weights()) {
       part.gate_pulses = fed.totals.kept[length_of(parts_)];

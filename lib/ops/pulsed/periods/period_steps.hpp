@@ -41,8 +41,10 @@ class PeriodSteps {
                           const FindingsOutput& findings);
   /// The pulses and the gates of the step that was read last.
   [[nodiscard]] const FeedStep& last_read() const { return last_read_; }
-  /// Those of the step that was prepared last.
+  /// These three are of the step that was prepared last. The batch has all its pulses.
   [[nodiscard]] const std::vector<PeriodPart>& parts() const { return parts_; }
+  [[nodiscard]] const PulseBatch& batch() const { return batch_; }
+  [[nodiscard]] const double* code_scales() const { return code_scales_; }
 
  private:
   [[nodiscard]] std::shared_ptr<const GateSet> gate_set(Range gates) const;
@@ -56,6 +58,8 @@ class PeriodSteps {
 
   FeedStep last_read_{};
   std::vector<PeriodPart> parts_;
+  PulseBatch batch_{};
+  const double* code_scales_ = nullptr;
 };
 
 }  // namespace gpuproc

@@ -86,11 +86,12 @@ const FedPulses& PulseFeed::prepare(const FeedStep& step, StepQueue& queue) {
   const Index valid = std::ranges::find_if(scales, [](double x) { return x > 0; }) - scales.begin();
   const View<Complex64, 2> codes =
       codes_.in(queue.memory().resident).part({0, std::min(codes_.shape[0], step.pulses.size())});
+  fed_.code_scales = queue.upload_all(scales_, scales);
   launch(queue.stream(),
          FinishKernel{.block = block.channel(),
                       .codes = block.codes,
                       .window = block.code_window,
-                      .scales = queue.upload_all(scales_, scales),
+                      .scales = fed_.code_scales,
                       .conjugate = recipe_.conjugate,
                       .has_missing = periods_.train().has_unusable() || periods_.walk().reach > 0,
                       .finished_codes = codes,

@@ -7,6 +7,9 @@ namespace gpuproc::detect {
 namespace {
 
 constexpr Index kNodesEachSide = 8;
+/// As shares of the peak. The window is known, but the receiver's filter is not.
+constexpr double kDoubtOfWindow = 0.01;
+constexpr double kDoubtOfReceiver = 0.05;
 
 Complex128 ratio_of(Complex128 one, Complex128 other) {
   return one * conj(other) * (1 / power(other));
@@ -36,8 +39,8 @@ class CodeCorrelation {
 }  // namespace
 
 Interpolator::Interpolator(const std::vector<Response>& to_target, const Response& to_noise,
-                           std::array<double, 2> sides, double reach)
-    : step_(reach / real(kNodesEachSide)) {
+                           std::array<double, 2> sides, double reach, double doubt)
+    : step_(reach / real(kNodesEachSide)), doubt_(doubt) {
   for (const Response& response : to_target) add_nodes(response, to_noise, sides);
 }
 
@@ -68,8 +71,6 @@ void Interpolator::add_nodes(const Response& to_target, const Response& to_noise
 }
 
 Interpolator::Place Interpolator::place_of(double snr, std::array<double, 2> shares) const {
-  // No response is known better than this, since the receiver's filter is not known.
-  constexpr double kDoubt = 0.05 * 0.05;
   double all = 0;
   Place mean{};
   for (const Node& node : nodes_) {
@@ -81,7 +82,7 @@ Interpolator::Place Interpolator::place_of(double snr, std::array<double, 2> sha
       const double noise = node.noises[side] / snr;
       expected[side] = std::sqrt(node.shares[side] * node.shares[side] + 0.65 * noise + 1e-12);
       miss[side] = shares[side] - expected[side];
-      variance[side] = noise / 2 + kDoubt;
+      variance[side] = noise / 2 + doubt_ * doubt_;
     }
     const double common = node.common_noise / snr / 2 / (expected[0] * expected[1]);
     const double volume = variance[0] * variance[1] - common * common;
@@ -121,7 +122,7 @@ const Interpolator& MapInterpolators::along_lines() {
   };
   return along_lines_.emplace(std::vector<Interpolator::Response>{response_of(false)},
                               response_of(true), std::array{-1.0, 1.0},
-                              0.8 * real(*options_.nfft) / real(pulses.size()));
+                              0.8 * real(*options_.nfft) / real(pulses.size()), kDoubtOfWindow);
 }
 
 const Interpolator& MapInterpolators::along_gates(Index before, Index after) {
@@ -147,7 +148,7 @@ const Interpolator& MapInterpolators::along_gates(Index before, Index after) {
       0.65 * std::max(period_.waveform->resolution, 1.0) * (window.empty() ? 1 : 1.5);
   return along_gates_
       .try_emplace({before, after}, to_target, to_noise, std::array{-real(before), real(after)},
-                   reach)
+                   reach, kDoubtOfReceiver)
       .first->second;
 }
 

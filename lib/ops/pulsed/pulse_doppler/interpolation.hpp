@@ -22,9 +22,9 @@ class Interpolator {
   };
 
   /// The other cells lie at `sides`, and the target within `reach`. Any one of the responses
-  /// `to_target` may be the true one.
+  /// `to_target` may be the true one, to within this `doubt`.
   Interpolator(const std::vector<Response>& to_target, const Response& to_noise,
-               std::array<double, 2> sides, double reach);
+               std::array<double, 2> sides, double reach, double doubt);
 
   /// `shares` are the other cells' amplitudes over this one's.
   [[nodiscard]] Place place_of(double snr, std::array<double, 2> shares) const;
@@ -43,6 +43,7 @@ class Interpolator {
   void add_nodes(const Response& to_target, const Response& to_noise, std::array<double, 2> sides);
 
   double step_;
+  double doubt_;
   std::vector<Node> nodes_;
 };
 

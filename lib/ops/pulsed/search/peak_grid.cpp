@@ -167,16 +167,22 @@ class PeakGrid final : public Grid {
   std::vector<Range> crowds_;  // The places of the gates beside targets on trial.
 };
 
+/// Such searches have many sizes, and none is worth compiling for.
+SearchGrid for_few_gates(SearchGrid grid) {
+  grid.options.compile_from = kHuge;
+  return grid;
+}
+
 /// Gathers each period's peaks from the chunks that have its gates.
 class PeakFollower final : public Follower {
  public:
   PeakFollower(const PulseTrain& train, const CleaningOptions& cleaning, const SearchGrid& grid,
                const Share& share, DetectionTable& table)
-      : grid_(grid),
+      : grid_(for_few_gates(grid)),
         table_(table),
         gates_(length_of(train.gates.delays)),
         period_(periods_beginning_in(share.rows, gates_).begin),
-        screen_(train, grid),
+        screen_(train, grid_),
         recording_(train, cleaning,
                    {.period_length = *grid.options.coherent,
                     .walk = grid.walk.reach * grid.walk.step,
@@ -245,7 +251,7 @@ class PeakFollower final : public Follower {
                                       std::move(peaks), known);
   }
 
-  const SearchGrid& grid_;
+  SearchGrid grid_;
   DetectionTable& table_;
   Index gates_;
   Index period_;  // The one whose `peaks_` are being gathered.

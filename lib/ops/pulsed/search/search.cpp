@@ -6,7 +6,7 @@
 #include "ops/fft_choice.hpp"
 #include "ops/launch.hpp"
 #include "ops/pulsed/detection/pulse_times.hpp"
-#include "ops/pulsed/search/peak_finder.hpp"
+#include "ops/pulsed/search/single_pulses.hpp"
 
 namespace gpuproc {
 namespace {
@@ -64,10 +64,18 @@ class Search final : public Computation {
 
   [[nodiscard]] StepReader start(Tiling tiling, Device& device) const override {
     const auto run = std::make_shared<Run>(*this, tiling, device);
-    path_ = run->finder->plan(device);
+    path_ = run->finder ? run->finder->plan(device) : run->single_pulses.value().plan(device);
     return [this, run, begun = false](Range rows, Index index, std::byte* input) mutable {
       const OutputFields output(periods_, rows);
       Step step = run->steps.read(rows, index, input, output.findings);
+      if (index + 1 == step.steps_in_chunk) step.results = output.packing.blocks();
+      if (run->single_pulses) {
+        step.compute = [this, run, rows, output](const StepMemory& memory, Stream& stream) {
+          const PeakOutputs outputs = outputs_of(run->steps.parts().front(), rows, output, memory);
+          run->single_pulses->find_peaks(run->steps, outputs, memory, stream);
+        };
+        return step;
+      }
       step.compute = [this, run, rows, output, middles = write_tables(*run, input),
                       first = !std::exchange(begun, true)](const StepMemory& memory,
                                                            Stream& stream) {
@@ -84,7 +92,6 @@ class Search final : public Computation {
           compute(*run, period, memory, stream);
         }
       };
-      if (index + 1 == step.steps_in_chunk) step.results = output.packing.blocks();
       return step;
     };
   }
@@ -108,8 +115,10 @@ class Search final : public Computation {
               input.add<double>(sizes.periods, job.grid_.second_stage ? job.periods_.length() : 0)),
           first_blocks(input.add<Index>(sizes.pulses)),
           gate_rows(input.add<Index>(job.grid_.walk.reach > 0 ? sizes.gates : 0)),
-          finder((job.grid_.second_stage ? make_two_stages : make_long_fft)(
-              job.grid_, job.periods_, tiling.rows, device, resident)),
+          single_pulses(SinglePulses::make(job.grid_, job.periods_, sizes, device, resident)),
+          finder(single_pulses ? nullptr
+                               : (job.grid_.second_stage ? make_two_stages : make_long_fft)(
+                                     job.grid_, job.periods_, tiling.rows, device, resident)),
           steps(job.periods_, job.recipe_, job.grid_.options.decimation, tiling, device, input,
                 resident) {}
 
@@ -120,7 +129,8 @@ class Search final : public Computation {
     Field<double, 2> starts;    ///< Of each period's pulses, in blocks; for two stages only.
     Field<Index> first_blocks;  ///< Where each of the step's pulses lies in its period's series.
     Field<Index> gate_rows;     ///< With a Walk, which of the batch's delays is each gate's own.
-    std::unique_ptr<PeakFinder> finder;
+    std::optional<SinglePulses> single_pulses;
+    std::unique_ptr<PeakFinder> finder;  ///< Null if there is the other.
     PeriodSteps steps;
   };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ops/pulsed/periods/compiled_fft.hpp"
 #include "options/option_table.hpp"
 
 namespace gpuproc {
@@ -30,6 +31,7 @@ struct SearchOptions {
   bool flip_doppler = false;
   bool no_conjugate = false;
   bool no_fused = false;
+  Index compile_from = CompiledFft::kFewestPoints;  ///< Only the selftest changes it.
 
   void declare(OptionTable& table);
 };

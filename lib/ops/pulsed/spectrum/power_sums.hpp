@@ -1,14 +1,8 @@
 #pragma once
 
-#include <optional>
-
-#include "kernels/compiled/schedule.hpp"
-#include "ops/fft_choice.hpp"
+#include "ops/pulsed/periods/compiled_fft.hpp"
 
 namespace gpuproc {
-namespace compiled {
-class Kernels;
-}
 
 /// The fastest way that a device has to sum a job's power spectra, and the resident memory for it.
 class PowerSums {
@@ -43,10 +37,7 @@ class PowerSums {
   Packing beside_fft_;  ///< The other ways use the memory that the library's would.
   FftChoice fft_;
   Field<Complex64> scratch_;
-
-  std::optional<compiled::Plan> plan_;
-  std::optional<compiled::Schedule> schedule_;
-  std::shared_ptr<const compiled::Kernels> kernels_;
+  std::optional<CompiledFft> compiled_;
 };
 
 }  // namespace gpuproc

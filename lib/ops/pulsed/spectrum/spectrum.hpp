@@ -6,6 +6,7 @@
 
 #include "ops/operation.hpp"
 #include "ops/pulsed/cleaning/cleaning_options.hpp"
+#include "ops/pulsed/periods/compiled_fft.hpp"
 #include "ops/window.hpp"
 
 namespace gpuproc {
@@ -30,7 +31,7 @@ struct SpectrumOptions {
   bool no_conjugate = false;
   bool no_fused = false;
   /// The points that a job must transform for a GPU to compile kernels for it.
-  Index compile_from = Index{1} << 24;
+  Index compile_from = CompiledFft::kFewestPoints;
 
   void declare(OptionTable& table);
 };
