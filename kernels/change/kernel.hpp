@@ -4,6 +4,7 @@
 
 #include "kernels/common/geometry.hpp"
 #include "kernels/covariance/matrix.hpp"
+#include "kernels/series/images.hpp"
 
 namespace gpuproc::polsar {
 
@@ -45,9 +46,11 @@ struct ChangeKernel {
   float* first_change;
   float* last_change;
   float* change_count;
-  std::uint8_t* changed;  ///< A plane for each interval.
-  Index changed_pitch;
-  std::uint8_t* packed;  ///< If not null, the same as (row, byte, column).
+  Images<std::uint8_t> changed;  ///< A plane for each interval.
+  std::uint8_t* packed;          ///< If not null, the same as (row, byte, column).
+  /// This and the next compare a change with the mean of the dates since the last one.
+  float* largest_step;
+  Images<std::uint8_t> direction;
 };
 
 void run_on_cpu(const ChangeKernel& kernel, ThreadPool& pool);

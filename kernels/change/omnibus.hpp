@@ -8,6 +8,29 @@
 
 namespace gpuproc::polsar {
 
+/// 1 if a difference is positive definite, 2 if it is negative definite, and else 3.
+template <int kOrder>
+GPUPROC_HOST_DEVICE float direction_of(const Intensities<kOrder>& difference) {
+  float least = difference.element[0];
+  float most = least;
+  GPUPROC_UNROLLED
+  for (int i = 1; i < kOrder; ++i) {
+    least = smaller(least, difference.element[i]);
+    most = larger(most, difference.element[i]);
+  }
+  return 3 - (least > 0 ? 2.0F : 0.0F) - (most < 0 ? 1.0F : 0.0F);
+}
+
+/// By the signs of its leading minors.
+template <int kOrder>
+GPUPROC_HOST_DEVICE float direction_of(const Matrix<kOrder>& difference) {
+  const float first = difference.diagonal(0);
+  float least = less_power(first * difference.diagonal(1), difference.at(0, 1));
+  if constexpr (kOrder == 3) least = smaller(least, determinant(difference) * first);
+  const float if_definite = first > 0 ? 1 : 2;
+  return least > 0 ? if_definite : 3;
+}
+
 /// The tests of up to kLanes neighbours in a row: one on a GPU, and several vectors' worth on a
 /// CPU. After each change the tests start afresh, yet two sweeps over the dates are enough. The
 /// first, from the last date back, notes for every date whether those from there on differ at all.
@@ -39,7 +62,7 @@ class Omnibus {
     return kernel_.stack + date * kernel_.date_pitch + e * kernel_.plane_pitch + pixel_;
   }
   [[nodiscard]] GPUPROC_HOST_DEVICE std::uint8_t* flags(int interval) const {
-    return kernel_.changed + interval * kernel_.changed_pitch + pixel_;
+    return kernel_.changed[interval] + pixel_;
   }
 
   /// Into `values_`, so that all other loops can take every lane.
@@ -153,6 +176,8 @@ class Omnibus {
     Lanes from_here{};
     Lanes found{};
     Lanes critical{};
+    Lanes direction{};
+    for (int l = 0; l < kLanes; ++l) step_[l] = 1;
     for (int date = 0; date < kernel_.dates; ++date) {
       load(date);
       for (int l = 0; date + 1 < kernel_.dates && l < lanes(); ++l) from_here[l] = flags(date)[l];
@@ -162,9 +187,18 @@ class Omnibus {
       for (int l = 0; l < kLanes; ++l) {
         const float own = own_[l];
         const float step = is_present(l) ? 1 : 0;
+        Elements excess;  // Over the run's mean, times its length.
+        GPUPROC_UNROLLED
+        for (int e = 0; e < kElements; ++e)
+          excess.element[e] = values_[e][l] * length[l] - sum_[e][l];
+        const float ratio = lane_of(values_, l).span() * length[l] / lane_of(sum_, l).span();
         const float mean = add_to_mean(l, length[l] + step);
         const float statistic = ((mean - own) + length[l] * (mean - before[l])) * weight_[l];
         found[l] = statistic >= critical[l] ? differ[l] : 0;
+        direction[l] = found[l] * direction_of(excess);
+        const float size = found[l] * larger(ratio, 1 / ratio);
+        step_[l] = size > step_size_[l] ? ratio : step_[l];
+        step_size_[l] = larger(size, step_size_[l]);
         const bool restarts = found[l] + step > smaller(length[l], 1);
         GPUPROC_UNROLLED
         for (int e = 0; e < kElements; ++e) sum_[e][l] = restarts ? values_[e][l] : sum_[e][l];
@@ -179,6 +213,9 @@ class Omnibus {
       std::uint8_t* changed = flags(date - 1);
       for (int l = 0; l < lanes(); ++l)
         changed[l] = is_known(l) ? static_cast<int>(found[l]) : kUnknownChange;
+      std::uint8_t* ways = kernel_.direction[date - 1] + pixel_;
+      for (int l = 0; l < lanes(); ++l)
+        ways[l] = is_known(l) ? static_cast<int>(direction[l]) : kUnknownChange;
     }
   }
 
@@ -207,6 +244,7 @@ class Omnibus {
       kernel_.first_change[pixel_ + l] = first_[l] + unknown;
       kernel_.last_change[pixel_ + l] = last_[l] + unknown;
       kernel_.change_count[pixel_ + l] = count_[l] + unknown;
+      kernel_.largest_step[pixel_ + l] = decibels(step_[l]) + unknown;
     }
     const Index bytes = divide_up(kernel_.dates - 1, kFlagsInByte);
     for (int interval = 0; kernel_.packed != nullptr && interval + 1 < kernel_.dates; ++interval) {
@@ -235,6 +273,8 @@ class Omnibus {
   Lanes first_{};
   Lanes last_{};
   Lanes count_{};
+  Lanes step_{};       // The ratio of spans at the largest change.
+  Lanes step_size_{};  // That or its inverse, whichever is more.
 };
 
 }  // namespace gpuproc::polsar

@@ -5,8 +5,11 @@
 #include "ops/arrays/scale/scale.hpp"
 #include "ops/polsar/change/change.hpp"
 #include "ops/polsar/classify/classify.hpp"
+#include "ops/polsar/coherence/coherence.hpp"
 #include "ops/polsar/covariance/covariance.hpp"
 #include "ops/polsar/decompose/decompose.hpp"
+#include "ops/polsar/despeckle/despeckle.hpp"
+#include "ops/polsar/phase_link/phase_link.hpp"
 #include "ops/polsar/simulate/speckle.hpp"
 #include "ops/pulsed/correlate/correlate.hpp"
 #include "ops/pulsed/lags/lags.hpp"
@@ -21,11 +24,14 @@ const std::vector<Operation>& catalogue() {
   static const std::vector all{
       polsar::change_operation(),      //
       polsar::classify_operation(),    //
+      polsar::coherence_operation(),   //
       correlate_operation(),           //
       polsar::covariance_operation(),  //
       polsar::decompose_operation(),   //
+      polsar::despeckle_operation(),   //
       lags_operation(),                //
       matmul_operation(),              //
+      polsar::phase_link_operation(),  //
       scale_operation(),               //
       search_operation(),              //
       spectrum_operation(),            //

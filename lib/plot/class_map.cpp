@@ -1,26 +1,20 @@
+#include <algorithm>
 #include <cmath>
 
 #include "plot/pictures.hpp"
 #include "plot/raster.hpp"
+#include "plot/series_layers.hpp"
 
 namespace gpuproc::plot {
 namespace {
 
-/// The pixel in the middle of each cell. Neither a mean nor the largest of some labels means
-/// anything.
-Raster sample(const Source& image, Extent most) {
-  const Extent size{image.shape()[0], image.shape()[1]};
-  Raster raster{.size = {std::min(size.rows, most.rows), std::min(size.columns, most.columns)}};
-  const auto middle = [](Index cell, Index cells, Index pixels) {
-    return (2 * cell + 1) * pixels / (2 * cells);
-  };
-  std::vector<float> line(size.columns);
-  for (Index y = 0; y < raster.size.rows; ++y) {
-    const Index row = middle(y, raster.size.rows, size.rows);
-    read_box(image, matrix_box({row, row + 1}, {0, size.columns}), line.data());
-    for (Index x = 0; x < raster.size.columns; ++x) {
-      raster.values.push_back(line[middle(x, raster.size.columns, size.columns)]);
-    }
+/// Of several layers, each cell keeps its last label but 0.
+Raster last_labels(const Layers& layers, Extent most) {
+  Raster raster = sample(layers, layers.layers.begin, most);
+  for (Index layer = layers.layers.begin + 1; layer < layers.layers.end; ++layer) {
+    std::ranges::transform(
+        sample(layers, layer, most).values, raster.values, raster.values.begin(),
+        [](double later, double earlier) { return later > 0 ? later : earlier; });
   }
   return raster;
 }
@@ -32,15 +26,19 @@ Colour colour_of(const ClassMap::Class& one) {
 }  // namespace
 
 Figure draw_class_map(const Subject& subject, const ClassMap& map) {
-  const SourcePtr image = subject.open(map.dataset, 2);
-  if (image->encoding().is_complex())
-    throw InputError("{} is complex, and holds no classes", image->name());
-  const Frame frame = subject.image_frame(map.title, "", {image->shape()[0], image->shape()[1]});
-  const Raster raster = sample(*image, frame.pixels);
+  const SeriesLayers images = series_layers(subject, map.dataset);
+  const std::vector<std::string> dates = recorded_dates(subject);
+  // Layers of labels are the intervals between dates.
+  const Index chosen = images.layers.layers.begin + 1;
+  const bool is_one_interval = subject.options().period && chosen < length_of(dates);
+  const Frame frame =
+      subject.image_frame(map.title, is_one_interval ? dates[chosen] : "", images.layers.size);
+  const Raster raster = last_labels(images.layers, frame.pixels);
   const auto named = static_cast<double>(map.classes.size());
-  const Ruler bar(map.others, "",
-                  subject.options().limits.value_or(
-                      Interval{named - 0.5, std::max(named, raster.quantile(1)) + 0.5}));
+  const Interval ends = subject.options().limits.value_or(
+      Interval{named - 0.5, std::max(named, raster.quantile(1)) + 0.5});
+  const Ruler bar = map.others_are_dates && !dates.empty() ? Ruler::of_labels("", dates, ends)
+                                                           : Ruler(map.others, "", ends);
   Figure figure(frame);
   figure.cells(raster.size, [&](Index row, Index column) {
     const double value = raster.at(row, column);

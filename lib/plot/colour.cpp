@@ -61,6 +61,13 @@ const ColourMap& ColourMap::diverging() {
   return map;
 }
 
+const ColourMap& ColourMap::cyclic() {
+  static const ColourMap map([](double t) {
+    return from_oklch(0.68 - 0.17 * std::cos(2 * std::numbers::pi * t), 0.13, 285 - 360 * t);
+  });
+  return map;
+}
+
 ColourMap ColourMap::ramp(Colour brightest) {
   return ColourMap([brightest](double t) {
     return Colour{brightest.red * t, brightest.green * t, brightest.blue * t};

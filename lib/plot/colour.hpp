@@ -24,6 +24,8 @@ class ColourMap {
   static const ColourMap& sequential();
   /// Blue through near white to red, for values of both signs.
   static const ColourMap& diverging();
+  /// Once around the hues, for phases.
+  static const ColourMap& cyclic();
   /// From black to `brightest`, as one channel of a composite.
   static ColourMap ramp(Colour brightest);
 

@@ -1,4 +1,5 @@
 #include <cmath>
+#include <numbers>
 
 #include "core/error.hpp"
 #include "plot/pictures.hpp"
@@ -6,26 +7,6 @@
 
 namespace gpuproc::plot {
 namespace {
-
-/// The hint for a dataset, or a plain one, with the user's choice of scale.
-Quantity quantity_of(const Subject& subject, const std::string& name, const Source& source) {
-  const Hints& hints = subject.hints();
-  const bool complex = source.encoding().is_complex();
-  const auto hinted = std::ranges::find_if(hints.quantities, [&](const Quantity& hint) {
-    return hint.dataset == name && (!hint.rank || hint.rank == source.shape().size());
-  });
-  Quantity quantity = hinted != hints.quantities.end()
-                          ? *hinted
-                          : Quantity{.title = hints.title.empty() ? name : hints.title,
-                                     .label = name,
-                                     .decibels = complex,
-                                     .keep = Keep::farthest_from_zero};
-  quantity.decibels = subject.options().decibels.value_or(quantity.decibels);
-  if (complex) quantity.label = "|" + name + (quantity.decibels ? "|²" : "|");
-  if (quantity.decibels) quantity.limits.reset();
-  if (quantity.decibels && quantity.keep != Keep::mean) quantity.keep = Keep::largest;
-  return quantity;
-}
 
 /// The ruler of a colour bar, or of a curve's height.
 Ruler ruler_of(const Quantity& quantity, Interval ends) {
@@ -245,6 +226,25 @@ Figure draw_series(const Subject& subject, const Quantity& quantity, const Sourc
 
 }  // namespace
 
+Quantity quantity_of(const Subject& subject, const std::string& name, std::size_t rank,
+                     bool complex) {
+  const Hints& hints = subject.hints();
+  const auto hinted = std::ranges::find_if(hints.quantities, [&](const Quantity& hint) {
+    return hint.dataset == name && (!hint.rank || hint.rank == rank);
+  });
+  Quantity quantity = hinted != hints.quantities.end()
+                          ? *hinted
+                          : Quantity{.title = hints.title.empty() ? name : hints.title,
+                                     .label = name,
+                                     .decibels = complex,
+                                     .keep = Keep::farthest_from_zero};
+  quantity.decibels = subject.options().decibels.value_or(quantity.decibels);
+  if (complex) quantity.label = "|" + name + (quantity.decibels ? "|²" : "|");
+  if (quantity.decibels) quantity.limits.reset();
+  if (quantity.decibels && quantity.keep != Keep::mean) quantity.keep = Keep::largest;
+  return quantity;
+}
+
 Range chosen_period(const Subject& subject, const Source& source, Index count) {
   const std::optional<Index> period = subject.options().period;
   if (!period) return {0, count};
@@ -258,16 +258,19 @@ void paint(Figure& figure, const Subject& subject, const Quantity& quantity, con
            bool turned) {
   constexpr double kWidestDecibels = 100;
   Interval ends{raster.quantile(0), raster.quantile(1)};
-  const bool both_signs = !quantity.decibels && !quantity.limits && ends.low < 0 && ends.high > 0;
+  const bool both_signs = !quantity.decibels && !quantity.limits &&
+                          (quantity.is_signed || (ends.low < 0 && ends.high > 0));
   if (both_signs) ends = {std::min(ends.low, -ends.high), std::max(-ends.low, ends.high)};
   if (quantity.decibels) {
     if (quantity.saturates) ends.high = raster.quantile(0.998);
     ends.low = std::max(raster.quantile(quantity.darkest), ends.high - kWidestDecibels);
     if (ends.high - ends.low < 1) ends.low = ends.high - 10;
   }
+  if (quantity.is_phase) ends = {-std::numbers::pi, std::numbers::pi};
   ends = subject.options().limits.value_or(quantity.limits.value_or(opened_up(ends)));
-  const ColourMap& map =
+  const ColourMap& linear =
       both_signs && ends.low == -ends.high ? ColourMap::diverging() : ColourMap::sequential();
+  const ColourMap& map = quantity.is_phase ? ColourMap::cyclic() : linear;
   const Ruler bar = ruler_of(quantity, ends);
   figure.cells(turned ? Extent{raster.size.columns, raster.size.rows} : raster.size,
                [&](Index y, Index x) {
@@ -284,7 +287,8 @@ Figure draw_row(const Subject& subject, const Quantity& quantity, const Layers& 
 
 Figure draw_dataset(const Subject& subject, const std::string& name) {
   const SourcePtr source = subject.open(name);
-  const Quantity quantity = quantity_of(subject, name, *source);
+  const Quantity quantity =
+      quantity_of(subject, name, source->shape().size(), source->encoding().is_complex());
   Layers layers = layers_of(source, quantity.decibels);
   if (quantity.form == Quantity::Form::series)
     return draw_series(subject, quantity, *source, layers);

@@ -233,7 +233,8 @@ void Figure::stroke_between(Point from, Point to) {
 
 /// `side` is -1 for labels on the left of `x`, and 1 on the right.
 void Figure::draw_upright_ruler(const Ruler& ruler, double x, double side, bool down) {
-  const TextStyle style{.anchor = side < 0 ? 1.0 : 0.0, .room = 88};
+  const TextStyle style{.anchor = side < 0 ? 1.0 : 0.0,
+                        .room = ruler.label().empty() ? 130.0 : 88.0};
   double widest = 0;
   for (const Tick& tick : ruler.ticks()) {
     const double y = kTop + (down ? tick.fraction : 1 - tick.fraction) * (height_ - 1);

@@ -43,6 +43,8 @@ struct Quantity {
   std::string row_axis = "row";
   std::string column_axis = "column";
   std::string layer = "layer";  ///< The word for one index of any further axes.
+  bool is_signed = false;       ///< Its colours centre on zero, even if all values have one sign.
+  bool is_phase = false;        ///< Radians that wrap around.
 };
 
 /// Three powers as red, green and blue.
@@ -82,6 +84,17 @@ struct ClassMap {
   std::string title;
   std::vector<Class> classes;  ///< Of the values from 0 on.
   std::string others;  ///< The label of a colour bar for all higher values, if there are any.
+  bool others_are_dates = false;  ///< They index the dates of a series.
+};
+
+/// An image of a series, drawn as its Quantity says: by default the last. The images are the layers
+/// of the dataset `name`, or the bands of a GeoTIFF whose names start with it.
+struct SeriesImage {
+  enum class Layers { dates, pairs };
+
+  std::string name;
+  Layers layers = Layers::dates;
+  bool averages = false;  ///< By default, the mean of them all.
 };
 
 /// Autocorrelations (time, range, lag) and their variances, with axes of those names.
@@ -105,7 +118,8 @@ struct SingleDataset {
 struct Picture {
   std::string product;             ///< Its name for --product, if it has one.
   std::vector<std::string> needs;  ///< It suits an output that has these datasets.
-  std::variant<SingleDataset, Composite, EntropyAlphaPlane, ClassMap, LagProfiles> content;
+  std::variant<SingleDataset, Composite, EntropyAlphaPlane, ClassMap, SeriesImage, LagProfiles>
+      content;
 };
 
 /// Columns of a table whose rows are ringed in a series.

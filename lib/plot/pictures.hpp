@@ -10,9 +10,13 @@ namespace gpuproc::plot {
 [[nodiscard]] Figure draw_dataset(const Subject& subject, const std::string& name);
 [[nodiscard]] Figure draw_composite(const Subject& subject, const Composite& recipe);
 [[nodiscard]] Figure draw_class_map(const Subject& subject, const ClassMap& map);
+[[nodiscard]] Figure draw_series_image(const Subject& subject, const SeriesImage& image);
 [[nodiscard]] Figure draw_h_alpha_plane(const Subject& subject, const EntropyAlphaPlane& datasets);
 [[nodiscard]] Figure draw_lag_profiles(const Subject& subject, const LagProfiles& datasets);
 
+/// The hint for a dataset, or a plain one, with the user's choice of scale.
+[[nodiscard]] Quantity quantity_of(const Subject& subject, const std::string& name,
+                                   std::size_t rank, bool complex);
 /// Layers of one row, as a curve along `x`.
 [[nodiscard]] Figure draw_row(const Subject& subject, const Quantity& quantity, const Layers& row,
                               const Ruler& x, const std::string& remark);

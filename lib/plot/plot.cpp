@@ -3,16 +3,24 @@
 #include "core/error.hpp"
 #include "plot/cairo.hpp"
 #include "plot/pictures.hpp"
+#include "plot/series_layers.hpp"
 
 namespace gpuproc::plot {
 namespace {
+
+bool may_be_bands(const Picture& picture) {
+  return std::holds_alternative<SeriesImage>(picture.content) ||
+         std::holds_alternative<ClassMap>(picture.content);
+}
 
 bool suits(const Picture& picture, const Subject& subject) {
   const auto* composite = std::get_if<Composite>(&picture.content);
   const Index order = composite == nullptr ? 0 : composite->matrix_order;
   return std::ranges::all_of(picture.needs, [&](const std::string& name) {
     const DatasetInfo* found = subject.find(name);
-    if (found == nullptr || order == 0) return found != nullptr;
+    if (found == nullptr) return may_be_bands(picture) && !bands_of(subject, name).empty();
+    if (std::holds_alternative<SeriesImage>(picture.content)) return found->shape.size() == 3;
+    if (order == 0) return true;
     return found->shape.size() == 4 && found->shape[2] == order && found->shape[3] == order;
   });
 }
@@ -24,11 +32,13 @@ Figure draw(const Subject& subject, const Picture& picture) {
   if (const auto* profiles = std::get_if<LagProfiles>(&picture.content)) {
     return draw_lag_profiles(subject, *profiles);
   }
+  if (const auto* image = std::get_if<SeriesImage>(&picture.content))
+    return draw_series_image(subject, *image);
+  if (const auto* map = std::get_if<ClassMap>(&picture.content))
+    return draw_class_map(subject, *map);
   if (subject.options().period.value_or(0) != 0) {
     throw UsageError(About{"period"}, "--period: a polarimetric scene has no periods");
   }
-  if (const auto* map = std::get_if<ClassMap>(&picture.content))
-    return draw_class_map(subject, *map);
   const auto* composite = std::get_if<Composite>(&picture.content);
   return composite != nullptr
              ? draw_composite(subject, *composite)
@@ -51,8 +61,7 @@ Figure draw_product(const Subject& subject, const std::string& product) {
 Figure draw_named(const Subject& subject, const std::string& name) {
   for (const Picture& picture : subject.hints().pictures) {
     const auto* composite = std::get_if<Composite>(&picture.content);
-    const bool is_class_map = std::holds_alternative<ClassMap>(picture.content);
-    if ((is_class_map || (composite != nullptr && composite->matrix_order > 0)) &&
+    if ((may_be_bands(picture) || (composite != nullptr && composite->matrix_order > 0)) &&
         picture.needs == std::vector{name} && suits(picture, subject)) {
       return draw(subject, picture);
     }

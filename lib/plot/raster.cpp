@@ -130,6 +130,23 @@ Raster shrink(const Layers& layers, Extent most, Keep keep, const Ruler& rows, c
   return raster;
 }
 
+Raster sample(const Layers& layers, Index layer, Extent most) {
+  const Extent size = layers.size;
+  Raster raster{.size = {std::min(size.rows, most.rows), std::min(size.columns, most.columns)}};
+  const auto middle = [](Index cell, Index cells, Index pixels) {
+    return (2 * cell + 1) * pixels / (2 * cells);
+  };
+  std::vector<double> line(size.columns);
+  for (Index y = 0; y < raster.size.rows; ++y) {
+    const Index row = middle(y, raster.size.rows, size.rows);
+    layers.read(layer, {row, row + 1}, {0, size.columns}, line.data());
+    for (Index x = 0; x < raster.size.columns; ++x) {
+      raster.values.push_back(line[middle(x, raster.size.columns, size.columns)]);
+    }
+  }
+  return raster;
+}
+
 Layers column_as_row(const Layers& layers) {
   Layers turned = layers;
   turned.size = {1, layers.size.rows};

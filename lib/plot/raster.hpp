@@ -59,6 +59,10 @@ struct Raster {
 [[nodiscard]] Raster shrink(const Layers& layers, Extent most, Keep keep, const Ruler& rows,
                             const Ruler& columns, ThreadPool& pool);
 
+/// The pixel in the middle of each cell, of one layer. Neither a mean nor the largest of some
+/// labels or phases means anything.
+[[nodiscard]] Raster sample(const Layers& layers, Index layer, Extent most);
+
 /// Matrices of one column, as matrices of one row.
 [[nodiscard]] Layers column_as_row(const Layers& layers);
 

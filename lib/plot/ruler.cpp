@@ -73,6 +73,13 @@ Ruler Ruler::of_coordinates(std::string name, std::string units, std::vector<dou
   return ruler;
 }
 
+Ruler Ruler::of_labels(std::string name, std::vector<std::string> labels, Interval ends) {
+  Ruler ruler(std::move(name), "", ends);
+  ruler.whole_numbers_ = true;
+  ruler.labels_ = std::move(labels);
+  return ruler;
+}
+
 std::pair<double, const char*> Ruler::prefix() const {
   const double largest = std::max(std::abs(ends_.low), std::abs(ends_.high));
   if (units_ == "Hz" && largest >= 1e6) return {1e6, "M"};
@@ -106,8 +113,10 @@ std::vector<Tick> Ruler::ticks() const {
   for (Index i = 0; i <= kMostTicks; ++i) {
     const double value = (first + static_cast<double>(i)) * step;
     const double fraction = fraction_of_value(value * unit);
-    if (fraction >= -1e-9 && fraction <= 1 + 1e-9)
-      ticks.push_back({fraction, tick_text(value, step)});
+    if (!(fraction >= -1e-9 && fraction <= 1 + 1e-9)) continue;
+    const bool has_label = value >= 0 && value < static_cast<double>(labels_.size());
+    ticks.push_back(
+        {fraction, has_label ? labels_[static_cast<Index>(value)] : tick_text(value, step)});
   }
   std::ranges::sort(ticks, {}, &Tick::fraction);
   return ticks;

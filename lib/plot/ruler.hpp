@@ -23,6 +23,9 @@ class Ruler {
   static Ruler of_coordinates(std::string name, std::string units, std::vector<double> values,
                               bool sorted);
 
+  /// For whole numbers that stand for these `labels`, from 0 on.
+  static Ruler of_labels(std::string name, std::vector<std::string> labels, Interval ends);
+
   /// "Range (km)".
   [[nodiscard]] std::string label() const;
   [[nodiscard]] std::vector<Tick> ticks() const;
@@ -42,6 +45,7 @@ class Ruler {
   bool whole_numbers_ = false;
   std::vector<Index> places_;   ///< Empty if the cells are in order.
   std::vector<double> uneven_;  ///< The coordinates as drawn, unless they are evenly spaced.
+  std::vector<std::string> labels_;
 };
 
 }  // namespace gpuproc::plot

@@ -134,11 +134,11 @@ Ruler Subject::ruler(const std::string& name, Index count) const {
 Frame Subject::frame(const std::string& title, const std::string& remark, Ruler x, Ruler y) const {
   std::string recorded = text_in(file_.attributes("/"), "input").value_or("");
   // Several inputs are a JSON list.
-  if (recorded.starts_with("[\""))
-    recorded = recorded.substr(2, recorded.find('"', 2) - 2) + " and others";
+  const bool has_others = recorded.starts_with("[\"") && recorded.find("\",") != std::string::npos;
+  if (recorded.starts_with("[\"")) recorded = recorded.substr(2, recorded.find('"', 2) - 2);
   const std::filesystem::path input = recorded;
-  std::vector<std::string> subtitle{(input.has_filename() ? input : input.parent_path()).filename(),
-                                    remark};
+  const std::string name = (input.has_filename() ? input : input.parent_path()).filename();
+  std::vector<std::string> subtitle{has_others ? name + " and others" : name, remark};
   std::erase(subtitle, "");
   return {.title = options_.title.empty() ? title : options_.title,
           .subtitle = join(subtitle, "  ·  "),

@@ -31,9 +31,12 @@ namespace doppler {
 namespace polsar {
 [[nodiscard]] Checks change_checks();
 [[nodiscard]] Checks classify_checks();
+[[nodiscard]] Checks coherence_checks();
 [[nodiscard]] Checks covariance_checks();
 [[nodiscard]] Checks nonlocal_checks();
 [[nodiscard]] Checks decompose_checks();
+[[nodiscard]] Checks despeckle_checks();
+[[nodiscard]] Checks phase_link_checks();
 }  // namespace polsar
 
 }  // namespace gpuproc

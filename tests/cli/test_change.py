@@ -1,10 +1,11 @@
 import h5py
 import numpy as np
 import pytest
-from reference import noise, wishart
+from reference import noise, series, wishart
 from support import maps, speckle
 
 NAMES = "p_value", "changed", "first_change", "last_change", "change_count"
+STEPS = "direction", "largest_step"
 
 
 def files_of(gpuproc, stack, diagonal=False, attrs=None):
@@ -32,12 +33,15 @@ def test_every_pixel_of_a_series_with_several_changes(gpuproc, rng, order, diago
     stack[missing] = rng.choice([np.nan, 0], (missing.sum(), 1, 1))
     out = gpuproc.compare(files_of(gpuproc, stack, diagonal), "--enl", 12, "--significance", 0.02)
     p_value, changed, *summaries = (out[name] for name in NAMES)
+    direction, largest_step = (out[name] for name in STEPS)
     assert changed.dtype == np.uint8 and np.nanmax(summaries[2]) >= 3
+    assert {1, 2} <= set(direction.flat) and (3 in direction) == (order > 1)
     for r, c in np.ndindex(shape):
         found = [summary[r, c] for summary in summaries]
         present = np.flatnonzero(~missing[:, r, c])
         if len(present) < 2:
             assert np.isnan([p_value[r, c], *found]).all() and (changed[:, r, c] == 255).all()
+            assert np.isnan(largest_step[r, c]) and (direction[:, r, c] == 255).all()
             continue
         flags = np.zeros(9, bool)
         p, flags[present[1:] - 1] = wishart.changes(stack[present, r, c], 12, 0.02, diagonal)
@@ -45,6 +49,12 @@ def test_every_pixel_of_a_series_with_several_changes(gpuproc, rng, order, diago
         np.testing.assert_array_equal(changed[:, r, c], flags)
         dates = np.flatnonzero(flags) + 1
         assert found == ([dates[0], dates[-1], len(dates)] if any(flags) else [0, 0, 0])
+        ways = np.zeros(9)
+        ways[present[1:] - 1], step = series.directions(
+            stack[present, r, c], flags[present[1:] - 1]
+        )
+        np.testing.assert_array_equal(direction[:, r, c], ways)
+        assert largest_step[r, c] == pytest.approx(step, abs=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -92,7 +102,7 @@ def test_a_simulated_clearing_is_found_however_the_job_is_split(gpuproc):
         assert (file.attrs["cleared_rows"], file.attrs["volume_columns"]) == ("20:40", "60:90")
     options = ["--looks", "2x2", "--boxcar", "3x1"]
     out = gpuproc.compare(dates, *options)
-    whole = {name: out[name] for name in NAMES}
+    whole = {name: out[name] for name in NAMES + STEPS}
     assert out.report["looks"] == 12 and whole["changed"][1, 11:19, 30:].all()
     assert (whole["change_count"][:, :30] > 0).mean() < 0.03
     for shard in "0/2", "1/2":
@@ -101,7 +111,7 @@ def test_a_simulated_clearing_is_found_however_the_job_is_split(gpuproc):
     for split in "--chunk-rows 1", "--parts 3 --compress", None:
         path = gpuproc.compare(dates, *options, *split.split()).path if split else "merged.h5"
         with h5py.File(gpuproc.folder / path) as file:
-            assert all(file[name][()].tobytes() == whole[name].tobytes() for name in NAMES)
+            assert all(file[name][()].tobytes() == whole[name].tobytes() for name in whole)
 
 
 def test_refusals(gpuproc, rng):
@@ -134,7 +144,8 @@ def test_geotiffs_in_and_out(gpuproc, rng):
     np.testing.assert_array_equal(bands["first_change"], expected["first_change"])
     flags = np.where(expected["changed"] == 255, np.nan, expected["changed"])
     np.testing.assert_array_equal([bands["changed_1"], bands["changed_2"]], flags)
-    assert bands["changed_1"][2].all()
+    assert bands["changed_1"][2].all() and (bands["direction_1"][2] == 1).all()
+    np.testing.assert_array_equal(bands["largest_step"], expected["largest_step"])
     maps.write_raster(dates[1], [powers[1]], transform=(0, 20, 0, 0, 0, -10))
     assert "one grid" in gpuproc.compare(dates, "--enl", 20, code=3).report["message"]
 
@@ -144,19 +155,20 @@ def test_a_geotiff_of_many_dates_has_small_tiles(gpuproc):
     low, high = (gpuproc.file(VV=np.full((140, 150), level, "f4")) for level in (1, 100))
     out = gpuproc.compare([low] * 69 + [high], "--enl", 4, out="o.tif")
     raster = maps.gdal().Open(str(out.path))
-    before, last = (raster.GetRasterBand(raster.RasterCount - i) for i in (1, 0))
+    before, last = (raster.GetRasterBand(4 + date) for date in (68, 69))
     assert last.GetDescription() == "changed_69" and last.GetBlockSize() == [128, 128]
     assert last.GetOverview(0).ReadAsArray().all() and not before.GetOverview(0).ReadAsArray().any()
 
 
 def test_ten_real_dates(gpuproc, samples):
+    maps.gdal()
     dates = sorted((samples / "geocoded/opera_vh").iterdir())
     out = gpuproc.compare(dates, "--enl", 8)
     stack = np.array([[*maps.read_raster(date).values()][0] for date in dates], float)
     valid = (stack > 0).sum(0) > 1
     np.testing.assert_array_equal(np.isfinite(out["p_value"]), valid)
-    for series, found in zip(stack[:, valid].T[::500], out["p_value"][valid][::500], strict=True):
+    for powers, found in zip(stack[:, valid].T[::500], out["p_value"][valid][::500], strict=True):
         expected = wishart.p_of_equal_means(
-            series[series > 0, None, None], [8] * (series > 0).sum(), True
+            powers[powers > 0, None, None], [8] * (powers > 0).sum(), True
         )
         assert found == pytest.approx(expected, rel=1e-3, abs=1e-9)

@@ -280,3 +280,37 @@ def test_a_scenes_axes_are_labelled_by_what_they_measure(gpuproc):
     nisar = picture("zeroDopplerTime", "2006-07-20 00:00:00", "slantRange", "meters")
     assert np.array_equal(nisar, picture("Time", "2006-07-20", "Slant range", "m"))
     assert not np.array_equal(nisar, picture("Time", "2006-07-20", "column", "m"))
+
+
+def test_a_series_is_drawn_by_its_last_date_or_the_one_asked_for(gpuproc, rng):
+    stack = rng.gamma(50, 1 / 50, (3, 40, 60)).astype("f4")
+    stack[1, :10, :15] *= 30
+    stack[2, 30:, 45:] *= 30
+    out = gpuproc.series("despeckle", [gpuproc.file(VV=stack)], "--window", 3)
+    for options, place in ([], (0.875, 0.125)), (["--period", 1], (0.125, 0.875)):
+        area = inside(plot(gpuproc, out.path, "--limits", "0:14", *options))
+        assert centre(brightest(area)) == pytest.approx(place, abs=0.02)
+    gpuproc.run("plot", out.path, "none.png", "--period", 3, code=2)
+
+
+def test_a_flood_and_growth_have_other_colours(gpuproc, rng):
+    stack = rng.gamma(500, 1 / 500, (3, 40, 60)).astype("f4")
+    stack[1:, :10, :15] /= 10
+    stack[2, 30:, 45:] *= 10
+    out = gpuproc.compare([gpuproc.file(VV=stack)], "--enl", 50)
+    for dataset in "direction", "largest_step":
+        area = inside(plot(gpuproc, out.path, "--dataset", dataset))
+        assert centre(area[..., BLUE] > area[..., RED] + 60) == near(0.125, 0.875)
+        assert centre(area[..., RED] > area[..., BLUE] + 60) == near(0.875, 0.125)
+
+
+def test_phases_have_one_colour_at_both_ends_and_coherence_is_averaged(gpuproc):
+    stack = np.ones((3, 40, 60), "c8")
+    stack[2] = np.exp(1j * np.select([np.arange(60) < 20, np.arange(60) < 40], [3.13, -3.13]))
+    stack[0, ::2, :30] = -1
+    path = gpuproc.file(VV=stack)
+    out = gpuproc.series("coherence", [path], "--looks", "2x2")
+    left, middle, right = inside(plot(gpuproc, out.path, "--dataset", "phase"))[99, [99, 500, -99]]
+    assert abs(left - middle).max() < 8 and abs(left - right).max() > 80
+    mean, last = (inside(plot(gpuproc, out.path, *more)) for more in ([], ["--period", 1]))
+    assert centre(brightest(mean)) == near(0.75, 0.5) and brightest(last).all()

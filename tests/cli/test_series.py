@@ -69,7 +69,11 @@ def test_a_folder_or_list_of_opera_products(gpuproc, stack, expected):
     out = gpuproc.compare([folder], *LOOKS, out="o.tif")
     maps.assert_placed(out.path, maps.TRANSFORM)
     bands = maps.read_raster(out.path)
-    assert list(bands)[4:] == [f"changed_{day:%Y%m%d}" for day in DAYS[1:]]
+    assert list(bands)[4:] == [
+        *(f"changed_{day:%Y%m%d}" for day in DAYS[1:]),
+        "largest_step",
+        *(f"direction_{day:%Y%m%d}" for day in DAYS[1:]),
+    ]
     assert bands["changed_20220101"][:8].all()
 
     for shard in "0/2", "1/2":
@@ -80,8 +84,9 @@ def test_a_folder_or_list_of_opera_products(gpuproc, stack, expected):
 
     told = json.loads(gpuproc.run("info", folder, "--json").stdout)
     assert told["dates"] == [day.isoformat() for day in DAYS]
-    (line,) = (one["command_line"] for one in told["recognised"])
-    assert line.startswith("gpuproc change ") and line.endswith(" --out out.h5")
+    lines = [one["command_line"] for one in told["recognised"]]
+    assert [line.split()[1] for line in lines] == ["change", "despeckle"]
+    assert all(line.endswith(" --out out.h5") for line in lines)
 
 
 def test_a_folder_for_each_date(gpuproc, stack, expected):

@@ -54,6 +54,13 @@ CASES = {
     "matmul": ("matrices.h5", {"precision": "double"}, "--precision double"),
     "scale": ("matrices.h5", {"dataset": "B", "factor": 2 - 3j}, "--dataset B --factor 2-3j"),
     "change": ([SCENE, "later.h5"], {"looks": (3, 3)}, "--looks 3x3"),
+    "despeckle": ([SCENE, "later.h5"], {"window": 5}, "--window 5"),
+    "coherence": ([SCENE, "later.h5"], {"looks": (2, 4), "pairs": 2}, "--looks 2x4 --pairs 2"),
+    "phase-link": (
+        [SCENE, "later.h5"],
+        {"window": (5, 7), "strides": (2, 3)},
+        "--window 5x7 --strides 2x3",
+    ),
     "simulate echo": (
         None,
         {"ranges": (40, 60), "code_length": 100, "target": [(45, 300.0), (55, -20, 0, 9)]},
@@ -121,7 +128,7 @@ def test_a_function_gives_what_the_program_writes(program, rng, command):
     with h5py.File(SCENE) as file:
         gpuproc.simulate_polsar("later.h5", shape=file["HH"].shape, date=1)
     inputs = [] if source is None else [source]
-    paths = [*source, "--out"] if command == "change" else inputs
+    paths = [*source, "--out"] if isinstance(source, list) else inputs
     if source is not None:
         keywords, words = keywords | {"device": DEVICE}, f"{words} --device {DEVICE}"
     program.run(*command.split(), *paths, "file.h5", *words.split())
@@ -136,8 +143,9 @@ def test_a_function_gives_what_the_program_writes(program, rng, command):
     assert_same(opened("ours.h5"), expected)
 
     if source is not None:
-        held = [held_in_memory(path) for path in (source if command == "change" else inputs)]
-        result = function(held if command == "change" else held[0], **keywords)
+        is_series = isinstance(source, list)
+        held = [held_in_memory(path) for path in (source if is_series else inputs)]
+        result = function(held if is_series else held[0], **keywords)
         assert_same(result, expected, ignoring=["input"])
 
 

@@ -73,3 +73,39 @@ def test_a_nisar_scene(samples, sample):
         xr.testing.assert_allclose(index.copy(data=image.read(1)), index)
     assert 0.3 < index.median() < 1  # It is rain forest and pasture.
     assert is_picture("vegetation.png")
+
+
+def test_a_folder_of_dates(rng):
+    rasterio = pytest.importorskip("rasterio")
+    Path("opera").mkdir()
+    place = {"crs": "EPSG:32615", "transform": rasterio.Affine(30, 0, 6e5, 0, -30, 33e5)}
+    for day in range(1, 30, 6):
+        for channel, level in ("VV", 0.2), ("VH", 0.03):
+            image = rng.gamma(8, level / 8, (1, 80, 100)).astype("f4")
+            image[:, :20] /= 30 if day >= 19 else 1
+            image[:, 40:] *= 30 if day >= 7 else 1
+            name = f"OPERA_L2_RTC-S1_T034-071815-IW2_202405{day:02}T002611Z_S1A_30_v1.0_{channel}"
+            with rasterio.open(
+                f"opera/{name}.tif", "w", "GTiff", 100, 80, 1, **place, dtype="f4"
+            ) as file:
+                file.write(image)
+    variables = follow("docs/walk-throughs.md", "A folder of dates to a map of change")
+    assert str(variables["day"]) == "2024-05-19"
+    assert variables["flooded"][:20].all() and variables["flooded"][20:].mean() < 0.001
+    with rasterio.open("changes.tif") as image:
+        assert (image.crs.to_epsg(), image.transform) == (32615, place["transform"])
+        step = image.read(1 + image.descriptions.index("largest_step"))
+    np.testing.assert_allclose(
+        [np.median(step[:20]), np.median(step[40:])], [-14.8, 14.8], atol=0.3
+    )
+    assert is_picture("when.png")
+    assert is_picture("how_much.png")
+
+
+def test_interferometry():
+    follow("docs/interferometry.md")
+    truth = xr.load_dataset("stack.h5", engine="h5netcdf").true_phase[:, 1::3, 3:396:6]
+    linked = xr.load_dataset("linked.h5", engine="h5netcdf")
+    assert np.median(abs(np.angle(np.exp(1j * (linked.phase.values - truth.values))))) < 0.08
+    assert is_picture("coherence.png")
+    assert is_picture("linked.png")

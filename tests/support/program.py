@@ -68,8 +68,11 @@ class Program:
         return Output(out, self.run(command, source, out, *common, *options))
 
     def compare(self, dates, *options, out="o.h5", code=0):
+        return self.series("change", dates, *options, out=out, code=code)
+
+    def series(self, command, dates, *options, out="o.h5", code=0):
         common = ["--out", out, "--device", DEVICE, "--json", "--no-sync", "--overwrite"]
-        return Output(self.folder / out, self.run("change", *dates, *common, *options, code=code))
+        return Output(self.folder / out, self.run(command, *dates, *common, *options, code=code))
 
     def refuses(self, code, command, source, *options):
         """Checks the exit code and that nothing is left behind; returns the message."""

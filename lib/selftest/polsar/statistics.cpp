@@ -98,6 +98,13 @@ double nonlocal_error(Extent shape, Averaging averaging, Device& device) {
   return error.value();
 }
 
+/// For C2.
+int exact_direction(const ExactMatrix& before, const ExactMatrix& after) {
+  const double first = (after[0] - before[0]).real();
+  if (first * (after[3] - before[3]).real() <= std::norm(after[1] - before[1])) return 3;
+  return first > 0 ? 1 : 2;
+}
+
 /// Two dates of 20 looks, at which Box's series for four degrees of freedom is short. If the
 /// `variance` is not 1, the test is told of so many times more looks, and of that variance. With
 /// `gaps`, each follows a date at which every pixel is missing.
@@ -128,6 +135,12 @@ double change_error(float variance, bool gaps, Device& device) {
     const int last = gaps ? 3 : 1;
     error.add(output->values<float>("first_change")[i], p <= 0.01 ? last : 0);
     error.add(output->values<std::uint8_t>(gaps ? "changed_3" : "changed_1")[i], p <= 0.01 ? 1 : 0);
+    const std::uint8_t way = output->values<std::uint8_t>(gaps ? "direction_3" : "direction_1")[i];
+    error.add(way, p <= 0.01 ? exact_direction(before.pixels[i], after.pixels[i]) : 0);
+    const Exact ratio =
+        (after.pixels[i][0] + after.pixels[i][3]) / (before.pixels[i][0] + before.pixels[i][3]);
+    error.add(output->values<float>("largest_step")[i] / 10,
+              p <= 0.01 ? std::log10(ratio.real()) : 0);
   }
   return error.value();
 }

@@ -11,8 +11,8 @@ namespace gpuproc::polsar {
 struct ChangeTest {
   double looks = 1;  ///< Of each matrix after the averaging.
   double significance = 0.01;
-  /// Each interval is a plane of its own, `changed_1` and so on. Otherwise they are packed into
-  /// `changed_bits`, from which add_changed() makes `changed`.
+  /// Each interval is a plane of its own, `changed_1` and so on. Otherwise they are the layers of
+  /// `changed`, and are also packed into `changed_bits`.
   bool as_planes = false;
   /// If not null, an image of each pixel's speckle variance over that at which it has `looks`.
   SourcePtr relative_variance;
@@ -24,7 +24,7 @@ struct ChangeTest {
                                                        const Averaging& averaging,
                                                        const ChangeTest& test);
 
-/// `changed` is (interval, row, column), which no part of the rows could hold a stretch of.
+/// The shards of release 0.2.0 hold only `changed_bits`. This makes `changed` of those.
 void add_changed(PassContext& job);
 
 [[nodiscard]] Operation change_operation();

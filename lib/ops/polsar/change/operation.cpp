@@ -54,20 +54,35 @@ class ChangeTask final : public Task {
 };
 
 plot::Hints pictures() {
-  const auto map_of = [](const char* dataset, const char* title, const char* label) {
+  const auto map_of = [](const char* dataset, const char* title, const char* label,
+                         bool are_dates) {
     return plot::Picture{
         dataset,
         {dataset},
-        plot::ClassMap{dataset, title, {{"No change", {0.95, 0.95, 0.95}}}, label}};
+        plot::ClassMap{dataset, title, {{"No change", {0.95, 0.95, 0.95}}}, label, are_dates}};
   };
-  return {.pictures = {map_of("first_change", "First change", "Date, from 0"),
-                       map_of("last_change", "Last change", "Date, from 0"),
-                       map_of("change_count", "Number of changes", "Changes")},
+  return {.pictures = {map_of("first_change", "First change", "Date, from 0", true),
+                       map_of("last_change", "Last change", "Date, from 0", true),
+                       map_of("change_count", "Number of changes", "Changes", false),
+                       {"direction",
+                        {"direction"},
+                        plot::ClassMap{"direction",
+                                       "Direction of the last change",
+                                       {{"No change", {0.95, 0.95, 0.95}},
+                                        {"Brighter", {0.8, 0.2, 0.15}},
+                                        {"Darker", {0.15, 0.35, 0.75}},
+                                        {"Mixed", {0.9, 0.7, 0.1}}}}}},
           .quantities = {{.dataset = "p_value",
                           .title = "Omnibus test",
                           .label = "p-value",
                           .limits = {{0, 1}},
-                          .keep = plot::Keep::mean}}};
+                          .keep = plot::Keep::mean},
+                         {.dataset = "largest_step",
+                          .title = "Largest change",
+                          .label = "Step",
+                          .units = "dB",
+                          .keep = plot::Keep::farthest_from_zero,
+                          .is_signed = true}}};
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "core/error.hpp"
+#include "core/log.hpp"
 #include "ops/polsar/series/chronology.hpp"
 #include "ops/polsar/series/dated_files.hpp"
 #include "ops/polsar/series/overlap.hpp"
@@ -22,7 +23,7 @@ std::vector<Acquisition> find_acquisitions(Inputs& inputs, bool as_given) {
   const bool is_no_file =
       found[0].input->is_directory() && &found[0].input->format() == &formats::kHdf5;
   if (found.size() > 1 || is_no_file) return found;
-  const std::vector<Acquisition> stacked = dates_in_stack(*found[0].input, inputs);
+  const std::vector<Acquisition> stacked = dates_in_stack(*found[0].input, inputs, as_given);
   return stacked.empty() ? found : stacked;
 }
 
@@ -54,7 +55,60 @@ void require_alike(const Matrices& first, const Matrices& other) {
                     size);
 }
 
+/// As ISCE's images and a bare array are.
+bool is_lone_complex_image(Input& input) {
+  if (input.is_directory() && &input.format() != &formats::kRasters) return false;
+  std::vector<DatasetInfo> images = input.main().entries();
+  std::erase_if(images, [](const DatasetInfo& entry) { return entry.shape.size() < 2; });
+  return images.size() == 1 && images[0].shape.size() == 2 && images[0].encoding &&
+         images[0].encoding->is_complex();
+}
+
+bool is_complex_channel(const Scene& scene) {
+  const std::vector<SourcePtr> arrays = scene.arrays();
+  return arrays.size() == 1 && arrays.front()->encoding().is_complex();
+}
+
+/// `is_unnamed` is set if a lone image had to be given a channel's name to be found.
+Scene find_date(Input& input, SceneOptions& options, SeriesOptions::LoneImage lone,
+                bool& is_unnamed) {
+  try {
+    return options.find(input);
+  } catch (const InputError&) {
+    if (lone == SeriesOptions::LoneImage::is_refused || !is_lone_complex_image(input)) throw;
+  }
+  is_unnamed = true;
+  OptionTable table;
+  options.declare(table);
+  table.set("planes", "VV");
+  return options.find(input);
+}
+
 }  // namespace
+
+void declare_scene_without(OptionTable& table, SceneOptions& scene,
+                           const std::vector<std::string>& left_out) {
+  OptionTable all;
+  scene.declare(all, SceneOptions::Filters::linear);
+  for (const Option& option : all.options()) {
+    if (std::ranges::count(left_out, option.name) > 0) continue;
+    table.section(option.section);
+    table.add(option);
+  }
+}
+
+std::function<Extent(const std::string&)> window_with_neighbours(Index most) {
+  return [most](const std::string& text) {
+    const bool is_square = text.find_first_of("xX") == std::string::npos;
+    const Extent window = values::extent(is_square ? text + "x" + text : text);
+    const Index longer = std::max(window.rows, window.columns);
+    if (window.rows % 2 == 0 || window.columns % 2 == 0 || longer == 1 || longer > most) {
+      throw UsageError("a window has odd sides of up to {}, and more than one pixel, unlike {}",
+                       most, text);
+    }
+    return window;
+  };
+}
 
 void SeriesOptions::declare(OptionTable& table) {
   // The record names it only if it is set, so that older records stay the same.
@@ -62,7 +116,7 @@ void SeriesOptions::declare(OptionTable& table) {
       .spell = [this] { return as_given_ ? Json(true) : Json(); };
 }
 
-Series SeriesOptions::open(Inputs& inputs, SceneOptions& options) const {
+Series SeriesOptions::open(Inputs& inputs, SceneOptions& options, LoneImage lone) const {
   std::vector<Acquisition> found = find_acquisitions(inputs, as_given_);
   if (found.size() < 2) {
     throw UsageError(
@@ -75,14 +129,19 @@ Series SeriesOptions::open(Inputs& inputs, SceneOptions& options) const {
   std::vector<Scene>& scenes = series.scenes;
   std::vector<SceneOptions> of_dates(found.size(), options);
   std::vector<std::string> names;
+  bool is_unnamed = false;
   for (const Acquisition& one : found) {
-    scenes.push_back(of_dates[scenes.size()].find(*one.input));
+    scenes.push_back(find_date(*one.input, of_dates[scenes.size()], lone, is_unnamed));
     names.push_back(one.name);
     if (one.date && !as_given_) series.dates.push_back(*one.date);
   }
   options.read_ahead(scenes);
   for (std::size_t i = 0; i < scenes.size(); ++i) {
+    // Complex images can be read in only one way, so one date's line in the log does for all.
+    const bool is_quiet = (i > 0 || is_unnamed) && is_complex_channel(scenes[i]);
+    const log::Scope scope(is_quiet ? nullptr : log::listener());
     scenes[i] = in_usual_order(of_dates[i].interpret(scenes[i], *found[i].input));
+    if (is_unnamed && scenes[i].matrices) scenes[i].matrices->channels.clear();
   }
   crop_to_overlap(scenes, names);
   for (std::size_t i = 0; i < scenes.size(); ++i) {

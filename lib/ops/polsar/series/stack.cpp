@@ -6,9 +6,12 @@
 #include <string>
 #include <utility>
 
+#include "core/log.hpp"
+#include "core/text.hpp"
 #include "io/map/dimensions.hpp"
 #include "io/read/slice.hpp"
 #include "io/read/views.hpp"
+#include "ops/polsar/inputs/plane_names.hpp"
 
 namespace gpuproc::polsar {
 namespace {
@@ -17,11 +20,13 @@ namespace {
 /// may hold several.
 struct Cube {
   const Container& file;
-  std::vector<std::string> time_axes;  ///< Arrays may each have their own copy of it.
+  std::vector<std::string> time_axes;       ///< Arrays may each have their own copy of it.
+  std::vector<std::string> unnamed_stacks;  ///< Arrays whose first axis is taken for time.
   std::map<std::string, SourcePtr> opened;
 
   /// Which of the dataset's axes is time, if any.
   [[nodiscard]] std::optional<Index> place_of_time(const std::string& dataset) const {
+    if (std::ranges::count(unnamed_stacks, dataset) > 0) return 0;
     const std::vector<std::string> axes = file.axes_of(dataset);
     const auto time = std::ranges::find_first_of(axes, time_axes);
     if (time == axes.end()) return std::nullopt;
@@ -36,8 +41,9 @@ struct Cube {
       const Dimension dimension = dimension_of(file, axis);
       return dimension != Dimension::time && dimension != Dimension::band;
     });
-    source = file.open(
-        dataset, {.partly = true, .advancing_axis = static_cast<std::size_t>(rows - axes.begin())});
+    const auto advancing = unnamed_stacks.empty() ? rows - axes.begin() : 1;
+    source =
+        file.open(dataset, {.partly = true, .advancing_axis = static_cast<std::size_t>(advancing)});
     return source;
   }
 };
@@ -60,7 +66,8 @@ class OneDate final : public Container {
 
   [[nodiscard]] std::vector<std::string> axes_of(const std::string& dataset) const override {
     std::vector<std::string> axes = cube_->file.axes_of(dataset);
-    if (const auto time = cube_->place_of_time(dataset)) axes.erase(axes.begin() + *time);
+    if (const auto time = cube_->place_of_time(dataset); time && *time < length_of(axes))
+      axes.erase(axes.begin() + *time);
     return axes;
   }
 
@@ -100,6 +107,38 @@ std::vector<std::string> time_axes_of(const Container& file) {
   return found;
 }
 
+/// The arrays of three unnamed axes that are named for a channel, or else the file's only array.
+std::vector<std::string> unnamed_stacks_of(const Container& file, bool as_given) {
+  const bool is_alone = numeric_arrays(file).size() == 1;
+  const auto is_named = [&file](const std::string& axis) {
+    return dimension_of(file, axis) != Dimension::unnamed;
+  };
+  std::vector<std::string> found;
+  Shape common;
+  for (const DatasetInfo& entry : file.entries()) {
+    const Shape& shape = entry.shape;
+    const bool is_channel =
+        is_channel_name(upper_case(entry.path.substr(entry.path.rfind('/') + 1)));
+    if (shape.size() != 3 || !entry.encoding || !(is_channel || is_alone) ||
+        (shape[2] == 2 && !entry.encoding->is_complex()) ||
+        std::ranges::any_of(file.axes_of(entry.path), is_named)) {
+      continue;
+    }
+    if (!as_given && shape[2] < std::min(shape[0], shape[1])) {
+      throw InputError(
+          "{}:{} is {}, and does not say which axis holds the dates; put them first, as (date, "
+          "row, column), or pass --as-given if they are",
+          file.path().string(), entry.path, gpuproc::to_string(shape));
+    }
+    if (found.empty()) common = shape;
+    found.push_back(entry.path);
+    if (shape[0] == common[0]) continue;
+    throw InputError("{}: the images must have the same dates, but {} has {} and {} has {}",
+                     file.path().string(), found[0], common[0], entry.path, shape[0]);
+  }
+  return found;
+}
+
 std::vector<Acquisition> along_time(const std::shared_ptr<Cube>& cube, Input& stack,
                                     Inputs& inputs) {
   std::vector<DatasetInfo> entries;
@@ -120,11 +159,14 @@ std::vector<Acquisition> along_time(const std::shared_ptr<Cube>& cube, Input& st
   if (count > kMostDates)
     throw InputError("{} has {} dates, and the limit is {}", stack.path().string(), count,
                      kMostDates);
-  const std::vector<Date> dates = dates_of(cube->file, cube->time_axes[0]);
+  const bool has_axis = !cube->time_axes.empty();
+  const std::string& axis = (has_axis ? cube->time_axes : cube->unnamed_stacks).front();
+  const std::vector<Date> dates = has_axis ? dates_of(cube->file, axis) : std::vector<Date>();
+  if (!has_axis) log::info("the first axis of {} is taken for {} dates", axis, count);
   std::vector<Acquisition> found(count);
   for (Index i = 0; i < count; ++i) {
     found[i] = {&inputs.keep({stack, std::make_shared<OneDate>(cube, entries, i)}),
-                fmt::format("{}:{}[{}]", stack.path().string(), cube->time_axes[0], i)};
+                fmt::format("{}:{}[{}]", stack.path().string(), axis, i)};
     if (length_of(dates) == count) found[i].date = dates[i];
     if (length_of(orbits) == count) found[i].track = fmt::format("relative orbit {}", orbits[i]);
   }
@@ -164,10 +206,14 @@ std::vector<Acquisition> by_band_names(const std::shared_ptr<Cube>& cube, Input&
 
 }  // namespace
 
-std::vector<Acquisition> dates_in_stack(Input& stack, Inputs& inputs) {
+std::vector<Acquisition> dates_in_stack(Input& stack, Inputs& inputs, bool as_given) {
   if (stack.format().is_directory) return {};
   const auto cube = std::make_shared<Cube>(Cube{stack.main(), time_axes_of(stack.main())});
-  return (cube->time_axes.empty() ? by_band_names : along_time)(cube, stack, inputs);
+  if (!cube->time_axes.empty()) return along_time(cube, stack, inputs);
+  if (auto found = by_band_names(cube, stack, inputs); !found.empty()) return found;
+  cube->unnamed_stacks = unnamed_stacks_of(stack.main(), as_given);
+  return cube->unnamed_stacks.empty() ? std::vector<Acquisition>()
+                                      : along_time(cube, stack, inputs);
 }
 
 }  // namespace gpuproc::polsar

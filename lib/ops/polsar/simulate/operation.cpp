@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/text.hpp"
+#include "ops/polsar/simulate/coherent_stack.hpp"
 
 namespace gpuproc::polsar {
 namespace {
@@ -21,6 +22,12 @@ double texture_of(const std::string& text) {
   const double shape = values::real(text);
   if (shape < 0.1 || shape > 1e6) throw UsageError("the shape must be 0.1 to 1e6, not {}", text);
   return shape;
+}
+
+Index stack_dates(const std::string& text) {
+  const Index dates = values::count(text);
+  if (dates < 2 || dates > 10'000) throw UsageError("a stack has 2 to 10000 dates, not {}", text);
+  return dates;
 }
 
 class SimulatePolsarTask final : public Task {
@@ -44,6 +51,12 @@ class SimulatePolsarTask final : public Task {
                Option::Type::extent});
     table.value("texture", "SHAPE", texture_, texture_of,
                 "Of a gamma texture that all dates share; 1 is heavy, and the default is none");
+    table
+        .value("stack", "N", stack_, stack_dates,
+               "Make N coherent dates of VV instead, over ground that sinks")
+        .excludes = {"date", "change-date", "oversample", "texture"};
+    table.value("subsidence", "METRES", subsidence_, values::real,
+                "Of a stack's centre, from its first date to its last; default 0.05");
   }
 
   std::unique_ptr<Computation> open(Inputs& /*inputs*/) override {
@@ -51,6 +64,15 @@ class SimulatePolsarTask final : public Task {
     if (capped_product(shape_.rows, shape_.columns) > kMostPixels) {
       throw UsageError(About{"shape"}, "--shape: the limit is {} pixels", kMostPixels);
     }
+    if (stack_) {
+      if (date_ || change_date_ || oversampling_ || texture_) {
+        throw UsageError(About{"stack"},
+                         "--stack excludes --date, --change-date, --oversample and --texture");
+      }
+      subsidence_ = subsidence_.value_or(CoherentStack().subsidence);
+      return make_coherent_stack({shape_, seed_, *stack_, *subsidence_});
+    }
+    if (subsidence_) throw UsageError(About{"subsidence"}, "--subsidence applies only to --stack");
     return make_simulated_scene(
         {shape_, seed_, date_.value_or(0), change_date_.value_or(1), oversampling_, texture_});
   }
@@ -62,13 +84,15 @@ class SimulatePolsarTask final : public Task {
   std::optional<Index> change_date_;
   std::optional<Oversampling> oversampling_;
   std::optional<double> texture_;
+  std::optional<Index> stack_;
+  std::optional<double> subsidence_;
 };
 
 }  // namespace
 
 Operation simulate_polsar_operation() {
   return {.name = "simulate polsar",
-          .summary = "Make a quad-pol scene with surface, double-bounce and volume regions",
+          .summary = "Make a quad-pol scene of three kinds of ground, or a coherent stack",
           .example = "gpuproc simulate polsar scene.h5 --shape 2000x3000",
           .inputs = Operation::InputCount::none,
           .make_task = std::make_unique<SimulatePolsarTask>};

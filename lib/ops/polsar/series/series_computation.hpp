@@ -1,0 +1,83 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "ops/polsar/matrices/averaging.hpp"
+#include "ops/polsar/series/series_output.hpp"
+
+namespace gpuproc::polsar {
+
+/// Some dates, and the rows of them that are on the device together.
+struct Batch {
+  Range dates;
+  Range rows;
+};
+
+/// A batch on the device. Each date has the dense planes that its own computation made.
+struct StackedDates {
+  Batch batch;
+  const float* data;  ///< The first plane of the first date.
+  Index date_pitch;   ///< This and the next count floats.
+  Index plane_pitch;
+};
+
+/// Queues pieces of work that are independent, and each too small for all of a CPU's threads. A CPU
+/// runs up to `count` of them at once, and a GPU one after another.
+struct Workers {
+  Device* device;
+  int count;
+
+  /// Calls queue(piece, worker, stream). Pieces of one worker never run at once.
+  void for_each(Index pieces, Stream& stream,
+                const std::function<void(Index, int, Stream&)>& queue) const;
+};
+
+/// The row pass of an operation on a series. Each date has a computation of its own, which reads
+/// and averages it. A step takes as many dates as the tiling is deep, and leaves their planes in a
+/// stack on the device. Once a batch is complete, the operation's kernels work on that stack.
+class SeriesComputation : public Computation {
+ public:
+  [[nodiscard]] Layout layout() const final { return layout_; }
+  [[nodiscard]] Index depth() const final;
+  [[nodiscard]] Footprint footprint(Tiling tiling, Device& device) const final;
+  [[nodiscard]] Tiling preferred_tiling(Device& device, Index budget) const final;
+  [[nodiscard]] StepReader start(Tiling tiling, Device& device) const final;
+
+ protected:
+  /// What the kernels of one batch work with.
+  struct Chunk {
+    Range rows;  ///< Of the output.
+    StackedDates stack;
+    SeriesResults results;
+    const std::byte* tables;
+    std::byte* scratch;  ///< It keeps its contents from one batch of the chunk to the next.
+    std::byte* output;
+    Workers workers;
+  };
+
+  /// Those that make `rows` of the output, in order. The first is the largest. Rows that
+  /// neighbouring chunks both need are read twice, so their dates must have no filter.
+  [[nodiscard]] virtual std::vector<Batch> batches(Range rows) const {
+    return {{{0, length_of(dates_)}, rows}};
+  }
+  /// The most rows that a batch has, wherever a chunk of so many `rows` starts.
+  [[nodiscard]] virtual Index most_stacked_rows(Index rows) const { return rows; }
+  [[nodiscard]] virtual Index scratch_bytes(Index /*rows*/, int /*workers*/) const { return 0; }
+  /// Constants that the kernels need on the device.
+  [[nodiscard]] virtual std::span<const std::byte> tables() const { return {}; }
+  virtual void launch_batch(const Chunk& chunk, Stream& stream) const = 0;
+
+  std::vector<std::unique_ptr<Computation>> dates_;
+  Layout layout_;
+
+ private:
+  struct Memory;
+  class Run;
+
+  [[nodiscard]] Memory memory_for(Tiling tiling, Device& device) const;
+};
+
+}  // namespace gpuproc::polsar
