@@ -1,6 +1,7 @@
 #include "core/thread_pool.hpp"
 #include "core/vectorise.hpp"
 #include "kernels/classify/kernel.hpp"
+#include "kernels/common/team_cpu.hpp"
 #include "kernels/decompose/math.hpp"
 
 namespace gpuproc::polsar {
@@ -91,3 +92,5 @@ void run_on_cpu(const ClassifyKernel& kernel, ThreadPool& pool) {
 }
 
 }  // namespace gpuproc::polsar
+
+template void gpuproc::run_on_cpu(const polsar::SeedKernel&, ThreadPool&);

@@ -1,4 +1,5 @@
 #include "kernels/classify/kernel.hpp"
+#include "kernels/common/team.cuh"
 
 namespace gpuproc::polsar {
 namespace {
@@ -76,3 +77,5 @@ void run_on_cuda(const ClassifyKernel& kernel, CUstream_st* stream) {
 }
 
 }  // namespace gpuproc::polsar
+
+template void gpuproc::run_on_cuda(const polsar::SeedKernel&, CUstream_st*);

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 
-#include "kernels/common/geometry.hpp"
+#include "core/view.hpp"
+#include "kernels/common/team.hpp"
 #include "kernels/covariance/matrix.hpp"
 
 namespace gpuproc::polsar {
@@ -16,6 +18,31 @@ constexpr Index kTilePixels = 4096;
 
 /// A pixel's seed is its entropy-alpha zone, 1 to 9, plus this if it is anisotropic; 0 if invalid.
 constexpr int kAnisotropic = 16;
+
+/// Zones are numbered as PolSARpro does: low entropy first, and falling alpha within each band.
+struct SeedKernel {
+  const float* entropy;
+  const float* anisotropy;
+  const float* alpha;
+  View<std::uint8_t> seeds;
+
+  [[nodiscard]] Extent cells() const { return {1, divide_up(seeds.size(), kTilePixels)}; }
+  [[nodiscard]] static Index cell_work() { return kTilePixels; }
+
+  template <class Team>
+  GPUPROC_HOST_DEVICE void operator()(Index /*row*/, Index tile, const Team& team) const {
+    team.each({tile * kTilePixels, std::min(seeds.size(), (tile + 1) * kTilePixels)}, [&](Index i) {
+      const auto count = [](bool holds) { return holds ? 1 : 0; };
+      const int middle = count(entropy[i] > 0.5F);
+      const int high = count(entropy[i] > 0.9F);
+      const int zone = 1 + 3 * (middle + high) +
+                       count(alpha[i] <= static_cast<float>(48 + 2 * middle + 5 * high)) +
+                       count(alpha[i] <= static_cast<float>(42 - 2 * middle));
+      const int seed = zone + count(anisotropy[i] > 0.5F) * kAnisotropic;
+      seeds[i] = static_cast<std::uint8_t>(std::isnan(alpha[i]) ? 0 : seed);
+    });
+  }
+};
 
 /// The Wishart distance to a class with the mean C is ln det C + tr(C^-1 T), and so linear in T.
 struct Centres {
@@ -57,6 +84,10 @@ struct ClassifyKernel {
     return seed == 0 ? 0 : label + (seed > kAnisotropic ? step : 0);
   }
 };
+
+// SeedKernel is launched as the kernels of teams are.
+using gpuproc::run_on_cpu;
+using gpuproc::run_on_cuda;
 
 void run_on_cpu(const ClassifyKernel& kernel, ThreadPool& pool);
 void run_on_cuda(const ClassifyKernel& kernel, CUstream_st* stream);

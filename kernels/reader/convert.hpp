@@ -16,12 +16,22 @@ struct StoredPiece {
 /// Samples in the type and the order in which their file stores them. Each piece holds one
 /// rectangle for each *span* of delays. A rectangle of rows is (pulse, delay), or (delay, pulse) if
 /// it is `transposed`. A rectangle of a stream runs on from its first pulse to its last.
+///
+/// An array that is on the device already is read where it is. A piece's offset is then that of its
+/// first pulse's delay 0.
 struct StoredSamples {
   const std::byte* values;
   Scalar scalar;
   bool is_complex;
   bool transposed;
   View<const StoredPiece> pieces;
+  /// In such an array, the elements from one row to the next, and from one sample to the next.
+  struct InPlace {
+    Index row_step;
+    Index sample_step;
+  };
+  bool is_in_place = false;
+  InPlace in_place{};
 
   /// The element of a tile's span, and the elements from each of its samples to the next.
   struct Place {
@@ -36,6 +46,12 @@ struct StoredSamples {
       pieces[middle].first_pulse <= pulse ? low = middle : high = middle - 1;
     }
     const StoredPiece own = pieces[low];
+    if (is_in_place) {
+      const Index to_pulse = places.is_stream
+                                 ? (places.start(pulse) - own.start) * in_place.sample_step
+                                 : (pulse - own.first_pulse) * in_place.row_step;
+      return {own.offset + to_pulse + tile.span_delay * in_place.sample_step, in_place.sample_step};
+    }
     if (places.is_stream)
       return {own.offset + tile.span_column + places.start(pulse) - own.start, 1};
     const Index rectangle = own.offset + own.pulses * tile.span_column;

@@ -9,6 +9,8 @@
 
 namespace gpuproc {
 
+class Stream;
+
 /// A rectangle of one output dataset, seen as a matrix of entries (see Dataset).
 struct Block {
   Index dataset = 0;  ///< Its place in Layout::datasets.
@@ -28,6 +30,16 @@ class Sink {
 
   /// `data` is dense and row-major, in the dataset's type.
   virtual void write(const Block& block, const std::byte* data) = 0;
+
+  /// Whether a pipeline gives the blocks of a dataset to write(), and to write_on_device().
+  struct Delivery {
+    bool on_host = true;
+    bool on_device = false;
+  };
+  [[nodiscard]] virtual Delivery delivery(Index /*dataset*/) const { return {}; }
+  /// Queues the copying of `data`, which is on the device of `stream`. It may run beside write().
+  virtual void write_on_device(const Block& /*block*/, const std::byte* /*data*/,
+                               Stream& /*stream*/) {}
 
   /// Completes the output. A destructor cannot report a full disk, so this must be called.
   virtual void close() {}

@@ -38,14 +38,6 @@ class MemorySource final : public Source {
   }
 
  private:
-  void require_inside(const Box& box) const {
-    for (std::size_t axis = 0; axis < shape().size(); ++axis) {
-      if (box.start[axis] < 0 || box.start[axis] + box.count[axis] > shape()[axis]) {
-        throw InternalError("{}: a read leaves the array", name());
-      }
-    }
-  }
-
   void read_dense(const Box& box, const Decoder& decode, std::byte* out) const {
     const Runs runs(shape(), box);
     read_rows({runs.count(), runs.length()}, decode, out,
@@ -106,6 +98,19 @@ class MemorySource final : public Source {
 
 void Source::read_stored(const Box& /*box*/, std::byte* /*out*/) const {
   throw InternalError("{} cannot be read as it is stored", name());
+}
+
+bool Source::is_on(const Device& device) const {
+  const std::optional<DeviceBox> whole = on_device(whole_box(shape()));
+  return whole && whole->device == &device;
+}
+
+void Source::require_inside(const Box& box) const {
+  for (std::size_t axis = 0; axis < shape().size(); ++axis) {
+    if (box.start[axis] < 0 || box.start[axis] + box.count[axis] > shape()[axis]) {
+      throw InternalError("{}: a read leaves the array", name());
+    }
+  }
 }
 
 void read_flat(const Source& source, Range flat, ElementType type, std::byte* out) {

@@ -10,6 +10,7 @@
 
 namespace gpuproc {
 
+class Device;
 class ThreadPool;
 
 struct ArrayInfo {
@@ -20,6 +21,16 @@ struct ArrayInfo {
 
 /// Which axis of a dense array changes fastest: the last, or the first.
 enum class Order { row_major, column_major };
+
+/// A box of an array, where it lies in a device's memory. Its numbers are aligned and in this
+/// machine's byte order, and the parts of a complex one follow each other. None is float16.
+struct DeviceBox {
+  const Device* device = nullptr;
+  const std::byte* first = nullptr;
+  Shape count;
+  Shape strides;  ///< In bytes.
+  Encoding encoding;
+};
 
 /// An input array, wherever and however it is stored. Safe to read from several threads at once.
 class Source {
@@ -43,12 +54,21 @@ class Source {
   /// Fills `out` with `box` in encoding() and stored_order(), for a device to convert.
   virtual void read_stored(const Box& box, std::byte* out) const;
 
+  /// Unset unless a device has the values as read() would give them, but for their type.
+  [[nodiscard]] virtual std::optional<DeviceBox> on_device(const Box& /*box*/) const {
+    return std::nullopt;
+  }
+  [[nodiscard]] bool is_on(const Device& device) const;
+
   /// A hint that reading starts soon.
   virtual void prefetch() const {}
 
   /// Says what share of the elements, 0 to 1, the job will read. Throws InputError if that is
   /// bound to include too much that was never written.
   virtual void will_read(double /*share*/) const {}
+
+ protected:
+  void require_inside(const Box& box) const;
 
  private:
   ArrayInfo info_;

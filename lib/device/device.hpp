@@ -88,6 +88,9 @@ class Device {
   /// Makes this the device of the calling thread's library calls, such as planning an FFT.
   virtual void make_current() const {}
 
+  /// Returns once other libraries' work on CUDA's legacy default stream is done.
+  virtual void wait_for_default_stream() const {}
+
   /// Host threads, for reading as well as for CPU kernels.
   [[nodiscard]] ThreadPool& pool() const { return pool_; }
 

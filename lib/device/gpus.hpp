@@ -27,5 +27,7 @@ struct GpuInfo {
 [[nodiscard]] int gpu_count();
 [[nodiscard]] GpuInfo describe_gpu(int index);
 [[nodiscard]] std::unique_ptr<Device> make_cuda_device(int index, ThreadPool& pool);
+/// Into any memory of the host. It makes that GPU the current one of the calling thread.
+void copy_from_gpu(int index, void* to, const void* from, Index bytes);
 
 }  // namespace gpuproc

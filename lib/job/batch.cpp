@@ -83,13 +83,16 @@ void Batch::take_share_of(const std::vector<std::string>& inputs) {
 void Batch::open_sessions(Index files) {
   SessionOptions options = session_options_;
   const auto pool = std::make_shared<ThreadPool>(static_cast<int>(options.threads));
-  std::vector<std::shared_ptr<LazyDevice>> devices(options_.every_gpu ? gpu_count() : 1);
+  std::vector<std::shared_ptr<Devices>> devices(options_.every_gpu ? gpu_count() : 1);
   for (int i = 0; i < length_of(devices); ++i) {
     if (options_.every_gpu) options.device = {Backend::cuda, i};
-    devices[i] = std::make_shared<LazyDevice>(options, pool);
-    devices[i]->start();
+    devices[i] = std::make_shared<Devices>(options, pool);
+    devices[i]->start_if_named();
   }
-  for (const std::shared_ptr<LazyDevice>& device : devices) std::ignore = device->get();
+  // A device that was named and cannot be had fails the batch, and not each of its files.
+  for (const std::shared_ptr<Devices>& own : devices) {
+    if (options.device.backend) std::ignore = own->get({});
+  }
 
   // Two jobs a device, so that one is opened or written while the other computes; but a cap on
   // memory is not split unasked.

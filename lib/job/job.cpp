@@ -93,6 +93,7 @@ class Job final : public PassContext {
   [[nodiscard]] Index max_memory() const override { return memory_or(256 * kMiB); }
 
   void run(const Computation& computation, Sink& sink) override {
+    if (!rows_) session_.choose_device(computation.effort());
     Pipelines(computation, {}, options_, inputs_, session_)
         .run([&sink](const Pipelines::Turn& turn) { turn.fill(sink); }, progress());
   }
@@ -105,6 +106,16 @@ class Job final : public PassContext {
     const Computation* largest = std::ranges::max(computations, {}, least);
     if (rows_ && least(rows_.get()) > least(largest)) largest = rows_.get();
     std::ignore = Pipelines(*largest, {}, options_, inputs_, session_);
+  }
+
+  [[nodiscard]] Buffer spare_gpu_memory(Index bytes) override {
+    Device& device = session_.device();
+    if (device.shares_host_memory() || options_.max_memory) return {};
+    try {
+      return bytes <= session_.usable_memory() / 2 ? device.allocate(bytes) : Buffer();
+    } catch (const OutOfMemory&) {
+      return {};  // Another process was quicker.
+    }
   }
 
   [[nodiscard]] WrittenOutput& output() override {
@@ -141,6 +152,7 @@ class Job final : public PassContext {
     const TraceRange trace("open");
     if (const std::optional<Route> done = route_if_done(request_, format_, pool())) {
       route_ = *done;
+      session_.choose_device({0});
       request_.is_merge() ? earlier.warn_of_unmerged_parts()
                           : warn_if_from_another_job(request_, format_, *task_, inputs_);
       return;
@@ -178,6 +190,11 @@ class Job final : public PassContext {
     for (const Index part : route_.to_compute.wanted) {
       if (route_.parts) inputs_.refuse_as_output(route_.parts->path(part));
     }
+    Effort effort = rows_->effort();
+    effort.core_seconds *=
+        static_cast<double>(std::max<Index>(1, length_of(route_.to_compute.wanted))) /
+        static_cast<double>(route_.to_compute.count);
+    session_.choose_device(effort);
     const Json names = input_names(request_);
     const auto* name = std::get_if<std::string>(&names.value());
     layout_.attributes.insert({{"gpuproc_version", version()},

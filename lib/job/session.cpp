@@ -2,62 +2,12 @@
 
 #include <chrono>
 
-#include "core/start_thread.hpp"
-#include "device/gpus.hpp"
 #include "job/job.hpp"
 
 namespace gpuproc {
-namespace {
-
-OpenedDevice open_in_turn(const DeviceChoice& choice, ThreadPool& pool, std::optional<Index> turn) {
-  if (!turn || choice.gpu || choice.backend == Backend::cpu) return open_device(choice, pool);
-  try {
-    return {make_cuda_device(static_cast<int>(*turn % gpu_count()), pool), "this shard's GPU"};
-  } catch (const DeviceError&) {
-    return open_device(choice, pool);
-  }
-}
-
-}  // namespace
-
-void SessionOptions::declare_device(OptionTable& table) {
-  table.section("Running");
-  table.add({"device",
-             Option::Kind::value,
-             "auto|cpu|cuda[:N]",
-             "Default auto: a usable GPU, else the CPU",
-             [this](const std::string& text) { device = parse_device_choice(text); },
-             nullptr,
-             Option::Type::text,
-             {"auto", "cpu", "cuda"}});
-}
-
-void SessionOptions::declare_threads(OptionTable& table) {
-  constexpr Index kMostThreads = 4096;
-  table.section("Running");
-  table.value("threads", "N", threads, values::count_up_to(kMostThreads),
-              "Default: the CPUs this process may use");
-}
-
-void LazyDevice::start() {
-  std::call_once(started_, [this] {
-    std::packaged_task<OpenedDevice()> open(
-        [this] { return open_in_turn(options_.device, *pool_, options_.gpu_turn); });
-    opened_ = open.get_future();
-    opener_ = start_thread(std::move(open));
-  });
-}
-
-Device& LazyDevice::get() {
-  start();
-  const OpenedDevice& opened = opened_.get();
-  std::call_once(logged_,
-                 [&] { log::info("using {} ({})", opened.device->name(), opened.reason); });
-  return *opened.device;
-}
 
 Session::Session(const SessionOptions& options)
-    : device_(std::make_shared<LazyDevice>(
+    : devices_(std::make_shared<Devices>(
           options, std::make_shared<ThreadPool>(static_cast<int>(options.threads)))) {}
 
 Report Session::run(const Request& request, const Callbacks& callbacks) {
@@ -71,7 +21,8 @@ Report Session::run(const Request& request, const Callbacks& callbacks) {
 Publish Session::compute(const Request& request, const Callbacks& callbacks) {
   const auto start = std::chrono::steady_clock::now();
   const log::Scope scope(&callbacks.log);
-  if (!request.is_merge()) device_->start();  // A merge seldom needs it.
+  choice_.reset();
+  if (!request.is_merge()) devices_->start_if_named();  // A merge seldom needs one.
   return [start, listener = callbacks.log, publish = compute_job(request, *this, callbacks)] {
     const log::Scope publishing(&listener);
     Report report = publish();
@@ -81,19 +32,34 @@ Publish Session::compute(const Request& request, const Callbacks& callbacks) {
   };
 }
 
+void Session::choose_device(Effort effort) {
+  if (!choice_) choice_ = devices_->choose(effort);
+}
+
+Device& Session::device() const { return devices_->get(choice_.value_or(Devices::Choice())); }
+
 Index Session::usable_memory() const {
   Index bytes = device().usable_memory() / sharers_;
-  for (const Workspace& workspace : workspaces_) bytes += workspace.bytes();
+  if (const auto own = workspaces_.find(&device()); own != workspaces_.end()) {
+    for (const Workspace& workspace : own->second) bytes += workspace.bytes();
+  }
   return bytes;
 }
 
 std::deque<Workspace>& Session::workspaces(int count, Index budget) {
-  while (length_of(workspaces_) > count) workspaces_.pop_back();
-  while (length_of(workspaces_) < count) workspaces_.emplace_back(device());
-  for (Workspace& workspace : workspaces_) {
+  // The other device's buffers count against a limit on memory too.
+  Index others = 0;
+  for (const auto& [owner, held] : workspaces_) {
+    for (const Workspace& workspace : held) others += owner == &device() ? 0 : workspace.bytes();
+  }
+  if (others > budget / 16) release_buffers();
+  std::deque<Workspace>& own = workspaces_[&device()];
+  while (length_of(own) > count) own.pop_back();
+  while (length_of(own) < count) own.emplace_back(device());
+  for (Workspace& workspace : own) {
     if (workspace.bytes() > budget) workspace.release();
   }
-  return workspaces_;
+  return own;
 }
 
 }  // namespace gpuproc

@@ -23,6 +23,8 @@ class PassContext {
   /// Throws as run() would for the most demanding of these and the row pass, so that the memory
   /// that the message names does for them all.
   virtual void require_memory_for(const std::vector<const Computation*>& /*computations*/) {}
+  /// For the rest of the job. Null unless it runs on a GPU that has plenty, and has no limit.
+  [[nodiscard]] virtual Buffer spare_gpu_memory(Index /*bytes*/) { return {}; }
   /// The output so far, to read and to add to. Only for passes after the rows.
   [[nodiscard]] virtual WrittenOutput& output() = 0;
   /// Opens the part files in order, if the output was made from parts. For passes after the rows.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <functional>
 #include <vector>
 
@@ -37,6 +38,8 @@ struct Step {
   /// written, it is given the first `collected_bytes` of the output buffer, in host memory.
   std::function<void(const std::byte*)> collect;
   Index collected_bytes = 0;
+  /// If set, it is given those bytes first, and says how many `collect` needs in all.
+  std::function<Index(const std::byte*)> bytes_to_collect;
   /// If set, it runs just before `compute`, and turns stored values into what the kernels take.
   /// It may wait for the stream, so that what `compute` launches can depend on the data.
   std::function<void(const StepMemory&, Stream&)> prepare;
@@ -45,6 +48,13 @@ struct Step {
 /// Reads the input for step number `step` of the chunk `rows` into the host buffer `input`.
 /// It is called in order, from one thread, ahead of the kernels; it may keep state.
 using StepReader = std::function<Step(Range rows, Index step, std::byte* input)>;
+
+/// Roughly what a computation takes, for choosing its device.
+struct Effort {
+  /// Of the kernels, on one core of a CPU. Reading and writing take as long on either device.
+  double core_seconds = HUGE_VAL;
+  double library_seconds = 0;  ///< To load what a GPU needs beyond CUDA itself.
+};
 
 /// The arithmetic of one pass, on checked inputs. It says what each step reads, launches and
 /// yields; the pipeline owns the loop, the memory and the threads. Several runs over different rows
@@ -57,6 +67,9 @@ class Computation {
   virtual ~Computation() = default;
 
   [[nodiscard]] virtual Layout layout() const = 0;
+
+  /// With that of the other passes of its job.
+  [[nodiscard]] virtual Effort effort() const { return {}; }
 
   /// The Tiling::depth with which a chunk takes a single step.
   [[nodiscard]] virtual Index depth() const { return 1; }

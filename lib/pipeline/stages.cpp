@@ -7,6 +7,7 @@
 #include "core/error.hpp"
 #include "core/log.hpp"
 #include "core/start_thread.hpp"
+#include "core/stretches.hpp"
 #include "device/trace.hpp"
 #include "pipeline/queue.hpp"
 
@@ -42,7 +43,7 @@ class Stages {
     std::jthread writer;
     stop_on_error([&] {
       if (!read_next(read_step)) {  // With one step nothing can overlap, and threads only delay.
-        submit(progress);
+        submit(sink, progress);
         return write(sink);
       }
       reader = start_thread([&] {
@@ -52,7 +53,7 @@ class Stages {
         });
       });
       writer = start_thread([&] { stop_on_error([&] { write(sink); }); });
-      submit(progress);
+      submit(sink, progress);
     });
     reader = {};
     writer = {};
@@ -78,8 +79,7 @@ class Stages {
   };
   struct FilledOutput {
     int slot = 0;
-    std::vector<FinishedBlock> results;
-    std::function<void(const std::byte*)> collect;
+    Step step;
     EventPtr downloaded;
   };
 
@@ -125,7 +125,7 @@ class Stages {
     return chunk_ < plan_.chunk_count;
   }
 
-  void submit(const Progress& progress) {
+  void submit(Sink& sink, const Progress& progress) {
     std::optional<int> output;
     while (std::optional<FilledInput> input = filled_inputs_.pop()) {
       upload(workspace_.input(input->slot), input->step.input_bytes);
@@ -137,9 +137,9 @@ class Stages {
       const EventPtr computed = stream.record();
       free_inputs_.push({input->slot, started, computed});
       if (Step& step = input->step; !step.results.empty() || step.collect) {
-        EventPtr downloaded = download(workspace_.output(*output), step, computed);
-        filled_outputs_.push(
-            {*output, std::move(step.results), std::move(step.collect), std::move(downloaded)});
+        EventPtr downloaded = deliver(workspace_.output(*output), step, computed, sink);
+        step.prepare = step.compute = nullptr;
+        filled_outputs_.push({*output, std::move(step), std::move(downloaded)});
         output.reset();
       }
       if (progress) progress(input->progress);
@@ -165,19 +165,43 @@ class Stages {
     workspace_.compute_stream().wait_for(stream.record());
   }
 
-  EventPtr download(const Slot& slot, const Step& step, const EventPtr& computed) {
-    Index bytes = step.collected_bytes;
-    for (const FinishedBlock& result : step.results) {
-      const Index size = size_of(layout_.datasets.at(result.block.dataset).type);
-      bytes = std::max(bytes, result.offset + result.block.elements() * size);
-    }
-    if (bytes > plan_.footprint.output) throw InternalError("a result lies past its buffer");
-    if (!slot.staging) return computed;
+  /// Brings the results to the host, or to the sink's own memory on the device.
+  EventPtr deliver(const Slot& slot, const Step& step, const EventPtr& computed, Sink& sink) {
     const TraceRange trace("download");
     Stream& stream = workspace_.download_stream();
     stream.wait_for(computed);
-    stream.copy(slot.staging.get(), slot.device.get(), bytes);
+    std::vector<Range> wanted;
+    if (step.collected_bytes > 0) wanted.push_back({0, step.collected_bytes});
+    for (const auto& [block, offset] : step.results) {
+      const Index end =
+          offset + block.elements() * size_of(layout_.datasets.at(block.dataset).type);
+      if (end > plan_.footprint.output) throw InternalError("a result lies past its buffer");
+      if (block.elements() == 0) continue;
+      const Sink::Delivery delivery = sink.delivery(block.dataset);
+      if (delivery.on_device) sink.write_on_device(block, slot.device.get() + offset, stream);
+      if (delivery.on_host) wanted.push_back({offset, end});
+    }
+    constexpr Index kBytesOfOneCall = 256 * kKiB;
+    for (const Range bytes : merged(std::move(wanted), kBytesOfOneCall)) {
+      download(slot, bytes, stream);
+    }
     return stream.record();
+  }
+
+  void download(const Slot& slot, Range bytes, Stream& stream) const {
+    if (bytes.end > plan_.footprint.output) throw InternalError("findings lie past their buffer");
+    if (!slot.staging) return;
+    stream.copy(slot.staging.get() + bytes.begin, slot.device.get() + bytes.begin, bytes.size());
+  }
+
+  void collect(const Slot& slot, const Step& step) const {
+    const Index bytes = step.bytes_to_collect ? step.bytes_to_collect(slot.host()) : 0;
+    if (bytes > step.collected_bytes) {
+      Stream& stream = workspace_.collecting_stream();
+      download(slot, {step.collected_bytes, bytes}, stream);
+      stream.record()->wait();
+    }
+    step.collect(slot.host());
   }
 
   void write(Sink& sink) {
@@ -185,10 +209,11 @@ class Stages {
       output->downloaded->wait();
       const TraceRange trace("write");
       const Stopwatch stopwatch(seconds_.write);
-      if (output->collect) output->collect(workspace_.output(output->slot).host());
-      for (const FinishedBlock& result : output->results) {
-        if (result.block.elements() == 0) continue;
-        sink.write(result.block, workspace_.output(output->slot).host() + result.offset);
+      const Slot& slot = workspace_.output(output->slot);
+      if (output->step.collect) collect(slot, output->step);
+      for (const auto& [block, offset] : output->step.results) {
+        if (block.elements() == 0 || !sink.delivery(block.dataset).on_host) continue;
+        sink.write(block, slot.host() + offset);
       }
       free_outputs_.push(output->slot);
     }

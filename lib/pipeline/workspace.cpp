@@ -15,7 +15,7 @@ bool serves(const Plan& held, const Plan& wanted) {
 void Workspace::reserve(const Plan& plan, Index budget) {
   if (held_ && serves(*held_, plan) && bytes() <= budget) return;
   release();
-  while (streams_.size() < 3) streams_.push_back(device_.make_stream());
+  while (streams_.size() < 4) streams_.push_back(device_.make_stream());
   Buffer resident = device_.allocate(plan.footprint.resident);
   std::vector<Slot> inputs = allocate_slots(plan.input_slots, plan.footprint.input);
   outputs_ = allocate_slots(plan.output_slots, plan.footprint.output);

@@ -35,6 +35,7 @@ class Workspace {
   [[nodiscard]] Stream& upload_stream() const { return *streams_.at(0); }
   [[nodiscard]] Stream& compute_stream() const { return *streams_.at(1); }
   [[nodiscard]] Stream& download_stream() const { return *streams_.at(2); }
+  [[nodiscard]] Stream& collecting_stream() const { return *streams_.at(3); }
 
  private:
   [[nodiscard]] std::vector<Slot> allocate_slots(int count, Index bytes) const;

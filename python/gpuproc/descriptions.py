@@ -23,6 +23,10 @@ out
 progress
     True shows a bar. A function is called with the share of the current pass that is done.
 """
+ON_DEVICE = """\
+on_device
+    True leaves the result's images and maps on the GPU, for CuPy or PyTorch to take.
+"""
 RETURNS = """
 Returns
 -------
@@ -63,7 +67,7 @@ class Command:
 
     def documentation(self) -> str:
         options = "".join(option.documentation() for option in self.options.values())
-        parameters = INPUTS[self.inputs] + COMMON + options
+        parameters = INPUTS[self.inputs] + COMMON + ON_DEVICE * ("device" in self.options) + options
         return f"{self.summary}.\n\nParameters\n----------\n{parameters}{RETURNS}"
 
 

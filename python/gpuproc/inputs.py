@@ -9,6 +9,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from gpuproc import _native
+from gpuproc.device_arrays import gpu_of, lent, plain_tensor
 from gpuproc.errors import InputError
 
 LIST_SEPARATORS = {"long_name": "\n", "standard_parallel": " "}
@@ -27,8 +28,7 @@ NETCDF_FILL = {
 def on_host(array: Any) -> NDArray[Any]:
     """Neither PyTorch nor CuPy is imported for this."""
     if hasattr(array, "resolve_conj"):
-        wider = {"torch.bfloat16": array.float, "torch.complex32": array.cfloat}
-        array = wider.get(str(array.dtype), array.detach)().numpy(force=True)
+        array = plain_tensor(array).numpy(force=True)
     elif hasattr(array, "__cuda_array_interface__") and hasattr(array, "get"):
         array = array.get(order="A")
     elif np.ma.is_masked(array):
@@ -37,6 +37,21 @@ def on_host(array: Any) -> NDArray[Any]:
         return np.asarray(array)
     except (TypeError, ValueError) as error:
         raise InputError(f"a {type(array).__name__} is no array: {error}") from error
+
+
+class Destination:
+    """The device of a call. Unless the caller names one, it is that of the first array on a GPU."""
+
+    def __init__(self, device: object) -> None:
+        self.device = "auto" if device is None else str(device)
+
+    def values_of(self, array: Any) -> NDArray[Any] | _native.Tensor:
+        gpu = gpu_of(array)
+        is_there = gpu is not None and self.device in ("auto", "cuda", f"cuda:{gpu}")
+        if not is_there or (tensor := lent(array)) is None:
+            return on_host(array)
+        self.device = f"cuda:{gpu}"
+        return tensor
 
 
 def plain_attributes(attributes: Mapping[Any, Any]) -> "_native.Attributes":
@@ -62,7 +77,7 @@ def unpacked(name: str, variable: Any) -> Any:
     return xr.decode_cf(xr.Dataset({name: variable}), decode_times=False)[name].variable
 
 
-def without_invalid(values: NDArray[Any], variable: Any) -> NDArray[Any]:
+def without_invalid(values: Any, variable: Any) -> Any:
     """Makes NaN what netCDF counts as missing but xarray does not, by the stored numbers."""
     said = variable.encoding | variable.attrs
     stored = np.dtype(said.get("dtype", values.dtype))
@@ -72,6 +87,7 @@ def without_invalid(values: NDArray[Any], variable: Any) -> NDArray[Any]:
     least, most = limits if limits.size == 2 else map(said.get, ("valid_min", "valid_max"))
     if values.dtype.kind not in "fiu" or (least is None and most is None and fill is None):
         return values
+    values = on_host(values)
 
     def as_stored(number: Any) -> Any:
         """None unless the type holds it."""
@@ -98,14 +114,15 @@ def without_invalid(values: NDArray[Any], variable: Any) -> NDArray[Any]:
 class Arrays:
     """What a file would hold. This keeps the arrays alive for as long as a job may read them."""
 
-    def __init__(self, name: str, attributes: Mapping[Any, Any]) -> None:
+    def __init__(self, name: str, attributes: Mapping[Any, Any], destination: Destination) -> None:
+        self.destination = destination
         self.place = _native.Place.in_memory(name, plain_attributes(attributes))
-        self.kept: list[NDArray[Any]] = []
+        self.kept: list[NDArray[Any] | _native.Tensor] = []
 
     def add(self, name: str, array: Any) -> str:
         """Returns its path. One with coordinates gets a group of its own for them."""
         if not isinstance(array, xr.DataArray):
-            self.kept.append(on_host(array))
+            self.kept.append(self.destination.values_of(array))
             self.place.add(name, self.kept[-1], [], {}, False)
             return f"/{name}"
         if array.sizes.get("band") == 1:  # As rioxarray opens a plane.
@@ -117,7 +134,9 @@ class Arrays:
     def add_dataset(self, dataset: xr.Dataset, group: str = "") -> None:
         for name, given in dataset.variables.items():
             variable = unpacked(str(name), given)
-            values = on_host(variable.data)
+            values = variable.data
+            if gpu_of(values) is None:
+                values = on_host(values)
             extra = {"grid_mapping": given.encoding.get("grid_mapping")}
             if values.dtype.kind in "OSU" and variable.dims == (name,):
                 labels = [v.decode() if isinstance(v, bytes) else str(v) for v in values]
@@ -127,7 +146,7 @@ class Arrays:
                 variable = xr.Variable(given.dims, values, {"units": "seconds since 1970-01-01"})
             if values.dtype.kind in "OSUMm":  # Other texts and times.
                 continue
-            self.kept.append(without_invalid(values, variable))
+            self.kept.append(self.destination.values_of(without_invalid(values, variable)))
             axes = [f"{group}{axis}" for axis in variable.dims]
             attributes = plain_attributes(extra | variable.attrs)
             self.place.add(
@@ -135,8 +154,8 @@ class Arrays:
             )
 
 
-def arrays_of(given: Any, name: str) -> Arrays:
-    arrays = Arrays(name, getattr(given, "attrs", {}))
+def arrays_of(given: Any, name: str, destination: Destination) -> Arrays:
+    arrays = Arrays(name, getattr(given, "attrs", {}), destination)
     if isinstance(given, xr.Dataset):
         arrays.add_dataset(given)
     elif isinstance(given, Mapping):

@@ -5,6 +5,7 @@ from typing import Any
 import xarray as xr
 
 from gpuproc import _native
+from gpuproc.device_arrays import DeviceArray
 
 
 def flat_name(path: str, table: str, is_axis: bool) -> str:
@@ -19,7 +20,9 @@ def flat_name(path: str, table: str, is_axis: bool) -> str:
 def dataset_of(output: _native.Place, table: str, report: dict[str, Any]) -> xr.Dataset:
     variables = {}
     coordinates = set()
-    for path, (axes, values, attributes) in output.arrays().items():
+    gpu = int(str(report.get("device")).partition(":")[2] or 0)
+    for path, (axes, stored, attributes) in output.arrays(gpu).items():
+        values: Any = DeviceArray(stored) if isinstance(stored, _native.Tensor) else stored
         name = flat_name(path, table, axes == [path])
         encoding = {key: attributes.pop(key) for key in {"coordinates"} & attributes.keys()}
         if isinstance(parallels := attributes.get("standard_parallel"), str):

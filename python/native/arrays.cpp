@@ -31,7 +31,9 @@ std::optional<Encoding> plain_encoding(nb::handle type) {
                   .imaginary_offset = kind == 'c' ? std::optional(size / 2) : std::nullopt};
 }
 
-/// NumPy has no complex integers, so h5py and others make them records.
+}  // namespace
+
+// NumPy has no complex integers, so h5py and others make them records.
 std::optional<Encoding> encoding_of(nb::handle type) {
   if (type.attr("names").is_none()) return plain_encoding(type);
   auto names = nb::cast<std::vector<std::string>>(type.attr("names"));
@@ -49,8 +51,6 @@ std::optional<Encoding> encoding_of(nb::handle type) {
   encoding->imaginary_offset = nb::cast<Index>(imaginary[1]);
   return encoding;
 }
-
-}  // namespace
 
 nb::str as_str(const std::string& text) {
   return nb::steal<nb::str>(PyUnicode_DecodeUTF8(text.data(), length_of(text), "replace"));
@@ -80,21 +80,17 @@ MemoryArray view_of(const std::string& name, nb::handle array) {
                          : nb::cast<Shape>(array.attr("strides"))};
 }
 
-nb::object as_numpy(const MemoryArray& array) {
+nb::dlpack::dtype dlpack_type(const Encoding& stored) {
   using Code = nb::dlpack::dtype_code;
-  const Encoding& stored = array.encoding;
   const Code code = stored.is_complex()              ? Code::Complex
                     : stored.scalar == Scalar::uint8 ? Code::UInt
                     : is_integer(stored.scalar)      ? Code::Int
                                                      : Code::Float;
-  const nb::dlpack::dtype type{static_cast<std::uint8_t>(code),
-                               static_cast<std::uint8_t>(8 * stored.stride), 1};
-  const nb::capsule owner(new std::shared_ptr<void>(array.pages), [](void* pages) noexcept {
-    delete static_cast<std::shared_ptr<void>*>(pages);
-  });
-  const std::vector<std::size_t> shape(array.shape.begin(), array.shape.end());
-  return nb::cast(
-      nb::ndarray<nb::numpy>(array.pages.get(), shape.size(), shape.data(), owner, nullptr, type));
+  return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * stored.stride), 1};
+}
+
+nb::object as_numpy(const MemoryArray& array) {
+  return nb::cast(sharing_pages<nb::numpy>(array, nb::device::cpu::value, 0));
 }
 
 }  // namespace gpuproc::python

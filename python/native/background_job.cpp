@@ -1,8 +1,41 @@
 #include "python/native/background_job.hpp"
 
 #include "core/start_thread.hpp"
+#include "io/memory/array_set.hpp"
+#include "ops/device_arrays.hpp"
 
 namespace gpuproc::python {
+namespace {
+
+/// Lends a session's device to the arrays of a job that are on it, or are to stay on it.
+class DeviceLoan {
+ public:
+  DeviceLoan(const Request& request, bool keeps_output, Session& session) {
+    const auto has_any = [](const Place& place) {
+      return place.in_memory() && std::ranges::any_of(place.arrays->arrays, [](const auto& named) {
+               return named.second.on_device;
+             });
+    };
+    std::ranges::copy_if(request.inputs, std::back_inserter(places_), has_any);
+    if (has_any(request.job.reading.beside)) places_.push_back(request.job.reading.beside);
+    if (keeps_output) places_.push_back(request.output);
+    if (places_.empty()) return;
+    const std::shared_ptr<const ArrayDevice> device = arrays_on(session.device());
+    // The caller's arrays are complete once this stream has come so far.
+    session.device().wait_for_default_stream();
+    for (const Place& place : places_) place.arrays->device = device;
+  }
+  DeviceLoan(const DeviceLoan&) = delete;
+  DeviceLoan& operator=(const DeviceLoan&) = delete;
+  ~DeviceLoan() {
+    for (const Place& place : places_) place.arrays->device.reset();
+  }
+
+ private:
+  std::vector<Place> places_;
+};
+
+}  // namespace
 
 SessionThread::SessionThread(const SessionOptions& options)
     : thread_(start_thread([this, session = std::make_unique<Session>(options)] {
@@ -19,7 +52,8 @@ std::shared_ptr<SessionThread> make_session(const OptionTexts& options) {
   return std::make_shared<SessionThread>(chosen);
 }
 
-BackgroundJob::BackgroundJob(const std::shared_ptr<SessionThread>& session, Request request)
+BackgroundJob::BackgroundJob(const std::shared_ptr<SessionThread>& session, Request request,
+                             bool on_device)
     : request_(std::move(request)), session_(session) {
   const auto note = [this](log::Level level, std::string_view text) {
     const std::scoped_lock lock(messages_mutex_);
@@ -28,12 +62,16 @@ BackgroundJob::BackgroundJob(const std::shared_ptr<SessionThread>& session, Requ
   callbacks_ = {.log = note,
                 .progress = [this](double share) { progress_ = share; },
                 .stop_requested = [this] { return stop_asked_.load(); }};
-  session->queue(SessionThread::Task([this, taken = taken_](Session& own) {
+  session->queue(SessionThread::Task([this, on_device, taken = taken_](Session& own) {
     if (taken->exchange(true)) return;
     // Once it is fulfilled, this job may be gone at any moment.
     std::promise<Report> outcome = std::move(outcome_);
     try {
-      outcome.set_value(own.run(request_, callbacks_));
+      outcome.set_value([&] {
+        const log::Scope scope(&callbacks_.log);
+        const DeviceLoan loan(request_, on_device, own);
+        return own.run(request_, callbacks_);
+      }());
     } catch (...) {
       outcome.set_exception(std::current_exception());
     }

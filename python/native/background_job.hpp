@@ -35,7 +35,9 @@ class BackgroundJob {
  public:
   using Message = std::pair<log::Level, std::string>;
 
-  BackgroundJob(const std::shared_ptr<SessionThread>& session, Request request);
+  /// With `on_device`, the output's images and maps stay on the session's device. Inputs that are
+  /// on a device must be on that one.
+  BackgroundJob(const std::shared_ptr<SessionThread>& session, Request request, bool on_device);
   BackgroundJob(const BackgroundJob&) = delete;
   BackgroundJob& operator=(const BackgroundJob&) = delete;
   ~BackgroundJob();

@@ -14,6 +14,7 @@
 #include "python/native/arrays.hpp"
 #include "python/native/background_job.hpp"
 #include "python/native/descriptions.hpp"
+#include "python/native/tensors.hpp"
 
 namespace nb = nanobind;
 namespace fs = std::filesystem;
@@ -54,17 +55,19 @@ void bind_places(nb::module_& module) {
       .def("add",
            [](Place& place, const std::string& name, nb::handle values,
               std::vector<std::string> axes, Attributes attributes, bool is_axis) {
-             MemoryArray& array = place.arrays->arrays[name] = view_of(name, values);
+             MemoryArray& array = place.arrays->arrays[name] =
+                 is_tensor(values) ? view_of_tensor(values) : view_of(name, values);
              array.axes = std::move(axes);
              array.attributes = std::move(attributes);
              array.is_axis = is_axis;
            })
       .def("attributes", [](const Place& place) { return as_dict(place.arrays->attributes); })
-      .def("arrays", [](const Place& place) {
+      .def("arrays", [](const Place& place, int gpu) {
         nb::dict all;
         for (const auto& [name, array] : place.arrays->arrays) {
           all[as_str(name)] =
-              nb::make_tuple(array.axes, as_numpy(array), as_dict(array.attributes));
+              nb::make_tuple(array.axes, array.on_device ? as_tensor(array, gpu) : as_numpy(array),
+                             as_dict(array.attributes));
         }
         return all;
       });
@@ -72,13 +75,13 @@ void bind_places(nb::module_& module) {
 
 void start_job(BackgroundJob* job, const SessionPtr& session, const std::string& command,
                std::vector<Place> inputs, const std::optional<Place>& beside,
-               const Options& options, Place output) {
+               const Options& options, Place output, bool on_device) {
   Request request{.operation = find_operation(command),
                   .inputs = std::move(inputs),
                   .output = std::move(output)};
   request.set(texts_of(options));
   request.job.reading.beside = beside.value_or(Place());
-  new (job) BackgroundJob(session, std::move(request));
+  new (job) BackgroundJob(session, std::move(request), on_device);
 }
 
 void bind_jobs(nb::module_& module) {
@@ -88,7 +91,7 @@ void bind_jobs(nb::module_& module) {
       });
   nb::class_<BackgroundJob>(module, "Job")
       .def("__init__", start_job, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(),
-           nb::arg())
+           nb::arg(), nb::arg())
       .def("wait", &BackgroundJob::wait, nb::call_guard<nb::gil_scoped_release>())
       .def("stop", &BackgroundJob::stop)
       .def("remove_files", &BackgroundJob::remove_files)
@@ -125,6 +128,7 @@ NB_MODULE(_native, module) {
               .tries_every_file = true};
   });
   module.def("keep_for_ever", [](nb::handle object) { object.inc_ref(); });
+  python::bind_tensors(module);
   python::bind_places(module);
   python::bind_jobs(module);
 }

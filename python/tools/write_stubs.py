@@ -50,6 +50,7 @@ def overloads(name: str, command: "Command") -> str:
         for keyword, option in command.options.items()
         if keyword != "dry_run"
     )
+    keywords += "    on_device: bool = False,\n" * ("device" in command.options)
     dry_run = "dry_run" in command.options
     forms = [
         (f"{first}out: None = None, *, {'dry_run: Literal[False] = False, ' * dry_run}", "Dataset"),

@@ -24,6 +24,9 @@ def source(gpuproc, data):
     return gpuproc.file(**data)
 
 
+LONG_JOB = ["--nfft", 2**23, "--threads", 1, "--dry-run"]
+
+
 def gpus(gpuproc):
     return json.loads(gpuproc.run("devices", "--json").stdout)["gpus"]
 
@@ -144,9 +147,27 @@ def test_without_a_gpu_auto_says_why_and_cuda_refuses(gpuproc, source):
     assert listed["cpu"]["threads"] == len(os.sched_getaffinity(0))
     assert listed["no_gpu_reason"] in gpuproc.run("devices", env=hidden).stdout
     gpuproc.run("correlate", source, "out.h5", "--device", "cuda", code=5, env=hidden)
-    log = gpuproc.run("correlate", source, "out.h5", env=hidden).stderr
+    log = gpuproc.run("spectrum", source, "out.h5", *LONG_JOB, env=hidden).stderr
     assert f"using cpu ({listed['no_gpu_reason']})" in log
     gpuproc.refuses(5, "correlate", source, "--device", "cuda:99")
+
+
+def test_auto_starts_a_gpu_only_for_a_job_that_gains_by_it(gpuproc, source):
+    small = gpuproc.run("spectrum", source, "out.h5", env=os.environ | {"LD_DEBUG": "libs"}).stderr
+    assert re.search(r"using cpu \(about \d+ ms of arithmetic", small)
+    assert "libcuda" not in small
+    if DEVICE == "cuda":
+        large = gpuproc.run("spectrum", source, "large.h5", *LONG_JOB).stderr
+        assert re.search(r"using cuda:0 \(the CPU would take about \d+ ms", large)
+
+
+def test_shards_from_different_devices_merge(gpuproc, source):
+    for shard, device in enumerate([DEVICE, "auto"]):
+        gpuproc.run("spectrum", source, "both.h5", "--shard", f"{shard}/2", "--device", device)
+    gpuproc.run("merge", "both.h5")
+    whole = gpuproc.process("spectrum", source)
+    with h5py.File(gpuproc.folder / "both.h5") as merged:
+        assert relative_error(merged["power"][...], whole["power"]) < 1e-5
 
 
 def test_the_cpu_device_loads_no_cuda_library(gpuproc, source):

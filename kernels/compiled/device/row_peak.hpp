@@ -12,15 +12,11 @@ struct RowPeak {
   double sum = 0;
 
   [[nodiscard]] GPUPROC_FUSED static RowPeak of(float power, int bin, double sum) {
-    unsigned bits = 0;
-    __builtin_memcpy(&bits, &power, sizeof bits);
+    const auto bits = __builtin_bit_cast(unsigned, power);
     return {decltype(key){bits & 0x7fffffffU} << 32 | ~static_cast<unsigned>(bin), sum};
   }
   [[nodiscard]] GPUPROC_FUSED float power() const {
-    const auto bits = static_cast<unsigned>(key >> 32);
-    float value = 0;
-    __builtin_memcpy(&value, &bits, sizeof value);
-    return value;
+    return __builtin_bit_cast(float, static_cast<unsigned>(key >> 32));
   }
   [[nodiscard]] GPUPROC_FUSED int bin() const { return static_cast<int>(~key); }
 };

@@ -1,4 +1,6 @@
+#include <chrono>
 #include <cstdlib>
+#include <thread>
 
 #include "core/text.hpp"
 #include "device/cpu/host.hpp"
@@ -24,13 +26,19 @@ Index shared_memory_limit() {
 class CudaEvent final : public Event {
  public:
   explicit CudaEvent(int gpu) : gpu_(gpu) {
-    // A spinning wait would take a core from reading and writing.
     check(cudaEventCreateWithFlags(&event_, cudaEventBlockingSync), "creating an event");
   }
   ~CudaEvent() override { cudaEventDestroy(event_); }
 
   void wait() override {
     select(gpu_);
+    // Waking a thread takes longer than many a step, but a long spin would take a core from
+    // reading.
+    const auto patience = std::chrono::steady_clock::now() + std::chrono::milliseconds(1);
+    while (cudaEventQuery(event_) == cudaErrorNotReady &&
+           std::chrono::steady_clock::now() < patience) {
+      std::this_thread::yield();
+    }
     check(cudaEventSynchronize(event_), "running the job");
   }
 
@@ -118,6 +126,10 @@ class CudaDevice final : public Device {
     return attribute(cudaDevAttrMultiProcessorCount);
   }
   void make_current() const override { select(gpu_); }
+  void wait_for_default_stream() const override {
+    select(gpu_);
+    check(cudaStreamSynchronize(cudaStreamLegacy), "waiting for the arrays");
+  }
 
   [[nodiscard]] Index usable_memory() const override {
     select(gpu_);
@@ -167,6 +179,11 @@ class CudaDevice final : public Device {
 };
 
 }  // namespace
+
+void copy_from_gpu(int index, void* to, const void* from, Index bytes) {
+  select(index);
+  check(cudaMemcpy(to, from, bytes, cudaMemcpyDeviceToHost), "copying");
+}
 
 std::unique_ptr<Device> make_cuda_device(int index, ThreadPool& pool) {
   if (const int count = gpu_count(); index >= count) {

@@ -6,12 +6,12 @@
 
 #include "core/attributes.hpp"
 #include "core/encoding.hpp"
-#include "core/shape.hpp"
+#include "core/sink.hpp"
 #include "io/place.hpp"
 
 namespace gpuproc {
 
-/// An array in host memory: the caller's, for an input, or our own, for an output.
+/// An array in memory: the caller's, for an input, or our own, for an output.
 struct MemoryArray {
   /// The alternatives are in the order of ElementType.
   using Values = std::variant<std::vector<float>, std::vector<double>,
@@ -27,6 +27,27 @@ struct MemoryArray {
   std::vector<std::string> axes;
   Attributes attributes;
   bool is_axis = false;
+  /// `data` is in the memory of the set's device, and keeps the rules of a DeviceBox.
+  bool on_device = false;
+};
+
+/// The way to arrays in a device's memory.
+class ArrayDevice {
+ public:
+  ArrayDevice() = default;
+  ArrayDevice(const ArrayDevice&) = delete;
+  ArrayDevice& operator=(const ArrayDevice&) = delete;
+  virtual ~ArrayDevice() = default;
+
+  [[nodiscard]] virtual std::shared_ptr<void> allocate(Index bytes) const = 0;
+  /// As memory_source().
+  [[nodiscard]] virtual SourcePtr source(ArrayInfo info, std::shared_ptr<const void> data,
+                                         Shape strides) const = 0;
+  /// Queues a copy within the device, of dense rows to rows that lie `pitch` bytes apart.
+  virtual void copy(std::byte* to, Index pitch, const std::byte* from, Extent bytes,
+                    Stream& stream) const = 0;
+  /// Copies from any memory of the host, and waits for that.
+  virtual void upload(std::byte* to, const std::byte* from, Index bytes) const = 0;
 };
 
 /// What a file would hold, in memory. Names are paths without the first slash: "detections/snr".
@@ -35,6 +56,9 @@ struct ArraySet {
   Attributes attributes;
   /// An output's values are in `pages`. Unlike vectors, those are not filled before the job starts.
   bool in_pages = false;
+  /// Set while a job has arrays of this set on its device. An output then keeps its images and maps
+  /// there, in `pages`.
+  std::shared_ptr<const ArrayDevice> device;
 };
 
 [[nodiscard]] inline Place place_in_memory(ArraySet arrays = {}) {

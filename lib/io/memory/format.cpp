@@ -25,6 +25,9 @@ SourcePtr source_at(const Place& place, const std::string& dataset, ThreadPool& 
   if (element_count(array.shape) == 0) throw InputError("{} is empty", name);
   const std::shared_ptr<const void> data(place.arrays, array.data);
   const Shape& strides = array.strides;
+  if (array.on_device) {
+    return place.arrays->device->source({name, array.shape, array.encoding}, data, strides);
+  }
   if (strides.size() > 1 && strides.front() != 0 &&
       std::abs(strides.front()) < std::abs(strides.back())) {
     // Fortran's order is read along the columns, and turned in tiles.
@@ -101,14 +104,19 @@ MemoryArray::Values zeros(ElementType type, Index count) {
   return std::vector<Index>(count);
 }
 
-/// The system clears each page when it is first written to.
-std::shared_ptr<void> zero_pages(Index bytes) {
+/// The system clears each page when it is first written to, which takes far longer than copying it.
+/// So all threads share that, rather than leave it to the one that writes.
+std::shared_ptr<void> zero_pages(Index bytes, ThreadPool& pool) {
   std::shared_ptr<void> pages(std::calloc(std::max<Index>(bytes, 1), 1), std::free);
   if (!pages) throw std::bad_alloc();
   constexpr Index kHugePage = 2 * kMiB;
   void* start = pages.get();
   auto room = static_cast<std::size_t>(bytes);
-  if (std::align(kHugePage, kHugePage, start, room) != nullptr) madvise(start, room, MADV_HUGEPAGE);
+  if (std::align(kHugePage, kHugePage, start, room) == nullptr) return pages;
+  madvise(start, room, MADV_HUGEPAGE);
+  pool.for_each_piece(static_cast<Index>(room), kHugePage, [start](Range part) {
+    madvise(static_cast<std::byte*>(start) + part.begin, part.size(), MADV_POPULATE_WRITE);
+  });
   return pages;
 }
 
@@ -119,7 +127,10 @@ class MemorySink final : public Sink {
       : set_(set), layout_(std::move(layout)), pool_(pool) {
     set.attributes.insert(layout_.attributes.begin(), layout_.attributes.end());
     for (const Dataset& dataset : layout_.datasets) {
-      starts_.push_back(add(dataset, layout_.shape(dataset)));
+      // A vector beside other datasets is a count or a table's column, for the host to look at.
+      const bool is_all = set.arrays.empty() && layout_.datasets.size() == 1;
+      on_device_.push_back(set.device && (dataset.axes.size() > 1 || is_all));
+      starts_.push_back(add(dataset, layout_.shape(dataset), on_device_.back()));
     }
     for (const Axis& axis : layout_.axes) {
       if (axis.value && !set.arrays.contains(axis.name)) add_coordinates(axis);
@@ -133,23 +144,40 @@ class MemorySink final : public Sink {
     const Index size = size_of(layout_.datasets.at(block.dataset).type);
     for_each_run(layout_, block, data, [&](Range run, const std::byte* values) {
       std::byte* to = starts_[block.dataset] + run.begin * size;
-      pool_.for_each_piece(run.size() * size, 2 * kMiB, [&](Range part) {
+      if (on_device_[block.dataset]) return set_.device->upload(to, values, run.size() * size);
+      pool_.for_each_piece(run.size() * size, 256 * kKiB, [&](Range part) {
         std::memcpy(to + part.begin, values + part.begin, part.size());
       });
     });
   }
 
+  [[nodiscard]] Delivery delivery(Index dataset) const override {
+    return {!on_device_[dataset], on_device_[dataset]};
+  }
+
+  void write_on_device(const Block& block, const std::byte* data, Stream& stream) override {
+    const Dataset& dataset = layout_.datasets.at(block.dataset);
+    const Index size = size_of(dataset.type);
+    const Index pitch = layout_.entry_length(dataset) * size;
+    set_.device->copy(
+        starts_[block.dataset] + block.entries.begin * pitch + block.columns.begin * size, pitch,
+        data, {block.entries.size(), block.columns.size() * size}, stream);
+  }
+
  private:
-  std::byte* add(const Dataset& dataset, const Shape& shape) {
+  std::byte* add(const Dataset& dataset, const Shape& shape, bool on_device = false) {
     MemoryArray& array = set_.arrays[dataset.name];
+    const bool in_pages = set_.in_pages || on_device;
     array = {.shape = shape,
              .encoding = native_encoding(dataset.type),
-             .owned = zeros(dataset.type, set_.in_pages ? 0 : element_count(shape)),
+             .owned = zeros(dataset.type, in_pages ? 0 : element_count(shape)),
              .axes = dataset.axes,
-             .attributes = dataset.attributes};
+             .attributes = dataset.attributes,
+             .on_device = on_device};
     void* start = std::visit([](auto& values) -> void* { return values.data(); }, array.owned);
-    if (set_.in_pages) {
-      array.pages = zero_pages(capped_product(element_count(shape), size_of(dataset.type)));
+    if (in_pages) {
+      const Index bytes = capped_product(element_count(shape), size_of(dataset.type));
+      array.pages = on_device ? set_.device->allocate(bytes) : zero_pages(bytes, pool_);
       start = array.pages.get();
     }
     array.data = start;
@@ -172,6 +200,7 @@ class MemorySink final : public Sink {
   Layout layout_;
   ThreadPool& pool_;
   std::vector<std::byte*> starts_;
+  std::vector<bool> on_device_;
 };
 
 class WrittenArrays final : public WrittenOutput {

@@ -25,6 +25,14 @@ class Sliced final : public Source {
     array_->read_stored(in_array(box), out);
   }
 
+  [[nodiscard]] std::optional<DeviceBox> on_device(const Box& box) const override {
+    const std::optional<DeviceBox> there = array_->on_device(in_array(box));
+    if (!there) return std::nullopt;
+    DeviceBox part{there->device, there->first, box.count, {}, there->encoding};
+    for (const std::size_t axis : kept_axes_) part.strides.push_back(there->strides[axis]);
+    return part;
+  }
+
   void will_read(double share) const override {
     array_->will_read(share * static_cast<double>(element_count(shape())) /
                       static_cast<double>(element_count(array_->shape())));

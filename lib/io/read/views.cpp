@@ -105,6 +105,14 @@ class Transposed final : public Derived {
     base_->read_stored(reversed(box), out);
   }
 
+  [[nodiscard]] std::optional<DeviceBox> on_device(const Box& box) const override {
+    std::optional<DeviceBox> there = base_->on_device(reversed(box));
+    if (!there) return there;
+    there->count = box.count;
+    there->strides = reversed(there->strides);
+    return there;
+  }
+
  private:
   static constexpr Index kTile = 64;
 
@@ -150,6 +158,13 @@ class PairsAsComplex final : public Derived {
   }
   void read_stored(const Box& box, std::byte* out) const override {
     base_->read_stored({with_last(box.start, 0), with_last(box.count, 2)}, out);
+  }
+
+  [[nodiscard]] std::optional<DeviceBox> on_device(const Box& box) const override {
+    const auto pairs = base_->on_device({with_last(box.start, 0), with_last(box.count, 2)});
+    if (!pairs || pairs->strides.back() != size_of(encoding().scalar)) return std::nullopt;
+    return DeviceBox{pairs->device, pairs->first, box.count, without_last(pairs->strides),
+                     encoding()};
   }
 };
 

@@ -5,6 +5,7 @@
 #include "ops/arrays/matmul/panels.hpp"
 #include "ops/arrays/precision.hpp"
 #include "ops/launch.hpp"
+#include "ops/step_input.hpp"
 
 namespace gpuproc {
 namespace {
@@ -31,6 +32,7 @@ class ProductSteps {
  public:
   ProductSteps(const Factors& factors, Tiling tiling, Device& device)
       : factors_(factors),
+        device_(device),
         sizes_(factors.sizes),
         panels_(sizes_.panels(tiling)),
         kept_(sizes_, tiling, device.backend()),
@@ -40,7 +42,8 @@ class ProductSteps {
     panels_.inner = balanced(sizes_.inner, panels_.inner);
   }
 
-  Step operator()(Range rows, Index index, std::byte* input) {
+  Step operator()(Range rows, Index index, std::byte* staging) {
+    const StepInput input(staging, &device_);
     const Index inner_panels = divide_up(sizes_.inner, panels_.inner);
     const Index steps = loading_steps_ + divide_up(sizes_.columns, panels_.columns) * inner_panels;
     const Index panel = index - loading_steps_;
@@ -55,21 +58,23 @@ class ProductSteps {
   }
 
  private:
-  Step load(Range elements, std::byte* input) const {
+  Step load(Range elements, StepInput input) const {
     const PanelFields fields(sizes_.type, elements.size(), 0);
-    read_flat(*factors_.b, elements, sizes_.type, fields.b.in(input));
-    return {fields.b.size(), [from = fields.b, to = kept_.b.part(elements)](
-                                 const StepMemory& memory, Stream& stream) {
+    input.read_flat(*factors_.b, elements, sizes_.type, fields.b.offset);
+    return {input.uploaded_bytes(), [input, from = fields.b, to = kept_.b.part(elements)](
+                                        const StepMemory& memory, Stream& stream) {
+              input.complete(memory, stream);
               stream.copy(to.in(memory.resident), from.in(memory.input), from.size());
             }};
   }
 
-  Step multiply(Range rows, Range inner, Range columns, std::byte* input) const {
+  Step multiply(Range rows, Range inner, Range columns, StepInput input) const {
     const bool resident = panels_.b_resident;
     const PanelFields fields(sizes_.type, resident ? 0 : inner.size() * columns.size(),
                              rows.size() * inner.size());
-    if (!resident) factors_.b->read(matrix_box(inner, columns), sizes_.type, fields.b.in(input));
-    factors_.a->read(matrix_box(rows, inner), sizes_.type, fields.a.in(input));
+    if (!resident)
+      input.read(*factors_.b, matrix_box(inner, columns), sizes_.type, fields.b.offset);
+    input.read(*factors_.a, matrix_box(rows, inner), sizes_.type, fields.a.offset);
 
     const MatmulKernel shape{.type = sizes_.type,
                              .rows = rows.size(),
@@ -81,7 +86,8 @@ class ProductSteps {
                              .cublas = cublas_,
                              .workspace_bytes = kept_.workspace.size()};
     const Index corner = inner.begin * sizes_.columns + columns.begin;
-    Step step{fields.packing.bytes(), [=, kept = kept_](const StepMemory& memory, Stream& stream) {
+    Step step{input.uploaded_bytes(), [=, kept = kept_](const StepMemory& memory, Stream& stream) {
+                input.complete(memory, stream);
                 MatmulKernel kernel = shape;
                 kernel.a = fields.a.in(memory.input);
                 kernel.b = resident ? kept.b.in(memory.resident)[corner].data
@@ -95,6 +101,7 @@ class ProductSteps {
   }
 
   const Factors& factors_;
+  const Device& device_;
   const ProductSizes& sizes_;
   Panels panels_;
   KeptFields kept_;
@@ -117,6 +124,13 @@ class Matmul final : public Computation {
                       .attributes = {{"formula", "C[i, j] = sum over k of A[i, k] * B[k, j]"},
                                      {"tf32_allowed", Index{factors_.tf32 ? 1 : 0}},
                                      {"units", "A units * B units"}}}}};
+  }
+
+  [[nodiscard]] Effort effort() const override {
+    const ProductSizes& sizes = factors_.sizes;
+    const Index each = size_of(sizes.type) * (is_complex(sizes.type) ? 2 : 1);
+    return {1e-11 * static_cast<double>(capped_product(sizes.full_depth(), sizes.rows * each)),
+            0.15};
   }
 
   [[nodiscard]] Index depth() const override { return factors_.sizes.full_depth(); }

@@ -5,6 +5,7 @@
 #include "kernels/scale/kernel.hpp"
 #include "ops/arrays/precision.hpp"
 #include "ops/launch.hpp"
+#include "ops/step_input.hpp"
 
 namespace gpuproc {
 namespace {
@@ -60,6 +61,9 @@ class Scale final : public Computation {
     return layout;
   }
 
+  /// The products take no longer than writing them.
+  [[nodiscard]] Effort effort() const override { return {0}; }
+
   [[nodiscard]] Index depth() const override { return divide_up(row_bytes_, kPieceBytes); }
 
   [[nodiscard]] Footprint footprint(Tiling tiling, Device& /*device*/) const override {
@@ -68,18 +72,19 @@ class Scale final : public Computation {
     return {.input = bytes, .output = bytes};
   }
 
-  [[nodiscard]] Tiling preferred_tiling(Device& /*device*/, Index budget) const override {
-    const Index bytes = std::clamp<Index>(budget / (2 * Index{kSlots}), 1, kPreferredBytes);
+  [[nodiscard]] Tiling preferred_tiling(Device& device, Index budget) const override {
+    const Index bytes = std::clamp<Index>(budget / (2 * Index{kSlots}), 1,
+                                          kPreferredBytes * step_factor(*values_, device));
     return {std::max<Index>(1, bytes / row_bytes_),
             bytes >= row_bytes_ ? depth() : std::max<Index>(1, bytes / kPieceBytes)};
   }
 
-  [[nodiscard]] StepReader start(Tiling tiling, Device& /*device*/) const override {
-    return [this, tiling](Range rows, Index index, std::byte* input) {
+  [[nodiscard]] StepReader start(Tiling tiling, Device& device) const override {
+    return [this, tiling, &device](Range rows, Index index, std::byte* input) {
       const Index pieces = divide_up(row_length_, piece_length(tiling));
       const Block block{0, piece(rows, rows_per_step(tiling), index / pieces),
                         piece({0, row_length_}, piece_length(tiling), index % pieces)};
-      Step step = read(block, input);
+      Step step = read(block, {input, &device});
       step.steps_in_chunk = divide_up(rows.size(), rows_per_step(tiling)) * pieces;
       return step;
     };
@@ -96,15 +101,16 @@ class Scale final : public Computation {
     return std::min(row_length_, most);
   }
 
-  Step read(const Block& block, std::byte* input) const {
+  Step read(const Block& block, StepInput input) const {
     const Index first = block.entries.begin * row_length_ + block.columns.begin;
     const Index bytes = block.elements() * size_of(type_);
-    read_flat(*values_, {first, first + block.elements()}, type_, input);
-    const auto compute = [this, bytes](const StepMemory& memory, Stream& stream) {
+    input.read_flat(*values_, {first, first + block.elements()}, type_, 0);
+    const auto compute = [this, bytes, input](const StepMemory& memory, Stream& stream) {
+      input.complete(memory, stream);
       is_single_precision(type_) ? launch_scale<float>(stream, memory, bytes, factor_)
                                  : launch_scale<double>(stream, memory, bytes, factor_);
     };
-    return {bytes, compute, {{block}}};
+    return {input.uploaded_bytes(), compute, {{block}}};
   }
 
   SourcePtr values_;

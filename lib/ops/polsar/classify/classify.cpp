@@ -72,9 +72,9 @@ std::string colours_of(int count) {
   return join(colours, " ");
 }
 
-ClassifyKernel kernel_on(const std::byte* input, Index pixels, const Centres& centres) {
-  const MatrixStore::Buffer buffer(pixels);
-  return {buffer.t3.in(input), buffer.t3.shape[1], buffer.seeds.in(input), pixels, centres};
+/// Until there is a store, a step must allow for one in a file.
+Index input_bytes(const std::optional<MatrixStore>& store, Index pixels) {
+  return store ? store->input_bytes(pixels) : MatrixStore::Buffer(pixels).bytes;
 }
 
 struct RoundResults {
@@ -109,12 +109,13 @@ class Round final : public Computation, public Sink {
   }
 
   [[nodiscard]] Footprint footprint(Tiling tiling, Device& /*device*/) const override {
-    return {MatrixStore::Buffer(tiling.rows * kTilePixels).bytes,
+    return {input_bytes(store_, tiling.rows * kTilePixels),
             RoundResults({0, tiling.rows}).packing.bytes()};
   }
 
   /// A GPU needs hundreds of tiles to be busy.
   [[nodiscard]] Tiling preferred_tiling(Device& device, Index /*budget*/) const override {
+    if (store_ && store_->is_on_device()) return {8 * kKiB, 1};
     return {device.backend() == Backend::cpu ? std::max(8, 4 * device.processors())
                                              : 5 * device.processors(),
             1};
@@ -127,12 +128,13 @@ class Round final : public Computation, public Sink {
       const RoundResults results(tiles);
       const auto compute = [this, pixels, sums = results.sums](const StepMemory& memory,
                                                                Stream& stream) {
-        ClassifyKernel kernel = kernel_on(memory.input, pixels.size(), centres_);
+        ClassifyKernel kernel = store_.value().kernel_on(pixels, memory);
+        kernel.centres = centres_;
         kernel.split = split_;
         kernel.sums = sums.in(memory.output);
         launch(stream, kernel);
       };
-      return {MatrixStore::Buffer(pixels.size()).bytes, compute, results.packing.blocks()};
+      return {input_bytes(store_, pixels.size()), compute, results.packing.blocks()};
     };
   }
 
@@ -178,9 +180,14 @@ class Classifier::Labelling final : public Computation {
     return layout;
   }
 
+  [[nodiscard]] Effort effort() const override {
+    const auto pixels = static_cast<double>(classifier_.size_.rows * columns_);
+    return {classifier_.seeding_->effort().core_seconds + 500e-9 * pixels};
+  }
+
   [[nodiscard]] Footprint footprint(Tiling tiling, Device& /*device*/) const override {
     const Index pixels = capped_product(tiling.rows, columns_);
-    return {MatrixStore::Buffer(pixels).bytes,
+    return {input_bytes(classifier_.store_, pixels),
             LabelResults({0, tiling.rows}, columns_).packing.bytes()};
   }
 
@@ -191,18 +198,19 @@ class Classifier::Labelling final : public Computation {
 
   [[nodiscard]] StepReader start(Tiling /*tiling*/, Device& /*device*/) const override {
     return [this](Range rows, Index /*step*/, std::byte* input) -> Step {
-      const Index pixels = rows.size() * columns_;
-      classifier_.store_.value().read({rows.begin * columns_, rows.end * columns_}, input);
+      const Range pixels{rows.begin * columns_, rows.end * columns_};
+      classifier_.store_.value().read(pixels, input);
       const LabelResults results(rows, columns_);
       const auto compute = [this, pixels, labels = results.sets](const StepMemory& memory,
                                                                  Stream& stream) {
         for (const Index set : {0, 1}) {
-          ClassifyKernel kernel = kernel_on(memory.input, pixels, classifier_.sets_[set].centres);
+          ClassifyKernel kernel = classifier_.store_.value().kernel_on(pixels, memory);
+          kernel.centres = classifier_.sets_[set].centres;
           kernel.labels = labels[set].in(memory.output);
           launch(stream, kernel);
         }
       };
-      return {MatrixStore::Buffer(pixels).bytes, compute, results.packing.blocks()};
+      return {input_bytes(classifier_.store_, pixels.size()), compute, results.packing.blocks()};
     };
   }
 
@@ -226,8 +234,8 @@ void Classifier::require_memory(PassContext& job) const {
   job.require_memory_for({seeding_.get(), &round});
 }
 
-void Classifier::learn(Index iterations, ThreadPool& pool, const Run& run) {
-  run(*seeding_, store_.emplace(size_, scratch_, pool));
+void Classifier::learn(Index iterations, ThreadPool& pool, const Run& run, Buffer on_device) {
+  run(*seeding_, store_.emplace(size_, scratch_, std::move(on_device), pool));
   const auto sums_for = [&](const Centres& centres, bool split) {
     Round round(store_, size_.rows * size_.columns, centres, split);
     run(round, round);

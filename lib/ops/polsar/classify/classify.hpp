@@ -20,8 +20,12 @@ class Classifier {
 
   /// Refuses a job whose memory would do for only some of the computations of learn().
   void require_memory(PassContext& job) const;
-  /// Averages the scene once, and refines each set of classes `iterations` times.
-  void learn(Index iterations, ThreadPool& pool, const Run& run);
+  /// Averages the scene once, and refines each set of classes `iterations` times. It keeps the
+  /// averages in `on_device`, which has store_bytes() on the device of `run`, unless that is null.
+  void learn(Index iterations, ThreadPool& pool, const Run& run, Buffer on_device = {});
+  [[nodiscard]] Index store_bytes() const {
+    return MatrixStore::Buffer(size_.rows * size_.columns).bytes;
+  }
 
   /// The row pass, which must run after learn() and while this lives.
   [[nodiscard]] std::unique_ptr<Computation> labelling() const;

@@ -3,14 +3,12 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <cmath>
 #include <span>
 
 #include "core/packing.hpp"
 #include "core/text.hpp"
 #include "core/thread_pool.hpp"
 #include "io/publish/output.hpp"
-#include "kernels/classify/kernel.hpp"
 #include "kernels/covariance/kernel.hpp"
 #include "kernels/decompose/kernel.hpp"
 #include "ops/launch.hpp"
@@ -19,30 +17,13 @@ namespace gpuproc::polsar {
 namespace {
 
 /// The datasets after the elements of T3.
-constexpr Index kEntropy = 9;
-constexpr Index kAnisotropy = 10;
-constexpr Index kAlpha = 11;
+constexpr Index kSeeds = 9;
+constexpr Index kEntropy = 10;
+constexpr Index kAnisotropy = 11;
+constexpr Index kAlpha = 12;
 
 Field<float> plane_of(const Field<float, 2>& planes, Index plane, Range pixels) {
   return planes.part({plane, plane + 1}).shaped(planes.shape[1]).part(pixels);
-}
-
-/// Zones are numbered as PolSARpro does: low entropy first, and falling alpha within each band.
-void add_to_seeds(Index dataset, View<const float> values, std::vector<std::uint8_t>& seeds) {
-  seeds.resize(values.size());
-  for (Index i = 0; i < values.size(); ++i) {
-    const float value = values[i];
-    if (dataset == kEntropy) {
-      seeds[i] = 1 + (value > 0.5F ? 3 : 0) + (value > 0.9F ? 3 : 0);
-    } else if (dataset == kAnisotropy) {
-      seeds[i] += value > 0.5F ? kAnisotropic : 0;
-    } else {
-      constexpr float kAlphas[3][2]{{48, 42}, {50, 40}, {55, 40}};
-      const float* bounds = kAlphas[seeds[i] % kAnisotropic / 3];
-      seeds[i] += (value <= bounds[0] ? 1 : 0) + (value <= bounds[1] ? 1 : 0);
-      if (std::isnan(value)) seeds[i] = 0;
-    }
-  }
 }
 
 }  // namespace
@@ -50,16 +31,21 @@ void add_to_seeds(Index dataset, View<const float> values, std::vector<std::uint
 std::unique_ptr<Computation> make_seeding(const Scene& scene, const Averaging& averaging) {
   MatrixProducts outputs{.needs_matrices = true};
   for (Index i = 0; i <= kAlpha; ++i) {
-    outputs.datasets.push_back({std::to_string(i), ElementType::float32, {"row", "column"}});
+    outputs.datasets.push_back({std::to_string(i),
+                                i == kSeeds ? ElementType::uint8 : ElementType::float32,
+                                {"row", "column"}});
   }
   outputs.launch = [](const Pixels& t3, Index count, const std::vector<PixelField>& fields,
                       std::byte* output, Stream& stream) {
     const auto plane = [&](Index i) { return fields[i].in(output); };
-    launch(stream, StoreKernel{t3, count, plane(0), false,
-                               place_planes(std::span(fields).first(kEntropy))});
+    launch(stream,
+           StoreKernel{t3, count, plane(0), false, place_planes(std::span(fields).first(kSeeds))});
     launch(stream,
            ProductKernel{
                kQuadHAlpha, t3, count, 1, {plane(kEntropy), plane(kAnisotropy), plane(kAlpha)}});
+    const Field<std::uint8_t> seeds{fields[kSeeds].offset, {count}};
+    launch(stream,
+           SeedKernel{plane(kEntropy), plane(kAnisotropy), plane(kAlpha), seeds.in(output)});
   };
   return make_averaging(scene, averaging, std::move(outputs));
 }
@@ -85,8 +71,10 @@ std::filesystem::path MatrixStore::choose_folder(std::filesystem::path folder, E
   return folder;
 }
 
-MatrixStore::MatrixStore(Extent size, const std::filesystem::path& folder, ThreadPool& pool)
-    : size_(size), whole_(size.rows * size.columns), pool_(pool) {
+MatrixStore::MatrixStore(Extent size, const std::filesystem::path& folder,
+                         gpuproc::Buffer on_device, ThreadPool& pool)
+    : size_(size), whole_(size.rows * size.columns), pool_(pool), on_device_(std::move(on_device)) {
+  if (on_device_) return;
   const std::string label =
       fmt::format("a scratch file of {} in {} (--scratch names another directory)",
                   format_size(whole_.bytes), folder.string());
@@ -102,29 +90,46 @@ MatrixStore::MatrixStore(Extent size, const std::filesystem::path& folder, Threa
   file_->reserve(0, whole_.bytes);
 }
 
-void MatrixStore::write(const Block& block, const std::byte* data) {
-  const Range pixels{block.entries.begin * size_.columns, block.entries.end * size_.columns};
-  const View<const float> values = Field<float>{0, {pixels.size()}}.in(data);
-  if (block.dataset < kEntropy) {
-    file_->write(plane_of(whole_.t3, block.dataset, pixels).offset, values.bytes(), data);
-  } else if (block.dataset <= kAlpha) {
-    add_to_seeds(block.dataset, values, seeds_);
-  }
-  if (block.dataset == kAlpha) {
-    file_->write(whole_.seeds.part(pixels).offset, pixels.size(),
-                 std::as_bytes(std::span(seeds_)).data());
-  }
+Sink::Delivery MatrixStore::delivery(Index dataset) const {
+  return {dataset <= kSeeds && !is_on_device(), dataset <= kSeeds && is_on_device()};
 }
 
-void MatrixStore::read(Range pixels, std::byte* buffer) const {
+Range MatrixStore::place_of(const Block& block) const {
+  const Range pixels{block.entries.begin * size_.columns, block.entries.end * size_.columns};
+  if (block.dataset == kSeeds) return shifted(pixels, whole_.seeds.offset);
+  return shifted({0, pixels.size() * Index{sizeof(float)}},
+                 plane_of(whole_.t3, block.dataset, pixels).offset);
+}
+
+void MatrixStore::write(const Block& block, const std::byte* data) {
+  if (block.dataset > kSeeds) return;
+  const Range bytes = place_of(block);
+  file_->write(bytes.begin, bytes.size(), data);
+}
+
+void MatrixStore::write_on_device(const Block& block, const std::byte* data, Stream& stream) {
+  const Range bytes = place_of(block);
+  stream.copy(on_device_.get() + bytes.begin, data, bytes.size());
+}
+
+void MatrixStore::read(Range pixels, std::byte* input) const {
+  if (on_device_) return;
   const Buffer into(pixels.size());
   const auto copy = [&](auto stored, auto wanted) {
-    file_->read(stored.offset, wanted.in(buffer).bytes(), buffer + wanted.offset);
+    file_->read(stored.offset, wanted.in(input).bytes(), input + wanted.offset);
   };
-  pool_.for_each(kEntropy + 1, [&](Index plane) {
-    if (plane == kEntropy) return copy(whole_.seeds.part(pixels), into.seeds);
+  pool_.for_each(kSeeds + 1, [&](Index plane) {
+    if (plane == kSeeds) return copy(whole_.seeds.part(pixels), into.seeds);
     copy(plane_of(whole_.t3, plane, pixels), plane_of(into.t3, plane, {0, pixels.size()}));
   });
+}
+
+ClassifyKernel MatrixStore::kernel_on(Range pixels, const StepMemory& memory) const {
+  const Buffer buffer = on_device_ ? whole_ : Buffer(pixels.size());
+  const std::byte* start = on_device_ ? on_device_.get() : memory.input;
+  const Index first = on_device_ ? pixels.begin : 0;
+  return {buffer.t3.in(start).data + first, buffer.t3.shape[1], buffer.seeds.in(start).data + first,
+          pixels.size()};
 }
 
 }  // namespace gpuproc::polsar

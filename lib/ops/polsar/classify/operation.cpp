@@ -37,7 +37,8 @@ class ClassifyTask final : public Task {
       classifier_.value().require_memory(job);
       classifier_.value().learn(
           iterations_, job.pool(),
-          [&job](const Computation& round, Sink& sink) { job.run(round, sink); });
+          [&job](const Computation& round, Sink& sink) { job.run(round, sink); },
+          job.spare_gpu_memory(classifier_.value().store_bytes()));
       return classifier_.value().counts();
     };
     const auto write = [this](PassContext& job) {

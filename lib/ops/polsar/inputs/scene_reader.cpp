@@ -67,11 +67,24 @@ std::vector<PixelField> SceneReader::declare(Packing& packing, Index rows) const
   return fields;
 }
 
-Pixels SceneReader::read(Range rows, const std::vector<PixelField>& fields, std::byte* buffer,
-                         ThreadPool& pool) const {
+bool SceneReader::changes_values() const {
+  const auto has_gain = [](const Polarisation& channel) { return channel.gain.has_value(); };
+  return !gains_.changes_nothing() || std::ranges::any_of(scene_.channels, has_gain) ||
+         scene_.calibration || !scene_.valid_ranges.empty() || scene_.mask ||
+         scene_.mask_for_averages;
+}
+
+SceneReader::Read SceneReader::read(Range rows, const std::vector<PixelField>& fields,
+                                    std::byte* buffer, ThreadPool& pool,
+                                    const Device* device) const {
+  StepInput input(buffer, changes_values() ? nullptr : device);
+  const std::vector<SourcePtr> sources = scene_.arrays();
   Arrays arrays(fields.size());
-  for (std::size_t i = 0; i < fields.size(); ++i) arrays[i] = fields[i].in(buffer);
-  read_arrays(rows, arrays);
+  for (std::size_t i = 0; i < fields.size(); ++i) {
+    arrays[i] = fields[i].in(buffer);
+    input.read(*sources[i], box_of_pixels(*sources[i], rows, columns_), arrays_[i].type,
+               fields[i].offset);
+  }
   Pixels pixels{.kind = kind_, .are_channels = !scene_.matrices};
   if (scene_.matrices) {
     pixels.placement = place(arrays_, fields);
@@ -92,15 +105,7 @@ Pixels SceneReader::read(Range rows, const std::vector<PixelField>& fields, std:
   calibrate(rows, arrays, pool);
   blank_outside_ranges(rows, arrays);
   blank_masked(rows, arrays);
-  return pixels;
-}
-
-void SceneReader::read_arrays(Range rows, const Arrays& arrays) const {
-  const std::vector<SourcePtr> sources = scene_.arrays();
-  for (std::size_t i = 0; i < arrays.size(); ++i) {
-    sources[i]->read(box_of_pixels(*sources[i], rows, columns_), arrays_[i].type,
-                     reinterpret_cast<std::byte*>(arrays[i].data));
-  }
+  return {pixels, std::move(input)};
 }
 
 void SceneReader::apply_channel_gains(const Arrays& arrays, ThreadPool& pool) const {

@@ -5,6 +5,7 @@
 #include "core/packing.hpp"
 #include "core/thread_pool.hpp"
 #include "ops/polsar/inputs/matrix_gains.hpp"
+#include "ops/step_input.hpp"
 
 namespace gpuproc::polsar {
 
@@ -17,15 +18,20 @@ class SceneReader {
   /// Declares the scene's arrays, for so many rows, in a buffer.
   [[nodiscard]] std::vector<PixelField> declare(Packing& packing, Index rows) const;
 
-  /// Fills the `fields` that declare() gave. Pixels::data is left for the caller, who knows where
-  /// the first of them is on the device.
-  [[nodiscard]] Pixels read(Range rows, const std::vector<PixelField>& fields, std::byte* buffer,
-                            ThreadPool& pool) const;
+  struct Read {
+    /// Its `data` is left for the caller, who knows where the first field is on the device.
+    Pixels pixels;
+    StepInput input;
+  };
+  /// Fills the `fields` that declare() gave. With a `device`, arrays that are on it stay there,
+  /// unless the host must change their values.
+  [[nodiscard]] Read read(Range rows, const std::vector<PixelField>& fields, std::byte* buffer,
+                          ThreadPool& pool, const Device* device = nullptr) const;
 
  private:
   using Arrays = std::vector<View<float, 2>>;
 
-  void read_arrays(Range rows, const Arrays& arrays) const;
+  [[nodiscard]] bool changes_values() const;
   void apply_channel_gains(const Arrays& arrays, ThreadPool& pool) const;
   void calibrate(Range rows, const Arrays& arrays, ThreadPool& pool) const;
   void blank_masked(Range rows, const Arrays& arrays) const;

@@ -95,7 +95,7 @@ MatrixImage read_matrices(const Scene& scene, MatrixKind kind, Tile tile, bool f
   Packing packing;
   const std::vector<PixelField> fields = reader.declare(packing, tile.rows.size());
   const auto stored = std::make_unique_for_overwrite<std::byte[]>(packing.bytes());
-  Pixels pixels = reader.read(tile.rows, fields, stored.get(), alone);
+  Pixels pixels = reader.read(tile.rows, fields, stored.get(), alone).pixels;
   pixels.data = fields.front().in(stored.get());
   MatrixImage image{kind, tile.size(), std::vector<float>(elements_of(kind) * tile.pixels())};
   const auto [rows, columns] = image.size;

@@ -79,6 +79,16 @@ class AveragingComputation final : public Computation {
 
   [[nodiscard]] Layout layout() const override { return layout_; }
 
+  [[nodiscard]] Effort effort() const override {
+    // Nanoseconds for each element of a looked pixel.
+    const auto looks = static_cast<double>(options_.looks.rows * options_.looks.columns);
+    const auto side = static_cast<double>(options_.window.rows);
+    double each = 2 * looks + (options_.filter == Filter::refined_lee ? 3 : 0.45) * side;
+    if (options_.nonlocal) each += 0.5 * std::pow(options_.nonlocal->search, 2);
+    if (!outputs_.needs_matrices && options_.averages()) each += 4;
+    return {1e-9 * each * elements_ * static_cast<double>(image_.rows * image_.columns)};
+  }
+
   [[nodiscard]] Footprint footprint(Tiling tiling, Device& /*device*/) const override {
     Packing input;
     static_cast<void>(reader_.declare(input, capped_product(tiling.rows, options_.looks.rows)));
@@ -90,7 +100,8 @@ class AveragingComputation final : public Computation {
   [[nodiscard]] Tiling preferred_tiling(Device& device, Index /*budget*/) const override {
     // A GPU needs larger chunks to hide several launches; a CPU keeps small ones in its caches.
     const Index on_cpu = std::clamp<Index>(device.processors(), 4, 8) * kMiB;
-    const Index on_gpu = (filters() ? 32 : 16) * kMiB;
+    const Index on_gpu =
+        (filters() ? 32 : 16) * kMiB * step_factor(*scene_.arrays().front(), device);
     const Index rows = largest_fitting(image_.rows, [&](Index count) {
       const Footprint bytes = footprint({count, 1}, device);
       return bytes.input + bytes.output <= (device.backend() == Backend::cpu ? on_cpu : on_gpu);
@@ -118,12 +129,14 @@ class AveragingComputation final : public Computation {
                              options_.rows.begin + cells.end * options_.looks.rows};
       Packing packing;
       const std::vector<PixelField> arrays = reader_.declare(packing, scene_rows.size());
-      const Pixels read =
-          scene_rows.empty() ? Pixels{} : reader_.read(scene_rows, arrays, input, device.pool());
+      const SceneReader::Read read =
+          scene_rows.empty() ? SceneReader::Read{{}, {input, &device}}
+                             : reader_.read(scene_rows, arrays, input, device.pool(), &device);
       const bool last = step == steps - 1;
       const MatrixResults results(layout_, rows);
       const auto compute = [=, this](const StepMemory& memory, Stream& stream) {
-        Pixels pixels = read;
+        read.input.complete(memory, stream);
+        Pixels pixels = read.pixels;
         pixels.data = arrays.front().in(memory.input);
         if (first && filters()) {
           const View<float, 2> ring = scratch.ring.field.in(memory.resident);
@@ -132,8 +145,8 @@ class AveragingComputation final : public Computation {
         if (!cells.empty() && uses_planes()) look(pixels, cells, scratch, memory, stream);
         if (last) finish(pixels, rows, scratch, results.fields, memory, stream);
       };
-      return {packing.bytes(), compute, last ? results.blocks : std::vector<FinishedBlock>(),
-              steps};
+      return {read.input.uploaded_bytes(), compute,
+              last ? results.blocks : std::vector<FinishedBlock>(), steps};
     };
   }
 

@@ -63,6 +63,12 @@ class PhaseLinkComputation final : public SeriesComputation {
     Index bytes = 0;
   };
 
+  [[nodiscard]] double core_seconds_of_value() const override {
+    const auto dates = static_cast<double>(std::min(linking_.ministack, length_of(dates_)));
+    const auto window = static_cast<double>(linking_.window.rows * linking_.window.columns);
+    return dates * (0.2e-9 * window + 3e-9 * dates);
+  }
+
   void complete_layout() {
     Dataset model = std::exchange(layout_.datasets, {}).front();
     layout_.attributes.erase("looks");

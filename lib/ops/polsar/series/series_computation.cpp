@@ -132,6 +132,12 @@ class SeriesComputation::Run {
   Index steps_of_date_ = 1;
 };
 
+Effort SeriesComputation::effort() const {
+  const auto pixels = static_cast<double>(layout_.rows * layout_.axis("column").size);
+  const double of_date = dates_.front()->effort().core_seconds + pixels * core_seconds_of_value();
+  return {of_date * static_cast<double>(dates_.size())};
+}
+
 Index SeriesComputation::depth() const { return batches({0, 1}).front().dates.size(); }
 
 SeriesComputation::Memory SeriesComputation::memory_for(Tiling tiling, Device& device) const {

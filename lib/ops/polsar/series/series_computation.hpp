@@ -41,6 +41,7 @@ struct Workers {
 class SeriesComputation : public Computation {
  public:
   [[nodiscard]] Layout layout() const final { return layout_; }
+  [[nodiscard]] Effort effort() const final;
   [[nodiscard]] Index depth() const final;
   [[nodiscard]] Footprint footprint(Tiling tiling, Device& device) const final;
   [[nodiscard]] Tiling preferred_tiling(Device& device, Index budget) const final;
@@ -66,6 +67,8 @@ class SeriesComputation : public Computation {
   /// The most rows that a batch has, wherever a chunk of so many `rows` starts.
   [[nodiscard]] virtual Index most_stacked_rows(Index rows) const { return rows; }
   [[nodiscard]] virtual Index scratch_bytes(Index /*rows*/, int /*workers*/) const { return 0; }
+  /// What launch_batch() takes for one date of one output pixel, on a core of a CPU.
+  [[nodiscard]] virtual double core_seconds_of_value() const { return 10e-9; }
   /// Constants that the kernels need on the device.
   [[nodiscard]] virtual std::span<const std::byte> tables() const { return {}; }
   virtual void launch_batch(const Chunk& chunk, Stream& stream) const = 0;

@@ -3,6 +3,7 @@
 #include "kernels/correlate/kernel.hpp"
 #include "ops/launch.hpp"
 #include "ops/pulsed/reader/pulse_reader.hpp"
+#include "ops/step_input.hpp"
 #include "pipeline/output_packing.hpp"
 
 namespace gpuproc {
@@ -39,11 +40,19 @@ class Correlate final : public Computation {
     return layout;
   }
 
+  /// The products take no longer than writing them.
+  [[nodiscard]] Effort effort() const override { return {0}; }
+
   [[nodiscard]] Footprint footprint(Tiling tiling, Device& device) const override {
     const Run run(*this, tiling, device);
     OutputPacking output;
     products_of({0, tiling.rows}, output);
     return {run.input.bytes(), output.bytes(), run.resident.bytes()};
+  }
+
+  [[nodiscard]] Tiling preferred_tiling(Device& device, Index budget) const override {
+    const Index rows = Computation::preferred_tiling(device, budget).rows;
+    return {rows * step_factor(train_.echo.source(), device), 1};
   }
 
   [[nodiscard]] StepReader start(Tiling tiling, Device& device) const override {

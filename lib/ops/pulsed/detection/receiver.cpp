@@ -61,8 +61,9 @@ const std::vector<Points>& responses() {
       made.push_back(low_pass(band, window));
       made.push_back(held(made.back()));
     }
-    Points& triangle = *made.emplace(made.begin() + kSharingResponse, kPoints);
+    Points triangle(kPoints);
     for (Index i = 0; i < kPoints; ++i) triangle[i] = std::max(0.0, 1 - std::abs(time_of(i)));
+    made.insert(made.begin() + kSharingResponse, triangle);
     return made;
   }();
   return all;

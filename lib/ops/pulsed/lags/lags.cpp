@@ -49,6 +49,16 @@ class LagProfiles final : public Computation {
     return layout;
   }
 
+  [[nodiscard]] Effort effort() const override {
+    const LagGeometry& geometry = job_.geometry;
+    const auto products = static_cast<double>(
+        capped_product(job_.periods.train().pulse_count, geometry.times.size() * lags_));
+    const auto factors = static_cast<double>(capped_product(
+        capped_product(job_.periods.count(), geometry.system_values), geometry.widest_band));
+    return {job_.periods.core_seconds() +
+            products * (8e-9 + 0.5e-9 * static_cast<double>(geometry.most_lit)) + 2e-9 * factors};
+  }
+
   [[nodiscard]] Index depth() const override { return job_.periods.length() + job_.cut_off; }
 
   [[nodiscard]] Footprint footprint(Tiling tiling, Device& device) const override {

@@ -1,5 +1,7 @@
 #include "ops/pulsed/periods/periods.hpp"
 
+#include "ops/step_input.hpp"
+
 namespace gpuproc {
 namespace {
 
@@ -90,6 +92,13 @@ Layout Periods::layout() const {
   return layout;
 }
 
+double Periods::core_seconds() const {
+  constexpr double kPerSample = 4e-9;
+  constexpr double kClutterPerSample = 150e-9;
+  return static_cast<double>(capped_product(train_.pulse_count, reading_.width)) *
+         (cleaning_.clutter ? kClutterPerSample : kPerSample);
+}
+
 Tiling Periods::preferred_tiling(const Computation& computation, RowBytes row, Device& device,
                                  Index budget) const {
   const bool gpu = device.backend() == Backend::cuda;
@@ -108,10 +117,11 @@ Tiling Periods::preferred_tiling(const Computation& computation, RowBytes row, D
   const Index worthwhile = std::min({row.pulses_for_full_speed, length_, train_.pulse_count / 8});
   const Index wanted =
       std::max(most_gates(rows) * row.running / 4, capped_product(worthwhile, pulse_bytes));
-  const Index step_bytes = gpu ? std::clamp(wanted, kSlotBytes, 64 * kMiB) : kSlotBytes;
-  constexpr Index kMostDepth = 4096;
+  const Index factor = step_factor(train_.echo.source(), device);
+  const Index step_bytes = gpu ? std::clamp(wanted, factor * kSlotBytes, 64 * kMiB) : kSlotBytes;
+  const Index most_depth = factor * (gpu ? 16 : 4) * kKiB;
   const Index depth = std::clamp<Index>(std::min(step_bytes, budget / 4 / kSlots) / pulse_bytes, 1,
-                                        std::min(kMostDepth, train_.pulse_count));
+                                        std::min(most_depth, train_.pulse_count));
   // The planner would give up depth first; fewer rows cost less.
   rows = largest_fitting(rows, [&](Index candidate) {
     const Footprint bytes = computation.footprint({candidate, depth}, device);

@@ -68,6 +68,13 @@ class Periods {
     return period < first ? nullptr : &counts[period - first];
   }
 
+  /// The share of reading and cleaning in an Effort.
+  [[nodiscard]] double core_seconds() const;
+  /// The pairs of a pulse and a gate.
+  [[nodiscard]] double windows() const {
+    return static_cast<double>(capped_product(train_.pulse_count, gates()));
+  }
+
   /// The bytes that one gate takes while its period lasts, and in the output.
   struct RowBytes {
     Index running;

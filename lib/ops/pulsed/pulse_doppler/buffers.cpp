@@ -1,12 +1,15 @@
 #include "ops/pulsed/pulse_doppler/buffers.hpp"
 
+#include "ops/step_input.hpp"
+
 namespace gpuproc::doppler {
 
 StepSizes::StepSizes(const Periods& periods, const PulseDopplerOptions& options, Tiling tiling,
                      const Device& device)
     : compression(periods, device.backend(), !options.no_fused) {
   // A GPU needs several maps at once to hide its launches; a CPU's should stay in its cache.
-  const Index slot = device.backend() == Backend::cuda ? 20 * kMiB : 10 * kMiB;
+  const Index slot = (device.backend() == Backend::cuda ? 20 * kMiB : 10 * kMiB) *
+                     step_factor(periods.train().echo.source(), device);
   constexpr Index kMostCells = Index{1} << 31;  // See Hit.
   constexpr Index kMostPulses = 16 * kKiB;
   const PulseTrain& train = periods.train();
@@ -39,7 +42,6 @@ OutputFields::OutputFields(const Periods& periods, const PulseDopplerOptions& op
       hits(packing.add<Hit>(
           maps.size() * divide_up(sizes.tested, 2) *
           divide_up(*options.nfft, std::max(options.cfar_window().guard_lines, 1) + 1))),
-      hits_end(packing.bytes()),
       power(packing.add<float>(options.keep.map ? maps.size() : 0, gates, *options.nfft)),
       compressed(beside.add<Complex64>(options.keep.compressed ? sizes.pulses : 0, sizes.tested)) {}
 

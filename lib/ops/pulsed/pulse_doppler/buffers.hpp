@@ -45,7 +45,6 @@ struct OutputFields {
   FindingsOutput findings;
   Field<std::uint32_t> hit_count;
   Field<Hit> hits;
-  Index hits_end;
   Field<float, 3> power;  ///< Empty unless it is kept.
   Packing beside;
   Field<Complex64, 2> compressed;  ///< Empty unless it is kept.

@@ -43,6 +43,13 @@ class PulseDoppler final : public Computation {
     return layout;
   }
 
+  [[nodiscard]] Effort effort() const override {
+    const Index cells = capped_product(periods_.count() * periods_.gates(), *options_.nfft);
+    const Index samples =
+        capped_product(periods_.train().pulse_count, periods_.train().windows->samples());
+    return {periods_.core_seconds() + 12e-9 * static_cast<double>(cells + samples), 0.02};
+  }
+
   [[nodiscard]] Index depth() const override { return periods_.gates(); }
 
   [[nodiscard]] Footprint footprint(Tiling tiling, Device& device) const override {

@@ -8,6 +8,7 @@ Steps::Steps(const Periods& periods, const PulseDopplerOptions& options, Tiling 
              const Device& device)
     : periods_(periods),
       options_(options),
+      pool_(device.pool()),
       sizes_(periods, options, tiling, device),
       resident_(periods, options, sizes_, device),
       offsets_(input_.add<Index>(sizes_.gates)),
@@ -30,6 +31,7 @@ Footprint Steps::footprint() const {
 void Steps::start(Device& device, Datasets datasets, Cfar cfar) {
   datasets_ = datasets;
   cfar_ = std::move(cfar);
+  kept_rules_.resize(pool_.threads());
   if (!periods_.train().has_one_code) {
     static const CleaningOptions kNone;
     codes_.emplace(code_reading_.emplace(periods_.train(), Reading::Needs()), kNone, Range{0, 1},
@@ -162,19 +164,21 @@ void Steps::upload_rules(Range maps, const Correlations& correlations, const Gat
                         fed_->totals.scales.bytes());
     scales = queue.download(staged);
   }
-  shares_rules_ = scales.data == nullptr &&
-                  std::ranges::count(valid_, 1) == maps.size() * periods_.length() &&
-                  std::ranges::count(correlations, correlations.front()) == maps.size();
+  const bool are_alike = std::ranges::count(valid_, 1) == maps.size() * periods_.length() &&
+                         std::ranges::count(correlations, correlations.front()) == maps.size();
+  shares_rules_ = are_alike && scales.data == nullptr;
   const RuleFields fields(periods_, options_, maps.size(), gates.gates.size());
   const Index bytes = shares_rules_ ? fields.rules.part({1, 1}).offset : fields.packing.bytes();
   const View<std::byte> rules = queue.upload(rules_.shaped(bytes), [&](View<std::byte> host) {
-    for (Index map = 0; map < maps.size(); ++map) {
-      const Range pulses = piece({0, length_of(valid_)}, periods_.length(), map);
-      const auto valid = std::span(valid_).subspan(pulses.begin, pulses.size());
-      fields.valid_pulses.in(host)[map] = std::ranges::count(valid, 1);
-      write_rules(map, rules_for(valid, correlations[map]), gates.gates,
-                  scales.data != nullptr ? scales[map].data : nullptr, fields, host);
-    }
+    // A map that lacks pulses needs thresholds of its own, which take long to find.
+    pool_.for_each_on_workers(
+        maps.size(), are_alike ? 1 : pool_.threads(), [&](Index map, int worker) {
+          const Range pulses = piece({0, length_of(valid_)}, periods_.length(), map);
+          const auto valid = std::span(valid_).subspan(pulses.begin, pulses.size());
+          fields.valid_pulses.in(host)[map] = std::ranges::count(valid, 1);
+          write_rules(map, rules_for(valid, correlations[map], kept_rules_[worker]), gates.gates,
+                      scales.data != nullptr ? scales[map].data : nullptr, fields, host);
+        });
   });
   if (gates.gates.begin > 0) return;
   const OutputFields output(periods_, options_, sizes_, maps, gates.gates.size());
@@ -184,10 +188,11 @@ void Steps::upload_rules(Range maps, const Correlations& correlations, const Gat
 }
 
 MapRules& Steps::rules_for(std::span<const char> valid,
-                           const std::shared_ptr<const GateCorrelation>& correlation) {
+                           const std::shared_ptr<const GateCorrelation>& correlation,
+                           KeptRules& kept) const {
   const bool is_usual =
       std::ranges::count(valid, 1) == periods_.length() && correlation == cfar_.rules->usual();
-  std::optional<MapRules>& rules = is_usual ? usual_rules_ : other_rules_;
+  std::optional<MapRules>& rules = is_usual ? kept.usual : kept.other;
   if (!rules || !rules->is_for(valid, correlation.get()))
     rules.emplace(valid, correlation, options_, periods_.train().gates, *cfar_.rules);
   return *rules;
@@ -255,7 +260,14 @@ void Steps::name_results(Range maps, Range tested, Range gates, Step& step) cons
                              {tested.begin * lines, tested.end * lines}},
                             rows.offset});
   }
-  step.collected_bytes = output.hits_end;
+  // There is room for a hit in every few cells, and few steps have more than this.
+  const auto end_of = [hits = output.hits](Index count) {
+    return hits.part({count, count}).offset;
+  };
+  step.collected_bytes = end_of(std::min(output.hits.size(), 4 * kKiB));
+  step.bytes_to_collect = [end_of, count = output.hit_count](const std::byte* buffer) {
+    return end_of(*count.in(buffer));
+  };
   step.collect = [found = cfar_.found, count = output.hit_count, hits = output.hits, maps, tested,
                   lines](const std::byte* buffer) {
     std::vector<DetectedCell> cells;

@@ -30,6 +30,11 @@ class Steps {
  private:
   using Correlations = std::vector<std::shared_ptr<const GateCorrelation>>;
 
+  struct KeptRules {
+    std::optional<MapRules> usual;  ///< For a whole period of valid pulses and usual codes.
+    std::optional<MapRules> other;
+  };
+
   /// One for each of `maps`.
   [[nodiscard]] const Correlations& correlations_of(Range maps);
   [[nodiscard]] FeedStep fetch(Range pulses, Range gates, bool begins, std::byte* input);
@@ -43,7 +48,8 @@ class Steps {
   void upload_rules(Range maps, const Correlations& correlations, const GateSet& gates,
                     StepQueue& queue);
   [[nodiscard]] MapRules& rules_for(std::span<const char> valid,
-                                    const std::shared_ptr<const GateCorrelation>& correlation);
+                                    const std::shared_ptr<const GateCorrelation>& correlation,
+                                    KeptRules& kept) const;
   /// `scales` are those of the map's gates; null if they are all 1.
   void write_rules(Index map, MapRules& rules, Range gates, const float* scales,
                    const RuleFields& fields, std::byte* buffer) const;
@@ -52,6 +58,7 @@ class Steps {
 
   const Periods& periods_;
   const PulseDopplerOptions& options_;
+  ThreadPool& pool_;
   StepSizes sizes_;
   Packing input_;
   ResidentFields resident_;
@@ -76,8 +83,7 @@ class Steps {
   std::vector<char> valid_;  // For each pulse of its maps so far.
   bool shares_rules_ = false;
   bool has_spectra_ = false;
-  std::optional<MapRules> usual_rules_;  // For a whole period of valid pulses and usual codes.
-  std::optional<MapRules> other_rules_;
+  std::vector<KeptRules> kept_rules_;  // One for each thread.
 };
 
 }  // namespace gpuproc::doppler

@@ -45,9 +45,10 @@ PulseReader::Sizes widened(const Reading& reading, PulseReader::Sizes sizes) {
 bool holds_periods(const Reading& reading, PulseReader::Sizes sizes, const Device& device) {
   constexpr Index kMostSteps = 64;
   const Index bytes = reading.stored_width * StoredBox::element_bytes(reading.train.echo);
-  return !device.shares_host_memory() && fetches_all(reading, sizes) &&
-         capped_product(sizes.pulses, bytes) >= kMiB && sizes.period > sizes.pulses &&
-         sizes.period <= kMostSteps * sizes.pulses && capped_product(sizes.period, bytes) <= kGiB;
+  return !device.shares_host_memory() && !StoredBox::is_in_place(reading.train.echo, device) &&
+         fetches_all(reading, sizes) && capped_product(sizes.pulses, bytes) >= kMiB &&
+         sizes.period > sizes.pulses && sizes.period <= kMostSteps * sizes.pulses &&
+         capped_product(sizes.period, bytes) <= kGiB;
 }
 
 /// Writes the tiles of `delays`, and returns how many there are. With `gates`, each tile lies
@@ -90,7 +91,7 @@ PulseReader::PulseReader(const Reading& reading, Sizes sizes, const Device& devi
                           : reading.judges ? sizes.pulses
                                            : 0,
            .width = fetches_all_ ? reading.stored_width : stored_width_of(reading, sizes_.samples)},
-          device.pool(), input, resident),
+          device, input, resident),
       most_stretches_(stretches_within(reading.train, sizes_.samples)) {
   const PulseTrain& train = reading.train;
   const Index pulses = sizes.pulses;

@@ -7,11 +7,13 @@ constexpr std::array kEachArray{PulseStore::kEcho, PulseStore::kTx, PulseStore::
 
 }  // namespace
 
-PulseStore::PulseStore(const Reading& reading, Sizes sizes, ThreadPool& pool, Packing& input,
+PulseStore::PulseStore(const Reading& reading, Sizes sizes, const Device& device, Packing& input,
                        Packing& resident)
-    : reading_(reading), sizes_(sizes), pool_(pool) {
+    : reading_(reading), sizes_(sizes), pool_(device.pool()) {
   Packing together;
   for (const Array array : kEachArray) {
+    in_place_[array] =
+        array_of(array) != nullptr && StoredBox::is_in_place(*array_of(array), device);
     together.add<std::byte>(bytes_for(array, sizes.fetched_pulses));
     held_[array].bytes = resident.add<std::byte>(bytes_for(array, sizes.held_pulses));
   }
@@ -37,13 +39,12 @@ Index PulseStore::elements_for(Array array, Index pulses) const {
 }
 
 Index PulseStore::bytes_for(Array array, Index pulses) const {
-  const PulseArray* stored = array_of(array);
-  if (stored == nullptr) return 0;
-  return capped_product(elements_for(array, pulses), StoredBox::element_bytes(*stored));
+  if (!is_brought(array)) return 0;
+  return capped_product(elements_for(array, pulses), StoredBox::element_bytes(*array_of(array)));
 }
 
-std::shared_ptr<const StoredBox> PulseStore::box_of(Array array, Range pulses,
-                                                    const Stretches& delays) const {
+std::shared_ptr<StoredBox> PulseStore::box_of(Array array, Range pulses,
+                                              const Stretches& delays) const {
   const PulseTrain& train = reading_.train;
   return std::make_shared<StoredBox>(*array_of(array),
                                      array == kTx ? train.tx_places : train.places, pulses, delays);
@@ -65,7 +66,7 @@ PulseStore::Fetched PulseStore::fetch(Range pulses, const Stretches& delays,
   Fetched fetched;
   Packing together;
   for (const Array array : kEachArray) {
-    if (array_of(array) == nullptr) continue;
+    if (!is_brought(array)) continue;
     const auto [box_pulses, box_delays] = needed_of(array, pulses, delays);
     Placed& placed = fetched.boxes[array];
     placed.box = box_of(array, box_pulses, box_delays);
@@ -91,7 +92,7 @@ std::optional<PulseStore::Found> PulseStore::on_device(Array array, Range pulses
 
 void PulseStore::hold(Range pulses, const Stretches& delays, StepQueue& queue) {
   for (const Array array : kEachArray) {
-    if (array_of(array) == nullptr || pulses.size() > sizes_.held_pulses) continue;
+    if (!is_brought(array) || pulses.size() > sizes_.held_pulses) continue;
     const auto [box_pulses, box_delays] = needed_of(array, pulses, delays);
     if (on_device(array, box_pulses, box_delays, queue.memory())) continue;
     std::shared_ptr<const StoredBox> box = box_of(array, box_pulses, box_delays);
@@ -102,6 +103,11 @@ void PulseStore::hold(Range pulses, const Stretches& delays, StepQueue& queue) {
 PulseStore::Found PulseStore::find(Array array, Range pulses, const Stretches& delays,
                                    StepQueue& queue) {
   if (array_of(array) == nullptr) array = kEcho;
+  if (in_place_[array]) {
+    const std::shared_ptr<StoredBox> box = box_of(array, pulses, delays);
+    held_[array].box = box;
+    return {*box, box->leave_in_place()};
+  }
   if (const std::optional<Found> found = on_device(array, pulses, delays, queue.memory())) {
     return *found;
   }

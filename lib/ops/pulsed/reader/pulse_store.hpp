@@ -8,7 +8,8 @@ namespace gpuproc {
 
 /// Brings a train's arrays to the device as they are stored. Most come with a step, whose boxes the
 /// pipeline reads ahead and uploads. What a step turns out to need beyond those is read when it is
-/// asked for, and is held on the device until something else takes its place.
+/// asked for, and is held on the device until something else takes its place. An array
+/// that is on the device already takes no room, and is never read.
 class PulseStore {
  public:
   /// The arrays of a train. If the echo holds the codes, they are in its box too.
@@ -32,8 +33,8 @@ class PulseStore {
     Index input_bytes = 0;  ///< To upload: all of the input buffer up to their end.
   };
 
-  /// It refers to `reading` and `pool`.
-  PulseStore(const Reading& reading, Sizes sizes, ThreadPool& pool, Packing& input,
+  /// It refers to `reading` and `device`.
+  PulseStore(const Reading& reading, Sizes sizes, const Device& device, Packing& input,
              Packing& resident);
 
   /// Reads `delays` of `pulses`, with their codes, into the host's side of an input buffer. It may
@@ -60,10 +61,14 @@ class PulseStore {
 
  private:
   [[nodiscard]] const PulseArray* array_of(Array array) const;
+  /// Whether there is such an array, and the device lacks it.
+  [[nodiscard]] bool is_brought(Array array) const {
+    return array_of(array) != nullptr && !in_place_[array];
+  }
   [[nodiscard]] Index elements_for(Array array, Index pulses) const;
   [[nodiscard]] Index bytes_for(Array array, Index pulses) const;
-  [[nodiscard]] std::shared_ptr<const StoredBox> box_of(Array array, Range pulses,
-                                                        const Stretches& delays) const;
+  [[nodiscard]] std::shared_ptr<StoredBox> box_of(Array array, Range pulses,
+                                                  const Stretches& delays) const;
   /// The pulses and delays of one array that go with `delays` of `pulses` in the echo.
   [[nodiscard]] std::pair<Range, Stretches> needed_of(Array array, Range pulses,
                                                       const Stretches& delays) const;
@@ -74,6 +79,7 @@ class PulseStore {
   const Reading& reading_;
   Sizes sizes_;
   ThreadPool& pool_;
+  std::array<bool, kArrays> in_place_{};
   Field<std::byte> fetched_room_;
   Fetched fetched_;
   std::array<Placed, kArrays> held_;

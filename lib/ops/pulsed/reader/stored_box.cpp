@@ -1,10 +1,16 @@
 #include "ops/pulsed/reader/stored_box.hpp"
 
+#include <numeric>
+
 namespace gpuproc {
 namespace {
 
 bool is_read_as_stored(const Source& source) {
   return source.stored_order() && converts_on_device(source.encoding());
+}
+
+std::optional<DeviceBox> whole_on_device(const PulseArray& array) {
+  return array.source().on_device(whole_box(array.source().shape()));
 }
 
 /// Those of `delays` that a pulse can have: all in a stream, and otherwise those in its row.
@@ -40,6 +46,16 @@ Index StoredBox::width_for(const PulsePlaces& places, const Stretches& delays) {
   // A stream is read on to the next pulse if that is near.
   const Index farthest = places.listed != nullptr ? kHuge : places.spacing + 1;
   return std::max(width, std::min(width + kWidestGap, farthest));
+}
+
+bool StoredBox::is_in_place(const PulseArray& array, const Device& device) {
+  const std::optional<DeviceBox> whole = whole_on_device(array);
+  if (!whole || whole->device != &device || !converts_on_device(whole->encoding)) return false;
+  const auto is_aligned = [size = whole->encoding.stride](Index bytes) {
+    return bytes % size == 0;
+  };
+  return is_aligned(reinterpret_cast<std::intptr_t>(whole->first)) &&
+         std::ranges::all_of(whole->strides, is_aligned);
 }
 
 StoredBox::StoredBox(const PulseArray& array, const PulsePlaces& places, Range pulses,
@@ -79,6 +95,24 @@ void StoredBox::cut_into_pieces() {
 bool StoredBox::covers(Range pulses, const Stretches& delays) const {
   return contains(pulses_, intersect(pulses, places_.scheduled)) &&
          contains(spans_, clipped(places_, delays));
+}
+
+const std::byte* StoredBox::leave_in_place() {
+  const DeviceBox whole = whole_on_device(array_).value();
+  const auto element_at = [&](Index row, Index sample) {
+    const Shape start = array_.box_of({row, row + 1}, {sample, sample + 1}).start;
+    return std::inner_product(start.begin(), start.end(), whole.strides.begin(), Index{0}) /
+           whole.encoding.stride;
+  };
+  const Index first = element_at(0, 0);
+  const Index sample_step = element_at(0, 1) - first;
+  in_place_ = {element_at(1, 0) - first, sample_step};
+  for (StoredPiece& piece : pieces_) {
+    piece.offset = places_.is_stream
+                       ? first + (piece.start + places_.tx_offset) * sample_step
+                       : element_at(piece.first_pulse - places_.scheduled.begin, places_.tx_offset);
+  }
+  return whole.first;
 }
 
 void StoredBox::read(Range elements, std::byte* out, ThreadPool& pool) const {
@@ -141,9 +175,15 @@ void StoredBox::locate(Tile& tile) const {
 }
 
 StoredSamples StoredBox::at(const std::byte* values, View<const StoredPiece> pieces) const {
-  const Encoding encoding =
-      as_stored_ ? array_.source().encoding() : native_encoding(ElementType::complex64);
-  return {values, encoding.scalar, encoding.is_complex(), transposed_, pieces};
+  const Encoding encoding = as_stored_ || in_place_ ? array_.source().encoding()
+                                                    : native_encoding(ElementType::complex64);
+  return {values,
+          encoding.scalar,
+          encoding.is_complex(),
+          transposed_,
+          pieces,
+          in_place_.has_value(),
+          in_place_.value_or(StoredSamples::InPlace{})};
 }
 
 }  // namespace gpuproc

@@ -22,6 +22,9 @@ class StoredBox {
   /// An upper bound on the elements that one pulse takes for these delays.
   [[nodiscard]] static Index width_for(const PulsePlaces& places, const Stretches& delays);
 
+  /// Whether the kernels of `device` can read `array` where it is.
+  [[nodiscard]] static bool is_in_place(const PulseArray& array, const Device& device);
+
   /// It refers to `array` and `places`. Whatever lies outside the array is left out.
   StoredBox(const PulseArray& array, const PulsePlaces& places, Range pulses,
             const Stretches& delays);
@@ -31,6 +34,9 @@ class StoredBox {
   [[nodiscard]] Index bytes() const { return elements_ * element_bytes(); }
   [[nodiscard]] bool covers(Range pulses, const Stretches& delays) const;
 
+  /// For an array of which is_in_place() holds, in the place of reading. Returns the `values` for
+  /// at().
+  [[nodiscard]] const std::byte* leave_in_place();
   /// Reads some of its elements into `out`, which is where the first of them goes.
   void read(Range elements, std::byte* out, ThreadPool& pool) const;
 
@@ -54,6 +60,7 @@ class StoredBox {
   std::vector<Index> columns_;  // The samples before each span, and those of all.
   std::vector<StoredPiece> pieces_;
   Index elements_ = 0;
+  std::optional<StoredSamples::InPlace> in_place_;
 };
 
 }  // namespace gpuproc

@@ -47,6 +47,14 @@ class Search final : public Computation {
     return layout;
   }
 
+  [[nodiscard]] Effort effort() const override {
+    const auto rows = static_cast<double>(capped_product(periods_.count(), periods_.gates()));
+    const auto products = static_cast<double>(periods_.train().code_length);
+    return {periods_.core_seconds() + 0.3e-9 * periods_.windows() * products +
+                0.5e-9 * rows * grid_.products,
+            0.03};
+  }
+
   [[nodiscard]] Index depth() const override { return periods_.train().pulse_count; }
 
   [[nodiscard]] Footprint footprint(Tiling tiling, Device& device) const override {

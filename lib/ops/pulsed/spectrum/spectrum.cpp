@@ -70,6 +70,12 @@ class Spectrum final : public Computation {
     return layout;
   }
 
+  [[nodiscard]] Effort effort() const override {
+    const auto products = static_cast<double>(periods_.train().code_length);
+    const auto points = static_cast<double>(kept_.nfft);
+    return {periods_.core_seconds() + periods_.windows() * (0.3e-9 * products + 2.5e-9 * points)};
+  }
+
   [[nodiscard]] Index depth() const override { return periods_.train().pulse_count; }
 
   [[nodiscard]] Footprint footprint(Tiling tiling, Device& device) const override {
