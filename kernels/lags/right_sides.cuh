@@ -81,7 +81,8 @@ class RightSideTiles {
         const bool counts = threadIdx.x < tile.times && pattern.weights[time + threadIdx.x] != 0;
         if (__syncthreads_or(counts) == 0) continue;
         multiply(pattern, tile, begin, end);
-        add_to_gates(pattern, tile);
+        const bool are_wide = pattern.edges[1] - pattern.edges[0] >= 8;
+        are_wide ? add_to_gates<kLit>(pattern, tile) : add_to_gates<1>(pattern, tile);
       }
     }
   }
@@ -142,22 +143,32 @@ class RightSideTiles {
     __syncthreads();
   }
 
+  /// So many neighbouring threads share a gate, as a tile meets only a few wide ones.
+  template <int Lanes>
   __device__ void add_to_gates(const Pattern& pattern, const Tile& tile) const {
     const int gates = sides_.job.grid.gates;
     const int lit = min(tile.lit_left, kLit);
-    for (int gate = threadIdx.x; gate < gates && lit > 0; gate += kThreads) {
-      const int near = pattern.edges[gate] - tile.first_time;
-      const int far = pattern.edges[gate + 1] - tile.first_time;
-      if (near + shared_.lit_times[0] >= tile.times || far + shared_.lit_times[lit - 1] <= 0)
-        continue;
-      Complex128 sum = sums_[gate];
-      for (int i = 0; i < lit; ++i) {
-        const int to = min(tile.times, far + shared_.lit_times[i]);
-        for (int time = max(0, near + shared_.lit_times[i]); time < to; ++time) {
+    const auto time_at = [&](int edge, int i) {
+      return pattern.edges[edge] - tile.first_time + shared_.lit_times[i];
+    };
+    int first = 0;
+    for (int high = gates; Lanes > 1 && lit > 0 && first < high;) {
+      const int middle = (first + high) / 2;
+      time_at(middle + 1, lit - 1) > 0 ? high = middle : first = middle + 1;
+    }
+    for (; lit > 0 && first < gates && time_at(first, 0) < tile.times; first += kThreads / Lanes) {
+      const int gate = first + static_cast<int>(threadIdx.x) / Lanes;
+      const bool is_met =
+          gate < gates && time_at(gate, 0) < tile.times && time_at(gate + 1, lit - 1) > 0;
+      Complex128 sum{};
+      for (int i = threadIdx.x % Lanes; is_met && i < lit; i += Lanes) {
+        const int to = min(tile.times, time_at(gate + 1, i));
+        for (int time = max(0, time_at(gate, i)); time < to; ++time) {
           sum = sum + shared_.products[i][time];
         }
       }
-      sums_[gate] = sum;
+      sum = total_of_lanes<Lanes>(sum);
+      if (is_met && threadIdx.x % Lanes == 0) sums_[gate] = sums_[gate] + sum;
     }
     if (threadIdx.x < kThreads - 32 || lit == kLit) return;
     Complex128 sum{};

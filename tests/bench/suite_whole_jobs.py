@@ -1,7 +1,8 @@
 """Whole jobs from NumPy arrays to a result on the host, beside what a user would write in PyTorch.
 
 Shapes and options are drawn from a seed, which GPUPROC_SEED repeats. The worst ratios come first.
-Both run on a GPU if there is one. It needs PyTorch and the installed package.
+Both run on a GPU if there is one, and then also on arrays that are there, with results that stay.
+It needs PyTorch and the installed package.
 """
 
 import os
@@ -156,22 +157,41 @@ def draw_span(rng, size):
 DRAWS = [draw_spectrum, draw_search, draw_pulse_doppler, draw_correlate, draw_covariance, draw_span]
 
 
-def times_of(job, device):
+def times_of(job, device, stays):
+    """With `stays`, the arrays and the results are on the device."""
     import torch
 
     import gpuproc
 
+    def tensors():
+        return {name: torch.as_tensor(array).to(device) for name, array in job.arrays.items()}
+
+    given = tensors() if stays else job.arrays
+
     def ours():
         function = getattr(gpuproc, job.command)
-        return job.result(function(**job.arrays, **job.options, device=device)).values
+        return function(**given, **job.options, device=device, on_device=stays)
 
     def peer():
-        tensors = {name: torch.as_tensor(array).to(device) for name, array in job.arrays.items()}
-        return job.script(**tensors).cpu().numpy()
+        if not stays:
+            return job.script(**tensors()).cpu()
+        result = job.script(**given)
+        torch.cuda.synchronize()
+        return result
 
-    require_close(relative_error(ours(), peer()), 1e-5, f"{job.command} of {job.shown}")
+    error = relative_error(job.result(ours()).values, peer().cpu().numpy())
+    require_close(error, 1e-5, f"{job.command} of {job.shown}")
     calls = {"gpuproc": ours, "PyTorch": peer}
     return in_turns({name: partial(wall_seconds, call, 1) for name, call in calls.items()}, 3)
+
+
+def print_rows(bench, rows, title, goal):
+    for ratio, what, times, target in sorted(rows, key=lambda row: row[0]):
+        ours = times.pop("gpuproc")
+        bench.row(what, ours, times, f"{ratio:.2f} times", f"{target} times", ratio >= target)
+    mean = statistics.geometric_mean(row[0] for row in rows)
+    what = f"{title}: the geometric mean"
+    bench.row(what, "", "PyTorch", f"{mean:.2f} times", f"{goal} times", mean >= goal)
 
 
 def run(bench):
@@ -180,17 +200,15 @@ def run(bench):
     seed = int(os.environ.get("GPUPROC_SEED", np.random.default_rng().integers(10**6)))
     rng = np.random.default_rng(seed)
     device, largest = ("cuda", 2**26) if bench.gpu else ("cpu", 2**24)
-    rows = []
+    from_host, staying = [], []
     for draw in DRAWS * DRAWS_OF_EACH:
         job = draw(rng, between(rng, largest // 8, largest))
-        times = times_of(job, device)
         what = f"{job.command}, {job.shown}"
-        rows.append((times["PyTorch"] / times["gpuproc"], what, times, job.target))
+        for stays in [False, True] if bench.gpu else [False]:
+            times = times_of(job, device, stays)
+            row = times["PyTorch"] / times["gpuproc"], what, times, 1 if stays else job.target
+            (staying if stays else from_host).append(row)
     gpuproc.release()
-
-    for ratio, what, times, target in sorted(rows, key=lambda row: row[0]):
-        ours = times.pop("gpuproc")
-        bench.row(what, ours, times, f"{ratio:.2f} times", f"{target} times", ratio >= target)
-    mean = statistics.geometric_mean(row[0] for row in rows)
-    what = f"Seed {seed}, {device}: the geometric mean"
-    bench.row(what, "", "PyTorch", f"{mean:.2f} times", "4 times", mean >= 4)
+    print_rows(bench, from_host, f"Seed {seed}, {device}, from NumPy", 4)
+    if staying:
+        print_rows(bench, staying, "The same on the GPU's own arrays", 2)

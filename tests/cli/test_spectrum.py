@@ -122,7 +122,8 @@ def test_invalid_pulses_are_left_out_at_every_gate(gpuproc, pulses, split):
 
 
 @pytest.mark.parametrize(
-    "gates, options", [(7, []), (6, ["--compress"]), (150, ["--max-memory", "32K"])]
+    "gates, options",
+    [(7, []), (6, ["--compress"]), (150, ["--max-memory", "64K" if DEVICE == "cuda" else "32K"])],
 )
 def test_snr(gpuproc, pulses, gates, options):
     echo, tx = pulses

@@ -68,11 +68,13 @@ class LagProfiles final : public Computation {
   }
 
   /// A period that fits in a step is read once, and its pulses share the most work.
-  [[nodiscard]] Tiling preferred_tiling(Device& device, Index /*budget*/) const override {
+  [[nodiscard]] Tiling preferred_tiling(Device& device, Index budget) const override {
     constexpr Index kMostDepth = 8192;
     // Without moments, a GPU cannot sum the pulses as products of matrices, and is far slower.
     const Index room =
-        device.backend() == Backend::cuda ? std::max(kGiB, 3 * job_.moment_bytes()) : 512 * kMiB;
+        device.backend() == Backend::cuda
+            ? std::max(std::clamp(budget / 16, kGiB, 4 * kGiB), 3 * job_.moment_bytes())
+            : 512 * kMiB;
     const auto bytes = [&](Index pulses) {
       const Footprint step = footprint({1, pulses}, device);
       return kSlots * step.input + step.resident;

@@ -119,7 +119,7 @@ Tiling Periods::preferred_tiling(const Computation& computation, RowBytes row, D
       std::max(most_gates(rows) * row.running / 4, capped_product(worthwhile, pulse_bytes));
   const Index factor = step_factor(train_.echo.source(), device);
   const Index step_bytes = gpu ? std::clamp(wanted, factor * kSlotBytes, 64 * kMiB) : kSlotBytes;
-  const Index most_depth = factor * (gpu ? 16 : 4) * kKiB;
+  const Index most_depth = factor * (gpu ? 8 : 4) * kKiB;
   const Index depth = std::clamp<Index>(std::min(step_bytes, budget / 4 / kSlots) / pulse_bytes, 1,
                                         std::min(most_depth, train_.pulse_count));
   // The planner would give up depth first; fewer rows cost less.
