@@ -103,6 +103,7 @@ def test_refusals(gpuproc, rng):
     for code, path, options, words in [
         (3, gpuproc.file(VV=abs(stack)), "", "no phase"),
         (3, gpuproc.file(VV=stack.transpose(1, 2, 0)), "", "which axis"),
+        (3, gpuproc.file(echo=noise(rng, 50, 4, 60)), "", "which axis"),
         (3, gpuproc.file(VV=stack, VH=stack[1:]), "", "same dates"),
         (3, good, "--remove-phase short", "(3, 8, 9)"),
         (3, good, "--remove-phase gap", "date 1"),

@@ -107,6 +107,14 @@ std::vector<std::string> time_axes_of(const Container& file) {
   return found;
 }
 
+/// Unlike (row, column, date), or a pulsed radar's (pulse, channel, sample).
+bool looks_like_stack(const Shape& shape) {
+  constexpr Index kMostDates = 500;
+  constexpr Index kFewestRows = 9;
+  return shape[2] >= std::min(shape[0], shape[1]) && shape[0] <= kMostDates &&
+         shape[1] >= std::min(shape[0], kFewestRows);
+}
+
 /// The arrays of three unnamed axes that are named for a channel, or else the file's only array.
 std::vector<std::string> unnamed_stacks_of(const Container& file, bool as_given) {
   const bool is_alone = numeric_arrays(file).size() == 1;
@@ -124,7 +132,7 @@ std::vector<std::string> unnamed_stacks_of(const Container& file, bool as_given)
         std::ranges::any_of(file.axes_of(entry.path), is_named)) {
       continue;
     }
-    if (!as_given && shape[2] < std::min(shape[0], shape[1])) {
+    if (!as_given && !looks_like_stack(shape)) {
       throw InputError(
           "{}:{} is {}, and does not say which axis holds the dates; put them first, as (date, "
           "row, column), or pass --as-given if they are",
