@@ -85,24 +85,12 @@ __device__ __forceinline__ void multiply(float (&sums)[4], unsigned upper, unsig
       : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
       : "r"(upper), "r"(lower), "r"(first), "r"(second));
 #else
-  // Older GPUs have no such instruction, and fetch what it would from the other lanes.
-  const int lane = threadIdx.x % kWarp;
-  const auto from = [](unsigned word, int source) {
-    word = __shfl_sync(kAllLanes, word, source);
-    __half2 pair;
-    memcpy(&pair, &word, sizeof word);
-    return __half22float2(pair);
-  };
-#pragma unroll 1
-  for (int k = 0; k < 4; ++k) {
-    const float2 rows[]{from(upper, lane / 4 * 4 + k), from(lower, lane / 4 * 4 + k)};
-#pragma unroll
-    for (int column = 0; column < 2; ++column) {
-      const float2 a = from(first, (lane % 4 * 2 + column) * 4 + k);
-      const float2 b = from(second, (lane % 4 * 2 + column) * 4 + k);
-      sums[column] += rows[0].x * (a.x + b.x) + rows[0].y * (a.y + b.y);
-      sums[2 + column] += rows[1].x * (a.x + b.x) + rows[1].y * (a.y + b.y);
-    }
+  // Turing's instruction is half as deep.
+  for (const unsigned term : {first, second}) {
+    asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%5}, {%6}, "
+        "{%0,%1,%2,%3};"
+        : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+        : "r"(upper), "r"(lower), "r"(term));
   }
 #endif
 }

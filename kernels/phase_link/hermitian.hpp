@@ -38,9 +38,9 @@ class Hermitian {
 
   GPUPROC_HOST_DEVICE Hermitian(const Team& team, Lines& lines) : team_(team), lines_(lines) {}
 
-  /// Inverts in place by sweeps (Goodnight 1979). False unless the matrix is positive definite.
-  /// Each sweep turns the columns by one, so that the pivot's is always the first, and a GPU's
-  /// registers need no index that varies.
+  /// Inverts in place by sweeps, which keep it Hermitian. False unless the matrix is positive
+  /// definite. Each sweep turns the columns by one, so that the pivot's is always the first, and a
+  /// GPU's registers need no index that varies.
   template <bool kIsComplex>
   GPUPROC_HOST_DEVICE bool invert() {
     for (int l = 0; l < kLanes; ++l) scale_[l] = 1;

@@ -63,9 +63,10 @@ class Neighbourhood {
         {column - kernel.reach.columns, column + kernel.reach.columns + 1}, {0, stack.columns});
     centre = stack.pixel_at(row, column);
     corner = stack.pixel_at(rows.begin, columns.begin);
-    height = static_cast<int>(rows.size());
-    width = static_cast<int>(columns.size());
     own = stack.likeness[centre];
+    height =
+        own.dates > 0 ? static_cast<int>(rows.size()) : 0;  // Much of a geocoded scene is fill.
+    width = static_cast<int>(columns.size());
     least_ = own.power / kernel.unlike[own.dates];
     most_ = own.power * kernel.unlike[own.dates];
   }
@@ -73,7 +74,7 @@ class Neighbourhood {
   /// A pixel is not its own neighbour. Compressed images can be averaged only if their phases are
   /// against one date.
   GPUPROC_HOST_DEVICE bool admits(Index pixel, const Likeness& other, Census& census) const {
-    const bool counts = pixel != centre && other.dates > 0 && own.dates > 0;
+    const bool counts = pixel != centre && other.dates > 0;
     const bool is_darker = counts && other.power <= least_;
     const bool is_brighter = counts && other.power >= most_;
     const bool is_alike =

@@ -35,3 +35,15 @@ def test_a_cube_keeps_its_dates_and_a_known_phase_is_an_array(rng):
         relative_error(smooth.C11.sel(date=times), series.despeckled(abs(stack) ** 2, (3, 3)))
         < 1e-6
     )
+
+
+@pytest.mark.parametrize("command", ["change", "despeckle", "coherence", "phase_link"])
+def test_a_stack_is_read_and_left_on_the_gpu(rng, command):
+    cupy = pytest.importorskip("cupy")
+    stack = series.decorrelating(rng, np.arange(35), (30, 40))
+    call = getattr(gpuproc, command)
+    expected = call({"VV": stack}, device="cuda")
+    kept = call({"VV": cupy.asarray(stack)}, on_device=True, chunk_rows=7)
+    for name, variable in kept.data_vars.items():
+        assert hasattr(variable.data, "__cuda_array_interface__") == (variable.ndim > 1)
+        np.testing.assert_array_equal(variable.values, expected[name])

@@ -71,8 +71,7 @@ class CoherenceTask final : public Task {
 
   std::unique_ptr<Computation> open(Inputs& inputs) override {
     Series series = series_.open(inputs);
-    std::vector<Scene> dates;
-    for (const Scene& scene : series.scenes) dates.push_back(series_.channel_of(scene));
+    std::vector<Scene> dates = series_.channels_of(series);
     if (!known_phase_.empty()) {
       remove_phase(dates, inputs.all().front().require(
                               {"phase", "--remove-phase", known_phase_, {.advancing_axis = 1}}));

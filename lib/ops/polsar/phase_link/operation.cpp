@@ -42,9 +42,7 @@ class PhaseLinkTask final : public Task {
 
   std::unique_ptr<Computation> open(Inputs& inputs) override {
     const Series series = series_.open(inputs);
-    std::vector<Scene> dates;
-    dates.reserve(series.scenes.size());
-    for (const Scene& scene : series.scenes) dates.push_back(series_.channel_of(scene));
+    const std::vector<Scene> dates = series_.channels_of(series);
     if (length_of(dates) > linking_.ministack) {
       log::info("{} dates are linked in {} ministacks (--ministack)", dates.size(),
                 divide_up(length_of(dates), linking_.ministack));

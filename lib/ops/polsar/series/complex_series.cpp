@@ -60,6 +60,12 @@ Scene ComplexSeriesOptions::channel_of(Scene date) const {
   return date;
 }
 
+std::vector<Scene> ComplexSeriesOptions::channels_of(const Series& series) const {
+  std::vector<Scene> dates = series.scenes;
+  for (Scene& date : dates) date = channel_of(date);
+  return dates;
+}
+
 std::unique_ptr<Computation> make_samples(const Scene& channel, const Averaging& averaging) {
   const auto keep = [](const Pixels& pixels, Index count, const std::vector<PixelField>& fields,
                        std::byte* output, Stream& stream) {

@@ -18,6 +18,7 @@ class ComplexSeriesOptions {
   [[nodiscard]] Series open(Inputs& inputs);
   /// The `date` with only the chosen channel, which no other code takes for a whole scene.
   [[nodiscard]] Scene channel_of(Scene date) const;
+  [[nodiscard]] std::vector<Scene> channels_of(const Series& series) const;
   /// A date that has valid pixels, with all its channels.
   [[nodiscard]] const Scene& surveyed() const { return surveyed_; }
   [[nodiscard]] SceneOptions& scene() { return scene_; }
