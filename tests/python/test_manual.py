@@ -86,7 +86,7 @@ def test_a_folder_of_dates(rng):
             image[:, 40:] *= 30 if day >= 7 else 1
             name = f"OPERA_L2_RTC-S1_T034-071815-IW2_202405{day:02}T002611Z_S1A_30_v1.0_{channel}"
             with rasterio.open(
-                f"opera/{name}.tif", "w", "GTiff", 100, 80, 1, **place, dtype="f4"
+                f"opera/{name}.tif", "w", "GTiff", 100, 80, 1, **place, dtype="float32"
             ) as file:
                 file.write(image)
     variables = follow("docs/walk-throughs.md", "A folder of dates to a map of change")
