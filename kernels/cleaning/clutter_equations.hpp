@@ -173,9 +173,13 @@ struct EliminateAfterPanelKernel {
 };
 
 /// Finds the amplitudes from the last to the first, once all unknowns have been eliminated.
-struct SubstituteKernel : OnEachSystem {
+struct SubstituteKernel {
+  static constexpr bool kHasFewCells = true;
+
+  ClutterSystems systems;
   View<Complex128, 2> amplitudes;  ///< (periods, delays)
 
+  [[nodiscard]] Extent cells() const { return {systems.values.shape[0], 1}; }
   [[nodiscard]] Index cell_work() const { return Index{4} * systems.width; }
 
   template <class Team>

@@ -281,7 +281,7 @@ class Job final : public PassContext {
   /// Into OUT, or into a part of its own.
   void write_share(const Pipelines::Turn& turn, int sharers) const {
     const auto memory_left = [&] {
-      const Index usual = std::max(4, pool().threads()) * 64 * kMiB;
+      const Index usual = std::max<Index>(4, pool().threads()) * 64 * kMiB;
       return std::min(memory_or(usual) / sharers, std::max(turn.memory_left(), kMiB));
     };
     const std::unique_ptr<Follower> follower =

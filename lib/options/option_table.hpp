@@ -74,9 +74,10 @@ class OptionTable {
   template <class Target, class Parse>
   Option& value(const std::string& name, const std::string& placeholder, Target& target,
                 Parse parse, const std::string& help) {
-    return add({name, Option::Kind::value, placeholder, help,
-                [&target, parse](const std::string& word) { target = parse(word); },
-                [&target] { return spell(target); }, type_parsed_by<Parse>()});
+    return add(
+        {name, Option::Kind::value, placeholder, help,
+         [&target, parse = std::move(parse)](const std::string& word) { target = parse(word); },
+         [&target] { return spell(target); }, type_parsed_by<Parse>()});
   }
 
   /// An option that may be repeated: each time, parse(text) is added to `items`.

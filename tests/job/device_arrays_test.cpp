@@ -93,7 +93,8 @@ class DeviceArrays : public DeviceTest {
       Stored& stored = kept.emplace_back(shape, storage, length_of(kept));
       MemoryArray& array = request.inputs[0].arrays->arrays[name] = stored.array;
       std::byte* start = stored.bytes.data();
-      if ((array.on_device = on_device)) {
+      array.on_device = on_device;
+      if (on_device) {
         array.pages = device->allocate(length_of(stored.bytes));
         start = static_cast<std::byte*>(array.pages.get());
         device->upload(start, stored.bytes.data(), length_of(stored.bytes));

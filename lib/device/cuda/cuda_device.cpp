@@ -2,6 +2,7 @@
 #include <cstdlib>
 #include <thread>
 
+#include "core/pages.hpp"
 #include "core/text.hpp"
 #include "device/cpu/host.hpp"
 #include "device/cuda/probe.hpp"
@@ -152,10 +153,7 @@ class CudaDevice final : public Device {
     select(gpu_);
     // Pinning huge pages of our own is several times faster than cudaMallocHost.
     Buffer memory = allocate_host(bytes);
-    // Pages fault here in parallel, not one by one under the driver's lock.
-    pool().for_each_piece(bytes, 2 * kMiB, [&](Range part) {
-      for (Index i = part.begin; i < part.end; i += 4 * kKiB) memory.get()[i] = std::byte{0};
-    });
+    touch_pages(memory.get(), bytes, pool());  // Or they would fault under the driver's lock.
     check(cudaHostRegister(memory.get(), std::max<Index>(bytes, 1), cudaHostRegisterDefault),
           "pinning " + format_size(bytes) + " of host memory");
     auto unpin_and_free = [free = memory.get_deleter()](std::byte* owned) {

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "core/pages.hpp"
 #include "core/text.hpp"
 #include "io/block_runs.hpp"
 #include "io/map/georeference.hpp"
@@ -104,19 +105,14 @@ MemoryArray::Values zeros(ElementType type, Index count) {
   return std::vector<Index>(count);
 }
 
-/// The system clears each page when it is first written to, which takes far longer than copying it.
-/// So all threads share that, rather than leave it to the one that writes.
 std::shared_ptr<void> zero_pages(Index bytes, ThreadPool& pool) {
   std::shared_ptr<void> pages(std::calloc(std::max<Index>(bytes, 1), 1), std::free);
   if (!pages) throw std::bad_alloc();
-  constexpr Index kHugePage = 2 * kMiB;
   void* start = pages.get();
   auto room = static_cast<std::size_t>(bytes);
   if (std::align(kHugePage, kHugePage, start, room) == nullptr) return pages;
   madvise(start, room, MADV_HUGEPAGE);
-  pool.for_each_piece(static_cast<Index>(room), kHugePage, [start](Range part) {
-    madvise(static_cast<std::byte*>(start) + part.begin, part.size(), MADV_POPULATE_WRITE);
-  });
+  touch_pages(static_cast<std::byte*>(start), static_cast<Index>(room), pool);
   return pages;
 }
 

@@ -4,6 +4,7 @@
 
 #include "core/control_groups.hpp"
 #include "core/log.hpp"
+#include "core/pages.hpp"
 #include "core/text.hpp"
 
 namespace gpuproc {
@@ -15,8 +16,20 @@ constexpr Index kLargestSpare = 16 * kMiB;
 constexpr Index kMostRemembered = 64 * kKiB;
 
 // Fresh memory costs a page fault every 4 KiB, and threads queue for those.
-thread_local std::unique_ptr<std::byte[]> spare;
+thread_local std::shared_ptr<std::byte[]> spare;
 thread_local Index spare_size = 0;
+
+/// The next bytes of the huge page that this thread is filling. The page goes with its last chunk.
+std::shared_ptr<std::byte[]> part_of_huge_page(Index bytes) {
+  thread_local std::weak_ptr<std::byte> filling;
+  thread_local Index used = 0;
+  std::shared_ptr<std::byte> page = filling.lock();
+  if (!page || used + bytes > kHugePage) {
+    filling = page = {allocate_pages(kHugePage), std::free};
+    used = 0;
+  }
+  return {page, page.get() + std::exchange(used, used + round_up(bytes, 64))};
+}
 
 Index default_ceiling() {
   static const Index kCeiling = std::min<Index>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE),
@@ -34,15 +47,18 @@ void add_to(CacheDemand& sum, const CacheDemand& demand) {
 }  // namespace
 
 StoredChunk::~StoredChunk() {
-  if (!reusable_ || size_ > kLargestSpare) return;
+  if (memory_ != Memory::reusable || size_ > kLargestSpare) return;
   spare = std::move(bytes_);
   spare_size = size_;
 }
 
 std::span<std::byte> StoredChunk::allocate(Index bytes) {
   size_ = 0;
-  bytes_ = std::move(spare);
-  if (!bytes_ || spare_size != bytes) bytes_ = std::make_unique_for_overwrite<std::byte[]>(bytes);
+  if (memory_ == Memory::shared) {
+    bytes_ = part_of_huge_page(bytes);
+  } else if (bytes_ = std::move(spare); !bytes_ || spare_size != bytes) {
+    bytes_ = std::make_unique_for_overwrite<std::byte[]>(bytes);
+  }
   size_ = bytes;
   return {bytes_.get(), static_cast<std::size_t>(bytes)};
 }
@@ -149,6 +165,13 @@ ChunkCache::Policy ChunkCache::policy() const {
   return policy;
 }
 
+StoredChunk::Memory ChunkCache::memory_for(Index bytes) const {
+  using enum StoredChunk::Memory;
+  const bool keeps_all = !max_memory_ && capacity_ >= all_.total;
+  if (keeps_all && bytes <= kHugePage / 8 && all_.total >= 4 * kHugePage * threads_) return shared;
+  return policy_.keep_buffers ? reusable : own;
+}
+
 ChunkPtr ChunkCache::touch(Key key) {
   const auto place = places_.find(key);
   if (place == places_.end()) return nullptr;
@@ -181,7 +204,7 @@ ChunkPtr ChunkCache::claim(Key key, Index bytes) {
     evict();
   }
   while (!items_.empty() && used_ + cost > capacity_ + growth_) evict();
-  items_.push_front({key, cost, std::make_shared<StoredChunk>(policy_.keep_buffers)});
+  items_.push_front({key, cost, std::make_shared<StoredChunk>(memory_for(bytes))});
   places_.emplace(key, items_.begin());
   used_ += cost;
   ++loads_;

@@ -23,8 +23,13 @@ class StoredChunk {
     unwritten,  ///< Holds one element: the fill value.
   };
 
-  /// If `reusable`, the thread that destroys it keeps its memory for the next.
-  explicit StoredChunk(bool reusable) : reusable_(reusable) {}
+  enum class Memory {
+    own,
+    reusable,  ///< The thread that destroys it keeps its memory for the next.
+    shared,    ///< It stays to the end of the job, so it may share huge pages with others.
+  };
+
+  explicit StoredChunk(Memory memory) : memory_(memory) {}
   StoredChunk(const StoredChunk&) = delete;
   StoredChunk& operator=(const StoredChunk&) = delete;
   ~StoredChunk();
@@ -37,9 +42,9 @@ class StoredChunk {
   std::optional<Form> form;  ///< Set once it is loaded.
 
  private:
-  std::unique_ptr<std::byte[]> bytes_;
+  std::shared_ptr<std::byte[]> bytes_;
   Index size_ = 0;
-  bool reusable_;
+  Memory memory_;
 };
 
 using ChunkPtr = std::shared_ptr<StoredChunk>;
@@ -131,6 +136,7 @@ class ChunkCache {
   [[nodiscard]] Index least_for(const CacheDemand& demand) const;
   [[nodiscard]] Index ceiling() const;
   void resize();
+  [[nodiscard]] StoredChunk::Memory memory_for(Index bytes) const;
   ChunkPtr touch(Key key);
   void evict();
 

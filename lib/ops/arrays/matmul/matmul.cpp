@@ -140,7 +140,9 @@ class Matmul final : public Computation {
   }
 
   [[nodiscard]] Tiling preferred_tiling(Device& device, Index budget) const override {
-    return factors_.sizes.preferred_tiling(device.backend(), budget);
+    const Tiling tiling = factors_.sizes.preferred_tiling(device.backend(), budget);
+    const bool has_room = tiling.depth == depth() && budget > 4 * kGiB;
+    return {tiling.rows * (has_room ? step_factor(*factors_.a, device) : 1), tiling.depth};
   }
 
   [[nodiscard]] StepReader start(Tiling tiling, Device& device) const override {

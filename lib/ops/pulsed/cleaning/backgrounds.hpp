@@ -21,7 +21,7 @@ class Backgrounds {
  public:
   void keep(Index first_pulse, Background background) {
     const std::scoped_lock lock(mutex_);
-    kept_.try_emplace(first_pulse, std::move(background));
+    if (!kept_.contains(first_pulse)) kept_[first_pulse] = std::move(background);
   }
 
   [[nodiscard]] std::optional<Background> find(Index first_pulse) const {

@@ -101,7 +101,7 @@ void ClutterCanceller::solve(const ClutterSystems& systems) const {
     launch(stream, EliminateInPanelKernel{{systems}, panel});
     launch(stream, EliminateAfterPanelKernel{systems, panel});
   }
-  launch(stream, SubstituteKernel{{systems}, resident(amplitudes_)});
+  launch(stream, SubstituteKernel{systems, resident(amplitudes_)});
 }
 
 void ClutterCanceller::subtract(const PulseBlock& block, Range delays) const {

@@ -93,10 +93,13 @@ Layout Periods::layout() const {
 }
 
 double Periods::core_seconds() const {
-  constexpr double kPerSample = 4e-9;
-  constexpr double kClutterPerSample = 150e-9;
-  return static_cast<double>(capped_product(train_.pulse_count, reading_.width)) *
-         (cleaning_.clutter ? kClutterPerSample : kPerSample);
+  const double of_sample =
+      4e-9 + (cleaning_.outliers ? 60e-9 : 0) + (cleaning_.clutter ? 150e-9 : 0);
+  // The threads of a CPU share one period at a time, and wait for each other in between.
+  const double delays = cleaning_.clutter ? static_cast<double>(cleaning_.clutter->size()) : 0;
+  const double of_period = (length_ > 1 ? 3e-3 : 0) + 0.25e-9 * delays * delays * delays;
+  return static_cast<double>(capped_product(train_.pulse_count, reading_.width)) * of_sample +
+         static_cast<double>(count()) * of_period;
 }
 
 Tiling Periods::preferred_tiling(const Computation& computation, RowBytes row, Device& device,
