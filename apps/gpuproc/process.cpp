@@ -149,7 +149,7 @@ void prepare_process() {
 void report_failures_as_json(bool json) { report_as_json = json; }
 
 void keep_little_free_memory() {
-  mallopt(M_MMAP_THRESHOLD, kMiB);
+  mallopt(M_MMAP_THRESHOLD, 256 * kKiB);  // Or the tiles of many files would fragment the heap.
   mallopt(M_TRIM_THRESHOLD, 2 * kMiB);
 }
 
