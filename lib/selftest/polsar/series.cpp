@@ -92,7 +92,7 @@ double coherence_error(Device& device) {
                                   {.chunking = {.rows = 2}});
   RelativeError error;
   for (Index i = 0; i < 3 * stack.pixels(); ++i) {
-    const DatePair pair = wanted.pairs[i / stack.pixels()];
+    const InterferometricPair pair = wanted.pairs[i / stack.pixels()];
     const auto is_missing = [&](Index pixel) {
       return std::norm(stack.at(pair.second, pixel)) == 0;
     };

@@ -8,13 +8,13 @@
 
 namespace gpuproc::polsar {
 
-struct DatePair {
+struct InterferometricPair {
   Index first;
   Index second;
 };
 
 struct Interferograms {
-  std::vector<DatePair> pairs;
+  std::vector<InterferometricPair> pairs;
   double looks = 1;  ///< The equivalent looks of a whole window.
   SeriesOutput output;
 };

@@ -20,11 +20,11 @@ std::string pair_rule(const std::string& text) {
   return count == 1 ? "next" : std::to_string(count);
 }
 
-std::vector<DatePair> pairs_by(const std::string& rule, Index dates) {
+std::vector<InterferometricPair> pairs_by(const std::string& rule, Index dates) {
   constexpr Index kMostPairs = 30'000;  // A GeoTIFF has under 2^16 bands.
   Index reach = rule == "next" ? 1 : dates;
   if (std::isdigit(static_cast<unsigned char>(rule[0])) != 0) reach = values::count(rule);
-  std::vector<DatePair> pairs;
+  std::vector<InterferometricPair> pairs;
   for (Index first = 0; first < (rule == "first" ? 1 : dates); ++first) {
     for (Index second = first + 1; second < dates && second - first <= reach; ++second)
       pairs.push_back({first, second});
@@ -38,7 +38,7 @@ std::vector<DatePair> pairs_by(const std::string& rule, Index dates) {
 
 /// The dates of the pairs belong to no row, so no part holds them.
 void add_pairs(WrittenOutput& output, const std::string& rule) {
-  const std::vector<DatePair> pairs =
+  const std::vector<InterferometricPair> pairs =
       pairs_by(rule, static_cast<Index>(recorded_number(output.attributes("/"), "dates")));
   const Index count = length_of(pairs);
   const std::unique_ptr<Sink> sink = output.add(
@@ -48,8 +48,9 @@ void add_pairs(WrittenOutput& output, const std::string& rule) {
            {"second", ElementType::int64, {"pair"}, {{"long_name", "the later date, from 0"}}}}});
   std::vector<Index> dates(count);
   for (const Index dataset : {0, 1}) {
-    std::ranges::transform(pairs, dates.begin(),
-                           dataset == 0 ? &DatePair::first : &DatePair::second);
+    std::ranges::transform(
+        pairs, dates.begin(),
+        dataset == 0 ? &InterferometricPair::first : &InterferometricPair::second);
     sink->write({dataset, {0, 1}, {0, count}}, reinterpret_cast<const std::byte*>(dates.data()));
   }
   sink->close();
