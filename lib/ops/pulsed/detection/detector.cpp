@@ -31,8 +31,6 @@ void Detector::share_memory() {
       budget / wanted, 1, std::min<Index>(recording_.pool.threads(), periods_.size())));
   // As many periods as wait are being examined meanwhile.
   most_waiting_ = std::clamp<Index>(budget / 16 / bytes_, workers_, Index{256} * workers_);
-  // Waking the threads takes longer than looking at a short period.
-  batch_ = std::clamp<Index>(periods_.size() / 128, workers_, most_waiting_);
   recording_.cache_bytes =
       std::max((budget - 2 * most_waiting_ * bytes_) / workers_ - scratch, Residual::kLeastCache);
 }
@@ -43,7 +41,7 @@ void Detector::add(Open open) {
   changed_.wait(lock, [this] { return failure_ || length_of(waiting_) < most_waiting_; });
   if (failure_) std::rethrow_exception(failure_);
   waiting_.push_back(std::move(open));
-  if (length_of(waiting_) != batch_) return;
+  if (length_of(waiting_) != workers_) return;
   // A share with no more periods than workers is examined by finish(), and needs no thread.
   if (!thread_.joinable() && periods_.size() > workers_)
     thread_ = start_thread([this, listener = log::listener()] { examine_as_they_come(listener); });
@@ -54,7 +52,7 @@ void Detector::examine_as_they_come(const log::Listener* listener) {
   const log::Scope scope(listener);
   std::unique_lock lock(mutex_);
   while (!failure_) {
-    changed_.wait(lock, [this] { return has_all_ || length_of(waiting_) >= batch_; });
+    changed_.wait(lock, [this] { return has_all_ || length_of(waiting_) >= workers_; });
     if (has_all_) return;
     const std::vector<Open> periods = std::exchange(waiting_, {});
     changed_.notify_all();

@@ -46,7 +46,6 @@ class Detector {
   Index bytes_;
   Reporter reporter_;
   int workers_ = 0;  // Until the memory has been shared.
-  Index batch_ = 1;  // The periods that are examined together, at least.
   Index most_waiting_ = 1;
   std::vector<Detection> detections_;
   std::atomic<Index> crowded_ = 0;
