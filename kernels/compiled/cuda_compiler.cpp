@@ -44,16 +44,16 @@ struct Nvrtc {
 
 std::string source_of(const Plan& plan) {
   return fmt::format(
-      "#define GPUPROC_PLAN {{.bins = {}, .samples = {}, .weighted = {}, .peaks = {}, .chirp = {}, "
-      ".ways = {}, "
+      "#define GPUPROC_PLAN {{.bins = {}, .samples = {}, .weighted = {}, "
+      ".yield = gpuproc::compiled::Yield{{{}}}, .chirp = {}, .ways = {}, "
       ".split = {}, .length = {}, .passes = {}, .radix = {{{}}}, .rows = {}, .layers = {}, "
       ".ahead = {}, .early_eighths = {}, .unrolled = {}, .paired_code = {}, .threads = {}, "
       ".blocks = {}, .stride = {{{}}}, .row_stride = {}, .by_frequency = {{{}}}}}\n"
       "#include \"kernels/compiled/device/dft.hpp\"\n{}"
       "#include \"kernels/compiled/device/stages.hpp\"\n",
-      plan.bins, plan.samples, plan.weighted, plan.peaks, plan.chirp, plan.ways, plan.split,
-      plan.length, plan.passes, fmt::join(plan.radix, ", "), plan.rows, plan.layers, plan.ahead,
-      plan.early_eighths, plan.unrolled, plan.paired_code, plan.threads, plan.blocks,
+      plan.bins, plan.samples, plan.weighted, static_cast<int>(plan.yield), plan.chirp, plan.ways,
+      plan.split, plan.length, plan.passes, fmt::join(plan.radix, ", "), plan.rows, plan.layers,
+      plan.ahead, plan.early_eighths, plan.unrolled, plan.paired_code, plan.threads, plan.blocks,
       fmt::join(plan.stride, ", "), plan.row_stride, fmt::join(plan.by_frequency, ", "),
       dft_definitions(plan));
 }

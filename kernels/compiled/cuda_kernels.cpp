@@ -7,7 +7,7 @@
 #include "core/shared_library.hpp"
 #include "kernels/compiled/cuda_compiler.hpp"
 #include "kernels/compiled/tables.hpp"
-#include "kernels/fused/fused.hpp"
+#include "kernels/pulsed/decimate.hpp"
 
 namespace gpuproc::compiled {
 namespace {

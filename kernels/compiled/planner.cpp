@@ -260,8 +260,9 @@ std::optional<Plan> choose_plan(const Request& request) {
   }
   std::optional<Plan> chosen = tuned_plan(request);
   if (!chosen) chosen = modelled_plan(request);
-  if (chosen) chosen->peaks = request.peaks;
-  if (chosen && chosen->peaks && (chosen->chirp || chosen->has_matrix())) chosen.reset();
+  if (chosen) chosen->yield = request.yield;
+  if (chosen && request.yield != Yield::sums && (chosen->chirp || chosen->has_matrix()))
+    chosen.reset();
   const std::scoped_lock lock(mutex);
   if (remembered.size() == kMostRemembered) remembered.clear();
   return remembered[request] = chosen;

@@ -14,7 +14,7 @@ struct Request {
   Index samples;
   Index shared_bytes;  ///< That a block may have; a multiprocessor has 1 KiB more.
   bool weighted = false;
-  bool peaks = false;  ///< See Plan.
+  Yield yield = Yield::sums;
 
   friend auto operator<=>(const Request&, const Request&) = default;
 };

@@ -19,7 +19,8 @@ Schedule::Schedule(const Plan& plan, Index processors, Index pulses, Index gates
   const Index products = decimated ? plan.samples : 0;
   const bool own_codes = plan.chirp || plan.codes_per_pulse() > 1 || plan.paired_code;
   // Peaks need no sums, so short rows can take as many pulses as hide a launch.
-  const Index deepest = plan.peaks ? std::max(kPulsesPerSum, kMiB / plan.bins) : kPulsesPerSum;
+  const Index deepest =
+      plan.yield != Yield::sums ? std::max(kPulsesPerSum, kMiB / plan.bins) : kPulsesPerSum;
   pulses_ = std::clamp<Index>(pulses, 1, rows + products > 0 ? kPulsesInScratch : deepest);
   const Index room =
       rows + products > 0 ? kScratchValues / (pulses_ * (rows + products)) : kMostGates;
@@ -53,11 +54,12 @@ void Schedule::run(const PulseBatch& batch, const Tables& tables, Complex64* scr
               .tables = tables,
               .scratch = codes,
               .results = results,
-              .peak_stride = batch.gates};
-      if (plan_.peaks) {
-        job.results.peaks += pulses.begin * batch.gates + gates.begin;
-      } else {
+              .peak_stride = plan_.yield == Yield::pulse_peaks ? batch.gates : 0,
+              .first_pulse = static_cast<int>(pulses.begin)};
+      if (plan_.yield == Yield::sums) {
         job.results.sums += gates.begin * plan_.bins;
+      } else {
+        job.results.peaks += pulses.begin * job.peak_stride + gates.begin;
       }
       if (products_ > 0) {
         launcher.decimate(tile, products);

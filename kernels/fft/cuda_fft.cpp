@@ -56,11 +56,22 @@ CudaFft::CudaFft(Index length, Index most, Index work_bytes) : batch_(most) {
 
 CudaFft::~CudaFft() { cufft().cufftDestroy(plan_); }
 
-void CudaFft::operator()(Complex64* series, std::byte* work, CUstream_st* stream) const {
+void CudaFft::transform(Complex64* series, std::byte* work, CUstream_st* stream) const {
   auto* data = reinterpret_cast<cufftComplex*>(series);
   check(cufft().cufftSetStream(plan_, stream), "choosing an FFT's stream");
   check(cufft().cufftSetWorkArea(plan_, work), "choosing an FFT's work area");
   check(cufft().cufftExecC2C(plan_, data, data, CUFFT_FORWARD), "running an FFT");
+}
+
+void through_cufft(const Fft& fft, Index count, CUstream_st* stream,
+                   std::initializer_list<BatchStep> steps, Index series_each) {
+  const Index at_once = fft.cufft->batch() / series_each;
+  for (Index i = 0; i < divide_up(count, at_once); ++i) {
+    for (const BatchStep& step : steps) {
+      if (&step != steps.begin()) fft.cufft->transform(fft.scratch, fft.work, stream);
+      step(piece({0, count}, at_once, i));
+    }
+  }
 }
 
 }  // namespace gpuproc

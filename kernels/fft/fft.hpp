@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "kernels/common/geometry.hpp"
@@ -17,13 +18,14 @@ class CudaFft {
   ~CudaFft();
 
   [[nodiscard]] Index batch() const { return batch_; }
-  void operator()(Complex64* series, std::byte* work, CUstream_st* stream) const;
+  void transform(Complex64* series, std::byte* work, CUstream_st* stream) const;
 
  private:
   int plan_ = 0;
   Index batch_;
 };
 
+/// A fused kernel has a transform of its own, and keeps the series in shared memory.
 enum class FftPath { cpu, cufft, fused };
 
 /// How a kernel transforms its series, and the device memory that it may use for that.
@@ -40,5 +42,13 @@ struct Fft {
     return scratch + cpu->scratch() * worker;
   }
 };
+
+/// Queues a kernel on those items that are now in cuFFT's batch.
+using BatchStep = std::function<void(Range items)>;
+
+/// Takes `count` items of `series_each` series through cuFFT's batch, as many at a time as it
+/// holds. The first step fills fft.scratch, and a transform comes before each of the others.
+void through_cufft(const Fft& fft, Index count, CUstream_st* stream,
+                   std::initializer_list<BatchStep> steps, Index series_each = 1);
 
 }  // namespace gpuproc

@@ -57,24 +57,9 @@ struct Cube {
     for (int k = 0; k < R; ++k) pencil.first[k * pencil.stride] = x[k];
   }
 
-  /// Where pencil u of the middle pass starts. Sixteen neighbours along either edge have distinct
-  /// banks, so the face is covered with such strips as far as they go.
-  GPUPROC_FUSED static int middle_start(int u) {
-    if constexpr (R > 16 && R < 32) {
-      constexpr int kRest = R - 16;
-      if (u < 16 * R) return u / 16 * kPlane + u % 16;
-      u -= 16 * R;
-      if (u < 16 * kRest) return u % 16 * kPlane + 16 + u / 16;
-      u -= 16 * kRest;
-      return (16 + u / kRest) * kPlane + 16 + u % kRest;
-    } else {
-      return u / R * kPlane + u % R;
-    }
-  }
-
   GPUPROC_FUSED static void middle_pass(Complex64* cells, int u) {
     if constexpr (M > 1) {
-      Complex64* first = cells + middle_start(u);
+      Complex64* first = cells + u / R * kPlane + u % R;
       Complex64 x[M];
       GPUPROC_UNROLL
       for (int i = 0; i < M; ++i) x[i] = first[i * R];

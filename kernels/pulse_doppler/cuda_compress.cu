@@ -1,5 +1,5 @@
 #include "kernels/common/grid.cuh"
-#include "kernels/fused/transforms.cuh"
+#include "kernels/fused/cube.cuh"
 #include "kernels/pulse_doppler/kernel.hpp"
 
 namespace gpuproc {
@@ -70,89 +70,101 @@ struct DirectSum {
   const Index* offsets;
 };
 
+/// A block has one transform, and a thread for each pencil. Its shared memory holds the twiddles
+/// and then the cube.
+template <int R, int M>
+struct Segment : fused::Cube<R, M> {
+  using Shape = fused::Cube<R, M>;
+  static constexpr int kThreads = Shape::kPencils;
+  static constexpr int kSharedBytes = (Shape::kTwiddles + Shape::kCells) * sizeof(Complex64);
+
+  __device__ static Complex64* twiddles() {
+    extern __shared__ float4 shared[];
+    return reinterpret_cast<Complex64*>(shared);
+  }
+  __device__ static Complex64* cells() { return twiddles() + Shape::kTwiddles; }
+};
+
 /// Thread t holds the points t + kPencils * i, before and after. `flipped` alternates.
-template <class Scheme>
-__device__ __forceinline__ void transform(const fused::Member<Scheme>& member,
-                                          Complex64 (&x)[Scheme::kRadix], bool flipped) {
-  const int t = member.rank;
-  Scheme::first_pass(x, t, member.twiddles, Scheme::pencil(member.cells, t, flipped));
+template <class Shape>
+__device__ __forceinline__ void transform(Complex64 (&x)[Shape::kRadix], bool flipped) {
+  const int t = threadIdx.x;
+  Shape::first_pass(x, t, Shape::twiddles(), Shape::pencil(Shape::cells(), t, flipped));
   __syncthreads();
 #pragma unroll 1
-  for (int u = t; u < Scheme::kMiddlePencils; u += Scheme::kThreads)
-    Scheme::middle_pass(member.cells, u);
+  for (int u = t; u < Shape::kMiddlePencils; u += Shape::kThreads)
+    Shape::middle_pass(Shape::cells(), u);
   __syncthreads();
-  Scheme::read(Scheme::pencil(member.cells, t, !flipped), x);
-  Scheme::last_pass(x, t, member.twiddles);
+  Shape::read(Shape::pencil(Shape::cells(), t, !flipped), x);
+  Shape::last_pass(x, t, Shape::twiddles());
 }
 
-template <class Scheme>
-__global__ void __launch_bounds__(Scheme::kThreads) code_spectra(const Job job) {
-  const fused::Member<Scheme> member;
-  Complex64 x[Scheme::kRadix];
+template <class Shape>
+__global__ void __launch_bounds__(Shape::kThreads) code_spectra(const Job job) {
+  const int t = threadIdx.x;
+  Complex64 x[Shape::kRadix];
 #pragma unroll
-  for (int i = 0; i < Scheme::kRadix; ++i)
-    x[i] = job.code(blockIdx.x, member.rank + i * Scheme::kPencils);
-  fused::fill_twiddles<Scheme>(member.twiddles);
+  for (int i = 0; i < Shape::kRadix; ++i) x[i] = job.code(blockIdx.x, t + i * Shape::kPencils);
+  fused::fill_twiddles<Shape>(Shape::twiddles());
   __syncthreads();
-  transform(member, x, false);
+  transform<Shape>(x, false);
 #pragma unroll
-  for (int i = 0; i < Scheme::kRadix; ++i)
-    job.spectrum(blockIdx.x)[member.rank + i * Scheme::kPencils] = x[i];
+  for (int i = 0; i < Shape::kRadix; ++i) job.spectrum(blockIdx.x)[t + i * Shape::kPencils] = x[i];
 }
 
 /// A block takes one segment. Its spectrum stays in the registers, and the inverse transform is a
 /// forward one between two conjugations.
-template <class Scheme>
-__global__ void __launch_bounds__(Scheme::kThreads) compress_segments(const Job job) {
-  const fused::Member<Scheme> member;
+template <class Shape>
+__global__ void __launch_bounds__(Shape::kThreads) compress_segments(const Job job) {
+  const int t = threadIdx.x;
   const unsigned segments = job.segments;
   const Index pulse = blockIdx.x / segments;
   const Index first = blockIdx.x % segments * job.hop;
-  const int held = min(job.sample_count - first, Index{Scheme::kLength});
+  const int held = min(job.sample_count - first, Index{Shape::kLength});
   const Complex64* samples = job.samples + pulse * job.sample_count + first;
-  Complex64 x[Scheme::kRadix];
+  Complex64 x[Shape::kRadix];
 #pragma unroll
-  for (int i = 0; i < Scheme::kRadix; ++i) {
-    const int index = member.rank + i * Scheme::kPencils;
+  for (int i = 0; i < Shape::kRadix; ++i) {
+    const int index = t + i * Shape::kPencils;
     x[i] = index < held ? samples[index] : Complex64{};
   }
-  fused::fill_twiddles<Scheme>(member.twiddles);
+  fused::fill_twiddles<Shape>(Shape::twiddles());
   __syncthreads();
-  transform(member, x, false);
-  const Complex64* spectrum = job.spectrum(pulse) + member.rank;
+  transform<Shape>(x, false);
+  const Complex64* spectrum = job.spectrum(pulse) + t;
 #pragma unroll
-  for (int i = 0; i < Scheme::kRadix; ++i) x[i] = conj(x[i]) * spectrum[i * Scheme::kPencils];
-  transform(member, x, true);
+  for (int i = 0; i < Shape::kRadix; ++i) x[i] = conj(x[i]) * spectrum[i * Shape::kPencils];
+  transform<Shape>(x, true);
 
   const int sums = min(job.hop, Index{held});
-  int gates[Scheme::kRadix];
+  int gates[Shape::kRadix];
 #pragma unroll
-  for (int i = 0; i < Scheme::kRadix; ++i) {
-    const int index = member.rank + i * Scheme::kPencils;
+  for (int i = 0; i < Shape::kRadix; ++i) {
+    const int index = t + i * Shape::kPencils;
     gates[i] = index < sums ? job.gate_at[first + index] : -1;
   }
   Complex64* out = job.out + pulse * job.gates;
 #pragma unroll
-  for (int i = 0; i < Scheme::kRadix; ++i) {
-    if (gates[i] >= 0) out[gates[i]] = conj(x[i]) * (1.0F / Scheme::kLength);
+  for (int i = 0; i < Shape::kRadix; ++i) {
+    if (gates[i] >= 0) out[gates[i]] = conj(x[i]) * (1.0F / Shape::kLength);
   }
 }
 
-template <class Scheme>
+template <class Shape>
 void compress_fused(const CompressKernel& kernel, cudaStream_t stream) {
-  static_assert(Scheme::kThreads == Scheme::kPencils);
-  if (kernel.fft.length != Scheme::kLength) return;
+  if (kernel.fft.length != Shape::kLength) return;
   const Job job(kernel);
   const auto start = [&](auto* function, Index blocks) {
-    fused::allow_shared_memory<Scheme>(function);
-    function<<<blocks, Scheme::kThreads, Scheme::kSharedBytes, stream>>>(job);
+    cudaFuncSetAttribute(function, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                         Shape::kSharedBytes);
+    function<<<blocks, Shape::kThreads, Shape::kSharedBytes, stream>>>(job);
   };
-  if (!kernel.has_spectra) start(code_spectra<Scheme>, kernel.code_count);
-  start(compress_segments<Scheme>, kernel.pulses * job.segments);
+  if (!kernel.has_spectra) start(code_spectra<Shape>, kernel.code_count);
+  start(compress_segments<Shape>, kernel.pulses * job.segments);
 }
 
 /// The steps around cuFFT, on row `row` of a batch that starts at code or segment `first`.
-struct BatchStep {
+struct StepCell {
   enum Kind { kLoadCode, kStoreSpectrum, kLoadSegment, kMultiply, kStoreSums };
 
   __device__ void operator()(Index row, Index i) const {
@@ -173,17 +185,12 @@ struct BatchStep {
   Index first;
 };
 
-/// Takes `steps` on each of `count` series, with a transform between every two.
-void run_batches(const CompressKernel& kernel, Index count,
-                 std::initializer_list<BatchStep::Kind> steps, cudaStream_t stream) {
-  const Fft& fft = kernel.fft;
-  for (Index first = 0; first < count; first += fft.cufft->batch()) {
-    for (const BatchStep::Kind kind : steps) {
-      if (kind != *steps.begin()) (*fft.cufft)(fft.scratch, fft.work, stream);
-      launch_cells({std::min(fft.cufft->batch(), count - first), fft.length}, block_for(fft.length),
-                   stream, BatchStep{Job(kernel), kind, fft.scratch, fft.length, first});
-    }
-  }
+BatchStep step_of(const CompressKernel& kernel, StepCell::Kind kind, cudaStream_t stream) {
+  return [&kernel, kind, stream](Range rows) {
+    const Fft& fft = kernel.fft;
+    launch_cells({rows.size(), fft.length}, block_for(fft.length), stream,
+                 StepCell{Job(kernel), kind, fft.scratch, fft.length, rows.begin});
+  };
 }
 
 }  // namespace
@@ -193,15 +200,16 @@ void run_on_cuda(const CompressKernel& kernel, CUstream_st* stream) {
     launch_cells({kernel.pulses, kernel.gates}, block_for(kernel.gates), stream,
                  DirectSum{Job(kernel), kernel.offsets});
   } else if (kernel.fft.path == FftPath::fused) {
-    compress_fused<fused::Scheme<16, 4>>(kernel, stream);
-    compress_fused<fused::Scheme<16, 16>>(kernel, stream);
-    compress_fused<fused::Scheme<16, 32>>(kernel, stream);
+    compress_fused<Segment<16, 4>>(kernel, stream);
+    compress_fused<Segment<16, 16>>(kernel, stream);
+    compress_fused<Segment<16, 32>>(kernel, stream);
   } else {
-    using enum BatchStep::Kind;
+    using enum StepCell::Kind;
+    const auto step = [&](StepCell::Kind kind) { return step_of(kernel, kind, stream); };
     if (!kernel.has_spectra)
-      run_batches(kernel, kernel.code_count, {kLoadCode, kStoreSpectrum}, stream);
-    run_batches(kernel, kernel.pulses * kernel.segments(), {kLoadSegment, kMultiply, kStoreSums},
-                stream);
+      through_cufft(kernel.fft, kernel.code_count, stream, {step(kLoadCode), step(kStoreSpectrum)});
+    through_cufft(kernel.fft, kernel.pulses * kernel.segments(), stream,
+                  {step(kLoadSegment), step(kMultiply), step(kStoreSums)});
   }
 }
 

@@ -1,5 +1,5 @@
 #include "kernels/common/grid.cuh"
-#include "kernels/fused/transforms.cuh"
+#include "kernels/fused/cube.cuh"
 #include "kernels/pulse_doppler/kernel.hpp"
 
 namespace gpuproc {
@@ -129,14 +129,15 @@ void run_on_cuda(const DopplerKernel& kernel, CUstream_st* stream) {
     transform_fused<16, 4>(kernel, stream);
     return;
   }
-  const Index all = kernel.maps * kernel.gates;
-  for (Index first = 0; first < all; first += fft.cufft->batch()) {
-    const Index rows = std::min(fft.cufft->batch(), all - first);
-    const LoadSeries batch{kernel, fft.scratch, fft.length, first};
-    launch_cells({fft.length, rows}, {32, 8}, stream, batch);
-    (*fft.cufft)(fft.scratch, fft.work, stream);
-    launch_cells({rows, fft.length}, block_for(fft.length), stream, StorePowers{batch});
-  }
+  const auto load = [&](Range gates) {
+    launch_cells({fft.length, gates.size()}, {32, 8}, stream,
+                 LoadSeries{kernel, fft.scratch, fft.length, gates.begin});
+  };
+  const auto store = [&](Range gates) {
+    launch_cells({gates.size(), fft.length}, block_for(fft.length), stream,
+                 StorePowers{{kernel, fft.scratch, fft.length, gates.begin}});
+  };
+  through_cufft(fft, kernel.maps * kernel.gates, stream, {load, store});
 }
 
 }  // namespace gpuproc

@@ -9,8 +9,8 @@ namespace gpuproc {
 struct PulseBatch {
   const Complex64* samples;
   Index sample_stride;
-  const Complex64* codes;  ///< Already conjugated and windowed.
-  const Index* gate_offsets;
+  const Complex64* codes;     ///< Already conjugated and windowed.
+  const Index* gate_offsets;  ///< Compiled kernels also take null, for gates that lie end to end.
   Index pulses;
   Index gates;
   Index code_length;
@@ -28,7 +28,11 @@ struct PulseBatch {
     PulseBatch cut = *this;
     cut.samples += some_pulses.begin * sample_stride;
     cut.codes += some_pulses.begin * code_length;
-    cut.gate_offsets += some_gates.begin;
+    if (gate_offsets != nullptr) {
+      cut.gate_offsets += some_gates.begin;
+    } else {
+      cut.samples += some_gates.begin * code_length;
+    }
     if (weights != nullptr) cut.weights += some_pulses.begin * weight_stride + some_gates.begin;
     cut.pulses = some_pulses.size();
     cut.gates = some_gates.size();

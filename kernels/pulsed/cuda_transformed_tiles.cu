@@ -1,5 +1,5 @@
 #include "kernels/common/grid.cuh"
-#include "kernels/fused/fused.hpp"
+#include "kernels/pulsed/decimate.hpp"
 #include "kernels/pulsed/transformed_tiles.cuh"
 
 namespace gpuproc {
@@ -46,7 +46,7 @@ Index tile_depth(Index room, Index gates) {
   return std::max(best, room / gates);
 }
 
-void transform_tile(const PulseBatch& tile, const Fft& fft, cudaStream_t stream) {
+void form_products(const PulseBatch& tile, const Fft& fft, cudaStream_t stream) {
   if (tile.decimation > 1) {
     decimate_each_on_cuda(tile, fft.length, fft.scratch, stream);
   } else {
@@ -54,23 +54,18 @@ void transform_tile(const PulseBatch& tile, const Fft& fft, cudaStream_t stream)
     launch_cells({tile.pulses * groups, fft.length}, block_for(fft.length), stream,
                  ProductCell{tile, static_cast<unsigned>(groups), fft.length, fft.scratch});
   }
-  (*fft.cufft)(fft.scratch, fft.work, stream);
 }
 
 }  // namespace
 
 void for_each_transformed_tile(const PulseBatch& batch, const Fft& fft, cudaStream_t stream,
                                const std::function<void(Range, Range)>& use) {
-  const Index room = fft.cufft->batch();
-  const Index deepest = tile_depth(room, batch.gates);
+  const Index deepest = tile_depth(fft.cufft->batch(), batch.gates);
   for (Index i = 0; i < divide_up(batch.pulses, deepest); ++i) {
     const Range pulses = piece({0, batch.pulses}, deepest, i);
-    const Index width = room / pulses.size();
-    for (Index k = 0; k < divide_up(batch.gates, width); ++k) {
-      const Range gates = piece({0, batch.gates}, width, k);
-      transform_tile(batch.part(pulses, gates), fft, stream);
-      use(pulses, gates);
-    }
+    const auto fill = [&](Range gates) { form_products(batch.part(pulses, gates), fft, stream); };
+    const auto take = [&](Range gates) { use(pulses, gates); };
+    through_cufft(fft, batch.gates, stream, {fill, take}, pulses.size());
   }
 }
 

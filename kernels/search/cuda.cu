@@ -1,6 +1,6 @@
 #include "kernels/common/grid.cuh"
 #include "kernels/common/team.cuh"
-#include "kernels/fused/fused.hpp"
+#include "kernels/pulsed/decimate.hpp"
 #include "kernels/pulsed/transformed_tiles.cuh"
 #include "kernels/search/pulse_peaks.hpp"
 #include "kernels/search/tally.cuh"
@@ -77,13 +77,16 @@ __global__ void __launch_bounds__(kThreads) pick_peaks(const PickKernel kernel) 
   if (thread == 0) kernel.write(gate, tally.peak, tally.energy);
 }
 
-/// With the energies known and one candidate, a gate needs only a thread.
+/// After the compiled kernels, a gate needs only a thread.
 struct PickCell {
   PickKernel kernel;
 
   __device__ void operator()(Index /*row*/, Index gate) const {
     if (gate == 0 && kernel.pulses_out != nullptr) *kernel.pulses_out = kernel.pulses;
-    kernel.write(gate, kernel.candidate(gate, 0), kernel.energies[gate]);
+    const RowPeak peak = kernel.gate_peaks[gate];
+    const auto nfft = static_cast<int>(kernel.nfft);
+    kernel.write(gate, {peak.power(), peak.bin() % nfft, kernel.first_chirp + peak.bin() / nfft},
+                 peak.sum / nfft);
   }
 };
 
@@ -140,30 +143,28 @@ void run_on_cuda(const ChirpKernel& kernel, CUstream_st* stream) {
 
 void run_on_cuda(const PeaksKernel& kernel, CUstream_st* stream) {
   const Fft& fft = kernel.fft;
-  if (fft.path == FftPath::fused) {
-    fused_peaks(kernel.series, kernel.gates, fft.length, kernel.chirps, kernel.chirp_count,
-                kernel.window, kernel.peaks, kernel.energies, stream);
-    return;
-  }
   const Index sections = peaks_per_gate(fft.path, fft.length, 1);
-  const Index pairs = kernel.gates * kernel.chirp_count;
-  for (Index done = 0; done < pairs; done += fft.cufft->batch()) {
-    const Index rows = std::min(fft.cufft->batch(), pairs - done);
-    const Tile tile{.rows = fft.scratch,
-                    .nfft = static_cast<int>(fft.length),
-                    .first_chirp = static_cast<unsigned>(done % kernel.chirp_count),
-                    .chirp_count = static_cast<unsigned>(kernel.chirp_count)};
-    const Complex64* series = kernel.series + done / kernel.chirp_count * fft.length;
-    launch_cells({rows, fft.length}, block_for(fft.length), stream,
-                 DechirpCell{tile, series, kernel.chirps});
-    (*fft.cufft)(fft.scratch, fft.work, stream);
-    find_peaks<<<static_cast<unsigned>(rows * sections), kThreads, 0, stream>>>(
-        tile, static_cast<unsigned>(sections), kernel.window, kernel.peaks + done * sections);
-  }
+  const auto tile_of = [&](Range pairs) {
+    return Tile{.rows = fft.scratch,
+                .nfft = static_cast<int>(fft.length),
+                .first_chirp = static_cast<unsigned>(pairs.begin % kernel.chirp_count),
+                .chirp_count = static_cast<unsigned>(kernel.chirp_count)};
+  };
+  const auto dechirp = [&](Range pairs) {
+    const Complex64* series = kernel.series + pairs.begin / kernel.chirp_count * fft.length;
+    launch_cells({pairs.size(), fft.length}, block_for(fft.length), stream,
+                 DechirpCell{tile_of(pairs), series, kernel.chirps});
+  };
+  const auto search = [&](Range pairs) {
+    find_peaks<<<static_cast<unsigned>(pairs.size() * sections), kThreads, 0, stream>>>(
+        tile_of(pairs), static_cast<unsigned>(sections), kernel.window,
+        kernel.peaks + pairs.begin * sections);
+  };
+  through_cufft(fft, kernel.gates * kernel.chirp_count, stream, {dechirp, search});
 }
 
 void run_on_cuda(const PickKernel& kernel, CUstream_st* stream) {
-  if (kernel.energies != nullptr) {
+  if (kernel.gate_peaks != nullptr) {
     launch_cells({1, kernel.gates}, block_for(kernel.gates), stream, PickCell{kernel});
     return;
   }

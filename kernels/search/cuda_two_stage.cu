@@ -155,15 +155,15 @@ void run_on_cuda(const TablesKernel& kernel, CUstream_st* stream) {
 void run_on_cuda(const PulseSpectraKernel& kernel, CUstream_st* stream) {
   const TwoStageCells& cells = kernel.cells;
   const Fft& fft = kernel.fft;
-  const Index count = kernel.rows * cells.pulses;
-  for (Index done = 0; done < count; done += fft.cufft->batch()) {
-    const Index rows = std::min(fft.cufft->batch(), count - done);
-    launch_cells({rows, cells.nfft}, block_for(cells.nfft), stream,
-                 PadCell{cells, kernel.series, kernel.tables.dechirps, done, fft.scratch});
-    (*fft.cufft)(fft.scratch, fft.work, stream);
-    launch_cells({rows, cells.bins.count}, block_for(cells.bins.count), stream,
-                 KeepCell{cells, fft.scratch, kernel.tables.rotations, done, kernel.spectra});
-  }
+  const auto pad = [&](Range rows) {
+    launch_cells({rows.size(), cells.nfft}, block_for(cells.nfft), stream,
+                 PadCell{cells, kernel.series, kernel.tables.dechirps, rows.begin, fft.scratch});
+  };
+  const auto keep = [&](Range rows) {
+    launch_cells({rows.size(), cells.bins.count}, block_for(cells.bins.count), stream,
+                 KeepCell{cells, fft.scratch, kernel.tables.rotations, rows.begin, kernel.spectra});
+  };
+  through_cufft(fft, kernel.rows * cells.pulses, stream, {pad, keep});
 }
 
 void run_on_cuda(const AcrossPulsesKernel& kernel, CUstream_st* stream) {

@@ -3,10 +3,13 @@
 #include <cmath>
 #include <limits>
 
+#include "kernels/compiled/device/row_peak.hpp"
 #include "kernels/fft/fft.hpp"
 #include "kernels/pulsed/batch.hpp"
 
 namespace gpuproc {
+
+using compiled::RowPeak;
 
 /// exp(2 pi i turns). A phase reaches millions of turns, so whole ones are dropped in double
 /// precision.
@@ -45,7 +48,6 @@ constexpr Index kSectionBins = 8192;
 
 /// How many candidates PeaksKernel finds for each gate.
 [[nodiscard]] constexpr Index peaks_per_gate(FftPath path, Index nfft, Index chirp_count) {
-  if (path == FftPath::fused) return 1;
   return chirp_count * (path == FftPath::cufft ? divide_up(nfft, kSectionBins) : 1);
 }
 
@@ -65,8 +67,9 @@ struct PeaksKernel {
 /// in physical units. With the first group it also takes the noise, by Parseval's theorem.
 struct PickKernel {
   const Complex64* series;
-  const float* energies;  ///< Of each series, or null if they are still to be found.
+  const float* energies;  ///< Of each series, if the CPU's PeaksKernel has run.
   const Peak* peaks;
+  const RowPeak* gate_peaks;  ///< If compiled kernels have run, these take the place of both.
   Index gates;
   Index nfft;
   BinWindow window;

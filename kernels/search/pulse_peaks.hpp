@@ -2,13 +2,10 @@
 
 #include "core/view.hpp"
 #include "kernels/common/team.hpp"
-#include "kernels/compiled/device/row_peak.hpp"
 #include "kernels/search/kernel.hpp"
 
 /// A search of single pulses without accelerations, which takes many periods in one launch.
 namespace gpuproc {
-
-using compiled::RowPeak;
 
 /// Finds the strongest bin of |FFT(decimated products)|^2 for each pulse and gate.
 struct PulsePeaksKernel {

@@ -1,7 +1,6 @@
 #include <math_constants.h>
 
 #include "kernels/common/grid.cuh"
-#include "kernels/fused/fused.hpp"
 #include "kernels/pulsed/transformed_tiles.cuh"
 #include "kernels/spectrum/kernel.hpp"
 
@@ -75,13 +74,7 @@ void sum_tile(const SumPowerKernel& kernel, Range pulses, Range gates, cudaStrea
 }  // namespace
 
 void run_on_cuda(const SumPowerKernel& kernel, CUstream_st* stream) {
-  const PulseBatch& batch = kernel.batch;
-  const Fft& fft = kernel.fft;
-  if (fft.path == FftPath::fused) {
-    fused_spectrum(batch, fft.length, kernel.sums, kernel.first, kernel.fused_scratch, stream);
-    return;
-  }
-  for_each_transformed_tile(batch, fft, stream, [&](Range pulses, Range gates) {
+  for_each_transformed_tile(kernel.batch, kernel.fft, stream, [&](Range pulses, Range gates) {
     sum_tile(kernel, pulses, gates, stream);
   });
 }

@@ -10,7 +10,6 @@ namespace gpuproc {
 struct SumPowerKernel {
   PulseBatch batch;
   Fft fft;
-  Complex64* fused_scratch;
   double* sums;
   bool first;  ///< The sums start from zero, whatever they hold.
 };

@@ -17,9 +17,6 @@ struct Host {
   bool tries_every_file = false;
 };
 
-[[nodiscard]] inline Host& host() {
-  static Host the_host;
-  return the_host;
-}
+[[nodiscard]] Host& host();
 
 }  // namespace gpuproc

@@ -1,7 +1,6 @@
 #include "ops/fft_choice.hpp"
 
 #include "core/error.hpp"
-#include "kernels/fused/fused.hpp"
 
 namespace gpuproc {
 namespace {
@@ -37,8 +36,8 @@ std::string to_string(FftPath path) {
   return path == FftPath::cufft ? "cufft" : "fused";
 }
 
-FftChoice::FftChoice(Index length, bool allow_fused, Index series, Index workers,
-                     const Device& device, Packing& resident)
+FftChoice::FftChoice(Index length, bool is_fused, Index series, Index workers, const Device& device,
+                     Packing& resident)
     : fft_{.length = length} {
   constexpr Index kValueBytes = sizeof(Complex64);
   if (device.backend() == Backend::cpu) {
@@ -47,7 +46,7 @@ FftChoice::FftChoice(Index length, bool allow_fused, Index series, Index workers
     scratch_ = resident.add<Complex64>(needs.scratch * fft_.workers);
     // Never touched, so it takes no memory; it only makes the plan leave room.
     resident.add<Complex64>(needs.tables > kUncountedTables ? needs.tables : 0);
-  } else if (allow_fused && fused_length(length, device.shared_memory_per_block())) {
+  } else if (is_fused) {
     fft_.path = FftPath::fused;
   } else {
     fft_.path = FftPath::cufft;

@@ -16,8 +16,9 @@ void require_fft_length(Index nfft, Index needed);
 /// The way that a device takes transforms of one length, and the resident memory for it.
 class FftChoice {
  public:
-  /// A kernel has at most `series` transforms to do, on at most `workers` CPU threads.
-  FftChoice(Index length, bool allow_fused, Index series, Index workers, const Device& device,
+  /// A kernel has at most `series` transforms to do, on at most `workers` CPU threads. If
+  /// `is_fused`, its GPU version has a transform of its own for this length.
+  FftChoice(Index length, bool is_fused, Index series, Index workers, const Device& device,
             Packing& resident);
 
   [[nodiscard]] FftPath path() const { return fft_.path; }

@@ -24,14 +24,13 @@
 #include "kernels/compiled/cuda_kernels.hpp"
 #include "kernels/compiled/plan_text.hpp"
 #include "kernels/compiled/planner.hpp"
-#include "kernels/fused/fused.hpp"
 
 namespace gpuproc::compiled {
 namespace {
 
 struct Trial {
   Index kib = 0;
-  Plan plan;  ///< Without radices, it stands for the built-in kernel.
+  Plan plan;
   double picoseconds = 0;
 };
 
@@ -40,7 +39,7 @@ std::vector<Trial> read_trials() {
   for (std::string line; std::getline(std::cin, line);) {
     Trial& trial =
         trials.emplace_back(Trial{std::stoi(line), parse_plan(line.substr(line.find(' ')))});
-    if (trial.plan.passes > 0) lay_out(trial.plan, trial.kib * kKiB);
+    lay_out(trial.plan, trial.kib * kKiB);
     if (line.find(';') != std::string::npos)
       trial.picoseconds = std::stod(line.substr(line.find(';') + 1));
   }
@@ -53,7 +52,6 @@ void print(Index kib, const Plan& plan) {
 
 /// The planner's own choice comes first. Then each one counts against those that are like it.
 void list(Index count, Index kib, Index length) {
-  if (fused_length(length, kib * kKiB)) print(kib, {.bins = static_cast<int>(length)});
   std::vector<Plan> plans = candidates({length, length, kib * kKiB});
   plans.resize(std::min<std::size_t>(plans.size(), 20 * count));
   std::vector<double> costs;
@@ -81,10 +79,10 @@ void vary(const Trial& trial) {
   const auto change = [&](bool applies, const auto& edit) {
     Plan plan = trial.plan;
     edit(plan);
-    if (applies && plan.passes > 0) print(trial.kib, plan);
+    if (applies) print(trial.kib, plan);
   };
   const Plan& given = trial.plan;
-  change(given.passes > 0 && given.ahead < given.columns(), [](Plan& plan) { ++plan.ahead; });
+  change(given.ahead < given.columns(), [](Plan& plan) { ++plan.ahead; });
   change(given.ahead > 0, [](Plan& plan) { --plan.ahead; });
   change(!given.split, [](Plan& plan) { plan.paired_code = !plan.paired_code; });
   change(given.threads < 1024, [](Plan& plan) { plan.threads += 32; });
@@ -93,7 +91,7 @@ void vary(const Trial& trial) {
     change(!given.chirp && eighths != given.early_eighths,
            [=](Plan& plan) { plan.early_eighths = eighths; });
   }
-  change(given.passes > 0 && given.rounds(given.summing_pass()) > 1,
+  change(given.rounds(given.summing_pass()) > 1,
          [](Plan& plan) { plan.unrolled = !plan.unrolled; });
 }
 
@@ -112,8 +110,7 @@ class Stopwatch {
   }
 
   double picoseconds(const Plan& plan) {
-    const std::optional<Kernels> kernels =
-        plan.passes > 0 ? std::optional(Kernels(plan)) : std::nullopt;
+    const Kernels kernels(plan);
     const auto* inputs = reinterpret_cast<const Complex64*>(inputs_.get());
     const PulseBatch all{inputs,
                          (kGates - 1) * kStep + plan.bins,
@@ -128,9 +125,8 @@ class Stopwatch {
     const auto launch = [&](Range pulses) {
       stream_->run({.on_cuda = [&](CUstream_st* handle) {
         const PulseBatch batch = all.part(pulses, {0, kGates});
-        if (!kernels) return fused_spectrum(batch, plan.bins, sums, false, scratch, handle);
         Schedule(plan, opened_.device->processors(), pulses.size(), kGates, false)
-            .run(batch, kernels->tables(), scratch, {sums}, kernels->launcher(handle));
+            .run(batch, kernels.tables(), scratch, {sums}, kernels.launcher(handle));
       }});
       return stream_->record();
     };
@@ -228,7 +224,7 @@ Fit fit_of(const CostModel& model, const std::map<Index, std::vector<Trial>>& by
 void fit(const std::vector<Trial>& trials) {
   std::map<Index, std::vector<Trial>> by_length;
   for (const Trial& trial : trials) {
-    if (trial.plan.passes > 0) by_length[trial.plan.bins * kKiB + trial.kib].push_back(trial);
+    by_length[trial.plan.bins * kKiB + trial.kib].push_back(trial);
   }
   auto numbers = std::bit_cast<std::array<double, sizeof(CostModel) / sizeof(double)>>(CostModel());
   Fit best = fit_of(CostModel(), by_length);
@@ -263,7 +259,7 @@ void run(const std::vector<std::string>& words) {
   for (const Trial& trial : trials) {
     if (step == "vary") vary(trial);
     if (step == "compile") {
-      if (trial.plan.passes > 0) std::ignore = machine_code(trial.plan, 90);
+      std::ignore = machine_code(trial.plan, 90);
       print(trial.kib, trial.plan);
     }
     if (!stopwatch) continue;

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from reference import noise, relative_error
 from reference.doppler import LIGHT, add_target, peaks, quadrature_codes
+from support.program import DEVICE
 
 RATE, CARRIER = 1e5, 930e6
 WAVELENGTH = LIGHT / CARRIER
@@ -222,3 +223,20 @@ def test_bad_input(gpuproc, pulses):
     assert "--sample-rate" in gpuproc.refuses(3, "search", source, "--carrier", CARRIER)
     source = source_of(gpuproc, echo * np.nan, tx)
     assert "no valid pulse" in gpuproc.refuses(3, "search", source, "--csv", "none.csv")
+
+
+@pytest.mark.skipif(DEVICE != "cuda", reason="GPUPROC_REQUIRE_GPU is not set")
+@pytest.mark.parametrize(
+    "options", [[], ["--velocities", "-300:900"], ["--max-memory", "4M"], ["--chunk-rows", 7]]
+)
+def test_compiled_kernels_find_the_peaks_that_cufft_finds(gpuproc, rng, options):
+    echo, tx = noise(rng, 3, 1400), noise(rng, 3, 900)
+    source = source_of(gpuproc, echo, tx, np.arange(301))
+    grid = ["--coherent", 1, "--nfft", 1000, "--accelerations", "-3e4:4e4:1e3", *options]
+    compiled = gpuproc.process("search", source, *grid)
+    library = gpuproc.process("search", source, *grid, "--no-fused")
+    assert (compiled.report["path"], library.report["path"]) == ("fused", "cufft")
+    for name in ("peak_power", "noise"):
+        assert relative_error(compiled[name], library[name]) < 1e-5
+    for name in ("peak_velocity", "peak_acceleration"):
+        assert np.mean(compiled[name] == library[name]) > 0.99  # Near ties may go either way.

@@ -67,8 +67,6 @@ def test_periods_and_axes_in_physical_units(gpuproc, pulses):
 def test_options(gpuproc, pulses, options, expected):
     out = run(gpuproc, *pulses, *options)
     assert relative_error(out["power"], maps(*pulses, 11, **expected)) < 1e-5
-    if DEVICE == "cuda" and expected.get("nfft") == 64:
-        assert out.report["path"] == ("cufft" if "--no-fused" in options else "fused")
 
 
 def test_no_conj_and_one_code_for_all_pulses(gpuproc, pulses):

@@ -52,7 +52,7 @@ def test_the_cpu_takes_any_length_and_padding(gpuproc, rng):
 @needs_gpu
 @pytest.mark.parametrize(
     "length, nfft, factor",
-    [(n, n, 1) for n in (67, 480, 1021, 1830, 7919, 11000, 24000, 32768, 50000, 65521)]
+    [(n, n, 1) for n in (67, 480, 1021, 1024, 25000, 1830, 7919, 11000, 24000, 32768, 50000, 65521)]
     + [(n, n, 1) for n in (53 * 53, 32 * 67, 113 * 113, 16 * 47 * 61, 37 * 41 * 43)]
     + [(30001, 9 * 41 * 41, 2), (40001, 2 * 11597, 2), (5000, 4 * 11597, 1)]
     + [(777, 1500, 1), (1000, 40009, 1), (4801, 601, 8), (9001, 3600, 3)]
@@ -65,8 +65,8 @@ def test_compiled_kernels_take_any_length(gpuproc, rng, length, nfft, factor):
 
 
 @needs_gpu
-@pytest.mark.parametrize("gates, method", [(300, "built in"), (9000, "compiled")])
-def test_only_a_long_job_compiles_kernels_for_a_built_in_length(gpuproc, rng, gates, method):
+@pytest.mark.parametrize("gates, method", [(300, "library"), (900, "compiled")])
+def test_only_a_long_job_compiles_kernels(gpuproc, rng, gates, method):
     echo, tx = noise(rng, 8, 2500 + gates), noise(rng, 8, 2500)
     out = gpuproc.process("spectrum", gpuproc.file(echo=echo, tx=tx), "--ranges", f"0:{gates}")
     assert out.report["method"].startswith(method)

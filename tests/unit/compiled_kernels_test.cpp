@@ -104,12 +104,17 @@ double error_against_the_definition(const Plan& plan, decltype(Launcher::launch)
       }
       expected += batch.weight(pulse, gate) * std::norm(bin);
       const auto own = static_cast<float>(std::norm(bin));
-      add_share(&exact_peaks[pulse * gates + gate],
-                window.place_of(k, plan.bins) < window.count ? own : 0, k, own, {});
+      const float counted = window.place_of(k, plan.bins) < window.count ? own : 0;
+      if (plan.yield == Yield::gate_peaks) {
+        add_share(&exact_peaks[gate], counted, static_cast<int>(pulse) * plan.bins + k,
+                  pulse == 0 ? own : 0, {});
+      } else {
+        add_share(&exact_peaks[pulse * gates + gate], counted, k, own, {});
+      }
     }
-    if (!plan.peaks) error.add(sums[i], expected);
+    if (plan.yield == Yield::sums) error.add(sums[i], expected);
   }
-  for (std::size_t i = 0; plan.peaks && i < peaks.size(); ++i) {
+  for (std::size_t i = 0; plan.yield != Yield::sums && i < peaks.size(); ++i) {
     EXPECT_EQ(peaks[i].bin(), exact_peaks[i].bin());
     error.add(peaks[i].power(), exact_peaks[i].power());
     error.add(peaks[i].sum / plan.bins, exact_peaks[i].sum / plan.bins);
@@ -176,7 +181,14 @@ TEST_F(CodeCache, EveryKindIsRightOnTheHostAndCompiles) {
                     .split = true,
                     .radix = {2, 67},
                     .layers = 2}>();
-  expect_right<Plan{.bins = 162, .samples = 100, .peaks = true, .ways = 3, .radix = {6, 9}}>();
+  expect_right<Plan{
+      .bins = 162, .samples = 100, .yield = Yield::pulse_peaks, .ways = 3, .radix = {6, 9}}>();
+  expect_right<Plan{.bins = 162,
+                    .samples = 162,
+                    .yield = Yield::gate_peaks,
+                    .ways = 3,
+                    .radix = {6, 9},
+                    .layers = 2}>();
   expect_right<Plan{.bins = 246, .samples = 200, .ways = 41, .split = true, .radix = {2, 3}}>();
   expect_right<Plan{.bins = 53, .samples = 53, .chirp = true, .radix = {5, 3, 7}, .layers = 2}>();
   expect_right<Plan{.bins = 53,

@@ -26,7 +26,7 @@ enum class Stage { codes, split, rows, join };
 /// Where a plan's kernels add the sums of powers, or else the peaks.
 struct Results {
   double* sums = nullptr;    ///< (gates, bins), in the FFT's order.
-  RowPeak* peaks = nullptr;  ///< (pulses, gates)
+  RowPeak* peaks = nullptr;  ///< (pulses, gates), or (gates); see Yield.
   int first_bin = 0;         ///< A peak is among so many bins from this one on, around the circle.
   int bin_count = 0;
 };
@@ -46,6 +46,7 @@ struct Job {
   Complex64* scratch;  ///< (pulses, gates, ways, scratch_stride); or the codes, as they are made.
   Results results;
   Offset peak_stride;  ///< From pulse to pulse.
+  int first_pulse;     ///< The number of this job's first pulse in the whole batch.
 
   [[nodiscard]] GPUPROC_FUSED Offset start_of(int gate, int length) const {
     return gate_offsets != nullptr ? gate_offsets[gate] : Offset{gate} * length;
@@ -84,6 +85,7 @@ GPUPROC_FUSED void prefetch(const Complex64* address) {
 }
 
 GPUPROC_FUSED void add_to(double* sum, float value) { atomicAdd(sum, value); }
+GPUPROC_FUSED float larger(float a, float b) { return fmaxf(a, b); }
 /// What is computed from this stays where it is written, and takes no registers before.
 GPUPROC_FUSED int only_now(int value) {
   asm volatile("" : "+r"(value));
@@ -99,6 +101,7 @@ Value load(const Value* address) {
 inline Pair load_roots(const Pair* address) { return *address; }
 inline void prefetch(const Complex64* /*address*/) {}
 inline void add_to(double* sum, float value) { *sum += value; }
+inline float larger(float a, float b) { return b > a ? b : a; }
 inline int only_now(int value) { return value; }
 #define GPUPROC_KEEP_LOOP
 #endif

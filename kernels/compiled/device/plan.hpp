@@ -73,6 +73,14 @@ struct Matrix {
   }
 };
 
+/// What becomes of the powers of a transform's bins. A plan for peaks has no chirp or matrix.
+enum class Yield {
+  sums,         ///< They are summed over the pulses.
+  pulse_peaks,  ///< Each pulse of each gate has a RowPeak.
+  /// Each gate has one RowPeak. Its bins count on from pulse to pulse, and its sum is the first's.
+  gate_peaks
+};
+
 /// A transform is cut into `ways` rows, of which row r yields the frequencies r + ways * k. A block
 /// transforms some rows in place in shared memory, in passes.
 ///
@@ -81,8 +89,7 @@ struct Plan {
   int bins = 0;
   int samples = 0;        ///< The products; zeros follow them.
   bool weighted = false;  ///< Each gate has a weight for each pulse.
-  /// Each transform yields its RowPeak, and no powers are summed. There is no chirp or matrix.
-  bool peaks = false;
+  Yield yield = Yield::sums;
   /// The transform is Bluestein's convolution with a chirp, whose length is free to be smooth.
   bool chirp = false;
   int ways = 1;

@@ -44,7 +44,8 @@ class RowRun {
       end_transform();
       now_ = group_.after(now_, 1);
     }
-    if constexpr (!kJoins && !P.peaks) add_sums();
+    if constexpr (!kJoins && P.yield == Yield::sums) add_sums();
+    if constexpr (P.yield == Yield::gate_peaks) add_kept_peaks();
   }
 
  private:
@@ -68,6 +69,13 @@ class RowRun {
   struct Task {
     Pencil pencil;
     Pair roots;
+  };
+
+  /// A task's share of a RowPeak.
+  struct PeakShare {
+    float power;
+    int bin;
+    float sum;
   };
 
   [[nodiscard]] GPUPROC_FUSED Offset* starts() const {
@@ -289,8 +297,10 @@ class RowRun {
               dft<P.later_dft(kSumming)>(x, twiddles);
               if constexpr (kJoins) {
                 return_to_scratch(pencil, layer, x);
-              } else if constexpr (P.peaks) {
-                add_peak(round, pencil, layer, x);
+              } else if constexpr (P.yield == Yield::pulse_peaks) {
+                add_peak(round, pencil, layer, peak_of(pencil, x));
+              } else if constexpr (P.yield == Yield::gate_peaks) {
+                keep_peak(round, pencil, layer, x);
               } else {
                 add_powers(round, pencil, layer, x);
               }
@@ -321,8 +331,7 @@ class RowRun {
     }
   }
 
-  GPUPROC_FUSED void add_peak(int round, Pencil pencil, int layer, const Complex64* x) const {
-    constexpr int kPencils = P.pencils(kSumming);
+  [[nodiscard]] GPUPROC_FUSED PeakShare peak_of(Pencil pencil, const Complex64* x) const {
     const Results& results = job_.results;
     float strongest = 0;
     int its_bin = results.first_bin;
@@ -337,10 +346,48 @@ class RowRun {
       strongest = is_stronger ? own : strongest;
       its_bin = is_stronger ? bin : its_bin;
     }
+    return {strongest, its_bin, sum};
+  }
+
+  /// Few pulses beat all those before, so the bins are looked at only if the strongest of them
+  /// does.
+  GPUPROC_FUSED void keep_peak(int round, Pencil pencil, int layer, const Complex64* x) {
+    float strongest = 0;
+    GPUPROC_UNROLL
+    for (int i = 0; i < kSums; ++i) strongest = larger(strongest, power(x[i]));
+    PeakShare kept = kept_[0][layer];
+    GPUPROC_UNROLL
+    for (int r = 1; r < kSumRounds; ++r) kept = r == round ? kept_[r][layer] : kept;
+    const int pulse = job_.first_pulse + pulse_;
+    if (pulse > 0 && strongest <= kept.power) return;
+    const PeakShare own = peak_of(pencil, x);
+    if (pulse > 0 && own.power <= kept.power) return;
+    kept = {own.power, pulse * P.bins + own.bin, pulse == 0 ? own.sum : kept.sum};
+    GPUPROC_UNROLL
+    for (int r = 0; r < kSumRounds; ++r) kept_[r][layer] = r == round ? kept : kept_[r][layer];
+  }
+
+  GPUPROC_FUSED void add_kept_peaks() const {
+    GPUPROC_UNROLL
+    for (int round = 0; round < kSumRounds; ++round) {
+      const int task = only_now(block_.thread + round * P.threads);
+      if (!is_task<kSumming>(task)) continue;
+      GPUPROC_UNROLL
+      for (int layer = 0; layer < P.layers; ++layer) {
+        PeakShare kept = kept_[round][layer];
+        // Without any power, the peak is the first bin that counts.
+        if (kept.power == 0) kept.bin = job_.results.first_bin;
+        add_peak(round, pencil_of<kSumming>(task), layer, kept);
+      }
+    }
+  }
+
+  GPUPROC_FUSED void add_peak(int round, Pencil pencil, int layer, PeakShare own) const {
+    constexpr int kPencils = P.pencils(kSumming);
     const int lane = block_.thread % 32;
     const int tasks_left = kSummedPencils - (round * P.threads + block_.thread - lane);
-    RowPeak* row = results.peaks + pulse_ * job_.peak_stride + group_.gate(pencil.row, layer);
-    add_share(group_.exists(pencil.row, layer) ? row : nullptr, strongest, its_bin, sum,
+    RowPeak* row = job_.results.peaks + pulse_ * job_.peak_stride + group_.gate(pencil.row, layer);
+    add_share(group_.exists(pencil.row, layer) ? row : nullptr, own.power, own.bin, own.sum,
               {tasks_left < 32 ? (1U << tasks_left) - 1 : ~0U, lane, pencil.number,
                kPencils - 1 - pencil.number});
   }
@@ -387,6 +434,7 @@ class RowRun {
   PulseInputs now_{};
   FirstInputs<P> inputs_;
   float sums_[kSumRounds][P.layers][kSums] = {};
+  PeakShare kept_[kSumRounds][P.layers] = {};
 };
 
 /// The blocks take groups of rows in waves, so that they read the same pulse at the same time. The

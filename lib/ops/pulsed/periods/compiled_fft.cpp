@@ -17,17 +17,15 @@ std::optional<CompiledFft> CompiledFft::plan(const compiled::Request& request, E
 std::string CompiledFft::description() const { return "compiled: " + compiled::describe(plan_); }
 
 #if GPUPROC_HAVE_CUDA
-bool CompiledFft::prepare(Device& device, FftPath otherwise) {
+bool CompiledFft::prepare(Device& device) {
   try {
     kernels_ = device.borrow<compiled::Kernels>(
         fmt::format("compiled {} of {}, {} {}", compiled::spell(plan_), plan_.samples,
-                    plan_.weighted, plan_.peaks),
+                    plan_.weighted, static_cast<int>(plan_.yield)),
         [this] { return std::make_shared<compiled::Kernels>(plan_); });
   } catch (const DeviceError& error) {
-    const bool built_in = otherwise == FftPath::fused;
-    log::write(built_in ? log::Level::info : log::Level::warning,
-               fmt::format("using {}, which is slower, as kernels for {} points cannot be made: {}",
-                           built_in ? "the built-in kernel" : "cuFFT", plan_.bins, error.what()));
+    log::warning("using cuFFT, which is slower, as kernels for {} points cannot be made: {}",
+                 plan_.bins, error.what());
   }
   return kernels_ != nullptr;
 }
@@ -40,7 +38,7 @@ void CompiledFft::run(const PulseBatch& batch, Complex64* scratch, const compile
 }
 #else
 // NOLINTBEGIN(readability-convert-member-functions-to-static)
-bool CompiledFft::prepare(Device& /*device*/, FftPath /*otherwise*/) { return false; }
+bool CompiledFft::prepare(Device& /*device*/) { return false; }
 void CompiledFft::run(const PulseBatch& /*batch*/, Complex64* /*scratch*/,
                       const compiled::Results& /*results*/, Stream& /*stream*/) const {}
 // NOLINTEND(readability-convert-member-functions-to-static)

@@ -25,9 +25,8 @@ class CompiledFft {
   [[nodiscard]] Index scratch_values() const { return schedule_.scratch_values(); }
   [[nodiscard]] std::string description() const;
 
-  /// Compiles or loads the kernels. If that fails, it logs that `otherwise` is used, and why, and
-  /// returns false.
-  [[nodiscard]] bool prepare(Device& device, FftPath otherwise);
+  /// Compiles or loads the kernels. If that fails, it warns that cuFFT is used, and returns false.
+  [[nodiscard]] bool prepare(Device& device);
   void run(const PulseBatch& batch, Complex64* scratch, const compiled::Results& results,
            Stream& stream) const;
 

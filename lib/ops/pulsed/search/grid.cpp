@@ -6,7 +6,6 @@
 
 #include "core/log.hpp"
 #include "kernels/fft/constants.hpp"
-#include "kernels/fused/fused.hpp"
 #include "kernels/search/two_stage.hpp"
 #include "ops/fft_choice.hpp"
 #include "ops/pulsed/detection/pulse_times.hpp"
@@ -146,9 +145,12 @@ BinWindow window_for(const SearchGrid& grid, double margin) {
 /// One of at least `least` points that is quick on every device.
 Index quick_length(double least) {
   const auto needed = static_cast<Index>(std::ceil(std::min(least, real(kLongestFft))));
-  constexpr Index kLongestFused = 32 * kKiB;
-  for (Index nfft = needed; nfft <= std::min(needed * 4 / 3, kLongestFused); ++nfft) {
-    if (fused_length(nfft, kHuge)) return nfft;
+  // Jobs of like sizes then share a length, and so the kernels that a GPU has compiled for it.
+  constexpr Index kRound[] = {64,   100,  128,  200,   250,   256,   400,   500,   512,
+                              800,  1000, 1024, 1250,  2000,  2048,  2500,  4000,  4096,
+                              5000, 8000, 8192, 10000, 12500, 16000, 16384, 20000, 25000};
+  for (const Index nfft : kRound) {
+    if (nfft >= needed && nfft <= needed * 4 / 3) return nfft;
   }
   return next_smooth(needed);
 }

@@ -1,5 +1,5 @@
-#include "ops/fft_choice.hpp"
 #include "ops/launch.hpp"
+#include "ops/pulsed/periods/compiled_fft.hpp"
 #include "ops/pulsed/search/peak_finder.hpp"
 
 namespace gpuproc {
@@ -15,15 +15,20 @@ class LongFft final : public PeakFinder {
         chirp_count_(grid.options.accelerations->count),
         gates_(periods.most_gates(rows)),
         group_(chirps_held(rows, periods.gates())),
-        fft_(grid.nfft, !grid.options.no_fused, gates_ * std::min(group_, 2 * rows - 1),
-             gates_ * group_, device, resident),
+        fft_(grid.nfft, false, gates_ * std::min(group_, 2 * rows - 1), gates_ * group_, device,
+             resident),
         series_(resident.add<Complex64>(gates_, grid.nfft)),
         chirps_(resident.add<Complex64>(group_, grid.nfft)),
         peaks_(resident.add<Peak>(gates_, peaks_per_gate(fft_.path(), grid.nfft, group_))),
         best_(resident.add<Peak>(gates_)),
-        energies_(resident.add<float>(gates_)) {}
+        energies_(resident.add<float>(gates_)),
+        compiled_(plan_compiled(periods, device)),
+        gate_peaks_(resident.add<RowPeak>(compiled_ ? gates_ : 0)),
+        scratch_(resident.add<Complex64>(compiled_ ? compiled_->scratch_values() : 0)) {}
 
   FftPath plan(Device& device) override {
+    if (compiled_ && compiled_->prepare(device)) return FftPath::fused;
+    compiled_.reset();
     fft_.plan(device);
     return fft_.path();
   }
@@ -44,11 +49,11 @@ class LongFft final : public PeakFinder {
 
   void find_peaks(const CompletePeriod& period, const StepMemory& memory,
                   Stream& stream) const override {
-    float* energies = energies_.in(memory.resident);
     PickKernel pick{
         .series = series_.in(memory.resident),
-        .energies = fft_.path() == FftPath::cufft ? nullptr : energies,
+        .energies = energies_.in(memory.resident),
         .peaks = peaks_.in(memory.resident),
+        .gate_peaks = compiled_ ? gate_peaks_.in(memory.resident).data : nullptr,
         .gates = period.part.gates.size(),
         .nfft = grid_.nfft,
         .window = grid_.bins,
@@ -66,14 +71,7 @@ class LongFft final : public PeakFinder {
       const Range group = piece({0, chirp_count_}, group_, i);
       if (group_ < chirp_count_)
         make_chirps(period.accelerations + group.begin, group.size(), memory, stream);
-      launch(stream, PeaksKernel{.series = pick.series,
-                                 .gates = pick.gates,
-                                 .chirps = chirps_.in(memory.resident),
-                                 .chirp_count = group.size(),
-                                 .fft = fft_.in(memory.resident),
-                                 .window = grid_.bins,
-                                 .peaks = peaks_.in(memory.resident),
-                                 .energies = energies});
+      transform(pick.gates, group.size(), memory, stream);
       pick.first_chirp = static_cast<int>(group.begin);
       pick.candidates = static_cast<int>(peaks_per_gate(fft_.path(), grid_.nfft, group.size()));
       launch(stream, pick);
@@ -87,6 +85,48 @@ class LongFft final : public PeakFinder {
     const Index most = 256 * kMiB / (chirp_bytes + gates * Index{sizeof(Peak)});
     const Index wanted = std::max(2 * rows - 1, 16 * kKiB / chirp_bytes);
     return std::clamp<Index>(std::min(wanted, most), 1, chirp_count_);
+  }
+
+  [[nodiscard]] std::optional<CompiledFft> plan_compiled(const Periods& periods,
+                                                         const Device& device) const {
+    const Index points =
+        capped_product(periods.count() * periods.gates(), chirp_count_ * grid_.nfft);
+    if (fft_.path() != FftPath::cufft || grid_.options.no_fused ||
+        points < grid_.options.compile_from)
+      return std::nullopt;
+    return CompiledFft::plan({grid_.nfft, grid_.nfft, device.shared_memory_per_block(), false,
+                              compiled::Yield::gate_peaks},
+                             {group_, gates_}, false, device);
+  }
+
+  /// Leaves each gate's peaks over the first chirps of the table for a PickKernel.
+  void transform(Index gates, Index chirp_count, const StepMemory& memory, Stream& stream) const {
+    const Complex64* series = series_.in(memory.resident);
+    const Complex64* chirps = chirps_.in(memory.resident);
+    const BinWindow window = grid_.bins;
+    if (!compiled_) {
+      return launch(stream, PeaksKernel{.series = series,
+                                        .gates = gates,
+                                        .chirps = chirps,
+                                        .chirp_count = chirp_count,
+                                        .fft = fft_.in(memory.resident),
+                                        .window = window,
+                                        .peaks = peaks_.in(memory.resident),
+                                        .energies = energies_.in(memory.resident)});
+    }
+    // To the compiled kernels, the chirps are the codes of pulses that all have the same samples.
+    const PulseBatch batch{.samples = series,
+                           .sample_stride = 0,
+                           .codes = chirps,
+                           .gate_offsets = nullptr,
+                           .pulses = chirp_count,
+                           .gates = gates,
+                           .code_length = grid_.nfft,
+                           .decimation = 1};
+    const View<RowPeak> peaks = gate_peaks_.in(memory.resident);
+    stream.fill(peaks.data, std::byte{0}, peaks.bytes());
+    compiled_->run(batch, scratch_.in(memory.resident),
+                   {.peaks = peaks, .first_bin = window.start, .bin_count = window.count}, stream);
   }
 
   void make_chirps(const double* accelerations, Index count, const StepMemory& memory,
@@ -108,6 +148,9 @@ class LongFft final : public PeakFinder {
   Field<Peak, 2> peaks_;
   Field<Peak> best_;
   Field<float> energies_;
+  std::optional<CompiledFft> compiled_;
+  Field<RowPeak> gate_peaks_;
+  Field<Complex64> scratch_;
 };
 
 }  // namespace

@@ -1,6 +1,5 @@
 #include "ops/pulsed/search/single_pulses.hpp"
 
-#include "kernels/fused/fused.hpp"
 #include "ops/launch.hpp"
 
 namespace gpuproc {
@@ -13,19 +12,12 @@ std::optional<SinglePulses> SinglePulses::make(const SearchGrid& grid, const Per
     return std::nullopt;
   sizes.pulses = sizes.periods;
   std::optional<CompiledFft> compiled;
-  if (device.backend() == Backend::cuda && !options.no_fused) {
-    const Index shared_bytes = device.shared_memory_per_block();
-    const Index points = capped_product(periods.count() * periods.gates(), grid.nfft);
-    const bool is_built_in = fused_length(grid.nfft, shared_bytes);
-    // A built-in kernel needs no start, but takes only one period a launch.
-    constexpr Index kMostLaunches = 256;
-    if (is_built_in && periods.count() <= kMostLaunches && options.compile_from > 0)
-      return std::nullopt;
-    if (points >= options.compile_from) {
-      compiled = CompiledFft::plan({grid.nfft, grid.blocks, shared_bytes, false, true},
-                                   {sizes.pulses, sizes.gates},
-                                   grid.blocks < periods.train().code_length, device);
-    }
+  const Index points = capped_product(periods.count() * periods.gates(), grid.nfft);
+  if (device.backend() == Backend::cuda && !options.no_fused && points >= options.compile_from) {
+    compiled = CompiledFft::plan({grid.nfft, grid.blocks, device.shared_memory_per_block(), false,
+                                  compiled::Yield::pulse_peaks},
+                                 {sizes.pulses, sizes.gates},
+                                 grid.blocks < periods.train().code_length, device);
   }
   return SinglePulses(grid, sizes, std::move(compiled), device, resident);
 }
@@ -40,7 +32,7 @@ SinglePulses::SinglePulses(const SearchGrid& grid, PulseFeed::Sizes sizes,
       scratch_(resident.add<Complex64>(compiled_ ? compiled_->scratch_values() : 0)) {}
 
 FftPath SinglePulses::plan(Device& device) {
-  if (compiled_ && compiled_->prepare(device, fft_.path())) return FftPath::fused;
+  if (compiled_ && compiled_->prepare(device)) return FftPath::fused;
   compiled_.reset();
   fft_.plan(device);
   return fft_.path();

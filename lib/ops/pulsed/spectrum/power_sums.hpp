@@ -34,7 +34,7 @@ class PowerSums {
 
  private:
   Index nfft_;
-  Packing beside_fft_;  ///< The other ways use the memory that the library's would.
+  Packing beside_fft_;  ///< Compiled kernels use the memory that cuFFT would.
   FftChoice fft_;
   Field<Complex64> scratch_;
   std::optional<CompiledFft> compiled_;

@@ -13,9 +13,8 @@ struct Case {
   Index decimation = 1;
   Index nfft = 1;
   Index chirps = 1;
-  Index spacing = 0;    ///< Of the pulses, in decimated samples.
-  Index gate_step = 0;  ///< Between regular gates; 0 for gates in random order.
-  bool no_fused = false;
+  Index spacing = 0;      ///< Of the pulses, in decimated samples.
+  Index gate_step = 0;    ///< Between regular gates; 0 for gates in random order.
   bool with_gap = false;  ///< Pulse 1 then has a NaN.
   RunOptions run;
   Index blanked = 0;       ///< The receiver opens at this sample.
@@ -26,9 +25,8 @@ struct Case {
 inline const RunOptions kSplitPeriods{.chunking = {.rows = 5}};
 inline const RunOptions kLittleMemory{.max_memory = 96 * kKiB};
 
-/// The `cases`; the `awkward` ones, fused and not; and a case for each built-in fused length.
+/// The `cases`; the `awkward` ones by cuFFT, and the short ones of those by compiled kernels too.
 [[nodiscard]] Checks checks_of(const char* command, double (*error)(const Case&, Device&),
-                               std::vector<Case> cases, std::vector<Case> awkward,
-                               const std::function<Case(Index)>& of_length);
+                               std::vector<Case> cases, const std::vector<Case>& awkward);
 
 }  // namespace gpuproc::doppler

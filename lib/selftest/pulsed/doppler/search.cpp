@@ -19,7 +19,6 @@ double search_error(const Case& sizes, Device& device) {
                                                  .decimation = sizes.decimation,
                                                  .nfft = sizes.nfft,
                                                  .accelerations = accelerations,
-                                                 .no_fused = sizes.no_fused,
                                                  .compile_from = sizes.compiled ? 0 : kHuge}));
   const auto output = run_guarded(*computation, device, sizes.run);
   const ExactPower power_of(sizes.nfft);
@@ -82,6 +81,9 @@ Checks search_checks() {
         .nfft = 300,
         .compiled = true},
        {.pulses = 2, .period = 1, .gates = 2, .length = 900, .nfft = 37500, .compiled = true},
+       {.gates = 37, .length = 1000, .nfft = 1000, .chirps = 41, .compiled = true},
+       {.gates = 3, .length = 16000, .nfft = 16384, .chirps = 3, .compiled = true},
+       {.gates = 2, .length = 40000, .nfft = 60000, .chirps = 3, .compiled = true},
        {.pulses = 300, .period = 1, .gates = 3, .length = 16, .nfft = 24, .run = kSplitPeriods}},
       {{},
        {.pulses = 2,
@@ -138,10 +140,7 @@ Checks search_checks() {
         .length = 101,
         .nfft = 9000,
         .chirps = 2,
-        .spacing = 8000}},
-      [](Index nfft) {
-        return Case{.gates = nfft < 1000 ? 5 : 1, .length = nfft, .nfft = nfft, .chirps = 3};
-      });
+        .spacing = 8000}});
 }
 
 }  // namespace gpuproc::doppler

@@ -15,7 +15,6 @@ double spectrum_error(const Case& sizes, Device& device) {
       make_spectrum(scene.train(), {.integrate = sizes.period,
                                     .decimation = sizes.decimation,
                                     .nfft = sizes.nfft,
-                                    .no_fused = sizes.no_fused,
                                     .compile_from = sizes.compiled ? 0 : kHuge});
   const auto output = run_guarded(*computation, device, sizes.run);
   const ExactPower power_of(sizes.nfft);
@@ -114,7 +113,6 @@ std::vector<Case> any_length_cases() {
                    .period = 4,
                    .length = Index{4} * 263,
                    .nfft = Index{4} * 263,
-                   .no_fused = true,
                    .with_line = true});
   return cases;
 }
@@ -187,11 +185,7 @@ Checks spectrum_checks() {
         .blanked = 150},
        {.pulses = 4, .period = 4, .gates = 2, .length = 10000, .nfft = 10000, .blanked = 4000},
        {.pulses = 133, .period = 133, .gates = 3, .length = 64, .nfft = 64},
-       {.pulses = 2, .period = 2, .length = 9001, .nfft = 10000}},
-      [](Index nfft) {
-        return Case{
-            .pulses = 4, .period = 4, .gates = nfft < 1000 ? 5 : 1, .length = nfft, .nfft = nfft};
-      });
+       {.pulses = 2, .period = 2, .length = 9001, .nfft = 10000}});
   std::ranges::move(noise_checks(), std::back_inserter(checks));
   return checks;
 }

@@ -1,6 +1,6 @@
 #include <cuda_pipeline.h>
 
-#include "kernels/fused/fused.hpp"
+#include "kernels/pulsed/decimate.hpp"
 
 namespace gpuproc {
 namespace {

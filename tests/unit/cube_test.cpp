@@ -1,7 +1,7 @@
+#include "kernels/fused/cube.hpp"
+
 #include <gtest/gtest.h>
 
-#include "kernels/fused/fused.hpp"
-#include "kernels/fused/lengths.hpp"
 #include "selftest/check.hpp"
 
 namespace gpuproc::fused {
@@ -64,27 +64,27 @@ void expect_dft(std::span<const Complex64> input, std::span<const Complex64> out
   EXPECT_LT(error.value(), 2e-6) << length;
 }
 
-TEST(FusedFft, EveryLengthIsRightBothWaysRound) {
-  for_each_scheme([]<class Scheme>(Scheme /*scheme*/) {
-    constexpr Index kLength = Scheme::kLength;
-    const std::vector<Complex64> inputs = random_samples(2 * kLength, kLength);
-    const std::vector<Complex64> outputs = transform_on_host<typename Scheme::Shape>(inputs);
-    for (const Index first : {Index{0}, kLength}) {
-      expect_dft(std::span(inputs).subspan(first, kLength),
-                 std::span(outputs).subspan(first, kLength));
-    }
-  });
+template <int R, int M>
+void expect_right_both_ways_round() {
+  constexpr Index kLength = Cube<R, M>::kLength;
+  const std::vector<Complex64> inputs = random_samples(2 * kLength, kLength);
+  const std::vector<Complex64> outputs = transform_on_host<Cube<R, M>>(inputs);
+  for (const Index first : {Index{0}, kLength}) {
+    expect_dft(std::span(inputs).subspan(first, kLength),
+               std::span(outputs).subspan(first, kLength));
+  }
 }
 
-TEST(FusedFft, CoversTheDocumentedLengthsWhereSharedMemoryAllows) {
-  constexpr Index kHopper = 227 * kKiB;
-  for (Index length = 64; length <= 16384; length *= 2) EXPECT_TRUE(fused_length(length, kHopper));
-  for (const Index length : {1000, 2000, 5000, 10000, 12500, 20000, 25000}) {
-    EXPECT_TRUE(fused_length(length, kHopper)) << length;
-  }
-  EXPECT_FALSE(fused_length(1001, kHopper));
-  EXPECT_FALSE(fused_length(25000, 99 * kKiB));
-  EXPECT_FALSE(fused_length(64, 0));
+TEST(Cube, EveryShapeOfPulseDopplerIsRight) {
+  expect_right_both_ways_round<8, 1>();
+  expect_right_both_ways_round<10, 1>();
+  expect_right_both_ways_round<8, 2>();
+  expect_right_both_ways_round<10, 2>();
+  expect_right_both_ways_round<16, 1>();
+  expect_right_both_ways_round<8, 8>();
+  expect_right_both_ways_round<16, 4>();
+  expect_right_both_ways_round<16, 16>();
+  expect_right_both_ways_round<16, 32>();
 }
 
 }  // namespace
