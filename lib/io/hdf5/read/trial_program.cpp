@@ -24,6 +24,15 @@
 namespace gpuproc {
 namespace {
 
+/// The child must not keep the host's pipes open. glibc has a call for this only from 2.34 on.
+void close_other_descriptors(posix_spawn_file_actions_t& files) {
+  std::error_code unknown;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", unknown)) {
+    const int descriptor = std::stoi(entry.path().filename());
+    if (descriptor > STDERR_FILENO) posix_spawn_file_actions_addclose(&files, descriptor);
+  }
+}
+
 /// The parent's end of a program that is in try_hdf5_files(). That ends when the socket closes.
 class TrialProgram {
  public:
@@ -35,7 +44,7 @@ class TrialProgram {
     posix_spawn_file_actions_adddup2(&files, ends[1], STDIN_FILENO);
     posix_spawn_file_actions_adddup2(&files, ends[1], STDOUT_FILENO);
     posix_spawn_file_actions_addopen(&files, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-    posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
+    close_other_descriptors(files);
     posix_spawnattr_t session;  // One of its own, which Ctrl-C does not reach.
     posix_spawnattr_init(&session);
     posix_spawnattr_setflags(&session, POSIX_SPAWN_SETSID);
