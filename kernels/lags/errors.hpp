@@ -74,7 +74,8 @@ struct SumInfluencesKernel {
   View<InfluenceSums, 3> sums;         ///< As `influences`.
 
   [[nodiscard]] Extent cells() const { return {sums.shape[0], sums.shape[1]}; }
-  [[nodiscard]] Index cell_work() const { return Index{frames.grid.gates} * frames.grid.most_lit; }
+  /// A cell takes many short steps, of a band's width each, so a large team would mostly wait.
+  [[nodiscard]] Index cell_work() const { return Index{8} * frames.grid.widest_band; }
 
   template <class Team>
   GPUPROC_HOST_DEVICE void operator()(Index lag, Index lane, const Team& team) const {

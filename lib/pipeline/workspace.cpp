@@ -10,10 +10,23 @@ bool serves(const Plan& held, const Plan& wanted) {
          held.footprint.resident >= wanted.footprint.resident;
 }
 
+/// Runs of several shapes would otherwise each allocate anew, which stalls all the work on a GPU.
+Plan serving_both(const Plan& held, Plan wanted) {
+  wanted.input_slots = std::max(wanted.input_slots, held.input_slots);
+  wanted.output_slots = std::max(wanted.output_slots, held.output_slots);
+  wanted.footprint = {std::max(wanted.footprint.input, held.footprint.input),
+                      std::max(wanted.footprint.output, held.footprint.output),
+                      std::max(wanted.footprint.resident, held.footprint.resident)};
+  return wanted;
+}
+
 }  // namespace
 
-void Workspace::reserve(const Plan& plan, Index budget) {
-  if (held_ && serves(*held_, plan) && bytes() <= budget) return;
+void Workspace::reserve(const Plan& wanted, Index budget) {
+  if (held_ && serves(*held_, wanted) && bytes() <= budget) return;
+  const Plan both = serving_both(held_.value_or(wanted), wanted);
+  const Plan& plan =
+      both.working_bytes() <= std::min(budget, 2 * wanted.working_bytes()) ? both : wanted;
   release();
   while (streams_.size() < 4) streams_.push_back(device_.make_stream());
   Buffer resident = device_.allocate(plan.footprint.resident);

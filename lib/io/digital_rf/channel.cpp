@@ -249,13 +249,23 @@ void Channel::inflate_or_read_ahead(Index wanted) const {
   }
 }
 
+void Channel::open_next(Index file) const {
+  const std::optional<Index> next = listed_from(file + 1);
+  if (!next || pool_.threads() == 1 || opened_ahead_.exchange(*next) == *next) return;
+  try {
+    load(*cached(*next), path_of(*run_from(*next), *next));
+  } catch (const Error& error) {
+    log::debug("{}", error.what());  // The job may never ask for it; if it does, it fails then.
+  }
+}
+
 void Channel::read(Range samples, Index subchannel, ElementType type, std::byte* out) const {
   const auto place = [&](Index sample) { return out + (sample - samples.begin) * size_of(type); };
   pool_.for_each_piece(samples.size(), kPieceValues / subchannels_, [&](Range part) {
     Range rest{samples.begin + part.begin, samples.begin + part.end};
     for (auto file = first_file_for(rest.begin);
          file && !rest.empty() && room_of(*file).begin < rest.end; file = listed_from(*file + 1)) {
-      if (is_compressed_) inflate_or_read_ahead(*file);
+      is_compressed_ ? inflate_or_read_ahead(*file) : open_next(*file);
       const std::shared_ptr<const DataFile> data = open(*file);
       const Range held = data ? intersect(rest, data->bounds()) : Range{};
       if (held.empty()) continue;

@@ -79,6 +79,8 @@ class Channel {
   /// A compressed file is often one chunk. So a thread that would wait while another inflates
   /// `wanted` inflates one of the next files instead.
   void inflate_or_read_ahead(Index wanted) const;
+  /// The first thread to reach a file opens the next one, so that the others need not wait there.
+  void open_next(Index file) const;
 
   std::filesystem::path path_;
   ContextPtr context_;  // Not the job's own, which may hold this channel.
@@ -91,6 +93,7 @@ class Channel {
   Range bounds_;
   std::vector<Run> runs_;
   mutable std::atomic<bool> lost_a_file_ = false;
+  mutable std::atomic<Index> opened_ahead_ = -1;
   bool is_compressed_ = false;
   mutable std::mutex cache_mutex_;
   mutable std::list<std::shared_ptr<CachedFile>> cache_;  // The latest first.

@@ -16,9 +16,12 @@ Index batch_for(const LagJob& job, Index depth, const Device& device) {
   return std::clamp<Index>(bytes / (job.frame_delays.size() * Index{sizeof(Complex64)}), 1, depth);
 }
 
-PulseReader::Sizes reader_sizes(const LagJob& job, Index batch) {
+PulseReader::Sizes reader_sizes(const LagJob& job, Index batch, Index depth) {
   const Index watched = job.watched ? job.periods.reading().most_senders : 0;
-  return {batch + watched, job.frame_delays.size(), job.periods.length() + job.cut_off + watched};
+  return {.pulses = batch + watched,
+          .samples = job.frame_delays.size(),
+          .period = job.periods.length() + job.cut_off + watched,
+          .step = depth + watched};
 }
 
 }  // namespace
@@ -37,8 +40,8 @@ LagFeed::LagFeed(const LagJob& job, Index depth, const Device& device, Packing& 
       depth_(depth),
       batch_(batch_for(job, depth, device)),
       tables_(job, input),
-      reader_(job.periods.reading(), job.periods.cleaning(), reader_sizes(job, batch_), 1, device,
-              input, resident) {
+      reader_(job.periods.reading(), job.periods.cleaning(), reader_sizes(job, batch_, depth), 1,
+              device, input, resident) {
   if (job.watched) {
     outliers_.emplace(reader_,
                       Outliers::Sizes{length_of(job.watched_delays), 1, job.periods.length()},

@@ -40,15 +40,28 @@ PulseReader::Sizes widened(const Reading& reading, PulseReader::Sizes sizes) {
   return sizes;
 }
 
+Index bytes_of_pulse(const Reading& reading) {
+  return reading.stored_width * StoredBox::element_bytes(reading.train.echo);
+}
+
+/// What a step fetches is read while the step before it computes. A CPU's reads should instead stay
+/// in its cache, and larger boxes take long to pin.
+Index fetched_pulses(const Reading& reading, PulseReader::Sizes sizes, const Device& device) {
+  const bool takes_step = !device.shares_host_memory() &&
+                          capped_product(sizes.step, bytes_of_pulse(reading)) <= 128 * kMiB;
+  return sizes.fetches ? std::max(sizes.pulses, takes_step ? sizes.step : 0) : 0;
+}
+
 /// A CPU reads a period again as fast as it would copy one that it held. Small steps show that
 /// memory is short.
 bool holds_periods(const Reading& reading, PulseReader::Sizes sizes, const Device& device) {
-  constexpr Index kMostSteps = 64;
-  const Index bytes = reading.stored_width * StoredBox::element_bytes(reading.train.echo);
+  constexpr Index kMostSteps = 512;
+  const Index bytes = bytes_of_pulse(reading);
+  const Index step = fetched_pulses(reading, sizes, device);
   return !device.shares_host_memory() && !StoredBox::is_in_place(reading.train.echo, device) &&
-         fetches_all(reading, sizes) && capped_product(sizes.pulses, bytes) >= kMiB &&
-         sizes.period > sizes.pulses && sizes.period <= kMostSteps * sizes.pulses &&
-         capped_product(sizes.period, bytes) <= kGiB;
+         fetches_all(reading, sizes) && capped_product(step, bytes) >= kMiB &&
+         sizes.period > step && sizes.period <= std::min(kMostSteps, 16 * (step - 1)) * step &&
+         capped_product(sizes.period, bytes) <= 8 * kGiB;
 }
 
 /// Writes the tiles of `delays`, and returns how many there are. With `gates`, each tile lies
@@ -83,10 +96,11 @@ PulseReader::PulseReader(const Reading& reading, Sizes sizes, const Device& devi
     : reading_(reading),
       sizes_(widened(reading, sizes)),
       fetches_all_(fetches_all(reading, sizes)),
+      fetched_pulses_(fetched_pulses(reading, sizes, device)),
       holds_periods_(holds_periods(reading, sizes, device)),
       store_(
           reading,
-          {.fetched_pulses = sizes.fetches ? sizes.pulses : 0,
+          {.fetched_pulses = fetched_pulses_,
            .held_pulses = holds_periods_   ? sizes.period
                           : reading.judges ? sizes.pulses
                                            : 0,
@@ -118,7 +132,7 @@ PulseReader::PulseReader(const Reading& reading, Sizes sizes, const Device& devi
 
 PulseStore::Fetched PulseReader::fetch(Range pulses, const Stretches& delays, bool surveyed,
                                        std::byte* input) const {
-  if (pulses.empty() || pulses.size() > sizes_.pulses || holds_periods_) return store_.nothing();
+  if (pulses.empty() || pulses.size() > fetched_pulses_ || holds_periods_) return store_.nothing();
   return store_.fetch(pulses, surveyed && fetches_all_ ? reading_.all : delays, input);
 }
 

@@ -44,6 +44,8 @@ class PulseReader {
     /// The pulses of a period that is passed over several times, or 0. A GPU holds them if it can.
     Index period = 0;
     bool fetches = true;  ///< If not, no step brings a box, and all is read when it is asked for.
+    /// The pulses of a step that is made into several blocks, or 0. A GPU fetches them if it can.
+    Index step = 0;
   };
 
   /// It refers to `reading`. What the computation itself reads into `input` is declared before.
@@ -118,6 +120,7 @@ class PulseReader {
   const Reading& reading_;
   Sizes sizes_;
   bool fetches_all_;  // A step's box has room for all the job's delays.
+  Index fetched_pulses_;
   bool holds_periods_;
   PulseStore store_;
   Index most_stretches_;
