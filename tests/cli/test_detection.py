@@ -168,9 +168,20 @@ def test_counts_whose_first_tx_is_noise(gpuproc, rng, split):
 
 
 @pytest.mark.parametrize("grid", [[], ["--nfft", 22000]])
-def test_powers_beyond_float32_get_a_warning(gpuproc, rng, grid):
+def test_powers_beyond_float32_are_refused(gpuproc, rng, grid):
     echo, tx = SMALL.quiet(rng, 1)
-    assert "beyond float32" in search(gpuproc, SMALL, echo * 1e20, tx, *grid)[0].log
+    source = gpuproc.file(SMALL.attributes, echo=echo * 1e20, tx=tx)
+    assert "beyond float32" in gpuproc.refuses(3, "search", source, *SMALL.options, *grid)
+
+
+def test_more_overlapping_targets_than_are_subtracted_are_all_listed(gpuproc, rng):
+    radar = Radar(length=600, baud=1, ipp=2400, gates=range(20, 260))
+    echo, tx = radar.quiet(rng, 1)
+    delays = np.arange(30, 250, 10)
+    for delay in delays:
+        radar.add(echo, tx, 0, delay, rng.uniform(-3000, 3000), rng.uniform(26, 30))
+    _, found = search(gpuproc, radar, echo, tx, "--decimate", 8, *STEADY)
+    assert sorted(np.rint(found["delay"])) == list(delays)
 
 
 @pytest.mark.parametrize("db, options", [(30, []), (20, ["--accelerations", "-3000:3000:300"])])

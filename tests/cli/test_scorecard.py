@@ -152,3 +152,45 @@ def test_weak_targets_are_interpolated_with_honest_errors(gpuproc, rng, kind, ba
     for errors in (off / found["delay_error"], miss / found["velocity_error"]):
         assert 0.55 < np.mean(abs(errors[weak]) < 1) < 0.85
         assert np.mean(abs(errors[weak]) > 3) < 0.1
+
+
+@pytest.mark.parametrize(
+    ("kind", "band", "options"),
+    [
+        ("chirp", 0.9, []),
+        ("chirp", 0.6, ["--range-window", "hann", "--flip-doppler"]),
+        ("baud 1", None, ["--nfft", 64]),
+        ("baud 3", 0.5, ["--mti", "mean"]),
+    ],
+)
+def test_lone_targets_are_placed_with_honest_errors(gpuproc, rng, kind, band, options):
+    wave = chirp(400, 0.6) if kind == "chirp" else random_code(rng, 400, int(kind[-1]))
+    receiver, periods = Receiver(8e6, 2.8e9, 4000, 32, wave.size // 8 + 70, band), 150
+    delays, dbs = rng.uniform(25, 30, periods), rng.uniform(19, 30, periods)
+    velocities = rng.uniform(4, 12, periods) * rng.choice([-1, 1], periods) * receiver.line
+    targets = zip(delays, velocities, dbs, strict=True)
+    echo = receiver.noise(rng, periods) + np.concatenate([receiver.echo(wave, *t) for t in targets])
+    if "--flip-doppler" in options:
+        echo, wave = echo.conj(), wave.conj()
+    found = receiver.detect(gpuproc, "pulse-doppler", echo, wave, "--ranges", "0:60", *options)
+    off = found["delay"] - delays[found["period"]]
+    miss = found["velocity"] - velocities[found["period"]]
+    true = (abs(off) < 2) & (abs(miss) < receiver.line)
+    assert true.sum() > 0.98 * periods and len(true) < 1.05 * periods
+    for errors in (off / found["delay_error"], miss / found["velocity_error"]):
+        assert 0.55 < np.mean(abs(errors[true]) < 1) < 0.85
+        assert np.mean(abs(errors[true]) > 3) < 0.1
+
+
+def test_a_weak_neighbour_of_a_moderate_target_is_found(gpuproc, rng):
+    wave, periods = chirp(400, 0.7), 60
+    receiver = Receiver(8e6, 2.8e9, 4000, 32, 480, 0.9)
+    delays, apart = rng.uniform(25, 30, periods), rng.uniform(4, 11, periods)
+    lines = rng.uniform(4, 8, periods) + [[0], [1]] * rng.choice([0, 2, 5], periods)
+    echo = receiver.noise(rng, periods)
+    for at, line, db in [(delays, lines[0], 28), (delays + apart, lines[1], 19)]:
+        gains = np.exp(2j * np.pi * rng.random((periods, 1))) * np.ones(32)
+        each = zip(at, line * receiver.line, gains, strict=True)
+        echo = echo + np.concatenate([receiver.echo(wave, d, v, db, 0, g) for d, v, g in each])
+    found = receiver.detect(gpuproc, "pulse-doppler", echo, wave, "--ranges", "0:70")
+    assert np.sum(abs(found["delay"] - (delays + apart)[found["period"]]) < 1) >= 0.9 * periods

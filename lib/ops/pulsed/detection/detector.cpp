@@ -82,11 +82,6 @@ std::vector<Detection> Detector::finish() {
   stop_thread();
   if (failure_) std::rethrow_exception(failure_);
   examine(std::exchange(waiting_, {}));
-  if (crowded_ > 0) {
-    log::warning(
-        "{} periods have more than {} targets within a code's length; the rest are left out",
-        crowded_.load(), PeriodDetector::kMostOverlapping);
-  }
   return std::move(detections_);
 }
 
@@ -108,7 +103,6 @@ std::vector<Detection> Detector::targets_of(std::unique_ptr<Grid> grid) {
   do {
     share_.check_stop();
   } while (!is_abandoned_ && detector.take_round());
-  crowded_ += detector.was_crowded() ? 1 : 0;
   return reporter_.rows_of(detector.grid().period, detector.targets());
 }
 

@@ -48,7 +48,6 @@ class Detector {
   int workers_ = 0;  // Until the memory has been shared.
   Index most_waiting_ = 1;
   std::vector<Detection> detections_;
-  std::atomic<Index> crowded_ = 0;
   std::atomic<bool> is_abandoned_ = false;
 
   std::mutex mutex_;

@@ -19,7 +19,7 @@ struct Candidate {
   /// noise is mostly other targets is like that.
   bool is_prominent = false;
   bool may_be_on_ridge = true;
-  /// For one that is too weak to gain by a fit, what the grid's cells around it give instead.
+  /// For one that would gain little by a fit, what the grid's cells around it give instead.
   std::optional<Fit> interpolated;
 };
 

@@ -186,15 +186,16 @@ const Target* PeriodDetector::examine(const Candidate& candidate) {
   // A fit finds more of the target, and its own sidelobes may be much of the ridge.
   const double hope = 1.5 + (candidate.is_prominent ? 1000 : 300) * period_.waveform->mean_sidelobe;
   if (ridge.needed > hope * candidate.power) return nullptr;
-  const bool is_weak = candidate.interpolated && candidate.power > ridge.needed;
+  // A neighbour would take what it has spared for its own, unless that is subtracted.
+  const bool is_spared = std::ranges::any_of(
+      near, [this](Index key) { return subtracted_.at(key).fit.spares_neighbour; });
+  const bool is_weak = candidate.interpolated && !is_spared && candidate.power > ridge.needed;
   std::optional<Fit> fit = is_weak ? candidate.interpolated : fit_of(target, true);
   if (!fit) return nullptr;
   target.fit = std::move(*fit);
   if (is_leftover(target)) return nullptr;
 
   const bool is_crowded = length_of(near) >= kMostOverlapping;
-  const bool is_spared = std::ranges::any_of(
-      near, [this](Index key) { return subtracted_.at(key).fit.spares_neighbour; });
   const bool is_faint =
       !candidate.has_sidelobes && !target.fit.fades && !is_spared && candidate.power > ridge.needed;
   if (candidate.noise && (is_weak || is_faint || is_crowded)) {
@@ -206,9 +207,9 @@ const Target* PeriodDetector::examine(const Candidate& candidate) {
 
   const Index key = next_key_++;
   const bool stays = try_subtracting(key, target, ridge.needed > 0);
-  crowded_ = crowded_ || (stays && is_crowded && target.is_detected);
   if (!stays || is_crowded) {
     residual_.restore(key);
+    if (stays && target.is_detected) faint_.emplace(target.track().delay, target);
     return nullptr;
   }
   const Target& kept = subtracted_[key] = std::move(target);

@@ -28,7 +28,7 @@ struct Target {
 class PeriodDetector {
  public:
   /// The most echoes that are subtracted within a code's length of each other; each is fitted again
-  /// beside each new one.
+  /// beside each new one. Further targets are listed without that.
   static constexpr Index kMostOverlapping = 16;
 
   explicit PeriodDetector(std::unique_ptr<Grid> grid)
@@ -39,8 +39,6 @@ class PeriodDetector {
 
   [[nodiscard]] Grid& grid() const { return *grid_; }
   [[nodiscard]] std::vector<Target> targets() const;
-  /// True if targets were left out, because too many overlap.
-  [[nodiscard]] bool was_crowded() const { return crowded_; }
 
  private:
   struct Change {
@@ -86,7 +84,6 @@ class PeriodDetector {
   std::vector<KnownRidge> ridges_;       // Of this round.
   Index next_key_ = 0;
   Index rounds_ = 0;
-  bool crowded_ = false;
 };
 
 }  // namespace gpuproc::detect

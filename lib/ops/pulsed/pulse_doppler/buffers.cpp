@@ -1,8 +1,23 @@
 #include "ops/pulsed/pulse_doppler/buffers.hpp"
 
+#include "kernels/pulse_doppler/surroundings.hpp"
 #include "ops/step_input.hpp"
 
 namespace gpuproc::doppler {
+namespace {
+
+/// The room for one map's hits and their Surroundings.
+Index hit_slots(const PulseDopplerOptions& options, Index gates) {
+  const CfarWindow window = options.cfar_window();
+  const auto most_apart = [&](Extent reach) {
+    return divide_up(gates, reach.rows + 1) * divide_up(*options.nfft, reach.columns + 1);
+  };
+  const Index hits = most_apart({1, std::max(window.guard_lines, 1)});
+  if (!Surroundings::exist(window, *options.nfft)) return hits;
+  return hits + most_apart(Surroundings::reach(window)) * Surroundings::slots(window);
+}
+
+}  // namespace
 
 StepSizes::StepSizes(const Periods& periods, const PulseDopplerOptions& options, Tiling tiling,
                      const Device& device)
@@ -38,10 +53,8 @@ OutputFields::OutputFields(const Periods& periods, const PulseDopplerOptions& op
                            const StepSizes& sizes, Range maps, Index gates)
     : valid_pulses(packing.result<Index>(maps)),
       findings(periods.cleaning(), periods.gates(), 1, maps, packing),
-      hit_count(packing.add<std::uint32_t>(1)),
-      hits(packing.add<Hit>(
-          maps.size() * divide_up(sizes.tested, 2) *
-          divide_up(*options.nfft, std::max(options.cfar_window().guard_lines, 1) + 1))),
+      counts(packing.add<std::uint32_t>(2)),
+      hits(packing.add<Hit>(maps.size() * hit_slots(options, sizes.tested))),
       power(packing.add<float>(options.keep.map ? maps.size() : 0, gates, *options.nfft)),
       compressed(beside.add<Complex64>(options.keep.compressed ? sizes.pulses : 0, sizes.tested)) {}
 

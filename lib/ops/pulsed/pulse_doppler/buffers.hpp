@@ -43,7 +43,7 @@ struct OutputFields {
   OutputPacking packing;
   Field<Index> valid_pulses;
   FindingsOutput findings;
-  Field<std::uint32_t> hit_count;
+  Field<std::uint32_t> counts;  ///< Of the hits, and of the Surroundings that follow them.
   Field<Hit> hits;
   Field<float, 3> power;  ///< Empty unless it is kept.
   Packing beside;

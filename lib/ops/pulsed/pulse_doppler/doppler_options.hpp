@@ -45,8 +45,8 @@ struct PulseDopplerOptions {
   [[nodiscard]] double frequency_of(Index line, const PulseTrain& pulses) const;
   /// Within a map of nfft lines.
   [[nodiscard]] CfarWindow cfar_window() const;
-  /// The gates on each side that a gate's test looks at.
-  [[nodiscard]] Index halo() const { return std::max<Index>(1, guard->rows + train.rows); }
+  /// The gates on each side that a gate's test and its Surroundings look at.
+  [[nodiscard]] Index halo() const { return guard->rows + train.rows + 1; }
 };
 
 }  // namespace gpuproc

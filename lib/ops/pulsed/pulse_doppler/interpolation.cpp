@@ -6,54 +6,101 @@
 namespace gpuproc::detect {
 namespace {
 
-constexpr Index kNodesEachSide = 8;
-/// As shares of the peak. The window is known, but the receiver's filter is not.
-constexpr double kDoubtOfWindow = 0.01;
-constexpr double kDoubtOfReceiver = 0.05;
+/// The window is known, but the receiver's filter is not.
+constexpr Interpolator::Detail kOfWindow{.nodes_each_side = 8, .doubt = 0.01};
+constexpr Interpolator::Detail kOfReceiver{.nodes_each_side = 8, .doubt = 0.05};
 
 Complex128 ratio_of(Complex128 one, Complex128 other) {
   return one * conj(other) * (1 / power(other));
 }
 
-/// The correlations of two codes at whole lags, each taken once.
+/// The correlations of two codes at the whole lags from -reach to reach.
 class CodeCorrelation {
  public:
-  CodeCorrelation(const Complex64* sent, const std::vector<Complex64>& filter)
-      : sent_(sent), filter_(filter) {}
-
-  Complex128 at(Index lag) {
-    const auto [known, is_new] = sums_.try_emplace(lag);
-    if (const Index count = length_of(filter_) - std::abs(lag); is_new && count > 0) {
-      known->second =
-          inner_product(sent_ + std::max<Index>(lag, 0), &filter_[std::max<Index>(-lag, 0)], count);
+  CodeCorrelation(const Complex64* sent, const std::vector<Complex64>& filter, Index reach)
+      : reach_(std::min(reach, length_of(filter) - 1)) {
+    for (Index lag = -reach_; lag <= reach_; ++lag) {
+      sums_.push_back(inner_product(sent + std::max<Index>(lag, 0),
+                                    &filter[std::max<Index>(-lag, 0)],
+                                    length_of(filter) - std::abs(lag)));
     }
-    return known->second;
+  }
+
+  [[nodiscard]] Complex128 at(Index lag) const {
+    return std::abs(lag) > reach_ ? Complex128{} : sums_[reach_ + lag];
   }
 
  private:
-  const Complex64* sent_;
-  const std::vector<Complex64>& filter_;
-  std::map<Index, Complex128> sums_;
+  Index reach_;
+  std::vector<Complex128> sums_;
 };
 
 }  // namespace
 
-Interpolator::Interpolator(const std::vector<Response>& to_target, const Response& to_noise,
-                           std::array<double, 2> sides, double reach, double doubt)
-    : step_(reach / real(kNodesEachSide)), doubt_(doubt) {
-  for (const Response& response : to_target) add_nodes(response, to_noise, sides);
+MapResponses line_responses(const Period& period, const PulseDopplerOptions& options) {
+  // Near the target, the phase hardly turns within a small part of the period.
+  constexpr Index kMostParts = 32;
+  const Range pulses{0, period.scheduled.size()};
+  const Index parts = std::min(kMostParts, pulses.size());
+  const auto response_of = [&](bool squares) {
+    std::vector<std::array<double, 2>> terms;
+    for (Index i = 0; i < parts; ++i) {
+      const Range part = share(pulses, parts, i);
+      double sum = 0;
+      for (const double weight : std::span(period.taper.weights).subspan(part.begin, part.size()))
+        sum += squares ? weight * weight : weight;
+      terms.push_back({sum, real(part.begin + part.end - 1) / real(2 * *options.nfft)});
+    }
+    return [terms](double lines) {
+      Complex128 sum{};
+      for (const auto [weight, time] : terms) sum = sum + turned(-lines * time) * weight;
+      return sum;
+    };
+  };
+  return {{response_of(false)}, response_of(true), 0.8 * real(*options.nfft) / real(pulses.size())};
 }
 
-void Interpolator::add_nodes(const Response& to_target, const Response& to_noise,
+MapResponses gate_responses(const Period& period, const PulseDopplerOptions& options,
+                            Index receivers, Index farthest) {
+  const Complex64* code = period.code(0);
+  std::vector<Complex64> filter(code, code + period.length);
+  const std::vector<float> window = window_weights(options.range_window, period.length);
+  for (std::size_t j = 0; j < window.size(); ++j) filter[j] = filter[j] * window[j];
+  MapResponses responses{.reach = 0.65 * std::max(period.waveform->resolution, 1.0) *
+                                  (window.empty() ? 1 : 1.5)};
+  const auto of_echo = std::make_shared<const CodeCorrelation>(
+      code, filter, farthest + std::llround(responses.reach) + kHalfTaps + 1);
+  for (Index receiver = 0; receiver < receivers; ++receiver) {
+    responses.to_target.emplace_back([of_echo, receiver](double samples) {
+      const Taps taps = taps_of(receiver, -samples);
+      Complex128 sum{};
+      for (Index k = 0; k < kTaps; ++k) sum = sum + of_echo->at(-taps.first - k) * taps.weights[k];
+      return sum;
+    });
+  }
+  responses.to_noise = [of_noise = CodeCorrelation(filter.data(), filter, 2 * farthest)](
+                           double samples) { return of_noise.at(std::llround(samples)); };
+  return responses;
+}
+
+Interpolator::Interpolator(const MapResponses& responses, std::array<double, 2> sides,
+                           Detail detail)
+    : detail_(detail), step_(responses.reach / real(detail.nodes_each_side)) {
+  for (Index i = 0; i < length_of(responses.to_target); ++i) add_nodes(responses, i, sides);
+}
+
+void Interpolator::add_nodes(const MapResponses& responses, Index response,
                              std::array<double, 2> sides) {
+  const Response& to_target = responses.to_target[response];
+  const Response& to_noise = responses.to_noise;
   const auto correlation = [&, all = to_noise(0)](double apart) {
     return ratio_of(to_noise(apart), all);
   };
   const std::array with_middle{correlation(sides[0]), correlation(sides[1])};
   const Complex128 across = correlation(sides[1] - sides[0]);
   const double peak = power(to_target(0));
-  for (Index i = -kNodesEachSide; i <= kNodesEachSide; ++i) {
-    Node node{.offset = step_ * real(i)};
+  for (Index i = -detail_.nodes_each_side; i <= detail_.nodes_each_side; ++i) {
+    Node node{.response = response, .offset = step_ * real(i)};
     const Complex128 own = to_target(-node.offset);
     node.gain = power(own) / peak;
     if (!(node.gain > 0.1)) continue;
@@ -72,6 +119,7 @@ void Interpolator::add_nodes(const Response& to_target, const Response& to_noise
 
 Interpolator::Place Interpolator::place_of(double snr, std::array<double, 2> shares) const {
   double all = 0;
+  double heaviest = 0;
   Place mean{};
   for (const Node& node : nodes_) {
     std::array<double, 2> expected{};
@@ -82,7 +130,7 @@ Interpolator::Place Interpolator::place_of(double snr, std::array<double, 2> sha
       const double noise = node.noises[side] / snr;
       expected[side] = std::sqrt(node.shares[side] * node.shares[side] + 0.65 * noise + 1e-12);
       miss[side] = shares[side] - expected[side];
-      variance[side] = noise / 2 + doubt_ * doubt_;
+      variance[side] = noise / 2 + detail_.doubt * detail_.doubt;
     }
     const double common = node.common_noise / snr / 2 / (expected[0] * expected[1]);
     const double volume = variance[0] * variance[1] - common * common;
@@ -91,64 +139,28 @@ Interpolator::Place Interpolator::place_of(double snr, std::array<double, 2> sha
     const double weight = std::exp(std::max(-distance / volume / 2, -200.0)) / std::sqrt(volume);
     all += weight;
     mean = {mean.offset + weight * node.offset, mean.error + weight * node.offset * node.offset,
-            mean.gain + weight * node.gain};
+            mean.gain + weight * node.gain, weight > heaviest ? node.response : mean.response};
+    heaviest = std::max(heaviest, weight);
   }
   const double offset = mean.offset / all;
   const double variance = std::max(mean.error / all - offset * offset, step_ * step_ / 12);
   // 68% lie within 1 standard deviation of a normal distribution, and 1.18 of an even one.
-  return {offset, 1.1 * std::sqrt(variance), mean.gain / all};
+  return {offset, 1.1 * std::sqrt(variance), mean.gain / all, mean.response};
 }
 
 const Interpolator& MapInterpolators::along_lines() {
-  if (along_lines_) return *along_lines_;
-  // Near the target, the phase hardly turns within a small part of the period.
-  constexpr Index kMostParts = 32;
-  const Range pulses{0, period_.scheduled.size()};
-  const Index parts = std::min(kMostParts, pulses.size());
-  const auto response_of = [&](bool squares) {
-    std::vector<std::array<double, 2>> terms;
-    for (Index i = 0; i < parts; ++i) {
-      const Range part = share(pulses, parts, i);
-      double sum = 0;
-      for (const double weight : std::span(period_.taper.weights).subspan(part.begin, part.size()))
-        sum += squares ? weight * weight : weight;
-      terms.push_back({sum, real(part.begin + part.end - 1) / real(2 * *options_.nfft)});
-    }
-    return [terms](double lines) {
-      Complex128 sum{};
-      for (const auto [weight, time] : terms) sum = sum + turned(-lines * time) * weight;
-      return sum;
-    };
-  };
-  return along_lines_.emplace(std::vector<Interpolator::Response>{response_of(false)},
-                              response_of(true), std::array{-1.0, 1.0},
-                              0.8 * real(*options_.nfft) / real(pulses.size()), kDoubtOfWindow);
+  if (!along_lines_)
+    along_lines_.emplace(line_responses(period_, options_), std::array{-1.0, 1.0}, kOfWindow);
+  return *along_lines_;
 }
 
 const Interpolator& MapInterpolators::along_gates(Index before, Index after) {
   if (const auto known = along_gates_.find({before, after}); known != along_gates_.end())
     return known->second;
-  const Complex64* code = period_.code(0);
-  std::vector<Complex64> filter(code, code + period_.length);
-  const std::vector<float> window = window_weights(options_.range_window, period_.length);
-  for (std::size_t j = 0; j < window.size(); ++j) filter[j] = filter[j] * window[j];
-  CodeCorrelation of_echo(code, filter);
-  CodeCorrelation of_noise(filter.data(), filter);
-  std::vector<Interpolator::Response> to_target;
-  for (const Index receiver : {kPlainResponse, kSharingResponse}) {
-    to_target.emplace_back([&of_echo, receiver](double samples) {
-      const Taps taps = taps_of(receiver, -samples);
-      Complex128 sum{};
-      for (Index k = 0; k < kTaps; ++k) sum = sum + of_echo.at(-taps.first - k) * taps.weights[k];
-      return sum;
-    });
-  }
-  const auto to_noise = [&](double samples) { return of_noise.at(std::llround(samples)); };
-  const double reach =
-      0.65 * std::max(period_.waveform->resolution, 1.0) * (window.empty() ? 1 : 1.5);
+  const MapResponses responses =
+      gate_responses(period_, options_, kSharingResponse + 1, std::max(before, after));
   return along_gates_
-      .try_emplace({before, after}, to_target, to_noise, std::array{-real(before), real(after)},
-                   reach, kDoubtOfReceiver)
+      .try_emplace({before, after}, responses, std::array{-real(before), real(after)}, kOfReceiver)
       .first->second;
 }
 

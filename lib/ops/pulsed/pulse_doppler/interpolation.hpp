@@ -8,23 +8,42 @@
 
 namespace gpuproc::detect {
 
-/// Where a weak target lies along one axis of a map, by the amplitudes of the cell that it was
-/// found in and of the two beside that. Each place near the cell is weighted by its likelihood.
-class Interpolator {
- public:
+/// How a map responds along one of its axes.
+struct MapResponses {
   /// The complex output of a cell that lies so far after a target, or after another cell.
   using Response = std::function<Complex128(double)>;
+
+  std::vector<Response> to_target;  ///< Any one of them may be the true one.
+  Response to_noise;
+  double reach;  ///< The farthest that a target lies from its strongest cell.
+};
+
+/// In lines.
+[[nodiscard]] MapResponses line_responses(const Period& period, const PulseDopplerOptions& options);
+/// In samples, for the first so many `receivers`, and cells up to `farthest` from a target's own.
+[[nodiscard]] MapResponses gate_responses(const Period& period, const PulseDopplerOptions& options,
+                                          Index receivers, Index farthest);
+
+/// Where a target lies along one axis of a map, by the amplitudes of the cell that it was found in
+/// and of the two beside that. Each place near the cell is weighted by its likelihood.
+class Interpolator {
+ public:
+  using Response = MapResponses::Response;
+
+  struct Detail {
+    Index nodes_each_side;
+    double doubt;  ///< Of the responses, as a share of the peak.
+  };
 
   struct Place {
     double offset;  ///< From the cell.
     double error;
-    double gain;  ///< The share of the target's power that the cell has.
+    double gain;     ///< The share of the target's power that the cell has.
+    Index response;  ///< The likeliest one.
   };
 
-  /// The other cells lie at `sides`, and the target within `reach`. Any one of the responses
-  /// `to_target` may be the true one, to within this `doubt`.
-  Interpolator(const std::vector<Response>& to_target, const Response& to_noise,
-               std::array<double, 2> sides, double reach, double doubt);
+  /// The other cells lie at `sides`.
+  Interpolator(const MapResponses& responses, std::array<double, 2> sides, Detail detail);
 
   /// `shares` are the other cells' amplitudes over this one's.
   [[nodiscard]] Place place_of(double snr, std::array<double, 2> shares) const;
@@ -33,6 +52,7 @@ class Interpolator {
   /// What the other cells hold for a target at one offset. Their noise is what remains of it once
   /// the middle cell is known.
   struct Node {
+    Index response;
     double offset;
     double gain;
     std::array<double, 2> shares;
@@ -40,14 +60,14 @@ class Interpolator {
     double common_noise;  ///< Between the parts of those that change the amplitudes.
   };
 
-  void add_nodes(const Response& to_target, const Response& to_noise, std::array<double, 2> sides);
+  void add_nodes(const MapResponses& responses, Index response, std::array<double, 2> sides);
 
+  Detail detail_;
   double step_;
-  double doubt_;
   std::vector<Node> nodes_;
 };
 
-/// The interpolators of one period's map, each made when it is first needed.
+/// The interpolators for the weak cells of one period's map, each made when it is first needed.
 class MapInterpolators {
  public:
   /// It refers to both.

@@ -4,7 +4,7 @@
 #include "ops/pulsed/detection/detector.hpp"
 #include "ops/pulsed/detection/profile.hpp"
 #include "ops/pulsed/detection/taper.hpp"
-#include "ops/pulsed/pulse_doppler/interpolation.hpp"
+#include "ops/pulsed/pulse_doppler/lone_targets.hpp"
 #include "ops/pulsed/pulse_doppler/residual_map.hpp"
 
 namespace gpuproc::detect {
@@ -24,6 +24,9 @@ struct Maps {
   const PulseDopplerOptions& options;
   const Cfar& cfar;
   double line_spacing;  ///< Negative if the map is mirrored.
+  // These are made when a period first needs them.
+  mutable std::once_flag has_lone_targets;
+  mutable std::optional<LoneTargets> lone_targets;
 };
 
 /// The cells of one period's map that pass the CFAR.
@@ -101,6 +104,8 @@ class MapGrid final : public Grid {
   }
 
  private:
+  static constexpr Index kFewestPulses = 8;
+
   [[nodiscard]] Index gate_count() const { return length_of(delays_); }
 
   [[nodiscard]] Range gates_at(Range delays) const {
@@ -143,19 +148,37 @@ class MapGrid final : public Grid {
 
   /// Noise gives many such cells, and a fit of the samples would place them little better.
   [[nodiscard]] bool is_weak(const DetectedCell& cell) const {
-    constexpr double kStrongestWeak = 25;
-    constexpr Index kFewestPulses = 8;
-    return cell.snr < kStrongestWeak && cell.beside.has_gates() && period.pulses() >= kFewestPulses;
+    return cell.snr < Surroundings::kWeakest && cell.beside.has_gates() &&
+           period.pulses() >= kFewestPulses;
+  }
+
+  [[nodiscard]] std::optional<LoneTargets::Place> place_if_lone(const DetectedCell& cell) const {
+    const bool is_usual = period.train.has_one_code && period.pulses() == *options_.coherent &&
+                          period.lateness.empty() && options_.taps() == 1;
+    const Index spacing = period.train.windows->step();
+    const bool are_even =
+        spacing > 0 && delays_.back() - delays_.front() == spacing * (gate_count() - 1);
+    // Behind a window, or with gates a whole resolution apart, a fit's ranges are clearly better.
+    const bool resolves = are_even && 1.2 * real(spacing) < period.waveform->resolution &&
+                          options_.range_window == Window::rect;
+    if (cell.own_lines.empty() || !is_usual || !resolves) return std::nullopt;
+    std::call_once(maps_.has_lone_targets,
+                   [&] { maps_.lone_targets.emplace(period, options_, spacing); });
+    return maps_.lone_targets.value().place_of(cell, threshold);
+  }
+
+  [[nodiscard]] LoneTargets::Place place_of_weak(const DetectedCell& cell) {
+    const Index delay = delays_[cell.gate];
+    const Interpolator& along_gates =
+        interpolators_.along_gates(delay - delays_[cell.gate - 1], delays_[cell.gate + 1] - delay);
+    return {along_gates.place_of(cell.snr, cell.beside.shares(0)),
+            interpolators_.along_lines().place_of(cell.snr, cell.beside.shares(1))};
   }
 
   /// `power` is the cell's, as the energy of a target.
-  [[nodiscard]] Fit interpolate(const DetectedCell& cell, double power) {
-    const Index delay = delays_[cell.gate];
-    const Interpolator::Place gate =
-        interpolators_.along_gates(delay - delays_[cell.gate - 1], delays_[cell.gate + 1] - delay)
-            .place_of(cell.snr, cell.beside.shares(0));
-    const Interpolator::Place line =
-        interpolators_.along_lines().place_of(cell.snr, cell.beside.shares(1));
+  [[nodiscard]] Fit fit_at(const LoneTargets::Place& place, const DetectedCell& cell,
+                           double power) const {
+    const auto& [gate, line] = place;
     Fit fit{.echo = {track_at(cell.gate, cell.line)}};
     Track& track = fit.echo.track;
     const double span = 2 * motions.possible.high;
@@ -182,17 +205,18 @@ class MapGrid final : public Grid {
     const double spill = period.waveform->sidelobe_beyond(first_trained) *
                          std::min(1.0, lines / (2 * window_.reach_lines + 1));
     constexpr double kFaintest = 100;
-    const bool has_sidelobes = cell.snr > kFaintest || cell.snr * spill > 0.3;
+    std::optional<LoneTargets::Place> place = place_if_lone(cell);
+    const double snr = place ? cell.power / cell.surroundings.noise : cell.snr;
+    const bool has_sidelobes = !place && (snr > kFaintest || snr * spill > 0.3);
+    if (is_weak(cell) && !has_sidelobes) place = place_of_weak(cell);
     return {.track = track,
             .delay = delays_[cell.gate],
             .power = power,
             .reach = real(std::clamp<Index>(std::max(before, after), 1, period.length)),
-            .noise = Noise{power / cell.snr},
+            .noise = Noise{power / snr},
             .has_sidelobes = has_sidelobes,
             .may_be_on_ridge = has_company(cell),
-            .interpolated = is_weak(cell) && !has_sidelobes
-                                ? std::optional(interpolate(cell, power))
-                                : std::nullopt};
+            .interpolated = place ? std::optional(fit_at(*place, cell, power)) : std::nullopt};
   }
 
   /// The mean of the training cells in `powers`, of which the gate `own` is the target's. What its
@@ -236,15 +260,16 @@ class MapGrid final : public Grid {
 /// A period's cells are complete once the row pass counts the pulses of a later one.
 class MapFollower final : public Follower {
  public:
-  MapFollower(const PulseTrain& train, const CleaningOptions& cleaning, const Maps& maps,
-              const Share& share, DetectionTable& table)
-      : maps_(maps),
+  MapFollower(const PulseTrain& train, const CleaningOptions& cleaning,
+              const PulseDopplerOptions& options, const Cfar& cfar, const Share& share,
+              DetectionTable& table)
+      : maps_{options, cfar,
+              (options.flip_doppler ? -1 : 1) / (options.interval * real(*options.nfft))},
         table_(table),
         recording_(train, cleaning,
-                   {.period_length = *maps.options.coherent, .mirrored = maps.options.flip_doppler},
+                   {.period_length = *options.coherent, .mirrored = options.flip_doppler},
                    share.device),
-        detector_(recording_, share, periods_beginning_in(share.rows, *maps.options.coherent),
-                  kKiB) {}
+        detector_(recording_, share, periods_beginning_in(share.rows, *options.coherent), kKiB) {}
 
   [[nodiscard]] Index datasets() const override { return 1; }
 
@@ -297,7 +322,5 @@ std::unique_ptr<gpuproc::Follower> gpuproc::detect_in_maps(const PulseTrain& tra
                                                            const PulseDopplerOptions& options,
                                                            const Cfar& cfar, const Share& share,
                                                            DetectionTable& table) {
-  const double spacing = 1 / (options.interval * static_cast<double>(*options.nfft));
-  const detect::Maps maps{options, cfar, options.flip_doppler ? -spacing : spacing};
-  return std::make_unique<detect::MapFollower>(train, cleaning, maps, share, table);
+  return std::make_unique<detect::MapFollower>(train, cleaning, options, cfar, share, table);
 }

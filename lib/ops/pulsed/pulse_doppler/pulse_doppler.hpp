@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "kernels/pulse_doppler/surroundings.hpp"
 #include "ops/operation.hpp"
 #include "ops/pulsed/cleaning/cleaning_options.hpp"
 #include "ops/pulsed/pulse_doppler/map_rules.hpp"
@@ -15,6 +16,8 @@ struct DetectedCell {
   float snr;
   float power;
   CellsBeside beside;
+  Surroundings surroundings{};
+  std::vector<std::uint8_t> own_lines;  ///< The amplitudes of those, or empty if it has none.
 };
 
 /// What the row pass finds. Safe for several threads.

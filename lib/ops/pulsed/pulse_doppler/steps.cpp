@@ -233,18 +233,22 @@ void Steps::finish_maps(Range maps, Range tested, Range gates, const StepMemory&
                                 .rule_stride = shares_rules_ ? 0 : gates.size(),
                                 .power = power},
                                resident_.doppler_fft.in(memory.resident)});
-  stream.fill(output.hit_count.in(memory.output), std::byte{0}, sizeof(std::uint32_t));
-  launch(stream, CfarKernel{.power = power,
-                            .maps = maps.size(),
-                            .gates = gates.size(),
-                            .lines = *options_.nfft,
-                            .tested = shifted(tested, -gates.begin),
-                            .window = options_.cfar_window(),
-                            .rules = fields.rules.in(rules),
-                            .lifts = fields.lifts.in(rules),
-                            .shares_rules = shares_rules_,
-                            .count = output.hit_count.in(memory.output),
-                            .hits = output.hits.in(memory.output)});
+  const View<std::uint32_t> counts = output.counts.in(memory.output);
+  stream.fill(counts, std::byte{0}, counts.bytes());
+  const CfarKernel cfar{.power = power,
+                        .maps = maps.size(),
+                        .gates = gates.size(),
+                        .lines = *options_.nfft,
+                        .tested = shifted(tested, -gates.begin),
+                        .window = options_.cfar_window(),
+                        .rules = fields.rules.in(rules),
+                        .lifts = fields.lifts.in(rules),
+                        .shares_rules = shares_rules_,
+                        .count = &counts[0],
+                        .hits = output.hits.in(memory.output)};
+  launch(stream, cfar);
+  if (Surroundings::exist(cfar.window, cfar.lines))
+    launch(stream, SurroundingsKernel{cfar, &counts[1]});
 }
 
 void Steps::name_results(Range maps, Range tested, Range gates, Step& step) const {
@@ -265,16 +269,25 @@ void Steps::name_results(Range maps, Range tested, Range gates, Step& step) cons
     return hits.part({count, count}).offset;
   };
   step.collected_bytes = end_of(std::min(output.hits.size(), 4 * kKiB));
-  step.bytes_to_collect = [end_of, count = output.hit_count](const std::byte* buffer) {
-    return end_of(*count.in(buffer));
+  const CfarWindow window = options_.cfar_window();
+  step.bytes_to_collect = [end_of, counts = output.counts, window](const std::byte* buffer) {
+    return end_of(counts.in(buffer)[0] + counts.in(buffer)[1] * Surroundings::slots(window));
   };
-  step.collect = [found = cfar_.found, count = output.hit_count, hits = output.hits, maps, tested,
-                  lines](const std::byte* buffer) {
+  step.collect = [found = cfar_.found, counts = output.counts, hits = output.hits, maps, tested,
+                  lines, window](const std::byte* buffer) {
     std::vector<DetectedCell> cells;
-    for (const Hit hit : std::span(hits.in(buffer).data, *count.in(buffer))) {
-      const Index row = hit.cell / lines;
+    const Hit* next = hits.in(buffer);
+    for (; length_of(cells) < counts.in(buffer)[0]; ++next) {
+      const Index row = next->cell / lines;
       cells.push_back({maps.begin + row / tested.size(), tested.begin + row % tested.size(),
-                       hit.cell % lines, hit.snr, hit.power, hit.beside});
+                       next->cell % lines, next->snr, next->power, next->beside});
+    }
+    const Extent own = Surroundings::own_cells(window);
+    for (Index i = 0; i < counts.in(buffer)[1]; ++i, next += Surroundings::slots(window)) {
+      const auto* record = reinterpret_cast<const Surroundings*>(next);
+      const auto* steps = reinterpret_cast<const std::uint8_t*>(record + 1);
+      cells[record->hit].surroundings = *record;
+      cells[record->hit].own_lines.assign(steps, steps + own.rows * own.columns);
     }
     found->add(cells);
   };

@@ -3,7 +3,6 @@
 #include <cstring>
 #include <deque>
 
-#include "core/log.hpp"
 #include "ops/pulsed/detection/chances.hpp"
 #include "ops/pulsed/detection/detector.hpp"
 #include "ops/pulsed/search/screen.hpp"
@@ -50,16 +49,17 @@ Motions motions_of(const SearchGrid& grid) {
 /// The peak over velocity and acceleration at each gate of one period.
 class PeakGrid final : public Grid {
  public:
-  /// Only the first `known` gates have their `peaks` yet.
+  /// The `peaks` may be those of the first gates only.
   PeakGrid(const Recording& recording, const SearchGrid& grid, const Screen& screen, Index number,
-           Index valid_pulses, Peaks peaks, Index known)
+           Index valid_pulses, Peaks peaks)
       : Grid(recording, number, valid_pulses),
         grid_(grid),
         screen_(screen),
         delays_(period.train.gates.delays),
         peaks_(std::move(peaks)),
         states_(delays_.size(), State::stale) {
-    std::fill_n(states_.begin(), known, State::fresh);
+    std::fill_n(states_.begin(), peaks_.front().size(), State::fresh);
+    for (std::vector<float>& map : peaks_) map.resize(delays_.size());
     motions = motions_of(grid);
     threshold = screen.threshold();
   }
@@ -107,10 +107,12 @@ class PeakGrid final : public Grid {
   void forget(Range delays, double noise) override {
     const Range places = screen_.places_of(delays);
     if (noise == 0 && !places.empty()) crowds_.push_back(places);
+    // A level of few samples is uncertain, and holds a part of the peak itself.
+    const double least = screen_.least() * (period.pulses() * period.length < kKiB ? 0.9 : 1);
     for (Index place = places.begin; place < places.end; ++place) {
       const Index gate = screen_.by_delay()[place];
       const double level = std::min<double>(noise, peaks_[kGateNoise][gate]);
-      if (peaks_[kPeakPower][gate] > 0.9 * screen_.least() * level) states_[gate] = State::stale;
+      if (peaks_[kPeakPower][gate] > least * level) states_[gate] = State::stale;
     }
   }
 
@@ -128,7 +130,7 @@ class PeakGrid final : public Grid {
     if (gates.empty()) return;
     PeakSink sink(length_of(gates));
     const Index margin = grid_.walk.reach * grid_.walk.step;
-    constexpr double kMostProductsOnHost = 4e6;
+    constexpr double kMostProductsOnHost = 3e7;
     period.recording.reruns.run(*make_search(residual.train(std::move(delays), margin), grid_),
                                 sink, grid_.products * real(length_of(gates)) < kMostProductsOnHost,
                                 period.recording.cache_bytes);
@@ -214,12 +216,6 @@ class PeakFollower final : public Follower {
   void finish(WrittenOutput& output) override {
     if (!valid_pulses_.empty()) hand_over();  // The next share has the rest of its gates.
     std::vector<Detection> found = detector_.finish();
-    if (overflowed_ > 0) {
-      log::warning(
-          "{} periods have powers beyond float32, so those gates have no valid peak or "
-          "detection; scale the echo down, as gpuproc scale does",
-          overflowed_.load());
-    }
     // An acceleration that was held is exactly the one that was asked for.
     for (Detection& detection : found) {
       if (detection[kAccelerationError] == 0)
@@ -232,23 +228,27 @@ class PeakFollower final : public Follower {
   void hand_over() {
     const Index valid = valid_pulses_.front();
     valid_pulses_.pop_front();
-    detector_.add([this, period = period_++, valid, peaks = std::exchange(peaks_, {})]() mutable {
-      return valid > 0 ? open(period, valid, std::move(peaks)) : nullptr;
+    detector_.add([this, period = period_++, valid, peaks = std::exchange(peaks_, {})] {
+      return valid > 0 ? open(period, valid, peaks) : nullptr;
     });
   }
 
-  [[nodiscard]] std::unique_ptr<Grid> open(Index period, Index valid_pulses, Peaks peaks) {
+  /// Workers that freed the `peaks` would all wait for the heap of the thread that gathered them.
+  [[nodiscard]] std::unique_ptr<Grid> open(Index period, Index valid_pulses,
+                                           const Peaks& peaks) const {
     // Where some samples are left out, NaN is a gate that has none.
     const auto overflows = [may_be_nan = recording_.reading.train.has_unusable()](float value) {
       return may_be_nan ? std::isinf(value) : !std::isfinite(value);
     };
-    if (std::ranges::any_of(peaks[kPeakPower], overflows)) ++overflowed_;
-    const Index known = length_of(peaks.front());
-    const bool screened = known == gates_ && !screen_.needs_samples(valid_pulses);
+    if (std::ranges::any_of(peaks[kPeakPower], overflows)) {
+      throw InputError(
+          "{} gives powers beyond float32 in period {}; scale it down, as gpuproc scale does",
+          recording_.reading.train.echo.name(), period);
+    }
+    const bool screened =
+        length_of(peaks.front()) == gates_ && !screen_.needs_samples(valid_pulses);
     if (screened && screen_.pick(peaks, valid_pulses, nullptr).empty()) return nullptr;
-    for (std::vector<float>& map : peaks) map.resize(gates_);
-    return std::make_unique<PeakGrid>(recording_, grid_, screen_, period, valid_pulses,
-                                      std::move(peaks), known);
+    return std::make_unique<PeakGrid>(recording_, grid_, screen_, period, valid_pulses, peaks);
   }
 
   SearchGrid grid_;
@@ -258,7 +258,6 @@ class PeakFollower final : public Follower {
   Peaks peaks_;
   std::deque<Index> valid_pulses_;  // From that period on.
   std::array<const float*, kPeakMaps> chunk_{};
-  std::atomic<Index> overflowed_ = 0;
   Screen screen_;
   Recording recording_;
   Detector detector_;  // Last, since its thread uses the others.

@@ -84,15 +84,32 @@ std::vector<float> Screen::mean_sample_powers(Residual& samples) const {
   return means;
 }
 
+/// Most periods hold only noise, and this rules them out without the median of their levels.
+bool Screen::may_have_picks(std::span<const float> power, std::span<const float> levels,
+                            double least) const {
+  float lowest = HUGE_VALF;
+  float highest = 0;
+  for (std::size_t gate = 0; gate < power.size(); ++gate) {
+    if (power[gate] > least * levels[gate]) return true;
+    lowest = levels[gate] < lowest ? levels[gate] : lowest;
+    highest = power[gate] > highest ? power[gate] : highest;
+  }
+  return highest > 2 * threshold_ * lowest;
+}
+
 std::vector<Screen::Pick> Screen::pick(const Peaks& peaks, Index pulses, Residual* samples) const {
   const std::vector<float>& power = peaks[kPeakPower];
   const bool by_samples = needs_samples(pulses);
-  const std::vector<float> levels = by_samples ? mean_sample_powers(*samples) : peaks[kGateNoise];
+  const std::vector<float> of_samples =
+      by_samples ? mean_sample_powers(*samples) : std::vector<float>();
+  const std::vector<float>& levels = by_samples ? of_samples : peaks[kGateNoise];
   // A level is a mean of `count` values, and holds a share of the peak itself. The test that
   // follows has its own level, so this one leaves it some room.
   const auto count = static_cast<double>(pulses * (by_samples ? train_.code_length : grid_.blocks));
   const double needed = over_estimated_noise(threshold_, std::max(count - 1, 31.0));
   const double least = least_ / threshold_ * needed * count / (count + needed);
+
+  if (!may_have_picks(power, levels, least)) return {};
 
   std::vector<float> reordered = levels;
   const double typical = 2 * threshold_ * median_of(reordered);

@@ -35,6 +35,8 @@ class Screen {
   [[nodiscard]] std::vector<Pick> pick(const Peaks& peaks, Index pulses, Residual* samples) const;
 
  private:
+  [[nodiscard]] bool may_have_picks(std::span<const float> power, std::span<const float> levels,
+                                    double least) const;
   /// The lowest of the gates' levels in noise alone, over the noise power. With a short code it is
   /// far under 1.
   [[nodiscard]] double usual_lowest_level(Index pulses, bool by_samples) const;

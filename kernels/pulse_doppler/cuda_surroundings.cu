@@ -1,0 +1,8 @@
+#include "kernels/common/team.cuh"
+#include "kernels/pulse_doppler/surroundings.hpp"
+
+namespace gpuproc {
+
+template void run_on_cuda(const SurroundingsKernel&, CUstream_st*);
+
+}  // namespace gpuproc

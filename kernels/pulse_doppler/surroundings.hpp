@@ -1,0 +1,147 @@
+#pragma once
+
+#include <atomic>
+
+#include "kernels/common/team.hpp"
+#include "kernels/pulse_doppler/kernel.hpp"
+
+namespace gpuproc {
+
+/// What a map shows around a hit that is the strongest cell there. Its *own* lines are those within
+/// its guard. The amplitudes on them follow this record, as (gate, line) in the steps of
+/// CellsBeside.
+struct Surroundings {
+  /// A weaker hit is placed by the cells beside it alone, and a stronger one needs a fit.
+  static constexpr float kWeakest = 25;
+  static constexpr float kStrongest = 1000;
+
+  std::uint32_t hit;
+  float noise;    ///< The mean of the training cells on the other lines.
+  float highest;  ///< The strongest cell on the other lines.
+
+  /// The gates and the lines on either side in whose training cells the hit's main lobe lies.
+  [[nodiscard]] GPUPROC_HOST_DEVICE static Extent reach(CfarWindow window) {
+    return {window.reach_gates + 1, window.reach_lines + 1};
+  }
+  [[nodiscard]] GPUPROC_HOST_DEVICE static Extent own_cells(CfarWindow window) {
+    return {2 * reach(window).rows + 1, 2 * window.guard_lines + 1};
+  }
+  /// The room of a record with its amplitudes, counted in hits.
+  [[nodiscard]] GPUPROC_HOST_DEVICE static Index slots(CfarWindow window) {
+    const Extent own = own_cells(window);
+    return divide_up(Index{sizeof(Surroundings)} + own.rows * own.columns, sizeof(Hit));
+  }
+  /// False if a map of so many lines has no others to tell the noise by.
+  [[nodiscard]] static bool exist(CfarWindow window, Index lines) {
+    return window.guard_lines > 0 && window.reach_lines > window.guard_lines + 1 &&
+           2 * reach(window).columns < lines;
+  }
+};
+
+/// Appends Surroundings to the hits that a CfarKernel has found. Each record's cell is the
+/// strongest within its reach, which bounds the room that they need.
+struct SurroundingsKernel {
+  static constexpr Index kTeams = 128;
+
+  CfarKernel cfar;
+  std::uint32_t* count;
+
+  [[nodiscard]] Extent cells() const { return {kTeams, 1}; }
+  [[nodiscard]] Index cell_work() const { return 64; }
+
+  template <class Team>
+  GPUPROC_HOST_DEVICE void operator()(Index first, Index /*column*/, const Team& team) const {
+    for (Index hit = first; hit < *cfar.count; hit += kTeams) {
+      const float snr = cfar.hits[hit].snr;
+      if (snr >= Surroundings::kWeakest && snr < Surroundings::kStrongest) look_around(hit, team);
+    }
+  }
+
+  /// The cells of one map, by their distance from a hit.
+  struct Around {
+    const float* row;
+    Index lines;
+    Index line;
+
+    [[nodiscard]] GPUPROC_HOST_DEVICE float at(Index gates_on, Index lines_on) const {
+      const Index other = line + lines_on;
+      return row[gates_on * lines + other + (other < 0 ? lines : other >= lines ? -lines : 0)];
+    }
+  };
+
+  template <class Team>
+  GPUPROC_HOST_DEVICE void look_around(Index number, const Team& team) const {
+    const Hit hit = cfar.hits[number];
+    const Index row = hit.cell / cfar.lines;
+    const Index map = row / cfar.tested.size();
+    const Index gate = cfar.tested.begin + row % cfar.tested.size();
+    const Extent reach = Surroundings::reach(cfar.window);
+    const GateRule rule = cfar.rule_of(map, gate);
+    if (rule.before < reach.rows || rule.after < reach.rows) return;
+    const Around around{cfar.power + (map * cfar.gates + gate) * cfar.lines, cfar.lines,
+                        hit.cell % cfar.lines};
+    Surroundings found{static_cast<std::uint32_t>(number)};
+    if (!measure(around, found, team) || !(hit.power < Surroundings::kStrongest * found.noise))
+      return;
+
+    const Index place = team.reduce(
+        Range{0, 1}, 0U, [](unsigned a, unsigned b) { return a + b; },
+        [this](Index) { return take_place(); });
+    auto* record = reinterpret_cast<Surroundings*>(cfar.hits + *cfar.count +
+                                                   place * Surroundings::slots(cfar.window));
+    if (team.leads()) *record = found;
+    auto* steps = reinterpret_cast<std::uint8_t*>(record + 1);
+    const Extent own = Surroundings::own_cells(cfar.window);
+    team.each({0, own.rows * own.columns}, [&](Index i) {
+      steps[i] = CellsBeside::step_of(
+          around.at(i / own.columns - own.rows / 2, i % own.columns - own.columns / 2) / hit.power);
+    });
+  }
+
+  /// Fills in the levels on the other lines. False if any other cell is as strong as the hit.
+  template <class Team>
+  GPUPROC_HOST_DEVICE bool measure(const Around& around, Surroundings& found,
+                                   const Team& team) const {
+    const CfarWindow window = cfar.window;
+    const Extent reach = Surroundings::reach(window);
+    struct Levels {
+      float sum;
+      float cells;
+      float highest;
+      int rivals;
+    };
+    const float peak = around.at(0, 0);
+    const Levels all = team.reduce(
+        Range{-reach.rows, reach.rows + 1}, Levels{},
+        [](Levels a, Levels b) {
+          return Levels{a.sum + b.sum, a.cells + b.cells, ::fmaxf(a.highest, b.highest),
+                        a.rivals + b.rivals};
+        },
+        [&](Index gate) {
+          Levels own{};
+          for (int line = -window.reach_lines - 1; line <= window.reach_lines + 1; ++line) {
+            const float power = around.at(gate, line);
+            own.rivals += power < peak ? 0 : 1;
+            if (::abs(line) <= window.guard_lines) continue;
+            own.highest = ::fmaxf(own.highest, power);
+            if (::abs(line) > window.reach_lines) continue;
+            own.sum += power;
+            ++own.cells;
+          }
+          return own;
+        });
+    found.noise = all.sum / all.cells;
+    found.highest = all.highest;
+    return all.rivals == 1;
+  }
+
+  [[nodiscard]] GPUPROC_HOST_DEVICE unsigned take_place() const {
+#ifdef __CUDA_ARCH__
+    return atomicAdd(count, 1);
+#else
+    return std::atomic_ref(*count)++;
+#endif
+  }
+};
+
+}  // namespace gpuproc
