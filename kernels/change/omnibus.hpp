@@ -31,6 +31,17 @@ GPUPROC_HOST_DEVICE float direction_of(const Matrix<kOrder>& difference) {
   return least > 0 ? if_definite : 3;
 }
 
+/// e^x, with x held between -87 and 0. Unlike the library's, it vectorises.
+GPUPROC_HOST_DEVICE float chance_of(float logarithm_of_chance) {
+  const float x = larger(smaller(logarithm_of_chance, 0), -87);
+  const int octaves = static_cast<int>(x * std::numbers::log2e_v<float> - 0.5F);
+  // ln 2 is taken in two parts, of which the first has exact multiples.
+  const auto whole = static_cast<float>(octaves);
+  const float r = (x - whole * 0.693359375F) + whole * 2.12194440e-4F;
+  const float high = 1.0F / 24 + r * (1.0F / 120 + r * (1.0F / 720));
+  return (1 + r * (1 + r * (0.5F + r * (1.0F / 6 + r * high)))) * float_of((octaves + 127) << 23);
+}
+
 /// The tests of up to kLanes neighbours in a row: one on a GPU, and several vectors' worth on a
 /// CPU. After each change the tests start afresh, yet two sweeps over the dates are enough. The
 /// first, from the last date back, notes for every date whether those from there on differ at all.
@@ -49,6 +60,30 @@ class Omnibus {
     find_weights();
     sweep_back();
     sweep_forward();
+    write();
+  }
+
+  /// Only the test of all dates together. Where it sets `differ` to 0, it writes just what run()
+  /// would.
+  GPUPROC_HOST_DEVICE void screen(std::uint8_t* differ) {
+    find_units();
+    find_weights();
+    Lanes ln_dets{};
+    for (int date = kernel_.dates - 1; date >= 0; --date) {
+      load(date);
+      for (int l = 0; l < kLanes; ++l) add_to_all(l, ln_dets[l]);
+    }
+    Lanes margin;
+    test_all(ln_dets, margin);
+    std::uint8_t none[kLanes];
+    for (int l = 0; l < kLanes; ++l) none[l] = is_known(l) ? 0 : kUnknownChange;
+    for (int l = 0; l < lanes(); ++l) differ[l] = margin[l] >= 0 ? 1 : 0;
+    for (int interval = 0; interval + 1 < kernel_.dates; ++interval) {
+      std::uint8_t* changed = flags(interval);
+      std::uint8_t* ways = kernel_.direction[interval] + pixel_;
+      for (int l = 0; l < lanes(); ++l) changed[l] = ways[l] = none[l];
+    }
+    for (int l = 0; l < kLanes; ++l) step_[l] = 1;
     write();
   }
 
@@ -82,11 +117,12 @@ class Omnibus {
       for (int l = 0; l < lanes(); ++l) values_[0][l] += share[l] >= least_share_[l] ? 0 : kNaN;
     }
     for (int l = 0; l < kLanes; ++l) {
-      own_[l] = ln_det(lane_of(values_, l));
+      own_[l] = volume_of(lane_of(values_, l));
       const std::int32_t kept = is_present(l) ? -1 : 0;
       GPUPROC_UNROLLED
       for (int e = 0; e < kElements; ++e) values_[e][l] = float_of(bits_of(values_[e][l]) & kept);
     }
+    for (int l = 0; l < kLanes; ++l) own_[l] = ln_of(own_[l]);
   }
 
   /// CUDA 13.0's assembler takes |x| >= 0 to hold even for NaN, so that test will not do.
@@ -99,17 +135,42 @@ class Omnibus {
     return m;
   }
 
-  /// NaN unless the matrix is valid and has full rank.
-  GPUPROC_HOST_DEVICE static float ln_det(const Elements& m) {
+  /// The determinant; NaN unless the matrix is valid and has full rank.
+  GPUPROC_HOST_DEVICE static float volume_of(const Elements& m) {
     const float volume = determinant(m);
-    return logarithm(volume) + (is_valid(volume) ? 0 : kNaN) + (m.element[0] > 0 ? 0 : kNaN);
+    return is_valid(m.element[0] > 0 ? volume : kNaN) ? volume : kNaN;
   }
 
-  /// Adds the date that is loaded, and returns ln det of the mean of `count` dates.
-  GPUPROC_HOST_DEVICE float add_to_mean(int l, float count) {
+  /// NaN stays NaN. It has loops of its own, since a CPU overlaps more turns of short ones.
+  GPUPROC_HOST_DEVICE static float ln_of(float volume) { return logarithm(volume) + 0 * volume; }
+
+  /// Adds the date that is loaded.
+  GPUPROC_HOST_DEVICE void add_to_sum(int l) {
     GPUPROC_UNROLLED
     for (int e = 0; e < kElements; ++e) sum_[e][l] += values_[e][l];
-    return ln_det(times(lane_of(sum_, l), 1 / count));
+  }
+
+  /// For sums of so many dates.
+  GPUPROC_HOST_DEVICE void find_ln_dets_of_means(const Lanes& counts, Lanes& ln_dets) const {
+    Lanes volumes;
+    for (int l = 0; l < kLanes; ++l) volumes[l] = volume_of(times(lane_of(sum_, l), 1 / counts[l]));
+    for (int l = 0; l < kLanes; ++l) ln_dets[l] = ln_of(volumes[l]);
+  }
+
+  /// Also counts the date, and adds its own ln det to the `ln_dets`.
+  GPUPROC_HOST_DEVICE void add_to_all(int l, float& ln_dets) {
+    dates_[l] += is_present(l) ? 1 : 0;
+    ln_dets += is_present(l) ? own_[l] : 0;
+    add_to_sum(l);
+  }
+
+  /// Finds `overall_` for the dates that were added. They differ if the `margin` is at least 0.
+  GPUPROC_HOST_DEVICE void test_all(const Lanes& ln_dets, Lanes& margin) {
+    find_ln_dets_of_means(dates_, overall_);
+    for (int l = 0; l < kLanes; ++l)
+      overall_[l] = (dates_[l] * overall_[l] - ln_dets[l]) * weight_[l];
+    for (int l = 0; l < kLanes; ++l)
+      margin[l] = overall_[l] - kernel_.all_differ[static_cast<int>(dates_[l])];
   }
 
   /// From each pixel's first valid date.
@@ -156,12 +217,8 @@ class Omnibus {
     Lanes margin;
     for (int date = kernel_.dates - 1; date >= 0; --date) {
       load(date);
-      for (int l = 0; l < kLanes; ++l) {
-        dates_[l] += is_present(l) ? 1 : 0;
-        ln_dets[l] += is_present(l) ? own_[l] : 0;
-        overall_[l] = (dates_[l] * add_to_mean(l, dates_[l]) - ln_dets[l]) * weight_[l];
-        margin[l] = overall_[l] - kernel_.all_differ[static_cast<int>(dates_[l])];
-      }
+      for (int l = 0; l < kLanes; ++l) add_to_all(l, ln_dets[l]);
+      test_all(ln_dets, margin);
       if (date + 1 == kernel_.dates) continue;
       std::uint8_t* differ = flags(date);
       for (int l = 0; l < lanes(); ++l) differ[l] = margin[l] >= 0 ? 1 : 0;
@@ -183,21 +240,30 @@ class Omnibus {
       for (int l = 0; date + 1 < kernel_.dates && l < lanes(); ++l) from_here[l] = flags(date)[l];
       for (int l = 0; l < kLanes; ++l)
         critical[l] = kernel_.last_differs[static_cast<int>(length[l]) + 1];
-      const auto number = static_cast<float>(date);
+      Lanes ratio;
+      Lanes counts;
+      Lanes means;  // ln det of the run's mean, with this date.
       for (int l = 0; l < kLanes; ++l) {
-        const float own = own_[l];
-        const float step = is_present(l) ? 1 : 0;
         Elements excess;  // Over the run's mean, times its length.
         GPUPROC_UNROLLED
         for (int e = 0; e < kElements; ++e)
           excess.element[e] = values_[e][l] * length[l] - sum_[e][l];
-        const float ratio = lane_of(values_, l).span() * length[l] / lane_of(sum_, l).span();
-        const float mean = add_to_mean(l, length[l] + step);
+        direction[l] = direction_of(excess);
+        ratio[l] = lane_of(values_, l).span() * length[l] / lane_of(sum_, l).span();
+        add_to_sum(l);
+        counts[l] = length[l] + (is_present(l) ? 1 : 0);
+      }
+      find_ln_dets_of_means(counts, means);
+      const auto number = static_cast<float>(date);
+      for (int l = 0; l < kLanes; ++l) {
+        const float own = own_[l];
+        const float step = is_present(l) ? 1 : 0;
+        const float mean = means[l];
         const float statistic = ((mean - own) + length[l] * (mean - before[l])) * weight_[l];
         found[l] = statistic >= critical[l] ? differ[l] : 0;
-        direction[l] = found[l] * direction_of(excess);
-        const float size = found[l] * larger(ratio, 1 / ratio);
-        step_[l] = size > step_size_[l] ? ratio : step_[l];
+        direction[l] *= found[l];
+        const float size = found[l] * larger(ratio[l], 1 / ratio[l]);
+        step_[l] = size > step_size_[l] ? ratio[l] : step_[l];
         step_size_[l] = larger(size, step_size_[l]);
         const bool restarts = found[l] + step > smaller(length[l], 1);
         GPUPROC_UNROLLED
@@ -223,29 +289,36 @@ class Omnibus {
     return dates_[l] + 0 * overall_[l] >= 2;
   }
 
-  /// By the parabola through three entries of the table for so many `dates`.
-  [[nodiscard]] GPUPROC_HOST_DEVICE float p_value(float statistic, int dates) const {
+  /// ln p, by the parabola through three entries of the table for so many `dates`. It is minus
+  /// infinity beyond the table.
+  [[nodiscard]] GPUPROC_HOST_DEVICE float ln_p_value(float statistic, int dates) const {
     const int entries = dates == kernel_.dates ? kTailEntries : kShortTailEntries;
     const float place = non_negative(sqrtf(non_negative(statistic)) - kernel_.tail_start[dates]) *
                         kernel_.tail_scale[dates];
-    if (!(place < static_cast<float>(entries - 2))) return 0;
+    if (!(place < static_cast<float>(entries - 2))) return -HUGE_VALF;
     const int entry = static_cast<int>(place);
     const float along = place - static_cast<float>(entry);
     const float* tail = kernel_.tail + Index{dates} * kShortTailEntries + entry;
     const float rise = tail[1] - tail[0];
     const float bend = (tail[2] - tail[1] - rise) / 2;
-    return smaller(expf(tail[0] + along * (rise + (along - 1) * bend)), 1);
+    return tail[0] + along * (rise + (along - 1) * bend);
+  }
+
+  GPUPROC_HOST_DEVICE void write_map(float* map, const Lanes& values) const {
+    for (int l = 0; l < lanes(); ++l) map[pixel_ + l] = values[l] + (is_known(l) ? 0 : kNaN);
   }
 
   GPUPROC_HOST_DEVICE void write() const {
-    for (int l = 0; l < lanes(); ++l) {
-      const float unknown = is_known(l) ? 0 : kNaN;
-      kernel_.p_value[pixel_ + l] = p_value(overall_[l], static_cast<int>(dates_[l])) + unknown;
-      kernel_.first_change[pixel_ + l] = first_[l] + unknown;
-      kernel_.last_change[pixel_ + l] = last_[l] + unknown;
-      kernel_.change_count[pixel_ + l] = count_[l] + unknown;
-      kernel_.largest_step[pixel_ + l] = decibels(step_[l]) + unknown;
-    }
+    Lanes values{};
+    for (int l = 0; l < lanes(); ++l)
+      values[l] = ln_p_value(overall_[l], static_cast<int>(dates_[l]));
+    for (int l = 0; l < kLanes; ++l) values[l] = values[l] > -HUGE_VALF ? chance_of(values[l]) : 0;
+    write_map(kernel_.p_value, values);
+    write_map(kernel_.first_change, first_);
+    write_map(kernel_.last_change, last_);
+    write_map(kernel_.change_count, count_);
+    for (int l = 0; l < kLanes; ++l) values[l] = decibels(step_[l]);
+    write_map(kernel_.largest_step, values);
     const Index bytes = divide_up(kernel_.dates - 1, kFlagsInByte);
     for (int interval = 0; kernel_.packed != nullptr && interval + 1 < kernel_.dates; ++interval) {
       const int bit = interval % kFlagsInByte;

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 from reference import noise, series, wishart
 from support import maps, speckle
+from support.splits import assert_splits_agree
 
 NAMES = "p_value", "changed", "first_change", "last_change", "change_count"
 STEPS = "direction", "largest_step"
@@ -55,6 +56,34 @@ def test_every_pixel_of_a_series_with_several_changes(gpuproc, rng, order, diago
         )
         np.testing.assert_array_equal(direction[:, r, c], ways)
         assert largest_step[r, c] == pytest.approx(step, abs=1e-4)
+
+
+@pytest.mark.parametrize("options", ["", "--looks 2x1"])
+def test_a_pixel_has_one_result_whether_its_neighbours_changed_or_not(gpuproc, rng, options):
+    stack = rng.gamma(5, 1, (5, 2, 4, 4300)).astype("f4")
+    stack[2:, ..., :700] *= 12
+    stack[4, ..., :300] /= 50
+    stack[rng.random(stack.shape) < 0.02] = np.nan
+    order = rng.permutation(4300)
+    together, scattered = (
+        [gpuproc.file(VV=vv, VH=vh) for vv, vh in images] for images in (stack, stack[..., order])
+    )
+    options = "--enl", 5, "--equivalent-looks", 10 if options else 5, *options.split()
+    expected = assert_splits_agree(gpuproc, "change", together, *options)
+    assert (expected["first_change"][:, :700] == 2).mean() > 0.8
+    found = gpuproc.compare(scattered, *options)
+    for name in *NAMES, *STEPS, "changed_bits":
+        np.testing.assert_array_equal(found[name], expected[name][..., order])
+
+
+def test_dates_that_are_read_alike_share_a_line_of_the_log(gpuproc, rng):
+    stack = rng.gamma(5, 0.01, (5, 40, 60)).astype("f4")
+    stack[2] = 10 * np.log10(stack[2])
+    dates = [gpuproc.file(VV=image) for image in stack]
+    log = gpuproc.compare(dates, "--enl", 5).log
+    powers, decibels = (line for line in log.splitlines() if "reading VV" in line)
+    assert powers.endswith(f"{dates[0].name}:/VV (powers); the same for 3 more dates")
+    assert decibels.endswith(f"{dates[2].name}:/VV (decibels)")
 
 
 @pytest.mark.parametrize(

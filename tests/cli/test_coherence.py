@@ -15,6 +15,8 @@ def complex_coherence(out):
     "options, looks, window",
     [
         ("--looks 2x8", (2, 8), (1, 1)),
+        ("--looks 3x5", (3, 5), (1, 1)),
+        ("--looks 4x1", (4, 1), (1, 1)),
         ("--boxcar 5x3", (1, 1), (5, 3)),
         ("--looks 3x2 --boxcar 3", (3, 2), (3, 3)),
     ],
@@ -28,6 +30,24 @@ def test_every_pixel_with_gaps_however_the_job_is_split(gpuproc, rng, options, l
     pairs = zip(out["first"], out["second"], strict=True)
     expected = [series.coherence(stack[a], stack[b], looks, window) for a, b in pairs]
     assert len(expected) == 6 and relative_error(complex_coherence(out), expected) < 2e-6
+
+
+@pytest.mark.parametrize("looks", [(2, 6), (1, 530)])
+def test_a_crop_of_wide_images_whether_they_are_compressed_or_not(gpuproc, rng, looks):
+    stack = series.decorrelating(rng, np.array([0, 2, -3]), (9, 1200))
+    stack[1, 3, 600:700] = 0
+    stack[2, 4, 50] = np.inf
+    with h5py.File(compressed := gpuproc.folder / "compressed.h5", "w") as file:
+        file.create_dataset("VV", data=stack, compression="gzip")
+    options = "--looks", "{}x{}".format(*looks), "--rows", "1:8", "--columns", "3:1190"
+    plain, inflated = (
+        complex_coherence(gpuproc.series("coherence", [path], *options))
+        for path in (gpuproc.file(VV=stack), compressed)
+    )
+    np.testing.assert_array_equal(plain, inflated)
+    stack[2, 4, 50] = 0
+    expected = [series.coherence(*stack[i : i + 2, 1:8, 3:1190], looks) for i in (0, 1)]
+    assert relative_error(plain, expected) < 2e-6
 
 
 @pytest.mark.parametrize(

@@ -103,7 +103,8 @@ class ChangeComputation final : public SeriesComputation {
  public:
   ChangeComputation(const std::vector<Scene>& scenes, const Averaging& averaging,
                     const ChangeTest& test)
-      : averaging_(averaging),
+      : SeriesComputation(scenes.front()),
+        averaging_(averaging),
         test_(test),
         count_(length_of(scenes)),
         tables_(averaging.kind, count_, test) {
@@ -113,6 +114,8 @@ class ChangeComputation final : public SeriesComputation {
       of_variance.kind = MatrixKind::diagonal1;
       const StoredMatrices image{of_variance.kind, MatrixFormat::planes, {test.relative_variance}};
       dates_.push_back(make_date({.matrices = image}, of_variance));
+    } else if (is_diagonal(averaging.kind) && !averaging.averages()) {
+      stored_ = StoredDates::of(scenes, averaging, false);
     }
     make_layout();
   }
@@ -129,6 +132,10 @@ class ChangeComputation final : public SeriesComputation {
  private:
   static constexpr Index kMaps = 4;  // The images before the flags.
 
+  /// With a fifth of the pixels changed.
+  [[nodiscard]] double core_seconds_of_value() const override {
+    return 2e-9 + 0.5e-9 * elements_of(averaging_.kind);
+  }
   [[nodiscard]] std::span<const std::byte> tables() const override { return tables_.bytes; }
 
   void launch_batch(const Chunk& chunk, Stream& stream) const override {

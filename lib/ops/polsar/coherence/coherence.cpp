@@ -4,6 +4,7 @@
 #include <string>
 
 #include "kernels/series/interferometry.hpp"
+#include "kernels/series/pair_looks.hpp"
 #include "ops/launch.hpp"
 #include "ops/polsar/coherence/noise_level.hpp"
 #include "ops/polsar/series/complex_series.hpp"
@@ -18,8 +19,11 @@ class CoherenceComputation final : public SeriesComputation {
  public:
   CoherenceComputation(const std::vector<Scene>& scenes, const Averaging& averaging,
                        const Interferograms& wanted)
-      : averaging_(fitted(averaging, scenes.front())), wanted_(wanted) {
+      : SeriesComputation(scenes.front()),
+        averaging_(fitted(averaging, scenes.front())),
+        wanted_(wanted) {
     for (const Scene& scene : scenes) dates_.push_back(make_samples(scene, averaging_));
+    if (!averaging_.filters()) stored_ = StoredDates::of(scenes, averaging_, true);
     layout_ = interferometric_layout(scenes.front(), averaging_);
     image_ = {layout_.rows, layout_.axis("column").size};
     reach_ = {std::min(averaging.window.rows / 2, image_.rows - 1),
@@ -47,6 +51,12 @@ class CoherenceComputation final : public SeriesComputation {
     Field<float, 2> means;
     Index bytes = 0;
   };
+
+  [[nodiscard]] double core_seconds_of_value() const override {
+    const auto looks = static_cast<double>(averaging_.looks.rows * averaging_.looks.columns);
+    const double of_pair = averaging_.filters() ? 8e-9 + 2e-9 * looks : 2e-9 + 0.8e-9 * looks;
+    return of_pair * static_cast<double>(wanted_.pairs.size()) / static_cast<double>(dates_.size());
+  }
 
   void complete_layout() {
     Dataset model = layout_.datasets.front();
@@ -125,15 +135,17 @@ class CoherenceComputation final : public SeriesComputation {
                           scratch.row_pitch, held.size(), held.begin};
     const PlaneRows means{scratch.means.in(room), scratch.means.shape[1], image_.columns,
                           chunk.rows.size(), chunk.rows.begin};
-    const bool filters = averaging_.filters();
     Pixels pixels{chunk.stack.data, {}, MatrixKind::c2, true, MatrixKind::c2};
     pixels.placement.offset[0] = wanted_.pairs[pair].first * chunk.stack.date_pitch;
     pixels.placement.offset[1] = wanted_.pairs[pair].second * chunk.stack.date_pitch;
-    launch(stream, LookKernel{pixels, averaging_.looks, held, image_.columns,
-                              filters ? InvalidPixels::to_zero : InvalidPixels::to_nan,
-                              filters ? cells : means});
-    if (filters)
+    if (averaging_.filters()) {
+      launch(stream, LookKernel{pixels, averaging_.looks, held, image_.columns,
+                                InvalidPixels::to_zero, cells});
       launch(stream, BoxcarKernel{{cells, means, kElements, image_, chunk.rows}, reach_});
+    } else {
+      launch(stream, PairLookKernel{{pixels, averaging_.looks, held, image_.columns,
+                                     InvalidPixels::to_nan, means}});
+    }
     const Images<float> results = chunk.results.from<float>(0, chunk.output);
     launch(stream, CoherenceKernel{{chunk.rows.size() * image_.columns},
                                    {means.data, means.plane_pitch},

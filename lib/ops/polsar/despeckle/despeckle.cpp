@@ -39,7 +39,7 @@ class DespeckleComputation final : public SeriesComputation {
  public:
   DespeckleComputation(const std::vector<Scene>& scenes, const Averaging& averaging,
                        const SeriesOutput& output)
-      : channels_(order_of(averaging.kind)), output_(output) {
+      : SeriesComputation(scenes.front()), channels_(order_of(averaging.kind)), output_(output) {
     for (const Scene& scene : scenes) dates_.push_back(make_ratios(scene, averaging));
     layout_ = dates_.front()->layout();
     columns_ = layout_.axis("column").size;

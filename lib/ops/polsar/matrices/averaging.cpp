@@ -80,6 +80,8 @@ class AveragingComputation final : public Computation {
   [[nodiscard]] Layout layout() const override { return layout_; }
 
   [[nodiscard]] Effort effort() const override {
+    // Samples that are averaged later are only copied here.
+    if (outputs_.averages_later) return {1e-9 * static_cast<double>(image_.rows * image_.columns)};
     // Nanoseconds for each element of a looked pixel.
     const auto looks = static_cast<double>(options_.looks.rows * options_.looks.columns);
     const auto side = static_cast<double>(options_.window.rows);

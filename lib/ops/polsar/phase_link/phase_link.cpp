@@ -27,7 +27,8 @@ class PhaseLinkComputation final : public SeriesComputation {
  public:
   PhaseLinkComputation(const std::vector<Scene>& scenes, const Averaging& crop,
                        const PhaseLinking& linking)
-      : linking_(linking),
+      : SeriesComputation(scenes.front()),
+        linking_(linking),
         reach_{linking.window.rows / 2, linking.window.columns / 2},
         ministacks_(divide_up(length_of(scenes), linking.ministack)) {
     const Extent strides = linking.strides;

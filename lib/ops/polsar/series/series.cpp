@@ -6,6 +6,7 @@
 #include "core/error.hpp"
 #include "core/log.hpp"
 #include "ops/polsar/series/chronology.hpp"
+#include "ops/polsar/series/date_interpretation.hpp"
 #include "ops/polsar/series/dated_files.hpp"
 #include "ops/polsar/series/overlap.hpp"
 #include "ops/polsar/series/stack.hpp"
@@ -62,11 +63,6 @@ bool is_lone_complex_image(Input& input) {
   std::erase_if(images, [](const DatasetInfo& entry) { return entry.shape.size() < 2; });
   return images.size() == 1 && images[0].shape.size() == 2 && images[0].encoding &&
          images[0].encoding->is_complex();
-}
-
-bool is_complex_channel(const Scene& scene) {
-  const std::vector<SourcePtr> arrays = scene.arrays();
-  return arrays.size() == 1 && arrays.front()->encoding().is_complex();
 }
 
 /// `is_unnamed` is set if a lone image had to be given a channel's name to be found.
@@ -136,13 +132,7 @@ Series SeriesOptions::open(Inputs& inputs, SceneOptions& options, LoneImage lone
     if (one.date && !as_given_) series.dates.push_back(*one.date);
   }
   options.read_ahead(scenes);
-  for (std::size_t i = 0; i < scenes.size(); ++i) {
-    // Complex images can be read in only one way, so one date's line in the log does for all.
-    const bool is_quiet = (i > 0 || is_unnamed) && is_complex_channel(scenes[i]);
-    const log::Scope scope(is_quiet ? nullptr : log::listener());
-    scenes[i] = in_usual_order(of_dates[i].interpret(scenes[i], *found[i].input));
-    if (is_unnamed && scenes[i].matrices) scenes[i].matrices->channels.clear();
-  }
+  interpret_dates(scenes, of_dates, found, is_unnamed);
   crop_to_overlap(scenes, names);
   for (std::size_t i = 0; i < scenes.size(); ++i) {
     Averaging own = of_dates[i].averaging_for(scenes[i], MatrixKind::c3, MatrixKind::c3);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "io/read/read_context.hpp"
+
 namespace gpuproc::polsar {
 
 void Workers::for_each(Index pieces, Stream& stream,
@@ -132,10 +134,20 @@ class SeriesComputation::Run {
   Index steps_of_date_ = 1;
 };
 
+SeriesComputation::SeriesComputation(const Scene& first)
+    : cores_(first.context ? std::min(first.context->pool.threads(), usable_cpus()) : 1) {}
+
 Effort SeriesComputation::effort() const {
+  constexpr double kWrittenBytesInSecond = 4.5e9;
+  // Some arithmetic always counts, since an output in memory takes less time than a file.
+  constexpr double kLeastShare = 0.1;
   const auto pixels = static_cast<double>(layout_.rows * layout_.axis("column").size);
-  const double of_date = dates_.front()->effort().core_seconds + pixels * core_seconds_of_value();
-  return {of_date * static_cast<double>(dates_.size())};
+  const double to_stack = stored_ ? 0 : dates_.front()->effort().core_seconds;
+  const double all =
+      (to_stack + pixels * core_seconds_of_value()) * static_cast<double>(dates_.size());
+  // What the other cores compute while one writes would end no sooner on a GPU.
+  const double hidden = static_cast<double>(layout_.bytes()) / kWrittenBytesInSecond * (cores_ - 1);
+  return {std::max(all - hidden, kLeastShare * all)};
 }
 
 Index SeriesComputation::depth() const { return batches({0, 1}).front().dates.size(); }
@@ -162,12 +174,14 @@ SeriesComputation::Memory SeriesComputation::memory_for(Tiling tiling, Device& d
 }
 
 Footprint SeriesComputation::footprint(Tiling tiling, Device& device) const {
+  if (works_in_bands(device)) return footprint_of_bands(tiling.rows, device);
   const Memory memory = memory_for(tiling, device);
   return {std::max(memory.inputs.size(), memory.tables.size()),
           SeriesResults(layout_, {0, tiling.rows}).bytes(), memory.resident_bytes};
 }
 
 Tiling SeriesComputation::preferred_tiling(Device& device, Index /*budget*/) const {
+  if (works_in_bands(device)) return {preferred_rows_of_bands(device), depth()};
   constexpr Index kStepBytes = 32 * kMiB;
   constexpr Index kLeastOfDate = 512 * kKiB;
   const auto bytes_of_date = [&](Index rows) {
@@ -188,6 +202,7 @@ Tiling SeriesComputation::preferred_tiling(Device& device, Index /*budget*/) con
 }
 
 StepReader SeriesComputation::start(Tiling tiling, Device& device) const {
+  if (works_in_bands(device)) return start_bands(tiling.rows, device);
   return Run(*this, tiling, device);
 }
 

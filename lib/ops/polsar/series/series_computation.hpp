@@ -2,27 +2,15 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "ops/polsar/matrices/averaging.hpp"
 #include "ops/polsar/series/series_output.hpp"
+#include "ops/polsar/series/stored_dates.hpp"
 
 namespace gpuproc::polsar {
-
-/// Some dates, and the rows of them that are on the device together.
-struct Batch {
-  Range dates;
-  Range rows;
-};
-
-/// A batch on the device. Each date has the dense planes that its own computation made.
-struct StackedDates {
-  Batch batch;
-  const float* data;  ///< The first plane of the first date.
-  Index date_pitch;   ///< This and the next count floats.
-  Index plane_pitch;
-};
 
 /// Queues pieces of work that are independent, and each too small for all of a CPU's threads. A CPU
 /// runs up to `count` of them at once, and a GPU one after another.
@@ -48,6 +36,8 @@ class SeriesComputation : public Computation {
   [[nodiscard]] StepReader start(Tiling tiling, Device& device) const final;
 
  protected:
+  explicit SeriesComputation(const Scene& first);
+
   /// What the kernels of one batch work with.
   struct Chunk {
     Range rows;  ///< Of the output.
@@ -74,13 +64,25 @@ class SeriesComputation : public Computation {
   virtual void launch_batch(const Chunk& chunk, Stream& stream) const = 0;
 
   std::vector<std::unique_ptr<Computation>> dates_;
+  /// If set, a CPU may read the stack with this instead, in bands of rows. A chunk must then have a
+  /// single batch.
+  std::optional<StoredDates> stored_;
   Layout layout_;
 
  private:
+  struct Bands;
   struct Memory;
   class Run;
 
   [[nodiscard]] Memory memory_for(Tiling tiling, Device& device) const;
+
+  [[nodiscard]] bool works_in_bands(const Device& device) const;
+  [[nodiscard]] Bands bands_for(Index rows, const Device& device) const;
+  [[nodiscard]] Footprint footprint_of_bands(Index rows, const Device& device) const;
+  [[nodiscard]] Index preferred_rows_of_bands(const Device& device) const;
+  [[nodiscard]] StepReader start_bands(Index most_rows, const Device& device) const;
+
+  int cores_;  // Those that the job may use.
 };
 
 }  // namespace gpuproc::polsar

@@ -31,9 +31,16 @@ SeriesResults::SeriesResults(const Layout& layout, Range rows) {
       blocks_.push_back(
           {{number, shifted(rows, layer * layout.rows), {0, length}},
            packing.add<std::byte>(rows.size(), length, size_of(dataset.type)).offset});
+      row_bytes_.push_back(capped_product(length, size_of(dataset.type)));
     }
   }
   bytes_ = packing.bytes();
+}
+
+SeriesResults SeriesResults::from_row(Index row) const {
+  SeriesResults later = *this;
+  later.first_row_ = row;
+  return later;
 }
 
 }  // namespace gpuproc::polsar

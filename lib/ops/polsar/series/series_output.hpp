@@ -36,14 +36,20 @@ class SeriesResults {
   [[nodiscard]] Images<T> from(Index image, std::byte* output) const {
     const Index offset = blocks_.at(image).offset;
     const Index pitch = image + 1 < length_of(blocks_) ? blocks_[image + 1].offset - offset : 0;
-    return {reinterpret_cast<T*>(output + offset), pitch / Index{sizeof(T)}};
+    return {reinterpret_cast<T*>(output + offset + first_row_ * row_bytes_[image]),
+            pitch / Index{sizeof(T)}};
   }
+
+  /// For kernels that start at this `row` of the buffer.
+  [[nodiscard]] SeriesResults from_row(Index row) const;
 
   [[nodiscard]] const std::vector<FinishedBlock>& blocks() const { return blocks_; }
   [[nodiscard]] Index bytes() const { return bytes_; }
 
  private:
   std::vector<FinishedBlock> blocks_;
+  std::vector<Index> row_bytes_;  // Of each image.
+  Index first_row_ = 0;
   Index bytes_ = 0;
 };
 
