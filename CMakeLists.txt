@@ -5,6 +5,7 @@ include(CheckLanguage)
 option(GPUPROC_CUDA "Build the CUDA back end if nvcc is found" ON)
 option(GPUPROC_TESTS "Build the tests and the benchmark's timer" ON)
 option(GPUPROC_PYTHON_MODULE "Build the Python module, as pip does" OFF)
+option(GPUPROC_WHEEL "Build for other machines than this one, as make-wheel does" OFF)
 option(GPUPROC_WERROR "Treat warnings as errors" OFF)
 option(GPUPROC_PCH "Precompile the standard headers; clang-tidy and ccache cannot use that" OFF)
 option(GPUPROC_UNITY "Compile files in groups: faster, but it hides missing includes" OFF)
@@ -27,6 +28,14 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 # The libraries that may hold inner loops ask for -O3; the rest builds faster without.
 string(REPLACE "-O3" "-O1" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 
+if(GPUPROC_WHEEL)
+  # The module calls the rest in a shared library; see python/shared_code.cmake.
+  set(CMAKE_CXX_VISIBILITY_PRESET default)
+  string(APPEND CMAKE_CXX_FLAGS " -fno-semantic-interposition")
+  # A cluster's libstdc++ may be too old for C++20.
+  add_link_options(-static-libstdc++ LINKER:--as-needed)
+endif()
+
 set(GPUPROC_HAVE_CUDA OFF)
 if(GPUPROC_CUDA)
   if(SKBUILD)  # As quickstart does.
@@ -41,7 +50,10 @@ if(GPUPROC_CUDA)
     set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
     # CMake before 3.25.2 does not know that nvcc has C++20, so the flag is passed by hand.
     set(CMAKE_CUDA_STANDARD_DEFAULT "")
-    string(APPEND CMAKE_CUDA_FLAGS " -std=c++20 --expt-relaxed-constexpr -lineinfo")
+    string(APPEND CMAKE_CUDA_FLAGS " -std=c++20 --expt-relaxed-constexpr")
+    if(NOT GPUPROC_WHEEL)  # Only profilers read it, and it doubles the size of the GPU's code.
+      string(APPEND CMAKE_CUDA_FLAGS " -lineinfo")
+    endif()
     string(APPEND CMAKE_CUDA_FLAGS " -Xcompiler=-Wall,-Wextra")
     if(GPUPROC_WERROR)
       string(APPEND CMAKE_CUDA_FLAGS " -Werror=all-warnings -Xcompiler=-Werror")
@@ -90,6 +102,16 @@ function(gpuproc_library name)
     target_compile_options(gpuproc_${name} PRIVATE
       "$<$<AND:$<COMPILE_LANGUAGE:CXX>,$<CONFIG:Release,RelWithDebInfo>>:-O3;-fno-trapping-math>")
   endif()
+endfunction()
+
+# Sets `variable` to the folder of a library that is loaded on first use, to be searched last.
+# On the machines that a wheel goes to, a folder of that name could be anyone's.
+function(gpuproc_folder_of variable library)
+  cmake_path(GET library PARENT_PATH folder)
+  if(GPUPROC_WHEEL)
+    set(folder "")
+  endif()
+  set(${variable} "${folder}" PARENT_SCOPE)
 endfunction()
 
 include(GNUInstallDirs)

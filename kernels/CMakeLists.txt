@@ -4,7 +4,7 @@ set_source_files_properties(compiled/dft_assembly.cpp PROPERTIES COMPILE_OPTIONS
 if(GPUPROC_HAVE_CUDA)
   target_link_libraries(gpuproc_kernels PRIVATE CUDA::cudart_static)
   # A toolkit's folder is often unknown to the loader. The libraries lie beside the runtime.
-  get_filename_component(cuda_libraries ${CUDA_cudart_static_LIBRARY} DIRECTORY)
+  gpuproc_folder_of(cuda_libraries ${CUDA_cudart_static_LIBRARY})
   set_source_files_properties(fft/cuda_fft.cpp matmul/cuda.cpp compiled/cuda_compiler.cpp
     PROPERTIES COMPILE_DEFINITIONS GPUPROC_CUDA_LIBRARY_DIR="${cuda_libraries}")
 

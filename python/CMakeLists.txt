@@ -6,7 +6,12 @@ find_package(nanobind CONFIG REQUIRED)
 string(APPEND CMAKE_CXX_FLAGS " -Wno-shadow=local -Wno-shadow=compatible-local")  # For nanobind's own.
 file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
 nanobind_add_module(_native STABLE_ABI NB_DOMAIN gpuproc NB_SUPPRESS_WARNINGS ${sources})
-target_link_libraries(_native PRIVATE gpuproc_job)
+if(GPUPROC_WHEEL)
+  include(shared_code.cmake)
+  target_link_libraries(_native PRIVATE gpuproc_code)
+else()
+  target_link_libraries(_native PRIVATE gpuproc_job)
+endif()
 # Or our copy of CUDA's runtime could stand in for PyTorch's.
 target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)
 add_custom_command(TARGET _native POST_BUILD

@@ -15,7 +15,8 @@ def library_folders() -> list[Path]:
         folders += [*sorted(Path(packages).glob("nvidia/*/lib")), Path(packages, "rasterio.libs")]
     toolkits = [os.environ.get("CUDA_HOME"), os.environ.get("CUDA_PATH"), "/usr/local/cuda"]
     prefixes = [sys.prefix, os.environ.get("CONDA_PREFIX"), *toolkits, "/usr/local", "/usr"]
-    folders += [Path(prefix, name) for prefix in prefixes if prefix for name in ("lib64", "lib")]
+    names = ["lib64", "lib", f"lib/{os.uname().machine}-linux-gnu"]
+    folders += [Path(prefix, name) for prefix in prefixes if prefix for name in names]
     return [folder for folder in folders if os.path.isdir(folder)]
 
 

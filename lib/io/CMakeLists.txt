@@ -9,7 +9,7 @@ find_path(GDAL_INCLUDE_DIR gdal.h PATH_SUFFIXES gdal REQUIRED)
 find_library(GDAL_LIBRARY gdal REQUIRED)
 file(REAL_PATH ${GDAL_LIBRARY} gdal_file)
 string(REGEX MATCH "libgdal\\.so\\.[0-9]+" gdal_soname ${gdal_file})
-get_filename_component(gdal_folder ${gdal_file} DIRECTORY)
+gpuproc_folder_of(gdal_folder ${gdal_file})
 set(GPUPROC_GDAL_SONAME ${gdal_soname} CACHE INTERNAL "")
 target_include_directories(gpuproc_io SYSTEM PRIVATE ${GDAL_INCLUDE_DIR})
 set_source_files_properties(gdal/library.cpp PROPERTIES COMPILE_DEFINITIONS
@@ -18,7 +18,7 @@ set_source_files_properties(gdal/library.cpp PROPERTIES COMPILE_DEFINITIONS
 # So is libsndfile.
 find_path(SNDFILE_INCLUDE_DIR sndfile.h REQUIRED)
 find_library(SNDFILE_LIBRARY sndfile REQUIRED)
-get_filename_component(sndfile_folder ${SNDFILE_LIBRARY} DIRECTORY)
+gpuproc_folder_of(sndfile_folder ${SNDFILE_LIBRARY})
 target_include_directories(gpuproc_io SYSTEM PRIVATE ${SNDFILE_INCLUDE_DIR})
 set_source_files_properties(samples/wav.cpp PROPERTIES COMPILE_DEFINITIONS
   "GPUPROC_SNDFILE_DIR=\"${sndfile_folder}\"")

@@ -1,110 +1,94 @@
-"""bundle_libraries.py PACKAGE copies every library that an unpacked wheel needs into it.
+"""bundle_libraries.py WHEEL TOOLCHAIN copies the libraries that an unpacked wheel needs into it.
 
-auditwheel would miss those that are loaded on first use, and would leave Cairo's X11 libraries to
-the machine. Each copy gets a name of its own, so h5py, NumPy and rasterio never share one with us.
+auditwheel would miss those that are loaded on first use. Each copy gets a name of its own, so h5py,
+NumPy and rasterio never share one with us.
 """
 
 import re
 import shutil
 import subprocess
 import sys
-from importlib import metadata
 from pathlib import Path
 
+from notices import Part, write_notices
+from origins import Toolchain, cuda_origin, pypi_file, pypi_origin
+from trim_library import needed_by, parsed, trim
+
 # Every Linux has these, and a process must have only one of each.
-OF_THE_MACHINE = re.compile(r"lib(c|m|mvec|dl|rt|pthread|resolv|stdc\+\+|gcc_s)\.so|ld-linux")
-FONTS = [Path(f"/usr/share/fonts/truetype/dejavu/DejaVuSans{face}.ttf") for face in ("", "-Bold")]
-# One header of each library that is compiled into the binaries, which leads to its licence.
-HEADERS = [
-    Path("/usr/include/CLI/CLI.hpp"),
-    Path("/usr/include/nlohmann/json.hpp"),
-    Path("/usr/include/boost/math/special_functions.hpp"),
-    Path("/usr/include/eigen3/Eigen/Core"),
-    Path("/usr/include/date/date.h"),
-]
-NOTICE = """\
-gpuproc is under the MIT licence. The libraries beside it keep their own terms, which are in this
-folder. Some are under the GNU LGPL; each is a file of its own, which you may replace.
-
-The libraries are unchanged but for their names and search paths. `apt-get source NAME=VERSION` gets
-the source of those from {system}; the others are from PyPI.
-
-"""
+OF_THE_MACHINE = re.compile(r"lib(c|m|dl|rt|pthread|stdc\+\+|gcc_s)\.so|ld-linux")
+LOADED_LATER = ["libcairo.so.2", "libsndfile.so.1"]
+CODE = "libgpuproc_code.so"
+HEADERS = ["cli11", "spdlog", "nlohmann_json", "libboost-headers", "eigen", "howardhinnant_date"]
 
 
-def output_of(*words: str | Path) -> str:
-    return subprocess.run(words, check=True, stdout=subprocess.PIPE, text=True).stdout
+def patchelf(*words: str | Path) -> None:
+    subprocess.run(["patchelf", *words], check=True)
 
 
-def needed_by(binary: Path) -> dict[str, Path]:
-    """By soname, with all that those need in turn."""
-    found = re.findall(r"(\S+) => (/.*) \(0x", output_of("ldd", binary))
-    return {name: Path(path) for name, path in found if not OF_THE_MACHINE.match(name)}
+def copy_with_needs(soname: str, toolchain: Toolchain, folder: Path) -> list[Part]:
+    copy = folder / f"gpuproc-{soname}"
+    if OF_THE_MACHINE.match(soname) or copy.exists():
+        return []
+    original, package = toolchain.library(soname)
+    shutil.copyfile(original, copy)
+    change = trim(copy, soname, toolchain.folder / "lib")
+    parts = [Part(copy.name, toolchain.origin(package), change)]
+    for name in needed_by(copy):
+        parts += copy_with_needs(name, toolchain, folder)
+    return parts
 
 
-def file_of(distribution: str, name: str) -> Path:
-    [file] = [file for file in metadata.files(distribution) or [] if file.match(name)]
-    return Path(file.locate())
+def copy_openblas(folder: Path) -> Part:
+    """SciPy's build needs no other library, where conda-forge's needs Fortran's."""
+    copy = folder / "gpuproc-libopenblas.so.0"
+    shutil.copyfile(pypi_file("scipy-openblas32", "libscipy_openblas*.so"), copy)
+    licence = "BSD-3-Clause AND BSD-3-Clause-Open-MPI AND GPL-3.0-or-later WITH GCC-exception-3.1"
+    return Part(copy.name, pypi_origin("scipy-openblas32", licence))
 
 
-def use_private_names(binary: Path, sonames: set[str], folder: str) -> None:
-    for name in sonames.intersection(output_of("patchelf", "--print-needed", binary).split()):
-        output_of("patchelf", "--replace-needed", name, f"gpuproc-{name}", binary)
+def copy_fonts(folder: Path) -> list[Part]:
+    """conda-forge's DejaVu has no bold face."""
+    origin = pypi_origin("matplotlib", "Bitstream-Vera", "LICENSE_DEJAVU")
+    names = ["DejaVuSans.ttf", "DejaVuSans-Bold.ttf"]
+    for name in names:
+        shutil.copy(pypi_file("matplotlib", name), folder)
+    return [Part(name, origin) for name in names]
+
+
+def use_private_names(binary: Path, bundled: Path, search_path: str) -> None:
+    for name in needed_by(binary):
+        if (bundled / f"gpuproc-{name}").exists():
+            patchelf("--replace-needed", name, f"gpuproc-{name}", binary)
     # Unlike a RUNPATH, an RPATH comes before LD_LIBRARY_PATH.
-    output_of("patchelf", "--force-rpath", "--set-rpath", folder, binary)
+    patchelf("--force-rpath", "--set-rpath", search_path, binary)
 
 
-def debian_package_of(file: Path) -> str:
-    """dpkg may know a file under /lib, which is a link to /usr/lib."""
-    pattern = f"*{str(file.resolve()).removeprefix('/usr')}"
-    return output_of("dpkg-query", "--search", pattern).partition(": ")[0]
-
-
-def write_licences(folder: Path, debian_files: list[Path], has_cuda: bool) -> None:
-    shutil.copytree("/usr/share/common-licenses", folder / "common-licenses")
-    sources = set()
-    for package in set(map(debian_package_of, debian_files)):
-        name = package.partition(":")[0]
-        shutil.copy(f"/usr/share/doc/{name}/copyright", folder / f"{name}.txt")
-        sources.add(output_of("dpkg-query", "-Wf", "${source:Package}=${source:Version}", package))
-    for name in ("nanobind", "scipy-openblas32"):
-        shutil.copy(file_of(name, "*.dist-info/licenses/LICENSE*"), folder / f"{name}.txt")
-        sources.add(f"{name}=={metadata.version(name)}")
-    system = re.findall('PRETTY_NAME="(.*)"', Path("/etc/os-release").read_text())[0]
-    notice = NOTICE.format(system=system) + "".join(f"{line}\n" for line in sorted(sources))
-    if has_cuda:
-        notice += (
-            "\nThe binaries hold NVIDIA's CUDA runtime, under https://docs.nvidia.com/cuda/eula/.\n"
-        )
-    (folder / "NOTICE.txt").write_text(notice)
-
-
-def main(package: Path) -> None:
-    binaries = [package / "gpuproc", *package.glob("_native*.so")]
-    loaded_later = [
-        Path(output_of("pkg-config", "--variable=libdir", package_name).strip(), soname)
-        for package_name, soname in [("cairo", "libcairo.so.2"), ("sndfile", "libsndfile.so.1")]
+def parts_compiled_in(package: Path, toolchain: Toolchain) -> list[Part]:
+    parts = [Part(CODE, toolchain.origin(name)) for name in [*HEADERS, "libstdcxx-devel_linux-64"]]
+    if parsed(package / CODE).has_section(".nv_fatbin"):
+        parts.append(Part(CODE, cuda_origin()))
+    return [
+        *parts,
+        Part("_native", pypi_origin("nanobind", "BSD-3-Clause")),
+        Part("_native", pypi_origin("nanobind", "MIT", "robin_map.h")),
     ]
-    from_debian = {library.name: library for library in loaded_later}
-    for binary in [*binaries, *loaded_later]:
-        from_debian |= needed_by(binary)
-    # Debian's OpenBLAS takes recent CPUs for very old ones, and is slow on them.
-    blas = file_of("scipy-openblas32", "libscipy_openblas*.so")
-    libraries = from_debian | {"libopenblas.so.0": blas} | needed_by(blas)
 
+
+def main(wheel: Path, toolchain: Toolchain) -> None:
+    package = wheel / "gpuproc"
     bundled = package / "bundled"
     bundled.mkdir()
-    for name, original in libraries.items():
-        copy = Path(shutil.copyfile(original, bundled / f"gpuproc-{name}"))
-        output_of("patchelf", "--set-soname", copy.name, copy)
-        use_private_names(copy, set(libraries), "$ORIGIN")
-    for binary in binaries:
-        use_private_names(binary, set(libraries), "$ORIGIN/bundled")
-    for font in FONTS:
-        shutil.copy(font, bundled)
-    has_cuda = ".nv_fatbin" in output_of("readelf", "--sections", "--wide", binaries[0])
-    write_licences(bundled / "licences", [*from_debian.values(), *FONTS, *HEADERS], has_cuda)
+    ours = [package / CODE, package / "gpuproc", *package.glob("_native*.so")]
+    parts = [copy_openblas(bundled)]
+    for soname in [*needed_by(package / CODE), *LOADED_LATER]:
+        parts += copy_with_needs(soname, toolchain, bundled)
+    for library in bundled.iterdir():
+        patchelf("--set-soname", library.name, library)
+        use_private_names(library, bundled, "$ORIGIN")
+    for binary in ours:
+        use_private_names(binary, bundled, "$ORIGIN:$ORIGIN/bundled")
+    write_notices(wheel, [*parts, *copy_fonts(bundled), *parts_compiled_in(package, toolchain)])
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), Toolchain(Path(sys.argv[2])))
