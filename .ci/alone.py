@@ -24,14 +24,15 @@ FEWEST_USERS = 4  # Of a set that is worth precompiling.
 
 
 def read_build(folder: Path) -> tuple[list[str], list[Path]]:
-    """One command that serves all grouped files, and those files."""
+    """One command that serves all grouped files, and those of them to check."""
     compiler, flags, sources = "c++", set(), []
     for entry in json.loads((folder / "compile_commands.json").read_text()):
         if "/Unity/" not in entry["file"]:
             continue
         compiler, *words = shlex.split(entry["command"].replace(" -isystem ", " -isystem"))
         flags |= {word for word in words if word.startswith(("-D", "-I", "-isystem", "-std"))}
-        sources += re.findall(r'^#include "(.+)"', Path(entry["file"]).read_text(), re.MULTILINE)
+        group = re.findall(r'^#include "(.+)"', Path(entry["file"]).read_text(), re.MULTILINE)
+        sources += group[1:]  # Nothing comes before the first, so the build has checked that.
     return [compiler, *sorted(flags)], [Path(source) for source in sources]
 
 

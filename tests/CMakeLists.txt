@@ -7,6 +7,9 @@ add_library(gpuproc_test_support STATIC support/deferred_device.cpp)
 target_link_libraries(gpuproc_test_support PUBLIC gpuproc_pipeline GTest::gmock_main)
 
 file(GLOB sources CONFIGURE_DEPENDS unit/*.cpp pipeline/*.cpp job/*.cpp contract/*.cpp)
+if(GPUPROC_SANITIZE STREQUAL thread)  # These are slow to build, and start no thread of ours.
+  list(FILTER sources EXCLUDE REGEX "/(compiled_kernels|cube|dft_assembly)_test.cpp$")
+endif()
 add_executable(gpuproc_tests ${sources})
 target_link_libraries(gpuproc_tests
   PRIVATE gpuproc_test_support gpuproc_commands gpuproc_api)
