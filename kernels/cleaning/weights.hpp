@@ -151,6 +151,7 @@ struct WeighGatesKernel {
   const double* energies;  ///< Zero for a pulse that is not valid.
   WatchedPowers watched;
   View<float, 2> weights;
+  bool keeps_zeros = false;  ///< The weights that another channel has set to 0 stay so.
 
   [[nodiscard]] Extent cells() const { return gates.cells(); }
   [[nodiscard]] Index cell_work() const { return gates.cell_work(); }
@@ -162,6 +163,7 @@ struct WeighGatesKernel {
     const double* before = code_energy_before[codes.row_of(pulse)];
     const double whole = before[gates.length];
     team.each(gates.of_cell(cell), [&](Index gate) {
+      if (keeps_zeros && weights[row][gate] == 0) return;
       const Range window = gates[gate];
       double usable = 0;
       gates.runs.for_each_within(row, window, [&](Range run) {

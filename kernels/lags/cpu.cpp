@@ -32,7 +32,7 @@ GPUPROC_VECTORISED void add_pulses(const lags::RightSides& sides, const lags::Pa
     const Complex64* z = sides.samples_of(begin + i);
     Complex128 sum{};
     for (int time = group.first_time; time < group.end_time; ++time) {
-      const Complex128 product = lags::in_double(conj(z[time]) * z[time + grid.lags[lag].samples]) *
+      const Complex128 product = lags::in_double(conj(z[time]) * z[time + grid.later(lag)]) *
                                  double{pattern.weights[time]};
       products[time].re[i] = product.re;
       products[time].im[i] = product.im;

@@ -142,7 +142,7 @@ struct SumInfluencesKernel {
     const Complex64 background = narrowed(solution[job.grid.gates].value);
     team.each(times, [&](Index time) {
       lags::WeighProducts{job}(0, time);
-      residual[time] = conj(z[time]) * z[time + job.grid.lags->samples] - background;
+      residual[time] = conj(z[time]) * z[time + job.grid.later(0)] - background;
     });
     for (Index gate = 0; gate < job.grid.gates; ++gate) {
       team.sync();

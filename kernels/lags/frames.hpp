@@ -73,6 +73,8 @@ struct MakeFramesKernel {
   View<int, 2> places;
   View<Complex64, 2> sent;
   FrameFacts* facts;
+  Range columns;    ///< Of `samples` and `places`, that are this channel's.
+  int first_place;  ///< Is added to its places, since each channel has powers of its own.
 
   [[nodiscard]] Extent cells() const { return {block.values.shape[0], 1}; }
   [[nodiscard]] Index cell_work() const { return block.values.shape[1] + history.shape[1]; }
@@ -206,13 +208,13 @@ struct MakeFramesKernel {
   GPUPROC_HOST_DEVICE std::uint64_t write_frame(Index row, Range own, const Team& team) const {
     const auto plus = [](std::uint64_t a, std::uint64_t b) { return a + b; };
     const Range used{own.begin, own.empty() ? own.begin : own.end + times.longest_lag};
-    const Index stride = samples.shape[1];
+    const Index stride = columns.size();
     const std::uint64_t of_places =
         team.reduce(Range{0, stride}, std::uint64_t{0}, plus, [&](Index i) {
           const Index time = times.products.begin + i;
           const int place = time >= used.begin && time < used.end ? placed.places[row][time] : -1;
-          places[row][i] = place;
-          samples[row][i] = place >= 0 ? placed.samples[row][time] : Complex64{};
+          places[row][columns.begin + i] = place >= 0 ? first_place + place : -1;
+          samples[row][columns.begin + i] = place >= 0 ? placed.samples[row][time] : Complex64{};
           return hashed(i, place);
         });
     const Complex64* first_sent = history[row].data + (times.sent.begin - times.history().begin);

@@ -36,8 +36,17 @@ struct LagGrid {
   int widest_band;
   int most_lit;  ///< A time is *lit* if x is not zero there, nor a lag later.
   bool decode;   ///< Only the diagonal is wanted.
+  /// With two, a product's later sample is the second channel's, which follows the first in a row.
+  int channels;
 
-  [[nodiscard]] GPUPROC_HOST_DEVICE Index sample_stride() const { return times + longest_lag; }
+  [[nodiscard]] GPUPROC_HOST_DEVICE int samples_of_channel() const { return times + longest_lag; }
+  [[nodiscard]] GPUPROC_HOST_DEVICE Index sample_stride() const {
+    return Index{channels} * samples_of_channel();
+  }
+  /// How far a product's later sample lies after its first one in their row.
+  [[nodiscard]] GPUPROC_HOST_DEVICE int later(Index lag) const {
+    return lags[lag].samples + (channels - 1) * samples_of_channel();
+  }
   [[nodiscard]] GPUPROC_HOST_DEVICE Index sent_stride() const { return sent_times + longest_lag; }
   [[nodiscard]] GPUPROC_HOST_DEVICE Index moment_values() const {
     return Index{most_lit + 2} * (most_lit + 1);

@@ -122,7 +122,7 @@ struct WeighProducts {
     const int* places =
         job.batch.places + job.batch.order[pattern.group.begin] * grid.sample_stride() + time;
     const int first = places[0];
-    const int second = places[grid.lags[lag].samples];
+    const int second = places[grid.later(lag)];
     const int from_first_gate = pattern.lit_beyond(time, grid.edges[0]);
     const bool counts =
         time >= pattern.group.first_time && time < pattern.group.end_time && first >= 0 &&

@@ -12,7 +12,7 @@ struct RightSideCell {
   __device__ void operator()(Index row, Index gate) const {
     const LagGrid& grid = sides.job.grid;
     const Index lag = row % grid.lag_count;
-    const int later = grid.lags[lag].samples;
+    const int later = grid.later(lag);
     const bool background = gate == grid.gates;
     Complex128 sum{};
     sides.for_each_group(row, [&](const Pattern& pattern, int begin, int end) {
@@ -120,7 +120,7 @@ class RightSideTiles {
   }
 
   __device__ void multiply(const Pattern& pattern, const Tile& tile, int begin, int end) const {
-    const int later = sides_.job.grid.lags[lag_].samples;
+    const int later = sides_.job.grid.later(lag_);
     const int first = threadIdx.x / 32 * WarpProduct::kColumns;
     const Complex128* running = running_of(sides_.job, lag_, 0) + tile.first_lit;
     const int stride = sides_.job.grid.most_lit + 1;

@@ -9,7 +9,11 @@ namespace {
 constexpr Index kGatesAtOnce = 64;
 
 GPUPROC_VECTORISED void scaled_powers(const Complex64* __restrict bins, float scale, Index count,
-                                      float* __restrict out) {
+                                      bool adds, float* __restrict out) {
+  if (adds) {
+    for (Index i = 0; i < count; ++i) out[i] += power(bins[i]) * scale;
+    return;
+  }
   for (Index i = 0; i < count; ++i) out[i] = power(bins[i]) * scale;
 }
 
@@ -49,8 +53,12 @@ void run_on_cpu(const DopplerKernel& kernel, ThreadPool& pool) {
     const float scale =
         kernel.rules[row / kernel.gates * kernel.rule_stride + row % kernel.gates].scale;
     float* out = kernel.power + row * fft.length;
-    scaled_powers(bins + fft.length - negative, scale, negative, out);
-    scaled_powers(bins, scale, fft.length - negative, out + negative);
+    scaled_powers(bins + fft.length - negative, scale * kernel.share, negative, kernel.adds, out);
+    scaled_powers(bins, scale * kernel.share, fft.length - negative, kernel.adds, out + negative);
+    for (Index line = 0; kernel.cube != nullptr && line < fft.length; ++line) {
+      const Index bin = line < negative ? line + fft.length - negative : line - negative;
+      kernel.cube[row * fft.length + line] = bins[bin] * std::sqrt(scale);
+    }
   };
   pool.for_each_on_workers(divide_up(rows.size(), grain), fft.workers, [&](Index i, int worker) {
     fft.cpu->for_each(piece(rows, grain, i), fft.scratch_of(worker), filter, store);

@@ -52,7 +52,7 @@ __global__ void __launch_bounds__(Tile::kThreads) transform_gates(const DopplerS
 #pragma unroll
     for (int i = 0; i < Tile::kRadix; ++i) x[i] = job.input(map, t + i * Tile::kPencils, gate);
   }
-  const float scale = job.rules[map * job.rule_stride + gate].scale;
+  const float scale = job.rules[map * job.rule_stride + gate].scale * job.share;
   fused::fill_twiddles<Tile>(twiddles);
   __syncthreads();
   Tile::first_pass(x, t, twiddles, Tile::pencil(cells, t, false));
@@ -76,7 +76,7 @@ __global__ void __launch_bounds__(Tile::kThreads) transform_gates(const DopplerS
   const int count = min(job.gates - first, Index{Tile::kGates}) * Tile::kLength;
   float* out = job.power + (map * job.gates + first) * Tile::kLength;
   for (int i = threadIdx.x; i < count; i += Tile::kThreads) {
-    out[i] = powers[i / Tile::kLength * kRow + i % Tile::kLength];
+    out[i] = (job.adds ? out[i] : 0) + powers[i / Tile::kLength * kRow + i % Tile::kLength];
   }
 }
 
@@ -106,8 +106,11 @@ struct StorePowers : LoadSeries {
   __device__ void operator()(Index row, Index line) const {
     const Index bin = line < length / 2 ? line + length - length / 2 : line - length / 2;
     const Index rule = (first + row) / job.gates * job.rule_stride + (first + row) % job.gates;
-    job.power[(first + row) * length + line] =
-        power(series[row * length + bin]) * job.rules[rule].scale;
+    const Index cell = (first + row) * length + line;
+    const Complex64 value = series[row * length + bin];
+    const float scale = job.rules[rule].scale;
+    job.power[cell] = (job.adds ? job.power[cell] : 0) + power(value) * (scale * job.share);
+    if (job.cube != nullptr) job.cube[cell] = value * sqrtf(scale);
   }
 };
 

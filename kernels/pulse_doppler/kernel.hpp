@@ -87,6 +87,10 @@ struct DopplerStage {
   const GateRule* rules;
   Index rule_stride;  ///< From map to map; 0 if they share their rules.
   float* power;
+  /// The power is the mean over the channels: each adds this share, and the first starts from zero.
+  float share = 1;
+  bool adds = false;
+  Complex64* cube = nullptr;  ///< If set, it gets the complex values, laid out as the power is.
 
   /// What is transformed.
   [[nodiscard]] GPUPROC_HOST_DEVICE Complex64 input(Index map, Index pulse, Index gate) const {

@@ -59,13 +59,17 @@ void form_products(const PulseBatch& tile, const Fft& fft, cudaStream_t stream) 
 }  // namespace
 
 void for_each_transformed_tile(const PulseBatch& batch, const Fft& fft, cudaStream_t stream,
-                               const std::function<void(Range, Range)>& use) {
-  const Index deepest = tile_depth(fft.cufft->batch(), batch.gates);
+                               const std::function<void(Range, Range)>& use, Index together) {
+  const Index count = batch.gates / together;
+  const Index deepest = tile_depth(fft.cufft->batch() / together, count);
   for (Index i = 0; i < divide_up(batch.pulses, deepest); ++i) {
     const Range pulses = piece({0, batch.pulses}, deepest, i);
-    const auto fill = [&](Range gates) { form_products(batch.part(pulses, gates), fft, stream); };
+    const auto fill = [&](Range gates) {
+      form_products(batch.part(pulses, {gates.begin * together, gates.end * together}), fft,
+                    stream);
+    };
     const auto take = [&](Range gates) { use(pulses, gates); };
-    through_cufft(fft, batch.gates, stream, {fill, take}, pulses.size());
+    through_cufft(fft, count, stream, {fill, take}, pulses.size() * together);
   }
 }
 

@@ -160,6 +160,21 @@ GPUPROC_VECTORISED void scale_code(Complex64* code, double factor, bool conjugat
   }
 }
 
+GPUPROC_VECTORISED void add_scaled(const Complex64* __restrict values, Complex64 factor,
+                                   Index count, Complex64* __restrict sums) {
+  if (factor.im == 0) {
+    const auto* parts = reinterpret_cast<const float*>(values);
+    auto* summed = reinterpret_cast<float*>(sums);
+    for (Index i = 0; i < 2 * count; ++i) summed[i] += parts[i] * factor.re;
+    return;
+  }
+  for (Index i = 0; i < count; ++i) {
+    const Complex64 term = values[i] * factor;
+    sums[i].re += term.re;
+    sums[i].im += term.im;
+  }
+}
+
 GPUPROC_VECTORISED void multiply_series(const Complex64* __restrict a,
                                         const Complex64* __restrict b, Index count,
                                         Complex64* __restrict products) {
@@ -173,6 +188,16 @@ GPUPROC_VECTORISED void multiply_series(const Complex64* __restrict a,
 GPUPROC_VECTORISED void add_powers(const Complex64* __restrict bins, Index count, double weight,
                                    double* __restrict sums) {
   for (Index k = 0; k < count; ++k) sums[k] += weight * power(bins[k]);
+}
+
+GPUPROC_VECTORISED void add_cross_products(const Complex64* __restrict first,
+                                           const Complex64* __restrict second, Index count,
+                                           double weight, Complex128* __restrict sums) {
+  for (Index k = 0; k < count; ++k) {
+    const Complex64 product = conj(first[k]) * second[k];
+    sums[k].re += weight * product.re;
+    sums[k].im += weight * product.im;
+  }
 }
 
 void add_blocks(const PulseBatch& batch, Range gates, Index pulse, Complex64* blocks,

@@ -13,9 +13,16 @@ namespace gpuproc {
 
 void scale_code(Complex64* code, double factor, bool conjugate, Index count);
 
+/// Adds `values` times `factor` to `sums`.
+void add_scaled(const Complex64* values, Complex64 factor, Index count, Complex64* sums);
+
 void multiply_series(const Complex64* a, const Complex64* b, Index count, Complex64* products);
 
 void add_powers(const Complex64* bins, Index count, double weight, double* sums);
+
+/// Adds conj(first) * second * weight to `sums`.
+void add_cross_products(const Complex64* first, const Complex64* second, Index count, double weight,
+                        Complex128* sums);
 
 /// add_blocks is fastest for a multiple of this many gates.
 constexpr int kGatesAtOnce = 4;

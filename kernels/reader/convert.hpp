@@ -2,6 +2,7 @@
 
 #include "core/encoding.hpp"
 #include "kernels/reader/block.hpp"
+#include "kernels/reader/channel_term.hpp"
 
 namespace gpuproc {
 
@@ -11,11 +12,12 @@ struct StoredPiece {
   Index pulses;
   Index offset;  ///< Of its first element.
   Index start;   ///< The position of its first pulse.
+  Index extent;  ///< In a stream, the positions from there to its last pulse's.
 };
 
 /// Samples in the type and the order in which their file stores them. Each piece holds one
-/// rectangle for each *span* of delays. A rectangle of rows is (pulse, delay), or (delay, pulse) if
-/// it is `transposed`. A rectangle of a stream runs on from its first pulse to its last.
+/// rectangle for each *span* of delays. A rectangle has rows, channels and delays, in the order of
+/// `nesting`. That of a stream has one row, which runs on from its first pulse to its last.
 ///
 /// An array that is on the device already is read where it is. A piece's offset is then that of its
 /// first pulse's delay 0.
@@ -23,11 +25,13 @@ struct StoredSamples {
   const std::byte* values;
   Scalar scalar;
   bool is_complex;
-  bool transposed;
+  std::array<int, 3> nesting;  ///< Of rows (0), channels (1) and delays (2), the slowest first.
+  Range channels;
   View<const StoredPiece> pieces;
-  /// In such an array, the elements from one row to the next, and from one sample to the next.
+  /// In such an array, the elements from one row, channel and sample to the next.
   struct InPlace {
     Index row_step;
+    Index channel_step;
     Index sample_step;
   };
   bool is_in_place = false;
@@ -39,7 +43,7 @@ struct StoredSamples {
     Index step;
   };
   [[nodiscard]] GPUPROC_HOST_DEVICE Place place_of(const PulsePlaces& places, Index pulse,
-                                                   const Tile& tile) const {
+                                                   Index channel, const Tile& tile) const {
     Index low = 0;
     for (Index high = pieces.size() - 1; low < high;) {
       const Index middle = (low + high + 1) / 2;
@@ -50,14 +54,22 @@ struct StoredSamples {
       const Index to_pulse = places.is_stream
                                  ? (places.start(pulse) - own.start) * in_place.sample_step
                                  : (pulse - own.first_pulse) * in_place.row_step;
-      return {own.offset + to_pulse + tile.span_delay * in_place.sample_step, in_place.sample_step};
+      return {own.offset + to_pulse + channel * in_place.channel_step +
+                  tile.span_delay * in_place.sample_step,
+              in_place.sample_step};
     }
-    if (places.is_stream)
-      return {own.offset + tile.span_column + places.start(pulse) - own.start, 1};
-    const Index rectangle = own.offset + own.pulses * tile.span_column;
-    const Index row = pulse - own.first_pulse;
-    if (transposed) return {rectangle + row, own.pulses};
-    return {rectangle + row * tile.span_length, 1};
+    const Index rows = places.is_stream ? 1 : own.pulses;
+    const auto step_of = [&](int axis) {
+      const auto size_of_axis = [&](int which) {
+        return which == 0 ? rows : which == 1 ? channels.size() : tile.span_length + own.extent;
+      };
+      if (nesting[2] == axis) return Index{1};
+      return size_of_axis(nesting[2]) * (nesting[1] == axis ? 1 : size_of_axis(nesting[1]));
+    };
+    const Index to_pulse = places.is_stream ? (places.start(pulse) - own.start) * step_of(2)
+                                            : (pulse - own.first_pulse) * step_of(0);
+    const Index rectangle = own.offset + rows * channels.size() * tile.span_column;
+    return {rectangle + to_pulse + (channel - channels.begin) * step_of(1), step_of(2)};
   }
 };
 
@@ -74,17 +86,21 @@ struct ConvertKernel {
   View<const Complex64, 2> mask;  ///< If set, a sample is usable only where this is not 0 or NaN.
   /// So many samples from the origin of every pulse hold the transmitter, and are not usable.
   Index transmitted = 0;
-  Complex64 gain{1, 0};
+  ChannelTerm only_term;
+  /// If set, in its place: (channel, term). The samples of each further channel follow the block's.
+  View<const ChannelTerm, 2> terms{nullptr, {1, 1}};
   unsigned* sightings = nullptr;  ///< If set, bits of Sighting are added for each pulse.
 
-  [[nodiscard]] Extent cells() const { return block.by_tile(); }
+  [[nodiscard]] Extent cells() const {
+    return {terms.shape[0] * block.values.shape[0], block.tiles.size()};
+  }
   [[nodiscard]] Index cell_work() const { return block.tile_work(); }
 
   template <class Team>
   GPUPROC_HOST_DEVICE void operator()(Index row, Index tile_number, const Team& team) const {
     const PulsePlaces& places = block.places;
     const Tile tile = block.tiles[tile_number];
-    const Index pulse = block.first_pulse + row;
+    const Index pulse = block.first_pulse + own_row(row);
     const Range recorded =
         intersect(tile.delays(), shifted(places.recorded_with(pulse), -places.origin(pulse)));
     const auto out = block.by_delay(row, tile);
@@ -104,7 +120,16 @@ struct ConvertKernel {
     });
     // A pulse that the end of the recording cuts off is judged by all that there is of it.
     const bool counts = tile.in_gates || places.start(pulse) + places.reach > places.samples;
-    if (sightings != nullptr && counts && team.leads()) team.set_bits(sightings[row], seen);
+    if (sightings != nullptr && counts && team.leads())
+      team.set_bits(sightings[pulse - block.first_pulse], seen);
+  }
+
+  /// A row of the kernel counts through all channels.
+  [[nodiscard]] GPUPROC_HOST_DEVICE Index channel_of(Index row) const {
+    return terms.shape[0] == 1 ? 0 : row / block.values.shape[0];
+  }
+  [[nodiscard]] GPUPROC_HOST_DEVICE Index own_row(Index row) const {
+    return row - channel_of(row) * block.values.shape[0];
   }
 
   /// The first run of `delays` that holds the transmitter; empty and at their end if none does.
@@ -158,15 +183,28 @@ struct ConvertKernel {
   template <class Team>
   GPUPROC_HOST_DEVICE unsigned convert(Index row, const Tile& tile, Range delays,
                                        const Team& team) const {
-    const StoredSamples::Place span = stored.place_of(block.places, block.first_pulse + row, tile);
-    const StoredSamples::Place from{span.first + (delays.begin - tile.span_delay) * span.step,
-                                    span.step};
+    const ChannelTerm* own = terms.data != nullptr ? terms[channel_of(row)].data : &only_term;
+    const auto place_of = [&](ChannelTerm term) {
+      const StoredSamples::Place span =
+          stored.place_of(block.places, block.first_pulse + own_row(row), term.stored, tile);
+      return StoredSamples::Place{span.first + (delays.begin - tile.span_delay) * span.step,
+                                  span.step};
+    };
     const Index column = tile.column + delays.begin - tile.delay;
     const View<Complex64> out = block.values[row].part({column, column + delays.size()});
     const Range all{0, out.size()};
-    unsigned seen = decode(from, out, team);
+    unsigned seen = with_stored_type(
+        [&](auto part) { return decode_as<decltype(part)>(place_of(*own), out, team); });
+    if (const Complex64 gain = own->weight; gain.re != 1 || gain.im != 0) {
+      team.each(all, [&](Index i) { put(out[i], get(out[i]) * gain); });
+    }
+    for (Index i = 1; i < terms.shape[1]; ++i) {
+      seen |= with_stored_type([&](auto part) {
+        return add_as<decltype(part)>(place_of(own[i]), own[i].weight, out, team);
+      });
+    }
     if (mask.data != nullptr) {
-      const Complex64* flags = mask[row].data + column;
+      const Complex64* flags = mask[own_row(row)].data + column;
       seen = look_at(all, team, [&](Index i) {
         const bool is_set = ::fabsf(flags[i].re) > 0;
         const Complex64 z = get(out[i]);
@@ -174,31 +212,42 @@ struct ConvertKernel {
         return kept_if(is_set, z);
       });
     }
-    if (gain.re != 1 || gain.im != 0) {
-      team.each(all, [&](Index i) { put(out[i], get(out[i]) * gain); });
-    }
     return seen;
   }
 
-  template <class Team>
-  GPUPROC_HOST_DEVICE unsigned decode(StoredSamples::Place from, View<Complex64> out,
-                                      const Team& team) const {
+  /// Returns work(a value of the stored type).
+  template <class Work>
+  GPUPROC_HOST_DEVICE unsigned with_stored_type(const Work& work) const {
     switch (stored.scalar) {
       case Scalar::int8:
-        return decode_as<std::int8_t>(from, out, team);
+        return work(std::int8_t{});
       case Scalar::uint8:
-        return decode_as<std::uint8_t>(from, out, team);
+        return work(std::uint8_t{});
       case Scalar::int16:
-        return decode_as<std::int16_t>(from, out, team);
+        return work(std::int16_t{});
       case Scalar::uint16:
-        return decode_as<std::uint16_t>(from, out, team);
+        return work(std::uint16_t{});
       case Scalar::int32:
-        return decode_as<std::int32_t>(from, out, team);
+        return work(std::int32_t{});
       case Scalar::float64:
-        return decode_as<double>(from, out, team);
+        return work(double{});
       default:
-        return decode_as<float>(from, out, team);
+        return work(float{});
     }
+  }
+
+  template <class Part, class Team>
+  GPUPROC_HOST_DEVICE unsigned add_as(StoredSamples::Place from, Complex64 weight,
+                                      View<Complex64> out, const Team& team) const {
+    const Index last = stored.is_complex ? 1 : 0;
+    const Part* parts = reinterpret_cast<const Part*>(stored.values) + from.first * (last + 1);
+    const Index step = from.step * (last + 1);
+    return look_at({0, out.size()}, team, [&](Index i) {
+      const Complex64 z{static_cast<float>(parts[i * step]),
+                        static_cast<float>(parts[i * step + last]) * static_cast<float>(last)};
+      put(out[i], get(out[i]) + z * weight);
+      return z;
+    });
   }
 
   template <class Part, class Team>

@@ -16,7 +16,7 @@ void append_cell(double value, ElementType type, std::string& text) {
   const auto end = std::back_inserter(text);
   if (type == ElementType::int64) {
     fmt::format_to(end, "{}", static_cast<Index>(value));
-  } else if (type == ElementType::float32) {
+  } else if (type != ElementType::float64) {
     fmt::format_to(end, "{}", static_cast<float>(value));
   } else {
     fmt::format_to(end, "{}", value);
@@ -44,16 +44,18 @@ std::string lines_of(const Table& table, const std::map<std::string, SourcePtr>&
   std::vector<std::vector<double>> numbers(table.columns.size());
   for (std::size_t i = 0; i < numbers.size(); ++i) {
     if (!stored.contains(table.columns[i].name)) continue;
-    numbers[i].resize(rows.size());
-    read_flat(*stored.at(table.columns[i].name), rows, numbers[i].data());
+    numbers[i] = read_column(*stored.at(table.columns[i].name), rows);
   }
   const auto timed =
       std::ranges::find(table.columns, table.utc_of, &Table::Column::name) - table.columns.begin();
   std::string text;
   for (Index row = 0; row < rows.size(); ++row) {
     for (std::size_t i = 0; i < numbers.size(); ++i) {
-      if (i > 0) text += ',';
-      if (!numbers[i].empty()) append_cell(numbers[i][row], table.columns[i].type, text);
+      const Index width = table.width_of(table.columns[i]);
+      for (Index at = row * width; at < (row + 1) * width; ++at) {
+        if (i > 0) text += ',';
+        if (!numbers[i].empty()) append_cell(numbers[i][at], table.columns[i].type, text);
+      }
     }
     if (!table.utc_of.empty()) text += ',';
     if (epoch && !numbers.at(timed).empty()) text += utc_text(*epoch, numbers[timed][row]);
@@ -62,9 +64,39 @@ std::string lines_of(const Table& table, const std::map<std::string, SourcePtr>&
   return text;
 }
 
+std::string header_of(const Table& table) {
+  std::vector<std::string> names;
+  for (const Table::Column& column : table.columns) {
+    if (!column.is_complex()) names.push_back(column.name);
+    for (Index i = 0; column.is_complex() && i < table.width_of(column); ++i)
+      names.push_back(fmt::format("{}_{}_{}", column.name, table.channels[i / 2],
+                                  i % 2 == 0 ? "real" : "imag"));
+  }
+  return join(names, ",") + (table.utc_of.empty() ? "\n" : ",utc\n");
+}
+
 }  // namespace
 
-void write_csv(const Container& output, const Table& table, const std::filesystem::path& csv,
+void Table::match(const Container& output) {
+  std::erase_if(columns, [&](const Column& column) {
+    return column.is_optional && !output.entry("/" + group + "/" + column.name);
+  });
+  if (std::ranges::any_of(columns, &Column::is_complex))
+    channels = read_all<double>(*output.open("/channel", {}));
+}
+
+std::vector<double> read_column(const Source& column, Range rows) {
+  const bool is_complex = column.shape().size() == 2;
+  const Index count = is_complex ? column.shape()[1] : 1;
+  std::vector<Complex128> room(is_complex ? rows.size() * count : divide_up(rows.size(), 2));
+  read_flat(column, {rows.begin * count, rows.end * count},
+            is_complex ? ElementType::complex128 : ElementType::float64,
+            reinterpret_cast<std::byte*>(room.data()));
+  const auto* parts = reinterpret_cast<const double*>(room.data());
+  return {parts, parts + rows.size() * count * (is_complex ? 2 : 1)};
+}
+
+void write_csv(const Container& output, Table table, const std::filesystem::path& csv,
                ThreadPool& pool) {
   PosixFile file(csv, O_WRONLY | O_CREAT | O_TRUNC, Fault::output, csv.string());
   Index written = 0;
@@ -72,9 +104,10 @@ void write_csv(const Container& output, const Table& table, const std::filesyste
     file.write(written, length_of(text), reinterpret_cast<const std::byte*>(text.data()));
     written += length_of(text);
   };
+  table.match(output);
   std::vector<std::string> names(table.columns.size());
   std::ranges::transform(table.columns, names.begin(), &Table::Column::name);
-  write(join(names, ",") + (table.utc_of.empty() ? "\n" : ",utc\n"));
+  write(header_of(table));
 
   const std::string group = "/" + table.group + "/";
   // An empty dataset cannot be opened, so the count comes from the list of datasets.

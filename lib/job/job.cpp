@@ -285,7 +285,8 @@ class Job final : public PassContext {
       return std::min(memory_or(usual) / sharers, std::max(turn.memory_left(), kMiB));
     };
     const std::unique_ptr<Follower> follower =
-        task_->follow({turn.rows, session_.device(), memory_left, [this] { check_stop(); }});
+        task_->follow({turn.rows, session_.device(), memory_left, [this] { check_stop(); },
+                       options_.max_memory.has_value()});
     const auto fill = [&](Sink& sink) {
       FollowedSink followed(sink, follower.get());
       turn.fill(followed);

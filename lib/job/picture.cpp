@@ -38,7 +38,7 @@ void declare_plot_options(OptionTable& table, PlotOptions& options) {
   }
   table.text("dataset", "NAME", options.dataset, "Draw this array");
   Option& product = table.choice("product", options.product, products, "");
-  product.help = "Draw this decomposition: " + join(product.choices, ", ");
+  product.help = "Draw this product: " + join(product.choices, ", ");
   product.placeholder = "NAME";
   product.excludes = {"dataset"};
   table.value("period", "N", options.period, values::position,

@@ -37,7 +37,7 @@ std::string to_string(FftPath path) {
 }
 
 FftChoice::FftChoice(Index length, bool is_fused, Index series, Index workers, const Device& device,
-                     Packing& resident)
+                     Packing& resident, Index together)
     : fft_{.length = length} {
   constexpr Index kValueBytes = sizeof(Complex64);
   if (device.backend() == Backend::cpu) {
@@ -54,7 +54,7 @@ FftChoice::FftChoice(Index length, bool is_fused, Index series, Index workers, c
     // A long transform takes a multiprocessor to itself, so a batch should be whole waves of them.
     const Index wave = device.processors();
     if (2 * batch_ > wave) batch_ = (batch_ + wave / 2) / wave * wave;
-    batch_ = std::clamp<Index>(batch_, 1, series);
+    batch_ = std::clamp<Index>(batch_, together, series);
     work_bytes_ = work_factor(length) * batch_ * length * kValueBytes;
     // cuFFT wants the alignment of cudaMalloc.
     const auto align = [&resident] {

@@ -17,9 +17,10 @@ void require_fft_length(Index nfft, Index needed);
 class FftChoice {
  public:
   /// A kernel has at most `series` transforms to do, on at most `workers` CPU threads. If
-  /// `is_fused`, its GPU version has a transform of its own for this length.
+  /// `is_fused`, its GPU version has a transform of its own for this length. It needs so many
+  /// series `together` in a batch.
   FftChoice(Index length, bool is_fused, Index series, Index workers, const Device& device,
-            Packing& resident);
+            Packing& resident, Index together = 1);
 
   [[nodiscard]] FftPath path() const { return fft_.path; }
   [[nodiscard]] int workers() const { return fft_.workers; }

@@ -13,6 +13,7 @@ struct Share {
   std::function<Index()> max_memory;
   /// Throws if the caller has asked the job to stop.
   std::function<void()> check_stop;
+  bool has_memory_limit = true;  ///< If not, it may also take some of a GPU's memory.
 };
 
 /// Work on a share's results that needs the input too, and so cannot be left to `merge`. It goes

@@ -1,12 +1,19 @@
 #include "ops/statistics.hpp"
 
 #include <algorithm>
+#include <boost/math/special_functions/beta.hpp>
 #include <boost/math/special_functions/gamma.hpp>
 #include <boost/math/tools/toms748_solve.hpp>
 #include <cmath>
 #include <limits>
 
 namespace gpuproc {
+namespace {
+
+/// Boost's default, long double, takes several times as long.
+using InDouble = boost::math::policies::policy<boost::math::policies::promote_double<false>>;
+
+}  // namespace
 
 double median_of(std::span<float> values) {
   const auto begin = values.begin();
@@ -19,9 +26,15 @@ double median_of(std::span<float> values) {
 }
 
 double gamma_quantile(double shape, double chance) {
-  // Boost's default, long double, takes several times as long.
-  using InDouble = boost::math::policies::policy<boost::math::policies::promote_double<false>>;
   return boost::math::gamma_p_inv(shape, chance, InDouble()) / shape;
+}
+
+double gamma_ratio_passed(double shape, double other, double chance) {
+  const auto shortfall = [&](double log_ratio) {
+    const double share = other / (other + shape * std::exp(log_ratio));
+    return 1 - boost::math::ibeta(other, shape, share, InDouble()) / chance;
+  };
+  return std::exp(rising_root(shortfall, -20, 60));
 }
 
 double gamma_median(Index shape) { return gamma_quantile(static_cast<double>(shape), 0.5); }

@@ -13,7 +13,10 @@ namespace gpuproc {
 /// The mean of `shape` exponential variables of mean 1 stays under this with that `chance`.
 [[nodiscard]] double gamma_quantile(double shape, double chance);
 
-/// That mean's median: ln 2 for one variable, 1 for many.
+/// That mean passes this many times another, of `other` such variables, with that `chance`.
+[[nodiscard]] double gamma_ratio_passed(double shape, double other, double chance);
+
+/// The first mean's median: ln 2 for one variable, 1 for many.
 [[nodiscard]] double gamma_median(Index shape);
 
 /// Where a rising function crosses zero, to within 1e-8; or the nearer end, if not between the

@@ -7,13 +7,20 @@ namespace {
 
 std::string axis_of(const Table& table) { return table.group + "/detection"; }
 
+Index row_width(const Table& table) {
+  Index width = 0;
+  for (const Table::Column& column : table.columns) width += table.width_of(column);
+  return width;
+}
+
+/// The column has the numbers `own` of each row. A complex one takes them as floats.
 template <class T>
-void write_column(Sink& sink, Index column, Index width, std::span<const double> rows) {
-  std::vector<T> values(length_of(rows) / width);
-  for (Index i = 0; i < length_of(values); ++i)
-    values[i] = static_cast<T>(rows[i * width + column]);
-  sink.write({column, {0, 1}, {0, length_of(values)}},
-             reinterpret_cast<const std::byte*>(values.data()));
+void write_column(Sink& sink, Block block, Range own, Index width, std::span<const double> rows) {
+  std::vector<T> values;
+  for (Index row = 0; row < length_of(rows); row += width) {
+    for (Index i = own.begin; i < own.end; ++i) values.push_back(static_cast<T>(rows[row + i]));
+  }
+  sink.write(block, reinterpret_cast<const std::byte*>(values.data()));
 }
 
 std::string path_of(const Table& table, const Table::Column& column) {
@@ -21,6 +28,7 @@ std::string path_of(const Table& table, const Table::Column& column) {
 }
 
 void describe_as_in(const Container& part, Table& table) {
+  table.match(part);
   std::erase_if(table.columns,
                 [&](const Table::Column& column) { return !part.entry(path_of(table, column)); });
   if (table.columns.empty())
@@ -35,24 +43,28 @@ void describe_as_in(const Container& part, Table& table) {
 /// Appends the rows that a part file holds along this `axis`.
 void read_table(const Container& part, const DatasetInfo& axis, const Table& table,
                 std::vector<double>& rows) {
-  const Index width = length_of(table.columns);
-  const Index first = length_of(rows);
+  const Index width = row_width(table);
   const Index count = element_count(axis.shape);
-  for (Index column = 0; count > 0 && column < width; ++column) {
-    const SourcePtr source = part.open(path_of(table, table.columns[column]), {});
-    if (source->shape() != Shape{count}) {
+  if (count == 0) return;
+  Index first = length_of(rows);
+  rows.resize(first + count * width);
+  for (const Table::Column& column : table.columns) {
+    const SourcePtr source = part.open(path_of(table, column), {});
+    if (source->shape() !=
+        (column.is_complex() ? Shape{count, length_of(table.channels)} : Shape{count})) {
       throw InputError("{} does not fit the rest of its table", source->name());
     }
-    const std::vector<double> values = read_all<double>(*source);
-    rows.resize(first + count * width);
-    for (Index i = 0; i < count; ++i) rows[first + i * width + column] = values[i];
+    const std::vector<double> values = read_column(*source, {0, count});
+    const Index own = table.width_of(column);
+    for (Index i = 0; i < count; ++i) std::copy_n(&values[i * own], own, &rows[first + i * width]);
+    first += own;
   }
 }
 
 }  // namespace
 
 void write_table(WrittenOutput& output, const Table& table, std::span<const double> rows) {
-  const Index width = length_of(table.columns);
+  const Index width = row_width(table);
   Layout layout{.axes = {index_axis(axis_of(table), length_of(rows) / width, "detection")}};
   for (const Table::Column& column : table.columns) {
     layout.datasets.push_back(
@@ -60,12 +72,20 @@ void write_table(WrittenOutput& output, const Table& table, std::span<const doub
          .type = column.type,
          .axes = {axis_of(table)},
          .attributes = {{"long_name", column.long_name}, {"units", column.units}}});
+    if (!column.is_complex()) continue;
+    layout.datasets.back().axes.emplace_back("channel");
+    layout.axes.push_back({"channel", length_of(table.channels), ElementType::int64,
+                           [&table](Index i) { return table.channels[i]; }});
   }
   const std::unique_ptr<Sink> sink = output.add(layout);
-  for (Index i = 0; !rows.empty() && i < width; ++i) {
-    if (table.columns[i].type == ElementType::int64) write_column<Index>(*sink, i, width, rows);
-    if (table.columns[i].type == ElementType::float64) write_column<double>(*sink, i, width, rows);
-    if (table.columns[i].type == ElementType::float32) write_column<float>(*sink, i, width, rows);
+  Range own;
+  for (Index i = 0; !rows.empty() && i < length_of(table.columns); ++i) {
+    own = shifted({0, table.width_of(table.columns[i])}, own.end);
+    const Block block{i, {0, 1}, {0, element_count(layout.shape(layout.datasets[i]))}};
+    const ElementType type = table.columns[i].type;
+    (type == ElementType::int64     ? write_column<Index>
+     : type == ElementType::float64 ? write_column<double>
+                                    : write_column<float>)(*sink, block, own, width, rows);
   }
   sink->close();
 }
@@ -89,7 +109,7 @@ std::optional<Index> join_tables(PassContext& job, Table table,
   }
   if (tables == 0) return std::nullopt;
   write_table(job.output(), table, rows);
-  return length_of(rows) / length_of(table.columns);
+  return length_of(rows) / row_width(table);
 }
 
 }  // namespace gpuproc

@@ -245,6 +245,12 @@ Quantity quantity_of(const Subject& subject, const std::string& name, std::size_
   return quantity;
 }
 
+Index channels_in(const Subject& subject, const Source& source) {
+  const DatasetInfo* axis = subject.find("channel");
+  const Shape& shape = source.shape();
+  return axis != nullptr && shape.size() == 4 && axis->shape == Shape{shape[1]} ? shape[1] : 1;
+}
+
 Range chosen_period(const Subject& subject, const Source& source, Index count) {
   const std::optional<Index> period = subject.options().period;
   if (!period) return {0, count};
@@ -287,19 +293,27 @@ Figure draw_row(const Subject& subject, const Quantity& quantity, const Layers& 
 
 Figure draw_dataset(const Subject& subject, const std::string& name) {
   const SourcePtr source = subject.open(name);
+  const bool has_pairs = source->shape().size() == 4 && subject.find("pair") != nullptr &&
+                         subject.find("channel") != nullptr;
+  const Index channels = has_pairs ? source->shape()[1] : channels_in(subject, *source);
   const Quantity quantity =
-      quantity_of(subject, name, source->shape().size(), source->encoding().is_complex());
+      quantity_of(subject, name, source->shape().size() - (channels > 1 || has_pairs ? 1 : 0),
+                  source->encoding().is_complex());
   Layers layers = layers_of(source, quantity.decibels);
   if (quantity.form == Quantity::Form::series)
     return draw_series(subject, quantity, *source, layers);
 
-  const Index count = layers.layers.size();
-  layers.layers = chosen_period(subject, *source, count);
+  const Index count = layers.layers.size() / channels;
+  const Range chosen = chosen_period(subject, *source, count);
+  layers.layers = {chosen.begin * channels, chosen.end * channels};
   std::string remark;
   if (count > 1) {
-    remark = layers.layers.size() == 1 ? fmt::format("{} {}", quantity.layer, layers.layers.begin)
-                                       : fmt::format("peak over {} {}s", count, quantity.layer);
+    remark = chosen.size() == 1 ? fmt::format("{} {}", quantity.layer, chosen.begin)
+                                : fmt::format("peak over {} {}s", count, quantity.layer);
   }
+  if (channels > 1)
+    remark += fmt::format("{}the strongest of {} channels or pairs", remark.empty() ? "" : ", ",
+                          channels);
   if (source->shape().size() >= 2) return draw_map(subject, quantity, layers, remark);
   return draw_row(subject, quantity, layers, Ruler::of_indices("Index", layers.size.columns), "");
 }

@@ -97,7 +97,8 @@ struct SeriesImage {
   bool averages = false;  ///< By default, the mean of them all.
 };
 
-/// Autocorrelations (time, range, lag) and their variances, with axes of those names.
+/// Autocorrelations (time, range, lag) and their variances, with axes of those names. Channels
+/// after the time are averaged.
 struct LagProfiles {
   enum class View {
     range_time,  ///< A single period is drawn as its profile.
@@ -110,6 +111,13 @@ struct LagProfiles {
   View view;
 };
 
+/// The rows of Hints::detections as seen from above, by the first direction cosine that is known;
+/// without one, by range and by the noted column.
+struct Points {
+  std::string range;
+  std::array<std::string, 2> directions;
+};
+
 /// One dataset, drawn as its Quantity says.
 struct SingleDataset {
   std::string name;
@@ -118,7 +126,8 @@ struct SingleDataset {
 struct Picture {
   std::string product;             ///< Its name for --product, if it has one.
   std::vector<std::string> needs;  ///< It suits an output that has these datasets.
-  std::variant<SingleDataset, Composite, EntropyAlphaPlane, ClassMap, SeriesImage, LagProfiles>
+  std::variant<SingleDataset, Composite, EntropyAlphaPlane, ClassMap, SeriesImage, LagProfiles,
+               Points>
       content;
 };
 

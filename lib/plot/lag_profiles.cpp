@@ -20,14 +20,17 @@ struct Estimate {
 class Profiles {
  public:
   Profiles(const Subject& subject, const LagProfiles& names)
-      : acf_(subject.open(names.acf, 3)), variance_(subject.open_like(names.variance, *acf_)) {
+      : acf_(subject.open(names.acf, channels_in(subject, *subject.open(names.acf)) > 1 ? 4 : 3)),
+        channels_(channels_in(subject, *acf_)),
+        variance_(subject.open_like(names.variance, *acf_)) {
     const SourcePtr axis = subject.open("lag", 1);
-    if (axis->shape()[0] != acf_->shape()[2]) throw subject.error("has a /lag of another length");
+    if (axis->shape()[0] != acf_->shape().back())
+      throw subject.error("has a /lag of another length");
     lags = read_all<double>(*axis);
     if (lags.size() > 1 && lags.front() == 0) lags.erase(lags.begin());
     lag_units = text_in(subject.file().attributes("/lag"), "units").value_or("");
     periods = chosen_period(subject, *acf_, acf_->shape()[0]);
-    gates = acf_->shape()[1];
+    gates = acf_->shape().end()[-2];
     const std::vector<double> all = lags;
     while (!lags.empty() && !find_turn()) lags.erase(lags.begin());
     if (lags.empty()) lags = all;
@@ -55,9 +58,14 @@ class Profiles {
     std::vector<double> weights(size);
     std::vector<Complex128> values(size);
     std::vector<double> variances(size);
-    for (Index period = some_periods.begin; period < some_periods.end; ++period) {
-      const Box box{{period, some_gates.begin, acf_->shape()[2] - length_of(lags)},
-                    {1, some_gates.size(), count}};
+    for (Index layer = some_periods.begin * channels_; layer < some_periods.end * channels_;
+         ++layer) {
+      Box box{{layer / channels_, some_gates.begin, acf_->shape().back() - length_of(lags)},
+              {1, some_gates.size(), count}};
+      if (channels_ > 1) {
+        box.start.insert(box.start.begin() + 1, layer % channels_);
+        box.count.insert(box.count.begin() + 1, 1);
+      }
       read_box(*acf_, box, values.data());
       read_box(*variance_, box, variances.data());
       for (Index i = 0; i < size; ++i) {
@@ -101,6 +109,7 @@ class Profiles {
   }
 
   SourcePtr acf_;
+  Index channels_;
   SourcePtr variance_;
 };
 

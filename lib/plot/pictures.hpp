@@ -13,7 +13,10 @@ namespace gpuproc::plot {
 [[nodiscard]] Figure draw_series_image(const Subject& subject, const SeriesImage& image);
 [[nodiscard]] Figure draw_h_alpha_plane(const Subject& subject, const EntropyAlphaPlane& datasets);
 [[nodiscard]] Figure draw_lag_profiles(const Subject& subject, const LagProfiles& datasets);
+[[nodiscard]] Figure draw_points(const Subject& subject, const Points& columns);
 
+/// The size of the second axis of `source` if that counts channels, and else 1.
+[[nodiscard]] Index channels_in(const Subject& subject, const Source& source);
 /// The hint for a dataset, or a plain one, with the user's choice of scale.
 [[nodiscard]] Quantity quantity_of(const Subject& subject, const std::string& name,
                                    std::size_t rank, bool complex);

@@ -32,6 +32,8 @@ Figure draw(const Subject& subject, const Picture& picture) {
   if (const auto* profiles = std::get_if<LagProfiles>(&picture.content)) {
     return draw_lag_profiles(subject, *profiles);
   }
+  if (const auto* points = std::get_if<Points>(&picture.content))
+    return draw_points(subject, *points);
   if (const auto* image = std::get_if<SeriesImage>(&picture.content))
     return draw_series_image(subject, *image);
   if (const auto* map = std::get_if<ClassMap>(&picture.content))

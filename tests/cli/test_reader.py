@@ -50,10 +50,10 @@ def test_one_of_several_receivers(gpuproc, rng, kind):
         return gpuproc.refuses(2, "correlate", *words, *STREAM, *options)
 
     assert "0 to 2" in refusal("--channels", 3)
-    for several in "0,1", "all":
-        assert "one channel" in refusal("--channels", several)
+    both = products(gpuproc, *words, "--channels", "2,0")
+    assert_array_equal(both, np.stack([in_hdf5(gpuproc, streams[:, c]) for c in (2, 0)], axis=1))
     if kind == "array":
-        assert "--channels N" in refusal()
+        assert_array_equal(products(gpuproc, *words)[:, 2], both[:, 0])
     else:
         assert_array_equal(products(gpuproc, *words), in_hdf5(gpuproc, streams[:, 0]))
 

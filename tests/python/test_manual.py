@@ -109,3 +109,29 @@ def test_interferometry():
     assert np.median(abs(np.angle(np.exp(1j * (linked.phase.values - truth.values))))) < 0.08
     assert is_picture("coherence.png")
     assert is_picture("linked.png")
+
+
+def detections(name):
+    return xr.load_dataset(name, group="detections", engine="h5netcdf")
+
+
+def test_several_receivers():
+    follow("docs/receivers.md")
+    found = detections("targets.h5")
+    assert list(found.gate) == [120]
+    assert found.direction_x.item() == pytest.approx(0.3, abs=0.01)
+
+
+def test_fmcw():
+    follow("docs/fmcw-and-passive.md", "FMCW")
+    found = detections("points.h5")
+    assert found.velocity.values == pytest.approx([3, -6], abs=0.02)
+    assert found.direction_x.values == pytest.approx([0.4, -0.2], abs=0.01)
+    assert is_picture("points.png")
+
+
+def test_passive_radar():
+    follow("docs/fmcw-and-passive.md", "Passive radar")
+    found = detections("aircraft.h5")
+    assert list(found.gate) == [40, 40]
+    assert found.velocity.values == pytest.approx(150, abs=1)

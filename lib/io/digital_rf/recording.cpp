@@ -29,7 +29,36 @@ class SignalSource final : public Source {
   Index first_;
 };
 
+class StackedSignals final : public Source {
+ public:
+  StackedSignals(ArrayInfo info, std::vector<SourcePtr> rows)
+      : Source(std::move(info)), rows_(std::move(rows)) {}
+
+  void read(const Box& box, ElementType type, std::byte* out) const override {
+    for (Index i = 0; i < box.count[0]; ++i) {
+      rows_[box.start[0] + i]->read({{box.start[1]}, {box.count[1]}}, type,
+                                    out + i * box.count[1] * size_of(type));
+    }
+  }
+
+ private:
+  std::vector<SourcePtr> rows_;
+};
+
 }  // namespace
+
+SourcePtr stacked_source(const std::vector<Signal>& signals) {
+  const Channel& first = *signals.front().channel;
+  std::vector<SourcePtr> rows;
+  rows.reserve(signals.size());
+  for (const Signal& signal : signals) rows.push_back(signal.source_aligned_with(first));
+  const bool is_one = signals.back().channel == signals.front().channel;
+  return std::make_shared<StackedSignals>(
+      ArrayInfo{(is_one ? first.path() : first.path().parent_path()).string(),
+                {length_of(rows), first.bounds().size()},
+                first.encoding()},
+      rows);
+}
 
 SourcePtr Signal::source_aligned_with(const Channel& reference) const {
   if (!channel->clock().same_rate(reference.clock())) {
@@ -94,6 +123,21 @@ Signal Recording::find(const std::string& location, const std::string& flag,
                      channel->path().string(), channel->subchannels() - 1);
   }
   return {channel, subchannel, fmt::format("{}:{}", name, subchannel)};
+}
+
+std::vector<Signal> Recording::find_all(const std::string& names, const std::string& flag) {
+  std::vector<std::string> wanted =
+      folders_.contains(names) ? std::vector{names} : split(names, ',');
+  if (names.empty()) {
+    wanted.clear();
+    for (const auto& folder : folders_) wanted.push_back(folder.first);
+  }
+  std::vector<Signal> signals;
+  for (const std::string& name : wanted) {
+    const Index count = find(name, flag, 0).channel->subchannels();
+    for (Index i = 0; i < count; ++i) signals.push_back(find(name, flag, i));
+  }
+  return signals;
 }
 
 void Recording::will_read(const Signal& signal, Range samples) {

@@ -19,6 +19,9 @@ struct Signal {
   [[nodiscard]] SourcePtr source_aligned_with(const Channel& reference) const;
 };
 
+/// An array (signal, sample) over the bounds of the first of `signals`.
+[[nodiscard]] SourcePtr stacked_source(const std::vector<Signal>& signals);
+
 /// The channels in `folder`, or itself if it is one, by name. Empty if it is no recording.
 [[nodiscard]] std::map<std::string, std::filesystem::path> find_channels(
     const std::filesystem::path& folder);
@@ -33,6 +36,9 @@ class Recording {
   /// a subchannel it takes `chosen`, or else the first.
   [[nodiscard]] Signal find(const std::string& location, const std::string& flag,
                             std::optional<Index> chosen = {});
+  /// The subchannels of each channel in "CHANNEL[,CHANNEL]", or without a name of all channels.
+  [[nodiscard]] std::vector<Signal> find_all(const std::string& names, const std::string& flag);
+  [[nodiscard]] bool has_several() const { return folders_.size() > 1; }
   /// Makes the files of these samples, which count from 1970, part of the job's inputs.
   void will_read(const Signal& signal, Range samples);
 

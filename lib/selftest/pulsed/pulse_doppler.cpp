@@ -144,7 +144,8 @@ Tested test_cell(const float* map, Extent size, Index gate, Index line,
   const double value = map[gate * size.columns + line];
   const Index reach =
       std::min(options.guard->columns + options.train.columns, (size.columns - 1) / 2);
-  const Range gates = intersect({0, size.rows}, {gate - options.halo(), gate + options.halo() + 1});
+  const Index rows = options.guard->rows + options.train.rows;
+  const Range gates = intersect({0, size.rows}, {gate - rows, gate + rows + 1});
   if (value < map[gate * size.columns + (line + 1) % size.columns]) return {};
   double sum = 0;
   double count = 0;

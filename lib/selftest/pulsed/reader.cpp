@@ -34,7 +34,7 @@ double conversion_error(Scalar scalar, bool is_complex, bool transposed, Index l
   }
   PulseTrain train = make_train(echo, PulseArray(memory_source<Complex64>("tx", {1}, {{1, 0}})),
                                 make_gates(delays, 1, "ranges"), {});
-  train.gain = {0, 2};
+  train.channels[0].terms[0].weight = {0, 2};
   const auto output = run_guarded(*make_correlate(train, {}), device);
   const Complex64* actual = output->values<Complex64>("S").data();
   RelativeError error;

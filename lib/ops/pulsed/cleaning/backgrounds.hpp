@@ -11,8 +11,8 @@ namespace gpuproc {
 
 /// What cleaning subtracts from one period.
 struct Background {
-  Offsets offsets;
-  std::vector<Complex128> clutter;  ///< The amplitude at each delay.
+  std::vector<Offsets> offsets;     ///< Of each channel.
+  std::vector<Complex128> clutter;  ///< The amplitudes, as (channel, delay).
 };
 
 /// The backgrounds that a job's readers have measured, by each period's first pulse, so that the

@@ -33,22 +33,31 @@ Stretches pulses_for_offsets(const PulseTrain& train, PeriodRun periods,
 
 }  // namespace
 
+BlockSums::BlockSums(PulseReader& reader, PulseBlock& block, SumSamplesKernel kernel)
+    : energies(std::move(block.energies)) {
+  for (Index channel = 0; channel < block.samples.shape[0]; ++channel) {
+    kernel.block = block.channel(channel);
+    std::ranges::copy(reader.sum_samples(kernel), std::back_inserter(sums));
+  }
+}
+
 void sum_valid_pulses(const PulseReader& reader, Range pulses, const Stretches& delays,
                       const std::function<BlockSums(Range, const Stretches&)>& sum_part,
-                      const std::function<void(Index, const SampleSums&)>& visit) {
+                      const std::function<void(Index, Index, const SampleSums&)>& visit) {
   std::vector<SampleSums> totals;
   std::vector<double> energies;
   reader.for_each_part(
       pulses, delays,
       [&](Range batch, const Stretches& part) {
-        View<const SampleSums> sums;
-        std::tie(sums, energies) = sum_part(batch, part);
-        totals.resize(batch.size());
-        for (Index i = 0; i < batch.size(); ++i) totals[i].add(sums[i]);
+        BlockSums some = sum_part(batch, part);
+        energies = std::move(some.energies);
+        totals.resize(some.sums.size());
+        for (std::size_t i = 0; i < totals.size(); ++i) totals[i].add(some.sums[i]);
       },
       [&](Range batch) {
         for (Index i = 0; i < batch.size(); ++i) {
-          if (energies[i] > 0) visit(batch.begin + i, totals[i]);
+          for (Index at = i; energies[i] > 0 && at < length_of(totals); at += batch.size())
+            visit(batch.begin + i, at / batch.size(), totals[at]);
         }
         totals.clear();
       });
@@ -64,24 +73,24 @@ CleanReader::CleanReader(const Reading& reading, const CleaningOptions& options,
     edge_counts_ = resident.add<Index>(sizes.pulses);
   }
   if (!options.remove_dc && !options.clutter) return;
-  const Index held = std::max<Index>(periods, 1);
+  const Index held = std::max<Index>(periods, 1) * train.channel_count();
   staged_offsets_ = input.add<Offsets>(held);
   offsets_ = resident.add<Offsets>(held);
   if (!options.clutter) return;
   clutter_.emplace(raw_, *options.clutter, periods, device, resident);
-  staged_amplitudes_ = input.add<Complex128>(held, options.clutter->size());
+  staged_amplitudes_ = input.add<Complex128>(held * options.clutter->size());
 }
 
 bool CleanReader::measure(PeriodRun periods) {
   if (periods.pulses == periods_.pulses) return false;
   periods_ = periods;
-  if (clutter_) clutter_->begin(periods, resident(offsets_));
+  if (clutter_) clutter_->begin(periods, offsets());
   if (recall_background()) return true;
   if (options_.measures_periods()) raw_.hold(periods.pulses);
   if (!options_.remove_dc && !clutter_) return true;
-  const std::vector<Offsets> offsets =
-      options_.remove_dc ? measure_offsets() : std::vector<Offsets>(periods.count());
-  use_offsets(offsets);
+  const std::vector<Offsets> measured =
+      options_.remove_dc ? measure_offsets() : std::vector<Offsets>(offsets().size());
+  use_offsets(measured);
   if (clutter_) {
     clutter_->fit(
         [this](Range pulses, const Stretches& delays) {
@@ -89,9 +98,9 @@ bool CleanReader::measure(PeriodRun periods) {
           subtract_offsets(block);
           return block;
         },
-        [this](const PulseBlock& block) { return find_runs(block); });
+        [this](const PulseBlock& block, Index channel) { return find_runs(block, channel); });
   }
-  if (options_.backgrounds) keep_backgrounds(offsets);
+  if (options_.backgrounds) keep_backgrounds(measured);
   return true;
 }
 
@@ -105,7 +114,7 @@ bool CleanReader::recall_background() {
   if (!options_.backgrounds || periods_.count() > 1) return false;
   const std::optional<Background> known = options_.backgrounds->find(periods_.pulses.begin);
   if (!known) return false;
-  use_offsets({&known->offsets, 1});
+  use_offsets(known->offsets);
   if (!clutter_) return true;
   const View<Complex128> staged = queue().upload_all(staged_amplitudes_, known->clutter);
   queue().stream().copy(clutter_->amplitudes(), staged, staged.bytes());
@@ -113,23 +122,27 @@ bool CleanReader::recall_background() {
 }
 
 void CleanReader::keep_backgrounds(const std::vector<Offsets>& offsets) {
-  View<Complex128, 2> amplitudes;
+  View<Complex128, 3> amplitudes;
   if (clutter_) {
-    const Field<Complex128, 2> staged = staged_amplitudes_.part({0, periods_.count()});
-    queue().stream().copy(staged.in(queue().memory().input), clutter_->amplitudes(),
-                          clutter_->amplitudes().bytes());
-    amplitudes = queue().download(staged);
+    amplitudes = clutter_->amplitudes();
+    const Field<Complex128> staged = staged_amplitudes_.shaped(amplitudes.size());
+    queue().stream().copy(staged.in(queue().memory().input), amplitudes, amplitudes.bytes());
+    amplitudes.data = queue().download(staged);
   }
   for (Index i = 0; i < periods_.count(); ++i) {
-    options_.backgrounds->keep(periods_.pulses_of(i).begin,
-                               {offsets[i], {amplitudes[i].begin(), amplitudes[i].end()}});
+    Background background;
+    for (Index channel = 0; channel < raw_.train().channel_count(); ++channel) {
+      background.offsets.push_back(offsets[channel * periods_.count() + i]);
+      std::ranges::copy(amplitudes[channel][i], std::back_inserter(background.clutter));
+    }
+    options_.backgrounds->keep(periods_.pulses_of(i).begin, std::move(background));
   }
 }
 
 std::vector<Offsets> CleanReader::measure_offsets() {
   const PulseTrain& train = raw_.train();
   const Range measured = options_.offset_delays(train);
-  std::vector<SampleSums> samples(periods_.count());
+  std::vector<SampleSums> samples(offsets().size());
   std::vector<SampleSums> codes(periods_.count());
   std::vector<SampleSums> of_each_code;
   Index first = 0;
@@ -140,35 +153,35 @@ std::vector<Offsets> CleanReader::measure_offsets() {
       of_each_code.assign(sums.begin(), sums.end());
       first = pulses.begin;
     }
-    return BlockSums(
-        raw_.sum_samples({.block = block.channel(), .only_own = true, .delays = measured}),
-        std::move(block.energies));
+    return BlockSums(raw_, block, {.only_own = true, .delays = measured});
   };
   // With the gates among its delays, the block that is summed also judges its pulses.
   const Stretches delays = joined(train.windows->stretches(), {measured});
   for (const Range pulses : pulses_for_offsets(train, periods_, options_.dc_pulses)) {
-    sum_valid_pulses(raw_, pulses, delays, sum_block, [&](Index pulse, const SampleSums& sums) {
-      const Index period = periods_.period_of(pulse);
-      samples[period].add(sums);
-      if (train.echo_holds_tx) codes[period].add(of_each_code[pulse - first]);
-    });
+    sum_valid_pulses(raw_, pulses, delays, sum_block,
+                     [&](Index pulse, Index channel, const SampleSums& sums) {
+                       const Index period = periods_.period_of(pulse);
+                       samples[channel * periods_.count() + period].add(sums);
+                       if (train.echo_holds_tx && channel == 0)
+                         codes[period].add(of_each_code[pulse - first]);
+                     });
   }
 
-  std::vector<Offsets> offsets(periods_.count());
-  for (Index period = 0; period < periods_.count(); ++period) {
-    const Complex128 mean = samples[period].sum * (1 / std::max(samples[period].count, 1.0));
-    offsets[period].echo = narrowed(mean);
-    // The channel's gain multiplies only the echo.
-    const Complex128 gain = widened(train.gain);
+  std::vector<Offsets> found(samples.size());
+  // The code is the first channel's, whose gain multiplies only the echo.
+  const Complex128 gain = widened(train.channels.front().terms.front().weight);
+  for (Index i = 0; i < length_of(found); ++i) {
+    const Complex128 mean = samples[i].sum * (1 / std::max(samples[i].count, 1.0));
     const Complex128 recorded = mean * conj(gain) * (1 / power(gain));
-    if (has_offset(codes[period], recorded)) offsets[period].tx = narrowed(recorded);
+    found[i] = {narrowed(mean), found[i % periods_.count()].tx};
+    if (i < periods_.count() && has_offset(codes[i], recorded)) found[i].tx = narrowed(recorded);
   }
-  return offsets;
+  return found;
 }
 
 void CleanReader::subtract_offsets(const PulseBlock& block) const {
-  if (!options_.remove_dc) return;
-  launch(queue().stream(), SubtractOffsetKernel{block.channel(), periods_, resident(offsets_)});
+  for (Index i = 0; options_.remove_dc && i < block.samples.shape[0]; ++i)
+    launch(queue().stream(), SubtractOffsetKernel{block.channel(i), periods_, offsets()[i]});
 }
 
 void CleanReader::subtract_code_offsets(PulseBlock& block) {
@@ -192,8 +205,8 @@ PulseBlock CleanReader::read_codes(Range pulses) {
   return block;
 }
 
-UsableRuns CleanReader::find_runs(const PulseBlock& block) {
-  const View<Complex64, 2> samples = block.channel().values;
+UsableRuns CleanReader::find_runs(const PulseBlock& block, Index channel) {
+  const View<Complex64, 2> samples = block.channel(channel).values;
   const UsableRuns runs{resident(edges_.shaped(samples.shape[0], samples.shape[1] + 1)),
                         resident(edge_counts_)};
   launch(queue().stream(), FindRunsKernel{samples, runs});

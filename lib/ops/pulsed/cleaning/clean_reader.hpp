@@ -5,8 +5,9 @@
 
 namespace gpuproc {
 
-/// Gives blocks without their periods' DC offsets and clutter. Without such options it changes
-/// nothing. Measuring a period passes over it block by block, so memory does not grow with it.
+/// Gives blocks without their periods' DC offsets and clutter, which each channel has by itself.
+/// Without such options it changes nothing. Measuring a period passes over it block by block, so
+/// memory does not grow with it.
 class CleanReader {
  public:
   /// It refers to `reading` and `options`, and measures up to `periods` at once. With none, it only
@@ -31,10 +32,14 @@ class CleanReader {
   /// As PulseReader::read_codes().
   [[nodiscard]] PulseBlock read_codes(Range pulses);
   /// They last until the next call. Only for a train that has unusable samples, or is measured.
-  [[nodiscard]] UsableRuns find_runs(const PulseBlock& block);
+  [[nodiscard]] UsableRuns find_runs(const PulseBlock& block, Index channel = 0);
 
  private:
+  /// As (channel, period).
   [[nodiscard]] std::vector<Offsets> measure_offsets();
+  [[nodiscard]] View<Offsets, 2> offsets() const {
+    return resident(offsets_.shaped(raw_.train().channel_count(), periods_.count()));
+  }
   void use_offsets(std::span<const Offsets> offsets);
   /// False unless there is one period, whose background another reader has measured.
   [[nodiscard]] bool recall_background();
@@ -53,17 +58,25 @@ class CleanReader {
   Field<Index> edges_;
   Field<Index> edge_counts_;
   std::optional<ClutterCanceller> clutter_;
-  Field<Complex128, 2> staged_amplitudes_;
+  Field<Complex128> staged_amplitudes_;
 
   PeriodRun periods_;
   bool codes_have_offsets_ = false;
 };
 
-/// Calls visit(pulse, its sums) for each valid one of `pulses`, in order. `sum_part` gives the sums
-/// of one block, and whether its pulses are valid.
-using BlockSums = std::pair<View<const SampleSums>, std::vector<double>>;
+/// The sums of a block's pulses in each channel, as (channel, pulse), and their codes' energies.
+struct BlockSums {
+  /// `kernel` says which of the samples count.
+  BlockSums(PulseReader& reader, PulseBlock& block, SumSamplesKernel kernel = {});
+
+  std::vector<SampleSums> sums;
+  std::vector<double> energies;
+};
+
+/// Calls visit(pulse, channel, its sums) for each valid one of `pulses`, in order. `sum_part` gives
+/// the sums of one block.
 void sum_valid_pulses(const PulseReader& reader, Range pulses, const Stretches& delays,
                       const std::function<BlockSums(Range, const Stretches&)>& sum_part,
-                      const std::function<void(Index, const SampleSums&)>& visit);
+                      const std::function<void(Index, Index, const SampleSums&)>& visit);
 
 }  // namespace gpuproc

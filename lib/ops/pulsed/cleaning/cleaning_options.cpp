@@ -10,7 +10,12 @@ Range parse_window(const std::string& text) {
 }
 
 Range parse_clutter(const std::string& text) {
-  const Range delays = values::closed_range(text);
+  const std::vector<std::string> ends = split(text, ':');
+  const bool starts_early = ends.size() == 2 && text.starts_with('-');
+  const Range delays = starts_early ? Range{std::max(values::integer(ends[0]), -kHuge),
+                                            std::clamp(values::integer(ends[1]), -kHuge, kHuge)}
+                                    : values::closed_range(text);
+  if (delays.empty()) throw UsageError("{} is empty: B must be more than A", text);
   if (delays.size() > CleaningOptions::kMostClutterDelays) {
     throw UsageError("{} is {} delays; the limit is {}", text, delays.size(),
                      CleaningOptions::kMostClutterDelays);
@@ -53,6 +58,10 @@ void require_fit(const CleaningOptions& options, const PulseTrain& train) {
   }
   options.require_received("noise-window", options.noise_window, train);
   options.require_received("dc-window", options.dc_window, train);
+  if (options.clutter &&
+      (options.clutter->end <= -train.code_length || options.clutter->begin < -longest)) {
+    throw UsageError(About{"clutter"}, "--clutter lies before all that is received");
+  }
   const Index last_delay = longest - train.places.tx_offset - train.code_length;
   if (options.clutter && options.clutter->end - 1 > last_delay) {
     throw UsageError(About{"clutter"}, "--clutter reaches the delay {}, but those up to {} fit",
@@ -83,8 +92,9 @@ void CleaningOptions::declare(OptionTable& table, PulseSum sum) {
   table.value("dc-pulses", "K", dc_pulses, values::count,
               "Subtract the mean of only about so many pulses, from all over each period");
   table.flag("keep-dc", keep_dc, "Subtract no offset, even if it shows");
-  table.value("clutter", "A:B", clutter, parse_clutter,
-              "Subtract each period's motionless echoes at these delays, in samples");
+  table.value(
+      "clutter", "A:B", clutter, parse_clutter,
+      "Subtract each period's motionless echoes at these delays, in samples; A may be negative");
   if (sum == PulseSum::of_powers) {
     table.value("outliers", "K", outliers, parse_outliers,
                 "Leave a pulse out of the gates where it has over K times their median power");
@@ -122,14 +132,16 @@ void CleaningOptions::apply_to(PulseTrain& train, const SourcePtr& mask) {
                      mask->name(), to_string(mask->encoding()), to_string(mask->shape()),
                      to_string(shape));
   }
-  if (mask) train.rx_mask = train.echo.with_source(mask);
+  const Range first = shifted({0, 1}, train.channels.front().terms.front().stored);
+  if (mask) train.rx_mask = train.echo.with_source(mask).with_channels(first);
   if (!rx_windows.empty()) train.rx_windows = rx_windows;
   train.blanks_tx = train.echo_holds_tx;
   train.gates_are_cut = train.blanks_tx && gates_meet_transmitter(train);
   if (!measures_periods()) return;
   const Index before = clutter ? clutter->end + train.code_length : 0;
-  train.will_also_read(
-      {train.places.start(0) - before, train.places.own_samples(train.pulse_count - 1).end});
+  const Index after = clutter && clutter->begin < 0 ? train.code_length - clutter->begin : 0;
+  train.will_also_read({train.places.start(0) - before,
+                        train.places.own_samples(train.pulse_count - 1).end + after});
 }
 
 Range CleaningOptions::offset_delays(const PulseTrain& train) const {
@@ -140,7 +152,8 @@ Reading CleaningOptions::reading_of(PulseTrain train, Reading::Needs needs) cons
   if (remove_dc) needs.delays.push_back(offset_delays(train));
   if (clutter) {
     needs.delays.push_back(fitted_delays(train, *clutter));
-    needs.senders_within = std::max(needs.senders_within.value_or(0), clutter->end + 1);
+    needs.senders_within =
+        std::max({needs.senders_within.value_or(0), clutter->end + 1, 1 - clutter->begin});
   }
   for (const std::optional<Range>& window : {noise_window, cal_window}) {
     if (window) needs.delays.push_back(shifted(*window, -train.places.tx_offset));

@@ -46,54 +46,58 @@ ClutterCanceller::ClutterCanceller(PulseReader& reader, Range delays, Index peri
   scratch_ = resident.add<double>(teams, ClutterSegments::kBuffers, 2, length);
   terms_ = resident.add<Complex128>(std::max(teams, together) * kFittedSignals * delays.size());
   systems_ = resident.add<Complex128>(together, values);
-  amplitudes_ = resident.add<Complex128>(std::max<Index>(periods, 1), delays.size());
+  amplitudes_ = resident.add<Complex128>(reader.train().channel_count(),
+                                         std::max<Index>(periods, 1), delays.size());
 }
 
-void ClutterCanceller::begin(PeriodRun periods, const Offsets* offsets) {
+void ClutterCanceller::begin(PeriodRun periods, View<const Offsets, 2> offsets) {
   periods_ = periods;
-  if (std::exchange(offsets_, offsets) != nullptr) return;
+  if (std::exchange(offsets_, offsets).data != nullptr) return;
   launch(reader_.queue().stream(), WriteTwiddlesKernel{{resident(twiddles_)}});
 }
 
 void ClutterCanceller::fit(const Read& read, const FindRuns& find_runs) {
   const Range all{0, periods_.count()};
   const Index together = systems_.shape[0];
-  for (Index i = 0; i < divide_up(all.size(), together); ++i) {
-    const Range some = piece(all, together, i);
+  const Index channels = offsets_.shape[0];
+  for (Index i = 0; i < divide_up(all.size(), together) * channels; ++i) {
+    const Range some = piece(all, together, i / channels);
+    const Index channel = i % channels;
     const ClutterSystems systems{resident(systems_).part({0, some.size()}), some.begin,
                                  static_cast<int>(delays_.size()), band_width_};
     reader_.queue().clear(systems.values);
     reader_.for_each_part(
         {periods_.pulses_of(some.begin).begin, periods_.pulses_of(some.end - 1).end}, {fitted_},
         [&](Range pulses, const Stretches& part) {
-          add_to_fit(read(pulses, part), hull_of(part), find_runs, systems);
+          add_to_fit(read(pulses, part), channel, hull_of(part), find_runs, systems);
         });
-    solve(systems);
+    solve(systems, channel);
   }
 }
 
-ClutterSegments ClutterCanceller::segments_of(const PulseBlock& block, Range delays) const {
-  return {{block.channel(), block.codes, delays_, periods_, offsets_},
+ClutterSegments ClutterCanceller::segments_of(const PulseBlock& block, Index channel,
+                                              Range delays) const {
+  return {{block.channel(channel), block.codes, delays_, periods_, offsets_[channel]},
           {resident(twiddles_)},
           resident(scratch_),
           delays};
 }
 
-void ClutterCanceller::add_to_fit(const PulseBlock& block, Range delays, const FindRuns& find_runs,
-                                  const ClutterSystems& systems) const {
+void ClutterCanceller::add_to_fit(const PulseBlock& block, Index channel, Range delays,
+                                  const FindRuns& find_runs, const ClutterSystems& systems) const {
   Stream& stream = reader_.queue().stream();
-  launch(stream, KeepFittedKernel{block.channel(), reader_.upload_energies(block)});
+  launch(stream, KeepFittedKernel{block.channel(channel), reader_.upload_energies(block)});
   const Index first = periods_.period_of(block.pulses.begin);
   const Index count = periods_.period_of(block.pulses.end - 1) + 1 - first;
   const Index slices = std::max<Index>(1, scratch_.shape[0] / count);
   const ClutterTerms terms{
       resident(terms_.shaped(count, slices, Index{kFittedSignals}, delays_.size())), first};
-  const ClutterSegments segments = segments_of(block, delays);
+  const ClutterSegments segments = segments_of(block, channel, delays);
   launch(stream, CorrelateClutterKernel{segments, terms});
-  launch(stream, AddClutterKernel{segments.model, terms, find_runs(block), systems});
+  launch(stream, AddClutterKernel{segments.model, terms, find_runs(block, channel), systems});
 }
 
-void ClutterCanceller::solve(const ClutterSystems& systems) const {
+void ClutterCanceller::solve(const ClutterSystems& systems, Index channel) const {
   Stream& stream = reader_.queue().stream();
   launch(stream, CompleteMatrixKernel{{systems}});
   for (Index i = 0; i < divide_up(systems.size, OnEachSystem::kPanel); ++i) {
@@ -101,11 +105,14 @@ void ClutterCanceller::solve(const ClutterSystems& systems) const {
     launch(stream, EliminateInPanelKernel{{systems}, panel});
     launch(stream, EliminateAfterPanelKernel{systems, panel});
   }
-  launch(stream, SubstituteKernel{systems, resident(amplitudes_)});
+  launch(stream, SubstituteKernel{systems, amplitudes()[channel]});
 }
 
 void ClutterCanceller::subtract(const PulseBlock& block, Range delays) const {
-  launch(reader_.queue().stream(), SubtractClutterKernel{segments_of(block, delays), amplitudes()});
+  for (Index channel = 0; channel < offsets_.shape[0]; ++channel) {
+    launch(reader_.queue().stream(),
+           SubtractClutterKernel{segments_of(block, channel, delays), amplitudes()[channel]});
+  }
 }
 
 }  // namespace gpuproc

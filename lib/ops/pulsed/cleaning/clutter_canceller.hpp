@@ -15,21 +15,22 @@ class ClutterCanceller {
 
   /// Gives a block whose samples have lost their offsets.
   using Read = std::function<PulseBlock(Range pulses, const Stretches& delays)>;
-  using FindRuns = std::function<UsableRuns(const PulseBlock&)>;
-  /// Begins on these periods, whose `offsets` are on the device.
-  void begin(PeriodRun periods, const Offsets* offsets);
+  using FindRuns = std::function<UsableRuns(const PulseBlock&, Index channel)>;
+  /// Begins on these periods, whose `offsets` are on the device, as (channel, period).
+  void begin(PeriodRun periods, View<const Offsets, 2> offsets);
   void fit(const Read& read, const FindRuns& find_runs);
-  /// (periods, delays), on the device.
-  [[nodiscard]] View<Complex128, 2> amplitudes() const {
-    return resident(amplitudes_).part({0, periods_.count()});
+  /// (channels, periods, delays), on the device.
+  [[nodiscard]] View<Complex128, 3> amplitudes() const {
+    return resident(amplitudes_.shaped(offsets_.shape[0], periods_.count(), delays_.size()));
   }
   void subtract(const PulseBlock& block, Range delays) const;
 
  private:
-  void add_to_fit(const PulseBlock& block, Range delays, const FindRuns& find_runs,
+  void add_to_fit(const PulseBlock& block, Index channel, Range delays, const FindRuns& find_runs,
                   const ClutterSystems& systems) const;
-  void solve(const ClutterSystems& systems) const;
-  [[nodiscard]] ClutterSegments segments_of(const PulseBlock& block, Range delays) const;
+  void solve(const ClutterSystems& systems, Index channel) const;
+  [[nodiscard]] ClutterSegments segments_of(const PulseBlock& block, Index channel,
+                                            Range delays) const;
   template <class T, int Rank>
   [[nodiscard]] View<T, Rank> resident(Field<T, Rank> field) const {
     return field.in(reader_.queue().memory().resident);
@@ -43,10 +44,10 @@ class ClutterCanceller {
   Field<double, 4> scratch_;
   Field<Complex128> terms_;
   Field<Complex128, 2> systems_;
-  Field<Complex128, 2> amplitudes_;
+  Field<Complex128, 3> amplitudes_;
 
   PeriodRun periods_;
-  const Offsets* offsets_ = nullptr;
+  View<const Offsets, 2> offsets_;
 };
 
 }  // namespace gpuproc

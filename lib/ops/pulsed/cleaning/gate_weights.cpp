@@ -15,12 +15,14 @@ GateWeights::GateWeights(CleanReader& reader, Outliers::Sizes sizes, Packing& in
       energy_(resident.add<double>(sizes.periods, sizes.windows)),
       usable_energy_(resident.add<double>(sizes.periods, sizes.windows)),
       scales_(resident.add<float>(sizes.periods, sizes.windows)) {
-  if (reader.options().outliers) outliers_.emplace(reader, sizes, input, resident);
+  for (; reader.options().outliers && sizes.channel < reader.raw().train().channel_count();
+       ++sizes.channel)
+    outliers_.emplace_back(reader, sizes, input, resident);
 }
 
 void GateWeights::begin(const GateWindows& windows) {
   restarts_ = true;
-  if (outliers_) outliers_->find_limits(windows);
+  for (Outliers& outliers : outliers_) outliers.find_limits(windows);
 }
 
 View<const float, 2> GateWeights::weigh(const PulseBlock& block, std::span<const Index> columns,
@@ -35,9 +37,13 @@ View<const float, 2> GateWeights::weigh(const PulseBlock& block, std::span<const
   launch(queue.stream(), RunningEnergyKernel{block.codes.values, block.code_window, before});
   const double* energies = reader_.raw().upload_energies(block);
   const View<float, 2> weights = weights_.shaped(block.pulses.size(), count).in(resident);
-  launch(queue.stream(),
-         WeighGatesKernel{gates, block.pulses.begin, block.codes, before, energies,
-                          outliers_ ? outliers_->watch(block, gates) : WatchedPowers(), weights});
+  WeighGatesKernel kernel{gates, block.pulses.begin, block.codes, before, energies, {}, weights};
+  if (outliers_.empty()) launch(queue.stream(), kernel);
+  for (Outliers& outliers : outliers_) {
+    kernel.watched = outliers.watch(block, gates);
+    launch(queue.stream(), kernel);
+    kernel.keeps_zeros = true;
+  }
 
   const PeriodRun periods = reader_.periods();
   const auto of = [&](auto field) { return field.shaped(periods.count(), count).in(resident); };

@@ -21,7 +21,7 @@ class GateWeights {
 
  private:
   CleanReader& reader_;
-  std::optional<Outliers> outliers_;
+  std::vector<Outliers> outliers_;  // Of each channel. An outlier in any is left out of all.
   Field<Index> columns_;
   Field<double, 2> code_energy_before_;
   Field<float, 2> weights_;

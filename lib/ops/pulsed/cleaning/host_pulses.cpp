@@ -1,6 +1,7 @@
 #include "ops/pulsed/cleaning/host_pulses.hpp"
 
 #include "device/cpu/cpu_device.hpp"
+#include "kernels/pulsed/host_loops.hpp"
 
 namespace gpuproc {
 namespace {
@@ -9,10 +10,10 @@ namespace {
 /// code's length of each pulse, and then as many pulses as can be, since a file that is stored
 /// sample by sample takes a read for each delay of a block.
 PulseReader::Sizes sizes_for(const Reading& reading, Index pulses) {
-  constexpr Index kSamples = 96 * kKiB;
+  const Index samples = std::max(96 * kKiB / reading.train.echo.channels().size(), 8 * kKiB);
   const Index usual = std::min(reading.width, reading.train.code_length + 128);
-  const Index together = std::clamp<Index>(kSamples / usual, 1, pulses);
-  return {together, std::min(reading.width, kSamples / together), 0, false};
+  const Index together = std::clamp<Index>(samples / usual, 1, pulses);
+  return {together, std::min(reading.width, samples / together), 0, false};
 }
 
 }  // namespace
@@ -20,15 +21,15 @@ PulseReader::Sizes sizes_for(const Reading& reading, Index pulses) {
 Index HostPulses::bytes_for(const Reading& reading, const CleaningOptions& options, Index pulses,
                             ThreadPool& pool) {
   Packing packing;
-  const CleanReader reader(reading, options, sizes_for(reading, pulses), 0, *make_cpu_device(pool),
-                           packing, packing);
+  const CleanReader reader(reading, options, sizes_for(reading, pulses),
+                           options.backgrounds ? 0 : 1, *make_cpu_device(pool), packing, packing);
   return packing.bytes();
 }
 
 struct HostPulses::Reader {
   Reader(const Reading& reading, const CleaningOptions& options, Range pulses, Device& device)
-      : clean(reading, options, sizes_for(reading, pulses.size()), 0, device, input_packing,
-              resident_packing),
+      : clean(reading, options, sizes_for(reading, pulses.size()), options.backgrounds ? 0 : 1,
+              device, input_packing, resident_packing),
         input(device.allocate(input_packing.bytes())),
         resident(device.allocate(resident_packing.bytes())),
         memory{.input = input.get(), .resident = resident.get(), .staging = input.get()},
@@ -74,7 +75,8 @@ void HostPulses::for_each_code(
   }
 }
 
-void HostPulses::read(Range pulses, Range delays, View<Complex64, 2> out) {
+void HostPulses::for_each_block(Range pulses, Range delays, View<Complex64> out,
+                                const std::function<void(View<Complex64, 3>, Index, Index)>& take) {
   const Range known = intersect(delays, hull_of(reading_.all));
   // The reader passes over gaps in the recording.
   if (known != delays || reading_.train.places.is_stream)
@@ -82,13 +84,33 @@ void HostPulses::read(Range pulses, Range delays, View<Complex64, 2> out) {
   if (known.empty()) return;
   const std::shared_ptr<Reader> reader = borrow_reader();
   reader->clean.raw().for_each_part(pulses, {known}, [&](Range some, const Stretches& part) {
-    const View<Complex64, 2> samples =
-        reader->clean.read(some, part, kOnlySamples).channel().values;
-    for (Index row = 0; row < some.size(); ++row) {
-      std::ranges::copy(samples[row],
-                        &out[some.begin - pulses.begin + row][part.front().begin - delays.begin]);
-    }
+    take(reader->clean.read(some, part, kOnlySamples).samples, some.begin - pulses.begin,
+         part.front().begin - delays.begin);
   });
+}
+
+void HostPulses::read(Range pulses, Range delays, View<Complex64, 3> out) {
+  for_each_block(pulses, delays, {out, {out.size()}},
+                 [out](View<Complex64, 3> block, Index first, Index column) {
+                   for (Index channel = 0; channel < block.shape[0]; ++channel) {
+                     for (Index row = 0; row < block.shape[1]; ++row)
+                       std::ranges::copy(block[channel][row], &out[channel][first + row][column]);
+                   }
+                 });
+}
+
+void HostPulses::read(Range pulses, Range delays, View<Complex64, 2> out,
+                      std::span<const Complex64> weights) {
+  for_each_block(pulses, delays, {out, {out.size()}},
+                 [=](View<Complex64, 3> block, Index first, Index column) {
+                   for (Index row = 0; row < block.shape[1]; ++row) {
+                     Complex64* sums = &out[first + row][column];
+                     if (weights.empty()) std::ranges::copy(block[0][row], sums);
+                     if (!weights.empty()) std::fill_n(sums, block.shape[2], Complex64{});
+                     for (Index channel = 0; channel < length_of(weights); ++channel)
+                       add_scaled(block[channel][row], weights[channel], block.shape[2], sums);
+                   }
+                 });
 }
 
 void for_first_codes(const PulseTrain& train,

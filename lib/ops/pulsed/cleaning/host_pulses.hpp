@@ -13,7 +13,7 @@ class HostPulses {
                                        Index pulses, ThreadPool& pool);
 
   /// It refers to all its arguments. It cleans as the period `pulses` is cleaned, whose background
-  /// the options must hold if it has one.
+  /// it recalls if the options keep them, and else measures.
   HostPulses(const Reading& reading, const CleaningOptions& options, Range pulses,
              ThreadPool& pool);
 
@@ -23,13 +23,20 @@ class HostPulses {
   void for_each_code(Range pulses, bool judged,
                      const std::function<bool(Index, View<const Complex64>, double)>& visit);
 
-  /// Fills `out`, which is (pulses, delays). A sample that is not usable or not finite is NaN, as
-  /// is one outside the reading's delays.
-  void read(Range pulses, Range delays, View<Complex64, 2> out);
+  /// Fills `out`, which is (channels, pulses, delays). A sample that is not usable or not finite is
+  /// NaN, as is one outside the reading's delays.
+  void read(Range pulses, Range delays, View<Complex64, 3> out);
+  /// The same for (pulses, delays) of the first channel, or of the sum of all with these `weights`.
+  void read(Range pulses, Range delays, View<Complex64, 2> out,
+            std::span<const Complex64> weights = {});
 
  private:
   struct Reader;
   [[nodiscard]] std::shared_ptr<Reader> borrow_reader();
+  /// Calls take(a block's samples, its first row and column in `out`), after it has set what they
+  /// may leave out of `out` to NaN.
+  void for_each_block(Range pulses, Range delays, View<Complex64> out,
+                      const std::function<void(View<Complex64, 3>, Index, Index)>& take);
 
   const Reading& reading_;
   const CleaningOptions& options_;

@@ -12,16 +12,17 @@ double mean_power(const SampleSums& sums) {
   return sums.count > 0 ? sums.energy / sums.count : NAN;
 }
 
-/// Calls visit(pulse, sums) for the clean samples that each valid pulse has in `window`.
+/// Calls visit(pulse, sums) for the clean samples that each valid pulse has in `window`, in each
+/// channel.
 void sum_window(CleanReader& reader, Range pulses, Range window, const BlockOptions& options,
                 const std::function<void(Index, const SampleSums&)>& visit) {
   sum_valid_pulses(
       reader.raw(), pulses, {shifted(window, -reader.raw().train().places.tx_offset)},
       [&](Range some, const Stretches& delays) {
         PulseBlock block = reader.read(some, delays, options);
-        return BlockSums(reader.raw().sum_samples({block.channel()}), std::move(block.energies));
+        return BlockSums(reader.raw(), block);
       },
-      visit);
+      [&visit](Index pulse, Index /*channel*/, const SampleSums& sums) { visit(pulse, sums); });
 }
 
 /// The noise power of each period above which a pulse is an outlier: a satellite may cross the

@@ -34,6 +34,7 @@ std::vector<Index> sample_of_pulses(const PulseReader& reader, Range period, Ind
 
 Outliers::Outliers(CleanReader& reader, Sizes sizes, Packing& input, Packing& resident)
     : reader_(reader),
+      channel_(sizes.channel),
       columns_(input.add<Index>(sizes.windows)),
       places_(input.add<Index>(reader.raw().most_pulses())),
       energy_before_(
@@ -45,11 +46,11 @@ Outliers::Outliers(CleanReader& reader, Sizes sizes, Packing& input, Packing& re
 
 BlockWindows Outliers::windows_in(const PulseBlock& block, const GateWindows& windows) {
   return {reader_.queue().upload_all(columns_, windows.offsets()),
-          reader_.raw().train().code_length, reader_.find_runs(block)};
+          reader_.raw().train().code_length, reader_.find_runs(block, channel_)};
 }
 
 View<const double, 2> Outliers::energy_before(const PulseBlock& block) {
-  const View<Complex64, 2> samples = block.channel().values;
+  const View<Complex64, 2> samples = block.channel(channel_).values;
   const View<double, 2> before = energy_before_.shaped(samples.shape[0], samples.shape[1] + 1)
                                      .in(reader_.queue().memory().resident);
   launch(reader_.queue().stream(), RunningEnergyKernel{samples, nullptr, before});

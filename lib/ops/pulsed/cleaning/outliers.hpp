@@ -16,6 +16,7 @@ class Outliers {
     Index windows;
     Index periods;
     Index period_length;
+    Index channel = 0;  ///< The one that is watched.
   };
 
   /// It refers to `reader`.
@@ -33,6 +34,7 @@ class Outliers {
   [[nodiscard]] View<const double, 2> energy_before(const PulseBlock& block);
 
   CleanReader& reader_;
+  Index channel_;
   Field<Index> columns_;
   Field<Index> places_;
   Field<double> energy_before_;

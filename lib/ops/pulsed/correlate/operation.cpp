@@ -1,6 +1,7 @@
 #include "ops/pulsed/correlate/correlate.hpp"
 
 #include "ops/pulsed/inputs/pulsed_options.hpp"
+#include "ops/pulsed/periods/by_channel.hpp"
 
 namespace gpuproc {
 namespace {
@@ -13,7 +14,8 @@ class CorrelateTask final : public Task {
   }
 
   std::unique_ptr<Computation> open(Inputs& inputs) override {
-    return make_correlate(pulses_.open(inputs.only()), options_);
+    return by_channel(pulses_.open(inputs.only()),
+                      [this](const PulseTrain& train) { return make_correlate(train, options_); });
   }
 
  private:

@@ -9,7 +9,7 @@ Detector::Detector(Recording& recording, Share share, Range periods, Index bytes
       share_(std::move(share)),
       periods_(periods),
       bytes_(bytes),
-      reporter_(recording) {}
+      reporter_(recording, share_.device) {}
 
 Detector::~Detector() {
   is_abandoned_ = true;
@@ -19,6 +19,7 @@ Detector::~Detector() {
 /// One period at a time always has room, since it can read its samples again and again.
 void Detector::share_memory() {
   constexpr Index kOutsideBudget = 4 * kMiB;
+  if (!share_.has_memory_limit) recording_.reruns.lift_limit();
   const Index length = recording_.setup.period_length;
   const Index code_length = recording_.reading.train.code_length;
   const Index budget = share_.max_memory() + kOutsideBudget;
@@ -33,6 +34,7 @@ void Detector::share_memory() {
   most_waiting_ = std::clamp<Index>(budget / 16 / bytes_, workers_, Index{256} * workers_);
   recording_.cache_bytes =
       std::max((budget - 2 * most_waiting_ * bytes_) / workers_ - scratch, Residual::kLeastCache);
+  reporter_.share_memory();
 }
 
 void Detector::add(Open open) {

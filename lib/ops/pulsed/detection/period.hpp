@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ops/pulsed/cleaning/host_pulses.hpp"
+#include "ops/pulsed/detection/directions.hpp"
 #include "ops/pulsed/detection/reruns.hpp"
 #include "ops/pulsed/detection/series.hpp"
 #include "ops/pulsed/detection/waveform.hpp"
@@ -18,6 +19,7 @@ class Recording {
     Index walk = 0;  ///< The most samples by which the grid follows a target.
     bool mirrored = false;
     bool tx_is_conjugate = false;
+    const Receivers* receivers = nullptr;  ///< Null if the job has one channel.
   };
 
   /// It refers to `options` and to the job's `device`.

@@ -1,5 +1,6 @@
 #include "ops/pulsed/detection/period_detector.hpp"
 
+#include "ops/pulsed/detection/channel_values.hpp"
 #include "ops/pulsed/detection/misfit.hpp"
 
 namespace gpuproc::detect {
@@ -72,6 +73,16 @@ Noise PeriodDetector::above_floor(Noise noise, const Fit& fit) const {
   if (!(noise.matched > 0)) noise.matched = noise.power * std::fmax(1, fit.power / fit.plain_power);
   noise.matched = std::max(noise.matched, floor);
   return noise;
+}
+
+void PeriodDetector::look_at(Target& target, std::optional<Index> key) {
+  if (period_.train.channel_count() == 1) return;
+  if (key) residual_.restore(*key);
+  const std::vector<Complex128> gains =
+      channel_gains(residual_, key ? target.fit.echo : Echo{target.candidate.track});
+  residual_.look_at(gains);
+  if (key) residual_.subtract(*key, target.fit.echo, gains);
+  if (!key && target.candidate.noise) target.candidate.noise->power *= residual_.beam_noise();
 }
 
 bool PeriodDetector::take_first_look(Target& target) {
@@ -166,8 +177,10 @@ bool PeriodDetector::try_subtracting(Index key, Target& target, bool is_on_ridge
   return on_trial < kMostOnTrial && may_be_among_others(period_, target.fit.power, target.noise);
 }
 
-const Target* PeriodDetector::examine(const Candidate& candidate) {
-  Target target{candidate};
+const Target* PeriodDetector::examine(const Candidate& found) {
+  Target target{found};
+  look_at(target, std::nullopt);
+  const Candidate& candidate = target.candidate;
   if (candidate.noise) {
     target.noise =
         above_floor(*candidate.noise, {.power = candidate.power, .plain_power = HUGE_VAL});
@@ -233,6 +246,7 @@ void PeriodDetector::mark_neighbours(Index key) {
 void PeriodDetector::refit(Index key, Target& target) {
   const Target before = target;
   target.needs_refit = false;
+  look_at(target, key);
   target.noise = above_floor(grid_->noise_at(target.fit), target.fit);
   const bool was_clear = target.ridge.needed == 0 || clears_ridge(target);
   const bool remains = fit_and_subtract(key, target, false) && !is_leftover(target);

@@ -51,7 +51,10 @@ class PeriodDetector {
   };
 
   /// Adds a target if the candidate is one. Returns it if its echo is subtracted.
-  const Target* examine(const Candidate& candidate);
+  const Target* examine(const Candidate& found);
+  /// With several channels, turns the beam to a target, whose echo is then subtracted if it has a
+  /// `key`.
+  void look_at(Target& target, std::optional<Index> key);
   /// Measures the noise of a candidate that the grid has not tested. False if it cannot pass.
   bool take_first_look(Target& target);
   /// What a ridge asks of a candidate whose own sidelobes are still in the samples.

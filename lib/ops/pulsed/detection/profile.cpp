@@ -38,8 +38,9 @@ double quantile_of(std::vector<float>& values, double share) {
   return *place;
 }
 
-/// From the powers on one side of a target, of which `values` are independent. The tail is that of
-/// a Weibull distribution through two quantiles.
+}  // namespace
+
+/// The tail is that of a Weibull distribution through two quantiles.
 Ridge ridge_in(std::vector<float> powers, double values, double noise, double threshold) {
   constexpr double kFewest = 6;
   constexpr double kFewestForTail = 30;
@@ -69,8 +70,6 @@ Ridge ridge_in(std::vector<float> powers, double values, double noise, double th
           upper.power *
               std::pow(threshold / upper.expected, std::fmin(std::fmax(tail, 1), kHeaviestTail))};
 }
-
-}  // namespace
 
 RangeProfile::RangeProfile(Residual& residual, const Track& track, Index reach, bool with_pulses)
     : usable(2 * reach + 1) {

@@ -22,6 +22,10 @@ struct Ridge {
   double needed = 0;  ///< What a target on it must exceed.
 };
 
+/// From the powers on one side of a target, of which `values` are independent.
+[[nodiscard]] Ridge ridge_in(std::vector<float> powers, double values, double noise,
+                             double threshold);
+
 /// The ridge along a track's own line. Noise passes `threshold` times its power as often as the
 /// ridge may pass what is needed.
 [[nodiscard]] Ridge ridge_at(Residual& residual, const Track& track, double noise,

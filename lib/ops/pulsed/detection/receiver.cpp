@@ -63,7 +63,7 @@ const std::vector<Points>& responses() {
     }
     Points triangle(kPoints);
     for (Index i = 0; i < kPoints; ++i) triangle[i] = std::max(0.0, 1 - std::abs(time_of(i)));
-    made.insert(made.begin() + kSharingResponse, triangle);
+    made.insert(made.begin() + kSharingResponse, std::move(triangle));
     return made;
   }();
   return all;

@@ -35,7 +35,7 @@ void Reruns::run(const Computation& computation, Sink& sink, bool is_small, Inde
   };
   const std::unique_ptr<Workspace, decltype(give_back)> workspace(
       on_device_->pop().value().release(), give_back);
-  run_in(*workspace, computation, sink, memory);
+  run_in(*workspace, computation, sink, std::max(memory, least_on_device_));
 }
 
 }  // namespace gpuproc::detect

@@ -18,7 +18,11 @@ class Reruns {
   /// It takes no more than `memory`, unless one row does.
   void run(const Computation& computation, Sink& sink, bool is_small, Index memory);
 
+  /// Lets each run on a GPU take what it needs to be done in one chunk.
+  void lift_limit() { least_on_device_ = 512 * kMiB; }
+
  private:
+  Index least_on_device_ = 0;
   std::unique_ptr<Device> host_;
   /// Null if the job runs on the host. A few are enough to keep a GPU busy.
   std::unique_ptr<Queue<std::unique_ptr<Workspace>>> on_device_;

@@ -8,17 +8,19 @@
 namespace gpuproc::detect {
 namespace {
 
-/// A matrix whose boxes a function fills.
+/// An array whose boxes a function fills, given the range along each axis.
 class ComputedRows final : public Source {
  public:
-  using Fill = std::function<void(Range rows, Range columns, Complex64*)>;
+  using Fill = std::function<void(const std::vector<Range>& sides, Complex64*)>;
 
   ComputedRows(const std::string& name, const Shape& shape, Fill fill)
       : Source({name, shape, native_encoding(ElementType::complex64)}), fill_(std::move(fill)) {}
 
   void read(const Box& box, ElementType /*type*/, std::byte* out) const override {
-    fill_(shifted({0, box.count[0]}, box.start[0]), shifted({0, box.count[1]}, box.start[1]),
-          reinterpret_cast<Complex64*>(out));
+    std::vector<Range> sides;
+    for (std::size_t i = 0; i < box.start.size(); ++i)
+      sides.push_back(shifted({0, box.count[i]}, box.start[i]));
+    fill_(sides, reinterpret_cast<Complex64*>(out));
   }
 
  private:
@@ -53,8 +55,27 @@ Index Residual::Row::usable_in(Range delays) const {
   return count;
 }
 
-void Residual::subtract(Index key, Echo echo) {
+void Residual::look_at(std::vector<Complex128> values) {
+  beam_ = unit_beam(std::move(values));
+  pulses_ = {};
+}
+
+double Residual::beam_noise() const {
+  return beam_.empty() ? 1 : period.recording.setup.receivers->noise.power_in(beam_);
+}
+
+Complex128 Residual::gain_of(Index key, std::optional<Index> channel) const {
+  const std::vector<Complex128>& gains = gains_.at(key);
+  if (gains.empty()) return {1, 0};
+  if (channel) return gains[*channel];
+  Complex128 sum{};
+  for (std::size_t i = 0; i < beam_.size(); ++i) sum = sum + conj(beam_[i]) * gains[i];
+  return sum;
+}
+
+void Residual::subtract(Index key, Echo echo, std::vector<Complex128> gains) {
   restore(key);
+  gains_[key] = gains.empty() ? beam_ : std::move(gains);
   changes_.push_back(echo.track.samples(period, Echo::kSkirt));
   echoes_[key] = std::move(echo);
 }
@@ -72,13 +93,14 @@ bool Residual::has_changed(Index since, Range delays) const {
   });
 }
 
-void Residual::subtract_echoes(std::span<const Index> numbers, Range delays,
-                               Complex64* rows) const {
+void Residual::subtract_echoes(std::span<const Index> numbers, Range delays, Complex64* rows,
+                               std::optional<Index> channel) const {
   const PulsePlaces& places = period.train.places;
   for (const auto& [key, echo] : echoes_) {
     const Range reached = echo.track.samples(period, Echo::kSkirt);
     if (!places.is_stream && intersect(reached, delays).empty()) continue;
     Replicas replicas(period, echo);
+    const Complex128 gain = gain_of(key, channel) * -1.0;
     for (Index row = 0; row < length_of(numbers); ++row) {
       // In a stream, a pulse's samples may hold the echoes of other pulses too.
       const Range senders = places.reaching(numbers[row], delays, reached);
@@ -92,7 +114,7 @@ void Residual::subtract_echoes(std::span<const Index> numbers, Range delays,
         if (common.empty()) continue;
         const Complex128 amplitude = echo.amplitudes[echo.amplitudes.size() > 1 ? pulse : 0];
         add_scaled(&replica.samples[common.begin - first],
-                   narrowed(amplitude * replica.phase * -1.0), common.size(),
+                   narrowed(amplitude * replica.phase * gain), common.size(),
                    rows + row * delays.size() + (common.begin - delays.begin));
       }
     }
@@ -127,6 +149,8 @@ void Residual::hold(Range pulses, Range delays) {
     received_ = allocate_host(room_ * Index{sizeof(Complex64)});
   }
   unusable_.resize(pulses.size());
+  std::vector<Complex64> weights;
+  for (const Complex128 value : beam_) weights.push_back(narrowed(conj(value)));
   for_each_held([&](Range some, Index place) {
     const auto row_of = [&](Index pulse) {
       return samples_of(received_) + place + (pulse - some.begin) * delays.size();
@@ -135,7 +159,7 @@ void Residual::hold(Range pulses, Range delays) {
       const Index first = period.numbers[run.begin];
       while (run.end < some.end && period.numbers[run.end] == first + run.size()) ++run.end;
       period.samples->read(shifted({0, run.size()}, first), delays,
-                           {row_of(run.begin), {run.size(), delays.size()}});
+                           {row_of(run.begin), {run.size(), delays.size()}}, weights);
     }
     for (Index pulse = some.begin; pulse < some.end; ++pulse)
       unusable_[pulse - pulses.begin] = clear_unusable(row_of(pulse), delays);
@@ -199,7 +223,7 @@ void Residual::read_samples(Range pulses, Range delays, Complex64* out) {
   std::unique_lock lock(mutex_);
   if (pulses_.size() < period.scheduled.size() || !contains(delays_, delays)) {
     if (workers() > 1) lock.unlock();
-    period.samples->read(pulses, delays, {out, {pulses.size(), delays.size()}});
+    period.samples->read(pulses, delays, {out, {pulses.size(), delays.size()}}, {});
     std::vector<Index> numbers(pulses.size());
     std::iota(numbers.begin(), numbers.end(), pulses.begin);
     subtract_echoes(numbers, delays, out);
@@ -216,6 +240,31 @@ void Residual::read_samples(Range pulses, Range delays, Complex64* out) {
         std::fill_n(out + (lost.begin - delays.begin), lost.size(), Complex64{kMissing, kMissing});
     }
   }
+}
+
+void Residual::read_channels(Range pulses, Range delays, View<Complex64, 3> out) {
+  period.samples->read(pulses, delays, out);
+  std::unique_lock lock(mutex_);
+  if (workers() > 1) lock.unlock();
+  std::vector<Index> numbers(pulses.size());
+  std::iota(numbers.begin(), numbers.end(), pulses.begin);
+  for (Index channel = 0; channel < out.shape[0]; ++channel)
+    subtract_echoes(numbers, delays, out[channel], channel);
+}
+
+SourcePtr Residual::source_of(Range delays) {
+  const Index channels = period.train.channel_count();
+  const auto fill = [this, channels, delays](const std::vector<Range>& sides, Complex64* out) {
+    const Range pulses = shifted(sides[1], period.scheduled.begin);
+    const Range some = shifted(sides[2], delays.begin);
+    if (channels == 1) return read_samples(pulses, some, out);
+    std::vector<Complex64> room(channels * pulses.size() * some.size());
+    const View<Complex64, 3> all{room.data(), {channels, pulses.size(), some.size()}};
+    read_channels(pulses, some, all);
+    std::ranges::copy(all.part(sides[0]), out);
+  };
+  return std::make_shared<ComputedRows>(
+      period.train.echo.name(), Shape{channels, period.scheduled.size(), delays.size()}, fill);
 }
 
 void Residual::read_codes(Range pulses, Range samples, Complex64* out) {
@@ -237,24 +286,22 @@ PulseTrain Residual::train(std::vector<Index> delays, Index margin) {
   const auto [nearest, farthest] = std::ranges::minmax(delays);
   const Range row{nearest - margin, farthest + period.length + margin};
   for (Index& delay : delays) delay -= row.begin;
-  const auto echo = std::make_shared<ComputedRows>(
-      whole.echo.name(), Shape{scheduled.size(), row.size()},
-      [this, first = scheduled.begin, row](Range rows, Range columns, Complex64* out) {
-        read_samples(shifted(rows, first), shifted(columns, row.begin), out);
-      });
   // A code of zeros makes a search of some gates leave out the same pulses as that of all did.
   const bool shares_code = whole.has_one_code && period.pulses() == scheduled.size();
   const auto tx = std::make_shared<ComputedRows>(
       whole.tx.name(), Shape{shares_code ? 1 : scheduled.size(), period.length},
-      [this, first = scheduled.begin](Range rows, Range columns, Complex64* out) {
-        read_codes(shifted(rows, first), columns, out);
+      [this, first = scheduled.begin](const std::vector<Range>& sides, Complex64* out) {
+        read_codes(shifted(sides[0], first), sides[1], out);
       });
-  const EchoAxes axes{EchoAxis::pulse, EchoAxis::sample};
-  PulseTrain own = make_train({echo, axes}, {tx, axes}, {.delays = std::move(delays)}, {});
+  using enum EchoAxis;
+  PulseTrain own =
+      make_train({source_of(row), {channel, pulse, sample}, {0, whole.channel_count()}},
+                 {tx, {pulse, sample}}, {.delays = std::move(delays)}, {});
+  for (Index i = 1; i < whole.channel_count(); ++i) own.channels.push_back({i, {{i}}});
   own.marks_unusable = whole.has_unusable();
   if (!whole.places.is_stream) own.period = whole.period;
-  own.time = [&whole, first = scheduled.begin](Index pulse) {
-    return whole.time(first + pulse) - whole.time(first);
+  own.time = [&whole, first = scheduled.begin](Index number) {
+    return whole.time(first + number) - whole.time(first);
   };
   return own;
 }

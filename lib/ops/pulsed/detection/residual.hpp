@@ -7,7 +7,8 @@
 namespace gpuproc::detect {
 
 /// The cleaned recording, less the echoes that have been found in one period. It holds the samples
-/// that were last asked for if they fit, and reads them again if not; the values are the same.
+/// that were last asked for if they fit, and reads them again if not; the values are the same. Of
+/// several channels, its rows are those of one *beam*.
 class Residual {
  public:
   /// Some delays of one pulse. Samples that are not usable are zero.
@@ -38,8 +39,13 @@ class Residual {
 
   explicit Residual(const Period& of) : period(of) {}
 
-  /// Subtracts this echo, in place of any that had this key.
-  void subtract(Index key, Echo echo);
+  /// Turns the beam, of length 1, to an echo with these values in the channels.
+  void look_at(std::vector<Complex128> values);
+  /// The noise in that beam over the mean of the channels'.
+  [[nodiscard]] double beam_noise() const;
+  /// Subtracts this echo, in place of any that had this key. Each channel has it times its own of
+  /// the `gains`, which by default are the beam's.
+  void subtract(Index key, Echo echo, std::vector<Complex128> gains = {});
   void restore(Index key);
   [[nodiscard]] const std::map<Index, Echo>& echoes() const { return echoes_; }
   /// It changes whenever the echoes do.
@@ -69,6 +75,7 @@ class Residual {
   /// For that train's sources, which several threads may read. `pulses` have the job's numbers. A
   /// sample that is not usable is NaN, and the code of a pulse that is not valid is zero.
   void read_samples(Range pulses, Range delays, Complex64* out);
+  void read_channels(Range pulses, Range delays, View<Complex64, 3> out);
   void read_codes(Range pulses, Range samples, Complex64* out);
 
   const Period& period;
@@ -80,11 +87,17 @@ class Residual {
   /// Calls work(pulses, the place of their first sample) for the pieces that are held.
   void for_each_held(const std::function<void(Range, Index)>& work) const;
   void hold(Range pulses, Range delays);
-  /// From `rows`, which are these `delays` of the pulses `numbers`.
-  void subtract_echoes(std::span<const Index> numbers, Range delays, Complex64* rows) const;
+  /// From `rows`, which are these `delays` of the pulses `numbers`, in a `channel` or else in the
+  /// beam.
+  void subtract_echoes(std::span<const Index> numbers, Range delays, Complex64* rows,
+                       std::optional<Index> channel = {}) const;
+  [[nodiscard]] Complex128 gain_of(Index key, std::optional<Index> channel) const;
+  [[nodiscard]] SourcePtr source_of(Range delays);
   [[nodiscard]] const Complex64* held_less_echoes();
 
   std::map<Index, Echo> echoes_;
+  std::map<Index, std::vector<Complex128>> gains_;  // Of the echoes; empty for one channel.
+  std::vector<Complex128> beam_;
   std::vector<Range> changes_;  // The delays of each echo that came or went.
   Range pulses_;                // These delays of these valid pulses are held.
   Range delays_;

@@ -90,21 +90,6 @@ void add_convolved(const Complex64* values, Index count, std::span<const Complex
 
 Complex128 turned(double turns) { return phasor<double>(turns); }
 
-GPUPROC_VECTORISED void add_scaled(const Complex64* __restrict values, Complex64 factor,
-                                   Index count, Complex64* __restrict sums) {
-  if (factor.im == 0) {
-    const auto* parts = reinterpret_cast<const float*>(values);
-    auto* summed = reinterpret_cast<float*>(sums);
-    for (Index i = 0; i < 2 * count; ++i) summed[i] += parts[i] * factor.re;
-    return;
-  }
-  for (Index i = 0; i < count; ++i) {
-    const Complex64 term = values[i] * factor;
-    sums[i].re += term.re;
-    sums[i].im += term.im;
-  }
-}
-
 GPUPROC_VECTORISED void blend(const Complex64* __restrict first, const Complex64* __restrict second,
                               float share, Index count, Complex64* __restrict out) {
   const auto* from = reinterpret_cast<const float*>(first);

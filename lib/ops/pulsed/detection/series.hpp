@@ -15,9 +15,6 @@ namespace gpuproc::detect {
 /// exp(2 pi i turns)
 [[nodiscard]] Complex128 turned(double turns);
 
-/// Adds `values` times `factor` to `sums`.
-void add_scaled(const Complex64* values, Complex64 factor, Index count, Complex64* sums);
-
 /// Adds the convolution of `values` with `taps` to `sums`, which has count + taps.size() - 1.
 void add_convolved(const Complex64* values, Index count, std::span<const Complex64> taps,
                    Complex64* sums);

@@ -5,6 +5,7 @@
 
 #include "core/sink.hpp"
 #include "io/csv.hpp"
+#include "ops/pulsed/inputs/pulse_train.hpp"
 
 namespace gpuproc {
 
@@ -21,9 +22,21 @@ enum DetectionColumn {
   kRangeError,
   kVelocityError,
   kAccelerationError,
+  kDirectionX,
+  kDirectionY,
+  kDirectionXError,
+  kDirectionYError,
+  kChannelValues,
   kDetectionColumns
 };
-using Detection = std::array<double, kDetectionColumns>;
+
+struct Detection {
+  [[nodiscard]] double& operator[](DetectionColumn column) { return numbers[column]; }
+  [[nodiscard]] double operator[](DetectionColumn column) const { return numbers[column]; }
+
+  std::array<double, kChannelValues> numbers{};
+  std::vector<Complex64> channel_values;
+};
 
 /// Those of the output's axes.
 struct DetectionUnits {
@@ -34,15 +47,22 @@ struct DetectionUnits {
   std::string frequency = "Hz";
 };
 
+/// `columns`, and then those that a job with several channels may have.
+[[nodiscard]] std::vector<DetectionColumn> with_channel_columns(
+    std::vector<DetectionColumn> columns, bool has_antennas = true);
+
 [[nodiscard]] Table detection_table(const std::vector<DetectionColumn>& columns,
                                     const DetectionUnits& units = {});
 
 /// One job's table, to which the followers of its shares each write their own rows.
 struct DetectionTable {
+  /// Adds the columns that the channels of `train` give, if it has several.
+  void add_channels(const PulseTrain& train);
   void write(WrittenOutput& output, const std::vector<Detection>& detections);
 
   std::vector<DetectionColumn> columns;
   DetectionUnits units;
+  std::vector<double> channels;
   std::atomic<Index> rows = 0;  ///< That have been written.
 };
 

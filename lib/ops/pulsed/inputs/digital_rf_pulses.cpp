@@ -79,6 +79,33 @@ void PulsedOptions::anchor_in(const digital_rf::Channel& channel, Schedule& sche
   }
 }
 
+std::pair<PulseArray, std::vector<digital_rf::Signal>> PulsedOptions::open_receivers(
+    digital_rf::Recording& recording) {
+  ChannelOptions& channels = layout_.channels;
+  const bool names_one = echo_.find(':') != std::string::npos;
+  const bool needs_all = channels.are_several() || channels.reference() ||
+                         (channels.are_chosen() && echo_.empty() && recording.has_several());
+  if (needs_all && !names_one) {
+    if (channels.reference()) channels.take_by_default(channels.reference() == 0 ? 1 : 0);
+    std::vector<digital_rf::Signal> all = recording.find_all(echo_, "--echo");
+    const SourcePtr stacked = digital_rf::stacked_source(all);
+    const Index first = channels.choose_among(length_of(all), stacked->name());
+    return {PulseArray(stacked, {EchoAxis::channel, EchoAxis::sample}, {first, first + 1}),
+            std::move(all)};
+  }
+  const digital_rf::Signal echo = recording.find(echo_, "--echo", channels.only_number());
+  ChannelOptions own = channels;
+  own.take_by_default(echo.subchannel);
+  if (own.choose_among(echo.channel->subchannels(), echo.channel->path()) != echo.subchannel ||
+      own.are_several()) {
+    throw UsageError(About{"channels"}, "--channels and --echo {} name different subchannels",
+                     echo_);
+  }
+  if (channels.are_chosen() || channels.describe_each()) channels = own;
+  echo_ = echo.location;
+  return {PulseArray(echo.source_aligned_with(*echo.channel)), {echo}};
+}
+
 PulseTrain PulsedOptions::open_recording(Input& input) {
   digital_rf::Recording recording(input);
   if (layout_.has_axes()) {
@@ -86,21 +113,19 @@ PulseTrain PulsedOptions::open_recording(Input& input) {
                      "{} is a Digital RF recording, whose channels are streams; it takes no --axes",
                      input.path().string());
   }
-  digital_rf::Signal echo = recording.find(echo_, "--echo", layout_.channel());
-  if (layout_.channel_among(echo.channel->subchannels(), echo.channel->path())
-          .value_or(echo.subchannel) != echo.subchannel) {
-    throw UsageError(About{"channels"}, "--channels and --echo {} name different subchannels",
-                     echo_);
-  }
-  layout_.use_channel(echo.subchannel);
-  echo_ = echo.location;
+  const auto [samples, heard] = open_receivers(recording);
+  const digital_rf::Signal& echo = heard.front();
   const digital_rf::Clock clock = echo.channel->clock();
   const Range bounds = echo.channel->bounds();
-  const PulseArray samples(echo.source_aligned_with(*echo.channel));
 
   std::optional<PulseArray> tx = unit_code();
   std::optional<digital_rf::Signal> sent;
-  if (schedule_.tx_window && !names_a_file(tx_)) {
+  if (!tx_pulses_.empty()) tx = open_tx_pulses(input);
+  if (const std::optional<Index> channel = layout_.channels.reference()) {
+    tx = samples.with_channels({*channel, *channel + 1});
+  } else if (schedule_.tx_window && tx_.empty() && samples.has(EchoAxis::channel)) {
+    tx = samples;
+  } else if (schedule_.tx_window && !names_a_file(tx_)) {
     sent = tx_.empty() ? echo : recording.find(tx_, "--tx");
     tx_ = sent->location;
     tx = tx_ == echo_ ? samples : PulseArray(sent->source_aligned_with(*echo.channel));
@@ -127,19 +152,28 @@ PulseTrain PulsedOptions::open_recording(Input& input) {
         "deleted; pass any pulse's start as --first. This run is the same as with --first @{}",
         bounds.begin + std::min(schedule.first.value_or(0), bounds.size()));
   }
-  schedule.next_recorded_sample = [channel = echo.channel, bounds](Index sample) {
-    return channel->next_recorded(bounds.begin + sample) - bounds.begin;
+  schedule.next_recorded_sample = [heard = heard, bounds](Index sample) {
+    Index next = digital_rf::kLastSample;
+    for (const digital_rf::Signal& signal : heard)
+      next = std::min(next, signal.channel->next_recorded(bounds.begin + sample));
+    return next - bounds.begin;
   };
   PulseTrain train = make_train(samples, *tx, std::move(gates), schedule);
   const PulsePlaces& places = train.places;
   const Range origins =
       shifted({places.origin(0), places.origin(train.pulse_count - 1)}, bounds.begin);
   const Range delays = hull_of(train.windows->stretches());
-  recording.will_read(echo, {origins.begin + delays.begin, origins.end + delays.end});
-  if (sent) recording.will_read(*sent, {origins.begin, origins.end + train.code_length});
-  train.will_also_read = [recording, echo, sent, bounds](Range positions) mutable {
-    recording.will_read(echo, shifted(positions, bounds.begin));
-    if (sent) recording.will_read(*sent, shifted(positions, bounds.begin));
+  const Index lead = schedule.tx_lead;
+  const Range codes = shifted({origins.begin, origins.end + train.code_length}, -lead);
+  for (const digital_rf::Signal& signal : heard) {
+    recording.will_read(signal, {origins.begin + delays.begin, origins.end + delays.end});
+    if (heard.size() > 1 && schedule.tx_window) recording.will_read(signal, codes);
+  }
+  if (sent) recording.will_read(*sent, codes);
+  train.will_also_read = [recording, heard = heard, sent, bounds, lead](Range positions) mutable {
+    for (const digital_rf::Signal& signal : heard)
+      recording.will_read(signal, shifted(positions, bounds.begin));
+    if (sent) recording.will_read(*sent, shifted(positions, bounds.begin - lead));
   };
   train.sample_rate = clock.rate();
   const Index begin = bounds.begin + places.start(0);

@@ -16,10 +16,6 @@ EchoAxis parse_axis(const std::string& text) {
   return static_cast<EchoAxis>(values::place_among(echo_axis_names(), text));
 }
 
-std::string parse_channel(const std::string& text) {
-  return lower_case(text) == "all" ? "all" : std::to_string(values::position(text));
-}
-
 std::string text_of(const EchoAxes& axes) {
   std::vector<std::string> names;
   for (const EchoAxis axis : axes) names.push_back(echo_axis_names()[static_cast<int>(axis)]);
@@ -45,28 +41,36 @@ EchoAxes named_axes(std::vector<std::string> names, std::size_t rank) {
   return are_distinct(axes) && std::ranges::count(axes, sample) > 0 ? axes : EchoAxes();
 }
 
+/// Adds the axes of one index that `named` leaves out, if that gives `shape` all of its own.
+EchoAxes with_single_axes(const EchoAxes& named, const Shape& shape) {
+  if (length_of(shape) - std::ranges::count(shape, 1) != length_of(named)) return named;
+  EchoAxes axes;
+  auto next = named.begin();
+  for (const Index size : shape) axes.push_back(size == 1 ? single : *next++);
+  return axes;
+}
+
 }  // namespace
 
 void EchoLayout::declare(OptionTable& table) {
   table.comma_list("axes", "LIST", axes_, parse_axis,
                    "The echo's axes in order, from period, pulse, channel and sample; default: its "
                    "dimensions' names, or pulse,sample");
-  table.comma_list("channels", "N", channels_, parse_channel,
-                   "The receiver to use, from 0; default: the only one, or 0 of a recording");
-  table.input("channel-gains", "DATASET", gains_, "One complex factor for each channel's echo");
+  channels.declare(table);
 }
 
 void EchoLayout::choose_channel(const SampleLayout& samples, const std::string& file,
                                 std::string& location) {
   if (!samples.is_recording || samples.shape.size() < 2 || has_axes()) return;
-  if (location.empty() && channels_.empty()) {
+  if (location.empty() && !channels.are_chosen() && !channels.reference()) {
     if (samples.holds_i_and_q)
       return log::info("reading the two real channels of {} as I and Q (see --channels)", file);
     log::info("{} has {} channels; reading the first (see --channels)", file, samples.shape[1]);
-    if (gains_.empty()) location = "/echo[:,0]";
-    if (!gains_.empty()) channels_ = {"0"};
+    if (!channels.describe_each()) location = "/echo[:,0]";
+    if (channels.describe_each()) channels.take_by_default(0);
   }
-  if (!channels_.empty()) axes_ = {sample, EchoAxis::channel};
+  if (channels.reference()) channels.take_by_default(channels.reference() == 0 ? 1 : 0);
+  if (channels.are_chosen()) axes_ = {sample, EchoAxis::channel};
 }
 
 PulseArray EchoLayout::open_echo(Input& input, std::string& location) {
@@ -77,6 +81,11 @@ PulseArray EchoLayout::open_echo(Input& input, std::string& location) {
     axes_ = named_axes(dimension_names(input, location), echo->shape().size());
     if (axes_ == EchoAxes{pulse, sample} && echo->shape().size() == 2) axes_.clear();
     if (!axes_.empty()) log::info("{} has the axes {}", echo->name(), text_of(axes_));
+  }
+  if (const Shape& shape = echo->shape();
+      axes_.empty() && channels.reference() && shape.size() == 2) {
+    // A stream has far more samples than channels.
+    axes_ = shape[0] > shape[1] ? EchoAxes{sample, channel} : EchoAxes{channel, sample};
   }
   if (axes_.empty()) {
     const std::size_t rank = echo->shape().size();
@@ -91,7 +100,7 @@ PulseArray EchoLayout::open_echo(Input& input, std::string& location) {
     if (!is_vector(echo->shape()) && file->entry(dataset).value_or(DatasetInfo()).is_matlab_array) {
       doubtful_matrix_ = echo;
     }
-    static_cast<void>(channel_among(1, echo->name()));
+    channels.choose_among(1, echo->name());
     return PulseArray(echo);
   }
 
@@ -105,31 +114,13 @@ PulseArray EchoLayout::open_echo(Input& input, std::string& location) {
     names_last_pair_ = whole->shape().size() == axes_.size();
     if (names_last_pair_) echo = std::move(whole);
   }
-  if (axes_.size() != echo->shape().size()) {
+  const EchoAxes axes = with_single_axes(axes_, echo->shape());
+  if (axes.size() != echo->shape().size()) {
     throw UsageError(About{"axes"}, "--axes {} names {} axes, but {} has the shape {}",
                      text_of(axes_), axes_.size(), echo->name(), to_string(echo->shape()));
   }
-  const Index count = PulseArray(echo, axes_).size(EchoAxis::channel);
-  if (channels_.empty() && count > 1) channels_ = {"all"};
-  return {echo, axes_, channel_among(count, echo->name()).value_or(0)};
-}
-
-std::optional<Index> EchoLayout::channel_among(Index count, const std::string& name) {
-  channel_count_ = count;
-  if (channels_.empty()) return std::nullopt;
-  if (channels_.size() > 1 || (channels_.front() == "all" && count > 1)) {
-    throw UsageError(About{"channels"},
-                     "a job takes one channel, and {} has {}; choose it with --channels N, from 0 "
-                     "to {}",
-                     name, count, count - 1);
-  }
-  channel_ = channels_.front() == "all" ? 0 : values::position(channels_.front());
-  if (channel_ >= count) {
-    throw UsageError(About{"channels"}, "--channels {}: the channels of {} are 0 to {}", channel_,
-                     name, count - 1);
-  }
-  channels_ = {std::to_string(channel_)};
-  return channel_;
+  const Index first = channels.choose_among(PulseArray(echo, axes).size(channel), echo->name());
+  return {echo, axes, {first, first + 1}};
 }
 
 SourcePtr EchoLayout::open_tx(Input& input, std::string& location) const {
@@ -173,22 +164,6 @@ void EchoLayout::orient(PulseArray& echo, PulseArray& tx, const std::function<bo
   }
   log::info("only the columns of {} fit the code and the gates, so its axes are sample,pulse",
             echo.description());
-}
-
-Complex64 EchoLayout::open_gain(Input& input) {
-  if (gains_.empty()) return {1, 0};
-  const SourcePtr gains = require_array(input, "channel-gains", gains_, {.complex_pairs = false});
-  const Index count = element_count(gains->shape());
-  if (!is_vector(gains->shape()) || count != channel_count_) {
-    throw InputError("{} has the shape {}, but must hold one factor for each of {} channels",
-                     gains->name(), to_string(gains->shape()), channel_count_);
-  }
-  Complex64 gain{};
-  read_flat(*gains, {channel_, channel_ + 1}, &gain);
-  if (!std::isnormal(power(widened(gain)))) {
-    throw InputError("{}: the gain of channel {} is zero or not finite", gains->name(), channel_);
-  }
-  return gain;
 }
 
 }  // namespace gpuproc

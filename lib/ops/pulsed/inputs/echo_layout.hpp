@@ -1,18 +1,18 @@
 #pragma once
 
 #include "io/locations.hpp"
-#include "ops/pulsed/inputs/pulse_array.hpp"
+#include "ops/pulsed/inputs/channel_options.hpp"
 #include "options/option_table.hpp"
 
 namespace gpuproc {
 
-/// The options that say what an echo's axes are, and which of its channels is used.
+/// The options that say what an echo's axes are, and which of its channels are used.
 class EchoLayout {
  public:
   void declare(OptionTable& table);
 
-  /// Opens the echo at `location`, which is then spelled in full. Throws UsageError if its axes are
-  /// not known, or if no single channel is chosen.
+  /// Opens the echo at `location`, which is then spelled in full. It has the first chosen
+  /// channel. Throws UsageError if its axes are not known.
   [[nodiscard]] PulseArray open_echo(Input& input, std::string& location);
   /// Opens a tx. As in the echo, a last axis of two that --axes names holds no I and Q.
   [[nodiscard]] SourcePtr open_tx(Input& input, std::string& location) const;
@@ -25,29 +25,15 @@ class EchoLayout {
   /// and `tx`. Throws UsageError if both do.
   void orient(PulseArray& echo, PulseArray& tx, const std::function<bool()>& fits);
 
-  /// For a recording of `count` channels that has no axis for them: the one that was chosen, if
-  /// any.
-  [[nodiscard]] std::optional<Index> channel_among(Index count, const std::string& name);
-  /// The number that --channels gives, unchecked.
-  [[nodiscard]] std::optional<Index> channel() const {
-    return channels_.size() == 1 ? parse_integer(channels_.front()) : std::nullopt;
-  }
-  /// Says which channel another option has chosen.
-  void use_channel(Index number) { channel_ = number; }
   [[nodiscard]] bool has_axes() const { return !axes_.empty(); }
 
-  /// The factor of the channel in use. Throws InputError.
-  [[nodiscard]] Complex64 open_gain(Input& input);
+  ChannelOptions channels;
 
  private:
   /// For a recording of several channels, sets the axes or the echo's `location`.
   void choose_channel(const SampleLayout& samples, const std::string& file, std::string& location);
 
   EchoAxes axes_;
-  std::vector<std::string> channels_;  // "all", or numbers.
-  std::string gains_;
-  Index channel_ = 0;
-  Index channel_count_ = 1;
   bool names_last_pair_ = false;
   SourcePtr doubtful_matrix_;  // The echo, if only orient() can tell its axes.
 };

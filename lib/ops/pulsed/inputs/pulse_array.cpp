@@ -30,8 +30,8 @@ Json spelling_of(EchoAxis axis) { return echo_axis_names()[static_cast<int>(axis
 PulseArray::PulseArray(SourcePtr source)
     : source_(std::move(source)), axes_(plain_axes(*source_)) {}
 
-PulseArray::PulseArray(SourcePtr source, EchoAxes axes, Index channel)
-    : source_(std::move(source)), axes_(std::move(axes)), channel_(channel) {}
+PulseArray::PulseArray(SourcePtr source, EchoAxes axes, Range channels)
+    : source_(std::move(source)), axes_(std::move(axes)), channels_(channels) {}
 
 std::string PulseArray::description() const { return name() + " " + to_string(source_->shape()); }
 
@@ -41,17 +41,18 @@ Index PulseArray::size(EchoAxis axis) const {
 
 PulseArray PulseArray::with_source(SourcePtr other) const {
   if (other->shape() != source_->shape()) return PulseArray(std::move(other));
-  return {std::move(other), axes_, channel_};
+  return {std::move(other), axes_, channels_};
 }
 
 Index PulseArray::end_of_box(Index row) const { return round_up(row + 1, size(row_axis())); }
 
-Box PulseArray::box_of(Range rows, Range samples) const {
+Box PulseArray::box_of(Range rows, Range channels, Range samples) const {
   const Index together = size(row_axis());
   Box box;
   for (const EchoAxis axis : axes_) {
     Range range = samples;
-    if (axis == EchoAxis::channel) range = {channel_, channel_ + 1};
+    if (axis == EchoAxis::channel) range = channels;
+    if (axis == EchoAxis::single) range = {0, 1};
     if (axis == EchoAxis::period) range = shifted({0, 1}, rows.begin / together);
     if (axis == row_axis()) range = shifted({0, rows.size()}, rows.begin % together);
     box.start.push_back(range.begin);
@@ -60,11 +61,16 @@ Box PulseArray::box_of(Range rows, Range samples) const {
   return box;
 }
 
-bool PulseArray::is_transposed(Order order) const {
-  if (rows() == 1) return false;
-  const bool rows_are_later =
-      std::ranges::find(axes_, row_axis()) > std::ranges::find(axes_, EchoAxis::sample);
-  return rows_are_later == (order == Order::row_major);
+std::array<int, 3> PulseArray::nesting(Order order) const {
+  const std::array counts{rows(), channels_.size(), Index{2}};
+  const std::array kinds{row_axis(), EchoAxis::channel, EchoAxis::sample};
+  std::array nested{0, 1, 2};
+  std::ranges::stable_sort(nested, {}, [&](int which) {
+    const Index place = std::ranges::find(axes_, kinds[which]) - axes_.begin();
+    if (counts[which] == 1) return -kHuge;
+    return order == Order::row_major ? place : -place;
+  });
+  return nested;
 }
 
 }  // namespace gpuproc

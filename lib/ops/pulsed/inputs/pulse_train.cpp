@@ -126,7 +126,8 @@ Range keep_complete(Range pulses, const PulseTrain& train, const Schedule& sched
   require_gates_inside(train, samples - places.start(pulses.begin));
   Index last_start = samples - train.code_length - std::ranges::max(train.gates.delays);
   if (schedule.tx_window) {
-    last_start = std::min(last_start, train.tx.samples() - schedule.tx_window->end);
+    last_start =
+        std::min(last_start, train.tx.samples() + schedule.tx_lead - schedule.tx_window->end);
   }
   const Range complete = intersect(pulses, {0, places.first_from(last_start + 1)});
   if (complete.empty()) {
@@ -158,6 +159,7 @@ Range cut_stream(PulseTrain& train, const Schedule& schedule, Range window) {
                        train.tx.name(), to_string(train.tx.source().shape()));
     }
     train.tx_places = places;
+    train.tx_places.first -= schedule.tx_lead;
     train.tx_places.samples = train.tx.samples();
   }
 
@@ -233,10 +235,50 @@ double PulseTrain::exact_time(Index pulse) const {
 }
 
 double PulseTrain::range_at(double delay) const {
-  return sample_rate ? kSpeedOfLight * delay / (2 * *sample_rate) + range_offset : delay;
+  if (!sample_rate) return delay;
+  if (sweep) return range_per_second() * sweep->delay_at(delay, *sample_rate) + range_offset;
+  return range_per_second() * delay / *sample_rate + range_offset;
+}
+
+double PulseTrain::range_per_second() const {
+  return kSpeedOfLight / std::sqrt(sweep ? sweep->permittivity : 1) / (is_bistatic ? 1 : 2);
+}
+
+double Antenna::turns_from(double x, double y, double wavelength) const {
+  const double z = std::sqrt(std::max(0.0, 1 - x * x - y * y));
+  return (x * place[0] + y * place[1] + z * place[2]) / wavelength;
+}
+
+PulseTrain PulseTrain::with_channels(std::vector<EchoChannel> others) const {
+  Range stored{kHuge, 0};
+  for (const EchoChannel& channel : others) {
+    for (const ChannelTerm& term : channel.terms)
+      stored = {std::min(stored.begin, term.stored), std::max(stored.end, term.stored + 1)};
+  }
+  const Range first = shifted({0, 1}, others.front().terms.front().stored);
+  PulseTrain train = *this;
+  train.channels = std::move(others);
+  train.echo = echo.with_channels(stored);
+  if (tx_follows_echo) train.tx = tx.with_channels(first);
+  if (rx_mask) train.rx_mask = rx_mask->with_channels(first);
+  return train;
+}
+
+PulseTrain PulseTrain::summed() const {
+  std::vector<ChannelTerm> terms;
+  const auto scale = static_cast<float>(1 / std::sqrt(static_cast<double>(channel_count())));
+  for (const EchoChannel& channel : channels) {
+    for (const auto& [stored, weight] : channel.terms) {
+      auto same = std::ranges::find(terms, stored, &ChannelTerm::stored);
+      if (same == terms.end()) same = terms.insert(same, {stored, {}});
+      same->weight = same->weight + weight * scale;
+    }
+  }
+  return with_channels({{0, terms}});
 }
 
 Index PulseTrain::period_length(std::optional<Index> asked, Index usual) const {
+  if (!asked) asked = dwell;
   if (asked || !echo.has(EchoAxis::period)) return std::min(asked.value_or(usual), pulse_count);
   const Index length = echo.size(EchoAxis::pulse);
   if (first_pulse() % length == 0) return std::min(length, pulse_count);
@@ -251,7 +293,10 @@ PulseTrain make_train(PulseArray echo, PulseArray tx, Gates gates, const Schedul
   PulseTrain train{.echo = std::move(echo), .tx = std::move(tx), .gates = std::move(gates)};
   const Range window = schedule.tx_window.value_or(Range{0, train.tx.length()});
   train.code_length = window.size();
-  train.echo_holds_tx = schedule.tx_window && &train.tx.source() == &train.echo.source();
+  train.echo_holds_tx = schedule.tx_window && &train.tx.source() == &train.echo.source() &&
+                        train.tx.channels() == train.echo.channels();
+  train.tx_follows_echo =
+      train.tx.has(EchoAxis::channel) && train.tx.channels() == train.echo.channels();
   const bool is_stream = train.echo.rows() == 1 && (schedule.period || schedule.starts);
   const Range pulses = (is_stream ? cut_stream : cut_rows)(train, schedule, window);
 

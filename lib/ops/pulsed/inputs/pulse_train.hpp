@@ -1,11 +1,13 @@
 #pragma once
 
+#include <cmath>
 #include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "core/layout.hpp"
+#include "kernels/reader/channel_term.hpp"
 #include "kernels/reader/pulse_places.hpp"
 #include "ops/pulsed/inputs/gate_windows.hpp"
 #include "ops/pulsed/inputs/pulse_array.hpp"
@@ -39,6 +41,35 @@ struct PulsePeriod {
   [[nodiscard]] double samples() const { return static_cast<double>(whole) + fraction; }
 };
 [[nodiscard]] Json spelling_of(PulsePeriod period);
+
+/// One of a job's channels: a receiver with its gain, or a beam.
+struct EchoChannel {
+  Index number = 0;  ///< Of the receiver in the input, or of the beam.
+  std::vector<ChannelTerm> terms{{}};
+};
+
+/// The receiver of a stored channel.
+struct Antenna {
+  std::array<double, 3> place{};  ///< In metres; z is the boresight.
+  Complex64 gain{1, 0};           ///< The factor that calibrates it.
+
+  /// The phase of an echo from these direction cosines. The wavelength is negative where phase
+  /// grows with range.
+  [[nodiscard]] double turns_from(double x, double y, double wavelength) const;
+};
+
+/// An FMCW radar's sweeps. Each row of the echo is one, deramped, and a gate is a bin of its FFT.
+struct Sweep {
+  double rate = 1;  ///< Hz a second; negative if it falls.
+  Index nfft = 1;
+  double permittivity = 1;
+  Index transmitters = 1;  ///< They take turns within the time from row to row.
+
+  /// In seconds.
+  [[nodiscard]] double delay_at(double gate, double sample_rate) const {
+    return gate * sample_rate / static_cast<double>(nfft) / std::abs(rate);
+  }
+};
 
 /// The pulses that a job has chosen, numbered from 0, and where their samples are.
 struct PulseTrain {
@@ -76,7 +107,13 @@ struct PulseTrain {
   /// The echo was cleaned before, and has NaN for what is not usable rather than for what was lost.
   bool marks_unusable = false;
 
-  Complex64 gain{1, 0};               ///< Multiplies the echo.
+  std::vector<EchoChannel> channels{{}};  ///< `echo` holds all their terms.
+  std::vector<Antenna> antennas;  ///< One for each stored channel; empty if they are not known.
+  bool tx_follows_echo = false;   ///< tx has the echo's channels, and is the first one's.
+  std::optional<Sweep> sweep;
+  bool is_bistatic = false;    ///< Its ranges are the whole path's excess, not half of it.
+  std::optional<Index> dwell;  ///< The pulses in a period, unless the user says otherwise.
+
   double range_offset = 0;            ///< In metres; it is added to every range.
   std::optional<double> sample_rate;  ///< Hz
   std::optional<double> carrier;      ///< Hz
@@ -89,6 +126,14 @@ struct PulseTrain {
   }
   /// As time(), but with the fraction of a sample that a period may have.
   [[nodiscard]] double exact_time(Index pulse) const;
+  [[nodiscard]] Index channel_count() const { return length_of(channels); }
+  /// The same pulses in other channels, which have equally many terms.
+  [[nodiscard]] PulseTrain with_channels(std::vector<EchoChannel> others) const;
+  [[nodiscard]] PulseTrain only(Index channel) const { return with_channels({channels[channel]}); }
+  /// With the sum of its channels as the only one. Independent noise keeps its level.
+  [[nodiscard]] PulseTrain summed() const;
+  /// The metres of range in a second of delay.
+  [[nodiscard]] double range_per_second() const;
   /// In metres; without a sample rate, the delay itself.
   [[nodiscard]] double range_at(double delay) const;
   /// The pulses in a period: as `asked`, or else those of the echo's own periods if it has such an
@@ -107,6 +152,7 @@ struct Schedule {
   std::shared_ptr<const std::vector<Index>> starts;
   /// The samples of each pulse, in `tx`, that are its code; `tx` is then laid out like the echo.
   std::optional<Range> tx_window;
+  Index tx_lead = 0;  ///< A recorded tx has each moment this many samples before the echo does.
   std::optional<Range> interval;     ///< Keeps the pulses of a stream that start at these samples.
   std::optional<Range> pulses;       ///< Then keeps these of them.
   bool uses_cut_off_pulses = false;  ///< The operation takes what there is of them by itself.

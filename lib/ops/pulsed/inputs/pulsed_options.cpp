@@ -100,6 +100,10 @@ void PulsedOptions::declare(OptionTable& table) {
   table.input("tx", "DATASET|CHANNEL[:SUB]|none", tx_,
               "Transmitted samples, (N) or (pulses, N); default tx. With none, the echo is "
               "already compressed or gated");
+  table
+      .input("tx-pulses", "DATASET", tx_pulses_,
+             "In place of tx: the samples at which pulses of one sample are sent")
+      .excludes = {"tx"};
   Option& ranges = table.input("ranges", "DATASET|A:B[:STEP][,...][km]", ranges_,
                                "Range gates, in one or several runs; default ranges");
   ranges.type = Option::Type::interval;
@@ -161,10 +165,11 @@ Gates PulsedOptions::open_gates(Input& input, std::optional<double> clock_rate) 
   }
   if (runs && runs->in_kilometres()) {
     samples_per_unit_ = 1;
-    return runs->at_sample_rate(require_sample_rate(input, clock_rate, "gates in kilometres need"),
+    return runs->at_sample_rate(require_sample_rate(input, clock_rate, "gates in kilometres need") *
+                                    (passive_.apply() ? 0.5 : 1),
                                 range_offset_.value_or(0));
   }
-  if (!samples_per_unit_ && !clock_rate) samples_per_unit_ = input.scalar("sr", "--sr");
+  if (!samples_per_unit_ && !clock_rate && !sweep_) samples_per_unit_ = input.scalar("sr", "--sr");
   if (runs) {
     samples_per_unit_ = samples_per_unit_.value_or(1);
     return runs->in_units_of(*samples_per_unit_);
@@ -219,9 +224,34 @@ std::optional<CapturedStream> PulsedOptions::captures_of(const PulseArray& array
   return CapturedStream::of(input, location, array.shared_source(), sample_rate);
 }
 
+PulseArray PulsedOptions::open_tx_pulses(Input& input) {
+  constexpr Index kLongestCode = 16 * kMiB;
+  const SourcePtr listed = require_array(input, "tx-pulses", tx_pulses_, {.complex_pairs = false});
+  std::vector<Complex64> code;
+  for (const double sample : read_real_vector(*listed, kLongestCode)) {
+    if (!(sample >= 0 && sample < kLongestCode) || sample != std::floor(sample)) {
+      throw InputError("{} holds {}, but must list whole samples from 0 to {}", listed->name(),
+                       sample, kLongestCode - 1);
+    }
+    code.resize(std::max(code.size(), static_cast<std::size_t>(sample) + 1));
+    code[static_cast<Index>(sample)] = {1, 0};
+  }
+  const Shape shape{length_of(code)};
+  return PulseArray(memory_source(listed->name(), shape, std::move(code)));
+}
+
 PulseArray PulsedOptions::open_tx(Input& input, const PulseArray& echo,
                                   const std::optional<CapturedStream>& stream) {
   if (const std::optional<PulseArray> unit = unit_code()) return *unit;
+  if (!tx_pulses_.empty()) return open_tx_pulses(input);
+  if (const std::optional<Index> channel = layout_.channels.reference())
+    return echo.with_channels({*channel, *channel + 1});
+  if (sweep_) {
+    const bool is_stream = echo.rows() == 1 && schedule_.period;
+    const Index length = is_stream ? schedule_.period->whole : echo.length();
+    sweep_ = sweeps_.open(echo, length, input);
+    return PulseArray(memory_source("the sweep", {length}, std::vector(length, Complex64{1, 0})));
+  }
   if (schedule_.tx_window && tx_.empty()) tx_ = echo_;
   if (schedule_.tx_window && tx_ == echo_) return echo;
   const SourcePtr sent = layout_.open_tx(input, tx_);
@@ -291,7 +321,7 @@ PulseTrain PulsedOptions::open_file(Input& input) {
                      "counts samples from its beginning",
                      input.path().string());
   }
-  if (samples != nullptr && tx_.empty() && !schedule_.tx_window) {
+  if (samples != nullptr && tx_.empty() && tx_pulses_.empty() && !schedule_.tx_window && !sweep_) {
     throw InputError("{} holds only one array; pass the code as --tx FILE, or as --tx-window A:B",
                      input.path().string());
   }
@@ -328,16 +358,23 @@ PulseTrain PulsedOptions::open_file(Input& input) {
   return train;
 }
 
-PulseTrain PulsedOptions::open(Input& input) {
+PulseTrain PulsedOptions::open_pulses(Input& input) {
   PulseTrain train = input.is_directory() ? open_recording(input) : open_file(input);
-  input.note_table(kGateBytes * length_of(train.gates.delays));
   if (sample_rate_) train.sample_rate = sample_rate_;
   if (carrier_) train.carrier = carrier_;
-  train.gain = layout_.open_gain(input);
   if (range_offset_) {
     require_sample_rate(input, train.sample_rate, "--range-offset needs");
     train.range_offset = *range_offset_;
   }
+  return train;
+}
+
+PulseTrain PulsedOptions::open(Input& input, bool is_flipped) {
+  PulseTrain train = passive_.apply()       ? open_batches(input)
+                     : sweeps_.apply(input) ? open_sweeps(input)
+                                            : open_pulses(input);
+  input.note_table(kGateBytes * length_of(train.gates.delays));
+  train = layout_.channels.apply_to(train, is_flipped != train.sweep.has_value(), input);
 
   sample_rate_ = train.sample_rate;
   carrier_ = train.carrier;
@@ -345,7 +382,7 @@ PulseTrain PulsedOptions::open(Input& input) {
   schedule_.pulses = {first_pulse, first_pulse + train.pulse_count};
   if (train.echo.rows() > 1) {
     schedule_.period = train.period;
-  } else if (schedule_.period) {
+  } else if (schedule_.period && !train.is_bistatic) {
     first_ = first_.value_or(FirstPulse{});
   }
   return train;

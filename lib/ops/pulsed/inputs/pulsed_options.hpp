@@ -3,17 +3,15 @@
 #include <optional>
 #include <string>
 
+#include "io/digital_rf/recording.hpp"
 #include "io/input.hpp"
 #include "io/samples/captured_stream.hpp"
 #include "ops/pulsed/inputs/echo_layout.hpp"
-#include "ops/pulsed/inputs/pulse_train.hpp"
+#include "ops/pulsed/inputs/passive_options.hpp"
+#include "ops/pulsed/inputs/sweep_options.hpp"
 #include "options/option_table.hpp"
 
 namespace gpuproc {
-
-namespace digital_rf {
-class Channel;
-}
 
 /// Nanoseconds since 1970 UTC.
 struct UtcTime {
@@ -37,10 +35,13 @@ struct FirstPulse {
 class PulsedOptions {
  public:
   void declare(OptionTable& table);
+  /// For an operation that also serves FMCW and passive radars.
+  void declare_other_radars(OptionTable& table);
   /// For an operation that takes what there is of the pulses that the recording's end cuts off.
   void use_cut_off_pulses() { schedule_.uses_cut_off_pulses = true; }
-  /// Also fills in the options that the input decides.
-  [[nodiscard]] PulseTrain open(Input& input);
+  /// Also fills in the options that the input decides. If `is_flipped`, the receiver inverts the
+  /// spectrum.
+  [[nodiscard]] PulseTrain open(Input& input, bool is_flipped = false);
 
  private:
   /// Nothing unless `array`, which was opened last, is a stream with captures.
@@ -51,6 +52,18 @@ class PulsedOptions {
   /// Of an `echo` in a file, which has its gaps if it is a `stream`.
   [[nodiscard]] PulseArray open_tx(Input& input, const PulseArray& echo,
                                    const std::optional<CapturedStream>& stream);
+  [[nodiscard]] PulseTrain open_pulses(Input& input);
+  [[nodiscard]] PulseTrain open_sweeps(Input& input);
+  [[nodiscard]] PulseTrain open_batches(Input& input);
+  /// The same for batches of so many samples, of which the reference has each moment `lead`
+  /// earlier.
+  [[nodiscard]] PulseTrain open_batches(Input& input, Index samples, Index lead);
+  [[nodiscard]] Gates open_sweep_gates(const PulseTrain& train, std::string typed);
+  /// The code of ones at the samples that --tx-pulses lists.
+  [[nodiscard]] PulseArray open_tx_pulses(Input& input);
+  /// The chosen receivers of a recording, as one array and each by itself.
+  [[nodiscard]] std::pair<PulseArray, std::vector<digital_rf::Signal>> open_receivers(
+      digital_rf::Recording& recording);
   [[nodiscard]] PulseTrain open_file(Input& input);
   [[nodiscard]] PulseTrain open_recording(Input& input);
   /// The file's own `ipp`, if it applies: to rows, or to a vector that holds a second pulse. A
@@ -75,6 +88,10 @@ class PulsedOptions {
   }
 
   EchoLayout layout_;
+  SweepOptions sweeps_;
+  PassiveOptions passive_;
+  std::optional<Sweep> sweep_;  // Set while sweeps are opened.
+  std::string tx_pulses_;
   std::string echo_;
   std::string tx_;
   std::string ranges_;

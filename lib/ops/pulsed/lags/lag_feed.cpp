@@ -13,7 +13,9 @@ namespace {
 /// stay in the cache.
 Index batch_for(const LagJob& job, Index depth, const Device& device) {
   const Index bytes = device.shares_host_memory() ? 8 * kMiB : 20 * kMiB;
-  return std::clamp<Index>(bytes / (job.frame_delays.size() * Index{sizeof(Complex64)}), 1, depth);
+  return std::clamp<Index>(
+      bytes / (job.frame_delays.size() * job.geometry.channels * Index{sizeof(Complex64)}), 1,
+      depth);
 }
 
 PulseReader::Sizes reader_sizes(const LagJob& job, Index batch, Index depth) {
@@ -22,6 +24,16 @@ PulseReader::Sizes reader_sizes(const LagJob& job, Index batch, Index depth) {
           .samples = job.frame_delays.size(),
           .period = job.periods.length() + job.cut_off + watched,
           .step = depth + watched};
+}
+
+/// It leaves out place 0, into which the transmitter may leak.
+double mean_power_of(View<const PlacePower> places) {
+  PlacePower all{};
+  for (const PlacePower& place : places.part({1, places.size()})) {
+    all = {all.sum + place.sum, all.count + place.count};
+  }
+  if (all.sum == 0) all = places[0];
+  return all.sum > 0 ? all.sum / all.count : 1;
 }
 
 }  // namespace
@@ -42,16 +54,17 @@ LagFeed::LagFeed(const LagJob& job, Index depth, const Device& device, Packing& 
       tables_(job, input),
       reader_(job.periods.reading(), job.periods.cleaning(), reader_sizes(job, batch_, depth), 1,
               device, input, resident) {
-  if (job.watched) {
-    outliers_.emplace(reader_,
-                      Outliers::Sizes{length_of(job.watched_delays), 1, job.periods.length()},
-                      input, resident);
+  const Index channels = job.geometry.channels;
+  for (Index channel = 0; job.watched && channel < channels; ++channel) {
+    outliers_.emplace_back(
+        reader_, Outliers::Sizes{length_of(job.watched_delays), 1, job.periods.length(), channel},
+        input, resident);
   }
   const LagGrid grid = job.geometry.grid(nullptr, nullptr);
   const Index places = job.times.places + 1;
-  facts_ = input.add<FrameFacts>(batch_);
-  place_powers_ = input.add<PlacePower>(places);
-  staged_inverses_ = input.add<double>(places);
+  facts_ = input.add<FrameFacts>(channels * batch_);
+  place_powers_ = input.add<PlacePower>(channels, places);
+  staged_inverses_ = input.add<double>(channels * places);
   order_ = input.add<int>(depth);
   groups_ = input.add<PulseGroup>(depth);
   staged_valid_ = input.add<Index>(1);
@@ -61,7 +74,7 @@ LagFeed::LagFeed(const LagJob& job, Index depth, const Device& device, Packing& 
   all_samples_ = resident.add<Complex64>(batch_, job.times.end);
   all_places_ = resident.add<int>(batch_, job.times.end);
   history_ = resident.add<Complex64>(batch_, job.times.history().size());
-  power_tables_ = resident.add<PlacePower>(divide_up(batch_, kPulsesPerTable), places);
+  power_tables_ = resident.add<PlacePower>(channels, divide_up(batch_, kPulsesPerTable), places);
   kept_ = resident.add<Index>(1, grid.shown_gates);
   sent_ = resident.add<Complex64>(depth, grid.sent_stride());
   places_ = resident.add<int>(depth, grid.sample_stride());
@@ -76,7 +89,7 @@ Range LagFeed::next_frames(Index period, Index pulse) const {
 }
 
 Range LagFeed::watched_with(Range pulses) const {
-  return outliers_ && !pulses.empty() ? job_.periods.reading().senders_of(pulses) : pulses;
+  return job_.watched && !pulses.empty() ? job_.periods.reading().senders_of(pulses) : pulses;
 }
 
 LagStep LagFeed::read(Range periods, Index index, std::byte* input) {
@@ -110,7 +123,7 @@ void LagFeed::begin_period(const LagStep& step) {
   reader_.raw().hold(watched_with(all));
   reader_.measure({job_.periods.pulses(step.period), job_.periods.length()});
   levels_ = measure_noise_levels(reader_);
-  if (outliers_) outliers_->find_limits(*job_.watched);
+  for (Outliers& outliers : outliers_) outliers.find_limits(job_.watched.value());
   valid_ = 0;
   reader_.queue().clear(resident(power_tables_));
   reader_.queue().clear(resident(kept_));
@@ -129,46 +142,54 @@ std::vector<FrameFacts> LagFeed::make_frames(const LagStep& step, bool measures,
     const Range pulses = piece(step.pulses, batch_, i);
     const Range rows = shifted(pulses, -step.pulses.begin);
     const Range scratch{0, pulses.size()};
-    const WatchedPowers watched =
-        outliers_ ? outliers_->watch(watched_with(pulses), *job_.watched) : WatchedPowers();
+    std::array<WatchedPowers, 2> watched{};
+    for (Index channel = 0; channel < length_of(outliers_); ++channel)
+      watched[channel] = outliers_[channel].watch(watched_with(pulses), job_.watched.value());
     const PulseBlock block = reader_.read(pulses, {job_.frame_delays});
-    const MakeFramesKernel kernel{
-        .block = block.channel(),
+    MakeFramesKernel kernel{
         .codes = block.codes,
         .energies = reader_.raw().upload_energies(block),
         .times = job_.times,
         .mixer = mixes ? Mixer{tables_.turns_within.in(input), tables_.turns_of_times.in(input)}
                        : Mixer{},
-        .watched = watched,
         .watched_delays = tables_.watched_delays.in(input),
         .placed = {resident(all_samples_).part(scratch), resident(all_places_).part(scratch)},
         .history = resident(history_),
         .samples = resident(samples_).part(rows),
         .places = resident(places_).part(rows),
         .sent = resident(sent_).part(rows),
-        .facts = facts_.in(queue.memory().input)};
-    launch(queue.stream(), kernel);
-    if (measures) {
+    };
+    const Index channels = job_.geometry.channels;
+    const Field<FrameFacts, 2> facts = facts_.shaped(channels, pulses.size());
+    for (Index channel = 0; channel < channels; ++channel) {
+      kernel.block = block.channel(channel);
+      kernel.watched = watched[channel];
+      kernel.facts = facts.in(queue.memory().input)[channel];
+      kernel.columns = share({0, samples_.shape[1]}, channels, channel);
+      kernel.first_place = static_cast<int>(channel * place_powers_.shape[1]);
+      launch(queue.stream(), kernel);
+      if (!measures) continue;
       launch(queue.stream(), SumPlacesKernel{kernel.placed, block.places, pulses.begin,
-                                             job_.times.factor, resident(power_tables_)});
+                                             job_.times.factor, resident(power_tables_)[channel]});
     }
     if (!counts) continue;
-    const View<const FrameFacts> facts = queue.download(facts_.part(scratch));
-    count_pulses(step, block, watched, kernel.energies, facts);
-    all.insert(all.end(), facts.begin(), facts.end());
+    if (job_.watched) {
+      launch(queue.stream(), CountKeptKernel{watched[0], tables_.first_windows.in(input),
+                                             intersect(pulses, job_.periods.pulses(step.period)),
+                                             kernel.energies, resident(kept_)[0]});
+    }
+    const View<FrameFacts, 2> found = queue.download(facts);
+    for (Index row = 0; channels > 1 && row < pulses.size(); ++row)
+      found[0][row].pattern += RandomField::mix(found[1][row].pattern);
+    count_pulses(step, block, found[0]);
+    all.insert(all.end(), found[0].begin(), found[0].end());
   }
   return all;
 }
 
 void LagFeed::count_pulses(const LagStep& step, const PulseBlock& block,
-                           const WatchedPowers& watched, const double* energies,
                            View<const FrameFacts> facts) {
   const Range counted = intersect(block.pulses, job_.periods.pulses(step.period));
-  if (outliers_) {
-    launch(reader_.queue().stream(),
-           CountKeptKernel{watched, tables_.first_windows.in(reader_.queue().memory().input),
-                           counted, energies, resident(kept_)[0]});
-  }
   for (Index row = 0; row < counted.size(); ++row) {
     if (block.energies[row] == 0) continue;
     ++valid_;
@@ -182,24 +203,24 @@ void LagFeed::count_pulses(const LagStep& step, const PulseBlock& block,
 
 /// A product's variance is the mean power at one of its places times that at the other. The inverse
 /// of a place is the mean of all over its own. It is 0 where the receiver gave only zeros, and 1
-/// where there are too few samples, since weights that follow the noise would bias the result. That
-/// mean leaves out place 0, into which the transmitter may leak.
+/// where there are too few samples, since weights that follow the noise would bias the result.
 void LagFeed::find_weights() {
   constexpr double kFewest = 100;
   StepQueue& queue = reader_.queue();
-  launch(queue.stream(),
-         JoinPlacesKernel{resident(power_tables_), place_powers_.in(queue.memory().input)});
-  const View<const PlacePower> places = queue.download(place_powers_);
-  PlacePower all{};
-  for (const PlacePower& place : places.part({1, places.size()})) {
-    all = {all.sum + place.sum, all.count + place.count};
+  const Index channels = job_.geometry.channels;
+  for (Index channel = 0; channel < channels; ++channel) {
+    launch(queue.stream(), JoinPlacesKernel{resident(power_tables_)[channel],
+                                            place_powers_.in(queue.memory().input)[channel]});
   }
-  if (all.sum == 0) all = places[0];
-  frames_.power = all.sum > 0 ? all.sum / all.count : 1;
+  const View<const PlacePower, 2> places = queue.download(place_powers_);
+  const std::array means{mean_power_of(places[0]), mean_power_of(places[channels - 1])};
+  frames_.power = channels == 1 ? means[0] : std::sqrt(means[0] * means[1]);
   inverse_powers_.clear();
-  for (const PlacePower& place : places) {
-    const double inverse = place.sum > 0 ? frames_.power * place.count / place.sum : 0;
-    inverse_powers_.push_back(place.count < kFewest ? 1 : inverse);
+  for (Index channel = 0; channel < channels; ++channel) {
+    for (const PlacePower& place : places[channel]) {
+      const double inverse = place.sum > 0 ? frames_.power * place.count / place.sum : 0;
+      inverse_powers_.push_back(place.count < kFewest ? frames_.power / means[channel] : inverse);
+    }
   }
 }
 

@@ -64,8 +64,7 @@ class LagFeed {
   /// Makes the frames of a step's pulses, and returns their facts. `measures` adds their samples to
   /// the period's powers, and `counts` the pulses to its totals.
   std::vector<FrameFacts> make_frames(const LagStep& step, bool measures, bool counts);
-  void count_pulses(const LagStep& step, const PulseBlock& block, const WatchedPowers& watched,
-                    const double* energies, View<const FrameFacts> facts);
+  void count_pulses(const LagStep& step, const PulseBlock& block, View<const FrameFacts> facts);
   void find_weights();
   void group(const std::vector<FrameFacts>& facts);
   template <class T, int Rank>
@@ -78,10 +77,10 @@ class LagFeed {
   Index batch_;  // The frames that are made from one block.
   Tables tables_;
   CleanReader reader_;
-  std::optional<Outliers> outliers_;
+  std::vector<Outliers> outliers_;  // Of each channel.
   // These pass between the host and the device.
   Field<FrameFacts> facts_;
-  Field<PlacePower> place_powers_;
+  Field<PlacePower, 2> place_powers_;
   Field<double> staged_inverses_;
   Field<int> order_;
   Field<PulseGroup> groups_;
@@ -91,7 +90,7 @@ class LagFeed {
   Field<Complex64, 2> all_samples_;
   Field<int, 2> all_places_;
   Field<Complex64, 2> history_;
-  Field<PlacePower, 2> power_tables_;
+  Field<PlacePower, 3> power_tables_;
   Field<Index, 2> kept_;
   Field<Complex64, 2> sent_;
   Field<int, 2> places_;

@@ -55,6 +55,7 @@ void require_within_limit(Index values, Index gates, Index lags) {
 
 LagGeometry::LagGeometry(const PulseTrain& train, const LagOptions& options)
     : downsample(options.downsample),
+      channels(train.channel_count()),
       decode(options.method == LagOptions::Method::decode),
       edges(edges_of(train.gates, downsample)),
       shown(gates()),
@@ -139,7 +140,8 @@ LagGrid LagGeometry::grid(const Lag* device_lags, const int* device_edges) const
           .longest_lag = narrow(longest_lag()),
           .widest_band = narrow(widest_band),
           .most_lit = narrow(most_lit),
-          .decode = decode};
+          .decode = decode,
+          .channels = narrow(channels)};
 }
 
 }  // namespace gpuproc

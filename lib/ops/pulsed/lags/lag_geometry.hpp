@@ -18,6 +18,7 @@ struct LagGeometry {
   void write_edges(int* out) const;
 
   Index downsample;
+  Index channels;  ///< Two for a cross-correlation.
   bool decode;
   std::vector<Index> edges;  ///< Each gate's first delay, and the end of the last gate.
   /// The gates that were asked for. *Guard gates* follow them, which are solved for and dropped.

@@ -24,6 +24,7 @@ struct LagOptions {
   /// The delay from which on there is taken to be no scatter. Without it, nothing is assumed.
   std::optional<Index> scatter_end;
   Variance variance = Variance::measured;
+  bool cross = false;
 
   void declare(OptionTable& table);
   /// Fills in what `train` decides, for which it reads a few pulses. Throws UsageError if the lags
@@ -37,7 +38,8 @@ struct LagOptions {
   return delays.size() == 1 ? delays[0] + 1 : 2 * delays.back() - delays[delays.size() - 2];
 }
 
-/// The lag profiles of each period, by complete options. Throws UsageError if they do not fit the
+/// The lag profiles of each period, by complete options; of two channels, their cross-correlation.
+/// Throws UsageError if they do not fit the
 /// gates.
 [[nodiscard]] std::unique_ptr<Computation> make_lags(const PulseTrain& train,
                                                      const LagOptions& options,

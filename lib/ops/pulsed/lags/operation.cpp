@@ -5,6 +5,7 @@
 #include "core/log.hpp"
 #include "ops/pulsed/lags/lag_defaults.hpp"
 #include "ops/pulsed/lags/lags.hpp"
+#include "ops/pulsed/periods/by_channel.hpp"
 #include "ops/pulsed/periods/period_task.hpp"
 
 namespace gpuproc {
@@ -88,18 +89,28 @@ class LagsTask final : public PeriodTask<LagOptions, PulseSum::of_powers> {
     pulses_.use_cut_off_pulses();
     PulseTrain train = pulses_.open(inputs.only());
     apply_cleaning(train, train.period_length(options_.integrate, kHuge), inputs.only());
-    options_.complete(train);
+    options_.complete(train.summed());
     // A product has echoes of the pulses before it, and a second sample up to a lag later.
     const Index reach = std::max(gates_end(train.gates), options_.scatter_end.value_or(0)) +
                         2 * train.code_length + 8 * options_.downsample +
                         options_.lags.back().samples.end;
     train.will_also_read({train.places.start(0) - reach,
                           train.places.own_samples(train.pulse_count - 1).end + reach});
-    return make_lags(train, options_, cleaning_);
+    const auto make = [this](const PulseTrain& some) {
+      return make_lags(some, options_, cleaning_);
+    };
+    ChannelStack pairs = options_.cross ? each_pair(train, make) : ChannelStack();
+    pairs.kept = {
+        {"acf",
+         {"xcf", "E[conj z_first(t) z_second(t + lag)] of the scatter from one sample of delay"}},
+        {"variance", {"xcf_variance", "E[|error of xcf|^2]"}}};
+    return by_channel(train, make, std::move(pairs));
   }
 
   std::vector<Pass> own_passes() override {
-    return {{.name = "count unknowns", .run = warn_of_unknowns}};
+    std::vector<Pass> passes{{.name = "count unknowns", .run = warn_of_unknowns}};
+    if (options_.cross) passes.push_back(pair_names());
+    return passes;
   }
 };
 
@@ -119,10 +130,11 @@ plot::Hints pictures() {
                           .layer = "period"};
   };
   using enum plot::LagProfiles::View;
-  return {.pictures = {picture("range-time", range_time), picture("profile", profile),
-                       picture("ion-line", ion_line)},
-          .quantities = {by_lag("acf", "ACF"), by_lag("variance", "Variance")},
-          .axes = {{"range", "Delay", "sample"}}};
+  return {
+      .pictures = {picture("range-time", range_time), picture("profile", profile),
+                   picture("ion-line", ion_line)},
+      .quantities = {by_lag("acf", "ACF"), by_lag("variance", "Variance"), by_lag("xcf", "XCF")},
+      .axes = {{"range", "Delay", "sample"}}};
 }
 
 }  // namespace
@@ -141,6 +153,7 @@ void LagOptions::declare(OptionTable& table) {
               "Pulses in each period; default all, or a period axis's");
   table.choice<Method>("method", method, {{"invert", Method::invert}, {"decode", Method::decode}},
                        "Least squares, or only the diagonal of its equations; default invert");
+  table.flag("cross", cross, "Add /xcf, the cross-correlations of each pair of channels");
   table.value("mix", "HZ", mix, values::real, "Shift this frequency of echo and tx to zero");
   table.value("downsample", "R", downsample, values::count,
               "Then average R neighbouring samples; other options count the recording's own");

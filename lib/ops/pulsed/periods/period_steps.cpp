@@ -70,7 +70,7 @@ void PeriodSteps::prepare(const FeedStep& step, Range rows, const FindingsOutput
   const Range pulses = step.pulses;
   code_scales_ = fed.code_scales;
   batch_ = {.samples = fed.samples,
-            .sample_stride = fed.samples.stride(),
+            .sample_stride = fed.samples.shape[2],
             .codes = fed.codes,
             .gate_offsets = offsets_.in(queue.memory().input),
             .pulses = pulses.size(),

@@ -11,7 +11,8 @@ struct PeriodPart {
   Range gates;
   Index first_row = 0;  ///< Of those gates, in the chunk.
   /// From its first valid pulse in the step to its last; the invalid ones between them are zeros.
-  /// With a Walk, the batch's gates are all the delays around these gates.
+  /// It is that of the first channel. With a Walk, the batch's gates are all the delays around
+  /// these gates.
   PulseBatch batch{};
   Index first_pulse = 0;  ///< Of the batch, among the step's pulses.
   bool first = false;     ///< No earlier step had a valid pulse of this period.

@@ -30,10 +30,11 @@ void require_known_times(const PulseTrain& train, Index period, PulseSum sum) {
 Attributes count_pulses(PassContext& job) {
   WrittenOutput& output = job.output();
   Index used = 0;
-  for_each_value(*output.open("pulses"),
-                 [&used](double count) { used += static_cast<Index>(count); });
-  const auto scheduled =
-      static_cast<Index>(recorded_number(output.attributes("pulses"), "scheduled"));
+  const SourcePtr counts = output.open("pulses");
+  for_each_value(*counts, [&used](double count) { used += static_cast<Index>(count); });
+  const Index channels = counts->shape().size() > 1 ? counts->shape()[1] : 1;
+  const Index scheduled =
+      channels * static_cast<Index>(recorded_number(output.attributes("pulses"), "scheduled"));
   constexpr const char* kCause = "a gap, a non-finite sample, or a tx or an echo of zeros";
   if (used == 0) {
     throw InputError(
@@ -42,7 +43,8 @@ Attributes count_pulses(PassContext& job) {
         text_in(output.attributes("/"), "input").value_or("the input"), scheduled, kCause);
   }
   if (used < scheduled) {
-    log::warning("left out {} of {} pulses for {}", scheduled - used, scheduled, kCause);
+    log::warning("left out {} of {} pulses{} for {}", scheduled - used, scheduled,
+                 channels > 1 ? " of all channels" : "", kCause);
   }
   return {{"pulses_used", used}, {"pulses_left_out", scheduled - used}};
 }

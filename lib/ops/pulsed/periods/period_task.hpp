@@ -21,6 +21,7 @@ class PeriodTask : public Task {
   void declare(OptionTable& table) final {
     options_.declare(table);
     pulses_.declare(table);
+    declare_more(table);
     cleaning_.declare(table, kSum);
   }
 
@@ -33,6 +34,7 @@ class PeriodTask : public Task {
   }
 
  protected:
+  virtual void declare_more(OptionTable& /*table*/) {}
   [[nodiscard]] virtual std::vector<Pass> own_passes() = 0;
 
   /// Applies the cleaning options to `train`, once they have what the echo needs. Its periods will
@@ -42,7 +44,9 @@ class PeriodTask : public Task {
     std::string& location = cleaning_.rx_mask;
     const SourcePtr mask = location.empty() ? nullptr : require_array(input, "rx-mask", location);
     cleaning_.apply_to(train, mask);
-    add_needed_cleaning(cleaning_, train, period, kSum, input.pool());
+    // Each sweep loses its own mean.
+    for (Index channel = 0; !train.sweep && channel < train.channel_count(); ++channel)
+      add_needed_cleaning(cleaning_, train.only(channel), period, kSum, input.pool());
     cleaning_.apply_to(train, mask);
   }
 

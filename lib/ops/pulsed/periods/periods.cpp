@@ -26,7 +26,9 @@ Axis range_axis(const PulseTrain& train) {
               [&train](Index gate) {
                 return train.range_at(static_cast<double>(train.gates.delays[gate]));
               },
-          .attributes = {{"long_name", train.sample_rate ? "range" : "delay"},
+          .attributes = {{"long_name", train.is_bistatic   ? "bistatic range"
+                                       : train.sample_rate ? "range"
+                                                           : "delay"},
                          {"units", train.sample_rate ? "m" : "samples"}}};
 }
 
@@ -89,6 +91,11 @@ Layout Periods::layout() const {
                              .rows_per_entry = gates()});
   if (train_.sample_rate) layout.attributes["sample_rate"] = *train_.sample_rate;
   if (train_.carrier) layout.attributes["carrier"] = *train_.carrier;
+  if (train_.is_bistatic) layout.attributes["bistatic"] = Index{1};
+  if (train_.sweep) {
+    layout.attributes.insert(
+        {{"sweep_rate", train_.sweep->rate}, {"permittivity", train_.sweep->permittivity}});
+  }
   return layout;
 }
 
@@ -98,7 +105,9 @@ double Periods::core_seconds() const {
   // The threads of a CPU share one period at a time, and wait for each other in between.
   const double delays = cleaning_.clutter ? static_cast<double>(cleaning_.clutter->size()) : 0;
   const double of_period = (length_ > 1 ? 3e-3 : 0) + 0.25e-9 * delays * delays * delays;
-  return static_cast<double>(capped_product(train_.pulse_count, reading_.width)) * of_sample +
+  return static_cast<double>(
+             capped_product(train_.pulse_count, reading_.width * train_.echo.channels().size())) *
+             of_sample +
          static_cast<double>(count()) * of_period;
 }
 
@@ -106,7 +115,8 @@ Tiling Periods::preferred_tiling(const Computation& computation, RowBytes row, D
                                  Index budget) const {
   const bool gpu = device.backend() == Backend::cuda;
   const Index pulse_bytes =
-      capped_product(train_.windows->samples() + train_.code_length, sizeof(Complex64));
+      capped_product(train_.windows->samples() * train_.echo.channels().size() + train_.code_length,
+                     sizeof(Complex64));
   // Every chunk of a period reads its pulses again, so gates are split only where the output
   // outweighs the input, or the running sums are too large. Small periods share a chunk.
   const Index balanced = capped_product(pulse_bytes, 4 * length_) / row.output;

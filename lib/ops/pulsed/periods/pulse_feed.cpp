@@ -87,16 +87,21 @@ const FedPulses& PulseFeed::prepare(const FeedStep& step, StepQueue& queue) {
   const View<Complex64, 2> codes =
       codes_.in(queue.memory().resident).part({0, std::min(codes_.shape[0], step.pulses.size())});
   fed_.code_scales = queue.upload_all(scales_, scales);
-  launch(queue.stream(),
-         FinishKernel{.block = block.channel(),
+  FinishKernel kernel{.block = block.channel(),
                       .codes = block.codes,
                       .window = block.code_window,
                       .scales = fed_.code_scales,
                       .conjugate = recipe_.conjugate,
                       .has_missing = periods_.train().has_unusable() || periods_.walk().reach > 0,
                       .finished_codes = codes,
-                      .first_valid = valid % step.pulses.size()});
-  fed_.samples = block.channel().values;
+                      .first_valid = valid % step.pulses.size()};
+  // Samples need finishing only where some are not usable.
+  const bool changes_samples = kernel.has_missing || std::ranges::count(scales, 0.0) > 0;
+  for (Index channel = 0; channel < (changes_samples ? block.samples.shape[0] : 1); ++channel) {
+    kernel.block = block.channel(channel);
+    launch(queue.stream(), kernel);
+  }
+  fed_.samples = block.samples;
   fed_.codes = codes;
   for (Index i = 0; i < step.pulses.size(); ++i) {
     fed_.energies.push_back(block.energies[i] * scales[i] * scales[i]);

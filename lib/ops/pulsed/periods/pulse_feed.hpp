@@ -36,7 +36,7 @@ struct FeedStep {
 
 /// A step's pulses on the device, ready for a transform. One that is not valid is all zeros.
 struct FedPulses {
-  View<const Complex64, 2> samples;
+  View<const Complex64, 3> samples;  ///< (channel, pulse, sample)
   View<const Complex64, 2> codes;
   View<const float, 2> weights;         ///< Of powers, (pulses, gates); null if all are 1.
   GateTotals totals;                    ///< Of the step's periods so far, if there are weights.

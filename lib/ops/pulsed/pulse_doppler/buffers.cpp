@@ -1,18 +1,23 @@
 #include "ops/pulsed/pulse_doppler/buffers.hpp"
 
 #include "kernels/pulse_doppler/surroundings.hpp"
+#include "kernels/pulse_doppler/sweeps.hpp"
 #include "ops/step_input.hpp"
 
 namespace gpuproc::doppler {
 namespace {
 
-/// The room for one map's hits and their Surroundings.
-Index hit_slots(const PulseDopplerOptions& options, Index gates) {
+/// The room for one map's hits and the records that follow them.
+Index hit_slots(const Periods& periods, const PulseDopplerOptions& options, Index gates) {
   const CfarWindow window = options.cfar_window();
   const auto most_apart = [&](Extent reach) {
     return divide_up(gates, reach.rows + 1) * divide_up(*options.nfft, reach.columns + 1);
   };
-  const Index hits = most_apart({1, std::max(window.guard_lines, 1)});
+  // A guard ends at a gate without data.
+  const Index guard_gates = periods.has_gate_weights() ? 1 : std::max(window.guard_gates, 1);
+  const Index hits = most_apart({guard_gates, std::max(window.guard_lines, 1)});
+  if (periods.train().sweep)
+    return hits * (1 + PointValuesKernel::slots(periods.train().channel_count()));
   if (!Surroundings::exist(window, *options.nfft)) return hits;
   return hits + most_apart(Surroundings::reach(window)) * Surroundings::slots(window);
 }
@@ -21,7 +26,8 @@ Index hit_slots(const PulseDopplerOptions& options, Index gates) {
 
 StepSizes::StepSizes(const Periods& periods, const PulseDopplerOptions& options, Tiling tiling,
                      const Device& device)
-    : compression(periods, device.backend(), !options.no_fused) {
+    : compression(periods, device.backend(), !options.no_fused),
+      channels(periods.train().channel_count()) {
   // A GPU needs several maps at once to hide its launches; a CPU's should stay in its cache.
   const Index slot = (device.backend() == Backend::cuda ? 20 * kMiB : 10 * kMiB) *
                      step_factor(periods.train().echo.source(), device);
@@ -30,10 +36,14 @@ StepSizes::StepSizes(const Periods& periods, const PulseDopplerOptions& options,
   const PulseTrain& train = periods.train();
   // A GPU's step is bound by its upload, and a CPU's by its block.
   const Index stored = std::min<Index>(StoredBox::element_bytes(train.echo), sizeof(Complex64));
-  const Index pulse_bytes = capped_product(
-      train.windows->samples(), device.shares_host_memory() ? Index{sizeof(Complex64)} : stored);
-  const Index map_bytes = capped_product(periods.gates(), *options.nfft * Index{sizeof(float)});
-  tested = std::min({tiling.depth, periods.gates(), kMostCells / *options.nfft});
+  const Index pulse_bytes =
+      capped_product(train.windows->samples() * train.echo.channels().size(),
+                     device.shares_host_memory() ? Index{sizeof(Complex64)} : stored);
+  const Index map_bytes =
+      capped_product(periods.gates(), *options.nfft * Index{sizeof(float)} *
+                                          (options.keep.cube ? 1 + 2 * channels : 1));
+  tested = train.sweep ? periods.gates()
+                       : std::min({tiling.depth, periods.gates(), kMostCells / *options.nfft});
   gates = std::min(periods.gates(), tested + 2 * options.halo());
   pulses = std::min(tiling.rows, std::clamp<Index>(slot / pulse_bytes, 1, kMostPulses));
   maps =
@@ -53,19 +63,31 @@ OutputFields::OutputFields(const Periods& periods, const PulseDopplerOptions& op
                            const StepSizes& sizes, Range maps, Index gates)
     : valid_pulses(packing.result<Index>(maps)),
       findings(periods.cleaning(), periods.gates(), 1, maps, packing),
-      counts(packing.add<std::uint32_t>(2)),
-      hits(packing.add<Hit>(maps.size() * hit_slots(options, sizes.tested))),
-      power(packing.add<float>(options.keep.map ? maps.size() : 0, gates, *options.nfft)),
-      compressed(beside.add<Complex64>(options.keep.compressed ? sizes.pulses : 0, sizes.tested)) {}
+      compressed(beside.add<Complex64>(options.keep.compressed ? sizes.channels : 0, sizes.pulses,
+                                       sizes.tested)) {
+  // The host is given all that lies before the end of the hits.
+  const bool is_collected = periods.train().sweep.has_value();
+  if (is_collected) power = packing.add<float>(maps.size(), gates, *options.nfft);
+  counts = packing.add<std::uint32_t>(2);
+  hits = packing.add<Hit>(maps.size() * hit_slots(periods, options, sizes.tested));
+  if (!is_collected && options.keep.map)
+    power = packing.add<float>(maps.size(), gates, *options.nfft);
+  cube = packing.add<Complex64>(options.keep.cube ? sizes.channels : 0, maps.size(), gates,
+                                *options.nfft);
+}
 
 ResidentFields::ResidentFields(const Periods& periods, const PulseDopplerOptions& options,
                                const StepSizes& sizes, const Device& device)
     : doppler_fft(*options.nfft,
-                  !options.no_fused && std::ranges::count(kFusedDopplerLengths, *options.nfft) > 0,
+                  !options.no_fused && !options.keep.cube &&
+                      std::ranges::count(kFusedDopplerLengths, *options.nfft) > 0,
                   sizes.maps * sizes.gates, sizes.maps * sizes.gates, device, packing),
-      compressed(packing.add<Complex64>(sizes.maps * periods.length(), sizes.gates)),
-      means(packing.add<Complex64>(options.mti == Mti::mean ? sizes.maps : 0, sizes.gates)),
-      power(packing.add<float>(options.keep.map ? 0 : sizes.maps, sizes.gates, *options.nfft)) {
+      compressed(
+          packing.add<Complex64>(sizes.channels, sizes.maps * periods.length(), sizes.gates)),
+      means(packing.add<Complex64>(options.mti == Mti::mean ? sizes.channels : 0, sizes.maps,
+                                   sizes.gates)),
+      power(packing.add<float>(options.keep.map || periods.train().sweep ? 0 : sizes.maps,
+                               sizes.gates, *options.nfft)) {
   if (const Index length = sizes.compression.fft_length(); length > 0) {
     const Index segments = sizes.pulses * sizes.compression.most_segments(sizes.gates);
     segment_fft.emplace(length, sizes.compression.is_fused(), segments, segments, device, packing);

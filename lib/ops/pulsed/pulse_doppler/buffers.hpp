@@ -14,7 +14,9 @@ struct StepSizes {
             const Device& device);
 
   Compression compression;
-  Index tested;  ///< The gates of a tile.
+  Index channels;
+  Index tested;  ///< The gates of a tile. Sweeps have all in one, as their points are told by the
+                 ///< whole map.
   Index gates;   ///< Those with the tile's halo.
   Index pulses;  ///< That a step compresses: whole periods, or a part of one.
   Index maps;    ///< That are made together.
@@ -45,9 +47,10 @@ struct OutputFields {
   FindingsOutput findings;
   Field<std::uint32_t> counts;  ///< Of the hits, and of the Surroundings that follow them.
   Field<Hit> hits;
-  Field<float, 3> power;  ///< Empty unless it is kept.
+  Field<float, 3> power;     ///< Empty unless it is kept, or is that of sweeps.
+  Field<Complex64, 4> cube;  ///< (channel, map, gate, line); empty unless it is kept.
   Packing beside;
-  Field<Complex64, 2> compressed;  ///< Empty unless it is kept.
+  Field<Complex64, 3> compressed;  ///< (channel, pulse, gate); empty unless it is kept.
 };
 
 struct ResidentFields {
@@ -58,9 +61,9 @@ struct ResidentFields {
   std::optional<FftChoice> segment_fft;
   FftChoice doppler_fft;
   Field<Complex64, 2> spectra;
-  Field<Complex64, 2> compressed;
-  Field<Complex64, 2> means;
-  Field<float, 3> power;  ///< Empty if it is kept.
+  Field<Complex64, 3> compressed;  ///< The channel comes first, as in `means`.
+  Field<Complex64, 3> means;
+  Field<float, 3> power;  ///< Empty if the output has it.
 };
 
 }  // namespace gpuproc::doppler

@@ -9,6 +9,10 @@ namespace gpuproc {
 
 Compression::Compression(const Periods& periods, Backend backend, bool allow_fused)
     : periods_(periods) {
+  if (const std::optional<Sweep>& sweep = periods.train().sweep) {
+    fft_length_ = sweep->nfft;
+    return;
+  }
   const Index code = periods.train().code_length;
   const Index sums = periods.train().windows->samples() - code + 1;
   // Costs count the multiply-adds of a direct sum.
@@ -31,11 +35,14 @@ Compression::Compression(const Periods& periods, Backend backend, bool allow_fus
 }
 
 Index Compression::most_samples(Index gates) const {
+  if (periods_.train().sweep) return periods_.train().code_length;
   return std::min(periods_.train().windows->samples(),
                   periods_.most_samples(gates) + 2 * (hop() - 1));
 }
 
 GateTile Compression::tile_of(Range gates) const {
+  if (periods_.train().sweep)
+    return {std::make_shared<GateSet>(GateSet{gates, periods_.train().windows})};
   const GateWindows& all = *periods_.train().windows;
   const auto segment_of = [&](Index gate) { return all.offsets()[gate] / hop() * hop(); };
   const Index last_end = segment_of(gates.end - 1) + hop() - 1 + periods_.train().code_length;

@@ -12,7 +12,8 @@ struct GateTile {
 };
 
 /// How a job's pulses are compressed on one device. The FFT's segments lie on one grid over the
-/// samples of all gates, so that rounding does not depend on how the gates are split.
+/// samples of all gates, so that rounding does not depend on how the gates are split. A sweep is
+/// one segment.
 class Compression {
  public:
   /// It refers to `periods`.
@@ -24,7 +25,7 @@ class Compression {
   /// Upper bounds for a tile of that many gates.
   [[nodiscard]] Index most_samples(Index gates) const;
   [[nodiscard]] Index most_segments(Index gates) const {
-    return divide_up(most_samples(gates), hop());
+    return periods_.train().sweep ? 1 : divide_up(most_samples(gates), hop());
   }
 
   [[nodiscard]] GateTile tile_of(Range gates) const;

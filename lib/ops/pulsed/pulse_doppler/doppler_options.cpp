@@ -4,6 +4,7 @@
 #include "ops/fft_choice.hpp"
 #include "ops/pulsed/detection/pulse_times.hpp"
 #include "ops/pulsed/detection/scales.hpp"
+#include "ops/pulsed/pulse_doppler/sweep_tables.hpp"
 
 namespace gpuproc {
 namespace {
@@ -21,12 +22,19 @@ Extent parse_cells(const std::string& text) {
   return cells;
 }
 
+double parse_independent(const std::string& text) {
+  const double channels = values::real(text);
+  if (channels < 1 || channels > 1e6) throw UsageError("must be from 1 to 1e6, not {}", text);
+  return channels;
+}
+
 KeptProducts parse_kept(const std::string& text) {
   KeptProducts kept{.map = false};
   for (const std::string& word : split(text, ',')) {
-    const Index place = values::place_among({"map", "compressed", "none"}, word);
+    const Index place = values::place_among({"map", "compressed", "none", "cube"}, word);
     if (place == 2 && word != text) throw UsageError("none cannot go with anything else");
-    kept = {kept.map || place == 0, kept.compressed || place == 1};
+    kept = {kept.map || place == 0 || place == 3, kept.compressed || place == 1,
+            kept.cube || place == 3};
   }
   return kept;
 }
@@ -71,9 +79,11 @@ double interval_of(const PulseTrain& train, Index period) {
 /// A target that reaches into its own training cells hides itself, so the guard covers its peak.
 Extent default_guard(const PulseTrain& train, const PulseDopplerOptions& options) {
   constexpr Index kWidest = 16;
-  const double gates =
-      scales_of_codes(train, window_weights(options.range_window, train.code_length)).resolution /
-      usual_gate_spacing(train.gates);
+  const std::vector<float> window = options.range_weights(train.code_length);
+  const double resolution = train.sweep
+                                ? resolution_of_sweeps(*train.sweep, window, train.code_length)
+                                : scales_of_codes(train, window).resolution;
+  const double gates = resolution / usual_gate_spacing(train.gates);
   const Index widest = std::clamp<Index>(CfarWindow::kMostReach - options.train.rows, 2, kWidest);
   const Extent guard{std::clamp<Index>(std::llround(gates), 2, widest), 2};
   if (guard.rows > 2)
@@ -93,7 +103,8 @@ void require_rising_gates(const Gates& gates) {
 }  // namespace
 
 Json spelling_of(KeptProducts kept) {
-  if (kept.map) return kept.compressed ? "map,compressed" : "map";
+  if (kept.map)
+    return std::string("map") + (kept.compressed ? ",compressed" : "") + (kept.cube ? ",cube" : "");
   return kept.compressed ? "compressed" : "none";
 }
 
@@ -103,15 +114,16 @@ void PulseDopplerOptions::declare(OptionTable& table) {
   table.value("nfft", "F", nfft, values::count, "Zero-pad to F lines; default K");
   table.choice<Window>("window", window, window_names(),
                        "Taper across the pulses; default hann, or rect for up to three");
-  table.choice<Window>("range-window", range_window, window_names(),
-                       "Taper over the code; default rect");
+  table.choice<Window>("range-window", range_window, range_window_names(),
+                       "Taper over the code, or over a sweep; default rect, or hann for sweeps");
   table.choice<Mti>(
       "mti", mti,
       {{"none", Mti::none}, {"mean", Mti::mean}, {"2", Mti::two_pulses}, {"3", Mti::three_pulses}},
       "Cancel motionless echoes: by the mean pulse, or over two or three pulses");
   table.flag("flip-doppler", flip_doppler, "The receiver inverts the spectrum; mirror the map");
-  table.value("keep", "map,compressed|none", keep, parse_kept,
-              "What is stored beside the detections; default map");
+  table.value(
+      "keep", "map,compressed,cube|none", keep, parse_kept,
+      "What is stored beside the detections; default map. cube adds each channel's complex map");
   table.flag("no-fused", no_fused, "On a GPU, use cuFFT for every length").affects_values = false;
   table.section("Detection");
   table.value(
@@ -121,12 +133,16 @@ void PulseDopplerOptions::declare(OptionTable& table) {
               "Cells beyond those that give the noise; default 8x4");
   table.value("pfa", "P", pfa, values::chance,
               "The chance of a false detection in one cell; default 1e-6");
+  table.value(
+      "independent-channels", "N", independent_channels, parse_independent,
+      "The threshold takes the channels for N with independent noise; default: as measured");
 }
 
 void PulseDopplerOptions::fit_to(const PulseTrain& pulses) {
+  if (!range_window) range_window = pulses.sweep ? Window::hann : Window::rect;
   if (!guard) guard = default_guard(pulses, *this);
   require_window_in_limits(*this);
-  if (!pulses.has_pulse_axis) {
+  if (!pulses.has_pulse_axis && !pulses.sweep) {
     log::warning(
         "the echo is taken as one pulse, which shows no Doppler shift; if it is a recording of "
         "many, pass --ipp or --pulse-starts");
@@ -153,9 +169,14 @@ void PulseDopplerOptions::fit_to(const PulseTrain& pulses) {
         "--window hann keeps one of {} pulses, so nothing can be detected; pass --window rect",
         length);
   }
-  if (range_window == Window::hann && pulses.code_length == 2) {
-    throw UsageError(About{"range-window"},
-                     "--range-window hann is all zero over a tx of 2 samples");
+  if ((range_window == Window::hann || range_window == Window::blackman) &&
+      pulses.code_length == 2) {
+    throw UsageError(About{"range-window"}, "--range-window {} is all zero over a tx of 2 samples",
+                     range_window == Window::hann ? "hann" : "blackman");
+  }
+  if (pulses.sweep && capped_product(length_of(pulses.gates.delays), *nfft) >= Index{1} << 31) {
+    throw UsageError(About{"coherent"},
+                     "a map of sweeps has under 2^31 cells; lower --coherent or --ranges");
   }
   require_rising_gates(pulses.gates);
   interval = interval_of(pulses, length);

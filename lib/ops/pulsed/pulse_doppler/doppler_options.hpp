@@ -14,6 +14,7 @@ enum class Mti { none, mean, two_pulses, three_pulses };
 struct KeptProducts {
   bool map = true;
   bool compressed = false;
+  bool cube = false;
 };
 [[nodiscard]] Json spelling_of(KeptProducts kept);
 
@@ -21,11 +22,13 @@ struct PulseDopplerOptions {
   std::optional<Index> coherent;  ///< Pulses in a period.
   std::optional<Index> nfft;
   std::optional<Window> window;
-  Window range_window = Window::rect;
+  std::optional<Window> range_window;
   Mti mti = Mti::none;
   std::optional<Extent> guard;  ///< Gates by lines, on each side.
   Extent train{8, 4};
   double pfa = 1e-6;
+  /// The threshold takes the channels for so many of independent noise. Unset for one channel.
+  std::optional<double> independent_channels;
   bool flip_doppler = false;
   KeptProducts keep;
   bool no_fused = false;
@@ -35,6 +38,10 @@ struct PulseDopplerOptions {
   /// Fills in what is not set. Throws if the options or the pulses do not suit each other.
   void fit_to(const PulseTrain& pulses);
 
+  /// Over a code or a sweep of this length; empty for none.
+  [[nodiscard]] std::vector<float> range_weights(Index length) const {
+    return window_weights(range_window.value_or(Window::rect), length);
+  }
   /// The pulses that make one output of the canceller.
   [[nodiscard]] int taps() const {
     return mti == Mti::three_pulses ? 3 : mti == Mti::two_pulses ? 2 : 1;

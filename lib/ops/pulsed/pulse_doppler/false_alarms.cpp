@@ -5,7 +5,10 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numeric>
 #include <utility>
+
+#include "ops/statistics.hpp"
 
 namespace gpuproc {
 namespace {
@@ -130,6 +133,21 @@ WindowSide WindowSide::with_neighbours() const {
   wider.guard_rows.insert(wider.guard_rows.begin(), neighbour_rows.begin(), neighbour_rows.end());
   wider.neighbour_rows.clear();
   return wider;
+}
+
+double cfar_threshold(const WindowSide& gates, const WindowSide& lines, double pfa,
+                      double channels) {
+  const auto cells_for_one = [](const WindowSide& side) {
+    const std::vector<double>& values = side.eigenvalues;
+    return std::inner_product(values.begin(), values.end(), values.begin(), 0.0) /
+           static_cast<double>(side.size());
+  };
+  const auto cells =
+      static_cast<double>(gates.size() * lines.size() - gates.guarded() * lines.guarded());
+  const double independent = std::max(1.0, cells / cells_for_one(gates) / cells_for_one(lines));
+  const double peaks = share_of_peaks(
+      {.drops = {drop_of(1, gates.neighbours), drop_of(1, lines.neighbours)}}, -std::log(pfa));
+  return gamma_ratio_passed(channels, channels * independent, std::min(pfa / peaks, 0.9));
 }
 
 double cfar_threshold(const WindowSide& gates, const WindowSide& lines, double pfa) {

@@ -38,4 +38,9 @@ class WindowSide {
 /// maximum with the chance `pfa`. Infinite if there is no training cell.
 [[nodiscard]] double cfar_threshold(const WindowSide& gates, const WindowSide& lines, double pfa);
 
+/// The same for cells that are the mean power of so many independent `channels`. The training
+/// cells count as fewer independent ones, and the cell under test as apart from them.
+[[nodiscard]] double cfar_threshold(const WindowSide& gates, const WindowSide& lines, double pfa,
+                                    double channels);
+
 }  // namespace gpuproc

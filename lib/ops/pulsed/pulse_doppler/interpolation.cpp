@@ -64,7 +64,7 @@ MapResponses gate_responses(const Period& period, const PulseDopplerOptions& opt
                             Index receivers, Index farthest) {
   const Complex64* code = period.code(0);
   std::vector<Complex64> filter(code, code + period.length);
-  const std::vector<float> window = window_weights(options.range_window, period.length);
+  const std::vector<float> window = options.range_weights(period.length);
   for (std::size_t j = 0; j < window.size(); ++j) filter[j] = filter[j] * window[j];
   MapResponses responses{.reach = 0.65 * std::max(period.waveform->resolution, 1.0) *
                                   (window.empty() ? 1 : 1.5)};

@@ -4,6 +4,7 @@
 #include "ops/pulsed/detection/detector.hpp"
 #include "ops/pulsed/detection/profile.hpp"
 #include "ops/pulsed/detection/taper.hpp"
+#include "ops/pulsed/pulse_doppler/cell_follower.hpp"
 #include "ops/pulsed/pulse_doppler/lone_targets.hpp"
 #include "ops/pulsed/pulse_doppler/residual_map.hpp"
 
@@ -77,7 +78,8 @@ class MapGrid final : public Grid {
     const bool is_small = !shadow.empty() && shadow.size() < 8 * training.size();
     const Range tested = is_small ? hull_of(joined({shadow}, {training})) : training;
     ResidualMap& map = made_.emplace_back(make(tested, training));
-    const Noise local = training_noise(std::exchange(map.powers, {}), own - training.begin, fit);
+    Noise local = training_noise(std::exchange(map.powers, {}), own - training.begin, fit);
+    local.power *= residual.beam_noise();
     // All the lines give a far better mean, unless they hold clutter.
     constexpr double kStrong = 1000;
     if (fit.power < kStrong * local.power) return local;
@@ -149,7 +151,7 @@ class MapGrid final : public Grid {
   /// Noise gives many such cells, and a fit of the samples would place them little better.
   [[nodiscard]] bool is_weak(const DetectedCell& cell) const {
     return cell.snr < Surroundings::kWeakest && cell.beside.has_gates() &&
-           period.pulses() >= kFewestPulses;
+           period.pulses() >= kFewestPulses && period.train.channel_count() == 1;
   }
 
   [[nodiscard]] std::optional<LoneTargets::Place> place_if_lone(const DetectedCell& cell) const {
@@ -195,7 +197,9 @@ class MapGrid final : public Grid {
 
   [[nodiscard]] Candidate candidate_of(const DetectedCell& cell) {
     const Track track = track_at(cell.gate, cell.line);
-    const double power = cell.power / PulseWeights(period, track).map_gain;
+    // The beam that points at the cell has the power of all channels.
+    const double channels = real(period.train.channel_count());
+    const double power = channels * cell.power / PulseWeights(period, track).map_gain;
     const Index before = delays_[cell.gate] - delays_[std::max<Index>(cell.gate - 1, 0)];
     const Index after = delays_[std::min(cell.gate + 1, gate_count() - 1)] - delays_[cell.gate];
     // A target's own sidelobes lift its training cells by about this share of its power.
@@ -206,7 +210,7 @@ class MapGrid final : public Grid {
                          std::min(1.0, lines / (2 * window_.reach_lines + 1));
     constexpr double kFaintest = 100;
     std::optional<LoneTargets::Place> place = place_if_lone(cell);
-    const double snr = place ? cell.power / cell.surroundings.noise : cell.snr;
+    const double snr = place ? cell.power / cell.surroundings.noise : channels * cell.snr;
     const bool has_sidelobes = !place && (snr > kFaintest || snr * spill > 0.3);
     if (is_weak(cell) && !has_sidelobes) place = place_of_weak(cell);
     return {.track = track,
@@ -257,59 +261,46 @@ class MapGrid final : public Grid {
   MapInterpolators interpolators_;
 };
 
-/// A period's cells are complete once the row pass counts the pulses of a later one.
-class MapFollower final : public Follower {
+class MapFollower final : public CellFollower {
  public:
   MapFollower(const PulseTrain& train, const CleaningOptions& cleaning,
-              const PulseDopplerOptions& options, const Cfar& cfar, const Share& share,
-              DetectionTable& table)
-      : maps_{options, cfar,
+              const PulseDopplerOptions& options, const Cfar& cfar, const Receivers* receivers,
+              const Share& share, DetectionTable& table)
+      : CellFollower(*cfar.found, table),
+        maps_{options, cfar,
               (options.flip_doppler ? -1 : 1) / (options.interval * real(*options.nfft))},
-        table_(table),
         recording_(train, cleaning,
-                   {.period_length = *options.coherent, .mirrored = options.flip_doppler},
+                   {.period_length = *options.coherent,
+                    .mirrored = options.flip_doppler,
+                    .receivers = receivers},
                    share.device),
         detector_(recording_, share, periods_beginning_in(share.rows, *options.coherent), kKiB) {}
 
-  [[nodiscard]] Index datasets() const override { return 1; }
-
-  void see(const Block& block, const std::byte* data) override {
-    hand_over();
-    counted_ = block.entries;
-    const auto* counts = reinterpret_cast<const Index*>(data);
-    valid_pulses_.assign(counts, counts + counted_.size());
+ protected:
+  void take(std::vector<FoundInPeriod> periods) override {
+    for (FoundInPeriod& found : periods) {
+      if (found.cells.empty()) {
+        detector_.add({});
+        continue;
+      }
+      detector_.add([this, own = std::move(found)] {
+        return std::make_unique<MapGrid>(recording_, maps_, own.period, own.valid_pulses,
+                                         own.cells);
+      });
+    }
   }
 
-  void finish(WrittenOutput& output) override {
-    hand_over();
+  std::vector<Detection> detections() override {
     std::vector<Detection> found = detector_.finish();
     for (Detection& one : found) {
       one[kFrequency] =
           maps_.options.frequency_of(maps_.line_of(one[kFrequency]), recording_.reading.train);
     }
-    std::ranges::stable_sort(found, {}, [](const Detection& one) {
-      return std::array{one[kPeriod], one[kGate], one[kFrequency]};
-    });
-    table_.write(output, found);
+    return found;
   }
 
  private:
-  void hand_over() {
-    const std::vector<DetectedCell> all = maps_.cfar.found->take(counted_);
-    for (Index period = counted_.begin; period < counted_.end; ++period) {
-      const auto own = std::ranges::equal_range(all, period, {}, &DetectedCell::period);
-      const auto open = [this, period, valid = valid_pulses_[period - counted_.begin],
-                         cells = std::vector(own.begin(), own.end())] {
-        return std::make_unique<MapGrid>(recording_, maps_, period, valid, cells);
-      };
-      detector_.add(own.empty() ? Detector::Open() : open);
-    }
-  }
-
   Maps maps_;
-  DetectionTable& table_;
-  Range counted_;
-  std::vector<Index> valid_pulses_;
   Recording recording_;
   Detector detector_;  // Last, since its thread uses the others.
 };
@@ -317,10 +308,10 @@ class MapFollower final : public Follower {
 }  // namespace
 }  // namespace gpuproc::detect
 
-std::unique_ptr<gpuproc::Follower> gpuproc::detect_in_maps(const PulseTrain& train,
-                                                           const CleaningOptions& cleaning,
-                                                           const PulseDopplerOptions& options,
-                                                           const Cfar& cfar, const Share& share,
-                                                           DetectionTable& table) {
-  return std::make_unique<detect::MapFollower>(train, cleaning, options, cfar, share, table);
+std::unique_ptr<gpuproc::Follower> gpuproc::detect_in_maps(
+    const PulseTrain& train, const CleaningOptions& cleaning, const PulseDopplerOptions& options,
+    const Cfar& cfar, const detect::Receivers* receivers, const Share& share,
+    DetectionTable& table) {
+  return std::make_unique<detect::MapFollower>(train, cleaning, options, cfar, receivers, share,
+                                               table);
 }

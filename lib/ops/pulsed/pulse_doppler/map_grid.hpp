@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ops/pulsed/detection/table.hpp"
+#include "ops/pulsed/detection/directions.hpp"
 #include "ops/pulsed/pulse_doppler/pulse_doppler.hpp"
 
 namespace gpuproc {
@@ -10,7 +10,8 @@ namespace gpuproc {
 [[nodiscard]] std::unique_ptr<Follower> detect_in_maps(const PulseTrain& train,
                                                        const CleaningOptions& cleaning,
                                                        const PulseDopplerOptions& options,
-                                                       const Cfar& cfar, const Share& share,
-                                                       DetectionTable& table);
+                                                       const Cfar& cfar,
+                                                       const detect::Receivers* receivers,
+                                                       const Share& share, DetectionTable& table);
 
 }  // namespace gpuproc

@@ -146,7 +146,9 @@ float MapRules::threshold_for(Index before, Index after, Index spacing) {
     const auto find = [&] {
       const WindowSide gates(correlation_->of(spacing, distances), before, after,
                              window_.guard_gates);
-      return static_cast<float>(cfar_threshold(gates, *lines_, options_.pfa));
+      const std::optional<double> channels = options_.independent_channels;
+      return static_cast<float>(channels ? cfar_threshold(gates, *lines_, options_.pfa, *channels)
+                                         : cfar_threshold(gates, *lines_, options_.pfa));
     };
     RuleBook::Key key;
     for (const Index number : {before, after, spacing, length_of(valid_)})

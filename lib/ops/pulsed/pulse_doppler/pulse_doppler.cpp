@@ -1,5 +1,6 @@
 #include "ops/pulsed/pulse_doppler/pulse_doppler.hpp"
 
+#include "ops/pulsed/periods/by_channel.hpp"
 #include "ops/pulsed/pulse_doppler/steps.hpp"
 
 namespace gpuproc {
@@ -10,7 +11,7 @@ class PulseDoppler final : public Computation {
   PulseDoppler(const PulseTrain& train, PulseDopplerOptions options,
                const CleaningOptions& cleaning, Cfar cfar)
       : periods_(train, *options.coherent, cleaning,
-                 {.code_window = window_weights(options.range_window, train.code_length)}),
+                 {.code_window = options.range_weights(train.code_length)}),
         options_(options),
         cfar_(std::move(cfar)) {}
 
@@ -21,6 +22,7 @@ class PulseDoppler final : public Computation {
     layout.datasets.front().rows_per_entry = periods_.length();
     FindingsOutput::describe(periods_.cleaning(), periods_.length(), layout);
     layout.axes.push_back(frequency_axis());
+    if (options_.keep.cube || train.channel_count() > 1) layout.axes.push_back(channel_axis(train));
     if (options_.keep.map) {
       layout.datasets.push_back(
           {.name = "power",
@@ -29,15 +31,27 @@ class PulseDoppler final : public Computation {
                           {"units", "echo units^2"}},
            .rows_per_entry = periods_.length()});
     }
+    if (options_.keep.cube) {
+      layout.datasets.push_back(
+          {.name = "cube",
+           .type = ElementType::complex64,
+           .axes = {"time", "channel", "range", "frequency"},
+           .attributes = {{"long_name", "complex map of each channel"}, {"units", "echo units"}},
+           .rows_per_entry = periods_.length()});
+    }
     if (options_.keep.compressed) {
       layout.axes.push_back(index_axis("pulse", train.pulse_count, "pulse", train.first_pulse()));
       layout.datasets.push_back(
           {.name = "compressed",
            .type = ElementType::complex64,
-           .axes = {"pulse", "range"},
+           .axes = train.channel_count() > 1 ? std::vector<std::string>{"pulse", "channel", "range"}
+                                             : std::vector<std::string>{"pulse", "range"},
            .attributes = {
                {"long_name", "output of the matched filter"},
-               {"formula", "sum of echo[d + j] * conj(c[j]) / norm(c), with c = tx * range window"},
+               {"formula",
+                train.sweep
+                    ? "FFT((sweep - its mean) * w) / norm(w), with a phase of 0 at the gate's range"
+                    : "sum of echo[d + j] * conj(c[j]) / norm(c), with c = tx * range window"},
                {"units", "echo units"}}});
     }
     return layout;
@@ -47,7 +61,9 @@ class PulseDoppler final : public Computation {
     const Index cells = capped_product(periods_.count() * periods_.gates(), *options_.nfft);
     const Index samples =
         capped_product(periods_.train().pulse_count, periods_.train().windows->samples());
-    return {periods_.core_seconds() + 12e-9 * static_cast<double>(cells + samples), 0.02};
+    return {periods_.core_seconds() + 12e-9 * static_cast<double>(cells + samples) *
+                                          static_cast<double>(periods_.train().channel_count()),
+            0.02};
   }
 
   [[nodiscard]] Index depth() const override { return periods_.gates(); }
@@ -78,8 +94,9 @@ class PulseDoppler final : public Computation {
 
   [[nodiscard]] StepReader start(Tiling tiling, Device& device) const override {
     const Index last = length_of(layout().datasets) - 1;
+    const Index cube = last - (options_.keep.compressed ? 1 : 0);
     const auto steps = std::make_shared<doppler::Steps>(periods_, options_, tiling, device);
-    steps->start(device, {last - (options_.keep.compressed ? 1 : 0), last}, cfar_);
+    steps->start(device, {cube - (options_.keep.cube ? 1 : 0), cube, last}, cfar_);
     const std::scoped_lock lock(mutex_);
     summary_ = steps->summary();
     return [steps](Range rows, Index index, std::byte* input) {
@@ -111,9 +128,9 @@ class PulseDoppler final : public Computation {
 
 }  // namespace
 
-void DetectedCells::add(const std::vector<DetectedCell>& cells) {
+void DetectedCells::add(std::vector<DetectedCell> cells) {
   const std::scoped_lock lock(mutex_);
-  cells_.insert(cells_.end(), cells.begin(), cells.end());
+  std::ranges::move(cells, std::back_inserter(cells_));
 }
 
 std::vector<DetectedCell> DetectedCells::take(Range periods) {
@@ -122,7 +139,8 @@ std::vector<DetectedCell> DetectedCells::take(Range periods) {
       std::partition(cells_.begin(), cells_.end(), [periods](const DetectedCell& cell) {
         return cell.period < periods.begin || cell.period >= periods.end;
       });
-  std::vector<DetectedCell> taken(first, cells_.end());
+  std::vector<DetectedCell> taken(std::make_move_iterator(first),
+                                  std::make_move_iterator(cells_.end()));
   cells_.erase(first, cells_.end());
   std::ranges::sort(taken, {}, [](const DetectedCell& cell) {
     return std::array{cell.period, cell.gate, cell.line};
@@ -132,7 +150,7 @@ std::vector<DetectedCell> DetectedCells::take(Range periods) {
 
 std::shared_ptr<RuleBook> make_rule_book(const PulseTrain& train,
                                          const PulseDopplerOptions& options) {
-  return std::make_shared<RuleBook>(train, window_weights(options.range_window, train.code_length));
+  return std::make_shared<RuleBook>(train, options.range_weights(train.code_length));
 }
 
 std::unique_ptr<Computation> make_pulse_doppler(const PulseTrain& train,

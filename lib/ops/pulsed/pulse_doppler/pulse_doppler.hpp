@@ -18,12 +18,18 @@ struct DetectedCell {
   CellsBeside beside;
   Surroundings surroundings{};
   std::vector<std::uint8_t> own_lines;  ///< The amplitudes of those, or empty if it has none.
+
+  // These are for sweeps. See PointValuesKernel for the values.
+  std::vector<Complex64> values;
+  Range near_gates;
+  std::vector<float> along_gates;  ///< The powers of those gates on its line.
+  std::vector<float> along_lines;  ///< Those of its gate on some or all of the lines.
 };
 
 /// What the row pass finds. Safe for several threads.
 class DetectedCells {
  public:
-  void add(const std::vector<DetectedCell>& cells);
+  void add(std::vector<DetectedCell> cells);
   /// Removes those of `periods`, and returns them by period, gate and line.
   [[nodiscard]] std::vector<DetectedCell> take(Range periods);
 

@@ -2,6 +2,7 @@
 
 #include "kernels/pulsed/host_loops.hpp"
 #include "ops/pulsed/detection/scales.hpp"
+#include "ops/pulsed/detection/series.hpp"
 
 namespace gpuproc {
 
@@ -16,8 +17,13 @@ void GateCorrelation::add(View<const Complex64> sent, const std::vector<float>& 
 WindowSide::Number GateCorrelation::at(Index lag) const {
   WindowSide::Number mean;
   for (const std::vector<Complex64>& code : codes_) {
-    if (lag >= length_of(code)) continue;
-    const Complex128 sum = inner_product(code.data() + lag, code.data(), length_of(code) - lag);
+    Complex128 sum{};
+    if (nfft_ > 0) {
+      const Complex128 step = detect::turned(-detect::real(lag) / detect::real(nfft_));
+      for (const Complex64 weight : code) sum = sum * step + Complex128{power(weight), 0};
+    } else if (lag < length_of(code)) {
+      sum = inner_product(code.data() + lag, code.data(), length_of(code) - lag);
+    }
     mean += WindowSide::Number(sum.re, sum.im) / static_cast<double>(codes_.size());
   }
   return mean;
@@ -40,7 +46,7 @@ bool GateCorrelation::is_like(const GateCorrelation& other, Index spacing) const
 RuleBook::RuleBook(const PulseTrain& train, std::vector<float> code_window)
     : window_(std::move(code_window)), spacing_(std::llround(usual_gate_spacing(train.gates))) {
   constexpr Index kFirstCodes = 4;
-  const auto first = std::make_shared<GateCorrelation>();
+  const auto first = std::make_shared<GateCorrelation>(train.sweep ? train.sweep->nfft : 0);
   for_first_codes(train, [&](View<const Complex64> sent) {
     first->add(sent, window_);
     return first->codes() < kFirstCodes;

@@ -8,9 +8,13 @@
 
 namespace gpuproc {
 
-/// How the noise of two gates is correlated: as the code is with itself at their distance.
+/// How the noise of two gates is correlated: as the code is with itself at their distance, or
+/// for sweeps as the transform of the squared window is.
 class GateCorrelation {
  public:
+  /// `nfft` is that of sweeps, or 0.
+  explicit GateCorrelation(Index nfft = 0) : nfft_(nfft) {}
+
   /// `window` lies over the code, unless it is empty.
   void add(View<const Complex64> sent, const std::vector<float>& window);
   [[nodiscard]] Index codes() const { return length_of(codes_); }
@@ -23,6 +27,7 @@ class GateCorrelation {
  private:
   [[nodiscard]] WindowSide::Number at(Index lag) const;
 
+  Index nfft_;
   std::vector<std::vector<Complex64>> codes_;  // Each with an energy of 1.
 };
 

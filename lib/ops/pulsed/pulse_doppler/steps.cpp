@@ -1,6 +1,8 @@
 #include "ops/pulsed/pulse_doppler/steps.hpp"
 
+#include "kernels/pulse_doppler/sweeps.hpp"
 #include "ops/launch.hpp"
+#include "ops/pulsed/pulse_doppler/found_cells.hpp"
 
 namespace gpuproc::doppler {
 
@@ -13,6 +15,9 @@ Steps::Steps(const Periods& periods, const PulseDopplerOptions& options, Tiling 
       resident_(periods, options, sizes_, device),
       offsets_(input_.add<Index>(sizes_.gates)),
       gate_at_(input_.add<int>(sizes_.compression.most_samples(sizes_.gates))),
+      sweep_window_(input_.add<float>(periods.train().sweep ? periods.train().code_length : 0)),
+      turns_(input_.add<Complex64>(periods.train().sweep ? sizes_.gates : 0)),
+      twiddles_(input_.add<Complex64>(periods.train().sweep ? *options.nfft : 0)),
       // The pulses for /compressed may begin and end within periods.
       feed_(periods, {.conjugate = false, .may_share = true},
             {sizes_.pulses, gate_at_.size(), sizes_.gates,
@@ -31,6 +36,7 @@ Footprint Steps::footprint() const {
 void Steps::start(Device& device, Datasets datasets, Cfar cfar) {
   datasets_ = datasets;
   cfar_ = std::move(cfar);
+  if (periods_.train().sweep) sweep_tables_.emplace(periods_.train(), options_);
   kept_rules_.resize(pool_.threads());
   if (!periods_.train().has_one_code) {
     static const CleaningOptions kNone;
@@ -82,28 +88,40 @@ const Steps::Correlations& Steps::correlations_of(Range maps) {
 
 FeedStep Steps::fetch(Range pulses, Range gates, bool begins, std::byte* input) {
   if (!tile_.set || tile_.set->gates != gates) tile_ = sizes_.compression.tile_of(gates);
-  std::ranges::copy(tile_.set->columns(), offsets_.in(input).begin());
+  std::ranges::copy(sweep_tables_ ? sweep_tables_->bins : tile_.set->columns(),
+                    offsets_.in(input).begin());
+  if (sweep_tables_) {
+    std::ranges::copy(sweep_tables_->window, sweep_window_.in(input).begin());
+    std::ranges::copy(sweep_tables_->turns, turns_.in(input).begin());
+    std::ranges::copy(sweep_tables_->twiddles, twiddles_.in(input).begin());
+  }
   std::ranges::copy(tile_.gate_at, gate_at_.in(input).begin());
   return feed_.fetch(pulses, tile_.set, begins, input);
 }
 
-void Steps::compress(View<Complex64, 2> out, const StepMemory& memory, Stream& stream) {
+void Steps::compress(Index channel, View<Complex64, 2> out, const StepMemory& memory,
+                     Stream& stream) {
   if (out.size() == 0) return;
-  launch(stream,
-         CompressKernel{
-             .samples = fed_->samples,
-             .sample_count = fed_->samples.shape[1],
-             .pulses = out.shape[0],
-             .codes = fed_->codes,
-             .code_count = fed_->codes.shape[0],
-             .code_length = fed_->codes.shape[1],
-             .offsets = offsets_.in(memory.input),
-             .gate_at = gate_at_.in(memory.input),
-             .gates = out.shape[1],
-             .fft = resident_.segment_fft ? resident_.segment_fft->in(memory.resident) : Fft(),
-             .spectra = resident_.spectra.in(memory.resident),
-             .has_spectra = has_spectra_,
-             .out = out});
+  const View<const Complex64, 2> samples = fed_->samples[channel];
+  const Fft fft = resident_.segment_fft ? resident_.segment_fft->in(memory.resident) : Fft();
+  if (sweep_tables_) {
+    return launch(stream,
+                  SweepKernel{samples, sweep_window_.in(memory.input), options_.flip_doppler, fft,
+                              offsets_.in(memory.input), turns_.in(memory.input), out});
+  }
+  launch(stream, CompressKernel{.samples = samples,
+                                .sample_count = samples.shape[1],
+                                .pulses = out.shape[0],
+                                .codes = fed_->codes,
+                                .code_count = fed_->codes.shape[0],
+                                .code_length = fed_->codes.shape[1],
+                                .offsets = offsets_.in(memory.input),
+                                .gate_at = gate_at_.in(memory.input),
+                                .gates = out.shape[1],
+                                .fft = fft,
+                                .spectra = resident_.spectra.in(memory.resident),
+                                .has_spectra = has_spectra_ || channel > 0,
+                                .out = out});
   // A step without a valid pulse has a code of zeros.
   has_spectra_ =
       has_spectra_ || (periods_.train().has_one_code && std::ranges::max(fed_->energies) > 0);
@@ -111,18 +129,27 @@ void Steps::compress(View<Complex64, 2> out, const StepMemory& memory, Stream& s
 
 Step Steps::compressed_step(Range pulses, Range gates, std::byte* input) {
   const FeedStep fetched = fetch(pulses, gates, true, input);
-  const Field<Complex64, 2> out = OutputFields(periods_, options_, sizes_, {}, 0)
-                                      .compressed.shaped(pulses.size(), gates.size());
-  return {
-      .input_bytes = fetched.fetched.input_bytes,
-      .compute = [this, out](const StepMemory& memory,
-                             Stream& stream) { compress(out.in(memory.output), memory, stream); },
-      .results = {{{datasets_.compressed, pulses, gates}, out.offset}},
-      .prepare =
-          [this, fetched](const StepMemory& memory, Stream& stream) {
-            StepQueue queue(memory, stream);
-            fed_ = &feed_.prepare(fetched, queue);
-          }};
+  const Field<Complex64, 3> out =
+      OutputFields(periods_, options_, sizes_, {}, 0)
+          .compressed.shaped(sizes_.channels, pulses.size(), gates.size());
+  std::vector<FinishedBlock> results;
+  results.reserve(sizes_.channels);
+  for (Index channel = 0; channel < sizes_.channels; ++channel) {
+    results.push_back({{datasets_.compressed, pulses, shifted(gates, channel * periods_.gates())},
+                       out.part({channel, channel + 1}).offset});
+  }
+  return {.input_bytes = fetched.fetched.input_bytes,
+          .compute =
+              [this, out](const StepMemory& memory, Stream& stream) {
+                for (Index channel = 0; channel < sizes_.channels; ++channel)
+                  compress(channel, out.in(memory.output)[channel], memory, stream);
+              },
+          .results = std::move(results),
+          .prepare =
+              [this, fetched](const StepMemory& memory, Stream& stream) {
+                StepQueue queue(memory, stream);
+                fed_ = &feed_.prepare(fetched, queue);
+              }};
 }
 
 Step Steps::map_step(Range maps, Range tested, Index batch, std::byte* input) {
@@ -134,9 +161,8 @@ Step Steps::map_step(Range maps, Range tested, Index batch, std::byte* input) {
   const Range pulses = intersect(all, {all.begin + skipped, all.begin + skipped + sizes_.pulses});
   const bool ends = skipped + sizes_.pulses >= periods_.length();
   const FeedStep fetched = fetch(pulses, gates, batch == 0, input);
-  const Field<Complex64, 2> out =
-      resident_.compressed.shaped(maps.size() * periods_.length(), gates.size())
-          .part({skipped, skipped + pulses.size()});
+  const Field<Complex64, 3> out =
+      resident_.compressed.shaped(sizes_.channels, maps.size() * periods_.length(), gates.size());
 
   Step step{.input_bytes = fetched.fetched.input_bytes};
   const Correlations correlations = ends ? correlations_of(maps) : Correlations();
@@ -148,7 +174,9 @@ Step Steps::map_step(Range maps, Range tested, Index batch, std::byte* input) {
     if (ends) upload_rules(maps, correlations, *fetched.gates, queue);
   };
   step.compute = [=, this](const StepMemory& memory, Stream& stream) {
-    compress(out.in(memory.resident), memory, stream);
+    for (Index channel = 0; channel < sizes_.channels; ++channel)
+      compress(channel, out.in(memory.resident)[channel].part({skipped, skipped + pulses.size()}),
+               memory, stream);
     if (ends) finish_maps(maps, tested, gates, memory, stream);
   };
   if (ends) name_results(maps, tested, gates, step);
@@ -208,34 +236,55 @@ void Steps::write_rules(Index map, MapRules& rules, Range gates, const float* sc
               fields.rules.in(buffer)[map]);
 }
 
+DopplerStage Steps::transform_maps(Range maps, Range gates, const StepMemory& memory,
+                                   Stream& stream) const {
+  const OutputFields output(periods_, options_, sizes_, maps, gates.size());
+  const RuleFields fields(periods_, options_, maps.size(), gates.size());
+  const std::byte* rules = rules_.in(memory.input);
+  const Index rows = maps.size() * gates.size();
+  const auto stage_of = [&](Index channel) {
+    return DopplerStage{
+        .compressed =
+            &resident_.compressed.in(memory.resident).data[channel * rows * periods_.length()],
+        .maps = maps.size(),
+        .pulses = periods_.length(),
+        .gates = gates.size(),
+        .means = options_.mti == Mti::mean
+                     ? &resident_.means.in(memory.resident).data[channel * rows]
+                     : nullptr,
+        .taps = options_.taps(),
+        .weights = fields.weights.in(rules),
+        // Sweeps have been conjugated already.
+        .mirrored = options_.flip_doppler && !sweep_tables_,
+        .rules = fields.rules.in(rules),
+        .rule_stride = shares_rules_ ? 0 : gates.size(),
+        .power = output.power.size() > 0 ? output.power.in(memory.output)
+                                         : resident_.power.in(memory.resident),
+        .share = 1 / static_cast<float>(sizes_.channels),
+        .adds = channel > 0,
+        .cube = options_.keep.cube ? output.cube.in(memory.output)[channel].data : nullptr};
+  };
+  for (Index channel = 0; channel < sizes_.channels; ++channel) {
+    const DopplerStage stage = stage_of(channel);
+    if (stage.means != nullptr) {
+      launch(stream, MeanPulseKernel{stage.compressed, fields.shares.in(rules), stage.maps,
+                                     stage.pulses, stage.gates,
+                                     &resident_.means.in(memory.resident).data[channel * rows]});
+    }
+    launch(stream, DopplerKernel{stage, resident_.doppler_fft.in(memory.resident)});
+  }
+  return stage_of(0);
+}
+
 void Steps::finish_maps(Range maps, Range tested, Range gates, const StepMemory& memory,
                         Stream& stream) const {
   const OutputFields output(periods_, options_, sizes_, maps, gates.size());
   const RuleFields fields(periods_, options_, maps.size(), gates.size());
   const std::byte* rules = rules_.in(memory.input);
-  const Complex64* compressed = resident_.compressed.in(memory.resident);
-  Complex64* means = options_.mti == Mti::mean ? resident_.means.in(memory.resident).data : nullptr;
-  float* power =
-      options_.keep.map ? output.power.in(memory.output) : resident_.power.in(memory.resident);
-  if (means != nullptr) {
-    launch(stream, MeanPulseKernel{compressed, fields.shares.in(rules), maps.size(),
-                                   periods_.length(), gates.size(), means});
-  }
-  launch(stream, DopplerKernel{{.compressed = compressed,
-                                .maps = maps.size(),
-                                .pulses = periods_.length(),
-                                .gates = gates.size(),
-                                .means = means,
-                                .taps = options_.taps(),
-                                .weights = fields.weights.in(rules),
-                                .mirrored = options_.flip_doppler,
-                                .rules = fields.rules.in(rules),
-                                .rule_stride = shares_rules_ ? 0 : gates.size(),
-                                .power = power},
-                               resident_.doppler_fft.in(memory.resident)});
+  const DopplerStage stage = transform_maps(maps, gates, memory, stream);
   const View<std::uint32_t> counts = output.counts.in(memory.output);
   stream.fill(counts, std::byte{0}, counts.bytes());
-  const CfarKernel cfar{.power = power,
+  const CfarKernel cfar{.power = stage.power,
                         .maps = maps.size(),
                         .gates = gates.size(),
                         .lines = *options_.nfft,
@@ -247,8 +296,12 @@ void Steps::finish_maps(Range maps, Range tested, Range gates, const StepMemory&
                         .count = &counts[0],
                         .hits = output.hits.in(memory.output)};
   launch(stream, cfar);
-  if (Surroundings::exist(cfar.window, cfar.lines))
+  if (sweep_tables_) {
+    launch(stream, PointValuesKernel{stage, sizes_.channels, twiddles_.in(memory.input), cfar.count,
+                                     cfar.hits});
+  } else if (sizes_.channels == 1 && Surroundings::exist(cfar.window, cfar.lines)) {
     launch(stream, SurroundingsKernel{cfar, &counts[1]});
+  }
 }
 
 void Steps::name_results(Range maps, Range tested, Range gates, Step& step) const {
@@ -264,33 +317,15 @@ void Steps::name_results(Range maps, Range tested, Range gates, Step& step) cons
                              {tested.begin * lines, tested.end * lines}},
                             rows.offset});
   }
-  // There is room for a hit in every few cells, and few steps have more than this.
-  const auto end_of = [hits = output.hits](Index count) {
-    return hits.part({count, count}).offset;
-  };
-  step.collected_bytes = end_of(std::min(output.hits.size(), 4 * kKiB));
-  const CfarWindow window = options_.cfar_window();
-  step.bytes_to_collect = [end_of, counts = output.counts, window](const std::byte* buffer) {
-    return end_of(counts.in(buffer)[0] + counts.in(buffer)[1] * Surroundings::slots(window));
-  };
-  step.collect = [found = cfar_.found, counts = output.counts, hits = output.hits, maps, tested,
-                  lines, window](const std::byte* buffer) {
-    std::vector<DetectedCell> cells;
-    const Hit* next = hits.in(buffer);
-    for (; length_of(cells) < counts.in(buffer)[0]; ++next) {
-      const Index row = next->cell / lines;
-      cells.push_back({maps.begin + row / tested.size(), tested.begin + row % tested.size(),
-                       next->cell % lines, next->snr, next->power, next->beside});
-    }
-    const Extent own = Surroundings::own_cells(window);
-    for (Index i = 0; i < counts.in(buffer)[1]; ++i, next += Surroundings::slots(window)) {
-      const auto* record = reinterpret_cast<const Surroundings*>(next);
-      const auto* steps = reinterpret_cast<const std::uint8_t*>(record + 1);
-      cells[record->hit].surroundings = *record;
-      cells[record->hit].own_lines.assign(steps, steps + own.rows * own.columns);
-    }
-    found->add(cells);
-  };
+  for (Index i = 0; i < output.cube.shape[0] * maps.size(); ++i) {
+    const Field<Complex64, 2> rows = output.cube.shaped(output.cube.size() / lines, lines)
+                                         .part(shifted(tested, i * gates.size() - gates.begin));
+    step.results.push_back({{datasets_.cube, shifted({0, 1}, maps.begin + i % maps.size()),
+                             shifted({tested.begin * lines, tested.end * lines},
+                                     i / maps.size() * periods_.gates() * lines)},
+                            rows.offset});
+  }
+  collect_cells(periods_.train(), options_, output, maps, tested, cfar_.found, step);
 }
 
 }  // namespace gpuproc::doppler

@@ -3,6 +3,7 @@
 #include "ops/pulsed/pulse_doppler/buffers.hpp"
 #include "ops/pulsed/pulse_doppler/map_rules.hpp"
 #include "ops/pulsed/pulse_doppler/pulse_doppler.hpp"
+#include "ops/pulsed/pulse_doppler/sweep_tables.hpp"
 
 namespace gpuproc::doppler {
 
@@ -11,9 +12,10 @@ namespace gpuproc::doppler {
 /// kept, the chunk's own pulses are then compressed once more, straight into the output.
 class Steps {
  public:
-  /// The places of /power and /compressed in the layout, where they are kept.
+  /// The places of /power, /cube and /compressed in the layout, where they are kept.
   struct Datasets {
     Index power = 0;
+    Index cube = 0;
     Index compressed = 0;
   };
 
@@ -42,8 +44,8 @@ class Steps {
   Step compressed_step(Range pulses, Range gates, std::byte* input);
   void name_results(Range maps, Range tested, Range gates, Step& step) const;
 
-  /// Compresses the pulses that were prepared last.
-  void compress(View<Complex64, 2> out, const StepMemory& memory, Stream& stream);
+  /// Compresses one channel of the pulses that were prepared last.
+  void compress(Index channel, View<Complex64, 2> out, const StepMemory& memory, Stream& stream);
   /// Uploads the rules of the maps whose pulses have all been prepared, and queues their counts.
   void upload_rules(Range maps, const Correlations& correlations, const GateSet& gates,
                     StepQueue& queue);
@@ -53,6 +55,9 @@ class Steps {
   /// `scales` are those of the map's gates; null if they are all 1.
   void write_rules(Index map, MapRules& rules, Range gates, const float* scales,
                    const RuleFields& fields, std::byte* buffer) const;
+  /// Returns the stage of the first channel.
+  DopplerStage transform_maps(Range maps, Range gates, const StepMemory& memory,
+                              Stream& stream) const;
   void finish_maps(Range maps, Range tested, Range gates, const StepMemory& memory,
                    Stream& stream) const;
 
@@ -64,12 +69,17 @@ class Steps {
   ResidentFields resident_;
   Field<Index> offsets_;
   Field<int> gate_at_;
+  // These are empty unless the pulses are sweeps, whose bins are the offsets.
+  Field<float> sweep_window_;
+  Field<Complex64> turns_;
+  Field<Complex64> twiddles_;
   PulseFeed feed_;
   Field<std::byte> rules_;
   Field<float, 2> gate_scales_;
 
   Datasets datasets_;
   Cfar cfar_;
+  std::optional<SweepTables> sweep_tables_;
   std::optional<Reading> code_reading_;  // These two are for codes that differ from pulse to pulse.
   std::optional<HostPulses> codes_;
 

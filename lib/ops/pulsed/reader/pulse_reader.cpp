@@ -41,7 +41,7 @@ PulseReader::Sizes widened(const Reading& reading, PulseReader::Sizes sizes) {
 }
 
 Index bytes_of_pulse(const Reading& reading) {
-  return reading.stored_width * StoredBox::element_bytes(reading.train.echo);
+  return reading.stored_width * StoredBox::sample_bytes(reading.train.echo);
 }
 
 /// What a step fetches is read while the step before it computes. A CPU's reads should instead stay
@@ -110,7 +110,7 @@ PulseReader::PulseReader(const Reading& reading, Sizes sizes, const Device& devi
   const PulseTrain& train = reading.train;
   const Index pulses = sizes.pulses;
   const Index codes = train.has_one_code ? 1 : pulses + reading.most_senders;
-  samples_ = resident.add<Complex64>(pulses, sizes_.samples);
+  samples_ = resident.add<Complex64>(pulses * train.channel_count(), sizes_.samples);
   mask_ = resident.add<Complex64>(train.rx_mask ? pulses : 0, samples_.shape[1]);
   codes_ = resident.add<Complex64>(codes, train.code_length);
   code_window_ = resident.add<float>(length_of(reading.code_window));
@@ -118,10 +118,12 @@ PulseReader::PulseReader(const Reading& reading, Sizes sizes, const Device& devi
   const auto declare_tables = [&input](Index rows, Index tiles) {
     return Tables{input.add<Tile>(tiles), input.add<StoredPiece>(rows)};
   };
-  const Index tiles = 3 * most_stretches_ + divide_up(samples_.size(), Tile::kLongest);
+  const Index tiles = 3 * most_stretches_ + divide_up(most_samples(), Tile::kLongest);
   tables_[PulseStore::kEcho] = declare_tables(pulses, tiles);
   tables_[PulseStore::kTx] = declare_tables(codes, divide_up(train.code_length, Tile::kLongest));
   if (train.rx_mask) tables_[PulseStore::kMask] = declare_tables(pulses, tiles);
+  const Index terms = train.channel_count() * length_of(train.channels.front().terms);
+  terms_ = input.add<ChannelTerm>(terms > 1 ? terms : 0);
   starts_ = input.add<Index>(train.places.listed != nullptr ? pulses + reading.most_neighbours : 0);
   rx_windows_ = input.add<Range>(std::max<Index>(1, length_of(train.rx_windows)));
   staged_window_ = input.add<float>(length_of(reading.code_window));
@@ -166,8 +168,10 @@ ConvertKernel PulseReader::conversion(PulseStore::Array array, Range pulses,
   const View<const Tile> tiles = queue_->upload_some(tables.tiles, [&](View<Tile> room) {
     return cut_into_tiles(delays, marks_gates ? &train().windows->stretches() : nullptr, box, room);
   });
-  return {.stored = box.at(values, queue_->upload_all(tables.pieces, box.pieces_of(pulses))),
-          .block = {out.in(queue_->memory().resident), tiles, pulses.begin, places}};
+  return {
+      .stored = box.at(values, queue_->upload_all(tables.pieces, box.pieces_of(pulses))),
+      .block = {out.in(queue_->memory().resident), tiles, pulses.begin, places},
+      .only_term = {array == PulseStore::kTx ? train().tx.channels().begin : box.channels().begin}};
 }
 
 void PulseReader::convert_codes(PulseBlock& block) {
@@ -206,10 +210,19 @@ void PulseReader::convert_echo(PulseBlock& block, const Stretches& delays,
       rx_windows_, options.rx_windows != nullptr ? *options.rx_windows : pulse_train.rx_windows);
   kernel.mask = mask;
   kernel.transmitted = pulse_train.blanks_tx ? pulse_train.code_length : 0;
-  kernel.gain = pulse_train.gain;
+  kernel.only_term = pulse_train.channels.front().terms.front();
+  if (terms_.size() > 0) {
+    const View<ChannelTerm> terms = queue_->upload(terms_, [&](View<ChannelTerm> host) {
+      ChannelTerm* next = host;
+      for (const EchoChannel& channel : pulse_train.channels)
+        next = std::ranges::copy(channel.terms, next).out;
+    });
+    kernel.terms = {terms,
+                    {pulse_train.channel_count(), terms.size() / pulse_train.channel_count()}};
+  }
   kernel.sightings = sightings;
   launch(queue_->stream(), kernel);
-  block.samples = {kernel.block.values, {1, pulses.size(), width}};
+  block.samples = {kernel.block.values, {pulse_train.channel_count(), pulses.size(), width}};
   block.tiles = kernel.block.tiles;
 }
 
@@ -337,10 +350,10 @@ void PulseReader::for_each_part(Range pulses, const Stretches& delays,
                                 const std::function<void(Range, const Stretches&)>& visit,
                                 const std::function<void(Range)>& done) const {
   // A part is as wide as one pulse can be, since long reads are the fastest.
-  const Index room = std::min(store_.held_elements(), samples_.size());
+  const Index room = std::min(store_.held_elements(), most_samples());
   const auto fitting_pulses = [&](const Stretches& part) {
     return std::min(
-        {sizes_.pulses, samples_.size() / samples_in(part),
+        {sizes_.pulses, most_samples() / samples_in(part),
          store_.held_elements() / std::max<Index>(1, StoredBox::width_for(train().places, part))});
   };
   std::vector<Stretches> parts;

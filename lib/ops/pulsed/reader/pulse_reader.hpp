@@ -8,7 +8,7 @@ namespace gpuproc {
 /// Consecutive pulses on the device. It lasts until its reader makes the next block.
 struct PulseBlock {
   Range pulses;
-  View<Complex64, 3> samples;  ///< (channel, pulse, sample). A train has one channel.
+  View<Complex64, 3> samples;  ///< (channel, pulse, sample).
   View<const Tile> tiles;      ///< The delays of those samples.
   PulsePlaces places;
   BlockCodes codes;
@@ -32,7 +32,7 @@ constexpr BlockOptions kOnlySamples{.with_codes = false, .judged = false};
 /// The one way from a train's arrays to blocks of samples, and the one rule of a valid pulse:
 ///
 /// - its code is finite, and has energy under its window, and
-/// - its usable samples in the windows of all gates are finite, and are not all zero.
+/// - its usable samples in the windows of all gates and channels are finite, and are not all zero.
 ///
 /// A pulse is judged by all gates whichever a block has, or results would depend on how the gates
 /// are split. Each run of a computation has its own reader, in that run's memory.
@@ -55,8 +55,8 @@ class PulseReader {
   [[nodiscard]] const Reading& reading() const { return reading_; }
   [[nodiscard]] const PulseTrain& train() const { return reading_.train; }
   [[nodiscard]] Index most_pulses() const { return sizes_.pulses; }
-  /// Of all the pulses of a block together.
-  [[nodiscard]] Index most_samples() const { return samples_.size(); }
+  /// Of all the pulses of one channel of a block together.
+  [[nodiscard]] Index most_samples() const { return sizes_.pulses * sizes_.samples; }
   [[nodiscard]] Index most_codes() const { return codes_.shape[0]; }
 
   /// Reads a step's box on the host, ahead of its kernels. With `surveyed`, it brings the job's
@@ -124,12 +124,13 @@ class PulseReader {
   bool holds_periods_;
   PulseStore store_;
   Index most_stretches_;
-  Field<Complex64, 2> samples_;
+  Field<Complex64, 2> samples_;  // The pulses of each channel follow those of the one before.
   Field<Complex64, 2> mask_;
   Field<Complex64, 2> codes_;
   Field<float> code_window_;
   // These pass between the host and the device.
   std::array<Tables, PulseStore::kArrays> tables_;
+  Field<ChannelTerm> terms_;
   Field<Index> starts_;
   Field<Range> rx_windows_;
   Field<float> staged_window_;

@@ -40,7 +40,7 @@ Index PulseStore::elements_for(Array array, Index pulses) const {
 
 Index PulseStore::bytes_for(Array array, Index pulses) const {
   if (!is_brought(array)) return 0;
-  return capped_product(elements_for(array, pulses), StoredBox::element_bytes(*array_of(array)));
+  return capped_product(elements_for(array, pulses), StoredBox::sample_bytes(*array_of(array)));
 }
 
 std::shared_ptr<StoredBox> PulseStore::box_of(Array array, Range pulses,

@@ -63,8 +63,7 @@ StoredBox::StoredBox(const PulseArray& array, const PulsePlaces& places, Range p
     : array_(array),
       places_(places),
       as_stored_(is_read_as_stored(array.source())),
-      transposed_(
-          array.is_transposed(as_stored_ ? *array.source().stored_order() : Order::row_major)),
+      nesting_(array.nesting(as_stored_ ? *array.source().stored_order() : Order::row_major)),
       pulses_(intersect(pulses, places.scheduled)),
       spans_(spans_of(places, delays)),
       columns_{0} {
@@ -87,8 +86,9 @@ void StoredBox::cut_into_pieces() {
       const Index row = first - places_.scheduled.begin;
       end = std::min(pulses_.end, first + array_.end_of_box(row) - row);
     }
-    pieces_.push_back({first, end - first, elements_, start});
-    elements_ += places_.is_stream ? last_start - start + width : (end - first) * width;
+    pieces_.push_back({first, end - first, elements_, start, last_start - start});
+    elements_ += array_.channels().size() *
+                 (places_.is_stream ? last_start - start + width : (end - first) * width);
   }
 }
 
@@ -99,14 +99,15 @@ bool StoredBox::covers(Range pulses, const Stretches& delays) const {
 
 const std::byte* StoredBox::leave_in_place() {
   const DeviceBox whole = whole_on_device(array_).value();
-  const auto element_at = [&](Index row, Index sample) {
-    const Shape start = array_.box_of({row, row + 1}, {sample, sample + 1}).start;
+  const auto element_at = [&](Index row, Index sample, Index channel = 0) {
+    const Shape start =
+        array_.box_of({row, row + 1}, {channel, channel + 1}, {sample, sample + 1}).start;
     return std::inner_product(start.begin(), start.end(), whole.strides.begin(), Index{0}) /
            whole.encoding.stride;
   };
   const Index first = element_at(0, 0);
   const Index sample_step = element_at(0, 1) - first;
-  in_place_ = {element_at(1, 0) - first, sample_step};
+  in_place_ = {element_at(1, 0) - first, element_at(0, 0, 1) - first, sample_step};
   for (StoredPiece& piece : pieces_) {
     piece.offset = places_.is_stream
                        ? first + (piece.start + places_.tx_offset) * sample_step
@@ -142,20 +143,28 @@ void StoredBox::read_rectangle(const StoredPiece& piece, Index span, Range eleme
     samples = {samples.begin + piece.start,
                samples.end + places_.start(piece.first_pulse + piece.pulses - 1)};
   }
-  const Index offset = piece.offset + rows * columns_[span];
-  Range wanted = intersect({0, rows * samples.size()}, shifted(elements, -offset));
-  if (places_.is_stream) wanted = intersect(wanted, shifted({0, places_.samples}, -samples.begin));
-  if (wanted.empty()) return;
-
-  const Shape shape{rows, samples.size()};
-  for_each_box(transposed_ ? reversed(shape) : shape, wanted, [&](const Box& part, Index before) {
-    const auto [start, count] = transposed_ ? reversed(part) : part;
-    const Box box = array_.box_of(shifted({0, count[0]}, row + start[0]),
-                                  shifted({0, count[1]}, samples.begin + start[1]));
-    std::byte* to = out + (offset + wanted.begin + before - elements.begin) * element_bytes();
-    if (as_stored_) return array_.source().read_stored(box, to);
-    array_.source().read(box, ElementType::complex64, to);
-  });
+  const Range channels = array_.channels();
+  const Shape shape = nested({rows, channels.size(), samples.size()});
+  const Index offset = piece.offset + rows * channels.size() * columns_[span];
+  const auto read_part = [&](Range flat) {
+    const Range wanted = intersect(flat, shifted(elements, -offset));
+    if (wanted.empty()) return;
+    for_each_box(shape, wanted, [&](const Box& part, Index before) {
+      std::array<Range, 3> sides;
+      for (int i = 0; i < 3; ++i) sides[nesting_[i]] = shifted({0, part.count[i]}, part.start[i]);
+      const Box box = array_.box_of(shifted(sides[0], row), shifted(sides[1], channels.begin),
+                                    shifted(sides[2], samples.begin));
+      std::byte* to = out + (offset + wanted.begin + before - elements.begin) * element_bytes();
+      if (as_stored_) return array_.source().read_stored(box, to);
+      array_.source().read(box, ElementType::complex64, to);
+    });
+  };
+  const Range recorded = shifted(intersect(samples, {0, places_.samples}), -samples.begin);
+  if (!places_.is_stream || recorded.size() == samples.size())
+    return read_part({0, element_count(shape)});
+  if (nesting_[2] == 1)
+    return read_part({recorded.begin * channels.size(), recorded.end * channels.size()});
+  for (Index i = 0; i < channels.size(); ++i) read_part(shifted(recorded, i * samples.size()));
 }
 
 std::span<const StoredPiece> StoredBox::pieces_of(Range pulses) const {
@@ -180,7 +189,8 @@ StoredSamples StoredBox::at(const std::byte* values, View<const StoredPiece> pie
   return {values,
           encoding.scalar,
           encoding.is_complex(),
-          transposed_,
+          nesting_,
+          array_.channels(),
           pieces,
           in_place_.has_value(),
           in_place_.value_or(StoredSamples::InPlace{})};

@@ -17,9 +17,12 @@ class StoredBox {
   /// with the samples around it.
   static constexpr Index kWidestGap = 256;
 
-  /// The bytes that a box takes for each sample of `array`.
+  /// The bytes that a box takes for each sample of one channel, and of all the channels of `array`.
   [[nodiscard]] static Index element_bytes(const PulseArray& array);
-  /// An upper bound on the elements that one pulse takes for these delays.
+  [[nodiscard]] static Index sample_bytes(const PulseArray& array) {
+    return element_bytes(array) * array.channels().size();
+  }
+  /// An upper bound on the elements that one pulse and channel take for these delays.
   [[nodiscard]] static Index width_for(const PulsePlaces& places, const Stretches& delays);
 
   /// Whether the kernels of `device` can read `array` where it is.
@@ -29,6 +32,7 @@ class StoredBox {
   StoredBox(const PulseArray& array, const PulsePlaces& places, Range pulses,
             const Stretches& delays);
 
+  [[nodiscard]] Range channels() const { return array_.channels(); }
   [[nodiscard]] Index elements() const { return elements_; }
   [[nodiscard]] Index element_bytes() const { return element_bytes(array_); }
   [[nodiscard]] Index bytes() const { return elements_ * element_bytes(); }
@@ -49,12 +53,16 @@ class StoredBox {
 
  private:
   void cut_into_pieces();
+  /// A rectangle's rows, channels and samples in the order in which they are stored.
+  [[nodiscard]] Shape nested(const Shape& plain) const {
+    return {plain[nesting_[0]], plain[nesting_[1]], plain[nesting_[2]]};
+  }
   void read_rectangle(const StoredPiece& piece, Index span, Range elements, std::byte* out) const;
 
   const PulseArray& array_;
   const PulsePlaces& places_;
   bool as_stored_;  // If not, the source converts to complex64.
-  bool transposed_;
+  std::array<int, 3> nesting_;
   Range pulses_;
   Stretches spans_;
   std::vector<Index> columns_;  // The samples before each span, and those of all.

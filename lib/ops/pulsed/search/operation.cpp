@@ -1,6 +1,7 @@
 #include "core/log.hpp"
 #include "io/read/read_context.hpp"
 #include "ops/pulsed/detection/chances.hpp"
+#include "ops/pulsed/detection/channel_values.hpp"
 #include "ops/pulsed/periods/period_task.hpp"
 #include "ops/pulsed/search/peak_grid.hpp"
 #include "ops/pulsed/search/search.hpp"
@@ -52,7 +53,7 @@ Index detect_as_released(PassContext& job, const SearchOptions& options) {
 class SearchTask final : public PeriodTask<SearchOptions, PulseSum::coherent> {
  public:
   std::unique_ptr<Computation> open(Inputs& inputs) override {
-    PulseTrain& train = train_.emplace(pulses_.open(inputs.only()));
+    PulseTrain train = pulses_.open(inputs.only(), options_.flip_doppler);
     inputs.only().note_table(kDetectionBytesPerGate * length_of(train.gates.delays));
     inputs.only().context()->require_room_for("gates", inputs.table_bytes());
     grid_ = design_grid(train, options_);
@@ -61,21 +62,31 @@ class SearchTask final : public PeriodTask<SearchOptions, PulseSum::coherent> {
     log_choices(*grid_, options_);
     options_ = grid_->options;
     apply_cleaning(train, *options_.coherent, inputs.only());
+    if (train.channel_count() > 1) {
+      receivers_.emplace(
+          train,
+          detect::noise_of_samples(train, cleaning_, *options_.coherent, inputs.only().pool()),
+          options_.flip_doppler);
+    }
+    table_.add_channels(train);
+    train_ = receivers_ ? train.summed() : train;
     cleaning_.backgrounds = std::make_shared<Backgrounds>();
-    std::unique_ptr<Computation> rows = make_search(train, *grid_, cleaning_);
+    std::unique_ptr<Computation> rows = make_search(*train_, *grid_, cleaning_);
     table_.units = DetectionUnits::of(rows->layout());
     return rows;
   }
 
   std::unique_ptr<Follower> follow(const Share& share) override {
-    return detect_in_peaks(*train_, cleaning_, *grid_, share, table_);
+    return detect_in_peaks(*train_, cleaning_, *grid_, receivers_ ? &*receivers_ : nullptr, share,
+                           table_);
   }
 
   std::vector<Pass> own_passes() override {
     const auto gather = [this](PassContext& job) {
-      const Index count = join_tables(job, detection_table(kSearchColumns), [&] {
-                            return detect_as_released(job, options_);
-                          }).value_or(table_.rows.load());
+      const Index count =
+          join_tables(job, detection_table(with_channel_columns(kSearchColumns)), [&] {
+            return detect_as_released(job, options_);
+          }).value_or(table_.rows.load());
       log::info("detections: {}", count);
       const Attributes peaks = job.output().attributes("peak_power");
       return Attributes{
@@ -94,6 +105,7 @@ class SearchTask final : public PeriodTask<SearchOptions, PulseSum::coherent> {
  private:
   std::optional<PulseTrain> train_;
   std::optional<SearchGrid> grid_;
+  std::optional<detect::Receivers> receivers_;
   DetectionTable table_{kSearchColumns};
 };
 
@@ -126,7 +138,7 @@ Operation search_operation() {
           .summary = "Find hard targets over range, velocity and acceleration",
           .example = "gpuproc search echo.h5 targets.h5 --decimate 25 --accelerations -200:200:4",
           .make_task = std::make_unique<SearchTask>,
-          .table = detection_table(kSearchColumns),
+          .table = detection_table(with_channel_columns(kSearchColumns)),
           .pictures = pictures()};
 }
 

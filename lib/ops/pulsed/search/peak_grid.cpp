@@ -179,7 +179,7 @@ SearchGrid for_few_gates(SearchGrid grid) {
 class PeakFollower final : public Follower {
  public:
   PeakFollower(const PulseTrain& train, const CleaningOptions& cleaning, const SearchGrid& grid,
-               const Share& share, DetectionTable& table)
+               const Receivers* receivers, const Share& share, DetectionTable& table)
       : grid_(for_few_gates(grid)),
         table_(table),
         gates_(length_of(train.gates.delays)),
@@ -189,7 +189,8 @@ class PeakFollower final : public Follower {
                    {.period_length = *grid.options.coherent,
                     .walk = grid.walk.reach * grid.walk.step,
                     .mirrored = grid.options.flip_doppler,
-                    .tx_is_conjugate = grid.options.no_conjugate},
+                    .tx_is_conjugate = grid.options.no_conjugate,
+                    .receivers = receivers},
                    share.device),
         detector_(recording_, share, periods_beginning_in(share.rows, gates_),
                   gates_ * kDetectionBytesPerGate + kKiB) {}
@@ -266,10 +267,8 @@ class PeakFollower final : public Follower {
 }  // namespace
 }  // namespace gpuproc::detect
 
-std::unique_ptr<gpuproc::Follower> gpuproc::detect_in_peaks(const PulseTrain& train,
-                                                            const CleaningOptions& cleaning,
-                                                            const SearchGrid& grid,
-                                                            const Share& share,
-                                                            DetectionTable& table) {
-  return std::make_unique<detect::PeakFollower>(train, cleaning, grid, share, table);
+std::unique_ptr<gpuproc::Follower> gpuproc::detect_in_peaks(
+    const PulseTrain& train, const CleaningOptions& cleaning, const SearchGrid& grid,
+    const detect::Receivers* receivers, const Share& share, DetectionTable& table) {
+  return std::make_unique<detect::PeakFollower>(train, cleaning, grid, receivers, share, table);
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ops/follower.hpp"
-#include "ops/pulsed/detection/table.hpp"
+#include "ops/pulsed/detection/directions.hpp"
 #include "ops/pulsed/search/grid.hpp"
 
 namespace gpuproc {
@@ -13,8 +13,9 @@ constexpr Index kDetectionBytesPerGate = 64;
 /// and refers to its arguments.
 [[nodiscard]] std::unique_ptr<Follower> detect_in_peaks(const PulseTrain& train,
                                                         const CleaningOptions& cleaning,
-                                                        const SearchGrid& grid, const Share& share,
-                                                        DetectionTable& table);
+                                                        const SearchGrid& grid,
+                                                        const detect::Receivers* receivers,
+                                                        const Share& share, DetectionTable& table);
 
 /// Shards of release 0.1.0 hold only peaks, and `merge` has no samples. This finds in them the
 /// targets that release did: the strongest gate within each code's length, over the median noise.

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "ops/operation.hpp"
+#include "ops/pulsed/inputs/channel_options.hpp"
 #include "ops/pulsed/simulate/ionosphere.hpp"
 
 namespace gpuproc {
@@ -43,6 +44,13 @@ struct EchoScene {
   std::optional<double> chirp;
   /// One continuous recording, whose first code_length samples of each period hold the code.
   bool stream = false;
+  /// If set, each row is a deramped sweep of so many Hz a second, and a delay counts its FFT's
+  /// bins.
+  std::optional<double> sweep_rate;
+  /// The stream is a passive radar's: the codes follow each other, and /reference has them.
+  bool passive = false;
+  Index channels = 1;            ///< Their antennas lie along x, half a wavelength apart.
+  std::vector<Beam> directions;  ///< Of the first targets; all else lies at the boresight.
   Gates gates;
   double sample_rate = 25e6;
   double carrier = 440e6;
@@ -58,6 +66,14 @@ struct EchoScene {
   double clutter_spread = 0;    ///< In m/s rms.
   Complex128 dc{};              ///< Added to every received sample.
   Index seed = 0;
+
+  /// The metres of range in a second of delay.
+  [[nodiscard]] double range_per_second() const { return kSpeedOfLight / (passive ? 1 : 2); }
+  /// The seconds of a delay of 1.
+  [[nodiscard]] double delay_seconds() const {
+    return sweep_rate ? sample_rate / static_cast<double>(samples) / std::abs(*sweep_rate)
+                      : 1 / sample_rate;
+  }
 };
 
 /// Input for the pulsed commands, with the scene in its attributes. A row is a pulse.

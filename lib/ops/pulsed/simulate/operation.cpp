@@ -51,13 +51,15 @@ class SimulateEchoTask final : public Task {
  public:
   void declare(OptionTable& table) override {
     declare_radar(table);
+    declare_other_radars(table);
     declare_scene(table);
     scene_.ionosphere.declare(table);
   }
 
   std::unique_ptr<Computation> open(Inputs& /*inputs*/) override {
+    complete_radar();
     try {
-      scene_.gates = make_gates(ranges_.numbers(), sr_, "--ranges");
+      scene_.gates = make_gates(ranges_.value().numbers(), sr_.value(), "--ranges");
     } catch (const InputError& error) {
       throw UsageError("{}", error.what());  // There is no input to blame.
     }
@@ -66,7 +68,7 @@ class SimulateEchoTask final : public Task {
         *std::max_element(delays.begin(), delays.end()) + std::min(scene_.code_length, kHuge);
     scene_.samples = samples_.value_or(period_.value_or(std::max(kDefaultSamples, reach)));
     scene_.period = period_.value_or(scene_.samples);
-    scene_.baud = baud_.value_or(static_cast<Index>(std::clamp(sr_, 1.0, 0x1p53)));
+    scene_.baud = baud_.value_or(static_cast<Index>(std::clamp(*sr_, 1.0, 0x1p53)));
 
     const double middle = scene_.gates.ranges[delays.size() / 2];
     for (SimulatedLine& line : scene_.lines) {
@@ -75,7 +77,9 @@ class SimulateEchoTask final : public Task {
     scene_.ionosphere.complete(scene_.gates, scene_.code_length, scene_.sample_rate);
     if (scene_.targets.empty() && scene_.lines.empty() && !scene_.ionosphere.wanted &&
         !no_target_) {
-      scene_.targets.push_back({middle, kDefaultVelocity});
+      scene_.targets.push_back({middle, scene_.sweep_rate ? 1
+                                        : scene_.passive  ? 100
+                                                          : kDefaultVelocity});
     }
     samples_ = scene_.samples;
     period_ = scene_.period;
@@ -85,6 +89,39 @@ class SimulateEchoTask final : public Task {
   }
 
  private:
+  /// The defaults of a pulsed radar would make sweeps and batches far too long.
+  void complete_radar() {
+    constexpr Index kUsualSweep = 256;
+    constexpr Index kUsualBatch = 1000;
+    if (scene_.sweep_rate) code_length_ = samples_ = samples_.value_or(kUsualSweep);
+    if (scene_.passive) code_length_ = period_ = period_.value_or(kUsualBatch);
+    scene_.stream = scene_.stream || scene_.passive;
+    const bool is_pulsed = !scene_.sweep_rate && !scene_.passive;
+    code_length_ = scene_.code_length = code_length_.value_or(25'000);
+    sr_ = sr_.value_or(is_pulsed ? 25 : 1);
+    const Index gates = std::min(scene_.passive ? 100 : scene_.code_length, kMostGates);
+    if (!ranges_) ranges_ = is_pulsed ? Sequence{4000, 1, 2000} : Sequence{0, 1, gates};
+  }
+
+  void declare_other_radars(OptionTable& table) {
+    const auto parse_rate = [](const std::string& text) {
+      if (values::real(text) == 0) throw UsageError("a sweep must rise or fall");
+      return values::real(text);
+    };
+    table.value("channels", "C", scene_.channels,
+                values::count_up_to(ChannelOptions::kMostChannels),
+                "Receivers in a line along x, half a wavelength apart; adds /antennas");
+    table
+        .value(
+            "sweep-rate", "HZ_PER_S", scene_.sweep_rate, parse_rate,
+            "FMCW: each row is a deramped sweep, of 256 samples by default, and a range is a gate")
+        .excludes = {"stream", "chirp"};
+    table
+        .flag("passive", scene_.passive,
+              "A stream and its /reference, in batches of --ipp (1000); ranges are bistatic")
+        .excludes = {"sweep-rate"};
+  }
+
   void declare_radar(OptionTable& table) {
     table.section("Radar");
     table.value("pulses", "P", scene_.pulses, values::count,
@@ -95,8 +132,7 @@ class SimulateEchoTask final : public Task {
                 "Samples from one pulse to the next; default M");
     table.flag("stream", scene_.stream,
                "One continuous recording, with the code at the start of each pulse");
-    table.value("code-length", "N", scene_.code_length, values::count,
-                "Samples of tx; default 25000");
+    table.value("code-length", "N", code_length_, values::count, "Samples of tx; default 25000");
     table.value("baud", "B", baud_, values::count,
                 "Samples for which the code keeps its phase; default sr");
     table
@@ -118,6 +154,8 @@ class SimulateEchoTask final : public Task {
     table.section("Scene");
     table.list("target", "RANGE[,V[,A[,DB]]]", scene_.targets, parse_target,
                "A target: range units, m/s receding, m/s^2, SNR of one pulse (30 dB)");
+    table.list("direction", "X,Y", scene_.directions, parse_beam,
+               "The direction cosines of the next target; default 0,0");
     table.list("line", "HZ[,RANGE[,DB]]", scene_.lines, parse_line,
                "A spectral line: frequency, range (the middle gate), SNR (20 dB)");
     table
@@ -151,12 +189,13 @@ class SimulateEchoTask final : public Task {
                 "Chooses the codes and the noise; default 0");
   }
 
-  EchoScene scene_{.code_length = 25'000};
+  EchoScene scene_;
+  std::optional<Index> code_length_;
   std::optional<Index> samples_;
   std::optional<Index> period_;
   std::optional<Index> baud_;
-  Sequence ranges_{4000, 1, 2000};
-  double sr_ = 25;
+  std::optional<Sequence> ranges_;
+  std::optional<double> sr_;
   bool no_target_ = false;
   bool range_walk_ = false;
 };
@@ -179,7 +218,7 @@ Json spelling_of(const SimulatedLine& line) {
 
 Operation simulate_echo_operation() {
   return {.name = "simulate echo",
-          .summary = "Make a pulsed radar's input, with known targets and lines",
+          .summary = "Make a radar's input, with known targets and lines",
           .example = "gpuproc simulate echo echo.h5 --pulses 10 --target 5000,-2000,50,30",
           .inputs = Operation::InputCount::none,
           .make_task = std::make_unique<SimulateEchoTask>};

@@ -27,7 +27,9 @@ double uniform(const RandomField& field, Index position) {
 double simulated_delay(const EchoScene& scene, double range) {
   const double delay = range * scene.gates.samples_per_unit;
   const Index last =
-      (scene.stream ? scene.pulses * scene.period : scene.samples) - scene.code_length;
+      scene.sweep_rate
+          ? scene.samples - 1
+          : (scene.stream ? scene.pulses * scene.period : scene.samples) - scene.code_length;
   if (!(delay >= 0 && delay <= real(last))) {
     throw UsageError("the range {} is a delay of {} samples, but delays from 0 to {} fit the echo",
                      range, delay, last);
@@ -51,14 +53,17 @@ Complex64 SimulatedCodes::operator()(Index pulse, Index sample) const {
   return kPhases[phases_.bits(pulse * length_ + sample / baud_) >> 62U];
 }
 
-Scatterers::Scatterers(const EchoScene& scene)
+Scatterers::Scatterers(const EchoScene& scene, Index channel)
     : scene_(scene), codes_(scene), row_(scene.stream ? scene.period : scene.samples) {
   using Kind = Scatterer::Kind;
-  const double wavelength = kSpeedOfLight / scene.carrier;
+  // A passive radar's velocity is that of the whole path.
+  const double wavelength = 2 * scene.range_per_second() / scene.carrier;
   for (const SimulatedTarget& one : scene.targets) {
     all_.push_back({Kind::target, simulated_delay(scene, one.range),
                     amplitude_of(scene, one.snr_db), -2 * one.velocity / wavelength,
                     -one.acceleration / wavelength});
+    if (all_.size() <= scene.directions.size())
+      all_.back().phase = scene.directions[all_.size() - 1].x * real(channel) / 2;
   }
   for (const SimulatedLine& one : scene.lines) {
     if (std::abs(one.frequency) > scene.sample_rate / 2) {
@@ -129,6 +134,23 @@ Complex64 Scatterers::sampled(Index pulse, double place) const {
   return sum;
 }
 
+void Scatterers::add_sweep(Index number, Index pulse, Range elements, Complex64* out) const {
+  const Scatterer& scatterer = all_[number];
+  const double rate = scene_.sweep_rate.value();
+  const Range samples = intersect(shifted(elements, -pulse * row_), {0, row_});
+  // A beat is the sent sweep times the echo's conjugate.
+  const Complex128 factor = conj(gain(number, pulse));
+  for (Index i = samples.begin; i < samples.end; ++i) {
+    const double time = (real(i) - real(row_) / 2) / scene_.sample_rate;
+    const double cycles = scatterer.cycles(real(pulse * scene_.period) / scene_.sample_rate + time);
+    const double start = scatterer.delay * scene_.delay_seconds();
+    const double delay = start - (walks(scatterer) ? cycles / scene_.carrier : 0);
+    Complex64& sum = out[pulse * row_ + i - elements.begin];
+    sum = sum + narrowed(factor * turned(scene_.carrier * start - cycles +
+                                         rate * delay * (time - delay / 2)));
+  }
+}
+
 void Scatterers::add_pulse(Index number, Index pulse, Range elements, Complex64* out) const {
   const Scatterer& scatterer = all_[number];
   const bool is_still = scatterer.frequency == 0 && scatterer.chirp == 0;
@@ -168,7 +190,8 @@ void Scatterers::add(Range elements, Complex64* out) const {
         scene_.stream ? static_cast<Index>(one.delay + slack) + scene_.code_length : 0;
     for (Index pulse = std::max<Index>(0, elements.begin - farthest) / row_;
          pulse < scene_.pulses && pulse * row_ + nearest < elements.end; ++pulse) {
-      add_pulse(number, pulse, elements, out);
+      scene_.sweep_rate ? add_sweep(number, pulse, elements, out)
+                        : add_pulse(number, pulse, elements, out);
     }
   }
 }

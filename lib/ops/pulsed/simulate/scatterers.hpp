@@ -36,7 +36,7 @@ class SimulatedCodes {
 /// The echoes of a scene's targets, lines and clutter.
 class Scatterers {
  public:
-  explicit Scatterers(const EchoScene& scene);
+  Scatterers(const EchoScene& scene, Index channel);
 
   /// Adds them to these `elements` of the recording, which count row after row.
   void add(Range elements, Complex64* out) const;
@@ -70,6 +70,7 @@ class Scatterers {
   [[nodiscard]] Complex128 gain(Index number, Index pulse) const;
   /// The code as the receiver samples it, this many samples after its start.
   [[nodiscard]] Complex64 sampled(Index pulse, double place) const;
+  void add_sweep(Index number, Index pulse, Range elements, Complex64* out) const;
   void add_pulse(Index number, Index pulse, Range elements, Complex64* out) const;
 
   EchoScene scene_;

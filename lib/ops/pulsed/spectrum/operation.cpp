@@ -4,6 +4,7 @@
 
 #include "core/log.hpp"
 #include "ops/pulsed/cleaning/quiet_window.hpp"
+#include "ops/pulsed/periods/by_channel.hpp"
 #include "ops/pulsed/periods/period_task.hpp"
 #include "ops/pulsed/spectrum/noise_gates.hpp"
 
@@ -29,20 +30,32 @@ class SpectrumTask final : public PeriodTask<SpectrumOptions, PulseSum::of_power
     apply_cleaning(train, *options_.integrate, inputs.only());
     options_.snr = options_.snr || options_.snr_window;
     cleaning_.require_received("snr-window", options_.snr_window, train);
-    if (options_.snr && !options_.snr_window) choose_snr_window(train, inputs.only().pool());
+    if (options_.snr && !options_.snr_window)
+      choose_snr_window(train.summed(), inputs.only().pool());
     if (const std::optional<Range> window = options_.snr_window) {
       train.will_also_read({train.places.start(0) + window->begin - train.code_length,
                             train.places.start(train.pulse_count - 1) + window->end});
     }
-    return make_spectrum(train, options_, cleaning_);
+    ChannelStack pairs;
+    if (options_.cross) {
+      pairs.axis = pair_axis(train);
+      pairs.parts.push_back(make_cross_spectra(train, options_, cleaning_));
+    }
+    const auto of_channel = [this](const PulseTrain& one) {
+      return make_spectrum(one, options_, cleaning_);
+    };
+    return by_channel(train, of_channel, std::move(pairs));
   }
 
   std::vector<Pass> own_passes() override {
-    if (!options_.snr) return {};
-    return {{.name = "snr", .run = [this](PassContext& job) {
-               add_snr(job, options_, cleaning_.noise_window.has_value());
-               return Attributes();
-             }}};
+    std::vector<Pass> passes;
+    if (options_.cross) passes.push_back(pair_names());
+    if (!options_.snr) return passes;
+    passes.push_back({.name = "snr", .run = [this](PassContext& job) {
+                        add_snr(job, options_, cleaning_.noise_window.has_value());
+                        return Attributes();
+                      }});
+    return passes;
   }
 
   void recall_options(WrittenOutput& output) override {
@@ -81,6 +94,7 @@ plot::Hints pictures() {
   };
   add("snr", "SNR", 0.5);  // Noise leaves an SNR near zero, which in dB has a long tail.
   add("power", "Power", 0.02);
+  add("cross", "Cross-spectrum", 0.02);
   hints.quantities.push_back({.dataset = "noise",
                               .rank = 2,
                               .title = "Noise spectrum",
@@ -111,6 +125,7 @@ void SpectrumOptions::declare(OptionTable& table) {
              "Keep LO <= f < HI, in Hz, or in cycles per sample without a sample rate")
       .type = Option::Type::interval;
   table.value("bin", "B", bin, values::count, "Average B neighbouring frequencies");
+  table.flag("cross", cross, "Add /cross, the cross-spectra of each pair of channels");
   table.flag("snr", snr, "Add /noise, the noise's spectrum, and /snr: power / noise - 1");
   table.value(
       "snr-window", "A:B", snr_window, values::closed_range,

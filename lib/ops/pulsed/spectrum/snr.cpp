@@ -5,7 +5,8 @@ namespace gpuproc {
 namespace {
 
 /// Adds /snr: a period's noise from the dataset `measured`, or else from strips of all gates, and
-/// then its ratios in the file's order. Small periods are taken several at a time.
+/// then its ratios in the file's order. Small periods are taken several at a time. Each channel of
+/// a period counts as a period of its own.
 class SnrPass {
  public:
   SnrPass(PassContext& job, Index bin, std::string measured)
@@ -15,9 +16,9 @@ class SnrPass {
         power_(job.output().open("power")),
         pulses_(job.output().open("pulses")),
         bin_(bin),
-        periods_(power_->shape().at(0)),
-        gates_(power_->shape().at(1)),
-        frequencies_(power_->shape().at(2)),
+        periods_(element_count(pulses_->shape())),
+        gates_(power_->shape().at(pulses_->shape().size())),
+        frequencies_(power_->shape().back()),
         pool_(job.pool()),
         sink_(job.output().add(layout())) {
     // The rest of the memory is for the noise and for the threads' columns.
@@ -43,22 +44,27 @@ class SnrPass {
   static constexpr Index kValuesPerTask = 32 * kKiB;
 
   [[nodiscard]] Layout layout() const {
-    return {.rows = periods_ * gates_,
-            .axes = {{"time", periods_}, {"range", gates_}, {"frequency", frequencies_}},
-            .datasets = {{.name = "snr",
-                          .axes = {"time", "range", "frequency"},
-                          .attributes = {
-                              {"long_name", "signal-to-noise ratio, linear"},
-                              {"formula",
-                               measured_ ? "power / " + measured_name_ + " - 1"
-                                         : "power / noise - 1; noise is the median over range, "
-                                           "divided by that of a unit-mean gamma variable of shape "
-                                           "pulses * bin"},
-                              {"units", "1"}}}}};
+    Layout layout{
+        .rows = periods_ * gates_,
+        .axes = {{"time", power_->shape()[0]}, {"range", gates_}, {"frequency", frequencies_}},
+        .datasets = {
+            {.name = "snr",
+             .axes = {"time", "range", "frequency"},
+             .attributes = {
+                 {"long_name", "signal-to-noise ratio, linear"},
+                 {"formula", measured_ ? "power / " + measured_name_ + " - 1"
+                                       : "power / noise - 1; noise is the median over range, "
+                                         "divided by that of a unit-mean gamma variable of shape "
+                                         "pulses * bin"},
+                 {"units", "1"}}}}};
+    if (pulses_->shape().size() == 1) return layout;
+    layout.axes.push_back({"channel", pulses_->shape()[1]});
+    layout.datasets[0].axes = {"time", "channel", "range", "frequency"};
+    return layout;
   }
 
   void read_noise(Range periods) {
-    if (measured_->shape().size() == 2) {
+    if (measured_->shape().size() > pulses_->shape().size()) {
       return read_flat(*measured_, {periods.begin * frequencies_, periods.end * frequencies_},
                        noise_.data());
     }

@@ -14,6 +14,18 @@
 namespace gpuproc {
 namespace {
 
+/// Of a bin counted from the most negative frequency.
+double frequency_of(double bin, Index nfft, const PulseTrain& train,
+                    const SpectrumOptions& options) {
+  const Index middle = nfft / 2;
+  return (bin - static_cast<double>(middle)) * train.sample_rate.value_or(1) /
+         (static_cast<double>(nfft) * static_cast<double>(options.decimation));
+}
+
+const char* frequency_units(const PulseTrain& train) {
+  return train.sample_rate ? "Hz" : "cycles per sample";
+}
+
 /// Each chunk transforms its own gates, and then the noise gates of the periods that begin in it.
 class Spectrum final : public Computation {
  public:
@@ -21,11 +33,8 @@ class Spectrum final : public Computation {
       : periods_(train, train.period_length(options.integrate, kHuge), cleaning,
                  {.code_window = window_weights(options.window, train.code_length)}),
         options_(options),
-        recipe_{.conjugate = !options.no_conjugate} {
-    const Index blocks = divide_up(periods_.train().code_length, options.decimation);
-    kept_.nfft = options.nfft.value_or(blocks);
-    require_fft_length(kept_.nfft, blocks);
-    choose_bins();
+        recipe_{.conjugate = !options.no_conjugate},
+        kept_(kept_bins(train, options)) {
     if (options.snr_window) noise_.emplace(periods_, *options.snr_window);
     if (options.window == Window::hann && periods_.train().code_length == 2) {
       throw UsageError("--window hann is all zero over a tx of 2 samples");
@@ -39,11 +48,13 @@ class Spectrum final : public Computation {
          .size = kept_.count,
          .value =
              [this](Index frequency_index) {
-               return frequency(
+               return frequency_of(
                    static_cast<double>(kept_.first_bin + frequency_index * kept_.width) +
-                   static_cast<double>(kept_.width - 1) / 2);
+                       static_cast<double>(kept_.width - 1) / 2,
+                   kept_.nfft, periods_.train(), options_);
              },
-         .attributes = {{"long_name", "Doppler frequency"}, {"units", frequency_units()}}});
+         .attributes = {{"long_name", "Doppler frequency"},
+                        {"units", frequency_units(periods_.train())}}});
     layout.datasets.push_back(
         {.name = "power",
          .axes = {"time", "range", "frequency"},
@@ -203,37 +214,6 @@ class Spectrum final : public Computation {
             .pulses_for_full_speed = options_.decimation == 1 ? 128 : 1};
   }
 
-  /// Of a bin counted from the most negative frequency.
-  [[nodiscard]] double frequency(double bin) const {
-    const Index middle = kept_.nfft / 2;
-    return (bin - static_cast<double>(middle)) * periods_.train().sample_rate.value_or(1) /
-           (static_cast<double>(kept_.nfft) * static_cast<double>(options_.decimation));
-  }
-
-  [[nodiscard]] const char* frequency_units() const {
-    return periods_.train().sample_rate ? "Hz" : "cycles per sample";
-  }
-
-  void choose_bins() {
-    const auto bins_below = [this](double edge) {
-      return largest_fitting(kept_.nfft, [&](Index count) {
-        return frequency(static_cast<double>(count - 1)) < edge;
-      });
-    };
-    kept_.first_bin = bins_below(options_.band.low);
-    const Index bins = bins_below(options_.band.high) - kept_.first_bin;
-    if (bins < 1) {
-      throw UsageError("--band {}:{} holds none of the {} frequencies from {} to {} {}",
-                       options_.band.low, options_.band.high, kept_.nfft, frequency(0),
-                       frequency(static_cast<double>(kept_.nfft - 1)), frequency_units());
-    }
-    if (bins < options_.bin) {
-      throw UsageError("--bin {} is more than the {} frequencies to average", options_.bin, bins);
-    }
-    kept_.width = options_.bin;
-    kept_.count = bins / options_.bin;
-  }
-
   void compute(const PeriodPart& part, Range rows, const Run& run, const OutputFields& output,
                const StepMemory& memory, Stream& stream) const {
     double* sums = run.sums.in(memory.resident);
@@ -280,6 +260,29 @@ class Spectrum final : public Computation {
 };
 
 }  // namespace
+
+KeptBins kept_bins(const PulseTrain& train, const SpectrumOptions& options) {
+  const Index blocks = divide_up(train.code_length, options.decimation);
+  const Index nfft = options.nfft.value_or(blocks);
+  require_fft_length(nfft, blocks);
+  const auto frequency = [&](Index bin) {
+    return frequency_of(static_cast<double>(bin), nfft, train, options);
+  };
+  const auto bins_below = [&](double edge) {
+    return largest_fitting(nfft, [&](Index count) { return frequency(count - 1) < edge; });
+  };
+  const Index first = bins_below(options.band.low);
+  const Index bins = bins_below(options.band.high) - first;
+  if (bins < 1) {
+    throw UsageError("--band {}:{} holds none of the {} frequencies from {} to {} {}",
+                     options.band.low, options.band.high, nfft, frequency(0), frequency(nfft - 1),
+                     frequency_units(train));
+  }
+  if (bins < options.bin) {
+    throw UsageError("--bin {} is more than the {} frequencies to average", options.bin, bins);
+  }
+  return {nfft, first, options.bin, bins / options.bin};
+}
 
 std::unique_ptr<Computation> make_spectrum(PulseTrain train, SpectrumOptions options,
                                            const CleaningOptions& cleaning) {
