@@ -47,7 +47,11 @@ struct StoredSamples {
     Index low = 0;
     for (Index high = pieces.size() - 1; low < high;) {
       const Index middle = (low + high + 1) / 2;
-      pieces[middle].first_pulse <= pulse ? low = middle : high = middle - 1;
+      if (pieces[middle].first_pulse <= pulse) {
+        low = middle;
+      } else {
+        high = middle - 1;
+      }
     }
     const StoredPiece own = pieces[low];
     if (is_in_place) {

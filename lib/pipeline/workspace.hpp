@@ -22,7 +22,7 @@ class Workspace {
 
   /// Keeps what it holds if that serves `plan` within `budget`, and allocates anew otherwise.
   /// After OutOfMemory it holds nothing.
-  void reserve(const Plan& plan, Index budget);
+  void reserve(const Plan& wanted, Index budget);
   void release();
   /// Waits for all queued work, and ignores its failures.
   void drain() noexcept;

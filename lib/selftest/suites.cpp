@@ -22,6 +22,7 @@ const std::vector<Suite>& suites() {
       {"search", two_stage_checks},
       {"spectrum", doppler::spectrum_checks},
       {"spectrum", cleaning_checks},
+      {"spectrum", channel_checks},
       {"selftest", index_map_checks},
   };
   return all;

@@ -13,6 +13,7 @@ struct Suite {
 /// At least one for each operation of the catalogue, and one for the index map.
 [[nodiscard]] const std::vector<Suite>& suites();
 
+[[nodiscard]] Checks channel_checks();
 [[nodiscard]] Checks cleaning_checks();
 [[nodiscard]] Checks correlate_checks();
 [[nodiscard]] Checks index_map_checks();

@@ -271,10 +271,14 @@ void PeriodDetector::refit(Index key, Target& target) {
 
 void PeriodDetector::settle() {
   constexpr int kMostTurns = 10;
+  // Echoes that the model does not suit would move each other without end.
+  const Index most_refits = 200 + 10 * next_key_;
   for (int turn = 0; turn < kMostTurns; ++turn) {
     for (auto next = subtracted_.begin(); next != subtracted_.end();) {
       auto& [key, target] = *next++;
-      if (target.needs_refit) refit(key, target);
+      if (!target.needs_refit || refits_ >= most_refits) continue;
+      ++refits_;
+      refit(key, target);
     }
   }
 }

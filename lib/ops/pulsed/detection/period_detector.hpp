@@ -87,6 +87,7 @@ class PeriodDetector {
   std::vector<KnownRidge> ridges_;       // Of this round.
   Index next_key_ = 0;
   Index rounds_ = 0;
+  Index refits_ = 0;
 };
 
 }  // namespace gpuproc::detect

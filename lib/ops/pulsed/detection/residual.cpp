@@ -18,6 +18,7 @@ class ComputedRows final : public Source {
 
   void read(const Box& box, ElementType /*type*/, std::byte* out) const override {
     std::vector<Range> sides;
+    sides.reserve(box.start.size());
     for (std::size_t i = 0; i < box.start.size(); ++i)
       sides.push_back(shifted({0, box.count[i]}, box.start[i]));
     fill_(sides, reinterpret_cast<Complex64*>(out));
@@ -150,6 +151,7 @@ void Residual::hold(Range pulses, Range delays) {
   }
   unusable_.resize(pulses.size());
   std::vector<Complex64> weights;
+  weights.reserve(beam_.size());
   for (const Complex128 value : beam_) weights.push_back(narrowed(conj(value)));
   for_each_held([&](Range some, Index place) {
     const auto row_of = [&](Index pulse) {

@@ -19,6 +19,13 @@ void require_other_file(const Input& input, const char* flag, const std::string&
   throw Error(Fault::input, message);
 }
 
+Index next_recorded_in_any(const std::vector<digital_rf::Signal>& signals, Index sample) {
+  Index next = digital_rf::kLastSample;
+  for (const digital_rf::Signal& signal : signals)
+    next = std::min(next, signal.channel->next_recorded(sample));
+  return next;
+}
+
 }  // namespace
 
 std::vector<Index> PulsedOptions::open_starts(Input& input, const digital_rf::Channel* channel,
@@ -153,10 +160,7 @@ PulseTrain PulsedOptions::open_recording(Input& input) {
         bounds.begin + std::min(schedule.first.value_or(0), bounds.size()));
   }
   schedule.next_recorded_sample = [heard = heard, bounds](Index sample) {
-    Index next = digital_rf::kLastSample;
-    for (const digital_rf::Signal& signal : heard)
-      next = std::min(next, signal.channel->next_recorded(bounds.begin + sample));
-    return next - bounds.begin;
+    return next_recorded_in_any(heard, bounds.begin + sample) - bounds.begin;
   };
   PulseTrain train = make_train(samples, *tx, std::move(gates), schedule);
   const PulsePlaces& places = train.places;
@@ -165,9 +169,10 @@ PulseTrain PulsedOptions::open_recording(Input& input) {
   const Range delays = hull_of(train.windows->stretches());
   const Index lead = schedule.tx_lead;
   const Range codes = shifted({origins.begin, origins.end + train.code_length}, -lead);
+  const bool holds_codes = heard.size() > 1 && schedule.tx_window;
   for (const digital_rf::Signal& signal : heard) {
     recording.will_read(signal, {origins.begin + delays.begin, origins.end + delays.end});
-    if (heard.size() > 1 && schedule.tx_window) recording.will_read(signal, codes);
+    if (holds_codes) recording.will_read(signal, codes);
   }
   if (sent) recording.will_read(*sent, codes);
   train.will_also_read = [recording, heard = heard, sent, bounds, lead](Range positions) mutable {

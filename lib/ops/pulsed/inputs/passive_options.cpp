@@ -10,7 +10,8 @@ namespace {
 Index batches_for(Index samples, double rate, std::optional<double> carrier) {
   constexpr double kFastestPath = 1000;  // Metres a second.
   constexpr Index kFewest = 256;
-  constexpr Index kShortest = 16;
+  // In shorter batches, the fit of a strong echo is misled by that of the next batch.
+  constexpr Index kShortest = 128;
   const double hertz = kFastestPath * carrier.value_or(0) / kSpeedOfLight;
   const double needed = std::min(2 * hertz / rate, 1.0) * static_cast<double>(samples);
   const Index wanted = std::clamp<Index>(std::max<Index>(std::llround(needed), kFewest), 1,

@@ -296,6 +296,13 @@ class MapFollower final : public CellFollower {
       one[kFrequency] =
           maps_.options.frequency_of(maps_.line_of(one[kFrequency]), recording_.reading.train);
     }
+    // The clutter's fit takes a little of a strong moving echo, and leaves that as a motionless
+    // one.
+    const Range cancelled = recording_.cleaning.clutter.value_or(Range{0, 0});
+    std::erase_if(found, [&](const Detection& one) {
+      const Index delay = recording_.reading.train.gates.delays[static_cast<Index>(one[kGate])];
+      return one[kFrequency] == 0 && delay >= cancelled.begin && delay < cancelled.end;
+    });
     return found;
   }
 
