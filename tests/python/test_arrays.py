@@ -91,8 +91,9 @@ def test_axes_come_from_a_keyword_or_from_dimensions(rng, named):
     job = {"tx": tx, "ranges": DELAYS, "sr": 1, "device": DEVICE}
     result = gpuproc.spectrum(**given, **job, channels=2, channel_gains=np.array([1, 1, 3j]))
     assert relative_error(result.power[0].values, 9 * power_map(echo[:, 2].T, tx, DELAYS, 1)) < 1e-5
-    with pytest.raises(gpuproc.UsageError, match="one channel"):
-        gpuproc.spectrum(**given, **job, channels=[0, 1])
+    both = gpuproc.spectrum(**given, **job, channels=[2, 0], cross=True)
+    assert both.cross.dims == ("time", "pair", "range", "frequency")
+    assert relative_error(9 * both.power.sel(channel=2).values, result.power.values) < 1e-5
 
 
 def test_a_compressed_echo_with_its_prf_and_first_range(rng):

@@ -82,7 +82,7 @@ class CrossSpectra final : public Computation {
           fft(job.kept_.nfft, false,
               capped_product(offsets.size(), std::min(tiling.depth, job.periods_.length())), gates,
               device, resident, job.channels_),
-          bins(resident.add<Complex64>(device.shares_host_memory() ? fft.workers() : 0,
+          bins(resident.add<Complex64>(device.backend() == Backend::cpu ? fft.workers() : 0,
                                        job.channels_, job.kept_.nfft)),
           sums(resident.add<Complex128>(gates, job.pairs_, job.kept_.nfft)),
           steps(job.periods_, {.conjugate = !job.options_.no_conjugate}, job.options_.decimation,
