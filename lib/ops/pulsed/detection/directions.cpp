@@ -5,6 +5,7 @@
 #include <complex>
 #include <numbers>
 
+#include "core/error.hpp"
 #include "ops/pulsed/detection/likelihood.hpp"
 #include "ops/pulsed/detection/series.hpp"
 

@@ -52,8 +52,12 @@ class ByChannel final : public Computation {
   [[nodiscard]] StepReader start(Tiling tiling, Device& device) const override {
     const auto turn = std::make_shared<Turn>(Turn{plans_for(tiling, device)});
     // Whatever a part needs of the device is asked for now, while a smaller plan can still be made.
-    for (std::size_t i = 0; i < stacks_.size(); ++i)
-      std::ignore = stacks_[i].parts.front()->start(turn->plans[i].tiling, device);
+    // Each step in flight may be another part's, with FFT plans of its own.
+    for (std::size_t i = 0; i < stacks_.size(); ++i) {
+      std::array<StepReader, kSlots> runs;
+      for (StepReader& run : runs)
+        run = stacks_[i].parts.front()->start(turn->plans[i].tiling, device);
+    }
     return [this, turn, &device](Range rows, Index index, std::byte* input) {
       if (index == 0) *turn = {std::move(turn->plans)};
       Step step = read(rows, *turn, device, input);
