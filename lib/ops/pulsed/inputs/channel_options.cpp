@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "io/locations.hpp"
-#include "kernels/fused/terms.hpp"
+#include "kernels/search/kernel.hpp"
 
 namespace gpuproc {
 namespace {
