@@ -1,5 +1,7 @@
 #include "ops/pulsed/pulse_doppler/tone.hpp"
 
+#include <cmath>
+
 #include "kernels/fft/cpu_fft.hpp"
 #include "ops/pulsed/detection/series.hpp"
 
