@@ -56,12 +56,28 @@ struct ClutterModel {
 /// The sums are taken by FFT, over *segments* of a pulse's delays. A few teams share all segments,
 /// and each has buffers of its own.
 struct ClutterSegments {
+  /// Two buffers hold sums, and the transforms pass through the others.
   static constexpr Index kBuffers = 5;
+  static constexpr Index kTransformBuffers = 3;
+  /// Rows that lay a power of two apart would share the sets of a CPU's cache.
+  static constexpr Index kPadding = 8;
 
   ClutterModel model;
   DoubleFft fft;
   View<double, 4> scratch;  ///< (teams, kBuffers), each a Planar of the transform's length.
   Range span;               ///< From the block's first delay to its last.
+  Index shared_limit;       ///< The memory on the chip that a GPU can give to a team.
+  Index shared_bytes = bytes_of_transforms() <= shared_limit ? bytes_of_transforms() : 0;
+
+  [[nodiscard]] Index bytes_of_transforms() const {
+    return kTransformBuffers * 2 * scratch.shape[3] * Index{sizeof(double)};
+  }
+  template <class Team>
+  GPUPROC_HOST_DEVICE View<double, 3> transform_buffers(Index own, const Team& team) const {
+    View<double, 3> buffers = scratch[own].part({0, kTransformBuffers});
+    if (shared_bytes > 0) buffers.data = team.shared_memory();
+    return buffers;
+  }
 
   [[nodiscard]] Extent cells() const { return {scratch.shape[0], 1}; }
   [[nodiscard]] Index cell_work() const { return 64 * fft.length(); }
@@ -140,16 +156,17 @@ struct CorrelateClutterKernel : ClutterSegments {
     for (Index i = own; i < terms.values.shape[0] * slices; i += scratch.shape[0]) {
       const Range rows = model.rows_of(terms.first_period + i / slices);
       const Range all{rows.begin * per_row(), rows.end * per_row()};
-      correlate(share(all, slices, i % slices), scratch[own], terms.values[i / slices][i % slices],
-                team);
+      correlate(share(all, slices, i % slices), own, terms.values[i / slices][i % slices], team);
     }
   }
 
   template <class Team>
-  GPUPROC_HOST_DEVICE void correlate(Range segments, View<double, 3> buffers,
-                                     View<Complex128, 2> out, const Team& team) const {
-    Planar sums[kFittedSignals]{{buffers[0]}, {buffers[1]}};
-    Planar spare{buffers[2]};
+  GPUPROC_HOST_DEVICE void correlate(Range segments, Index own, View<Complex128, 2> out,
+                                     const Team& team) const {
+    const View<double, 3> buffers = transform_buffers(own, team);
+    Planar sums[kFittedSignals]{{scratch[own][kTransformBuffers]},
+                                {scratch[own][kTransformBuffers + 1]}};
+    Planar spare{buffers[0]};
     for (const Planar sum : sums) clear(sum, team);
     for (Index i = segments.begin; i < segments.end; ++i) {
       add_segment(i / per_row(), piece(span, hop(), i % per_row()), buffers, sums, team);
@@ -167,9 +184,9 @@ struct CorrelateClutterKernel : ClutterSegments {
   GPUPROC_HOST_DEVICE void add_segment(Index row, Range segment, View<double, 3> buffers,
                                        const Planar (&sums)[kFittedSignals],
                                        const Team& team) const {
-    Planar sent{buffers[2]};
-    Planar values{buffers[3]};
-    Planar spare{buffers[4]};
+    Planar sent{buffers[0]};
+    Planar values{buffers[1]};
+    Planar spare{buffers[2]};
     if (!write_sent(row, segment, sent, team)) return;
     const Complex64* samples = &model.block.values[row][segment.begin - span.begin];
     const Range unused{segment.size(), fft.length()};
@@ -199,9 +216,10 @@ struct SubtractClutterKernel : ClutterSegments {
 
   template <class Team>
   GPUPROC_HOST_DEVICE void operator()(Index own, Index /*column*/, const Team& team) const {
-    Planar fit{scratch[own][0]};
-    Planar sent{scratch[own][1]};
-    Planar spare{scratch[own][2]};
+    const View<double, 3> buffers = transform_buffers(own, team);
+    Planar fit{buffers[0]};
+    Planar sent{buffers[1]};
+    Planar spare{buffers[2]};
     const Range segments =
         share({0, model.block.values.shape[0] * per_row()}, scratch.shape[0], own);
     Index transformed = -1;  // The period whose spectrum `fit` holds.

@@ -47,17 +47,27 @@ struct AddClutterKernel {
       if (i < q.width) q.row(0)[i] = q.row(0)[i] + Complex128{sums[2], -sums[3]};
     }
     const Range rows = model.rows_of(period);
-    Range edges;
-    for (Index row = rows.begin; i > 0 && row < rows.end; ++row) {
-      const bool is_continued = row + 1 < rows.end && runs_on(row);
-      edges.end = runs.edge_counts[row] - (is_continued ? 1 : 0);
-      for (Index edge = edges.begin; edge < edges.end; ++edge) {
-        const Index time =
-            model.block_delays().begin + runs.edges[row][edge] - model.delays.begin - i;
-        add_edge(row, time, edge % 2 == 0 ? 1 : -1, {q.row(i), {q.band_of(i)}}, team);
+    // In a stream, few rows have edges, so the team looks at many at once.
+    for (Index first = rows.begin; i > 0 && first < rows.end; first += Team::kSize) {
+      const Range some = piece({first, rows.end}, Team::kSize, 0);
+      const int with_edges = team.reduce(
+          some, 0, [](int a, int b) { return a + b; },
+          [&](Index row) { return edges_of(row, rows).empty() ? 0 : 1; });
+      for (Index row = some.begin; with_edges > 0 && row < some.end; ++row) {
+        const Range edges = edges_of(row, rows);
+        for (Index edge = edges.begin; edge < edges.end; ++edge) {
+          const Index time =
+              model.block_delays().begin + runs.edges[row][edge] - model.delays.begin - i;
+          add_edge(row, time, edge % 2 == 0 ? 1 : -1, {q.row(i), {q.band_of(i)}}, team);
+        }
       }
-      edges.begin = is_continued ? 1 : 0;
     }
+  }
+
+  /// The edges of one of a period's `rows` that no other row's cancel.
+  [[nodiscard]] GPUPROC_HOST_DEVICE Range edges_of(Index row, Range rows) const {
+    return {row > rows.begin && runs_on(row - 1) ? 1 : 0,
+            runs.edge_counts[row] - (row + 1 < rows.end && runs_on(row) ? 1 : 0)};
   }
 
   /// True if a stream's run goes on in the next row. The terms of those two edges would cancel.
@@ -90,25 +100,20 @@ struct AddClutterKernel {
   }
 };
 
-/// The kernels that take a team for each system.
-struct OnEachSystem {
-  static constexpr bool kHasFewCells = true;
-  static constexpr int kPanel = 32;
-
+/// Turns the differences that AddClutterKernel has left into the matrix, a diagonal at a time.
+struct CompleteMatrixKernel {
   ClutterSystems systems;
 
-  [[nodiscard]] Extent cells() const { return {systems.values.shape[0], 1}; }
-  [[nodiscard]] Index cell_work() const { return Index{systems.width} * systems.width; }
-};
+  [[nodiscard]] Extent cells() const { return {systems.values.shape[0], systems.width}; }
+  [[nodiscard]] Index cell_work() const { return systems.size; }
 
-/// Turns the differences that AddClutterKernel has left into the matrix.
-struct CompleteMatrixKernel : OnEachSystem {
   template <class Team>
-  GPUPROC_HOST_DEVICE void operator()(Index system, Index /*column*/, const Team& team) const {
+  GPUPROC_HOST_DEVICE void operator()(Index system, Index k, const Team& team) const {
     const BandSystem q = systems[system];
-    for (Index i = 1; i < q.size; ++i) {
-      team.each({0, q.band_of(i)}, [&](Index k) { q.row(i)[k] = q.row(i)[k] + q.row(i - 1)[k]; });
-    }
+    team.scan(
+        Range{0, q.size - k}, Complex128{}, [](Complex128 a, Complex128 b) { return a + b; },
+        [&](Index i) { return q.row(i)[k]; }, [&](Index i, Complex128 sum) { q.row(i)[k] = sum; });
+    if (k > 0) return;
     team.sync();
     // A little damping keeps the amplitudes small where the delays cannot be told apart.
     const double largest = team.reduce(
@@ -136,8 +141,15 @@ GPUPROC_HOST_DEVICE void eliminate_from(const BandSystem& q, int pivot, int i, i
 }
 
 /// Eliminates a panel's unknowns from its own equations. On a GPU, each warp takes one of those.
-struct EliminateInPanelKernel : OnEachSystem {
+struct EliminateInPanelKernel {
+  static constexpr bool kHasFewCells = true;
+  static constexpr int kPanel = 32;
+
+  ClutterSystems systems;
   Range panel;
+
+  [[nodiscard]] Extent cells() const { return {systems.values.shape[0], 1}; }
+  [[nodiscard]] Index cell_work() const { return Index{systems.width} * systems.width; }
 
   template <class Team>
   GPUPROC_HOST_DEVICE void operator()(Index system, Index /*column*/, const Team& team) const {

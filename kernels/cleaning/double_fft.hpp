@@ -24,10 +24,10 @@ struct Planar {
 };
 
 /// One team's transform in double precision, for correlations. Its length is a power of 4, and the
-/// bins lie in an order of its own. Every pass is the same loop (Pease 1968), from one buffer to
-/// another.
+/// bins lie in an order of its own. The passes are the same loop (Pease 1968), from one buffer to
+/// another. They move four neighbours together, as one vector, and only the last pass joins those.
 struct DoubleFft {
-  View<double, 3> twiddles;  ///< For each pass, a Planar of a quarter of the length.
+  View<double, 3> twiddles;  ///< For each pass but the last, a Planar of a quarter of the length.
 
   [[nodiscard]] static Index passes_for(Index length) {
     return std::countr_zero(static_cast<std::uint64_t>(length)) / 2;
@@ -40,18 +40,20 @@ struct DoubleFft {
     const Index quarter = length() / 4;
     for (Index pass = 0; pass < twiddles.shape[0]; ++pass) {
       const Planar from = begin_pass(values, spare, team);
-      team.each(
-          {0, quarter}, [from, to = values, turns = Planar{twiddles[pass]}, quarter](Index i) {
-            const Complex128 once = turns[i];
-            const Complex128 twice = once * once;
-            const Four bins =
-                butterfly(from[i], from[i + quarter], from[i + 2 * quarter], from[i + 3 * quarter]);
-            to.set(4 * i, bins.a);
-            to.set(4 * i + 1, bins.b * once);
-            to.set(4 * i + 2, bins.c * twice);
-            to.set(4 * i + 3, bins.d * (once * twice));
-          });
+      team.each_in_fours(quarter, [from, to = values, turns = Planar{twiddles[pass]}, quarter](
+                                      Index four, Index lane) {
+        const Index i = 4 * four + lane;
+        const Complex128 once = turns[i];
+        const Complex128 twice = once * once;
+        const Four bins = butterfly(load(from, i, quarter));
+        store({bins.a, bins.b * once, bins.c * twice, bins.d * (once * twice)}, to,
+              16 * four + lane, 4);
+      });
     }
+    const Planar from = begin_pass(values, spare, team);
+    team.each({0, quarter}, [from, to = values, quarter](Index i) {
+      store(butterfly(load(from, 4 * i, 1)), to, i, quarter);
+    });
     team.sync();
   }
 
@@ -59,19 +61,21 @@ struct DoubleFft {
   template <class Team>
   GPUPROC_HOST_DEVICE void backward(Planar& values, Planar& spare, const Team& team) const {
     const Index quarter = length() / 4;
+    const Planar bins = begin_pass(values, spare, team);
+    team.each({0, quarter}, [bins, to = values, quarter](Index i) {
+      store(inverse_butterfly(load(bins, i, quarter)), to, 4 * i, 1);
+    });
     for (Index pass = twiddles.shape[0] - 1; pass >= 0; --pass) {
       const Planar from = begin_pass(values, spare, team);
-      team.each(
-          {0, quarter}, [from, to = values, turns = Planar{twiddles[pass]}, quarter](Index i) {
-            const Complex128 once = conj(turns[i]);
-            const Complex128 twice = once * once;
-            const Four sums = butterfly(from[4 * i], from[4 * i + 1] * once,
-                                        from[4 * i + 2] * twice, from[4 * i + 3] * (once * twice));
-            to.set(i, sums.a);
-            to.set(i + quarter, sums.d);
-            to.set(i + 2 * quarter, sums.c);
-            to.set(i + 3 * quarter, sums.b);
-          });
+      team.each_in_fours(quarter, [from, to = values, turns = Planar{twiddles[pass]}, quarter](
+                                      Index four, Index lane) {
+        const Index i = 4 * four + lane;
+        const Complex128 once = conj(turns[i]);
+        const Complex128 twice = once * once;
+        const Four x = load(from, 16 * four + lane, 4);
+        store(inverse_butterfly({x.a, x.b * once, x.c * twice, x.d * (once * twice)}), to, i,
+              quarter);
+      });
     }
     team.sync();
   }
@@ -84,8 +88,24 @@ struct DoubleFft {
     Complex128 d;
   };
 
-  GPUPROC_HOST_DEVICE static Four butterfly(Complex128 a, Complex128 b, Complex128 c,
-                                            Complex128 d) {
+  GPUPROC_HOST_DEVICE static Four load(const Planar& from, Index first, Index step) {
+    return {from[first], from[first + step], from[first + 2 * step], from[first + 3 * step]};
+  }
+
+  GPUPROC_HOST_DEVICE static void store(const Four& x, const Planar& to, Index first, Index step) {
+    to.set(first, x.a);
+    to.set(first + step, x.b);
+    to.set(first + 2 * step, x.c);
+    to.set(first + 3 * step, x.d);
+  }
+
+  GPUPROC_HOST_DEVICE static Four inverse_butterfly(const Four& x) {
+    const Four sums = butterfly(x);
+    return {sums.a, sums.d, sums.c, sums.b};
+  }
+
+  GPUPROC_HOST_DEVICE static Four butterfly(const Four& x) {
+    const auto& [a, b, c, d] = x;
     const Complex128 turned{b.im - d.im, d.re - b.re};
     return {(a + c) + (b + d), (a - c) + turned, (a + c) - (b + d), (a - c) - turned};
   }
@@ -111,7 +131,9 @@ struct WriteTwiddlesKernel {
   GPUPROC_HOST_DEVICE void operator()(Index pass, Index /*column*/, const Team& team) const {
     const double step = -2 * std::numbers::pi / static_cast<double>(fft.length());
     team.each({0, fft.length() / 4}, [&](Index i) {
-      const double angle = step * static_cast<double>(i >> 2 * pass << 2 * pass);
+      // The passes before have put their digits of the bin just above the lane's.
+      const Index place = (i >> (2 * pass + 2) << 2) + (i & 3);
+      const double angle = step * static_cast<double>(place << 2 * pass);
       Planar{fft.twiddles[pass]}.set(i, {::cos(angle), ::sin(angle)});
     });
   }

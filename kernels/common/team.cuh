@@ -22,6 +22,15 @@ struct GpuTeam {
 #endif
   }
 
+  GPUPROC_HOST_DEVICE static double* shared_memory() {
+#ifdef __CUDA_ARCH__
+    extern __shared__ double of_block[];
+    return of_block;
+#else
+    return nullptr;
+#endif
+  }
+
   GPUPROC_HOST_DEVICE static void add([[maybe_unused]] double& total,
                                       [[maybe_unused]] double value) {
 #ifdef __CUDA_ARCH__
@@ -39,6 +48,11 @@ struct GpuTeam {
   template <class Visit>
   GPUPROC_HOST_DEVICE void each(Range range, const Visit& visit) const {
     for (Index i = range.begin + rank; i < range.end; i += Size) visit(i);
+  }
+
+  template <class Visit>
+  GPUPROC_HOST_DEVICE void each_in_fours(Index count, const Visit& visit) const {
+    each({0, count}, [&](Index i) { visit(i >> 2, i & 3); });
   }
 
   template <class T, class Combine, class Value>
@@ -126,24 +140,32 @@ __global__ void __launch_bounds__(BlockSize) team_kernel(const Kernel kernel, co
 }
 
 template <int TeamSize, int BlockSize, class Kernel>
-void launch_teams(const Kernel& kernel, cudaStream_t stream) {
+void launch_teams(const Kernel& kernel, cudaStream_t stream, Index shared_bytes = 0) {
   const Extent cells = kernel.cells();
   const Index blocks = divide_up(cells.rows * cells.columns, BlockSize / TeamSize);
   if (blocks == 0) return;
-  team_kernel<TeamSize, BlockSize><<<std::min(blocks, kGiB), BlockSize, 0, stream>>>(kernel, cells);
+  team_kernel<TeamSize, BlockSize>
+      <<<std::min(blocks, kGiB), BlockSize, shared_bytes, stream>>>(kernel, cells);
 }
 
 template <TeamKernel Kernel>
 void run_on_cuda(const Kernel& kernel, CUstream_st* stream) {
   constexpr Index kMostWorkForWarp = 1024;
   constexpr Index kMostWorkForSmallBlock = 64 * kKiB;
-  if (kernel.cell_work() <= kMostWorkForWarp) return launch_teams<32, 128>(kernel, stream);
-  if constexpr (requires { Kernel::kHasFewCells; }) {
-    if (kernel.cell_work() > kMostWorkForSmallBlock) {
-      return launch_teams<1024, 1024>(kernel, stream);
+  if constexpr (requires { kernel.shared_bytes; }) {
+    // Several threads may launch at once, so each asks for the same limit.
+    cudaFuncSetAttribute(team_kernel<256, 256, Kernel>, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                         static_cast<int>(kernel.shared_limit));
+    launch_teams<256, 256>(kernel, stream, kernel.shared_bytes);
+  } else {
+    if (kernel.cell_work() <= kMostWorkForWarp) return launch_teams<32, 128>(kernel, stream);
+    if constexpr (requires { Kernel::kHasFewCells; }) {
+      if (kernel.cell_work() > kMostWorkForSmallBlock) {
+        return launch_teams<1024, 1024>(kernel, stream);
+      }
     }
+    launch_teams<256, 256>(kernel, stream);
   }
-  launch_teams<256, 256>(kernel, stream);
 }
 
 }  // namespace gpuproc

@@ -11,6 +11,7 @@
 /// makes the same calls:
 ///
 ///     team.each(range, visit)                    visit(i) for each i, shared among the members
+///     team.each_in_fours(count, visit)           visit(i / 4, i % 4) for each i below `count`
 ///     team.reduce(range, none, combine, value)   all value(i) combined; for whole numbers
 ///     team.sums<K>(range, values)                the K sums of values(i), in double precision
 ///     team.scan(range, none, combine, value, store)   store(i, all values up to and with i)
@@ -18,6 +19,7 @@
 ///     team.leads()                               true for one member
 ///     team.add(total, value)                     adds to a total that only this team changes
 ///     team.set_bits(word, bits)                  sets bits in a word that other teams change too
+///     team.shared_memory()                       a GPU block's `kernel.shared_bytes` on the chip
 ///
 /// Over equal ranges, an index always goes to the same member.
 namespace gpuproc {

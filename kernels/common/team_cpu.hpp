@@ -21,6 +21,7 @@ struct CpuTeam {
 
   static bool leads() { return true; }
   static void sync() {}
+  static double* shared_memory() { return nullptr; }
   static void add(double& total, double value) { total += value; }
   static void set_bits(unsigned& word, unsigned bits) {
     std::atomic_ref(word).fetch_or(bits, std::memory_order_relaxed);
@@ -29,6 +30,14 @@ struct CpuTeam {
   static void each(Range range, const auto& visit) {
     GPUPROC_INDEPENDENT_TURNS
     for (Index i = range.begin; i < range.end; ++i) visit(i);
+  }
+
+  /// Each four make one vector, so their loop must not be unrolled before it is vectorised.
+  static void each_in_fours(Index count, const auto& visit) {
+    for (Index four = 0; four < count / 4; ++four) {
+      GPUPROC_INDEPENDENT_TURNS
+      _Pragma("GCC unroll 1") for (Index lane = 0; lane < 4; ++lane) visit(four, lane);
+    }
   }
 
   template <class T>

@@ -5,8 +5,8 @@
 namespace gpuproc {
 namespace {
 
-GPUPROC_VECTORISED void multiply(const Complex64* __restrict echo, const Complex64* __restrict tx,
-                                 float sign, Index count, Complex64* __restrict products) {
+inline void multiply(const Complex64* __restrict echo, const Complex64* __restrict tx, float sign,
+                     Index count, Complex64* __restrict products) {
   for (Index j = 0; j < count; ++j) {
     const Complex64 product = echo[j] * Complex64{tx[j].re, sign * tx[j].im};
     products[j].re = product.re;
@@ -14,21 +14,31 @@ GPUPROC_VECTORISED void multiply(const Complex64* __restrict echo, const Complex
   }
 }
 
+GPUPROC_VECTORISED __attribute__((flatten)) void multiply_rows(const CorrelateKernel& kernel,
+                                                               Range rows, Range part) {
+  Index pulse = rows.begin / kernel.gates;
+  Index gate = rows.begin % kernel.gates;
+  for (Index row = rows.begin; row < rows.end; ++row) {
+    multiply(kernel.samples + pulse * kernel.sample_count + kernel.offsets[gate] + part.begin,
+             kernel.codes + pulse * kernel.code_stride + part.begin,
+             kernel.conjugate ? -1.0F : 1.0F, part.size(),
+             kernel.products + row * kernel.length + part.begin);
+    if (++gate < kernel.gates) continue;
+    gate = 0;
+    ++pulse;
+  }
+}
+
 }  // namespace
 
 void run_on_cpu(const CorrelateKernel& kernel, ThreadPool& pool) {
-  constexpr Index kSamplesPerTask = 64 * kKiB;
-  const Index segments = divide_up(kernel.length, kSamplesPerTask);
+  constexpr Index kSamplesPerTask = 32 * kKiB;
+  const Range rows{0, kernel.pulses * kernel.gates};
+  const Index parts = divide_up(kernel.length, kSamplesPerTask);
   const Index grain = divide_up(kSamplesPerTask, kernel.length);
-  pool.for_each_piece(kernel.rows * segments, grain, [&](Range tasks) {
-    for (Index task = tasks.begin; task < tasks.end; ++task) {
-      const Index row = task / segments;
-      const Range part = piece({0, kernel.length}, kSamplesPerTask, task % segments);
-      const RowOrigin origin = kernel.origins[row];
-      multiply(kernel.samples + origin.echo + part.begin, kernel.codes + origin.tx + part.begin,
-               kernel.conjugate ? -1.0F : 1.0F, part.size(),
-               kernel.products + row * kernel.length + part.begin);
-    }
+  pool.for_each(divide_up(rows.size(), grain) * parts, [&](Index task) {
+    multiply_rows(kernel, piece(rows, grain, task / parts),
+                  piece({0, kernel.length}, kSamplesPerTask, task % parts));
   });
 }
 

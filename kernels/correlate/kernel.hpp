@@ -4,19 +4,16 @@
 
 namespace gpuproc {
 
-/// Where one output row's echo window and code start.
-struct alignas(16) RowOrigin {
-  Index echo;
-  Index tx;
-};
-
-/// products[i][j] = samples[origins[i].echo + j] * codes[origins[i].tx + j]
+/// products[p][g][j] = samples[p][offsets[g] + j] * codes[p][j]
 struct CorrelateKernel {
   const Complex64* samples;
+  Index sample_count;  ///< The samples of each pulse.
   const Complex64* codes;
-  const RowOrigin* origins;
+  Index code_stride;  ///< The step from one pulse's code to the next; 0 if they share it.
+  const Index* offsets;
   Complex64* products;
-  Index rows;
+  Index pulses;
+  Index gates;
   Index length;
   bool conjugate;
   Extent block;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <numbers>
 
 #include "kernels/common/team.hpp"
 #include "kernels/pulse_doppler/kernel.hpp"
@@ -8,9 +9,10 @@
 namespace gpuproc {
 
 /// What a map shows around a hit that is the strongest cell there. Its *own* lines are those within
-/// its guard. The amplitudes on them follow this record, as (gate, line) in the steps of
-/// CellsBeside.
-struct Surroundings {
+/// its guard. The complex values of kLags gates on its line follow this record, and then the
+/// amplitudes on its own lines, as (gate, line) in the steps of CellsBeside.
+struct alignas(Complex64) Surroundings {
+  static constexpr int kLags = 17;
   /// A weaker hit is placed by the cells beside it alone, and a stronger one needs a fit.
   static constexpr float kWeakest = 25;
   static constexpr float kStrongest = 1000;
@@ -29,7 +31,9 @@ struct Surroundings {
   /// The room of a record with its amplitudes, counted in hits.
   [[nodiscard]] GPUPROC_HOST_DEVICE static Index slots(CfarWindow window) {
     const Extent own = own_cells(window);
-    return divide_up(Index{sizeof(Surroundings)} + own.rows * own.columns, sizeof(Hit));
+    return divide_up(
+        Index{sizeof(Surroundings) + kLags * sizeof(Complex64)} + own.rows * own.columns,
+        sizeof(Hit));
   }
   /// False if a map of so many lines has no others to tell the noise by.
   [[nodiscard]] static bool exist(CfarWindow window, Index lines) {
@@ -44,6 +48,7 @@ struct SurroundingsKernel {
   static constexpr Index kTeams = 128;
 
   CfarKernel cfar;
+  DopplerStage stage;
   std::uint32_t* count;
 
   [[nodiscard]] Extent cells() const { return {kTeams, 1}; }
@@ -90,12 +95,41 @@ struct SurroundingsKernel {
     auto* record = reinterpret_cast<Surroundings*>(cfar.hits + *cfar.count +
                                                    place * Surroundings::slots(cfar.window));
     if (team.leads()) *record = found;
-    auto* steps = reinterpret_cast<std::uint8_t*>(record + 1);
+    auto* values = reinterpret_cast<Complex64*>(record + 1);
+    transform_line(map, gate, around.line, values, team);
+    auto* steps = reinterpret_cast<std::uint8_t*>(values + Surroundings::kLags);
     const Extent own = Surroundings::own_cells(cfar.window);
     team.each({0, own.rows * own.columns}, [&](Index i) {
       steps[i] = CellsBeside::step_of(
           around.at(i / own.columns - own.rows / 2, i % own.columns - own.columns / 2) / hit.power);
     });
+  }
+
+  /// The map keeps only powers, so the gates around `gate` are transformed again for one line.
+  template <class Team>
+  GPUPROC_HOST_DEVICE void transform_line(Index map, Index gate, Index line, Complex64* values,
+                                          const Team& team) const {
+    constexpr int kLags = Surroundings::kLags;
+    const auto gate_at = [&](int lag) {
+      return std::clamp<Index>(gate + lag - kLags / 2, 0, cfar.gates - 1);
+    };
+    const double step = -2 * std::numbers::pi / static_cast<double>(cfar.lines);
+    const auto sums = team.template sums<2 * kLags>({0, stage.pulses}, [&](Index pulse) {
+      const auto angle = static_cast<float>(
+          step * static_cast<double>((line - cfar.lines / 2) * pulse % cfar.lines));
+      const Complex64 turn{::cosf(angle), ::sinf(angle)};
+      Doubles<2 * kLags> terms;
+      for (int lag = 0; lag < kLags; ++lag) {
+        const Complex64 term = stage.input(map, pulse, gate_at(lag)) * turn;
+        terms[2 * lag] = term.re;
+        terms[2 * lag + 1] = term.im;
+      }
+      return terms;
+    });
+    for (int lag = 0; team.leads() && lag < kLags; ++lag) {
+      values[lag] = narrowed(Complex128{sums[2 * lag], sums[2 * lag + 1]}) *
+                    ::sqrtf(cfar.rule_of(map, gate_at(lag)).scale);
+    }
   }
 
   /// Fills in the levels on the other lines. False if any other cell is as strong as the hit.

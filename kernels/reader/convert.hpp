@@ -257,20 +257,40 @@ struct ConvertKernel {
   template <class Part, class Team>
   GPUPROC_HOST_DEVICE unsigned decode_as(StoredSamples::Place from, View<Complex64> out,
                                          const Team& team) const {
-    const auto store = [out](Index i, Part re, Part im) {
-      const Complex64 z{static_cast<float>(re), static_cast<float>(im)};
-      put(out[i], z);
-      return z;
+    const auto as_sample = [](Part re, Part im) {
+      return Complex64{static_cast<float>(re), static_cast<float>(im)};
     };
-    const Range all{0, out.size()};
     if (!stored.is_complex) {
       const Part* real = reinterpret_cast<const Part*>(stored.values) + from.first;
-      return look_at(all, team, [&](Index i) { return store(i, real[i * from.step], 0); });
+      return copy_to(out, team, [&](Index i) { return as_sample(real[i * from.step], 0); });
     }
     const auto* pairs = reinterpret_cast<const Complex<Part>*>(stored.values) + from.first;
-    const auto load = [&](Index i, Index at) { return store(i, pairs[at].re, pairs[at].im); };
-    if (from.step == 1) return look_at(all, team, [&](Index i) { return load(i, i); });
-    return look_at(all, team, [&](Index i) { return load(i, i * from.step); });
+    const auto load = [&](Index at) { return as_sample(pairs[at].re, pairs[at].im); };
+    if (Team::kSize == 1 && from.step == 1) return copy_to(out, team, load);
+    return copy_to(out, team, [&](Index i) { return load(i * from.step); });
+  }
+
+  /// A GPU's thread loads several samples before it stores one, so that it waits for them together.
+  template <class Team, class Load>
+  GPUPROC_HOST_DEVICE static unsigned copy_to(View<Complex64> out, const Team& team,
+                                              const Load& load) {
+    constexpr int kTogether = Team::kSize == 1 ? 1 : 4;
+    const Index apart = round_up(divide_up(out.size(), kTogether), Team::kSize);
+    return team.reduce(
+        Range{0, std::min(apart, out.size())}, 0U, [](unsigned a, unsigned b) { return a | b; },
+        [&](Index first) {
+          const auto is_inside = [&](int k) { return k == 0 || first + k * apart < out.size(); };
+          Complex64 values[kTogether] = {};
+          for (int k = 0; k < kTogether; ++k) {
+            if (is_inside(k)) put(values[k], load(first + k * apart));
+          }
+          unsigned seen = 0;
+          for (int k = 0; k < kTogether; ++k) {
+            if (is_inside(k)) put(out[first + k * apart], get(values[k]));
+            seen |= sighting_of(get(values[k]));
+          }
+          return seen;
+        });
   }
 };
 

@@ -3,6 +3,7 @@
 #include <sched.h>
 
 #include <atomic>
+#include <chrono>
 #include <exception>
 
 #include "core/control_groups.hpp"
@@ -10,6 +11,25 @@
 #include "core/log.hpp"
 
 namespace gpuproc {
+namespace {
+
+/// Returns once done() is true, or after about as long as it takes to wake a sleeping thread. A
+/// step's loops follow each other closely, and many take less time than that.
+bool await_briefly(const auto& done) {
+  const auto patience = std::chrono::steady_clock::now() + std::chrono::microseconds(100);
+  while (!done()) {
+    if (std::chrono::steady_clock::now() > patience) return false;
+    std::this_thread::yield();
+  }
+  return true;
+}
+
+/// All threads want the mutex at once, and a plain lock would put them to sleep.
+void lock_awake(std::unique_lock<std::mutex>& lock) {
+  if (!await_briefly([&lock] { return lock.try_lock(); })) lock.lock();
+}
+
+}  // namespace
 
 int usable_cpus() {
   cpu_set_t mask;
@@ -25,7 +45,7 @@ struct ThreadPool::Loop {
   Index count;
   int workers;
   int workers_taken = 1;
-  int helpers_inside = 0;
+  std::atomic<int> helpers_inside{0};
   std::atomic<Index> next{0};
   std::atomic<bool> failed{false};
   std::exception_ptr failure{};
@@ -60,6 +80,7 @@ void ThreadPool::stop() {
     const std::scoped_lock lock(mutex_);
     stopping_ = true;
   }
+  ++loops_opened_;
   work_arrived_.notify_all();
   for (std::thread& helper : helpers_) helper.join();
 }
@@ -76,6 +97,13 @@ void ThreadPool::check_stop() const {
 void ThreadPool::serve() {
   std::unique_lock lock(mutex_);
   while (true) {
+    if (!stopping_ && open_loops_.empty()) {
+      const unsigned seen = loops_opened_;
+      lock.unlock();
+      const bool has_news = await_briefly([&] { return loops_opened_ != seen; });
+      lock_awake(lock);
+      if (has_news) continue;
+    }
     work_arrived_.wait(lock, [this] { return stopping_ || !open_loops_.empty(); });
     if (stopping_) return;
     Loop* loop = open_loops_.front();
@@ -84,7 +112,7 @@ void ThreadPool::serve() {
     ++loop->helpers_inside;
     lock.unlock();
     loop->run(worker);
-    lock.lock();
+    lock_awake(lock);
     std::erase(open_loops_, loop);
     if (--loop->helpers_inside == 0) helper_left_.notify_all();
   }
@@ -102,12 +130,15 @@ void ThreadPool::for_each_on_workers(Index count, int workers,
     return;
   }
   Loop loop{*this, body, count, workers};
-  std::unique_lock lock(mutex_);
+  std::unique_lock lock(mutex_, std::defer_lock);
+  lock_awake(lock);
   open_loops_.push_back(&loop);
   lock.unlock();
+  ++loops_opened_;
   for (int worker = 1; worker < workers; ++worker) work_arrived_.notify_one();
   loop.run(0);
-  lock.lock();
+  await_briefly([&loop] { return loop.helpers_inside == 0; });
+  lock_awake(lock);
   std::erase(open_loops_, &loop);
   helper_left_.wait(lock, [&loop] { return loop.helpers_inside == 0; });
   if (loop.failure) std::rethrow_exception(loop.failure);

@@ -73,6 +73,7 @@ class ThreadPool {
   void stop();
 
   std::atomic<int> clients_{0};
+  std::atomic<unsigned> loops_opened_{0};
   std::atomic<const std::function<bool()>*> stop_asked_{nullptr};
   std::mutex mutex_;
   std::condition_variable work_arrived_;

@@ -90,6 +90,8 @@ class Device {
 
   /// Returns once other libraries' work on CUDA's legacy default stream is done.
   virtual void wait_for_default_stream() const {}
+  /// Returns once the work of all libraries on all streams is done.
+  virtual void wait_for_all_streams() const {}
 
   /// Host threads, for reading as well as for CPU kernels.
   [[nodiscard]] ThreadPool& pool() const { return pool_; }

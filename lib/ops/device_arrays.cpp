@@ -3,6 +3,7 @@
 #include <cstring>
 #include <numeric>
 
+#include "device/spare_buffers.hpp"
 #include "io/read/boxes.hpp"
 #include "kernels/gather/kernel.hpp"
 #include "ops/launch.hpp"
@@ -77,7 +78,10 @@ class OnDevice final : public ArrayDevice {
   explicit OnDevice(Device& device) : device_(device) {}
 
   [[nodiscard]] std::shared_ptr<void> allocate(Index bytes) const override {
-    return device_.allocate(bytes);
+    const auto make = [this] {
+      return std::make_shared<SpareBuffers>(device_.usable_memory() / 16);
+    };
+    return device_.borrow<SpareBuffers>("spare results", make)->allocate(bytes, device_);
   }
 
   [[nodiscard]] SourcePtr source(ArrayInfo info, std::shared_ptr<const void> data,

@@ -180,13 +180,21 @@ def torch_passive(reference, echo):
     return torch_peaks(torch.stack(maps), 14.2)[:, 1].cpu().numpy()
 
 
+def aircraft(second):
+    """Its echo has 60 Hz at a carrier of 100 MHz, and walks through the delay 150."""
+    rate, spectrum = len(second), scipy.fft.fft(second)
+    turns = np.fft.fftfreq(rate).astype("f4")
+    tenths = []
+    for i, time in enumerate(np.arange(-0.45, 0.5, 0.1, "f4")):
+        late = np.exp(-2j * np.pi * turns * (150 - 60 * rate / 1e8 * time))
+        tenths.append(np.split(scipy.fft.ifft(spectrum * late), 10)[i])
+    return (np.concatenate(tenths) * np.exp(2j * np.pi * 60 * np.arange(rate) / rate)).astype("c8")
+
+
 def time_passive(bench, gpuproc):
     rate = 2_000_000
     second = noise(4, rate)
-    tone = np.exp(2j * np.pi * 60 * np.arange(rate) / rate).astype("c8")
-    own = (
-        100 * second + 10 * np.roll(second, 9) + 0.01 * tone * np.roll(second, 150) + noise(5, rate)
-    )
+    own = 100 * second + 10 * np.roll(second, 9) + 0.01 * aircraft(second) + noise(5, rate)
     reference, echo = np.tile(second, 60), np.tile(own, 60)
     radar = {"sample_rate": rate, "carrier": 1e8, "ranges": range(400), "max_doppler": 250}
     for device in bench.devices:
@@ -194,7 +202,7 @@ def time_passive(bench, gpuproc):
         def ours(device=device):
             return gpuproc.pulse_doppler(echo=echo, reference=reference, device=device, **radar)
 
-        require_cells(ours().detection_gate.values, [150], "gpuproc")
+        require_cells(ours().detection_gate.values, [151], "gpuproc")  # At the dwell's start.
         peer, count, name, target = scipy_passive, 1, "SciPy", 5
         if device == "cuda":
             peer, count, name, target = torch_passive, 60, "PyTorch", 3
@@ -204,7 +212,7 @@ def time_passive(bench, gpuproc):
         report(
             bench,
             f"A minute of passive radar, {device}",
-            wall_seconds(ours, 1),
+            best_seconds(ours),
             name,
             theirs,
             target,

@@ -131,6 +131,10 @@ class CudaDevice final : public Device {
     select(gpu_);
     check(cudaStreamSynchronize(cudaStreamLegacy), "waiting for the arrays");
   }
+  void wait_for_all_streams() const override {
+    select(gpu_);
+    check(cudaDeviceSynchronize(), "waiting for the users of an earlier result");
+  }
 
   [[nodiscard]] Index usable_memory() const override {
     select(gpu_);

@@ -33,7 +33,9 @@ ClutterCanceller::ClutterCanceller(PulseReader& reader, Range delays, Index peri
     : reader_(reader),
       delays_(delays),
       fitted_(fitted_delays(reader.train(), delays)),
-      band_width_(band_width_of(reader.train(), delays.size())) {
+      band_width_(band_width_of(reader.train(), delays.size())),
+      // A team's reductions take some shared memory too.
+      shared_limit_(std::max<Index>(0, device.shared_memory_per_block() - kKiB)) {
   const Index length = fft_length_for(delays.size(), fitted_.size());
   // A team is worth its buffers only if it has a few segments to transform.
   const Index teams =
@@ -42,8 +44,9 @@ ClutterCanceller::ClutterCanceller(PulseReader& reader, Range delays, Index peri
   const Index values = BandSystem::values_for(delays.size(), band_width_);
   const Index together =
       std::min(divide_up(64 * kMiB, values * Index{sizeof(Complex128)}), periods);
-  twiddles_ = resident.add<double>(DoubleFft::passes_for(length), 2, length / 4);
-  scratch_ = resident.add<double>(teams, ClutterSegments::kBuffers, 2, length);
+  twiddles_ = resident.add<double>(DoubleFft::passes_for(length) - 1, 2, length / 4);
+  scratch_ =
+      resident.add<double>(teams, ClutterSegments::kBuffers, 2, length + ClutterSegments::kPadding);
   terms_ = resident.add<Complex128>(std::max(teams, together) * kFittedSignals * delays.size());
   systems_ = resident.add<Complex128>(together, values);
   amplitudes_ = resident.add<Complex128>(reader.train().channel_count(),
@@ -80,7 +83,8 @@ ClutterSegments ClutterCanceller::segments_of(const PulseBlock& block, Index cha
   return {{block.channel(channel), block.codes, delays_, periods_, offsets_[channel]},
           {resident(twiddles_)},
           resident(scratch_),
-          delays};
+          delays,
+          shared_limit_};
 }
 
 void ClutterCanceller::add_to_fit(const PulseBlock& block, Index channel, Range delays,
@@ -99,10 +103,10 @@ void ClutterCanceller::add_to_fit(const PulseBlock& block, Index channel, Range 
 
 void ClutterCanceller::solve(const ClutterSystems& systems, Index channel) const {
   Stream& stream = reader_.queue().stream();
-  launch(stream, CompleteMatrixKernel{{systems}});
-  for (Index i = 0; i < divide_up(systems.size, OnEachSystem::kPanel); ++i) {
-    const Range panel = piece({0, systems.size}, OnEachSystem::kPanel, i);
-    launch(stream, EliminateInPanelKernel{{systems}, panel});
+  launch(stream, CompleteMatrixKernel{systems});
+  for (Index i = 0; i < divide_up(systems.size, EliminateInPanelKernel::kPanel); ++i) {
+    const Range panel = piece({0, systems.size}, EliminateInPanelKernel::kPanel, i);
+    launch(stream, EliminateInPanelKernel{systems, panel});
     launch(stream, EliminateAfterPanelKernel{systems, panel});
   }
   launch(stream, SubstituteKernel{systems, amplitudes()[channel]});

@@ -40,6 +40,7 @@ class ClutterCanceller {
   Range delays_;
   Range fitted_;    // The delays whose samples the clutter is fitted to.
   int band_width_;  // Of the normal matrix.
+  Index shared_limit_;
   Field<double, 3> twiddles_;
   Field<double, 4> scratch_;
   Field<Complex128> terms_;

@@ -71,7 +71,7 @@ class Correlate final : public Computation {
   /// The memory and the state of one run.
   struct Run {
     Run(const Correlate& job, Tiling tiling, const Device& device)
-        : origins(input.add<RowOrigin>(tiling.rows)),
+        : offsets(input.add<Index>(std::min(tiling.rows, job.gates_))),
           reader(job.reading_,
                  {std::clamp<Index>(tiling.rows / job.gates_, 1, job.train_.pulse_count),
                   job.bound_.samples(std::min(tiling.rows, job.gates_))},
@@ -79,7 +79,7 @@ class Correlate final : public Computation {
 
     Packing input;
     Packing resident;
-    Field<RowOrigin> origins;
+    Field<Index> offsets;
     PulseReader reader;
     Index next_pulse = 0;  ///< That is read.
     PulseBlock block;      ///< That was prepared.
@@ -100,27 +100,25 @@ class Correlate final : public Computation {
             ? train_.windows
             : std::make_shared<GateWindows>(
                   std::span(train_.gates.delays).subspan(gates.begin, gates.size()), length);
-    const Field<RowOrigin, 2> origins = run->origins.shaped(count, gates.size());
-    for (Index pulse = 0; pulse < count; ++pulse) {
-      const RowOrigin first{pulse * windows->samples(), train_.has_one_code ? 0 : pulse * length};
-      std::ranges::transform(windows->offsets(), origins.in(input)[pulse].begin(),
-                             [first](Index offset) {
-                               return RowOrigin{first.echo + offset, first.tx};
-                             });
-    }
+    const Field<Index> offsets = run->offsets.shaped(gates.size());
+    std::ranges::copy(windows->offsets(), offsets.in(input).begin());
     const PulseStore::Fetched fetched =
         run->reader.fetch(pulses, windows->stretches(), false, input);
 
     OutputPacking output;
     const Field<Complex64, 2> products =
         products_of(rows, output)
-            .part(shifted({0, origins.size()}, pulses.begin * gates_ + gates.begin - rows.begin));
+            .part(shifted({0, count * gates.size()},
+                          pulses.begin * gates_ + gates.begin - rows.begin));
     const auto compute = [=, this](const StepMemory& memory, Stream& stream) {
       launch(stream, CorrelateKernel{.samples = run->block.samples,
+                                     .sample_count = windows->samples(),
                                      .codes = run->block.codes.values,
-                                     .origins = origins.in(memory.input),
+                                     .code_stride = train_.has_one_code ? 0 : length,
+                                     .offsets = offsets.in(memory.input),
                                      .products = products.in(memory.output),
-                                     .rows = origins.size(),
+                                     .pulses = pulses.size(),
+                                     .gates = offsets.size(),
                                      .length = length,
                                      .conjugate = options_.conjugate,
                                      .block = options_.block.value_or(block_for(length))});

@@ -7,11 +7,6 @@
 namespace gpuproc::detect {
 namespace {
 
-Span delays_near(const Period& period, double delay) {
-  const double reach = 2 + period.waveform->resolution;
-  return {delay - reach, delay + reach};
-}
-
 /// The best whole delay by one measure.
 struct Choice {
   void consider(const Track& tried, double its_score, double its_by_pulse) {
@@ -31,7 +26,8 @@ void find_drift(Fitting& fitting, LagSums& sums) {
     tried.drift = samples / period.span();
     return fitting.power_of(sums, tried, fitting.echo.response) / fitting.doubt();
   };
-  const Node best = summit_near(merit, track.drift * period.span(), 0.2, delays_near(period, 0));
+  const Node best =
+      summit_near(merit, track.drift * period.span(), 0.2, delays_near(*period.waveform, 0));
   const double drift = best.merit > merit(0) + kClearGain ? best.at / period.span() : 0;
   if (drift != track.drift) track = retimed(track, track.walk, drift);
 }
@@ -84,7 +80,7 @@ Node Fitting::best_delay(LagSums& sums, Track track, Index response) const {
     track.delay = delay;
     return power_of(sums, track, response) / doubt();
   };
-  return summit_near(merit, track.delay, 0.3, delays_near(period(), track.delay));
+  return summit_near(merit, track.delay, 0.3, delays_near(*period().waveform, track.delay));
 }
 
 void find_whole_delay(Fitting& fitting, double reach) {
@@ -123,31 +119,16 @@ void find_whole_delay(Fitting& fitting, double reach) {
 }
 
 void find_delay(Fitting& fitting, LagSums& sums) {
-  constexpr double kLeastGain = 2;  // Of the best of all responses, by chance.
   Echo& echo = fitting.echo;
-  const auto score = [](double merit, Index response) {
-    return merit - (response == kPlainResponse ? 0 : kLeastGain);
+  Track tried = echo.track;
+  const auto merit = [&](Arrival arrival) {
+    tried.delay = arrival.delay;
+    return fitting.power_of(sums, tried, arrival.response) / fitting.doubt();
   };
-  // A chirp is not held from sample to sample, and the corners of that response would only draw it
-  // along its ridge to a whole delay.
-  const bool may_share = fitting.period().waveform->coupling == 0;
-  Node best = fitting.best_delay(sums, echo.track, echo.response);
-  echo.track.delay = best.at;
-  // The responses put the delay in nearly the same place, so only the best few are fitted anew.
-  std::vector<std::pair<double, Index>> ranked;
-  for (Index response = 0; response < response_count(); ++response) {
-    const double merit = fitting.power_of(sums, echo.track, response) / fitting.doubt();
-    ranked.emplace_back(-score(merit, response), response);
-  }
-  std::ranges::sort(ranked);
-  for (const Index response : {ranked[0].second, ranked[1].second, kSharingResponse}) {
-    if (response == echo.response || (response == kSharingResponse && !may_share)) continue;
-    const Node tried = fitting.best_delay(sums, echo.track, response);
-    if (!(score(tried.merit, response) > score(best.merit, echo.response))) continue;
-    best = tried;
-    echo.response = response;
-  }
-  echo.track.delay = best.at;
+  const Arrival best =
+      find_arrival(*fitting.period().waveform, merit, {echo.response, echo.track.delay});
+  echo.response = best.response;
+  echo.track.delay = best.delay;
 }
 
 void find_timing(Fitting& fitting, LagSums& sums) {
@@ -177,11 +158,7 @@ double delay_deviation(const Fitting& fitting, LagSums& sums, double noise) {
     track.delay = delay;
     return fitting.power_of(sums, track, fitting.echo.response) / noise;
   };
-  const Node summit{chosen.delay, merit(chosen.delay)};
-  const double guess = 0.3 * std::sqrt(period.waveform->resolution / std::max(summit.merit, 1.0));
-  const std::vector<Node> nodes =
-      nodes_around(merit, summit, guess, delays_near(period, chosen.delay));
-  double variance = std::pow(one_sigma(beliefs_of(nodes), chosen.delay), 2);
+  double variance = std::pow(deviation_of_delay(*period.waveform, merit, chosen.delay), 2);
   if (chosen.drift != 0) variance *= 4;  // A line through the middle is less sure at its start.
   for (const float jitter : chosen.jitter)
     variance += jitter * jitter / std::pow(real(period.pulses()), 2);

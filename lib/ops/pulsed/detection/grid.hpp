@@ -27,8 +27,9 @@ struct Candidate {
 /// subtracted. This is all in which `search` and `pulse-doppler` differ for the detector.
 class Grid {
  public:
-  Grid(const Recording& recording, Index number, Index valid_pulses)
-      : period(recording, number, valid_pulses), residual(period) {}
+  Grid(const Recording& recording, Index number, Index valid_pulses,
+       std::span<const double> energies = {})
+      : period(recording, number, valid_pulses, energies), residual(period) {}
   Grid(const Grid&) = delete;
   Grid& operator=(const Grid&) = delete;
   virtual ~Grid() = default;

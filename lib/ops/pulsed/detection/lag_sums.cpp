@@ -173,20 +173,9 @@ void LagSums::follow(const Track& track) {
   if (joined_for_ != std::array{track.frequency, track.chirp}) join_segments(track);
 }
 
-LagSums::Match LagSums::match(Index group, Index response, double delay) const {
-  const Taps taps = taps_of(response, delay - real(groups_[group].origin - half_));
-  const Complex128* sum = sums(group) + taps.first;
-  const Complex128* row = overlaps(group) + taps.first * (lags() + 1);
-  Match found;
-  for (Index k = 0; k < kTaps; ++k, row += lags()) {
-    const double weight = taps.weights[k];
-    if (weight == 0) continue;
-    found.sum = found.sum + sum[k] * weight;
-    double before = 0;
-    for (Index m = 0; m < k; ++m) before += row[m].re * taps.weights[m];
-    found.energy += weight * (2 * before + row[k].re * weight);
-  }
-  return found;
+Match LagSums::match(Index group, Index response, double delay) const {
+  return Match::of(sums(group), overlaps(group), lags(), response,
+                   delay - real(groups_[group].origin - half_));
 }
 
 LagSums::Powers LagSums::powers(const Track& track, Index response) {

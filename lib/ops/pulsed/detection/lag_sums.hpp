@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ops/pulsed/detection/delay_search.hpp"
 #include "ops/pulsed/detection/stacks.hpp"
 
 namespace gpuproc::detect {
@@ -15,14 +16,6 @@ class LagSums {
     Index groups = 1;    ///< At least.
     Index segments = 1;  ///< Of a pulse. With several, a nearby frequency needs no new sums.
     Index reach = 0;     ///< The delays on either side, beyond what a response needs.
-  };
-
-  /// What one group holds of an echo of amplitude 1, and that echo's energy in it.
-  struct Match {
-    Complex128 sum{};
-    double energy = 0;
-
-    [[nodiscard]] double power() const { return energy > 0 ? gpuproc::power(sum) / energy : 0; }
   };
 
   struct Powers {

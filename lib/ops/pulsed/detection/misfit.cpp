@@ -58,8 +58,8 @@ double spill_at(const Waveform& waveform, double samples, double cycles) {
 Misfit::Misfit(Residual& residual, const Echo& echo, bool fades, double noise) {
   const LagSums sums(residual, echo.track,
                      {.groups = fades ? LagSums::kMostGroups : 1, .reach = kReach});
-  std::vector<LagSums::Match> matches;
-  LagSums::Match all;
+  std::vector<Match> matches;
+  Match all;
   for (const PulseGroup& group : sums.groups()) {
     matches.push_back(sums.match(length_of(matches), echo.response, group.delay_of(echo.track)));
     all = {all.sum + matches.back().sum, all.energy + matches.back().energy};
@@ -67,7 +67,7 @@ Misfit::Misfit(Residual& residual, const Echo& echo, bool fades, double noise) {
   NormalEquations equations;
   double target = 0;
   for (Index group = 0; group < length_of(matches); ++group) {
-    const LagSums::Match& match = fades ? matches[group] : all;
+    const Match& match = fades ? matches[group] : all;
     if (!(match.energy > 0)) continue;
     const Complex128 amplitude = match.sum * (1 / match.energy);
     equations.add(sums, group, echo, amplitude);

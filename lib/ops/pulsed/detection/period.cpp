@@ -34,13 +34,20 @@ std::shared_ptr<const Waveform> Recording::waveform_of(const Complex64* code) co
   return waveform_;
 }
 
-Period::Period(const Recording& of, Index number, Index valid)
+Period::Period(const Recording& of, Index number, Index valid,
+               std::span<const double> kept_energies)
     : recording(of),
       train(of.reading.train),
       scheduled(piece({0, train.pulse_count}, of.setup.period_length, number)),
       samples(std::make_unique<HostPulses>(of.reading, of.cleaning, scheduled, of.pool)),
-      length(train.code_length) {
-  list_pulses(valid);
+      length(train.code_length),
+      room_(train.has_one_code ? 1 : std::max<Index>(1, of.cache_bytes / 4 / length / 8)) {
+  for (Index i = 0; i < length_of(kept_energies); ++i) {
+    if (!(kept_energies[i] > 0)) continue;
+    numbers.push_back(scheduled.begin + i);
+    energies.push_back(kept_energies[i]);
+  }
+  if (kept_energies.empty()) list_pulses(valid);
   if (pulses() < valid) throw InputError("{} changed while it was read", train.echo.name());
   const double total = std::accumulate(energies.begin(), energies.end(), 0.0);
   for (double& energy : energies) energy /= total;
@@ -48,8 +55,8 @@ Period::Period(const Recording& of, Index number, Index valid)
   if (train.has_one_code) waveform = of.waveform_of(codes_.data());
   scale_code(codes_.data(), scale_, of.setup.tx_is_conjugate, length_of(codes_));
   if (!waveform) {
-    const Complex64* strongest = code(std::ranges::max_element(energies) - energies.begin());
-    waveform = std::make_shared<Waveform>(strongest, length, of.ffts);
+    const Index strongest = std::ranges::max_element(energies) - energies.begin();
+    waveform = std::make_shared<Waveform>(copy_of_code(strongest).data(), length, of.ffts);
   }
   find_times();
 }
@@ -57,12 +64,12 @@ Period::Period(const Recording& of, Index number, Index valid)
 void Period::list_pulses(Index valid) {
   // If the row pass took every pulse, none needs to be judged again.
   const bool judged = valid < scheduled.size();
-  const Index room = train.has_one_code ? 1 : recording.cache_bytes / 4 / length / 8;
   const Index wanted = train.has_one_code && !judged ? 1 : valid;
+  codes_.reserve(std::min(room_, valid) * length);
   samples->for_each_code(scheduled, judged,
                          [&](Index pulse, View<const Complex64> sent, double energy) {
                            if (energy == 0) return true;
-                           if (held_.end < room) {
+                           if (held_.end < room_) {
                              codes_.insert(codes_.end(), sent.begin(), sent.end());
                              ++held_.end;
                            }
@@ -93,22 +100,37 @@ void Period::find_times() {
   spacing = is_fractional ? *interval : real(divisor);
 }
 
+std::vector<Complex64> Period::read_codes(Range some) const {
+  std::vector<Complex64> codes(some.size() * length);
+  Index next = some.begin;
+  samples->for_each_code({numbers[some.begin], numbers[some.end - 1] + 1}, false,
+                         [&](Index number, View<const Complex64> sent, double /*energy*/) {
+                           if (number != numbers[next]) return true;
+                           std::ranges::copy(sent, &codes[(next - some.begin) * length]);
+                           return ++next < some.end;
+                         });
+  scale_code(codes.data(), scale_, recording.setup.tx_is_conjugate, length_of(codes));
+  return codes;
+}
+
 const Complex64* Period::code(Index pulse) const {
   if (train.has_one_code) return codes_.data();
-  if (pulse < held_.begin || pulse >= held_.end) {
-    const Index room = std::max<Index>(1, recording.cache_bytes / 4 / length / 8);
-    held_ = piece({0, pulses()}, room, pulse / room);
-    codes_.assign(held_.size() * length, {});
-    Index next = held_.begin;
-    samples->for_each_code({numbers[held_.begin], numbers[held_.end - 1] + 1}, false,
-                           [&](Index number, View<const Complex64> sent, double /*energy*/) {
-                             if (number != numbers[next]) return true;
-                             std::ranges::copy(sent, &codes_[(next - held_.begin) * length]);
-                             return ++next < held_.end;
-                           });
-    scale_code(codes_.data(), scale_, recording.setup.tx_is_conjugate, length_of(codes_));
-  }
+  const auto hold = [&] {
+    if (pulse >= held_.begin && pulse < held_.end) return;
+    const Range some = piece({0, pulses()}, room_, pulse / room_);
+    codes_ = std::vector<Complex64>();  // Two sets at once would pass the budget.
+    codes_ = read_codes(some);
+    held_ = some;
+  };
+  holds_all_codes() ? std::call_once(has_all_codes_, hold) : hold();
   return &codes_[(pulse - held_.begin) * length];
+}
+
+std::vector<Complex64> Period::copy_of_code(Index pulse) const {
+  if (train.has_one_code) return codes_;
+  if (pulse < held_.begin || pulse >= held_.end) return read_codes({pulse, pulse + 1});
+  const auto first = codes_.begin() + (pulse - held_.begin) * length;
+  return {first, first + length};
 }
 
 }  // namespace gpuproc::detect

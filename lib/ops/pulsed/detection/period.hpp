@@ -55,17 +55,19 @@ struct Taper {
 /// The valid pulses of one period, and their codes.
 class Period {
  public:
-  /// `valid` is how many of its pulses the row pass took. It refers to `of`.
-  Period(const Recording& of, Index number, Index valid);
+  /// `valid` is how many of its pulses the row pass took. If that has kept the energies of all its
+  /// codes, those are read only once they are needed. It refers to `of`.
+  Period(const Recording& of, Index number, Index valid,
+         std::span<const double> kept_energies = {});
 
   [[nodiscard]] Index pulses() const { return length_of(numbers); }
   /// As it was sent, and scaled so that all the codes together have an energy of 1. A target's
   /// amplitude is then the root of its matched-filter power. It lasts until the next call.
   [[nodiscard]] const Complex64* code(Index pulse) const;
+  /// The same code, without reading the others.
+  [[nodiscard]] std::vector<Complex64> copy_of_code(Index pulse) const;
   /// If so, codes last for good, and several threads may ask for them.
-  [[nodiscard]] bool holds_all_codes() const {
-    return train.has_one_code || held_.size() == pulses();
-  }
+  [[nodiscard]] bool holds_all_codes() const { return train.has_one_code || room_ >= pulses(); }
   /// From the first valid pulse's start to the last one's end.
   [[nodiscard]] double span() const { return times.back() - times.front() + real(length); }
   [[nodiscard]] bool is_tapered() const { return !taper.weights.empty(); }
@@ -87,8 +89,11 @@ class Period {
  private:
   void list_pulses(Index valid);
   void find_times();
+  [[nodiscard]] std::vector<Complex64> read_codes(Range some) const;
 
   double scale_ = 1;
+  Index room_;  // The most codes that are held.
+  mutable std::once_flag has_all_codes_;
   mutable Range held_;
   mutable std::vector<Complex64> codes_;
 };

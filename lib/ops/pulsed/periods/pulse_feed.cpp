@@ -72,6 +72,7 @@ std::vector<double> PulseFeed::scales_for(const PulseBlock& block) const {
 const FedPulses& PulseFeed::prepare(const FeedStep& step, StepQueue& queue) {
   reader_.raw().begin(step.fetched, queue);
   fed_.energies.clear();
+  fed_.sent_energies.clear();
   if (step.pulses.empty()) return fed_;
   if (step.begins) begin_periods(step);
   const Stretches& only = periods_.reading().only_samples;
@@ -103,6 +104,7 @@ const FedPulses& PulseFeed::prepare(const FeedStep& step, StepQueue& queue) {
   }
   fed_.samples = block.samples;
   fed_.codes = codes;
+  fed_.sent_energies = block.energies;
   for (Index i = 0; i < step.pulses.size(); ++i) {
     fed_.energies.push_back(block.energies[i] * scales[i] * scales[i]);
   }

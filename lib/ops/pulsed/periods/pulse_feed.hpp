@@ -41,7 +41,8 @@ struct FedPulses {
   View<const float, 2> weights;         ///< Of powers, (pulses, gates); null if all are 1.
   GateTotals totals;                    ///< Of the step's periods so far, if there are weights.
   const double* code_scales = nullptr;  ///< What each code was multiplied by; 0 if it is not valid.
-  std::vector<double> energies;  ///< On the host: of each finished code; 0 if it is not valid.
+  std::vector<double> energies;       ///< On the host: of each finished code; 0 if it is not valid.
+  std::vector<double> sent_energies;  ///< The same before the codes were scaled.
 };
 
 /// Reads, judges, cleans and weighs the pulses that one run transforms.

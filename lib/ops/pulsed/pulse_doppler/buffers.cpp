@@ -29,8 +29,11 @@ StepSizes::StepSizes(const Periods& periods, const PulseDopplerOptions& options,
     : compression(periods, device.backend(), !options.no_fused),
       channels(periods.train().channel_count()) {
   // A GPU needs several maps at once to hide its launches; a CPU's should stay in its cache.
-  const Index slot = (device.backend() == Backend::cuda ? 20 * kMiB : 10 * kMiB) *
-                     step_factor(periods.train().echo.source(), device);
+  // A clutter fit is a long chain of small launches, which all the step's maps share.
+  const bool is_gpu = device.backend() == Backend::cuda;
+  const Index slot = (is_gpu ? 20 * kMiB : 10 * kMiB) *
+                     std::max<Index>(step_factor(periods.train().echo.source(), device),
+                                     is_gpu && periods.cleaning().clutter ? 4 : 1);
   constexpr Index kMostCells = Index{1} << 31;  // See Hit.
   constexpr Index kMostPulses = 16 * kKiB;
   const PulseTrain& train = periods.train();

@@ -35,6 +35,7 @@ class CellFollower : public Follower {
   struct FoundInPeriod {
     Index period;
     Index valid_pulses;
+    std::vector<double> energies;
     std::vector<DetectedCell> cells;
   };
 
@@ -47,7 +48,8 @@ class CellFollower : public Follower {
     std::vector<FoundInPeriod> periods;
     periods.reserve(counted_.size());
     for (Index i = 0; i < counted_.size(); ++i)
-      periods.push_back({counted_.begin + i, valid_pulses_[i]});
+      periods.push_back(
+          {counted_.begin + i, valid_pulses_[i], found_.take_energies(counted_.begin + i)});
     for (DetectedCell& cell : found_.take(counted_))
       periods[cell.period - counted_.begin].cells.push_back(std::move(cell));
     take(std::move(periods));

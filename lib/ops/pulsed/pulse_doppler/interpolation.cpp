@@ -14,15 +14,17 @@ Complex128 ratio_of(Complex128 one, Complex128 other) {
   return one * conj(other) * (1 / power(other));
 }
 
-/// The correlations of two codes at the whole lags from -reach to reach.
+/// The correlations of pairs of codes at the whole lags from -reach to reach, summed.
 class CodeCorrelation {
  public:
-  CodeCorrelation(const Complex64* sent, const std::vector<Complex64>& filter, Index reach)
-      : reach_(std::min(reach, length_of(filter) - 1)) {
-    for (Index lag = -reach_; lag <= reach_; ++lag) {
-      sums_.push_back(inner_product(sent + std::max<Index>(lag, 0),
-                                    &filter[std::max<Index>(-lag, 0)],
-                                    length_of(filter) - std::abs(lag)));
+  explicit CodeCorrelation(Index reach) : reach_(reach), sums_(2 * reach + 1) {}
+
+  void add(const std::vector<Complex64>& sent, const std::vector<Complex64>& filter) {
+    const Index reach = std::min(reach_, length_of(filter) - 1);
+    for (Index lag = -reach; lag <= reach; ++lag) {
+      Complex128& sum = sums_[reach_ + lag];
+      sum = sum + inner_product(&sent[std::max<Index>(lag, 0)], &filter[std::max<Index>(-lag, 0)],
+                                length_of(filter) - std::abs(lag));
     }
   }
 
@@ -61,15 +63,23 @@ MapResponses line_responses(const Period& period, const PulseDopplerOptions& opt
 }
 
 MapResponses gate_responses(const Period& period, const PulseDopplerOptions& options,
-                            Index receivers, Index farthest) {
-  const Complex64* code = period.code(0);
-  std::vector<Complex64> filter(code, code + period.length);
+                            Index receivers, Index farthest, Index codes) {
   const std::vector<float> window = options.range_weights(period.length);
-  for (std::size_t j = 0; j < window.size(); ++j) filter[j] = filter[j] * window[j];
   MapResponses responses{.reach = 0.65 * std::max(period.waveform->resolution, 1.0) *
                                   (window.empty() ? 1 : 1.5)};
-  const auto of_echo = std::make_shared<const CodeCorrelation>(
-      code, filter, farthest + std::llround(responses.reach) + kHalfTaps + 1);
+  const auto within_code = [&](Index lag) { return std::min(lag, period.length - 1); };
+  const auto of_echo = std::make_shared<CodeCorrelation>(
+      within_code(farthest + std::llround(responses.reach) + kHalfTaps + 1));
+  CodeCorrelation of_noise(within_code(2 * farthest));
+  codes = period.train.has_one_code ? 1 : std::min(codes, period.pulses());
+  for (Index i = 0; i < codes; ++i) {
+    const std::vector<Complex64> code =
+        period.copy_of_code((2 * i + 1) * period.pulses() / (2 * codes));
+    std::vector<Complex64> filter = code;
+    for (std::size_t j = 0; j < window.size(); ++j) filter[j] = filter[j] * window[j];
+    of_echo->add(code, filter);
+    of_noise.add(filter, filter);
+  }
   for (Index receiver = 0; receiver < receivers; ++receiver) {
     responses.to_target.emplace_back([of_echo, receiver](double samples) {
       const Taps taps = taps_of(receiver, -samples);
@@ -78,8 +88,9 @@ MapResponses gate_responses(const Period& period, const PulseDopplerOptions& opt
       return sum;
     });
   }
-  responses.to_noise = [of_noise = CodeCorrelation(filter.data(), filter, 2 * farthest)](
-                           double samples) { return of_noise.at(std::llround(samples)); };
+  responses.to_noise = [of_noise = std::move(of_noise)](double samples) {
+    return of_noise.at(std::llround(samples));
+  };
   return responses;
 }
 

@@ -21,8 +21,9 @@ struct MapResponses {
 /// In lines.
 [[nodiscard]] MapResponses line_responses(const Period& period, const PulseDopplerOptions& options);
 /// In samples, for the first so many `receivers`, and cells up to `farthest` from a target's own.
+/// Where the codes differ, it is the mean for so many `codes` from all over the period.
 [[nodiscard]] MapResponses gate_responses(const Period& period, const PulseDopplerOptions& options,
-                                          Index receivers, Index farthest);
+                                          Index receivers, Index farthest, Index codes = 1);
 
 /// Where a target lies along one axis of a map, by the amplitudes of the cell that it was found in
 /// and of the two beside that. Each place near the cell is weighted by its likelihood.

@@ -7,7 +7,7 @@ namespace gpuproc::detect {
 
 /// Places a target by the map alone, if the cells around it hold nothing but its own response and
 /// noise. A fit of the samples would then place it little better, and its echo hides no other.
-/// It serves all the periods that have the same code and all their pulses, on several threads.
+/// It serves all the periods that have the same codes and pulses, on several threads.
 class LoneTargets {
  public:
   struct Place {
@@ -15,22 +15,30 @@ class LoneTargets {
     Interpolator::Place line;
   };
 
-  /// The gates lie `spacing` samples apart.
-  LoneTargets(const Period& period, const PulseDopplerOptions& options, Index spacing);
+  /// False if a fit would place even such a target clearly better, or if pulses are missing.
+  [[nodiscard]] static bool suit(const Period& period, const PulseDopplerOptions& options);
+
+  /// The period must suit them.
+  LoneTargets(const Period& period, const PulseDopplerOptions& options);
 
   /// Unset unless the cell is such a target's. A cell of noise passes its mean `threshold` times.
   [[nodiscard]] std::optional<Place> place_of(const DetectedCell& cell, double threshold) const;
 
  private:
+  [[nodiscard]] Interpolator::Place place_by_values(const DetectedCell& cell) const;
   [[nodiscard]] bool explains(const Place& place, const DetectedCell& cell, double threshold) const;
 
+  std::shared_ptr<const Waveform> waveform_;
   Extent cells_;
   Index spacing_;
   double far_sidelobe_;  // The most beyond the surroundings, as a share of the peak's power.
   MapResponses lines_;
   MapResponses gates_;
   Interpolator along_lines_;
-  Interpolator along_gates_;
+  // A peak that is one gate wide is placed by the complex values on its line, which have these
+  // overlaps. A wider one is placed by the amplitudes.
+  std::vector<Complex128> overlaps_;
+  std::optional<Interpolator> along_gates_;
 };
 
 }  // namespace gpuproc::detect

@@ -34,8 +34,8 @@ struct Maps {
 class MapGrid final : public Grid {
  public:
   MapGrid(const Recording& recording, const Maps& maps, Index number, Index valid_pulses,
-          std::vector<DetectedCell> cells)
-      : Grid(recording, number, valid_pulses),
+          std::span<const double> energies, std::vector<DetectedCell> cells)
+      : Grid(recording, number, valid_pulses, energies),
         maps_(maps),
         options_(maps.options),
         window_(options_.cfar_window()),
@@ -154,18 +154,24 @@ class MapGrid final : public Grid {
            period.pulses() >= kFewestPulses && period.train.channel_count() == 1;
   }
 
-  [[nodiscard]] std::optional<LoneTargets::Place> place_if_lone(const DetectedCell& cell) const {
-    const bool is_usual = period.train.has_one_code && period.pulses() == *options_.coherent &&
-                          period.lateness.empty() && options_.taps() == 1;
-    const Index spacing = period.train.windows->step();
-    const bool are_even =
-        spacing > 0 && delays_.back() - delays_.front() == spacing * (gate_count() - 1);
-    // Behind a window, or with gates a whole resolution apart, a fit's ranges are clearly better.
-    const bool resolves = are_even && 1.2 * real(spacing) < period.waveform->resolution &&
-                          options_.range_window == Window::rect;
-    if (cell.own_lines.empty() || !is_usual || !resolves) return std::nullopt;
-    std::call_once(maps_.has_lone_targets,
-                   [&] { maps_.lone_targets.emplace(period, options_, spacing); });
+  /// True if the map loses under 0.6 dB of a target in this cell, which a fit would regain.
+  [[nodiscard]] bool is_matched(const DetectedCell& cell) const {
+    const Track track = track_at(cell.gate, cell.line);
+    const double turns_in_code = std::abs(track.frequency) * real(period.length);
+    const double walk = std::abs(track.rate_at(0)) * period.span() / period.waveform->resolution;
+    // A tracker may have taken a walk out, which only a fit can tell. A passive radar has none.
+    const double longest_walk = period.train.is_bistatic ? 1.5 : 0.5;
+    return (turns_in_code < 0.2 || period.waveform->coupling != 0) && walk < longest_walk;
+  }
+
+  [[nodiscard]] std::optional<LoneTargets::Place> place_if_lone(const DetectedCell& cell) {
+    if (cell.own_lines.empty() || !is_matched(cell) || !LoneTargets::suit(period, options_))
+      return std::nullopt;
+    if (!period.train.has_one_code || period.pulses() < *options_.coherent) {
+      if (!own_lone_targets_) own_lone_targets_.emplace(period, options_);
+      return own_lone_targets_->place_of(cell, threshold);
+    }
+    std::call_once(maps_.has_lone_targets, [&] { maps_.lone_targets.emplace(period, options_); });
     return maps_.lone_targets.value().place_of(cell, threshold);
   }
 
@@ -259,6 +265,7 @@ class MapGrid final : public Grid {
   Stretches stale_;  // Of gates.
   std::vector<ResidualMap> made_;
   MapInterpolators interpolators_;
+  std::optional<LoneTargets> own_lone_targets_;  // For a period that is unlike the others.
 };
 
 class MapFollower final : public CellFollower {
@@ -285,7 +292,7 @@ class MapFollower final : public CellFollower {
       }
       detector_.add([this, own = std::move(found)] {
         return std::make_unique<MapGrid>(recording_, maps_, own.period, own.valid_pulses,
-                                         own.cells);
+                                         own.energies, own.cells);
       });
     }
   }

@@ -73,7 +73,7 @@ class PulseDoppler final : public Computation {
   }
 
   [[nodiscard]] Tiling preferred_tiling(Device& device, Index budget) const override {
-    const Index room = std::min(budget, 512 * kMiB);
+    const Index room = std::min(budget, device.shares_host_memory() ? 512 * kMiB : kGiB);
     const auto widest_for = [&](Index rows) {
       return largest_fitting(periods_.gates(), [&](Index gates) {
         const Footprint bytes = footprint({rows, gates}, device);
@@ -131,6 +131,17 @@ class PulseDoppler final : public Computation {
 void DetectedCells::add(std::vector<DetectedCell> cells) {
   const std::scoped_lock lock(mutex_);
   std::ranges::move(cells, std::back_inserter(cells_));
+}
+
+void DetectedCells::keep_energies(Index period, std::span<const double> energies) {
+  const std::scoped_lock lock(mutex_);
+  energies_[period].assign(energies.begin(), energies.end());
+}
+
+std::vector<double> DetectedCells::take_energies(Index period) {
+  const std::scoped_lock lock(mutex_);
+  auto kept = energies_.extract(period);
+  return kept ? std::move(kept.mapped()) : std::vector<double>();
 }
 
 std::vector<DetectedCell> DetectedCells::take(Range periods) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <mutex>
 
 #include "kernels/pulse_doppler/surroundings.hpp"
@@ -18,9 +19,10 @@ struct DetectedCell {
   CellsBeside beside;
   Surroundings surroundings{};
   std::vector<std::uint8_t> own_lines;  ///< The amplitudes of those, or empty if it has none.
-
-  // These are for sweeps. See PointValuesKernel for the values.
+  /// The complex values that follow its Surroundings, or for sweeps those of PointValuesKernel.
   std::vector<Complex64> values;
+
+  // These are for sweeps.
   Range near_gates;
   std::vector<float> along_gates;  ///< The powers of those gates on its line.
   std::vector<float> along_lines;  ///< Those of its gate on some or all of the lines.
@@ -33,9 +35,15 @@ class DetectedCells {
   /// Removes those of `periods`, and returns them by period, gate and line.
   [[nodiscard]] std::vector<DetectedCell> take(Range periods);
 
+  /// The energies of a period's codes, with 0 for a pulse that is not valid. They save the detector
+  /// reading every code again, and are empty if they were not kept.
+  void keep_energies(Index period, std::span<const double> energies);
+  [[nodiscard]] std::vector<double> take_energies(Index period);
+
  private:
   std::mutex mutex_;
   std::vector<DetectedCell> cells_;
+  std::map<Index, std::vector<double>> energies_;
 };
 
 /// What the CFAR goes by, and where it leaves the cells that pass.

@@ -169,7 +169,11 @@ Step Steps::map_step(Range maps, Range tested, Index batch, std::byte* input) {
   step.prepare = [=, this](const StepMemory& memory, Stream& stream) {
     StepQueue queue(memory, stream);
     fed_ = &feed_.prepare(fetched, queue);
-    if (fetched.begins) valid_.clear();
+    if (fetched.begins) {
+      valid_.clear();
+      energies_.clear();
+    }
+    energies_.insert(energies_.end(), fed_->sent_energies.begin(), fed_->sent_energies.end());
     for (const double energy : fed_->energies) valid_.push_back(energy > 0 ? 1 : 0);
     if (ends) upload_rules(maps, correlations, *fetched.gates, queue);
   };
@@ -209,6 +213,11 @@ void Steps::upload_rules(Range maps, const Correlations& correlations, const Gat
         });
   });
   if (gates.gates.begin > 0) return;
+  for (Index map = 0; codes_ && options_.range_window == Window::rect && map < maps.size(); ++map) {
+    const Range pulses = piece({0, length_of(energies_)}, periods_.length(), map);
+    cfar_.found->keep_energies(maps.begin + map,
+                               std::span(energies_).subspan(pulses.begin, pulses.size()));
+  }
   const OutputFields output(periods_, options_, sizes_, maps, gates.gates.size());
   const View<Index> counts = fields.valid_pulses.in(rules.data);
   queue.stream().copy(output.valid_pulses.in(queue.memory().output), counts, counts.bytes());
@@ -300,7 +309,7 @@ void Steps::finish_maps(Range maps, Range tested, Range gates, const StepMemory&
     launch(stream, PointValuesKernel{stage, sizes_.channels, twiddles_.in(memory.input), cfar.count,
                                      cfar.hits});
   } else if (sizes_.channels == 1 && Surroundings::exist(cfar.window, cfar.lines)) {
-    launch(stream, SurroundingsKernel{cfar, &counts[1]});
+    launch(stream, SurroundingsKernel{cfar, stage, &counts[1]});
   }
 }
 

@@ -90,7 +90,8 @@ class Steps {
 
   // These are of the step that was prepared last.
   const FedPulses* fed_ = nullptr;
-  std::vector<char> valid_;  // For each pulse of its maps so far.
+  std::vector<char> valid_;       // For each pulse of its maps so far.
+  std::vector<double> energies_;  // Those pulses' codes have these.
   bool shares_rules_ = false;
   bool has_spectra_ = false;
   std::vector<KeptRules> kept_rules_;  // One for each thread.
