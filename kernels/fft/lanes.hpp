@@ -42,6 +42,17 @@ GPUPROC_HOST_DEVICE Halves halves_at(const Lanes& lanes, int lane) {
   return {half_at(lanes.re + lane), half_at(lanes.im + lane)};
 }
 
+/// The order in which neighbours lie in half of the lanes. Shuffles that stay within 16 bytes give
+/// it, and those cost half as much as others.
+constexpr int kOrder[kHalf] = {0, 1, 4, 5, 2, 3, 6, 7};
+
+GPUPROC_HOST_DEVICE Halves load(const Complex64* values) {
+  const Half low = half_at(values);
+  const Half high = half_at(values + kHalf / 2);
+  return {__builtin_shufflevector(low, high, 0, 2, 8, 10, 4, 6, 12, 14),
+          __builtin_shufflevector(low, high, 1, 3, 9, 11, 5, 7, 13, 15)};
+}
+
 /// The factor is Halves, or one complex value for all lanes.
 GPUPROC_HOST_DEVICE Halves operator*(const Halves& a, const auto& factor) {
   return {a.re * factor.re - a.im * factor.im, a.re * factor.im + a.im * factor.re};

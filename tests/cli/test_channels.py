@@ -1,6 +1,7 @@
 """Several receivers: each by itself, in pairs, in beams, and the directions that they measure."""
 
 import csv
+import re
 
 import h5py
 import numpy as np
@@ -123,6 +124,14 @@ def test_false_alarms_allow_for_noise_that_channels_share(gpuproc, rng, shared):
     job = ["--axes", "channel,pulse,sample", "--ranges", "0:500", "--coherent", 64, "--pfa", 3e-4]
     due = 256 * 500 * 3e-4
     assert due / 8 < len(gpuproc.process("pulse-doppler", source, *job)["detections/snr"]) < 3 * due
+
+
+def test_strong_targets_do_not_count_as_shared_noise(gpuproc):
+    radar = "--pulses 64 --ipp 400 --code-length 63 --sr 1 --ranges 0:300 --channels 8"
+    targets = "--sample-rate 1e6 --carrier 1e9 --target 120,40,0,15 --target 200,-90,0,15"
+    gpuproc.run("simulate", "echo", "array.h5", *radar.split(), *targets.split())
+    out = gpuproc.process("pulse-doppler", "array.h5")
+    assert float(re.search(r"that of ([\d.]+) independent", out.log)[1]) > 7.5
 
 
 @pytest.mark.parametrize("command", ["pulse-doppler", "search"])

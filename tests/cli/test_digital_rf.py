@@ -161,6 +161,15 @@ def test_channels_and_subchannels_are_aligned_in_time(gpuproc, rng):
     assert [shown["subchannels"] for shown in info(gpuproc)] == [3, 1, 1]
 
 
+def test_the_folders_of_a_recording_are_receivers(gpuproc, rng):
+    samples = whole_noise(rng, 3000, 3)
+    Channel(gpuproc.folder / "rec/east", subchannels=2).write({FIRST: pairs(samples[:, :2], "i2")})
+    Channel(gpuproc.folder / "rec/west", cadence=250).write({FIRST: pairs(samples[:, 2], "i2")})
+    out = gpuproc.process("correlate", "rec", *PULSES, "--channels", "all")
+    for channel in range(3):
+        assert relative_error(out["S"][:, channel], expected(samples[:, channel], None)) < 2e-7
+
+
 def test_code_ranges_and_starts_from_another_file(gpuproc, rng, signal):
     code, starts = noise(rng, 17), [3, 990, 2500]
     other = gpuproc.file(code=code, ranges=[9, 2], starts=starts)

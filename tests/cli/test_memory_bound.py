@@ -28,6 +28,16 @@ def mebibytes_beyond(gpuproc, limit, *words):
     return float(peak) - limit
 
 
+@pytest.mark.parametrize(
+    "command", [["spectrum"], ["pulse-doppler", "--coherent", 32, "--keep", "none"]]
+)
+def test_a_recording_of_64_channels_that_is_ten_times_the_limit(gpuproc, rng, command):
+    frame = rng.integers(-100, 100, (32, 64, 200, 2), "i2")
+    source = gpuproc.file(echo=np.tile(frame, (100, 1, 1, 1)), tx=np.array([1, 1, 1, -1], "c8"))
+    job = [source, "o.h5", "--axes", "pulse,channel,sample", "--ranges", "0:190", "--sr", 1]
+    assert mebibytes_beyond(gpuproc, 16, command[0], *job, *command[1:]) < ALLOWANCE
+
+
 def test_a_wide_geotiff(gpuproc):
     maps.gdal()
     gpuproc.run("simulate", "polsar", "wide.h5", "--shape", "70x14000")

@@ -11,7 +11,7 @@ TARGETS = [
 ]  # The delay, the Doppler shift, and the SNR of a second in dB.
 
 
-def receivers(rng, seconds=1, offset=0):
+def receivers(rng, seconds=1, offset=0, targets=TARGETS):
     """A band-limited reference, and an echo with a 50 dB direct path between two samples."""
     count = seconds * RATE + abs(offset)
     frequencies = np.fft.fftfreq(count)
@@ -22,7 +22,7 @@ def receivers(rng, seconds=1, offset=0):
         return np.fft.ifft(spectrum * np.exp(-2j * np.pi * frequencies * delay))
 
     echo = 316 * late(0.3) + hiss
-    for delay, hertz, decibels in TARGETS:
+    for delay, hertz, decibels in targets:
         tone = np.exp(2j * np.pi * hertz * np.arange(count) / RATE)
         echo += (10 ** (decibels / 10) / RATE) ** 0.5 * late(delay) * tone
     reference, echo = late(0)[max(offset, 0) :], echo[max(-offset, 0) :]
@@ -63,6 +63,42 @@ def test_an_offset_between_the_receivers_is_found_and_removed(gpuproc, rng, offs
     out = gpuproc.process("pulse-doppler", source, "--reference", "heard", *RADAR)
     assert f"offset of {offset} samples" in out.log
     assert_finds_both(out, period=1)
+
+
+@pytest.mark.parametrize("batch", [16, 32, 128])
+def test_strong_targets_in_short_batches_leave_no_ghosts(gpuproc, rng, batch):
+    reference, echo = receivers(rng, targets=[(25.9, 36, 55), (59.6, 29, 47)])
+    source = gpuproc.file(echo=echo[: RATE // 4], heard=reference[: RATE // 4])
+    options = ["--reference", "heard", "--max-doppler", RATE / 2 / batch, "--pfa", 1e-9]
+    out = gpuproc.process("pulse-doppler", source, *options, *RADAR)
+    assert out["detections/range"] * RATE / LIGHT == pytest.approx([25.9, 59.6], abs=0.03)
+
+
+def test_a_lone_target_is_placed_as_well_as_its_snr_allows(gpuproc, rng):
+    """With a white reference, the gates lie a whole resolution apart."""
+    dwells, count = 40, 2**15
+    delays = 30 + rng.random(dwells)
+    reference, hiss = rng.standard_normal((2, dwells, count, 2)) @ [1, 1j] / 2**0.5
+    late = np.fft.ifft(
+        np.fft.fft(reference) * np.exp(-2j * np.pi * np.fft.fftfreq(count) * delays[:, None])
+    )
+    echo = hiss + 30 * reference + 0.07 * late * np.exp(8j * np.pi * np.arange(count) / count)
+    source = gpuproc.file(echo=echo.ravel().astype("c8"), heard=reference.ravel().astype("c8"))
+    options = ["--reference", "heard", "--dwell", 0.25, "--max-doppler", 64, "--pfa", 1e-9]
+    out = gpuproc.process("pulse-doppler", source, *options, *RADAR)
+    misses, errors = (out[f"detections/{name}"] * RATE / LIGHT for name in ("range", "range_error"))
+    misses -= delays
+    bound = (3 / (2 * np.pi**2 * 0.07**2 * count / 1.5)) ** 0.5
+    assert np.mean(misses**2) ** 0.5 < 1.5 * bound
+    assert 0.5 < np.mean(abs(misses) < errors) < 0.85
+
+
+@pytest.mark.parametrize("option", [["--max-doppler", 5000], ["--ipp", 8]])
+def test_batches_that_are_too_short_are_refused(gpuproc, rng, option):
+    source = gpuproc.file(**dict(zip(["heard", "echo"], receivers(rng), strict=True)))
+    assert "at " in gpuproc.refuses(
+        2, "pulse-doppler", source, "--reference", "heard", *option, *RADAR
+    )
 
 
 def test_options_of_passive_radar_need_a_reference(gpuproc):

@@ -133,7 +133,9 @@ def passive(gpuproc, rng):
         truths.append([truth for _, truth in targets])
     facts = {"sample_rate": rate, "carrier": carrier}
     source = gpuproc.file(facts, echo=echo.ravel().astype("c8"), heard=late(0).astype("c8"))
-    out = gpuproc.process("pulse-doppler", source, "--reference", "heard", "--ranges", "0:80")
+    # A map has 80,000 cells, of which noise alone then passes one in 50 dwells.
+    options = ["--reference", "heard", "--ranges", "0:80", "--pfa", 2.5e-7]
+    out = gpuproc.process("pulse-doppler", source, *options)
     return out, LIGHT / rate, truths
 
 

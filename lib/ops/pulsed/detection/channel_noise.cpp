@@ -39,6 +39,7 @@ ChannelNoise::ChannelNoise(View<const Complex64, 2> values)
     return;
   }
   std::vector<Complex64> kept;
+  kept.reserve(channels_ * count);
   for (Index channel = 0; channel < channels_; ++channel) {
     for (const Index cell : cells) kept.push_back(values[channel][cell]);
   }

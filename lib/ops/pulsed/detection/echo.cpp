@@ -11,7 +11,7 @@ Replicas::Replicas(const Period& period, const Echo& echo)
       shaped_(period.length + 2 * skirt_),
       turned_(shaped_.size()) {}
 
-void Replicas::shape(const Complex64* code, double fraction, std::vector<Complex64>& out) const {
+void Replicas::shape(Index pulse, double fraction, std::vector<Complex64>& out) const {
   std::array<Complex128, 2 * Echo::kSkirt + 2> weights{};
   const Taps own = taps_of(echo_.response, fraction);
   const Taps plain = taps_of(kPlainResponse, fraction);
@@ -22,27 +22,42 @@ void Replicas::shape(const Complex64* code, double fraction, std::vector<Complex
       weight = weight + echo_.correction[i] * plain.weights[k];
     }
   }
-  out.assign(shaped_.size(), {});
-  const auto add_filtered = [&](const Complex64* samples) {
+  const Index margin = period_.train.is_bistatic ? skirt_ : 0;
+  std::vector<Complex64> code = period_.sent_around(pulse, {-margin, period_.length + margin});
+  out.assign(length_of(code) + 2 * skirt_, {});
+  const auto add_filtered = [&] {
     std::vector<Complex64> taps(2 * skirt_ + 1);
     std::transform(weights.begin(), weights.begin() + length_of(taps), taps.begin(),
                    [](Complex128 weight) { return narrowed(weight); });
-    add_convolved(samples, period_.length, taps, out.data());
+    add_convolved(code.data(), length_of(code), taps, out.data());
   };
-  add_filtered(code);
-  if (echo_.stretch == 0) return;
-
-  // To first order: what the middle of each half differs by, in proportion to the time.
-  weights = {};
-  for (const double side : {-1, 1}) {
-    const Taps taps = taps_of(echo_.response, fraction + side * echo_.stretch / 4);
-    for (Index k = 0; k < kTaps; ++k) weights[skirt_ + taps.first + k].re += side * taps.weights[k];
+  add_filtered();
+  if (echo_.stretch != 0) {
+    // To first order: what the middle of each half differs by, in proportion to the time.
+    weights = {};
+    for (const double side : {-1, 1}) {
+      const Taps taps = taps_of(echo_.response, fraction + side * echo_.stretch / 4);
+      for (Index k = 0; k < kTaps; ++k)
+        weights[skirt_ + taps.first + k].re += side * taps.weights[k];
+    }
+    for (Index j = 0; j < length_of(code); ++j)
+      code[j] =
+          code[j] * static_cast<float>(real(2 * j + 1 - length_of(code)) / real(period_.length));
+    add_filtered();
   }
-  std::vector<Complex64> sloped(code, code + period_.length);
-  for (Index j = 0; j < period_.length; ++j)
-    sloped[j] =
-        sloped[j] * static_cast<float>(real(2 * j + 1 - period_.length) / real(period_.length));
-  add_filtered(sloped.data());
+  out.erase(out.begin(), out.begin() + margin);
+  out.resize(turned_.size());
+}
+
+void Replicas::cut_at_neighbours(Index pulse) {
+  const auto whole_of = [this](Index one) {
+    return static_cast<Index>(std::floor(echo_.track.delay_of(period_, one)));
+  };
+  if (period_.continues(pulse)) std::fill_n(shaped_.begin(), skirt_, Complex64{});
+  if (!period_.continues(pulse + 1)) return;
+  const Index next = skirt_ + period_.length + whole_of(pulse + 1) - whole_of(pulse);
+  std::fill(shaped_.begin() + std::clamp<Index>(next, 0, length_of(shaped_)), shaped_.end(),
+            Complex64{});
 }
 
 Replicas::Replica Replicas::of(Index pulse) {
@@ -57,12 +72,13 @@ Replicas::Replica Replicas::of(Index pulse) {
     const double place = (delay - whole) * real(kDelayNodes);
     const Index node = std::min(static_cast<Index>(place), kDelayNodes - 1);
     for (Index side = 0; node != node_ && side < 2; ++side)
-      shape(period_.code(pulse), real(node + side) / real(kDelayNodes), nodes_[side]);
+      shape(pulse, real(node + side) / real(kDelayNodes), nodes_[side]);
     node_ = node;
     blend(nodes_[0].data(), nodes_[1].data(), static_cast<float>(place - real(node)), count,
           shaped_.data());
   } else {
-    shape(period_.code(pulse), delay - whole, shaped_);
+    shape(pulse, delay - whole, shaped_);
+    cut_at_neighbours(pulse);
   }
   const Complex64* ramp =
       ramp_.of(track.received_at(period_.times[pulse]), track.chirp, -real(count - 1) / 2, count);

@@ -42,8 +42,11 @@ class Replicas {
   [[nodiscard]] Replica of(Index pulse);
 
  private:
-  /// The code, this `fraction` of a sample late.
-  void shape(const Complex64* code, double fraction, std::vector<Complex64>& out) const;
+  /// A pulse's code, this `fraction` of a sample late.
+  void shape(Index pulse, double fraction, std::vector<Complex64>& out) const;
+
+  /// Where codes continue, each sample belongs to one replica, so that their energies add up.
+  void cut_at_neighbours(Index pulse);
 
   const Period& period_;
   const Echo& echo_;

@@ -9,16 +9,17 @@ namespace {
 struct Overlaps {
   explicit Overlaps(Index lags) : by_distance(lags) {}
 
-  /// The runs `unusable` count from the earliest copy's first sample.
-  void measure(const Complex64* code, Index length, const std::vector<Range>& unusable) {
+  /// `code` has `length` samples, and then any that were sent right after them. The runs `unusable`
+  /// count from the earliest copy's first sample.
+  void measure(std::span<const Complex64> code, Index length, const std::vector<Range>& unusable) {
     const Index lags = length_of(by_distance);
     hidden.assign(unusable.empty() ? 0 : lags * lags, {});
-    for (Index apart = 0; apart < std::min(lags, length); ++apart) {
-      const Range terms{0, length - apart};
+    for (Index apart = 0; apart < std::min(lags, length_of(code)); ++apart) {
+      const Range terms{0, std::min(length, length_of(code) - apart)};
       const auto sum_over = [&](Range some) {
         some = intersect(some, terms);
         if (some.empty()) return Complex128{};
-        return inner_product(code + some.begin + apart, code + some.begin, some.size());
+        return inner_product(&code[some.begin + apart], &code[some.begin], some.size());
       };
       by_distance[apart] = sum_over(terms);
       Complex128 sum{};
@@ -123,7 +124,9 @@ void LagSums::find_overlaps() {
           rows[pulse].unusable, shifted({-half_, period.length + half_}, groups_[number].origin));
       if (pulse == rows.pulses.begin || !period.train.has_one_code || runs != last_runs) {
         add_pending();
-        of_pulse.measure(period.code(pulse), period.length, runs);
+        const Index after = period.train.is_bistatic ? lags() : 0;
+        of_pulse.measure(period.sent_around(pulse, {0, period.length + after}), period.length,
+                         runs);
         last_runs = runs;
       }
       weight += weights_.values[pulse].re;

@@ -117,13 +117,30 @@ const Complex64* Period::code(Index pulse) const {
   if (train.has_one_code) return codes_.data();
   const auto hold = [&] {
     if (pulse >= held_.begin && pulse < held_.end) return;
-    const Range some = piece({0, pulses()}, room_, pulse / room_);
+    // A pulse's neighbours are asked for with it, so a piece begins a little earlier.
+    const Range some = holds_all_codes()
+                           ? Range{0, pulses()}
+                           : piece({std::max<Index>(0, pulse - room_ / 4), pulses()}, room_, 0);
     codes_ = std::vector<Complex64>();  // Two sets at once would pass the budget.
     codes_ = read_codes(some);
     held_ = some;
   };
   holds_all_codes() ? std::call_once(has_all_codes_, hold) : hold();
   return &codes_[(pulse - held_.begin) * length];
+}
+
+std::vector<Complex64> Period::sent_around(Index pulse, Range places) const {
+  std::vector<Complex64> sent(places.size());
+  Range senders{pulse, pulse + 1};
+  while (continues(senders.begin) && (senders.begin - pulse) * length > places.begin)
+    --senders.begin;
+  while (continues(senders.end) && (senders.end - pulse) * length < places.end) ++senders.end;
+  for (Index sender = senders.begin; sender < senders.end; ++sender) {
+    const Index first = (sender - pulse) * length;
+    const Range part = intersect(places, shifted({0, length}, first));
+    std::copy_n(code(sender) + (part.begin - first), part.size(), &sent[part.begin - places.begin]);
+  }
+  return sent;
 }
 
 std::vector<Complex64> Period::copy_of_code(Index pulse) const {

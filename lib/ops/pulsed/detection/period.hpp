@@ -66,6 +66,14 @@ class Period {
   [[nodiscard]] const Complex64* code(Index pulse) const;
   /// The same code, without reading the others.
   [[nodiscard]] std::vector<Complex64> copy_of_code(Index pulse) const;
+  /// True if a pulse's code goes on from that of the pulse before, as a passive radar's batches do.
+  /// The echoes of the two then run into each other.
+  [[nodiscard]] bool continues(Index pulse) const {
+    return train.is_bistatic && pulse > 0 && pulse < pulses() &&
+           numbers[pulse] == numbers[pulse - 1] + 1;
+  }
+  /// What was sent at these `places` from a code's start, as far as the codes continue; 0 beyond.
+  [[nodiscard]] std::vector<Complex64> sent_around(Index pulse, Range places) const;
   /// If so, codes last for good, and several threads may ask for them.
   [[nodiscard]] bool holds_all_codes() const { return train.has_one_code || room_ >= pulses(); }
   /// From the first valid pulse's start to the last one's end.

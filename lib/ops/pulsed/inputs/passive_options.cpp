@@ -6,16 +6,17 @@
 namespace gpuproc {
 namespace {
 
+/// A receiver's filter spreads each sample over about this many.
+constexpr Index kShortestBatch = 16;
+
 /// The map then holds aircraft, at a small loss within a batch.
 Index batches_for(Index samples, double rate, std::optional<double> carrier) {
   constexpr double kFastestPath = 1000;  // Metres a second.
   constexpr Index kFewest = 256;
-  // In shorter batches, the fit of a strong echo is misled by that of the next batch.
-  constexpr Index kShortest = 128;
   const double hertz = kFastestPath * carrier.value_or(0) / kSpeedOfLight;
   const double needed = std::min(2 * hertz / rate, 1.0) * static_cast<double>(samples);
   const Index wanted = std::clamp<Index>(std::max<Index>(std::llround(needed), kFewest), 1,
-                                         std::max<Index>(samples / kShortest, 1));
+                                         std::max<Index>(samples / kShortestBatch, 1));
   for (Index count = wanted; count < 2 * wanted; ++count) {
     if (samples % count == 0) return count;
   }
@@ -51,9 +52,13 @@ PassiveOptions::Batches PassiveOptions::complete(const PulseTrain& trial,
   const auto recorded = static_cast<double>(trial.places.samples);
   dwell = dwell.value_or(1);
   const Index samples = std::llround(std::clamp(*dwell * rate, 1.0, recorded));
-  if (max_doppler > rate / 2) {
-    throw UsageError(About{"max-doppler"}, "--max-doppler is beyond half the sample rate of {} Hz",
-                     rate);
+  if (const double most = rate / 2 / kShortestBatch; max_doppler > most) {
+    throw UsageError(About{"max-doppler"}, "--max-doppler is at most {} Hz at this sample rate",
+                     most);
+  }
+  if (given && *given < kShortestBatch) {
+    throw UsageError(About{"ipp"}, "a passive radar's batches have at least {} samples, not {}",
+                     kShortestBatch, *given);
   }
   Index batch = samples / batches_for(samples, rate, trial.carrier);
   if (max_doppler) batch = static_cast<Index>(std::min(rate / 2 / *max_doppler + 1e-6, recorded));

@@ -49,8 +49,9 @@ StepSizes::StepSizes(const Periods& periods, const PulseDopplerOptions& options,
                        : std::min({tiling.depth, periods.gates(), kMostCells / *options.nfft});
   gates = std::min(periods.gates(), tested + 2 * options.halo());
   pulses = std::min(tiling.rows, std::clamp<Index>(slot / pulse_bytes, 1, kMostPulses));
-  maps =
-      std::max<Index>(1, std::min({pulses / periods.length(), slot / map_bytes, periods.count()}));
+  const Index together = is_gpu ? pulses : 2 * kMiB * device.processors() / pulse_bytes;
+  maps = std::max<Index>(1, std::min({std::min(pulses, together) / periods.length(),
+                                      slot / map_bytes, periods.count()}));
   pulses = std::min(pulses, maps * periods.length());
 }
 
