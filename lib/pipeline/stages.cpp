@@ -28,8 +28,9 @@ class Stopwatch {
   Clock::time_point start_ = Clock::now();
 };
 
-/// Slots circulate: the reader fills an input slot, the submitter queues its work and hands it
-/// back with the event to wait for; output slots pass between the submitter and the writer.
+/// Slots circulate: the reader fills and uploads an input slot, the submitter queues its work and
+/// hands it back with the event to wait for; output slots pass between the submitter and the
+/// writer.
 class Stages {
  public:
   Stages(const Plan& plan, const Layout& layout, Workspace& workspace)
@@ -76,6 +77,7 @@ class Stages {
     int slot = 0;
     Step step;
     double progress = 0;
+    EventPtr uploaded;  // Null if there was nothing to upload.
   };
   struct FilledOutput {
     int slot = 0;
@@ -118,8 +120,11 @@ class Stages {
       const double chunks_done =
           static_cast<double>(chunk_) +
           static_cast<double>(step_) / static_cast<double>(step.steps_in_chunk);
-      filled_inputs_.push(
-          {input->slot, std::move(step), chunks_done / static_cast<double>(plan_.chunk_count)});
+      // The submitter may wait for its kernels, and the next step's values arrive meanwhile.
+      EventPtr uploaded = upload(workspace_.input(input->slot), step.input_bytes);
+      filled_inputs_.push({input->slot, std::move(step),
+                           chunks_done / static_cast<double>(plan_.chunk_count),
+                           std::move(uploaded)});
     }
     if (chunk_ == plan_.chunk_count) filled_inputs_.close();
     return chunk_ < plan_.chunk_count;
@@ -128,10 +133,10 @@ class Stages {
   void submit(Sink& sink, const Progress& progress) {
     std::optional<int> output;
     while (std::optional<FilledInput> input = filled_inputs_.pop()) {
-      upload(workspace_.input(input->slot), input->step.input_bytes);
       if (!output) output = free_outputs_.pop();
       if (!output) return;
       Stream& stream = workspace_.compute_stream();
+      if (input->uploaded) stream.wait_for(input->uploaded);
       const EventPtr started = stream.record();
       compute(input->step, input->slot, *output);
       const EventPtr computed = stream.record();
@@ -156,13 +161,18 @@ class Stages {
     step.compute(memory, workspace_.compute_stream());
   }
 
-  void upload(const Slot& slot, Index bytes) {
+  EventPtr upload(const Slot& slot, Index bytes) {
     if (bytes > plan_.footprint.input) throw InternalError("a step read past its buffer");
-    if (!slot.staging || bytes == 0) return;
+    if (!slot.staging || bytes == 0) return nullptr;
     const TraceRange trace("upload");
     Stream& stream = workspace_.upload_stream();
-    stream.copy(slot.device.get(), slot.staging.get(), bytes);
-    workspace_.compute_stream().wait_for(stream.record());
+    // The small uploads of the step that is computing can pass between these pieces.
+    constexpr Index kPiece = 4 * kMiB;
+    for (Index first = 0; first < bytes; first += kPiece) {
+      stream.copy(slot.device.get() + first, slot.staging.get() + first,
+                  std::min(kPiece, bytes - first));
+    }
+    return stream.record();
   }
 
   /// Brings the results to the host, or to the sink's own memory on the device.

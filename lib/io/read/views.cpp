@@ -85,15 +85,20 @@ class Transposed final : public Derived {
     if (std::count_if(box.count.begin(), box.count.end(), is_long) <= 1) {
       return base_->read(stored, type, out);
     }
+    // Values that need no decoding are turned in small slabs, each within one thread's cache.
+    const bool is_plain = base_->stored_order().has_value();
+    std::vector<Box> slabs;
     Box band = stored;
     const Index end = box.start[0] + box.count[0];
     for (Index row = box.start[0]; row < end; row += band.count.back()) {
       band.start.back() = row;
       band.count.back() = std::min(end, round_up(row + 1, step_)) - row;
-      for_each_slab(band, kSlab, [&](const Box& slab, Index /*before*/) {
-        place(slab, read_slab(*base_, slab, type).get(), stored, type, out);
-      });
+      for_each_slab(band, is_plain ? kSlab / 64 : kSlab,
+                    [&](const Box& slab, Index /*before*/) { slabs.push_back(slab); });
     }
+    pool_.for_each_on_workers(length_of(slabs), is_plain ? pool_.threads() : 1, [&](Index i, int) {
+      place(slabs[i], read_slab(*base_, slabs[i], type).get(), stored, type, out);
+    });
   }
 
   [[nodiscard]] std::optional<Order> stored_order() const override {

@@ -67,7 +67,7 @@ class PeakGrid final : public Grid {
   std::vector<Candidate> take_candidates() override {
     search_stale_gates();
     std::vector<Candidate> candidates;
-    std::vector<Screen::Pick> picks = screen_.pick(peaks_, period.pulses(), &residual);
+    std::vector<Screen::Pick> picks = screen_.pick(peaks_, period.pulses(), residual);
     for (const Range places : std::exchange(crowds_, {})) {
       const auto gates = std::span(screen_.by_delay()).subspan(places.begin, places.size());
       const Index top = std::ranges::max(
@@ -204,7 +204,14 @@ class PeakFollower final : public Follower {
       return;
     }
     chunk_[block.dataset - 1] = reinterpret_cast<const float*>(data);
-    while (block.dataset == kPeakMaps && period_ * gates_ < block.entries.end) {
+    if (block.dataset < kPeakMaps) return;
+    const Range whole{divide_up(block.entries.begin, gates_), block.entries.end / gates_};
+    const std::vector<char> are_quiet = find_quiet(whole, block.entries.begin);
+    while (period_ * gates_ < block.entries.end) {
+      if (contains(whole, {period_, period_ + 1}) && are_quiet[period_ - whole.begin] != 0) {
+        hand_over();
+        continue;
+      }
       const Range own = shifted({0, gates_}, period_ * gates_);
       const Range rows = shifted(intersect(own, block.entries), -block.entries.begin);
       for (int map = 0; map < kPeakMaps; ++map)
@@ -226,30 +233,51 @@ class PeakFollower final : public Follower {
   }
 
  private:
-  void hand_over() {
-    const Index valid = valid_pulses_.front();
-    valid_pulses_.pop_front();
-    detector_.add([this, period = period_++, valid, peaks = std::exchange(peaks_, {})] {
-      return valid > 0 ? open(period, valid, peaks) : nullptr;
-    });
+  /// Most periods show at once that they have no target, and their peaks need no copy. The chunk
+  /// begins at `first_row`, and has all the gates of these `periods`.
+  [[nodiscard]] std::vector<char> find_quiet(Range periods, Index first_row) const {
+    std::vector<char> are_quiet(std::max<Index>(periods.size(), 0));
+    recording_.pool.for_each_piece(
+        length_of(are_quiet), divide_up(8 * kKiB, gates_), [&](Range some) {
+          for (Index i = some.begin; i < some.end; ++i) {
+            const Index period = periods.begin + i;
+            const auto map = [&](PeakMap which) {
+              return std::span(chunk_[which] + (period * gates_ - first_row), gates_);
+            };
+            are_quiet[i] = static_cast<char>(is_quiet(period, valid_pulses_[period - period_],
+                                                      map(kPeakPower), map(kGateNoise)));
+          }
+        });
+    return are_quiet;
   }
 
-  /// Workers that freed the `peaks` would all wait for the heap of the thread that gathered them.
-  [[nodiscard]] std::unique_ptr<Grid> open(Index period, Index valid_pulses,
-                                           const Peaks& peaks) const {
+  [[nodiscard]] bool is_quiet(Index period, Index valid_pulses, std::span<const float> power,
+                              std::span<const float> levels) const {
+    if (valid_pulses == 0) return true;
     // Where some samples are left out, NaN is a gate that has none.
     const auto overflows = [may_be_nan = recording_.reading.train.has_unusable()](float value) {
       return may_be_nan ? std::isinf(value) : !std::isfinite(value);
     };
-    if (std::ranges::any_of(peaks[kPeakPower], overflows)) {
+    if (std::ranges::count_if(power, overflows) > 0) {
       throw InputError(
           "{} gives powers beyond float32 in period {}; scale it down, as gpuproc scale does",
           recording_.reading.train.echo.name(), period);
     }
-    const bool screened =
-        length_of(peaks.front()) == gates_ && !screen_.needs_samples(valid_pulses);
-    if (screened && screen_.pick(peaks, valid_pulses, nullptr).empty()) return nullptr;
-    return std::make_unique<PeakGrid>(recording_, grid_, screen_, period, valid_pulses, peaks);
+    return length_of(power) == gates_ && !screen_.needs_samples(valid_pulses) &&
+           !screen_.may_hold_target(power, levels, valid_pulses);
+  }
+
+  /// Ends the period whose `peaks_` were gathered. They are empty if it was quiet.
+  void hand_over() {
+    const Index valid = valid_pulses_.front();
+    valid_pulses_.pop_front();
+    const Index period = period_++;
+    if (peaks_.front().empty()) return detector_.add({});
+    // Workers that freed the peaks would all wait for the heap of the thread that gathered them.
+    detector_.add([=, this, peaks = std::exchange(peaks_, {})]() -> std::unique_ptr<Grid> {
+      if (is_quiet(period, valid, peaks[kPeakPower], peaks[kGateNoise])) return nullptr;
+      return std::make_unique<PeakGrid>(recording_, grid_, screen_, period, valid, peaks);
+    });
   }
 
   SearchGrid grid_;

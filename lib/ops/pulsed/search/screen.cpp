@@ -1,5 +1,6 @@
 #include "ops/pulsed/search/screen.hpp"
 
+#include <bit>
 #include <numeric>
 
 #include "ops/pulsed/detection/chances.hpp"
@@ -8,6 +9,9 @@
 
 namespace gpuproc::detect {
 namespace {
+
+/// The detector takes the noise from at least so many samples around a candidate.
+constexpr Index kValuesInTest = 32;
 
 /// An upper bound on the independent cells that a fit tries for each of the grid's.
 double refinement_of(const PulseTrain& train, const SearchGrid& grid) {
@@ -87,31 +91,61 @@ std::vector<float> Screen::mean_sample_powers(Residual& samples) const {
 /// Most periods hold only noise, and this rules them out without the median of their levels.
 bool Screen::may_have_picks(std::span<const float> power, std::span<const float> levels,
                             double least) const {
-  float lowest = HUGE_VALF;
-  float highest = 0;
+  // The loop has no branch, and orders floats by their bits, so that it vectorises.
+  const auto bits = [](float value) { return std::bit_cast<int>(value); };
+  int passed = 0;
+  int lowest = bits(HUGE_VALF);
+  int highest = 0;
   for (std::size_t gate = 0; gate < power.size(); ++gate) {
-    if (power[gate] > least * levels[gate]) return true;
-    lowest = levels[gate] < lowest ? levels[gate] : lowest;
-    highest = power[gate] > highest ? power[gate] : highest;
+    passed |= power[gate] > static_cast<float>(least) * levels[gate] ? 1 : 0;
+    lowest = std::min(lowest, bits(std::abs(levels[gate])));
+    highest = std::max(highest, power[gate] > 0 ? bits(power[gate]) : 0);
   }
-  return highest > 2 * threshold_ * lowest;
+  return passed != 0 ||
+         std::bit_cast<float>(highest) > 2 * threshold_ * std::bit_cast<float>(lowest);
 }
 
-std::vector<Screen::Pick> Screen::pick(const Peaks& peaks, Index pulses, Residual* samples) const {
-  const std::vector<float>& power = peaks[kPeakPower];
-  const bool by_samples = needs_samples(pulses);
-  const std::vector<float> of_samples =
-      by_samples ? mean_sample_powers(*samples) : std::vector<float>();
-  const std::vector<float>& levels = by_samples ? of_samples : peaks[kGateNoise];
-  // A level is a mean of `count` values, and holds a share of the peak itself. The test that
-  // follows has its own level, so this one leaves it some room.
-  const auto count = static_cast<double>(pulses * (by_samples ? train_.code_length : grid_.blocks));
-  const double needed = over_estimated_noise(threshold_, std::max(count - 1, 31.0));
-  const double least = least_ / threshold_ * needed * count / (count + needed);
+/// A level holds a share of the peak itself. The test that follows has its own level, so this one
+/// leaves it some room.
+double Screen::least_over(double count) const {
+  const double needed = over_estimated_noise(threshold_, std::max(count, real(kValuesInTest)) - 1);
+  return least_ / threshold_ * needed * count / (count + needed);
+}
 
+double Screen::wider_level(std::span<const float> levels, Index gate, Index count) const {
+  const Index first = train_.gates.delays[gate] - (count - 1) * train_.code_length / 2;
+  double sum = 0;
+  for (Index i = 0; i < count; ++i) {
+    const Range places = places_of(shifted({0, 1}, first + i * train_.code_length));
+    sum += places.empty() ? NAN : levels[by_delay_[places.begin]];
+  }
+  return sum / real(count);
+}
+
+bool Screen::may_hold_target(std::span<const float> power, std::span<const float> levels,
+                             Index pulses) const {
+  // Noise passes a short code's own level in most periods, but seldom the wider one of the test.
+  const Index values = pulses * grid_.blocks;
+  const Index count = divide_up(kValuesInTest, values);
+  return std::ranges::any_of(pick(power, levels, pulses), [&](Pick one) {
+    return one.is_prominent || count == 1 ||
+           !(power[one.gate] <
+             least_over(real(count * values)) * wider_level(levels, one.gate, count));
+  });
+}
+
+std::vector<Screen::Pick> Screen::pick(const Peaks& peaks, Index pulses, Residual& samples) const {
+  if (needs_samples(pulses)) return pick(peaks[kPeakPower], mean_sample_powers(samples), pulses);
+  return pick(peaks[kPeakPower], peaks[kGateNoise], pulses);
+}
+
+std::vector<Screen::Pick> Screen::pick(std::span<const float> power, std::span<const float> levels,
+                                       Index pulses) const {
+  const bool by_samples = needs_samples(pulses);
+  const double least = least_over(real(pulses * (by_samples ? train_.code_length : grid_.blocks)));
   if (!may_have_picks(power, levels, least)) return {};
 
-  std::vector<float> reordered = levels;
+  std::vector<float> reordered(levels.begin(), levels.end());
   const double typical = 2 * threshold_ * median_of(reordered);
   double quietest = HUGE_VAL;
   for (const float level : levels)

@@ -31,10 +31,20 @@ class Screen {
 
   /// With so few decimated samples, /noise is too rough, and pick() needs the samples.
   [[nodiscard]] bool needs_samples(Index pulses) const;
-  /// `samples` may be null unless needs_samples().
-  [[nodiscard]] std::vector<Pick> pick(const Peaks& peaks, Index pulses, Residual* samples) const;
+  [[nodiscard]] std::vector<Pick> pick(const Peaks& peaks, Index pulses, Residual& samples) const;
+  /// False if a period's /peak_power and /noise show that it has no target. It must not need
+  /// samples.
+  [[nodiscard]] bool may_hold_target(std::span<const float> power, std::span<const float> levels,
+                                     Index pulses) const;
 
  private:
+  [[nodiscard]] std::vector<Pick> pick(std::span<const float> power, std::span<const float> levels,
+                                       Index pulses) const;
+  /// A peak below so many times a level that is the mean of `count` values is not looked at.
+  [[nodiscard]] double least_over(double count) const;
+  /// The mean of the levels of `count` gates around one, a code's length apart; NaN if the grid
+  /// lacks any.
+  [[nodiscard]] double wider_level(std::span<const float> levels, Index gate, Index count) const;
   [[nodiscard]] bool may_have_picks(std::span<const float> power, std::span<const float> levels,
                                     double least) const;
   /// The lowest of the gates' levels in noise alone, over the noise power. With a short code it is
