@@ -6,7 +6,7 @@
 namespace gpuproc {
 namespace {
 
-Json::Object describe(Input& input) {
+Json::Object describe_raster(Input& input) {
   for (const DatasetInfo& entry : input.main().entries()) {
     if (const auto place = Georeference::in(input.main().attributes(entry.path))) {
       Json::Object facts;
@@ -17,7 +17,7 @@ Json::Object describe(Input& input) {
   return {};
 }
 
-Attributes origin(Input& output) {
+Attributes origin_of_raster(Input& output) {
   Attributes root = output.main().attributes("/");
   if (!root.contains("gpuproc_version")) throw InputError("gpuproc did not write it");
   return root;
@@ -31,12 +31,12 @@ const Format formats::kRasters{
     .for_each_file = for_each_raster_file,
     .open = [](const Place& place,
                const ContextPtr& context) { return open_raster_set(place.path, context); },
-    .describe = describe};
+    .describe = describe_raster};
 
 const Format formats::kGeoTiff{.name = "GeoTIFF",
                                .suffix = ".tif",
                                .compresses = true,
                                .create = create_cog,
-                               .origin = origin};
+                               .origin = origin_of_raster};
 
 }  // namespace gpuproc

@@ -6,7 +6,7 @@
 namespace gpuproc {
 namespace {
 
-Json::Object describe(Input& input) {
+Json::Object describe_hdf5(Input& input) {
   Json::Object facts = describe_nisar(input.main());
   for (Json::Member& fact : describe_parts(input.main(), input.pool())) {
     facts.push_back(std::move(fact));
@@ -14,7 +14,7 @@ Json::Object describe(Input& input) {
   return facts;
 }
 
-Attributes origin(Input& output) {
+Attributes origin_of_hdf5(Input& output) {
   if (!is_safe_to_open_hdf5(output.path())) throw InputError("it is damaged");
   Attributes root = output.main().attributes("/");
   if (!root.contains("gpuproc_version")) throw InputError("gpuproc did not write it");
@@ -33,12 +33,12 @@ const Format formats::kHdf5{
                         const FileVisitor& visit) { visit(path); },
     .open = [](const Place& place,
                const ContextPtr& context) { return open_hdf5(place.path, context); },
-    .describe = describe,
+    .describe = describe_hdf5,
     .create =
         [](const Draft& draft, const Layout& layout) {
           return create_hdf5(draft.staged(), layout, draft.writing(), draft.pool());
         },
-    .origin = origin,
+    .origin = origin_of_hdf5,
     .reopen =
         [](const Draft& draft) {
           return reopen_hdf5(draft.staged(), draft.writing(), draft.pool());

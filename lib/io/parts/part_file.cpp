@@ -16,7 +16,7 @@ std::string dimension_key(Index dataset, Index dimension) {
   return fmt::format("{}_axis_{}", dataset_key(dataset), dimension);
 }
 
-Attributes describe(const Layout& whole) {
+Attributes attributes_of_whole(const Layout& whole) {
   Attributes facts{{layout_key("rows"), whole.rows},
                    {layout_key("final_pass_bytes"), whole.later_pass_bytes}};
   for (Index i = 0; i < length_of(whole.axes); ++i) {
@@ -50,7 +50,7 @@ Layout part_layout(const Layout& whole, const PartSet& set, Index part) {
   layout.attributes[kPartIndex] = part;
   if (part == 0) {
     layout.axes = whole.axes;
-    layout.attributes.merge(describe(whole));
+    layout.attributes.merge(attributes_of_whole(whole));
   }
   layout.attributes[kPartChecksum] = checksum_of(layout.attributes);
   for (const Piece& piece : pieces_of(whole, set, part)) {

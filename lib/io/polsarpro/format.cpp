@@ -52,7 +52,7 @@ bool is_ours(const fs::path& file) {
   return false;
 }
 
-Attributes origin(Input& output) {
+Attributes origin_of_folder(Input& output) {
   const fs::path header = our_header_in(output.path());
   if (header.empty()) throw InputError("gpuproc wrote none of its planes");
   Attributes recorded;
@@ -69,7 +69,7 @@ Attributes origin(Input& output) {
   return recorded;
 }
 
-Json::Object describe(Input& input) {
+Json::Object describe_folder(Input& input) {
   const auto& directory = dynamic_cast<const PolsarproDirectory&>(input.main());
   return {{"polsarpro", Json::Object{{"shape", Json::array_of(directory.shape())},
                                      {"polar_type", directory.polar_type()},
@@ -86,9 +86,9 @@ const Format formats::kPolsarpro{
     .open = [](const Place& place, const ContextPtr& context) -> ContainerPtr {
       return std::make_shared<PolsarproDirectory>(place.path, context);
     },
-    .describe = describe,
+    .describe = describe_folder,
     .create = create_polsarpro,
     .is_ours = is_ours,
-    .origin = origin};
+    .origin = origin_of_folder};
 
 }  // namespace gpuproc

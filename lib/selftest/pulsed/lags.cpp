@@ -8,7 +8,7 @@
 namespace gpuproc {
 namespace {
 
-struct Case {
+struct LagCase {
   Index pulses;
   Index length;                 ///< Of a code.
   std::vector<Index> spacings;  ///< They repeat.
@@ -24,7 +24,7 @@ struct Case {
 
 /// A stream of random samples, and the random codes that were sent during it.
 struct Recording {
-  explicit Recording(const Case& of) : codes(random_samples(of.pulses * of.length, 2)) {
+  explicit Recording(const LagCase& of) : codes(random_samples(of.pulses * of.length, 2)) {
     for (Index pulse = 0; pulse < of.pulses; ++pulse) {
       starts->push_back(length_of(sent));
       for (Index j = 0; j < of.spacings[pulse % length_of(of.spacings)]; ++j) {
@@ -59,12 +59,12 @@ struct Recording {
   std::vector<Complex64> echo;
 };
 
-using Matrix = std::vector<std::vector<Exact>>;
+using ExactRows = std::vector<std::vector<Exact>>;
 
 /// Each row holds the normal matrix, the right side, and the identity.
-Matrix normal_equations(const Case& of, const Recording& recording, Index lag) {
+ExactRows normal_equations(const LagCase& of, const Recording& recording, Index lag) {
   const Index size = length_of(of.edges);
-  Matrix rows(size, std::vector<Exact>(2 * size + 1));
+  ExactRows rows(size, std::vector<Exact>(2 * size + 1));
   const std::vector<double> powers = recording.powers();
   const auto ambiguity = [&](Index time) {
     return time < 0 ? 0 : std::conj(recording.sent[time]) * recording.sent[time + lag];
@@ -90,7 +90,7 @@ Matrix normal_equations(const Case& of, const Recording& recording, Index lag) {
   return rows;
 }
 
-void reduce(Matrix& rows) {
+void reduce(ExactRows& rows) {
   for (std::size_t i = 0; i < rows.size(); ++i) {
     const Exact pivot = rows[i][i];
     for (Exact& value : rows[i]) value /= pivot;
@@ -115,7 +115,7 @@ std::vector<Complex64> oversampled(const std::vector<Complex64>& samples,
   return more;
 }
 
-std::unique_ptr<StrictSink> run_lags(const Case& of, const Recording& recording,
+std::unique_ptr<StrictSink> run_lags(const LagCase& of, const Recording& recording,
                                      LagOptions::Variance variance, Device& device) {
   const Index factor = of.oversampling;
   const double carrier = factor > 1 ? 0.13 : 0;
@@ -140,7 +140,7 @@ std::unique_ptr<StrictSink> run_lags(const Case& of, const Recording& recording,
   return run_guarded(*make_lags(train, options, cleaning), device, {.max_memory = of.max_memory});
 }
 
-double lag_error(const Case& of, Device& device) {
+double lag_error(const LagCase& of, Device& device) {
   const Recording recording(of);
   const std::unique_ptr<StrictSink> output =
       run_lags(of, recording, LagOptions::Variance::independent, device);
@@ -149,7 +149,7 @@ double lag_error(const Case& of, Device& device) {
   RelativeError values;
   RelativeError variances;
   for (Index i = 0; i < of.lags.size(); ++i) {
-    Matrix rows = normal_equations(of, recording, of.lags.begin + i);
+    ExactRows rows = normal_equations(of, recording, of.lags.begin + i);
     reduce(rows);
     for (Index gate = 0; gate <= gates; ++gate) {
       const bool background = gate == gates;
@@ -170,7 +170,7 @@ double lag_error(const Case& of, Device& device) {
 /// The noise and the codes keep each value for four samples, so that products share their errors.
 /// There is no scatter, and so the whole ACF is an error. Returns how far its mean square over the
 /// variance is from 1.
-double variance_error(const Case& of, Device& device) {
+double variance_error(const LagCase& of, Device& device) {
   constexpr Index kHeld = 4;
   Recording recording(of);
   for (std::vector<Complex64>* samples : {&recording.echo, &recording.codes}) {
@@ -194,7 +194,7 @@ std::vector<Index> evenly(Index first, Index step, Index gates) {
 }  // namespace
 
 Checks lag_checks() {
-  const std::vector<std::pair<const char*, Case>> cases{
+  const std::vector<std::pair<const char*, LagCase>> cases{
       {"one gate", {30, 2, {9}, {3, 4}, {1, 2}}},
       {"banded", {105, 7, {61}, evenly(8, 1, 37), {0, 5}}},
       {"a wide band", {13, 41, {150}, evenly(41, 1, 45), {1, 3}}},
@@ -215,7 +215,7 @@ Checks lag_checks() {
   }
   for (const auto& [name, memory] : std::vector<std::pair<const char*, std::optional<Index>>>{
            {"measured variances", {}}, {"measured variances in little memory", 4 * kMiB}}) {
-    const Case of{200, 24, {640}, evenly(24, 4, 140), {4, 20}, false, memory};
+    const LagCase of{200, 24, {640}, evenly(24, 4, 140), {4, 20}, false, memory};
     checks.push_back({std::string("lags, ") + name, 0.2,
                       [of](Device& device) { return variance_error(of, device); }});
   }

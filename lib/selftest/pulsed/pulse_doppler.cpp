@@ -20,7 +20,7 @@ SourcePtr as_int16(const Shape& shape, const std::vector<Complex64>& samples) {
   return memory_source({"echo", shape, {Scalar::int16, false, 4, 0, 2}}, {parts, parts->data()});
 }
 
-struct Case {
+struct MapCase {
   Index pulses;
   Index gates;
   PulseDopplerOptions options;
@@ -32,7 +32,7 @@ struct Case {
 };
 
 struct Run {
-  Run(const Case& sizes, Device& device)
+  Run(const MapCase& sizes, Device& device)
       : options(sizes.options),
         row(sizes.code_length + sizes.gates * sizes.gate_step),
         echo(random_samples(sizes.pulses * row, 1)),
@@ -64,7 +64,7 @@ struct Run {
 /// Some of many gates, with the last.
 bool is_sampled(Index gate, Index gates, Index step) { return (gates - 1 - gate) % step == 0; }
 
-double compression_error(Case sizes, Device& device) {
+double compression_error(MapCase sizes, Device& device) {
   sizes.options.window = Window::rect;
   sizes.options.keep = {.map = false, .compressed = true};
   const Run run(sizes, device);
@@ -109,7 +109,7 @@ std::vector<Exact> exact_series(const Run& run, Range pulses, Index gate) {
   return series;
 }
 
-double transform_error(const Case& sizes, Device& device) {
+double transform_error(const MapCase& sizes, Device& device) {
   const Run run(sizes, device);
   const Index nfft = *run.options.nfft;
   const float* actual = run.output->values<float>("power").data();
@@ -167,7 +167,7 @@ Tested test_cell(const float* map, Extent size, Index gate, Index line,
 }
 
 /// Infinite if a detection is missing or too many; otherwise the error of their SNRs.
-double cfar_error(Case sizes, Device& device) {
+double cfar_error(MapCase sizes, Device& device) {
   sizes.options.window = Window::rect;
   sizes.options.pfa = 0.01;
   const Run run(sizes, device);
@@ -196,7 +196,7 @@ double cfar_error(Case sizes, Device& device) {
 
 Checks pulse_doppler_checks() {
   Checks checks;
-  const auto add = [&checks](const std::string& name, auto error, const Case& sizes) {
+  const auto add = [&checks](const std::string& name, auto error, const MapCase& sizes) {
     checks.push_back(
         {"pulse-doppler " + name, 2e-6, [=](Device& device) { return error(sizes, device); }});
   };

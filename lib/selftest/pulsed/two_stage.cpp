@@ -9,7 +9,7 @@ namespace {
 constexpr double kSampleRate = 1e5;
 constexpr double kWavelength = 30;  // So long that targets walk within a short period.
 
-struct Case {
+struct TwoStageCase {
   std::vector<Index> starts;
   Index length = 1;
   Index gates = 1;
@@ -107,7 +107,7 @@ class ExactCells {
   double energy_ = 0;
 };
 
-double two_stage_error(const Case& sizes, Device& device) {
+double two_stage_error(const TwoStageCase& sizes, Device& device) {
   const Index pulses = length_of(sizes.starts);
   const Index samples = sizes.length + 2 * sizes.gates;
   std::vector<double> delays(sizes.gates);
@@ -135,7 +135,7 @@ double two_stage_error(const Case& sizes, Device& device) {
 }  // namespace
 
 Checks two_stage_checks() {
-  const std::vector<std::pair<const char*, Case>> cases{
+  const std::vector<std::pair<const char*, TwoStageCase>> cases{
       {"even pulses",
        {{0, 900, 1800, 2700, 3600, 4500, 5400},
         37,

@@ -95,7 +95,7 @@ void name_complex_type(H5::H5File& file, const Layout& layout, const H5::DataTyp
 
 /// netCDF and GDAL take the fill value for the mark of missing data. Without one, GDAL reads NaN
 /// as 0.
-void fill_with_nan(const H5::DSetCreatPropList& storage, const H5::DataType& type, bool single) {
+void set_nan_as_fill(const H5::DSetCreatPropList& storage, const H5::DataType& type, bool single) {
   const std::array<float, 2> singles{NAN, NAN};
   const std::array<double, 2> doubles{NAN, NAN};
   storage.setFillValue(type, single ? static_cast<const void*>(singles.data()) : doubles.data());
@@ -120,7 +120,7 @@ std::vector<H5::DataSet> write_skeleton(H5::H5File& file, const Layout& layout,
     if (is_complex(dataset.type)) name_complex_type(file, layout, type);
     const H5::DSetCreatPropList storage = storage_of(dataset);
     if (!is_integer(dataset.type)) {
-      fill_with_nan(storage, type, is_single_precision(dataset.type));
+      set_nan_as_fill(storage, type, is_single_precision(dataset.type));
     }
     const H5::DataSet& created = datasets.emplace_back(
         create_dataset(file, dataset.name, type, layout.shape(dataset), storage));

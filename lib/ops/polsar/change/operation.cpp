@@ -53,7 +53,7 @@ class ChangeTask final : public Task {
   const Format* format_ = &formats::kHdf5;
 };
 
-plot::Hints pictures() {
+plot::Hints change_pictures() {
   const auto map_of = [](const char* dataset, const char* title, const char* label,
                          bool are_dates) {
     return plot::Picture{
@@ -93,7 +93,7 @@ Operation change_operation() {
           .example = "gpuproc change jan.tif feb.tif mar.tif --out changes.tif --looks 2x2",
           .inputs = Operation::InputCount::several,
           .make_task = std::make_unique<ChangeTask>,
-          .pictures = pictures()};
+          .pictures = change_pictures()};
 }
 
 }  // namespace gpuproc::polsar

@@ -61,7 +61,7 @@ class ClassifyTask final : public Task {
   std::optional<Classifier> classifier_;
 };
 
-plot::Hints pictures() {
+plot::Hints class_pictures() {
   const plot::ClassMap eight{"class8", "Wishart classes from entropy and alpha", class_key(8)};
   const plot::ClassMap sixteen{"class16", "Wishart classes from entropy, anisotropy and alpha",
                                class_key(16)};
@@ -75,7 +75,7 @@ Operation classify_operation() {
           .summary = "Unsupervised Wishart classes of a quad-pol SAR scene",
           .example = "gpuproc classify scene.h5 classes.h5 --boxcar 5",
           .make_task = std::make_unique<ClassifyTask>,
-          .pictures = pictures()};
+          .pictures = class_pictures()};
 }
 
 }  // namespace gpuproc::polsar

@@ -23,7 +23,7 @@ class CorrelateTask final : public Task {
   CorrelateOptions options_;
 };
 
-plot::Hints pictures() {
+plot::Hints product_pictures() {
   return {.pictures = {{.needs = {"S"}, .content = plot::SingleDataset{"S"}}},
           .quantities = {{.dataset = "S",
                           .title = "Echo times code",
@@ -43,7 +43,7 @@ Operation correlate_operation() {
           .summary = "Multiply each range gate's echo by the transmitted code",
           .example = "gpuproc correlate echo.h5 s.h5 --conj",
           .make_task = std::make_unique<CorrelateTask>,
-          .pictures = pictures()};
+          .pictures = product_pictures()};
 }
 
 }  // namespace gpuproc

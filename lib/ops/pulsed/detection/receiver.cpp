@@ -14,14 +14,14 @@ constexpr std::array kBands{1.0, 0.88, 0.75, 0.62, 0.5, 0.4, 0.3, 0.22};
 constexpr Index kPoints = kTaps * kDelayNodes + 1;
 
 /// Of an impulse response, from -kHalfTaps to kHalfTaps samples.
-using Points = std::vector<double>;
+using Curve = std::vector<double>;
 
 double time_of(Index point) { return real(point) / real(kDelayNodes) - real(kHalfTaps); }
 
 /// Kaiser's window keeps the ripple 54 dB down.
-Points kaiser_window() {
+Curve kaiser_window() {
   constexpr double kShape = 5;
-  Points window(kPoints);
+  Curve window(kPoints);
   for (Index i = 0; 2 * i < kPoints; ++i) {
     const double height = std::sqrt(1 - std::pow(time_of(i) / real(kHalfTaps), 2));
     window[i] = window[kPoints - 1 - i] = std::cyl_bessel_i(0.0, kShape * height);
@@ -31,7 +31,7 @@ Points kaiser_window() {
   return window;
 }
 
-Points low_pass(double band, Points window) {
+Curve low_pass(double band, Curve window) {
   for (Index i = 0; i < kPoints; ++i) {
     const double angle = std::numbers::pi * time_of(i);
     const double cycles = band * time_of(i);
@@ -42,26 +42,26 @@ Points low_pass(double band, Points window) {
 }
 
 /// A code that holds each value for a whole sample is averaged once more over that time.
-Points held(const Points& points) {
+Curve held(const Curve& points) {
   constexpr Index kHalf = kDelayNodes / 2;
-  Points integral(kPoints);
+  Curve integral(kPoints);
   for (Index i = 1; i < kPoints; ++i)
     integral[i] = integral[i - 1] + (points[i - 1] + points[i]) / real(2 * kDelayNodes);
-  Points means(kPoints);
+  Curve means(kPoints);
   for (Index i = 1; i + 1 < kPoints; ++i)
     means[i] = integral[std::min(i + kHalf, kPoints - 1)] - integral[std::max<Index>(i - kHalf, 0)];
   return means;
 }
 
-const std::vector<Points>& responses() {
-  static const std::vector<Points> all = [] {
-    const Points window = kaiser_window();
-    std::vector<Points> made;
+const std::vector<Curve>& responses() {
+  static const std::vector<Curve> all = [] {
+    const Curve window = kaiser_window();
+    std::vector<Curve> made;
     for (const double band : kBands) {
       made.push_back(low_pass(band, window));
       made.push_back(held(made.back()));
     }
-    Points triangle(kPoints);
+    Curve triangle(kPoints);
     for (Index i = 0; i < kPoints; ++i) triangle[i] = std::max(0.0, 1 - std::abs(time_of(i)));
     made.insert(made.begin() + kSharingResponse, std::move(triangle));
     return made;
@@ -74,7 +74,7 @@ const std::vector<Points>& responses() {
 Index response_count() { return length_of(responses()); }
 
 Taps taps_of(Index response, double delay) {
-  const Points& points = responses()[response];
+  const Curve& points = responses()[response];
   const double whole = std::floor(delay);
   const double place = (delay - whole) * real(kDelayNodes);
   const Index node = std::min(static_cast<Index>(place), kDelayNodes - 1);

@@ -15,7 +15,8 @@ double normalise(std::vector<double>& values) {
   return total;
 }
 
-Segments merged(const Segments& fine, Index count, const std::function<Index(Index)>& place_of) {
+Segments merged_segments(const Segments& fine, Index count,
+                         const std::function<Index(Index)>& place_of) {
   Segments coarse;
   coarse.energy = fine.energy;
   coarse.sums.resize(count);
@@ -76,11 +77,11 @@ void Segments::turn(double by_frequency, double by_chirp) {
 }
 
 Segments Segments::by_pulse() const {
-  return merged(*this, size() / per_pulse, [this](Index i) { return i / per_pulse; });
+  return merged_segments(*this, size() / per_pulse, [this](Index i) { return i / per_pulse; });
 }
 
 Segments Segments::by_place() const {
-  return merged(*this, per_pulse, [this](Index i) { return i % per_pulse; });
+  return merged_segments(*this, per_pulse, [this](Index i) { return i % per_pulse; });
 }
 
 Segments Segments::tapered(const Period& period, const Track& track) const {

@@ -8,9 +8,10 @@ namespace gpuproc {
 namespace {
 
 /// A row of the output is a period, and the depth of a step its number of pulses.
-class LagProfiles final : public Computation {
+class LagComputation final : public Computation {
  public:
-  LagProfiles(const PulseTrain& train, const LagOptions& options, const CleaningOptions& cleaning)
+  LagComputation(const PulseTrain& train, const LagOptions& options,
+                 const CleaningOptions& cleaning)
       : job_(train, options, cleaning),
         gates_(job_.geometry.shown),
         lags_(length_of(job_.geometry.lags)) {}
@@ -116,7 +117,7 @@ class LagProfiles final : public Computation {
 
  private:
   struct Output {
-    Output(const LagProfiles& profiles, Range rows)
+    Output(const LagComputation& profiles, Range rows)
         : pulses(packing.result<Index>(rows)),
           acf(packing.result<Complex64>(rows, profiles.gates_, profiles.lags_)),
           variance(packing.result<float>(rows, profiles.gates_, profiles.lags_)),
@@ -137,7 +138,7 @@ class LagProfiles final : public Computation {
 
   /// The memory and the feed of one run. At worst, every pulse is a group by itself.
   struct Run {
-    Run(const LagProfiles& profiles, Index depth, const Device& device)
+    Run(const LagComputation& profiles, Index depth, const Device& device)
         : feed(profiles.job_, depth, device, input, resident) {
       const LagJob& job = profiles.job_;
       const LagGrid grid = job.geometry.grid(nullptr, nullptr);
@@ -201,7 +202,7 @@ class LagProfiles final : public Computation {
 
 std::unique_ptr<Computation> make_lags(const PulseTrain& train, const LagOptions& options,
                                        const CleaningOptions& cleaning) {
-  return std::make_unique<LagProfiles>(train, options, cleaning);
+  return std::make_unique<LagComputation>(train, options, cleaning);
 }
 
 }  // namespace gpuproc

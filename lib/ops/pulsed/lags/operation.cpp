@@ -114,7 +114,7 @@ class LagsTask final : public PeriodTask<LagOptions, PulseSum::of_powers> {
   }
 };
 
-plot::Hints pictures() {
+plot::Hints lag_pictures() {
   const auto picture = [](const char* product, plot::LagProfiles::View view) {
     return plot::Picture{product, {"acf", "variance"}, plot::LagProfiles{"acf", "variance", view}};
   };
@@ -192,7 +192,7 @@ Operation lags_operation() {
           .summary = "Make lag profiles: the scatter's autocorrelation at each gate",
           .example = "gpuproc lags echo.h5 acf.h5 --lags 1:32 --integrate 2000",
           .make_task = std::make_unique<LagsTask>,
-          .pictures = pictures()};
+          .pictures = lag_pictures()};
 }
 
 }  // namespace gpuproc

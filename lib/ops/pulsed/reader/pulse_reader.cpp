@@ -30,7 +30,7 @@ bool fetches_all(const Reading& reading, PulseReader::Sizes sizes) {
 }
 
 /// Makes room for the job's other delays too, or at least for a fair part of them.
-PulseReader::Sizes widened(const Reading& reading, PulseReader::Sizes sizes) {
+PulseReader::Sizes widened_sizes(const Reading& reading, PulseReader::Sizes sizes) {
   constexpr Index kSmallestBlock = 4 * kKiB;
   if (fetches_all(reading, sizes)) sizes.samples = std::max(sizes.samples, reading.width);
   if (reading.judges) {
@@ -94,7 +94,7 @@ Index cut_into_tiles(const Stretches& delays, const Stretches* gates, const Stor
 PulseReader::PulseReader(const Reading& reading, Sizes sizes, const Device& device, Packing& input,
                          Packing& resident)
     : reading_(reading),
-      sizes_(widened(reading, sizes)),
+      sizes_(widened_sizes(reading, sizes)),
       fetches_all_(fetches_all(reading, sizes)),
       fetched_pulses_(fetched_pulses(reading, sizes, device)),
       holds_periods_(holds_periods(reading, sizes, device)),

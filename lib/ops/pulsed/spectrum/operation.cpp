@@ -76,7 +76,7 @@ class SpectrumTask final : public PeriodTask<SpectrumOptions, PulseSum::of_power
   }
 };
 
-plot::Hints pictures() {
+plot::Hints spectrum_pictures() {
   plot::Hints hints{.axes = {{"frequency", "Doppler frequency"}, {"range", "Delay", "sample"}}};
   const auto add = [&hints](const char* dataset, const char* label, double darkest) {
     hints.pictures.push_back({.needs = {dataset}, .content = plot::SingleDataset{dataset}});
@@ -139,7 +139,7 @@ Operation spectrum_operation() {
           .summary = "Make range-frequency power maps, integrated over pulses",
           .example = "gpuproc spectrum echo.h5 map.h5 --integrate 1000 --band -5e6:5e6 --snr",
           .make_task = std::make_unique<SpectrumTask>,
-          .pictures = pictures()};
+          .pictures = spectrum_pictures()};
 }
 
 }  // namespace gpuproc

@@ -15,8 +15,8 @@ namespace gpuproc {
 namespace {
 
 /// Of a bin counted from the most negative frequency.
-double frequency_of(double bin, Index nfft, const PulseTrain& train,
-                    const SpectrumOptions& options) {
+double frequency_of_bin(double bin, Index nfft, const PulseTrain& train,
+                        const SpectrumOptions& options) {
   const Index middle = nfft / 2;
   return (bin - static_cast<double>(middle)) * train.sample_rate.value_or(1) /
          (static_cast<double>(nfft) * static_cast<double>(options.decimation));
@@ -48,7 +48,7 @@ class Spectrum final : public Computation {
          .size = kept_.count,
          .value =
              [this](Index frequency_index) {
-               return frequency_of(
+               return frequency_of_bin(
                    static_cast<double>(kept_.first_bin + frequency_index * kept_.width) +
                        static_cast<double>(kept_.width - 1) / 2,
                    kept_.nfft, periods_.train(), options_);
@@ -266,7 +266,7 @@ KeptBins kept_bins(const PulseTrain& train, const SpectrumOptions& options) {
   const Index nfft = options.nfft.value_or(blocks);
   require_fft_length(nfft, blocks);
   const auto frequency = [&](Index bin) {
-    return frequency_of(static_cast<double>(bin), nfft, train, options);
+    return frequency_of_bin(static_cast<double>(bin), nfft, train, options);
   };
   const auto bins_below = [&](double edge) {
     return largest_fitting(nfft, [&](Index count) { return frequency(count - 1) < edge; });
