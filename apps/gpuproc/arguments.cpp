@@ -5,6 +5,7 @@
 
 #include "apps/gpuproc/config_file.hpp"
 #include "apps/gpuproc/console.hpp"
+#include "apps/gpuproc/help_text.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 
@@ -88,26 +89,68 @@ CLI::Option* add_option(CLI::App& app, OptionTable& table, const Option& option,
   };
   if (option.kind == Option::Kind::flag) {
     const auto set_flag = [set](std::int64_t count) { set(count > 0 ? "true" : "false"); };
-    return app.add_flag_function(name, set_flag, option.help)
+    return app.add_flag_function(name, set_flag)
         ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
   }
   if (option.kind == Option::Kind::optional_value) {
-    return app.add_flag(name, option.help)->each(set);
+    return app.add_flag(name)->each(set);
   }
   if (option.kind == Option::Kind::repeated) {
     const auto set_each = [set](const std::vector<std::string>& texts) {
       std::ranges::for_each(texts, set);
     };
-    return app.add_option_function<std::vector<std::string>>(name, set_each, option.help)
-        ->type_name(option.placeholder)
+    return app.add_option_function<std::vector<std::string>>(name, set_each)
         ->allow_extra_args(false);
   }
-  return app.add_option_function<std::string>(name, set, option.help)
-      ->type_name(option.placeholder)
-      ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+  return app.add_option_function<std::string>(name, set)->multi_option_policy(
+      CLI::MultiOptionPolicy::TakeLast);
+}
+
+std::string label_of(const Option& option) {
+  std::string label = option.short_name != 0 ? std::string{'-', option.short_name, ',', ' '} : "";
+  label += "--" + option.name;
+  if (option.kind == Option::Kind::flag) return label;
+  if (option.kind == Option::Kind::optional_value) return label + "[=" + option.placeholder + "]";
+  return label + " " + option.placeholder + (option.kind == Option::Kind::repeated ? " ..." : "");
 }
 
 }  // namespace
+
+std::string Arguments::help() const {
+  std::string usage = "gpuproc " + name_;
+  std::vector<HelpEntry> entries;
+  for (const Positional& positional : positionals_) {
+    const std::string label = positional.name + (positional.many != nullptr ? "..." : "");
+    usage += " " + label;
+    entries.push_back({"Arguments", label, positional.help});
+  }
+  usage += rest_ != nullptr ? " [options] -- COMMAND [options]" : " [options]";
+
+  std::vector<const Option*> others;
+  for (const OptionTable& table : tables_) {
+    for (const Option& option : table.options()) {
+      if (std::ranges::count(unlisted_, option.name) == 0) others.push_back(&option);
+    }
+  }
+  for (const std::string& name : first_) {
+    const auto found = std::ranges::find(others, name, &Option::name);
+    if (found == others.end()) continue;
+    entries.push_back({"Main options", label_of(**found), (*found)->help});
+    others.erase(found);
+  }
+  for (const Option* option : others) {
+    const bool is_further = !first_.empty() && option->section == "Options";
+    entries.push_back(
+        {is_further ? "More options" : option->section, label_of(*option), option->help});
+  }
+  if (takes_config_) {
+    entries.push_back({"Running", "--config FILE",
+                       "Read options from a TOML file, with lines such as threads = 8"});
+  }
+  entries.push_back({takes_config_ ? "Output" : "Options", "-h, --help", "Print this text"});
+  return fmt::format("{}\n\nUsage: {}\n\nExample:\n  {}\n{}", summary_, usage, example_,
+                     list_by_section(entries));
+}
 
 bool Arguments::parse(const std::vector<std::string>& words) {
   if (words.size() == 2 && words.front() == "--choices-of") {  // The bash completion asks this.
@@ -119,26 +162,22 @@ bool Arguments::parse(const std::vector<std::string>& words) {
     return false;
   }
   CLI::App app(summary_, "gpuproc " + name_);
-  app.footer("Example:\n  " + example_);
-  app.get_formatter()->column_width(34);
   for (const Positional& positional : positionals_) {
-    CLI::Option* added =
-        positional.one != nullptr
-            ? app.add_option(positional.name, *positional.one, positional.help)->required()
-            : app.add_option(positional.name, *positional.many, positional.help);
-    added->type_name("");
+    if (positional.one != nullptr) {
+      app.add_option(positional.name, *positional.one)->required();
+    } else {
+      app.add_option(positional.name, *positional.many);
+    }
   }
   Places places;
   for (OptionTable& options : tables_) {
     for (const Option& option : options.options()) {
-      CLI::Option* added = add_option(app, options, option, places)->group(option.section);
+      CLI::Option* added = add_option(app, options, option, places);
       for (const std::string& rival : option.excludes) added->excludes("--" + rival);
     }
   }
   if (takes_config_) {
-    app.set_config("--config", "", "Read options from TOML: chunk-rows = 100")
-        ->type_name("FILE")
-        ->group("Running");
+    app.set_config("--config");
     app.config_formatter(std::make_shared<ConfigFile>(app, whole_line_, tables_, places));
   }
 
@@ -150,7 +189,7 @@ bool Arguments::parse(const std::vector<std::string>& words) {
   try {
     app.parse(std::move(reversed));
   } catch (const CLI::CallForHelp&) {
-    std::fputs(app.help().c_str(), stdout);
+    std::fputs(help().c_str(), stdout);
     return false;
   } catch (const CLI::ExtrasError&) {
     std::string extras = join(app.remaining(), " ");

@@ -28,6 +28,14 @@ class Arguments {
   void allow_config_file() { takes_config_ = true; }
   /// For a command line that is parsed in pieces: the options in all of it override the file.
   void part_of(std::vector<std::string> whole_line) { whole_line_ = std::move(whole_line); }
+  /// The help lists these options first, in this order, under a heading of their own.
+  void list_first(const std::vector<std::string>& names) {
+    first_.insert(first_.end(), names.begin(), names.end());
+  }
+  /// The help leaves these options out. They are parsed like any other.
+  void leave_unlisted(const std::vector<std::string>& names) {
+    unlisted_.insert(unlisted_.end(), names.begin(), names.end());
+  }
 
   /// False if it printed the help, or the choices of an option, instead. Throws UsageError.
   [[nodiscard]] bool parse(const std::vector<std::string>& words);
@@ -42,11 +50,15 @@ class Arguments {
     std::vector<std::string>* many;
   };
 
+  [[nodiscard]] std::string help() const;
+
   std::string name_;
   std::string summary_;
   std::string example_;
   std::deque<OptionTable> tables_;
   std::vector<Positional> positionals_;
+  std::vector<std::string> first_;
+  std::vector<std::string> unlisted_;
   std::vector<std::string>* rest_ = nullptr;
   bool takes_config_ = false;
   std::vector<std::string> whole_line_;

@@ -22,8 +22,8 @@ std::vector<Command> list_commands() {
       {"info", "Show a file's datasets, and the commands that would process it",
        "gpuproc info echo.h5", run_info},
       {"merge", kMergeSummary, "gpuproc merge c3.h5 --copy", std::bind_front(run_job, nullptr)},
-      {"plot", "Draw the natural picture of any output as a PNG",
-       "gpuproc plot spectrum.h5 map.png --limits 0:30", run_plot},
+      {"plot", "Draw any output as a PNG picture", "gpuproc plot spectrum.h5 map.png --limits 0:30",
+       run_plot},
       {"selftest", "Check every kernel against its reference on this machine",
        "gpuproc selftest --device cuda", run_selftest}};
   std::vector<Command> all;

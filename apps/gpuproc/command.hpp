@@ -19,7 +19,7 @@ struct Command {
   [[nodiscard]] Arguments arguments() const { return {name, summary, example}; }
 };
 
-/// The processing commands first, then the tools; each sorted by name.
+/// The processing commands first, then the tools and the simulators.
 [[nodiscard]] const std::vector<Command>& commands();
 /// The command that `words` start with; its name is removed from them. Throws UsageError.
 [[nodiscard]] const Command& take_command(Words& words);

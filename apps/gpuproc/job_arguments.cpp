@@ -60,8 +60,9 @@ bool JobArguments::parse(Arguments& arguments, const Words& words) {
   Words inputs(takes == one && !request.in_batch ? 1 : 0);
   std::string output;
   if (takes == several) {
-    arguments.words("IN", inputs, "The inputs, in order");
+    arguments.words("IN", inputs, "The inputs: files or folders, such as the dates of a series");
     common.path("out", "OUT", output, "The output; required");
+    arguments.list_first({"out"});
   } else if (!request.in_batch) {
     if (takes == one) arguments.word("IN", inputs.front(), "The input");
     arguments.word("OUT", output, "The output");
@@ -69,6 +70,11 @@ bool JobArguments::parse(Arguments& arguments, const Words& words) {
   request.declare_job_options(common);
   declare_around(common);
   arguments.allow_config_file();
+  if (task) {
+    arguments.list_first(request.operation->main_options);
+    arguments.leave_unlisted(request.operation->unlisted_options);
+  }
+  if (request.in_batch) arguments.leave_unlisted({"csv", "png"});  // They go before the `--`.
   if (!arguments.parse(words)) return false;
 
   if (takes == several && output.empty()) throw UsageError(About{"out"}, "--out is required");

@@ -8,7 +8,7 @@ namespace gpuproc {
 namespace {
 
 void print_overview() {
-  print_line("Batch processor for radar data in HDF5, on the GPU or the CPU.\n");
+  print_line("Batch processor for radar and SAR data, on the GPU or the CPU.\n");
   print_line("Usage: gpuproc COMMAND [options]\n\nCommands:");
   for (const Command& command : commands()) {
     print_line(fmt::format("  {:<17}{}", command.name, command.summary));

@@ -31,7 +31,7 @@ void SessionOptions::declare_device(OptionTable& table) {
   table.add({"device",
              Option::Kind::value,
              "auto|cpu|cuda[:N]",
-             "Default auto: whichever should be faster for the job",
+             "Where to compute; the default, auto, takes the device that should be faster",
              [this](const std::string& text) { device = parse_device_choice(text); },
              nullptr,
              Option::Type::text,
@@ -42,7 +42,7 @@ void SessionOptions::declare_threads(OptionTable& table) {
   constexpr Index kMostThreads = 4096;
   table.section("Running");
   table.value("threads", "N", threads, values::count_up_to(kMostThreads),
-              "Default: the CPUs this process may use");
+              "The number of CPU threads; default: all that this process may use");
 }
 
 Devices::Devices(const SessionOptions& options, std::shared_ptr<ThreadPool> pool)

@@ -69,7 +69,8 @@ std::string sample_type(const std::string& text) {
 
 void declare_storage(OptionTable& table, InputOptions& options) {
   table.section("Reading");
-  table.flag("transpose", options.transpose, "The writer was column-major, as Julia is");
+  table.flag("transpose", options.transpose,
+             "The input was written column-major, as by Julia or Fortran");
   table.value("raw", "TYPE", options.raw_type, sample_type,
               "IN is bare samples of a SigMF type, such as cf32_le, ci16_be or cu8");
   table.value("raw-offset", "BYTES", options.raw_offset, values::position,

@@ -40,23 +40,26 @@ Shard parse_shard(const std::string& text) {
 
 void JobOptions::declare_reading(OptionTable& table) {
   declare_storage(table, reading);
-  table.flag("allow-sparse", reading.allow_sparse, "Accept over 1 GiB of unwritten chunks")
+  table
+      .flag("allow-sparse", reading.allow_sparse,
+            "Accept an input with over 1 GiB of chunks that were never written")
       .affects_values = false;
 }
 
 void JobOptions::declare_memory(OptionTable& table) {
   table.section("Running");
   table.value("max-memory", "SIZE", max_memory, values::size,
-              "Cap on working buffers, such as 64M or 1.5G; default: what is free");
+              "Limit the working buffers, as in 64M or 1.5G; default: the free memory");
   table.flag("dry-run", dry_run, "Check the input, print the plan, write nothing");
 }
 
 void JobOptions::declare_running(OptionTable& table) {
   declare_memory(table);
-  table.value("chunk-rows", "N", chunking.rows, values::count, "At most N output rows a chunk");
+  table.value("chunk-rows", "N", chunking.rows, values::count,
+              "Compute at most N output rows at a time");
   table
       .value("chunks", "N", chunking.count, values::count,
-             "N chunks whose sizes differ by at most one row")
+             "In place of --chunk-rows: compute the output in N equal chunks")
       .excludes = {"chunk-rows"};
   table.value("parts", "N", parts, values::count_up_to(kMostParts),
               "Write N part files at once, and OUT as a view of them");
@@ -76,7 +79,7 @@ void JobOptions::declare_output(OptionTable& table) {
   };
   table
       .add({"compress", Option::Kind::optional_value, "LEVEL",
-            "Chunked, shuffled, gzip output; --compress=LEVEL takes 0 to 9, default 4", compress})
+            "Compress the output; LEVEL is 0 to 9, and by default 4", compress})
       .type = Option::Type::number;
   declare_complex_names(table);
 }
@@ -85,14 +88,14 @@ void JobOptions::declare_complex_names(OptionTable& table) {
   table
       .choice<std::string>(
           "complex-names", complex_names, {{"r,i", "r,i"}, {"real,imag", "real,imag"}},
-          "Of a complex value's parts; default r,i for h5py. Octave needs real,imag")
+          "The names of a complex value's parts; default r,i, for h5py. Octave needs real,imag")
       .spell = [this] { return complex_names == "real,imag" ? Json(*complex_names) : Json(); };
 }
 
 void JobOptions::declare_companions(OptionTable& table, bool has_table) {
   table.section("Output");
-  if (has_table) table.path("csv", "FILE", csv, "Write the table as CSV too");
-  table.path("png", "FILE", png, "Draw the output too, as gpuproc plot does");
+  if (has_table) table.path("csv", "FILE", csv, "Also write the detections as CSV");
+  table.path("png", "FILE", png, "Also draw the output, as gpuproc plot does");
 }
 
 void JobOptions::declare_merge(OptionTable& table) {

@@ -43,6 +43,11 @@ struct Operation {
   std::string name;  ///< One word, or two: "simulate echo".
   std::string summary;
   std::string example;
+  /// The options that most jobs need, without dashes. The help lists them first, in this order.
+  std::vector<std::string> main_options;
+  /// Options that it shares with other operations but has no use for. They are still accepted, and
+  /// the help leaves them out.
+  std::vector<std::string> unlisted_options;
   InputCount inputs = InputCount::one;
   std::function<std::unique_ptr<Task>()> make_task;
   std::optional<Table> table;  ///< An operation that has one takes --csv.

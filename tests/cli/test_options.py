@@ -209,7 +209,7 @@ def test_runs_while_another_process_holds_nearly_all_device_memory(gpuproc, rng)
 
 def test_a_placeholder_is_read_only_to_be_shown():
     """Rewording the help must not change what an option does."""
-    shown = r'type_name\(option\.placeholder\)|\{"placeholder", option\.placeholder\}'
+    shown = r'return label \+ .*|\{"placeholder", option\.placeholder\}'
     reads = [
         f"{path.relative_to(ROOT)}: {line.strip()}"
         for folder in ("apps", "lib", "python/native")

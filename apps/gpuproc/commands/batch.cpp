@@ -44,13 +44,16 @@ int run_batch(Arguments& arguments, const Words& words) {
   Words command;
   BatchOptions options;
   JobArguments job{.request = {.in_batch = true}};
-  arguments.words("FILE", inputs, "The inputs; then -- COMMAND [options]");
+  arguments.words("FILE", inputs, "The inputs; COMMAND runs on each of them");
   OptionTable& table = arguments.table();
-  table.path("out-dir", "DIR", options.folder, "Where to write <stem>.h5; made if need be");
-  table.list("list", "FILE", lists, std::identity(), "More inputs, one a line; - for stdin").type =
-      Option::Type::path;
+  table.path("out-dir", "DIR", options.folder,
+             "The folder in which each input gets its <stem>.h5; required");
+  table
+      .list("list", "FILE", lists, std::identity(),
+            "Read more inputs from this file, one per line; - is stdin")
+      .type = Option::Type::path;
   table.value("jobs", "N", options.jobs, values::count_up_to(kMostJobs),
-              "Files side by side; default two a device, or one with --max-memory");
+              "Process N files at once; default two per device, or one with --max-memory");
   table.flag("png", options.png, "Draw <stem>.png too");
   table.flag("csv", options.csv, "Write the table as <stem>.csv too");
   job.request.job.declare_reading(table);

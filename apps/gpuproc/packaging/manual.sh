@@ -11,23 +11,20 @@ to_roff() {
     function text(line) { gsub(/-/, "\\-", line); return "\\&" line }
     BEGIN { print ".SS \"gpuproc " name "\"" }
     { sub(/ +$/, "") }
-    !NF { next }
+    !NF { if (example) print ".fi\n.RE"; example = 0; next }
     /^Examples?:$/ { example = 1; print ".PP\n.I " $0 "\n.RS\n.nf"; next }
     example { sub(/^ +/, ""); print text($0); next }
     /^(Usage: )?gpuproc / { sub(/^Usage: /, ""); print ".PP\n\\fB" text($0) "\\fR"; next }
     /^[^ ].*:$/ { print ".PP\n.I " $0; next }
     /^[^ ]/ || /^                / { sub(/^ +/, ""); print text($0); next }
     {
-      # The description starts in column 35, or on the next line.
-      if (substr($0, 34, 1) == " " && !/Excludes:/) $0 = substr($0, 1, 34) " " substr($0, 35)
-      sub(/^ +/, ""); sub(/, +--/, ",--"); sub(/,--/, ", --"); sub(/ REQUIRED/, "")
+      # The description starts after two spaces or more, or on the next line.
+      sub(/^ +/, "")
       tag = $0; sub(/  .*/, "", tag)
       description = substr($0, length(tag) + 1); sub(/^ +/, "", description)
-      excluded = tag; sub(/ Excludes:.*/, "", tag); excluded = substr(excluded, length(tag) + 2)
-      print ".TP\n\\fB" text(tag) "\\fR" (excluded == "" ? "" : " (" text(excluded) ")")
+      print ".TP\n\\fB" text(tag) "\\fR"
       if (description != "") print text(description)
-    }
-    END { if (example) print ".fi\n.RE" }'
+    }'
 }
 
 overview=$("$program" --help)

@@ -10,7 +10,7 @@ class MatmulTask final : public Task {
     table.input("b", "DATASET", b_, "The right matrix; default B");
     table.choice<bool>("precision", options_.single_precision,
                        {{"single", true}, {"double", false}},
-                       "Default: the wider of the two inputs'");
+                       "The precision of the product; default: that of the wider input");
     table.flag("tf32", options_.tf32, "Let a GPU round factors to TF32: faster, error 1e-3");
     table.flag("complex-pairs", read_.complex_pairs, "A last dimension of 2 holds I and Q");
   }
@@ -38,6 +38,7 @@ Operation matmul_operation() {
   return {.name = "matmul",
           .summary = "Multiply two real or complex matrices of any size",
           .example = "gpuproc matmul ab.h5 c.h5 --max-memory 1G",
+          .unlisted_options = {"raw", "raw-offset", "raw-channels"},
           .make_task = std::make_unique<MatmulTask>,
           .pictures = {.title = "Matrix product"}};
 }

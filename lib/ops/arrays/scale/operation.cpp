@@ -35,8 +35,10 @@ std::string only_array(const Container& file) {
 class ScaleTask final : public Task {
  public:
   void declare(OptionTable& table) override {
-    table.value("factor", "F", factor_, parse_factor, "Required; real or complex: -1.5, 2+3j");
-    table.input("dataset", "PATH", dataset_, "Default: the only numeric array in the file");
+    table.value("factor", "F", factor_, parse_factor,
+                "The factor, real or complex, as in -1.5 or 2+3j; required");
+    table.input("dataset", "PATH", dataset_,
+                "The array; default: the only numeric one in the file");
     table.flag("complex-pairs", read_.complex_pairs, "A last dimension of 2 holds I and Q");
   }
 

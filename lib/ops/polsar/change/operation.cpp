@@ -16,6 +16,7 @@ class ChangeTask final : public Task {
     series_.declare(table);
     declare_map_format(table, format_);
     scene_.declare(table, SceneOptions::Filters::linear);
+    table.find("matrix")->placeholder = "C2|C3|T3";
   }
 
   std::unique_ptr<Computation> open(Inputs& inputs) override {
@@ -91,6 +92,8 @@ Operation change_operation() {
   return {.name = "change",
           .summary = "Where and when a series of SAR scenes changed",
           .example = "gpuproc change jan.tif feb.tif mar.tif --out changes.tif --looks 2x2",
+          .main_options = {"significance", "looks", "boxcar", "png"},
+          .unlisted_options = unlisted_for_scenes({"complex-names"}),
           .inputs = Operation::InputCount::several,
           .make_task = std::make_unique<ChangeTask>,
           .pictures = pictures()};

@@ -10,14 +10,19 @@ class ClassifyTask final : public Task {
  public:
   void declare(OptionTable& table) override {
     table.value("iterations", "N", iterations_, values::count,
-                "Rounds for each set of classes; default 10");
+                "Wishart iterations for the 8 classes, and again for the 16; default 10");
     table
         .path("scratch", "DIR", scratch_,
-              "Holds 37 bytes a pixel meanwhile; default TMPDIR or /var/tmp")
+              "The folder for a temporary file of 37 bytes per pixel; default TMPDIR or /var/tmp")
         .affects_values = false;
     declare_map_format(table, format_);
     scene_.declare(table);
     scene_.declare_deorient(table);
+    Option& matrix = *table.find("matrix");
+    matrix.placeholder = "C3|T3";
+    matrix.help = "Turn four channels or a C4 into this matrix";
+    table.find("planes")->help = "What the bands hold, in order, as in HH,HV,VH,VV";
+    table.find("channels")->help = "The channels that a stored matrix was made of, as in HH,HV,VV";
   }
 
   std::unique_ptr<Computation> open(Inputs& inputs) override {
@@ -74,6 +79,8 @@ Operation classify_operation() {
   return {.name = "classify",
           .summary = "Unsupervised Wishart classes of a quad-pol SAR scene",
           .example = "gpuproc classify scene.h5 classes.h5 --boxcar 5",
+          .main_options = {"looks", "boxcar", "refined-lee", "iterations", "format", "png"},
+          .unlisted_options = unlisted_for_scenes({"rh", "rv", "lh", "lv", "input-scale", "shard"}),
           .make_task = std::make_unique<ClassifyTask>,
           .pictures = pictures()};
 }

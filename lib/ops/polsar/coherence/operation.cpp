@@ -60,12 +60,11 @@ class CoherenceTask final : public Task {
  public:
   void declare(OptionTable& table) override {
     table
-        .value(
-            "pairs", "next|first|all|N", pairs_, pair_rule,
-            "Each date with its next, with the first, with all, or with its next N; default next")
+        .value("pairs", "next|first|all|N", pairs_, pair_rule,
+               "Pair each date with the next, the first, all others, or the next N; default next")
         .choices = {"next", "first", "all"};
     table.input("remove-phase", "DATASET", known_phase_,
-                "Radians to take from each date: (date), or (date, row, column)");
+                "Subtract these radians from each date: (date), or (date, row, column)");
     declare_map_format(table, format_);
     series_.declare(table, {"looks", "boxcar", "equivalent-looks"});
   }
@@ -134,6 +133,8 @@ Operation coherence_operation() {
   return {.name = "coherence",
           .summary = "Coherence and interferograms of coregistered complex SAR images",
           .example = "gpuproc coherence slc/ --out coherence.tif --looks 2x8",
+          .main_options = {"pairs", "looks", "boxcar", "polarisation", "png"},
+          .unlisted_options = unlisted_for_scenes({"complex-names"}),
           .inputs = Operation::InputCount::several,
           .make_task = std::make_unique<CoherenceTask>,
           .pictures = coherence_pictures()};

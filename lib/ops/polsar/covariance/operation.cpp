@@ -15,8 +15,8 @@ class CovarianceTask final : public Task {
                            {"planes", {planes, &formats::kHdf5}},
                            {"polsarpro", {real_planes, &formats::kPolsarpro}},
                            {"geotiff", {real_planes, &formats::kGeoTiff}}},
-                          "Default full: (rows, columns, n, n), or geotiff if OUT ends in .tif. "
-                          "planes: the upper triangle, half the size");
+                          "full is (row, column, n, n), and planes the upper triangle, at half the "
+                          "size; default full, or geotiff if OUT ends in .tif");
     scene_.declare(table);
     scene_.declare_finishing(table);
   }
@@ -48,6 +48,8 @@ Operation covariance_operation() {
   return {.name = "covariance",
           .summary = "Polarimetric covariance matrices of a SAR scene",
           .example = "gpuproc covariance scene.h5 c3.h5 --looks 6x4",
+          .main_options = {"matrix", "looks", "boxcar", "refined-lee", "nonlocal", "format", "png"},
+          .unlisted_options = unlisted_for_scenes(),
           .make_task = std::make_unique<CovarianceTask>,
           .pictures = matrix_pictures()};
 }

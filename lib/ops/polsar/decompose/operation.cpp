@@ -31,7 +31,7 @@ class DecomposeTask final : public Task {
                add, spell, Option::Type::list, names});
     table.value(
         "trihedral-sign", "+1|-1", wanted_.trihedral_sign, sign_of,
-        "For mchi: that of Im C12 for a trihedral; default +1 for RH, RV and -1 for LH, LV");
+        "For mchi: the sign of Im C12 for a trihedral; default +1 for RH, RV and -1 for LH, LV");
     declare_image_format(table, format_);
     scene_.declare(table);
     scene_.declare_finishing(table);
@@ -82,6 +82,8 @@ Operation decompose_operation() {
   return {.name = "decompose",
           .summary = "H/A/alpha, scattering powers and vegetation indices of a SAR scene",
           .example = "gpuproc decompose scene.h5 maps.h5 --boxcar 5 --products haalpha,pauli",
+          .main_options = {"products", "looks", "boxcar", "refined-lee", "format", "png"},
+          .unlisted_options = unlisted_for_scenes({"complex-names"}),
           .make_task = std::make_unique<DecomposeTask>,
           .pictures = product_pictures()};
 }

@@ -10,10 +10,13 @@ class DespeckleTask final : public Task {
  public:
   void declare(OptionTable& table) override {
     table.value("window", "W|ROWSxCOLUMNS", window_, window_with_neighbours(255),
-                "Of each date's local mean, after any looks; odd, and by default 7");
+                "The window of each date's local mean, after any --looks; odd, and by default 7");
     series_.declare(table);
     declare_map_format(table, format_);
     declare_scene_without(table, scene_, {"boxcar", "enl", "equivalent-looks"});
+    Option& matrix = *table.find("matrix");
+    matrix.placeholder = "C2|C3|C4";
+    matrix.help = "The matrix whose diagonal is filtered; default C3, or C2 for two channels";
   }
 
   std::unique_ptr<Computation> open(Inputs& inputs) override {
@@ -55,6 +58,8 @@ Operation despeckle_operation() {
   return {.name = "despeckle",
           .summary = "Filter the speckle of a series of SAR scenes over time",
           .example = "gpuproc despeckle opera/ --out smooth.tif",
+          .main_options = {"window", "looks", "png"},
+          .unlisted_options = unlisted_for_scenes({"complex-names"}),
           .inputs = Operation::InputCount::several,
           .make_task = std::make_unique<DespeckleTask>,
           .pictures = despeckle_pictures()};

@@ -89,13 +89,14 @@ void SceneOptions::declare(OptionTable& table, Filters filters) {
     const auto spell = [this, name] {
       return choice_.locations.contains(name) ? Json(choice_.locations.at(name)) : Json();
     };
-    table.add({lower_case(name), Option::Kind::input, "DATASET", "Default " + name, set, spell,
+    table.add({lower_case(name), Option::Kind::input, "DATASET",
+               "The image of channel " + name + "; default: the one of that name", set, spell,
                Option::Type::path});
   }
   add_names(table, "planes", choice_.planes, plane_name,
             "What the bands hold, in order, as in C11,C12_real,C12_imag,C22 or VV,VH");
   add_names(table, "channels", channels_, channel_name,
-            "What a stored matrix was made of, as in RH,RV or cross,co");
+            "The channels that a stored matrix was made of, as in RH,RV or cross,co");
   table.choice<InputScale>("input-scale", choice_.scale,
                            {{"power", InputScale::power},
                             {"amplitude", InputScale::amplitude},
@@ -104,39 +105,40 @@ void SceneOptions::declare(OptionTable& table, Filters filters) {
   // Where these two choose among channels, the channels' locations are recorded instead.
   table
       .choice<char>("nisar-band", choice_.band, {{"L", 'L'}, {"S", 'S'}},
-                    "Default: the first present")
+                    "The band of a NISAR product; default: the first present")
       .affects_values = records_sub_band_;
   table
       .choice<char>("nisar-frequency", choice_.frequency, {{"A", 'A'}, {"B", 'B'}},
-                    "Default: the first present")
+                    "The sub-band of a NISAR product; default: the first present")
       .affects_values = records_sub_band_;
   table.flag("keep-all-samples", choice_.keep_all_samples,
              "Ignore a NISAR product's valid ranges and mask, and PolSARpro's mask");
   table.choice<std::string>("calibrate", choice_.calibration,
                             {{"beta0", "beta0"}, {"sigma0", "sigma0"}, {"gamma0", "gamma0"}},
-                            "To this backscatter, by a NISAR product's own tables");
+                            "Calibrate a NISAR product to this backscatter, with its own tables");
   using enum MatrixKind;
-  table.choice<MatrixKind>(
-      "matrix", choice_.matrix, {{"C2", c2}, {"C3", c3}, {"T3", t3}, {"C4", c4}},
-      "Default C3, or C2 for two channels; for C2 of more, name two with flags");
+  table.choice<MatrixKind>("matrix", choice_.matrix,
+                           {{"C2", c2}, {"C3", c3}, {"T3", t3}, {"C4", c4}},
+                           "The kind of matrix; default C3, or C2 for two channels. To choose two "
+                           "of more, name them, as in --vv VV --vh VH");
   declare_averaging(table);
   if (filters == Filters::all) declare_adaptive_filters(table);
   table.value("enl", "L", looks_.of_pixel, values::positive_real,
-              "The looks of one pixel of the input; default: recorded, or measured");
+              "The equivalent looks of one input pixel; default: recorded, or measured");
   table.value("equivalent-looks", "L", looks_.equivalent, values::positive_real,
-              "The looks of the matrices as they are filtered or tested; default: measured");
+              "The equivalent looks after --looks and --boxcar; default: measured");
 }
 
 void SceneOptions::declare_averaging(OptionTable& table) {
-  table.section("Averaging, in this order");
+  table.section("Cropping and averaging");
   table.value("rows", "A:B", averaging_.rows, values::range, "Crop to these rows");
   table.value("columns", "A:B", averaging_.columns, values::range, "Crop to these columns");
   gains_.declare(table);
   table.value("looks", "ROWSxCOLUMNS", averaging_.looks, values::extent,
-              "Average whole blocks, and drop the remainder");
+              "Multilook: average blocks of this size into one pixel each");
   table
       .value("boxcar", "W|ROWSxCOLUMNS", boxcar_, boxcar_window,
-             "Average over a sliding window with odd sides")
+             "Average over a sliding window with odd sides, after any --looks")
       .spell = [this] {
     if (!boxcar_) return Json();
     return boxcar_->rows == boxcar_->columns ? Json(boxcar_->rows) : spelling_of(*boxcar_);
@@ -146,32 +148,32 @@ void SceneOptions::declare_averaging(OptionTable& table) {
 void SceneOptions::declare_adaptive_filters(OptionTable& table) {
   table
       .value("refined-lee", "W", refined_lee_, refined_lee_window,
-             "The edge-preserving speckle filter; W is 5, 7, 9 or 11")
+             "In place of --boxcar: filter speckle and keep edges; W is 5, 7, 9 or 11")
       .excludes = {"boxcar"};
-  table.choice<LeeSide>("lee-side", lee_side_,
-                        {{"nearer", LeeSide::nearer}, {"darker", LeeSide::darker}},
-                        "Refined Lee's half window; default nearer, and darker is PolSARpro's");
+  table.choice<LeeSide>(
+      "lee-side", lee_side_, {{"nearer", LeeSide::nearer}, {"darker", LeeSide::darker}},
+      "The half window that refined Lee averages; default nearer. PolSARpro uses darker");
   table
       .value("nonlocal", "W", nonlocal_, odd_window_within(3, 101),
-             "Non-local means over a W x W search window, such as 21")
+             "Filter speckle by non-local means over a W x W search window, such as 21")
       .excludes = {"refined-lee"};
   table.value("patch", "P", patch_, odd_window_within(1, kLargestPatch),
               "Non-local means compare P x P patches; default 3");
   table.value("nonlocal-limit", "H", nonlocal_limit_, values::positive_real,
-              "The distance at which patches differ; default: from the looks");
-  table.value(
-      "point-targets", "DB", point_targets_, values::positive_real,
-      "Non-local means spare pixels so far above their surroundings; default: as the limit");
+              "The distance beyond which patches count as different; default: from the looks");
+  table.value("point-targets", "DB", point_targets_, values::positive_real,
+              "Non-local means keep pixels that are DB above their surroundings; default: from the "
+              "looks, or none with --nonlocal-limit");
 }
 
 void SceneOptions::declare_deorient(OptionTable& table) {
   add_flag(table, "deorient", averaging_.deorient,
-           "Turn T3 so that T33 is least, and write /orientation");
+           "Rotate T3 so that T33 is least, and write the angle as /orientation");
 }
 
 void SceneOptions::declare_finishing(OptionTable& table) {
   declare_deorient(table);
-  add_flag(table, "db", averaging_.decibels, "Write powers as 10 log10");
+  add_flag(table, "db", averaging_.decibels, "Write powers in decibels");
 }
 
 void SceneOptions::name_channels(Scene& scene) const {
@@ -353,6 +355,11 @@ void declare_image_format(OptionTable& table, const Format*& format) {
                              "Default planes, in HDF5, or geotiff if OUT ends in .tif; polsarpro "
                              "makes OUT a directory")
       .placeholder = "planes|polsarpro|geotiff";
+}
+
+std::vector<std::string> unlisted_for_scenes(std::vector<std::string> own) {
+  own.insert(own.end(), {"raw", "raw-offset", "raw-channels"});
+  return own;
 }
 
 }  // namespace gpuproc::polsar

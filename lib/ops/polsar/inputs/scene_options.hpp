@@ -74,4 +74,7 @@ void declare_image_format(OptionTable& table, const Format*& format);
 /// The same for images that PolSARpro has no place for.
 void declare_map_format(OptionTable& table, const Format*& format);
 
+/// The `unlisted_options` of an operation on scenes: `own`, and those for files of bare samples.
+[[nodiscard]] std::vector<std::string> unlisted_for_scenes(std::vector<std::string> own = {});
+
 }  // namespace gpuproc::polsar

@@ -27,13 +27,13 @@ class PhaseLinkTask final : public Task {
   void declare(OptionTable& table) override {
     using Method = PhaseLinking::Method;
     table.value("window", "ROWSxCOLUMNS", linking_.window, window_with_neighbours(255),
-                "Where a pixel's alike neighbours are sought; odd, and by default 15x29");
+                "The window in which homogeneous neighbours are sought; odd, and by default 15x29");
     table.value("strides", "ROWSxCOLUMNS", linking_.strides, cell_size,
-                "Link only the centre of each such block; default 1x1");
+                "Write one pixel, the centre, for each block of this size; default 1x1");
     table.value("significance", "P", linking_.significance, values::chance,
-                "The chance that an alike neighbour is left out; default 0.001");
+                "The chance that a homogeneous neighbour is left out; default 0.001");
     table.choice<Method>("method", linking_.method, {{"emi", Method::emi}, {"evd", Method::evd}},
-                         "Default emi, the eigenvector that is nearest the most likely phases");
+                         "The estimator; default emi, which is closer to maximum likelihood");
     table.value("ministack", "N", linking_.ministack, ministack_size,
                 "A longer series is linked in pieces of at most N dates; default and limit 30");
     declare_map_format(table, format_);
@@ -86,6 +86,8 @@ Operation phase_link_operation() {
   return {.name = "phase-link",
           .summary = "One phase for each date of a coregistered SAR stack, from all its pairs",
           .example = "gpuproc phase-link slc/ --out linked.tif --strides 3x6",
+          .main_options = {"window", "strides", "polarisation", "png"},
+          .unlisted_options = unlisted_for_scenes({"complex-names"}),
           .inputs = Operation::InputCount::several,
           .make_task = std::make_unique<PhaseLinkTask>,
           .pictures = phase_link_pictures()};

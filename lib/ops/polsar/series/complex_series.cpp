@@ -14,7 +14,9 @@ void ComplexSeriesOptions::declare(OptionTable& table, const std::vector<std::st
   std::vector<std::pair<std::string, std::string>> names;
   for (const char* name : {"HH", "HV", "VH", "VV", "RH", "RV", "LH", "LV"})
     names.emplace_back(name, name);
-  table.choice("polarisation", polarisation_, names, "Of several; default: the first co-polar one")
+  table
+      .choice("polarisation", polarisation_, names,
+              "The channel to use; default: the first co-polar one")
       .placeholder = "NAME";
   series_.declare(table);
   std::vector<std::string> left_out{"channels", "input-scale", "calibrate",
@@ -22,6 +24,7 @@ void ComplexSeriesOptions::declare(OptionTable& table, const std::vector<std::st
                                     "boxcar",   "enl",         "equivalent-looks"};
   for (const std::string& name : also) std::erase(left_out, name);
   declare_scene_without(table, scene_, left_out);
+  table.find("planes")->help = "The channel of each band, in order, as in VV,VH";
 }
 
 Series ComplexSeriesOptions::open(Inputs& inputs) {

@@ -33,12 +33,14 @@ Index stack_dates(const std::string& text) {
 class SimulatePolsarTask final : public Task {
  public:
   void declare(OptionTable& table) override {
-    table.value("shape", "ROWSxCOLUMNS", shape_, values::extent, "Default 600x800");
-    table.value("seed", "N", seed_, values::position, "Default 0");
+    table.value("shape", "ROWSxCOLUMNS", shape_, values::extent,
+                "The size of the scene; default 600x800");
+    table.value("seed", "N", seed_, values::position, "Chooses the speckle; default 0");
     const auto date = [](const std::string& text) {
       return std::min(values::position(text), kHuge);
     };
-    table.value("date", "N", date_, date, "Of a series, from 0; each has speckle of its own");
+    table.value("date", "N", date_, date,
+                "Make date N of a series, from 0; each date has its own speckle");
     table.value("change-date", "N", change_date_, date,
                 "From this date on, part of the volume is a surface; default 1");
     table.add({"oversample", Option::Kind::value, "F|ROWSxCOLUMNS",
@@ -50,13 +52,13 @@ class SimulatePolsarTask final : public Task {
                },
                Option::Type::extent});
     table.value("texture", "SHAPE", texture_, texture_of,
-                "Of a gamma texture that all dates share; 1 is heavy, and the default is none");
+                "Add a gamma texture of this shape, which all dates share; 1 is heavy");
     table
         .value("stack", "N", stack_, stack_dates,
                "Make N coherent dates of VV instead, over ground that sinks")
         .excludes = {"date", "change-date", "oversample", "texture"};
     table.value("subsidence", "METRES", subsidence_, values::real,
-                "Of a stack's centre, from its first date to its last; default 0.05");
+                "How far a stack's centre sinks from its first date to its last; default 0.05");
   }
 
   std::unique_ptr<Computation> open(Inputs& /*inputs*/) override {

@@ -84,14 +84,14 @@ void CleaningOptions::declare(OptionTable& table, PulseSum sum) {
                   "Only these samples from each pulse's start are received data")
       .type = Option::Type::interval;
   table.input("rx-mask", "DATASET", rx_mask,
-              "Of the echo's shape; only the samples where it is not 0 are received data");
+              "An array of the echo's shape, which is 0 where samples are not received data");
   table.flag("remove-dc", remove_dc,
-             "Subtract each period's mean sample; default: if an offset would show");
+             "Subtract each period's DC offset; default: if it would show in the result");
   table.value("dc-window", "A:B", dc_window, values::closed_range,
-              "Subtract the mean of only these samples of each pulse");
+              "Measure the DC offset on only these samples of each pulse");
   table.value("dc-pulses", "K", dc_pulses, values::count,
-              "Subtract the mean of only about so many pulses, from all over each period");
-  table.flag("keep-dc", keep_dc, "Subtract no offset, even if it shows");
+              "Measure the DC offset on only about K pulses, from all over each period");
+  table.flag("keep-dc", keep_dc, "Subtract no DC offset, even if it shows");
   table.value(
       "clutter", "A:B", clutter, parse_clutter,
       "Subtract each period's motionless echoes at these delays, in samples; A may be negative");

@@ -42,6 +42,7 @@ Operation correlate_operation() {
   return {.name = "correlate",
           .summary = "Multiply each range gate's echo by the transmitted code",
           .example = "gpuproc correlate echo.h5 s.h5 --conj",
+          .main_options = {"ranges", "tx", "conj", "pulses", "png"},
           .make_task = std::make_unique<CorrelateTask>,
           .pictures = pictures()};
 }

@@ -34,7 +34,7 @@ void PassiveOptions::declare(OptionTable& table) {
               "The echo has the direct path S samples after the reference; default: as found");
   table.value("dwell", "SECONDS", dwell, values::positive_real, "The length of a map; default 1");
   table.value("max-doppler", "HZ", max_doppler, values::positive_real,
-              "The map spans this much to either side; default: a path's rate of 1000 m/s or more");
+              "The map's span to either side; default: enough for a bistatic 1000 m/s");
 }
 
 bool PassiveOptions::apply() const {

@@ -105,7 +105,7 @@ void PulsedOptions::declare(OptionTable& table) {
              "In place of tx: the samples at which pulses of one sample are sent")
       .excludes = {"tx"};
   Option& ranges = table.input("ranges", "DATASET|A:B[:STEP][,...][km]", ranges_,
-                               "Range gates, in one or several runs; default ranges");
+                               "Range gates, in one or several runs; default: ranges in the file");
   ranges.type = Option::Type::interval;
   ranges.set = [this](const std::string& text) {
     // They are checked now, while a configuration file can still say where they were set.
@@ -115,17 +115,20 @@ void PulsedOptions::declare(OptionTable& table) {
   table.value("sr", "X", samples_per_unit_, values::positive_real,
               "Samples per range unit; default: sr in the file, or 1 for typed gates");
   table.value("sample-rate", "HZ", sample_rate_, values::positive_real,
-              "Default: sample_rate in the file");
-  table.value("carrier", "HZ", carrier_, values::positive_real, "Default: carrier in the file");
-  table.value("range-offset", "METRES", range_offset_, values::real, "Added to every range");
-  table.value("pulses", "A:B", schedule_.pulses, values::range, "Only these pulses");
+              "The sample rate; default: sample_rate in the file");
+  table.value("carrier", "HZ", carrier_, values::positive_real,
+              "The carrier frequency; default: carrier in the file");
+  table.value("range-offset", "METRES", range_offset_, values::real, "Add this to every range");
+  table.value("pulses", "A:B", schedule_.pulses, values::range, "Use only these pulses");
   table.section("Streams");
   table
       .value("ipp", "L", schedule_.period, parse_period,
              "A pulse starts every L samples; or, rows of a 2-D echo are L apart "
              "(default: ipp in the file, in samples or seconds)")
       .type = Option::Type::number;
-  table.value("prf", "HZ", prf_, values::positive_real, "In place of --ipp: the pulses in a second")
+  table
+      .value("prf", "HZ", prf_, values::positive_real,
+             "In place of --ipp: the pulse repetition frequency")
       .excludes = {"ipp"};
   table.value("first", "S|@SAMPLE|UTC", first_, parse_first,
               "With --ipp, the sample at which pulse 0 starts; default 0. Digital RF: "
@@ -135,7 +138,7 @@ void PulsedOptions::declare(OptionTable& table) {
              "The sample at which each pulse starts; Digital RF: or records of Digital Metadata")
       .excludes = {"ipp", "prf", "first"};
   table.value("tx-window", "A:B", schedule_.tx_window, values::closed_range,
-              "tx is these samples of each pulse, and delays count from A");
+              "Take tx from these samples of each pulse; delays then count from A");
   table.value("start", "UTC", start_, parse_time,
               "Digital RF: pulses from this time on, such as 2019-08-29T19:08:20.5");
   table.value("end", "UTC", end_, parse_time, "Digital RF: pulses that start before this time");

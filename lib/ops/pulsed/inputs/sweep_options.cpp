@@ -23,7 +23,7 @@ void SweepOptions::declare(OptionTable& table) {
   table.value("range-nfft", "F", nfft_, values::count_up_to(kMostGates),
               "Zero-pad each sweep to F points; default its length");
   table.value("permittivity", "E", permittivity_, values::positive_real,
-              "Of the ice or the soil; default: permittivity in the file, or 1");
+              "The relative permittivity of ice or soil; default: permittivity in the file, or 1");
   table.value("transmitters", "N", transmitters_, values::count,
               "The channels are N groups, which are sent in turn; default 1");
 }

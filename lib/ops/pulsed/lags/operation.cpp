@@ -147,23 +147,23 @@ Json spelling_of(const LagRun& lags) {
 void LagOptions::declare(OptionTable& table) {
   table
       .comma_list("lags", "A:B[:STEP][,...]", lags, parse_lags,
-                  "In samples; default: all from 1 up that the code has")
+                  "The lags, in samples; default: all from 1 up that the code has")
       .type = Option::Type::interval;
   table.value("integrate", "K", integrate, values::count,
-              "Pulses in each period; default all, or a period axis's");
+              "Pulses in each period; default all, or one period of a period axis");
   table.choice<Method>("method", method, {{"invert", Method::invert}, {"decode", Method::decode}},
                        "Least squares, or only the diagonal of its equations; default invert");
   table.flag("cross", cross, "Add /xcf, the cross-correlations of each pair of channels");
   table.value("mix", "HZ", mix, values::real, "Shift this frequency of echo and tx to zero");
   table.value("downsample", "R", downsample, values::count,
-              "Then average R neighbouring samples; other options count the recording's own");
+              "Average R samples into one, after --mix; other options count the original samples");
   table.value("scatter-end", "DELAY", scatter_end, values::position,
               "No scatter comes from this many samples of delay on, nor from beyond the gates if "
               "they end later; default: the last delay received, if the codes do not vary");
   table.choice<Variance>(
       "variance", variance,
       {{"measured", Variance::measured}, {"independent", Variance::independent}},
-      "By the pulses' own errors, or as if all products were independent; default measured");
+      "Measure /variance on the pulses, or take all products as independent; default measured");
 }
 
 void LagOptions::complete(const PulseTrain& train) {
@@ -191,6 +191,7 @@ Operation lags_operation() {
   return {.name = "lags",
           .summary = "Make lag profiles: the scatter's autocorrelation at each gate",
           .example = "gpuproc lags echo.h5 acf.h5 --lags 1:32 --integrate 2000",
+          .main_options = {"ranges", "lags", "integrate", "method", "outliers", "png"},
           .make_task = std::make_unique<LagsTask>,
           .pictures = pictures()};
 }

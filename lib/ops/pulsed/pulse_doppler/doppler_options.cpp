@@ -110,8 +110,8 @@ Json spelling_of(KeptProducts kept) {
 
 void PulseDopplerOptions::declare(OptionTable& table) {
   table.value("coherent", "K", coherent, values::count,
-              "Pulses in each map; default all, or a period axis's");
-  table.value("nfft", "F", nfft, values::count, "Zero-pad to F lines; default K");
+              "Pulses in each map; default all, or one period of a period axis");
+  table.value("nfft", "F", nfft, values::count, "Zero-pad to F Doppler bins; default K");
   table.choice<Window>("window", window, window_names(),
                        "Taper across the pulses; default hann, or rect for up to three");
   table.choice<Window>("range-window", range_window, range_window_names(),
@@ -128,14 +128,13 @@ void PulseDopplerOptions::declare(OptionTable& table) {
   table.section("Detection");
   table.value(
       "guard", "GATESxLINES", guard, parse_cells,
-      "Cells on each side that are passed over; default 2x2, or as many gates as the code's peak");
+      "CFAR guard cells on each side; default 2x2, or as many gates as the compressed pulse spans");
   table.value("train", "GATESxLINES", train, parse_cells,
-              "Cells beyond those that give the noise; default 8x4");
+              "CFAR training cells on each side, beyond the guard cells; default 8x4");
   table.value("pfa", "P", pfa, values::chance,
               "The chance of a false detection in one cell; default 1e-6");
-  table.value(
-      "independent-channels", "N", independent_channels, parse_independent,
-      "The threshold takes the channels for N with independent noise; default: as measured");
+  table.value("independent-channels", "N", independent_channels, parse_independent,
+              "Set the threshold for N channels with independent noise; default: as measured");
 }
 
 void PulseDopplerOptions::fit_to(const PulseTrain& pulses) {

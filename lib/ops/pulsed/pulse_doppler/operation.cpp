@@ -176,6 +176,7 @@ Operation pulse_doppler_operation() {
       .name = "pulse-doppler",
       .summary = "Compress pulses, transform across them, and detect targets by CFAR",
       .example = "gpuproc pulse-doppler echo.h5 map.h5 --coherent 128 --mti mean --csv targets.csv",
+      .main_options = {"ranges", "coherent", "mti", "pfa", "keep", "csv", "png"},
       .make_task = std::make_unique<PulseDopplerTask>,
       .table = detection_table(with_channel_columns(kMapColumns)),
       .pictures = pictures()};

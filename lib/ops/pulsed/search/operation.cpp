@@ -137,6 +137,8 @@ Operation search_operation() {
   return {.name = "search",
           .summary = "Find hard targets over range, velocity and acceleration",
           .example = "gpuproc search echo.h5 targets.h5 --decimate 25 --accelerations -200:200:4",
+          .main_options = {"ranges", "coherent", "velocities", "accelerations", "decimate", "pfa",
+                           "csv", "png"},
           .make_task = std::make_unique<SearchTask>,
           .table = detection_table(with_channel_columns(kSearchColumns)),
           .pictures = pictures()};

@@ -25,7 +25,7 @@ Json spelling_of(Velocities velocities) {
 
 void SearchOptions::declare(OptionTable& table) {
   table.value("coherent", "K", coherent, values::count,
-              "Pulses summed coherently in each period; default 1, or a period axis's");
+              "Pulses summed coherently in each period; default 1, or one period of a period axis");
   table
       .value("velocities", "LO:HI", velocities, parse_velocities,
              "Velocities to try, in m/s; default: what the decimation passes, within 75 km/s")

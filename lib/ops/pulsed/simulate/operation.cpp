@@ -217,11 +217,13 @@ Json spelling_of(const SimulatedLine& line) {
 }
 
 Operation simulate_echo_operation() {
-  return {.name = "simulate echo",
-          .summary = "Make a radar's input, with known targets and lines",
-          .example = "gpuproc simulate echo echo.h5 --pulses 10 --target 5000,-2000,50,30",
-          .inputs = Operation::InputCount::none,
-          .make_task = std::make_unique<SimulateEchoTask>};
+  return {
+      .name = "simulate echo",
+      .summary = "Make a radar's input, with known targets and lines",
+      .example = "gpuproc simulate echo echo.h5 --pulses 10 --target 5000,-2000,50,30",
+      .main_options = {"target", "pulses", "ranges", "code-length", "sr", "sample-rate", "carrier"},
+      .inputs = Operation::InputCount::none,
+      .make_task = std::make_unique<SimulateEchoTask>};
 }
 
 }  // namespace gpuproc

@@ -115,7 +115,7 @@ Json spelling_of(Band band) {
 
 void SpectrumOptions::declare(OptionTable& table) {
   table.value("integrate", "K", integrate, values::count,
-              "Pulses in each map; default all, or a period axis's");
+              "Pulses in each map; default all, or one period of a period axis");
   table.value("decimate", "D", decimation, values::count,
               "Sum D neighbouring products before the FFT");
   table.value("nfft", "F", nfft, values::count, "Zero-pad to F points; default ceil(N / D)");
@@ -138,6 +138,7 @@ Operation spectrum_operation() {
   return {.name = "spectrum",
           .summary = "Make range-frequency power maps, integrated over pulses",
           .example = "gpuproc spectrum echo.h5 map.h5 --integrate 1000 --band -5e6:5e6 --snr",
+          .main_options = {"ranges", "integrate", "window", "band", "bin", "snr", "png"},
           .make_task = std::make_unique<SpectrumTask>,
           .pictures = pictures()};
 }
