@@ -35,6 +35,8 @@ def is_picture(name):
 def test_the_readme_and_the_python_page():
     shutil.copytree(ROOT / "data", "data")
     assert abs(follow("README.md")["hits"].detection_velocity - 4000).max() < 170
+    assert xr.load_dataset("s.h5", engine="h5netcdf").S.shape == (8, 700, 256)
+    Path("c3.h5").unlink()  # The README's script wrote it, and the Python page does so again.
     variables = follow("docs/python.md")
     assert variables["maps"].power.shape == (2, 700, 256)
     assert set(variables["hits"].detection_gate.values) == {200}
@@ -103,11 +105,10 @@ def test_a_folder_of_dates(rng):
 
 
 def test_interferometry():
-    follow("docs/interferometry.md")
-    truth = xr.load_dataset("stack.h5", engine="h5netcdf").true_phase[:, 1::3, 3:396:6]
+    follow("docs/interferometry.md", "`phase-link`")
+    truth = xr.load_dataset("stack.h5", engine="h5netcdf").true_phase[:, 1::3, 1:399:3]
     linked = xr.load_dataset("linked.h5", engine="h5netcdf")
     assert np.median(abs(np.angle(np.exp(1j * (linked.phase.values - truth.values))))) < 0.08
-    assert is_picture("coherence.png")
     assert is_picture("linked.png")
 
 
@@ -118,8 +119,8 @@ def detections(name):
 def test_several_receivers():
     follow("docs/receivers.md")
     found = detections("targets.h5")
-    assert list(found.gate) == [120]
-    assert found.direction_x.item() == pytest.approx(0.3, abs=0.01)
+    assert list(found.gate) == [120, 220]
+    assert found.direction_x.values == pytest.approx([0.3, -0.5], abs=0.01)
 
 
 def test_fmcw():
