@@ -22,7 +22,7 @@ struct ChangeKernel {
   const float* stack;  ///< For each date, a plane for each element and perhaps one of shares.
   Index date_pitch;
   Index plane_pitch;
-  MatrixKind kind;  ///< Not C4.
+  MatrixKind kind;  ///< Any kind but C4.
   int dates;
   Extent size;
   /// If set, the last plane is the share of the looks that a pixel really has, as at an edge.
@@ -32,8 +32,8 @@ struct ChangeKernel {
   const float* relative_variance;
   float least_share;  ///< With less, its matrix is singular.
   float lost_share;   ///< What the statistic's small-sample correction takes from a share.
-  /// By a number of dates: the statistic from which they differ, and that from which the last
-  /// differs from the others.
+  /// Two tables, indexed by a number of dates: the statistic from which those dates differ, and the
+  /// statistic from which the last of them differs from the others.
   const float* all_differ;
   const float* last_differs;
   /// For n dates, the table of ln p starts at entry n * kShortTailEntries. It is for statistics

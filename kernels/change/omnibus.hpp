@@ -21,7 +21,7 @@ GPUPROC_HOST_DEVICE float direction_of(const Intensities<kOrder>& difference) {
   return 3 - (least > 0 ? 2.0F : 0.0F) - (most < 0 ? 1.0F : 0.0F);
 }
 
-/// By the signs of its leading minors.
+/// Finds the direction of a change from the signs of the leading minors of `difference`.
 template <int kOrder>
 GPUPROC_HOST_DEVICE float direction_of(const Matrix<kOrder>& difference) {
   const float first = difference.diagonal(0);
@@ -100,7 +100,7 @@ class Omnibus {
     return kernel_.changed[interval] + pixel_;
   }
 
-  /// Into `values_`, so that all other loops can take every lane.
+  /// Copies a date into `values_`, so that all other loops can take every lane.
   GPUPROC_HOST_DEVICE void copy(int date) {
     GPUPROC_UNROLLED
     for (int e = 0; e < kElements; ++e) {
@@ -109,7 +109,8 @@ class Omnibus {
     }
   }
 
-  /// Also finds `own_`. Where the date is missing, that is NaN, and the values are zero.
+  /// Copies a date and finds `own_`. Where the date is missing, that is NaN, and the values are
+  /// zero.
   GPUPROC_HOST_DEVICE void load(int date) {
     copy(date);
     if (kernel_.has_shares) {
@@ -150,14 +151,14 @@ class Omnibus {
     for (int e = 0; e < kElements; ++e) sum_[e][l] += values_[e][l];
   }
 
-  /// For sums of so many dates.
+  /// Finds ln det of the mean matrices, given that `sum_` holds sums of `counts` dates.
   GPUPROC_HOST_DEVICE void find_ln_dets_of_means(const Lanes& counts, Lanes& ln_dets) const {
     Lanes volumes;
     for (int l = 0; l < kLanes; ++l) volumes[l] = volume_of(times(lane_of(sum_, l), 1 / counts[l]));
     for (int l = 0; l < kLanes; ++l) ln_dets[l] = ln_of(volumes[l]);
   }
 
-  /// Also counts the date, and adds its own ln det to the `ln_dets`.
+  /// Adds the loaded date to lane `l`'s sum, counts it, and adds its own ln det to `ln_dets`.
   GPUPROC_HOST_DEVICE void add_to_all(int l, float& ln_dets) {
     dates_[l] += is_present(l) ? 1 : 0;
     ln_dets += is_present(l) ? own_[l] : 0;
@@ -173,7 +174,7 @@ class Omnibus {
       margin[l] = overall_[l] - kernel_.all_differ[static_cast<int>(dates_[l])];
   }
 
-  /// From each pixel's first valid date.
+  /// Sets `unit_` from each pixel's first valid date.
   GPUPROC_HOST_DEVICE void find_units() {
     Lanes spans{};
     for (int l = 0; l < kLanes; ++l) unit_[l] = 1;
@@ -227,7 +228,7 @@ class Omnibus {
 
   // NOLINTNEXTLINE(readability-function-cognitive-complexity): selects let it vectorise.
   GPUPROC_HOST_DEVICE void sweep_forward() {
-    Lanes length{};  // Of the run of dates since the last change.
+    Lanes length{};  // The number of dates since the last change.
     Lanes before{};  // ln det of their mean.
     Lanes differ{};  // The dates from the run's start on are not all equal.
     Lanes from_here{};
@@ -336,7 +337,7 @@ class Omnibus {
   Index pixel_;
   int lanes_;
   alignas(kLanes > 1 ? 64 : 4) Lanes unit_;  // Brings the pixel's matrices near 1.
-  Lanes weight_;                             // Of its statistics, for the looks that it lacks.
+  Lanes weight_;  // Scales the pixel's statistics for the looks that it lacks.
   Lanes least_share_;
   Lanes dates_{};  // The number of those at which it is present.
   Lanes own_{};    // ln det of the date that is loaded.
@@ -347,7 +348,7 @@ class Omnibus {
   Lanes last_{};
   Lanes count_{};
   Lanes step_{};       // The ratio of spans at the largest change.
-  Lanes step_size_{};  // That or its inverse, whichever is more.
+  Lanes step_size_{};  // `step_` or its inverse, whichever is larger.
 };
 
 }  // namespace gpuproc::polsar

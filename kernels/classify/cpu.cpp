@@ -12,7 +12,7 @@ constexpr int kStripPixels = 512;
 /// among several sets of sums.
 constexpr int kTurns = 4;
 
-/// By label, from 0. The first eight elements are apart, as they fill a vector.
+/// The sums for each label, from 0. The first eight elements are apart, as they fill a vector.
 struct alignas(64) Sums {
   double eight[kTurns][kMostClasses + 1][8];
   double ninth[kTurns][kMostClasses + 1];

@@ -61,7 +61,7 @@ struct Centres {
 
 /// Gives each pixel the label of the nearest centre, and sums the pixels of each label.
 struct ClassifyKernel {
-  const float* planes;  ///< Of T3.
+  const float* planes;  ///< The planes of the T3 matrices.
   Index plane_pitch;
   const std::uint8_t* seeds;
   Index count;

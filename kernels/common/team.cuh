@@ -74,7 +74,7 @@ struct GpuTeam {
  private:
   template <class T>
   struct Combined {
-    T so_far;  ///< Of the members up to and with this one.
+    T so_far;  ///< The combined values of the members up to and including this one.
     T all;
   };
 

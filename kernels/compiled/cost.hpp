@@ -41,11 +41,11 @@ struct CostModel {
   double other_registers = 30;
   double per_spill = 0.00548;
 
-  /// Of a plan that has only its radices.
+  /// Estimates the cost of a plan that has only its radices.
   [[nodiscard]] double rough_cost(const Plan& plan) const;
-  /// Of a plan that also has its blocks, and perhaps its layout.
+  /// Estimates the cost of a plan that also has its blocks, and perhaps its layout.
   [[nodiscard]] double cost(const Plan& plan) const;
-  /// By each thread, so that it spills few or none.
+  /// The registers that each thread needs, so that it spills few or none.
   [[nodiscard]] double registers_needed(const Plan& plan) const;
 
  private:
@@ -57,7 +57,7 @@ struct CostModel {
   [[nodiscard]] double for_each_bin(const Plan& plan, double rows) const;
 };
 
-/// Of a DFT in registers, of up to kLargestPrime points.
+/// The number of instructions of a DFT in registers, of up to kLargestPrime points.
 [[nodiscard]] int butterfly_instructions(int points);
 [[nodiscard]] int registers_available(const Plan& plan);
 

@@ -22,7 +22,7 @@ class Kernels {
  private:
   Plan plan_;
   std::shared_ptr<CUmod_st> module_;
-  std::array<CUfunc_st*, 4> functions_{};  ///< For each Stage.
+  std::array<CUfunc_st*, 4> functions_{};  ///< The function of each Stage.
   std::shared_ptr<void> memory_;
   Tables tables_{};
 };

@@ -27,7 +27,7 @@ std::string operand(float constant) {
   return fmt::format(", 0f{:08X}", std::bit_cast<std::uint32_t>(constant));
 }
 
-/// For the line that comes next.
+/// Spells `value` as an operand of the next line, and notes that line as its last use so far.
 std::string operand(Register value) {
   if (value.listing == nullptr) return operand(0);
   (*value.listing)[value.number].last_use = static_cast<int>(value.listing->size());

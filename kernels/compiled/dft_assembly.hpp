@@ -21,7 +21,8 @@ struct Statement {
 struct DftAssembly {
   Statement early;  ///< It may be empty.
   Statement late;
-  std::vector<int> bins;  ///< Their components.
+  /// The indices of the floats that hold the components of the resulting bins.
+  std::vector<int> bins;
 };
 
 /// The early statement gets so many eighths of the instructions.

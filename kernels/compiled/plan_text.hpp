@@ -6,7 +6,7 @@
 
 namespace gpuproc::compiled {
 
-/// Such as "chirp, split in 16, rows of 20 x 9 x 25".
+/// Describes a plan in words, such as "chirp, split in 16, rows of 20 x 9 x 25".
 [[nodiscard]] std::string describe(const Plan& plan);
 
 /// All that was chosen for a plan, as numbers: bins, chirp, ways, split, rows, layers, threads,

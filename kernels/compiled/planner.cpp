@@ -48,7 +48,7 @@ bool is_butterfly(int length) {
 
 bool can_split_in(int ways) { return ways <= kMostWays || is_prime(ways); }
 
-/// As a butterfly, or by a matrix.
+/// Whether `length` is a prime that one pass can take, as a butterfly or by a matrix.
 bool is_direct_prime(int length) { return length <= kLongestMatrix && is_prime(length); }
 
 /// Adds `plan` with each way to take the factor `left` of its rows in further passes.

@@ -12,7 +12,8 @@ namespace gpuproc::compiled {
 struct Request {
   Index bins;
   Index samples;
-  Index shared_bytes;  ///< That a block may have; a multiprocessor has 1 KiB more.
+  /// The shared memory that a block may have; a multiprocessor has 1 KiB more.
+  Index shared_bytes;
   bool weighted = false;
   Yield yield = Yield::sums;
 

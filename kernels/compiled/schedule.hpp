@@ -30,7 +30,7 @@ class Schedule {
 
   Plan plan_;
   Index processors_;
-  Index pulses_;  ///< Of a tile, as are the rest.
+  Index pulses_;  ///< The pulses in one tile. The sizes below are also for one tile.
   Index gates_;
   Index rows_;  ///< The values in scratch memory.
   Index products_;

@@ -8,7 +8,7 @@ namespace {
 
 Complex64 chirp_at(Index n, Index bins) { return unit_root(n * n, 2 * bins); }
 
-/// Of the transform that a plan's chirp makes.
+/// The number of bins in the transform that a plan computes by its chirp.
 Index chirp_bins(const Plan& plan) { return plan.joins() ? plan.bins : plan.row_bins(); }
 
 }  // namespace

@@ -99,7 +99,8 @@ GPUPROC_VECTORISED void refined_lee(const RefinedLeeKernel& kernel, Index row, R
 }  // namespace
 
 void run_on_cpu(const BoxcarKernel& kernel, ThreadPool& pool) {
-  constexpr Index kBandRows = 8;  // Their windows overlap, so most reads hit the cache.
+  // The windows of a band's rows overlap, so most reads hit the cache.
+  constexpr Index kBandRows = 8;
   const Index width = std::min(kStripPixels, kernel.image.columns);
   const Range bands{0, divide_up(kernel.rows.size(), kBandRows)};
   for_each_strip(pool, bands, kernel.image.columns, width, width * kBandRows,

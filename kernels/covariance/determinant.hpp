@@ -2,8 +2,8 @@
 
 #include "kernels/covariance/matrix.hpp"
 
-/// For statistics that compare matrices. A determinant is a power of the scene's scale, and would
-/// overflow, so callers first bring the matrix near 1.
+/// Determinants, for statistics that compare matrices. A determinant is a power of the scene's
+/// scale, and would overflow, so callers first bring the matrix near 1.
 namespace gpuproc::polsar {
 
 template <int kOrder>
@@ -23,7 +23,8 @@ GPUPROC_HOST_DEVICE float determinant(const Matrix<2>& m) {
   return less_power(m.diagonal(0) * m.diagonal(1), m.at(0, 1));
 }
 
-/// By elimination, which keeps its digits beside a bright target; the sum of cofactors does not.
+/// Computes the determinant by elimination, which keeps its digits beside a bright target; the sum
+/// of cofactors does not.
 GPUPROC_HOST_DEVICE float determinant(const Matrix<3>& m) {
   const float pivot = m.diagonal(0);
   const Complex64 a = m.at(0, 1);

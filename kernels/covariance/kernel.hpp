@@ -24,7 +24,8 @@ struct PlaneRows {
 enum class InvalidPixels {
   kept,    ///< Nothing is averaged.
   to_nan,  ///< Left out; a cell without a valid pixel is NaN.
-  to_zero  ///< The same, but zero, and a last plane holds the span: the input of a filter.
+  /// As to_nan, but with zero for NaN, and a last plane holds the span. Filters take this form.
+  to_zero
 };
 
 /// The mean matrix of each block of `looks` pixels.
@@ -57,8 +58,10 @@ struct Filtering {
 };
 
 struct BoxcarKernel : Filtering {
-  Extent reach;  ///< From the centre of the window to its edge; columns up to kLongestReach.
-  float share_of_one = 0;  ///< As for looks.
+  /// The distance from the window's centre to its edge; in columns, at most kLongestReach.
+  Extent reach;
+  /// If set, a last plane gets this times the number of valid pixels, as with looks.
+  float share_of_one = 0;
 };
 
 /// The half of its window that refined Lee averages: that which is more like the centre, as in the

@@ -65,7 +65,7 @@ struct Matrix {
     return i < j ? Complex64{here, mirrored} : Complex64{mirrored, -here};
   }
 
-  /// For i <= j.
+  /// Sets an element of the upper triangle, so i <= j.
   GPUPROC_HOST_DEVICE void set(int i, int j, Complex64 value) {
     element[j * kOrder + i] = value.im;
     element[i * kOrder + j] = value.re;

@@ -18,8 +18,8 @@ struct Placement {
 /// A run of pixels from which kernels take matrices of `kind`.
 struct Pixels {
   const float* data;
-  /// Of matrix elements; or the offsets of complex HH, HV, VH and VV, or of C2's two channels.
-  /// A lone cross channel stands for both.
+  /// Where the matrix elements lie. For channels, it holds the offsets of complex HH, HV, VH and
+  /// VV, or of C2's two channels. A lone cross channel stands for both HV and VH.
   Placement placement;
   MatrixKind kind;
   bool are_channels;

@@ -41,7 +41,8 @@ class RefinedLee {
   using Lanes = float[kLanes];
   static constexpr float kLargestFloat = std::numeric_limits<float>::max();
 
-  /// To minus zero: for plain zeros GCC uses a string instruction, which is slow to start.
+  /// Sets the lanes to minus zero: for plain zeros GCC uses a string instruction, which is slow to
+  /// start.
   GPUPROC_HOST_DEVICE static void clear(Lanes& lanes) {
     for (int l = 0; l < kLanes; ++l) lanes[l] = -0.0F;
   }
@@ -212,7 +213,7 @@ class RefinedLee {
     if constexpr (kLanes == 1) {
       return first ? one : other;
     } else {
-      // Of a choice that may keep a lane's value, GCC makes a masked store, which is slow on AMD.
+      // GCC compiles a choice that may keep a lane's value to a masked store, which is slow on AMD.
       const std::int32_t mask = -static_cast<std::int32_t>(first);
       return float_of((bits_of(one) & mask) | (bits_of(other) & ~mask));
     }

@@ -11,7 +11,7 @@ struct Wave {
   float linear;    ///< (C11 - C22) / span
   float diagonal;  ///< 2 Re C12 / span
   float circular;  ///< 2 Im C12 / span
-  float degree;    ///< Of polarisation: the length of those three.
+  float degree;    ///< The degree of polarisation: the length of the vector of the three above.
 
   /// The larger eigenvalue's share of the span.
   [[nodiscard]] GPUPROC_HOST_DEVICE float dominance() const { return (1 + degree) / 2; }
@@ -29,7 +29,7 @@ GPUPROC_HOST_DEVICE Wave wave_of(const Matrix<2>& c2) {
   return {span, linear, shared.re, shared.im, at_most_one(sqrtf(linear * linear + power(shared)))};
 }
 
-/// In bits.
+/// The wave's entropy, in bits.
 GPUPROC_HOST_DEVICE float entropy_of(const Wave& wave) {
   const float major = wave.dominance();
   const float minor = (1 - wave.degree) / 2;

@@ -11,10 +11,10 @@ constexpr int kQuadHAlpha = 0;
 
 /// The maps of one product.
 struct ProductKernel {
-  int product;  ///< Its place in products::Products.
+  int product;  ///< The product's index in products::Products.
   Pixels matrices;
   Index count;
-  float trihedral_sign;  ///< That of Im C12 for a trihedral, in compact-pol data.
+  float trihedral_sign;  ///< The sign of Im C12 for a trihedral, in compact-pol data.
   float* maps[4];
 };
 

@@ -6,7 +6,7 @@ namespace gpuproc::polsar {
 
 struct Deoriented {
   Matrix<3> matrix;
-  float degrees;  ///< Within 45; NaN for a matrix that is zero or not finite.
+  float degrees;  ///< The angle, within ±45; NaN for a matrix that is zero or not finite.
 };
 
 /// Turns T3 about the line of sight so that T33 is least (Lee and Ainsworth 2011). Four times the

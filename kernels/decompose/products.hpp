@@ -28,13 +28,14 @@ struct Map {
   const char* name = nullptr;
   const char* title = "";
   const char* formula = "";
-  double most = 0;  ///< Its values lie between 0 and this. A power has no such bound, and leaves 0.
+  /// The map's values lie between 0 and this. It is 0 for a power, which has no bound.
+  double most = 0;
   const char* symbol = "";
   const char* units = "1";
 };
 
 struct Description {
-  const char* name;  ///< In --products. Products for different matrices may share one.
+  const char* name;  ///< The name in --products. Products for different matrices may share one.
   Takes takes;
   Map maps[kMostMaps];
   bool needs_averaging = true;   ///< It says nothing about a matrix of rank one.

@@ -6,7 +6,7 @@
 #include "core/complex.hpp"
 #include "core/index.hpp"
 
-/// For the plans and tables of our own transforms.
+/// Helpers for the plans and tables of our own transforms.
 namespace gpuproc {
 
 /// exp(-2 pi i k / n), rounded once.

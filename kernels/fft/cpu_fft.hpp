@@ -18,7 +18,8 @@ class CpuFft {
  public:
   /// Complex values of memory.
   struct Needs {
-    Index scratch;  ///< For each thread, aligned to 64 bytes. It starts with room for a series.
+    /// The scratch memory of each thread, aligned to 64 bytes. It starts with room for a series.
+    Index scratch;
     Index tables;
   };
   [[nodiscard]] static Needs needs(Index length);
@@ -33,7 +34,7 @@ class CpuFft {
 
   /// `bins` may be the input's values, and either may be the start of `scratch`.
   void operator()(const FftInput& input, Complex64* bins, Complex64* scratch) const;
-  /// The same in memory of its own, for callers that are not in a hurry.
+  /// Transforms `series` in memory that it allocates itself, for callers that are not in a hurry.
   [[nodiscard]] std::vector<Complex64> operator()(std::vector<Complex64> series) const;
 
   /// Gives the input of series `i`, which it may form in `room`.

@@ -35,8 +35,9 @@ struct Fft {
   int workers = 1;  ///< CPU threads that have room in `scratch`.
   std::shared_ptr<const CpuFft> cpu;
   std::shared_ptr<const CudaFft> cufft;
-  Complex64* scratch = nullptr;  ///< That of each worker, or cuFFT's batch.
-  std::byte* work = nullptr;     ///< cuFFT's work area.
+  /// Scratch memory for each CPU worker in turn, or for cuFFT's batch.
+  Complex64* scratch = nullptr;
+  std::byte* work = nullptr;  ///< cuFFT's work area.
 
   [[nodiscard]] Complex64* scratch_of(int worker) const {
     return scratch + cpu->scratch() * worker;

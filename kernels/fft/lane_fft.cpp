@@ -12,7 +12,7 @@ namespace {
 constexpr int kLargestUnrolled = 8;
 /// Beyond it, Bluestein's method is always faster than a direct sum.
 constexpr int kLargestPrime = 127;
-/// So many Lanes fill the fastest cache.
+/// This many Lanes fill the fastest cache.
 constexpr Index kCachedLength = 256;
 
 /// Odd radices come last, since spans that are powers of two would share their cache sets.

@@ -10,7 +10,7 @@ namespace gpuproc::lanes {
 class SplitFft {
  public:
   struct Shape : Extent {
-    double cost;  ///< That of the whole transform, in the units of LaneFft::cost.
+    double cost;  ///< The cost of the whole transform, in the units of LaneFft::cost.
 
     [[nodiscard]] Index length() const { return rows * columns; }
     /// The Lanes that a call works in.

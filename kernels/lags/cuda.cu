@@ -9,7 +9,7 @@ namespace {
 using lags::RightSideTiles;
 using lags::WarpProduct;
 
-/// Its members are compiled for the host too, but never run there.
+/// The members of this struct are compiled for the host too, but never run there.
 struct Block {
   static constexpr int rows = 48;
   static constexpr int columns = 16;

@@ -37,7 +37,7 @@ struct KeepFramesKernel {
   }
 };
 
-/// Of the influences of some pulses on one unknown.
+/// Sums over the influences that some pulses have on one unknown.
 struct InfluenceSums {
   Complex128 sum;
   double energy;
@@ -63,15 +63,15 @@ struct InfluenceSample {
 /// Sums the influences of each lag's sample. Neighbouring lags take different frames, so that their
 /// estimates are independent. A cell is one lag's *lane*, which takes some of them in turn.
 struct SumInfluencesKernel {
-  /// Its batch holds the kept frames, each with a group whose pulses run from 0 to 1. Its scratch
-  /// has room for as many pulses as there are lanes.
+  /// The batch of this kernel holds the kept frames, each with a group whose pulses run from 0 to
+  /// 1. Its scratch has room for as many pulses as there are lanes.
   AddProductsKernel frames;
   InfluenceSample sample;
   Complex128* factors;
   View<const LagUnknown, 2> unknowns;  ///< (lags, gates + 1)
   View<Complex64, 3> residuals;        ///< Scratch, (lags, lanes, times).
   View<Complex128, 3> influences;      ///< Scratch, (lags, lanes, gates + 1).
-  View<InfluenceSums, 3> sums;         ///< As `influences`.
+  View<InfluenceSums, 3> sums;         ///< Has the shape of `influences`.
 
   [[nodiscard]] Extent cells() const { return {sums.shape[0], sums.shape[1]}; }
   /// A cell takes many short steps, of a band's width each, so a large team would mostly wait.
@@ -272,7 +272,8 @@ struct FindLoneExcessKernel {
     const int count = team.reduce(
         Range{0, gates}, 0, [](int a, int b) { return a + b; },
         [&](Index gate) {
-          Doubles<2> sums{};  // Of the neighbours and of the gate, as are the counts.
+          // Element 0 is for the neighbours and 1 for the gate itself, as in `counts`.
+          Doubles<2> sums{};
           Doubles<2> counts{};
           const Range near = intersect({0, gates}, {gate - kReach, gate + kReach + 1});
           for (Index lag = 0; lag < unknowns.shape[0]; ++lag) {

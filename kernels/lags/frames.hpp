@@ -14,8 +14,9 @@ namespace gpuproc {
 /// The times that all frames share.
 struct FrameTimes {
   Index factor;    ///< The samples that are averaged into one time.
-  Range products;  ///< Of the first sample of a product.
-  Range sent;      ///< Of what may reach those from within the gates.
+  Range products;  ///< The times at which the first sample of a product may lie.
+  /// The times of the transmitted samples whose echoes from the gates can reach those products.
+  Range sent;
   Index longest_lag;
   Index farthest;  ///< The delay at which the last gate ends.
   /// A sample's *place* is how long after the last sent sample it was received. This is the first
@@ -46,7 +47,7 @@ struct Mixer {
 /// What the host needs to know of a frame.
 struct FrameFacts {
   std::uint64_t pattern;  ///< A hash that is equal for frames that can be in one PulseGroup.
-  int first_time;         ///< Of its products, as a PulseGroup has them.
+  int first_time;         ///< The time of the frame's first product, as a PulseGroup has it.
   int end_time;
   double code_kept;  ///< The share of the code's power that downsampling leaves.
 };
@@ -59,7 +60,7 @@ struct PlacedSamples {
 };
 
 struct MakeFramesKernel {
-  BlockSamples block;  ///< Its rows begin at the pulses' starts.
+  BlockSamples block;  ///< Each row of the block begins at its pulse's start.
   BlockCodes codes;
   const double* energies;
   FrameTimes times;
@@ -73,7 +74,7 @@ struct MakeFramesKernel {
   View<int, 2> places;
   View<Complex64, 2> sent;
   FrameFacts* facts;
-  Range columns;    ///< Of `samples` and `places`, that are this channel's.
+  Range columns;    ///< The columns of `samples` and `places` that belong to this channel.
   int first_place;  ///< Is added to its places, since each channel has powers of its own.
 
   [[nodiscard]] Extent cells() const { return {block.values.shape[0], 1}; }
@@ -296,7 +297,8 @@ struct ScaleFramesKernel {
 /// Adds to each gate the valid `pulses` that it sees, and that are no outliers anywhere in it.
 struct CountKeptKernel {
   WatchedPowers watched;
-  const Index* first_windows;  ///< Of each gate among the watched windows, and the end of the last.
+  /// Each gate's first index among the watched windows, and then the end of the last gate's.
+  const Index* first_windows;
   Range pulses;
   const double* energies;
   View<Index> kept;

@@ -16,8 +16,8 @@ constexpr int kLagOverrun = 32;
 
 struct Lag {
   int samples;
-  int width;     ///< Of its normal matrix's band.
-  Index offset;  ///< Of its BandSystem.
+  int width;     ///< The width of the band of this lag's normal matrix.
+  Index offset;  ///< The offset at which this lag's BandSystem is stored.
 };
 
 /// What all pulses share. A pulse's products have the times 0 to `times`, and what was sent has the
@@ -57,17 +57,18 @@ struct LagGrid {
 /// their products have the same weights, and the normal matrix needs only the moments of their
 /// codes, which cost far less than each pulse's own share of it.
 struct PulseGroup {
-  int begin;  ///< In LagBatch::order.
+  int begin;  ///< The group's first index in LagBatch::order.
   int end;
-  int first_time;  ///< Of their products.
+  int first_time;  ///< The time of the first product of these pulses.
   int end_time;
-  int moments;  ///< Its place in LagScratch::moments; negative if it has none.
+  int moments;  ///< The group's index in LagScratch::moments; negative if it has no moments.
 };
 
 struct LagBatch {
   const Complex64* samples;  ///< (pulses, sample_stride)
   const Complex64* sent;     ///< (pulses, sent_stride)
-  const int* places;         ///< As `samples`: an index into inverse_powers; negative if unusable.
+  /// Has the shape of `samples`. Each is an index into inverse_powers; negative if unusable.
+  const int* places;
   const double* inverse_powers;
   const int* order;  ///< The valid pulses, group by group. Groups with moments come first.
   const PulseGroup* groups;
@@ -108,7 +109,7 @@ struct AddProductsKernel {
 struct LagUnknown {
   Complex128 value;
   double variance;     ///< If all products had independent errors; NaN if it is not determined.
-  double information;  ///< Its diagonal of the normal matrix.
+  double information;  ///< The unknown's element on the diagonal of the normal matrix.
   double excess;       ///< The measured variance over that one; negative or NaN if it is not known.
 };
 

@@ -143,7 +143,7 @@ class RightSideTiles {
     __syncthreads();
   }
 
-  /// So many neighbouring threads share a gate, as a tile meets only a few wide ones.
+  /// `Lanes` neighbouring threads share each gate, since a tile meets only a few wide gates.
   template <int Lanes>
   __device__ void add_to_gates(const Pattern& pattern, const Tile& tile) const {
     const int gates = sides_.job.grid.gates;

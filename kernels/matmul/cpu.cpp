@@ -84,7 +84,7 @@ int safe_callers(const SharedLibrary& library, int threads) {
   constexpr Index kForOtherUses = 256 * kMiB;
   int callers = std::min(threads, kMostCallers);
   while (callers > 0 && !can_map(callers * kBuffer + (callers > 1 ? kForOtherUses : 0))) --callers;
-  if (!library.is_private()) {  // That one hides these functions.
+  if (!library.is_private()) {  // A private library hides these functions.
     std::vector<void*> buffers(callers);
     for (void*& buffer : buffers) buffer = library.function<void*(int)>("blas_memory_alloc")(0);
     for (void* buffer : buffers) library.function<void(void*)>("blas_memory_free")(buffer);
@@ -126,7 +126,7 @@ struct OpenBlas {
   Gemm<double>* dgemm = blas_function<Gemm<double>>(library, "cblas_dgemm");
   Gemm<const void*>* cgemm = blas_function<Gemm<const void*>>(library, "cblas_cgemm");
   Gemm<const void*>* zgemm = blas_function<Gemm<const void*>>(library, "cblas_zgemm");
-  Turnstile callers;  ///< Of all the process's jobs together.
+  Turnstile callers;  ///< Limits the callers from all the process's jobs together.
 };
 
 OpenBlas& openblas(int threads) {

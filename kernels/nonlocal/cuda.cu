@@ -16,8 +16,9 @@ struct PadCell {
   }
 };
 
-/// For any patch. A thread compares one pixel with each of its neighbours in turn, and the block
-/// shares the results to sum them over patches. So the threads at its rim only serve the others.
+/// Filters with a patch of any size. A thread compares one pixel with each of its neighbours in
+/// turn, and the block shares the results to sum them over patches. So the threads at its rim only
+/// serve the others.
 template <class Elements>
 __global__ void __launch_bounds__(kWarp* kBlockRows, 2)
     filter(const NonLocalKernel kernel, const Padded<Elements> padded, const unsigned across) {

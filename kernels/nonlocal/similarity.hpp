@@ -89,8 +89,8 @@ GPUPROC_HOST_DEVICE float dissimilarity(float root) {
   return root > 0.5F ? term : 1e30F;
 }
 
-/// That of a neighbour whose patch has `count` comparable pixels, with dissimilarities of `sum`.
-/// `scale` is the pixels in a whole patch over the limit.
+/// The weight of a neighbour whose patch has `count` comparable pixels, whose dissimilarities add
+/// up to `sum`. `scale` is the number of pixels in a whole patch, divided by the limit.
 GPUPROC_HOST_DEVICE float weight_of(float sum, float count, float scale) {
 #ifdef __CUDA_ARCH__
   const float distance = __fdividef(sum * scale, count);

@@ -30,7 +30,7 @@ static_assert(kStripRows % 2 == 0);
 template <class Elements>
 class Strip {
  public:
-  /// Its first pixel is at `y` and `x` in the padded copy.
+  /// The strip's first pixel is at `y` and `x` in the padded copy.
   __device__ Strip(const NonLocalKernel& kernel, const Padded<Elements>& padded, Index y, Index x,
                    EndsInTurn* ends)
       : padded_(padded),

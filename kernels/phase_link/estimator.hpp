@@ -9,7 +9,7 @@ namespace gpuproc::polsar {
 template <int kSize>
 struct alignas(64) LinkMemory {
   Complex64 lines[2][kSize];
-  float weights[kSize][kSize];  ///< By column.
+  float weights[kSize][kSize];  ///< Stored column by column.
   float scales[kSize];          ///< One over each image's amplitude; 0 if the neighbours lack it.
   float links[kSize];           ///< The coherence of each image with the one before it.
   /// The real plus the imaginary part of the sums of z_i conj(z_j). One is symmetric and the other

@@ -90,7 +90,7 @@ class Hermitian {
     return line;
   }
 
-  alignas(kLanes > 1 ? 64 : 4) Lanes re[kSize];  ///< By column.
+  alignas(kLanes > 1 ? 64 : 4) Lanes re[kSize];  ///< Stored column by column.
   Lanes im[kSize];
 
  private:

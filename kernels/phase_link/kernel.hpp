@@ -21,11 +21,13 @@ struct History {
   Complex64 whole;
   Complex64 recent;
   float compressed_dates;
-  int datum;    ///< The date that its phases are against, plus 1; 0 while it has none.
-  float dates;  ///< Those at which it is present, with the sums of their amplitudes and powers.
+  int datum;  ///< The date that its phases are against, plus 1; 0 while it has none.
+  /// The number of dates at which the pixel is present. The next two sum its amplitudes and powers
+  /// at those.
+  float dates;
   float amplitudes;
   float powers;
-  float pairs;  ///< Of dates, with the sum of their temporal coherences.
+  float pairs;  ///< The number of pairs of dates so far. `fit` sums their temporal coherences.
   float fit;
   float fewest_neighbours;
 };
@@ -46,7 +48,7 @@ struct Ministack {
   int compressed;  ///< The images that come before the dates in a matrix: none, or both.
   Range rows;
   Index columns;
-  History* history;  ///< These three start at the first of the rows too.
+  History* history;  ///< This array and the next two also start at the first of `rows`.
   Likeness* likeness;
   float* gathered;  ///< Up to 2 * padded_images() floats for each pixel, as the device wants them.
 
@@ -68,12 +70,12 @@ struct LinkKernel {
   Extent reach;
   Extent strides;
   Range cell_rows;
-  /// By a number of dates: the ratio of two mean powers from which the pixels differ.
+  /// Indexed by a number of dates: the ratio of two mean powers from which two pixels differ.
   std::array<float, kLargestMinistack + 1> unlike;
   bool uses_evd;
   bool is_last;  ///< The maps are written, and nothing is compressed.
 
-  Range kept_rows;  ///< Those of the cells that are results.
+  Range kept_rows;  ///< The rows of cells that belong to the output.
   Images<float> phase;
   float* temporal_coherence;
   float* neighbours;

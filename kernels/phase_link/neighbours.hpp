@@ -11,12 +11,12 @@ GPUPROC_HOST_DEVICE Complex64 sample_of(const Ministack& stack, int date, Index 
   return is_valid(power(z)) ? z : Complex64{0, 0};
 }
 
-/// The same in one of a matrix's images, which are zero beyond the last.
+/// The pixel's sample in one of the images that make its matrix; zero beyond the last image.
 GPUPROC_HOST_DEVICE Complex64 image_of(const Ministack& stack, int image, Index pixel) {
   if (image >= stack.images()) return {0, 0};
   if (image >= stack.compressed) return sample_of(stack, image - stack.compressed, pixel);
   const History& history = stack.history[pixel];
-  // Of a single date, the two would be one image.
+  // With only one earlier date, the two compressed images would be the same, so one is zero.
   if (history.compressed_dates <= static_cast<float>(image)) return {0, 0};
   return image == 0 ? history.whole * (1 / history.compressed_dates) : history.recent * 0.5F;
 }

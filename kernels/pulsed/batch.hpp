@@ -15,7 +15,7 @@ struct PulseBatch {
   Index gates;
   Index code_length;
   Index decimation;     ///< This many neighbouring products are summed; a short last block is kept.
-  Index gate_step = 0;  ///< From each offset to the next, if that is always the same.
+  Index gate_step = 0;  ///< The distance from each offset to the next, if that is always the same.
   /// Null, or what each power is multiplied by: weights[p * weight_stride + g].
   const float* weights = nullptr;
   Index weight_stride = 0;
@@ -60,7 +60,7 @@ struct BinWindow {
 /// The strongest bin of one series, over all chirps.
 struct Peak {
   float power;
-  int bin;  ///< In the FFT's own order.
+  int bin;  ///< The bin, in the FFT's own order.
   int chirp;
 };
 

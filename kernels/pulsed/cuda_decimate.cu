@@ -12,7 +12,7 @@ constexpr int kGatesPerBlock = kWarps * kGatesPerWarp;
 constexpr int kLatticeColumns = 2 * kLanes;
 constexpr int kLatticeRow = 2 * kLatticeColumns + kGatesPerBlock - 1;  // Factors, then samples.
 constexpr int kLongestStagedSum = 48;   // Longer sums fill a warp by themselves.
-constexpr int kLongestLatticeSum = 32;  // Its staging must fit in 48 KiB.
+constexpr int kLongestLatticeSum = 32;  // The staging of such a sum must fit in 48 KiB.
 constexpr int kStagedSpread = 2560;     // The most that staged gates' offsets may differ by.
 
 struct Decimation {
@@ -21,7 +21,7 @@ struct Decimation {
   Index nfft;
   Complex64* series;
   bool first;
-  Index first_tile;  // Of columns; a grid holds only so many.
+  Index first_tile;  // This launch's first tile of columns; one grid cannot hold them all.
 
   /// The pulses that this block sums.
   __device__ Range pulses() const {
@@ -249,8 +249,8 @@ constexpr Index kLargestGrid = 65535;
 
 struct Method {
   void (*kernel)(Decimation);
-  Index columns;        // In a block.
-  Index staged_values;  // In its shared memory.
+  Index columns;        // The columns that one block takes.
+  Index staged_values;  // The values in a block's shared memory.
 };
 
 Method method_for(const PulseBatch& batch) {

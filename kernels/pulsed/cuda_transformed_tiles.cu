@@ -11,7 +11,7 @@ constexpr int kGatesPerThread = 4;
 /// The products without decimation, zero-padded: (pulses, gates, nfft).
 struct ProductCell {
   PulseBatch tile;
-  unsigned groups;  ///< Of gates, in each pulse.
+  unsigned groups;  ///< The number of groups of gates in each pulse.
   Index nfft;
   Complex64* series;
 

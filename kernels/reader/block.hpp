@@ -42,10 +42,10 @@ GPUPROC_HOST_DEVICE void put(Complex64& to, Complex64 value) {
 struct Tile {
   static constexpr Index kLongest = 2048;
 
-  Index delay;   ///< Of its first sample.
-  Index column;  ///< Of that sample in the block.
+  Index delay;   ///< The delay of the tile's first sample.
+  Index column;  ///< The column of that sample in the block.
   int count;
-  bool in_gates;  ///< Its samples decide whether a pulse was received.
+  bool in_gates;  ///< If set, the tile's samples decide whether a pulse was received.
   // The stored stretch that holds the tile: see StoredSamples.
   Index span_column;
   Index span_length;

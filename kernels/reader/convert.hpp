@@ -10,7 +10,7 @@ namespace gpuproc {
 struct StoredPiece {
   Index first_pulse;
   Index pulses;
-  Index offset;  ///< Of its first element.
+  Index offset;  ///< The offset of the piece's first element.
   Index start;   ///< The position of its first pulse.
   Index extent;  ///< In a stream, the positions from there to its last pulse's.
 };
@@ -25,7 +25,8 @@ struct StoredSamples {
   const std::byte* values;
   Scalar scalar;
   bool is_complex;
-  std::array<int, 3> nesting;  ///< Of rows (0), channels (1) and delays (2), the slowest first.
+  /// The order in which rows (0), channels (1) and delays (2) are stored, the slowest first.
+  std::array<int, 3> nesting;
   Range channels;
   View<const StoredPiece> pieces;
   /// In such an array, the elements from one row, channel and sample to the next.
@@ -88,7 +89,7 @@ struct ConvertKernel {
   /// the pulse's start, and one that ends at kHuge ends at the next pulse.
   View<const Range> rx_windows;
   View<const Complex64, 2> mask;  ///< If set, a sample is usable only where this is not 0 or NaN.
-  /// So many samples from the origin of every pulse hold the transmitter, and are not usable.
+  /// This many samples from the origin of every pulse hold the transmission, and are not usable.
   Index transmitted = 0;
   ChannelTerm only_term;
   /// If set, in its place: (channel, term). The samples of each further channel follow the block's.
@@ -159,7 +160,7 @@ struct ConvertKernel {
       const Range window = is_whole ? shifted(positions, -places.start(pulse)) : rx_windows[i];
       Range owners{pulse, pulse + 1};
       if (places.is_stream && !is_whole) {
-        // Of the windows that open before these delays, the last reaches the farthest.
+        // The last window that opens before these delays is the one that reaches farthest.
         owners =
             intersect(places.scheduled, {places.first_from(positions.begin - window.begin + 1) - 1,
                                          places.first_from(positions.end - window.begin)});

@@ -9,8 +9,8 @@ namespace gpuproc {
 struct FinishKernel {
   BlockSamples block;
   BlockCodes codes;
-  const float* window;   ///< Over each code; null for none.
-  const double* scales;  ///< Of each pulse's code.
+  const float* window;   ///< The taper over each code; null for none.
+  const double* scales;  ///< The factor by which each pulse's code is multiplied.
   bool conjugate;
   bool has_missing;  ///< The samples of valid pulses may still be NaN.
   /// A row for each pulse; or one row, if the pulses share their code and all its scales are equal.

@@ -19,9 +19,9 @@ struct PulsePlaces {
   double fraction = 0;            ///< The period is `spacing` and this much of a sample.
   double rounding = 0.5;          ///< Is added to a fractional start before it is rounded down.
   bool is_stream = false;
-  Index samples = 0;    ///< In the whole recording.
-  Index tx_offset = 0;  ///< From a pulse's start to the first sample of its code.
-  Index reach = 0;      ///< From a pulse's start to the end of its farthest gate.
+  Index samples = 0;    ///< The samples in the whole recording.
+  Index tx_offset = 0;  ///< The distance from a pulse's start to the first sample of its code.
+  Index reach = 0;      ///< The distance from a pulse's start to the end of its farthest gate.
 
   /// The position from which a pulse's windows count.
   [[nodiscard]] GPUPROC_HOST_DEVICE Index start(Index pulse) const {
@@ -44,13 +44,14 @@ struct PulsePlaces {
     return intersect({0, samples}, shifted({0, spacing}, start(pulse)));
   }
 
-  /// From the pulse's start to the next one's, or to the end of its row or of the stream.
+  /// The samples from the pulse's start to the next one's, or to the end of its row or of the
+  /// stream.
   [[nodiscard]] GPUPROC_HOST_DEVICE Range until_next(Index pulse) const {
     const Index next = pulse + 1 < scheduled.end ? start(pulse + 1) : samples;
     return intersect(recorded_with(pulse), {start(pulse), next});
   }
 
-  /// The same, but without most of a long pause, which may be hours of another experiment.
+  /// As until_next(), but without most of a long pause, which may be hours of another experiment.
   [[nodiscard]] GPUPROC_HOST_DEVICE Range own_samples(Index pulse) const {
     return piece(until_next(pulse), std::max(spacing < kHuge / 8 ? 8 * spacing : spacing, reach),
                  0);

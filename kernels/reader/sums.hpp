@@ -4,7 +4,7 @@
 
 namespace gpuproc {
 
-/// Of the finite ones among some samples.
+/// Sums over the finite values among some samples.
 struct SampleSums {
   Complex128 sum{};
   double energy = 0;

@@ -21,7 +21,7 @@ struct Tile {
 
 struct DechirpCell {
   Tile tile;
-  const Complex64* series;  ///< Of the tile's first gate.
+  const Complex64* series;  ///< The series of the tile's first gate.
   const Complex64* chirps;
 
   __device__ void operator()(Index row, Index k) const {

@@ -60,14 +60,14 @@ struct PeaksKernel {
   Fft fft;
   BinWindow window;
   Peak* peaks;
-  float* energies;  ///< Of each series. cuFFT's path leaves them to PickKernel.
+  float* energies;  ///< Gets the energy of each series. cuFFT's path leaves that to PickKernel.
 };
 
 /// Picks each gate's strongest peak over a group of chirps and the groups before it, and writes it
 /// in physical units. With the first group it also takes the noise, by Parseval's theorem.
 struct PickKernel {
   const Complex64* series;
-  const float* energies;  ///< Of each series, if the CPU's PeaksKernel has run.
+  const float* energies;  ///< The energy of each series, if the CPU's PeaksKernel has run.
   const Peak* peaks;
   const RowPeak* gate_peaks;  ///< If compiled kernels have run, these take the place of both.
   Index gates;
@@ -75,10 +75,10 @@ struct PickKernel {
   BinWindow window;
   int first_chirp;
   int candidates;  ///< Peaks for each gate.
-  Peak* best;      ///< For each gate, from group to group.
+  Peak* best;      ///< Each gate's best peak so far, kept from group to group.
   const double* accelerations;
   double velocity_per_bin;
-  double scale;  ///< Of powers.
+  double scale;  ///< The factor by which powers are multiplied.
   Index pulses;  ///< With none, all results are NaN and nothing is read.
   float* power;
   float* velocity;

@@ -14,7 +14,7 @@ constexpr int kOffsetsAtOnce = 16;
 /// The cells of one period, for one group of neighbouring accelerations.
 struct TwoStageCells {
   int pulses = 1;
-  int blocks = 1;  ///< In a pulse.
+  int blocks = 1;  ///< The decimated blocks in a pulse.
   int nfft = 1;
   BinWindow bins;
   int offsets = kOffsetsAtOnce;
@@ -25,8 +25,8 @@ struct TwoStageCells {
   /// The rows of delays that a target passes for each turn of its phase.
   double rows_per_turn = 0;
   int reach = 0;                   ///< The most rows that it is followed, either way.
-  const double* starts = nullptr;  ///< Of the pulses.
-  double middle = 0;               ///< Of the period. A bin's frequency holds at this time.
+  const double* starts = nullptr;  ///< The time at which each pulse starts.
+  double middle = 0;  ///< The middle of the period. A bin's frequency holds at this time.
 
   [[nodiscard]] GPUPROC_HOST_DEVICE double chirp(double i) const {
     return first_chirp + i * chirp_step;
@@ -41,7 +41,7 @@ struct TwoStageCells {
   [[nodiscard]] GPUPROC_HOST_DEVICE double frequency(int place) const {
     return static_cast<double>(bins.first + place) / nfft;
   }
-  /// From the middle of the period to that of a pulse.
+  /// The time from the middle of the period to the middle of a pulse.
   [[nodiscard]] GPUPROC_HOST_DEVICE double time_of(int pulse) const {
     return starts[pulse] + (blocks - 1) / 2.0 - middle;
   }
@@ -52,7 +52,7 @@ struct TwoStageTables {
   Complex64* dechirps;   ///< For each block: removes the central chirp.
   Complex64* rotations;  ///< For each bin: refers its phase to the period's start.
   int* shifts;           ///< For each bin: the rows that its velocity has passed by then.
-  Complex64* chirps;     ///< For each acceleration of the group.
+  Complex64* chirps;     ///< The factors for each acceleration of the group.
   float* offsets;        ///< The real parts for all offsets, then the imaginary ones.
 };
 
@@ -115,13 +115,13 @@ struct AcrossPulsesKernel {
   bool first_group;
   float* best;  ///< The power of each gate's peak, from group to group.
 
-  const double* accelerations;  ///< Of this group.
+  const double* accelerations;  ///< The acceleration of each chirp in this group.
   double velocity_per_frequency;
   /// Evenly spaced pulses make frequencies this far apart alike in the second stage; 0 if none are.
   double repeat;
-  double lowest;  ///< Of the frequencies that were asked for, at the period's start.
+  double lowest;  ///< The lowest frequency that was asked for, at the period's start.
   double highest;
-  double scale;  ///< Of powers.
+  double scale;  ///< The factor by which powers are multiplied.
   Index valid_pulses;
   float* power;
   float* velocity;
@@ -160,7 +160,8 @@ struct AcrossPulsesKernel {
   }
 
  private:
-  /// Of a peak's repeats, the one nearest to its frequency within the pulses.
+  /// A peak's frequency at the period's start. Among the peak's repeats, this takes the one nearest
+  /// to the frequency that is seen within the pulses.
   [[nodiscard]] GPUPROC_HOST_DEVICE double start_frequency(Index row, Peak peak) const {
     const int place = peak.bin / cells.offsets;
     const double drift = 2 * cells.chirp(peak.chirp) * cells.middle;

@@ -50,7 +50,7 @@ class EightColumns {
     for (int e = 0; e < 4; ++e) sums_[e] += EightFloats(EightWords(terms[e]) & is_present);
   }
 
-  /// For the end of a row, beyond which nothing may be read.
+  /// Adds the last `count` columns of a row, beyond which nothing may be read.
   GPUPROC_HOST_DEVICE void add_fewer(const float* first, const float* second, Index count) {
     float padded[2][2 * kPairLanes]{};
     std::copy_n(first, 2 * count, padded[0]);
@@ -58,7 +58,7 @@ class EightColumns {
     add(padded[0], padded[1]);
   }
 
-  /// As a matrix for each column, in their order.
+  /// Stores the sums as a matrix for each column, in the columns' order.
   GPUPROC_HOST_DEVICE void store(FourFloats* columns) const {
     const auto& [a, b, c, d] = sums_;
     store_four(__builtin_shufflevector(a, b, 0, 8, 1, 9, 4, 12, 5, 13),

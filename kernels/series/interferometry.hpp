@@ -7,7 +7,7 @@
 
 namespace gpuproc::polsar {
 
-/// From -pi to pi, and 0 for zero.
+/// The phase of `z`, from -pi to pi, and 0 for zero.
 GPUPROC_HOST_DEVICE float phase_of(Complex64 z) {
   const float across = fabsf(z.re);
   const float up = fabsf(z.im);

@@ -15,8 +15,8 @@ namespace gpuproc {
 
 /// Adds each pulse's weighted conj(X_first) X_second to the sums of every pair of channels.
 struct SumCrossKernel {
-  /// Its gates are the channels of each gate, one gate after another. Its weights are by gate
-  /// alone.
+  /// The batch has a gate for each channel of each real gate, with the channels running fastest.
+  /// Its weights are given for the real gates alone.
   PulseBatch batch;
   Index channels;
   Fft fft;

@@ -23,7 +23,7 @@ struct AddPowerCell {
   }
 };
 
-/// The same with the tile's weights, for bins (pulses, gates, nfft).
+/// Adds powers to the sums with the tile's weights, for bins of the shape (pulses, gates, nfft).
 struct AddWeightedPowerCell {
   PulseBatch tile;
   const Complex64* bins;

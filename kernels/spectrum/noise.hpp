@@ -19,10 +19,12 @@ struct NoiseSpectrumKernel {
   KeptBins kept;
   Index pulses;              ///< With none, the noise is NaN and the sums are not read.
   const Index* gate_pulses;  ///< If set, takes the place of `pulses` in each gate.
-  double code_lengths;       ///< That the gates' samples fill, counting each sample once.
-  double independent_share;  ///< Of neighbouring bins; zero-padding and a taper lower it.
-  View<double> levels;       ///< Scratch, for each bin.
-  View<double> before;       ///< Scratch: the sum of the levels before each bin, and of all.
+  /// How many code lengths the gates' samples fill, counting each sample once.
+  double code_lengths;
+  /// The share of neighbouring bins that are independent; zero-padding and a taper lower it.
+  double independent_share;
+  View<double> levels;  ///< Scratch, for each bin.
+  View<double> before;  ///< Scratch: the sum of the levels before each bin, and of all.
   float* noise;
 
   [[nodiscard]] Extent cells() const { return {1, 1}; }

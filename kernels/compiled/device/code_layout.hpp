@@ -16,7 +16,7 @@ struct CodeLayout {
 
   [[nodiscard]] GPUPROC_FUSED constexpr int loaded() const { return parts(samples, span); }
   [[nodiscard]] GPUPROC_FUSED constexpr int pairs() const { return parts(loaded(), 2); }
-  /// From one of a thread's pairs to its next: whole cache lines.
+  /// The distance from one of a thread's pairs to its next, in whole cache lines.
   [[nodiscard]] GPUPROC_FUSED constexpr int pair_stride() const { return parts(span, 8) * 8; }
   [[nodiscard]] GPUPROC_FUSED constexpr int size() const {
     return paired ? 2 * pairs() * pair_stride() : samples;

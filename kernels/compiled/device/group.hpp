@@ -6,7 +6,7 @@
 namespace gpuproc::compiled {
 
 struct PulseInputs {
-  const Complex64* samples;  ///< Or the rows, if a kernel has split them.
+  const Complex64* samples;  ///< The pulse's samples, or its rows if a kernel has split them.
   const Complex64* codes;
 };
 

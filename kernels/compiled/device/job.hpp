@@ -45,7 +45,7 @@ struct Job {
   Tables tables;
   Complex64* scratch;  ///< (pulses, gates, ways, scratch_stride); or the codes, as they are made.
   Results results;
-  Offset peak_stride;  ///< From pulse to pulse.
+  Offset peak_stride;  ///< The distance between the peaks of consecutive pulses.
   int first_pulse;     ///< The number of this job's first pulse in the whole batch.
 
   [[nodiscard]] GPUPROC_FUSED Offset start_of(int gate, int length) const {
@@ -59,7 +59,7 @@ struct Job {
 };
 
 #ifdef __CUDA_ARCH__
-/// Of memory that no thread writes meanwhile.
+/// Loads a value from memory that no thread writes while the kernel runs.
 GPUPROC_FUSED Complex64 load(const Complex64* address) {
   const float2 value = __ldg(reinterpret_cast<const float2*>(address));
   return {value.x, value.y};

@@ -21,9 +21,9 @@ constexpr int kColumnThreads = kColumnsPerBlock * kGatesPerBlock;
 /// The values that one DFT of a pass takes.
 struct Pencil {
   int row;
-  int number;  ///< In its row.
-  int cell;    ///< Of its first value, in the block's shared memory.
-  int inner;   ///< Its place in the part of the row that the passes before have left to transform.
+  int number;  ///< The pencil's number in its row.
+  int cell;    ///< The place of the pencil's first value in the block's shared memory.
+  int inner;   ///< The pencil's place in the part of the row that earlier passes left to transform.
   int bin;     ///< What those passes have found of its frequencies.
 };
 
@@ -36,7 +36,7 @@ struct PencilOrder {
     int bins = 0;
   };
   int rows;
-  int pencils;  ///< In a row.
+  int pencils;  ///< The pencils in a row.
   int row_stride;
   Digit digits[kMostPasses - 1] = {};
 
@@ -95,11 +95,11 @@ struct Plan {
   int ways = 1;
   /// A kernel of its own makes the rows, in scratch memory. Otherwise each reads all products.
   bool split = false;
-  int length = 0;  ///< Of a row.
+  int length = 0;  ///< The number of points in a row.
   int passes = 0;
   int radix[kMostPasses] = {};
 
-  int rows = 1;  ///< In a layer. A block's threads share them out.
+  int rows = 1;  ///< The rows in a layer. A block's threads share them out.
   /// A thread takes the same pencil in each layer, for neighbouring gates. It then loads the code,
   /// and makes its twiddles, only once.
   int layers = 1;
@@ -110,7 +110,7 @@ struct Plan {
   bool unrolled = false;     ///< The rounds of the pass that sums.
   bool paired_code = false;  ///< See CodeLayout.
   int threads = 0;
-  int blocks = 1;  ///< On a multiprocessor.
+  int blocks = 1;  ///< The blocks on one multiprocessor.
 
   // These are chosen so that neighbouring threads use different banks of shared memory.
   int stride[kMostPasses] = {};
@@ -149,7 +149,8 @@ struct Plan {
     if (first_values() > radix[0]) return {radix[0], radix[0], radix[0]};
     return {radix[0], split ? radix[0] : 0, first_values()};
   }
-  /// Its factors are twiddles, unless those follow it, as they do before a matrix.
+  /// The DFT of a pass after the first. Its factors are the twiddles, unless those are applied
+  /// after it, as they are before a matrix.
   [[nodiscard]] GPUPROC_FUSED constexpr Dft later_dft(int pass) const {
     return {radix[pass], has_matrix() ? radix[pass] : 1, radix[pass]};
   }
@@ -172,8 +173,8 @@ struct Plan {
     return pass == 0 ? 0 : first_inner_root(pass - 1) + span(pass - 1);
   }
 
-  /// Or they come before the next DFT, which is cheaper, with a root for each Pencil::bin. In the
-  /// last pass, those are in the order of Pencil::number.
+  /// The twiddles can instead come before the next DFT, which is cheaper, with a root for each
+  /// Pencil::bin. In the last pass, those are in the order of Pencil::number.
   [[nodiscard]] GPUPROC_FUSED constexpr int bins_before(int pass) const {
     return pencils(pass) / span(pass);
   }
