@@ -15,7 +15,7 @@ struct Setting {
     bool comment_touches = false;  ///< A # follows the unquoted text without a space.
   };
 
-  std::string place;  ///< For messages: "job.toml:3".
+  std::string place;  ///< Where the setting stands, for messages: "job.toml:3".
   std::string key;
   bool is_array = false;
   std::vector<Value> values;  ///< Exactly one, unless it is an array.

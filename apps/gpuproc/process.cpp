@@ -27,7 +27,8 @@ std::atomic<bool> report_as_json = false;
 LastWords take_last_words;
 std::recursive_mutex ending;  // Taken for good by the first thread that ends the process.
 
-/// Or the first file opened would take a closed stream's number, and receive its text.
+/// Opens /dev/null for any standard stream that is closed. Otherwise the first file opened would
+/// take that stream's number, and receive its text.
 void occupy_standard_streams() {
   int descriptor = 0;
   while (descriptor >= 0 && descriptor <= STDERR_FILENO) descriptor = open("/dev/null", O_RDWR);

@@ -62,7 +62,7 @@ void pass_stops_on(const sigset_t& stops) {
   }
 }
 
-/// Until the worker ends. Returns its last message, if that is an error.
+/// Listens to the worker until it ends. Returns its last message, if that is an error.
 std::optional<Message> listen(int pipe, const Send& receive) {
   std::FILE* in = fdopen(pipe, "r");
   std::optional<Message> last;

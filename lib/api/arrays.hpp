@@ -3,7 +3,7 @@
 #include "api/gpuproc.hpp"
 #include "io/place.hpp"
 
-/// Between the caller's arrays and the memory format.
+/// Conversions between the caller's arrays and the memory format.
 namespace gpuproc::api {
 
 /// Arrays are read where they are. Throws InputError for a view that is no array.

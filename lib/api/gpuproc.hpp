@@ -65,7 +65,7 @@ struct Settings {
 struct Pulses {
   Samples echo;                      ///< (M) or (pulses, M)
   Samples tx;                        ///< (N) or (pulses, N)
-  std::vector<std::int64_t> delays;  ///< Of each range gate, in samples: from 0 to M - N.
+  std::vector<std::int64_t> delays;  ///< The delay of each range gate, in samples: from 0 to M - N.
 };
 
 struct SpectrumSettings {
@@ -121,7 +121,7 @@ using Arrays = std::map<std::string, ArrayView>;
 /// The path of a file or a directory, or arrays in its place.
 using Input = std::variant<std::string, Arrays>;
 
-/// Its copies share one state, so another thread can stop a job through one of them.
+/// All copies of a token share one state, so another thread can stop a job through one of them.
 class StopToken {
  public:
   void request_stop() const noexcept { *stopped_ = true; }
@@ -135,7 +135,8 @@ class StopToken {
 struct Request {
   std::string operation;  ///< A processing command, "simulate echo", "simulate polsar" or "merge".
   std::vector<Input> inputs = {};
-  /// As on the command line, without dashes: {"window", "hann"}. A flag is "true" or "false".
+  /// The options as on the command line, without dashes: {"window", "hann"}. A flag is "true" or
+  /// "false".
   std::vector<std::pair<std::string, std::string>> options = {};
   std::optional<std::string> output = {};  ///< A path. Without one, the result holds the datasets.
   StopToken stop = {};

@@ -42,7 +42,7 @@ struct Encoding {
 /// Whether the two members of a record have the names of a real and an imaginary part.
 [[nodiscard]] bool are_complex_parts(const std::string& real, const std::string& imaginary);
 
-/// Such as "complex64", "int32" or "complex int16, big-endian".
+/// Names an encoding, such as "complex64", "int32" or "complex int16, big-endian".
 [[nodiscard]] std::string to_string(const Encoding& encoding);
 
 /// Converts stored values to a floating type: by value, never by reinterpreting bytes.

@@ -28,7 +28,7 @@ struct Field {
     return {reinterpret_cast<const T*>(buffer + offset), shape};
   }
 
-  /// The same room with another shape, for a step that needs less than was declared.
+  /// A field at the same place with a smaller shape, for a step that needs less than was declared.
   template <class... Counts>
   [[nodiscard]] Field<T, sizeof...(Counts)> shaped(Counts... counts) const {
     const Field<T, sizeof...(Counts)> smaller{offset, {Index{counts}...}};

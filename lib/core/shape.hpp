@@ -14,7 +14,7 @@ using Shape = std::vector<Index>;
 /// The product of the dimensions, capped at kHuge.
 [[nodiscard]] Index element_count(const Shape& shape);
 
-/// As NumPy prints it: "(3, 4)".
+/// Spells a shape as NumPy prints it: "(3, 4)".
 [[nodiscard]] std::string to_string(const Shape& shape);
 
 /// A rectangular part of an array. In memory it is always dense and row-major.
@@ -23,7 +23,7 @@ struct Box {
   Shape count;
 };
 
-/// With the axes in the opposite order.
+/// The shape or the box with its axes in the opposite order.
 [[nodiscard]] inline Shape reversed(const Shape& shape) { return {shape.rbegin(), shape.rend()}; }
 [[nodiscard]] inline Box reversed(const Box& box) {
   return {reversed(box.start), reversed(box.count)};

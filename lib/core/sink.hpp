@@ -13,7 +13,7 @@ class Stream;
 
 /// A rectangle of one output dataset, seen as a matrix of entries (see Dataset).
 struct Block {
-  Index dataset = 0;  ///< Its place in Layout::datasets.
+  Index dataset = 0;  ///< The dataset's index in Layout::datasets.
   Range entries;
   Range columns;
 
@@ -56,7 +56,7 @@ class WrittenOutput {
 
   /// A dataset or an axis.
   [[nodiscard]] virtual SourcePtr open(const std::string& name) = 0;
-  /// Those of a dataset or an axis; of the root for "/".
+  /// The attributes of a dataset or an axis, or of the root for "/".
   [[nodiscard]] virtual Attributes attributes(const std::string& name) = 0;
   /// Adds datasets. An axis that the output already has is shared, and needs only its size.
   [[nodiscard]] virtual std::unique_ptr<Sink> add(const Layout& layout) = 0;

@@ -14,7 +14,7 @@ class Device;
 class ThreadPool;
 
 struct ArrayInfo {
-  std::string name;  ///< For messages: "scene.h5:/HH".
+  std::string name;  ///< The array's name, for messages: "scene.h5:/HH".
   Shape shape;
   Encoding encoding;
 };

@@ -17,7 +17,7 @@ using Stretches = std::vector<Range>;
 [[nodiscard]] bool contains(const Stretches& outer, const Stretches& inner);
 [[nodiscard]] bool overlaps(const Stretches& stretches, Range range);
 
-/// From the first sample of `stretches`, which are not empty, to their last.
+/// The range from the first sample of `stretches`, which must not be empty, to their last.
 [[nodiscard]] inline Range hull_of(const Stretches& stretches) {
   return {stretches.front().begin, stretches.back().end};
 }

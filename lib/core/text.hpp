@@ -23,7 +23,7 @@ namespace gpuproc {
 
 /// Nothing unless all of `text` is one finite number.
 [[nodiscard]] std::optional<double> parse_real(std::string_view text);
-/// Also takes a whole number in another spelling, such as 1e6.
+/// Parses a whole number, also in another spelling such as 1e6.
 [[nodiscard]] std::optional<Index> parse_integer(std::string_view text);
 /// "512K", "1.5GiB", "4096"; in powers of 1024.
 [[nodiscard]] std::optional<Index> parse_size(std::string_view text);

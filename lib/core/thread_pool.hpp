@@ -54,14 +54,14 @@ class ThreadPool {
   };
 
   [[nodiscard]] bool is_asked_to_stop() const;
-  /// For long work between two turns of a loop.
+  /// Long work calls this to honour a stop request between two turns of a loop.
   void check_stop() const;
 
   /// Calls body(i) for each i below `count`, and rethrows the first exception.
   void for_each(Index count, const std::function<void(Index)>& body);
 
-  /// The same on at most `workers` threads. No two calls of body(i, worker) that run at once have
-  /// the same worker, so it can index scratch memory.
+  /// As for_each(), but on at most `workers` threads. No two calls of body(i, worker) that run at
+  /// once have the same worker, so it can index scratch memory.
   void for_each_on_workers(Index count, int workers, const std::function<void(Index, int)>& body);
 
   /// Cuts [0, count) into pieces of `grain`. The cuts do not depend on the number of threads.

@@ -51,7 +51,7 @@ class Stream {
   Stream& operator=(const Stream&) = delete;
   virtual ~Stream() = default;
 
-  /// Between any two of device memory and staging memory.
+  /// Copies bytes between any two places in device memory or staging memory.
   virtual void copy(void* to, const void* from, Index bytes) = 0;
   virtual void fill(void* to, std::byte value, Index bytes) = 0;
   virtual void run(Work work) = 0;

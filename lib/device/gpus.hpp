@@ -23,11 +23,12 @@ struct GpuInfo {
   Index shared_memory_per_block = 0;
 };
 
-/// At least 1.
+/// The number of GPUs, which is at least 1.
 [[nodiscard]] int gpu_count();
 [[nodiscard]] GpuInfo describe_gpu(int index);
 [[nodiscard]] std::unique_ptr<Device> make_cuda_device(int index, ThreadPool& pool);
-/// Into any memory of the host. It makes that GPU the current one of the calling thread.
+/// Copies from a GPU into any memory of the host. It makes that GPU the current one of the calling
+/// thread.
 void copy_from_gpu(int index, void* to, const void* from, Index bytes);
 
 }  // namespace gpuproc

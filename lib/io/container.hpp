@@ -22,7 +22,7 @@ struct DatasetInfo {
   bool is_axis = false;          ///< A dimension scale.
   bool is_matlab_array = false;  ///< MATLAB or Octave wrote it.
   std::string problem;           ///< Why it cannot even be described, if that is so.
-  std::string identity;          ///< The same for all links to one dataset.
+  std::string identity;          ///< All links to one dataset have the same identity.
 };
 
 struct InputOptions {
@@ -84,7 +84,7 @@ using ContextPtr = std::shared_ptr<ReadContext>;
 
 /// Throws InputError. Sources read and convert on `pool`.
 [[nodiscard]] ContainerPtr open_hdf5(const std::filesystem::path& path, ThreadPool& pool);
-/// As one of the files of a job, which share a cache and limits.
+/// Opens the file as one of the files of a job, which share a cache and limits.
 [[nodiscard]] ContainerPtr open_hdf5(const std::filesystem::path& path, const ContextPtr& context);
 
 /// For a file that a job can do without, such as an earlier output: false if listing it would crash
@@ -98,7 +98,7 @@ void try_hdf5_files();
 
 /// True if this thread is calling the HDF5 library. Safe in a signal handler.
 [[nodiscard]] bool is_inside_hdf5() noexcept;
-/// For a message, once such a thread has crashed.
+/// The file that was opened last, for the message once such a thread has crashed.
 [[nodiscard]] const std::string& last_opened_hdf5();
 
 }  // namespace gpuproc

@@ -13,7 +13,7 @@ struct Table {
     std::string units;
     bool is_optional = false;  ///< Only some jobs have it.
 
-    /// Such a column has a value for each of the table's channels.
+    /// A complex column has a value for each of the table's channels.
     [[nodiscard]] bool is_complex() const { return type == ElementType::complex64; }
   };
 
@@ -21,7 +21,8 @@ struct Table {
   std::vector<Column> columns;
   /// If set, the CSV ends with a column `utc`: this one as ISO 8601, where its units give an epoch.
   std::string utc_of;
-  std::vector<double> channels;  ///< Their numbers, if it has a complex column.
+  /// The numbers of the channels, if the table has a complex column.
+  std::vector<double> channels;
 
   /// The numbers that a column has in one row.
   [[nodiscard]] Index width_of(const Column& column) const {

@@ -15,8 +15,8 @@ class Input;
 
 /// A way of storing arrays. What it cannot do is null.
 struct Format {
-  const char* name = "";    ///< For messages: "PolSARpro".
-  const char* suffix = "";  ///< Of the outputs that `batch` names.
+  const char* name = "";    ///< The format's name, for messages: "PolSARpro".
+  const char* suffix = "";  ///< The ending that `batch` gives to the names of its outputs.
   bool is_directory = false;
   bool takes_parts = false;  ///< --parts and --shard
   bool compresses = false;   ///< --compress
@@ -26,7 +26,7 @@ struct Format {
   /// Visits the files that the data at `path` consists of, and no log or note that lies beside
   /// them. No output may replace them.
   void (*for_each_file)(const std::filesystem::path& path, const FileVisitor& visit) = nullptr;
-  /// Its named arrays. Throws InputError.
+  /// Opens the named arrays at `place`. Throws InputError.
   ContainerPtr (*open)(const Place& place, const ContextPtr& context) = nullptr;
   /// What `info` says beyond the list of datasets.
   Json::Object (*describe)(Input& input) = nullptr;
@@ -35,9 +35,9 @@ struct Format {
   std::unique_ptr<Sink> (*create)(const Draft& draft, const Layout& layout) = nullptr;
   /// For a directory: is this file in it one that gpuproc wrote? --overwrite removes no other.
   bool (*is_ours)(const std::filesystem::path& file) = nullptr;
-  /// Those of the root attributes `command`, `input` and `options` that an output records.
+  /// Reads whichever of the root attributes `command`, `input` and `options` an output records.
   Attributes (*origin)(Input& output) = nullptr;
-  /// For later passes, once that sink is closed.
+  /// Opens an output again for later passes, once the sink from create() is closed.
   std::unique_ptr<WrittenOutput> (*reopen)(const Draft& draft) = nullptr;
 };
 

@@ -66,7 +66,8 @@ class Input {
 
  private:
   [[nodiscard]] const Container& file(const std::filesystem::path& path);
-  /// Of a file that an option names. Beside bare samples, one of no known format is bare too.
+  /// The format of a file that an option names. If IN is bare samples, a file of no known format is
+  /// taken for bare samples too.
   [[nodiscard]] const Format& format_beside(const Place& place) const;
   SourcePtr open(const Container& container, const std::string& dataset, ReadOptions options);
   /// Null if `file` has no dataset of that name, with or without a slice at its end.

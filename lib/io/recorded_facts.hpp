@@ -25,7 +25,7 @@ struct StoredPeriod {
 [[nodiscard]] std::optional<double> recorded_carrier(const digital_rf::Signal& signal,
                                                      Range samples);
 
-/// The same for the `samples` of a SigMF recording, by its captures.
+/// The one frequency to which a SigMF recording was tuned during `samples`, by its captures.
 [[nodiscard]] std::optional<double> captured_carrier(const SampleLayout& layout, Range samples,
                                                      const std::filesystem::path& file);
 

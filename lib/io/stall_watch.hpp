@@ -13,8 +13,8 @@ class StallWatch {
  public:
   explicit StallWatch(int seconds) : seconds_(seconds) {}
 
-  /// To be asked a few times a second. True once a call has taken that many seconds of CPU time
-  /// without any sign of progress.
+  /// True once a call has taken that many seconds of CPU time without any sign of progress. Ask
+  /// this a few times a second.
   [[nodiscard]] bool is_stalled();
 
   /// A sign of progress. The calling thread now holds the lock around the library, or has left it.

@@ -14,10 +14,10 @@ namespace gpuproc {
 /// Throws an Error of kind `fault` if it is unreadable, UTF-16, or longer than `most` bytes.
 [[nodiscard]] std::string read_text_file(const std::string& path, Index most, Fault fault);
 
-/// Without their ends, which may be LF, CR LF or CR.
+/// Splits `text` into lines without their ends, which may be LF, CR LF or CR.
 [[nodiscard]] std::vector<std::string> lines_of(std::string_view text);
 
-/// Without white space at either end.
+/// Removes white space from both ends.
 [[nodiscard]] std::string trimmed(std::string_view text);
 
 }  // namespace gpuproc

@@ -148,7 +148,7 @@ std::vector<Batch::Identity> Batch::files_read_by(Index file) const {
   try {
     std::ignore = model_.make_task()->open(inputs);
   } catch (const std::exception& error) {
-    log::debug("{}", error.what());  // Its own job reports that.
+    log::debug("{}", error.what());  // That file's own job will report the error.
   }
   std::vector<Identity> identities;
   for (const fs::path& path : inputs.files()) {

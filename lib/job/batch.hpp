@@ -13,7 +13,7 @@ struct BatchOptions {
   bool png = false;
   bool csv = false;
   bool every_gpu = false;
-  Shard shard;  ///< Of the files.
+  Shard shard;  ///< The share of the files that this process takes.
 };
 
 /// One operation over many files, several at a time, on shared threads and devices.
@@ -25,10 +25,10 @@ class Batch {
   /// Device and inode, by which a file is known under any name.
   using Identity = std::array<std::uintmax_t, 2>;
 
-  /// These are called from any thread.
+  /// These functions may be called from any thread.
   struct Listener {
     std::function<void(Index file)> started;
-    std::function<void(Index file)> computed;  ///< Its files are about to get their names.
+    std::function<void(Index file)> computed;  ///< The job's outputs are about to get their names.
     std::function<void(Index file, const Report& report)> succeeded;
     std::function<void(Index file, const Report& report)> failed;
   };
@@ -67,7 +67,7 @@ class Batch {
   void open_sessions(Index files);
   void make_folder() const;
   [[nodiscard]] Request request_for(Index file) const;
-  /// Those of the files that exist, and that --overwrite would replace or remove.
+  /// The existing files that --overwrite would replace or remove for `request`.
   [[nodiscard]] std::map<Identity, std::string> replaced_by(const Request& request) const;
   [[nodiscard]] Report report_failure(const Request& request, const Error& error) const;
 

@@ -11,7 +11,8 @@ namespace gpuproc {
 namespace fs = std::filesystem;
 namespace {
 
-/// By its first line: the signature of a PNG, or the names of some operation's columns.
+/// Judges a file by its first line: the signature of a PNG, or the names of some operation's
+/// columns.
 bool could_be_ours(Companion::Kind kind, const fs::path& path) {
   const std::string first_line = value_after(path, "");
   if (kind == Companion::Kind::picture) return first_line == "\x89PNG\r";

@@ -43,8 +43,9 @@ class Devices {
   std::shared_ptr<ThreadPool> pool_;
   std::unique_ptr<Device> cpu_;
   std::mutex mutex_;
-  double lost_seconds_ = 0;  ///< By the jobs that a GPU would have run faster, had it been started.
-  bool is_warm_ = false;     ///< Starting the GPU no longer counts against it.
+  /// The time lost by the jobs that a GPU would have run faster, had it been started.
+  double lost_seconds_ = 0;
+  bool is_warm_ = false;  ///< Starting the GPU no longer counts against it.
   const Device* logged_ = nullptr;
   std::shared_future<OpenedDevice> opened_;
   std::jthread opener_;

@@ -21,7 +21,7 @@ class EarlierJobs {
   void remove_unfinished_parts(const Route& route) const;
   /// The parts that are of no more use once `route` has made OUT. Warns of those that stay.
   [[nodiscard]] std::vector<PartSet> made_obsolete_by(const Route& route) const;
-  /// For a merge that is skipped.
+  /// Gives the warning for a merge that is skipped.
   void warn_of_unmerged_parts() const;
 
  private:

@@ -35,7 +35,7 @@ std::vector<Inspection::Suggestion> suggestions_for(Inputs& inputs) {
   return suggestions;
 }
 
-/// The first that an operation has to tell.
+/// The facts of the first operation that has any to tell about the inputs.
 Json::Object facts_of_operations(Inputs& inputs) {
   const log::Scope silence(nullptr);
   for (const Operation& operation : catalogue()) {

@@ -11,8 +11,8 @@ struct Inspection {
   /// An operation that accepts it without any option.
   struct Suggestion {
     std::string operation;
-    std::string result;          ///< Its largest dataset, and the size of all.
-    bool takes_several = false;  ///< Its output is then named by --out.
+    std::string result;          ///< Names the job's largest dataset, and gives the size of all.
+    bool takes_several = false;  ///< The operation takes several inputs, so --out names its output.
   };
 
   /// What was asked for; or, for a folder that holds one recording, that recording.

@@ -16,7 +16,7 @@ struct Outcome {
 
 /// The path as it was given; a list of them if the operation takes several.
 [[nodiscard]] Json input_names(const Request& request);
-/// Of the datasets that the job writes.
+/// The size of the datasets that the job writes.
 [[nodiscard]] Index output_bytes(const Request& request, const Route& route, const Layout& layout);
 
 [[nodiscard]] Report make_report(const Outcome& outcome, const Session& session);

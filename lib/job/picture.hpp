@@ -12,7 +12,7 @@ void declare_plot_options(OptionTable& table, PlotOptions& options);
 void draw_output(const Container& output, const PlotOptions& options,
                  const std::filesystem::path& png, ThreadPool& pool);
 
-/// The same from a file, with the care that any output gets: `png` appears whole or not at all.
+/// Draws the output in `file`. As with any output, `png` appears whole or not at all.
 void plot_file(const std::filesystem::path& file, const PlotOptions& options,
                const std::filesystem::path& png, bool overwrite);
 

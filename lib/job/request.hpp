@@ -35,7 +35,7 @@ struct JobOptions {
   bool copy = false;  ///< This and the next are for a merge.
   bool keep_parts = false;
 
-  /// In groups, since not every command has them all.
+  /// The options are declared in groups, since not every command has them all.
   void declare_reading(OptionTable& table);
   void declare_running(OptionTable& table);
   void declare_output(OptionTable& table);
@@ -77,7 +77,7 @@ struct Request {
 
   /// The operation with its options; null for a merge. Throws UsageError if one is bad.
   [[nodiscard]] std::unique_ptr<Task> make_task() const;
-  /// That of the output, given the result of make_task().
+  /// The format of the output, given the result of make_task().
   [[nodiscard]] const Format& format(const Task* task) const;
   /// Enters --complex-names among an output's `root` attributes, where the writer and a later merge
   /// find it. Throws UsageError if a view would differ from its parts.

@@ -15,7 +15,8 @@ std::string some_of(std::vector<std::string> items, std::string_view separator) 
   return join(items, separator);
 }
 
-/// Of several jobs, those written since OUT was. Merging an older one would undo a later result.
+/// If there are several jobs, keeps those whose parts were written after OUT was. Merging an older
+/// one would undo a later result.
 std::vector<FoundParts> newer_than_output(const Request& request,
                                           const std::vector<FoundParts>& jobs,
                                           const std::optional<PartSet>& present) {

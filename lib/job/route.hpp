@@ -29,7 +29,7 @@ struct Route {
 [[nodiscard]] std::optional<Route> route_if_done(const Request& request, const Format& format,
                                                  ThreadPool& pool);
 
-/// For a job that computes. `job_hash` is called only if it has parts. Throws OutputError.
+/// The route of a job that computes. `job_hash` is called only if it has parts. Throws OutputError.
 [[nodiscard]] Route route_to_compute(const Request& request,
                                      const std::function<std::string()>& job_hash,
                                      ThreadPool& pool);

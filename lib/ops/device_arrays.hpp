@@ -5,8 +5,8 @@
 
 namespace gpuproc {
 
-/// For the arrays of a job that runs on `device`. It refers to that, but what it allocates does
-/// not.
+/// Gives the arrays of a job their access to `device`. The result refers to `device`, but the
+/// memory that it allocates does not.
 [[nodiscard]] std::shared_ptr<const ArrayDevice> arrays_on(Device& device);
 
 }  // namespace gpuproc

@@ -28,7 +28,7 @@ class Task {
   [[nodiscard]] virtual std::unique_ptr<Follower> follow(const Share& /*share*/) { return nullptr; }
   /// The other passes, in order, with the options as they are now.
   [[nodiscard]] virtual std::vector<Pass> passes() { return {}; }
-  /// That of an output in the file system.
+  /// The format in which the output is written, if it goes to the file system.
   [[nodiscard]] virtual const Format& file_format() const { return formats::kHdf5; }
 
   /// Shards of release 0.1.0 have no record of their options. This sets, from the attributes that

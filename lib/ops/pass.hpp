@@ -23,7 +23,8 @@ class PassContext {
   /// Throws as run() would for the most demanding of these and the row pass, so that the memory
   /// that the message names does for them all.
   virtual void require_memory_for(const std::vector<const Computation*>& /*computations*/) {}
-  /// For the rest of the job. Null unless it runs on a GPU that has plenty, and has no limit.
+  /// Allocates GPU memory for the rest of the job. Returns null unless the job runs on a GPU that
+  /// has plenty, and has no memory limit.
   [[nodiscard]] virtual Buffer spare_gpu_memory(Index /*bytes*/) { return {}; }
   /// The output so far, to read and to add to. Only for passes after the rows.
   [[nodiscard]] virtual WrittenOutput& output() = 0;

@@ -13,7 +13,8 @@ namespace gpuproc {
 /// The mean of `shape` exponential variables of mean 1 stays under this with that `chance`.
 [[nodiscard]] double gamma_quantile(double shape, double chance);
 
-/// That mean passes this many times another, of `other` such variables, with that `chance`.
+/// The ratio that the mean of `shape` such variables, over the mean of `other` further ones,
+/// exceeds with that `chance`.
 [[nodiscard]] double gamma_ratio_passed(double shape, double other, double chance);
 
 /// The first mean's median: ln 2 for one variable, 1 for many.

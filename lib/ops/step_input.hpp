@@ -22,7 +22,7 @@ class StepInput {
   void read(const Source& source, const Box& box, ElementType type, Index offset);
   void read_flat(const Source& source, Range flat, ElementType type, Index offset);
 
-  /// For Step::input_bytes.
+  /// The value for Step::input_bytes.
   [[nodiscard]] Index uploaded_bytes() const { return uploaded_bytes_; }
   /// Queues the rest of the reading. A step calls it before its kernels.
   void complete(const StepMemory& memory, Stream& stream) const;

@@ -9,10 +9,10 @@ namespace gpuproc {
 
 enum class Window { rect, hann, hamming, blackman };
 
-/// For the options that choose one.
+/// The names of the windows, for the options that choose one.
 [[nodiscard]] const std::vector<std::pair<std::string, Window>>& window_names();
 
-/// The same with Blackman's, for a taper over range.
+/// The names of window_names() and Blackman's, for a taper over range.
 [[nodiscard]] std::vector<std::pair<std::string, Window>> range_window_names();
 
 /// Symmetric, as NumPy's are. Empty if all would be 1.

@@ -12,7 +12,7 @@ namespace gpuproc {
 struct Option {
   /// How the option is given.
   enum class Kind {
-    flag,            ///< Its text is "true" or "false".
+    flag,            ///< The option's text is "true" or "false".
     optional_value,  ///< A flag that may have a value instead of "true": --compress=9.
     value,
     repeated,  ///< Each value adds to the earlier ones.
@@ -33,7 +33,7 @@ struct Option {
     compound,  ///< It has a syntax of its own, in which any fields lie between commas.
   };
 
-  std::string name;  ///< Without dashes: "sample-rate".
+  std::string name;  ///< The name without dashes: "sample-rate".
   Kind kind = Kind::value;
   std::string placeholder;  ///< Stands for the value in help texts, and is for nothing else: "HZ".
   std::string help;

@@ -44,7 +44,7 @@ namespace gpuproc::values {
 /// A:B, not empty and not negative. A defaults to 0, and B to kHuge for "the end".
 [[nodiscard]] Range range(const std::string& text);
 
-/// The same, but B must be given.
+/// As range(), but B must be given.
 [[nodiscard]] Range closed_range(const std::string& text);
 
 /// The numbers of A:B[:STEP], half-open as in Python; not empty, and at most `limit` of them.

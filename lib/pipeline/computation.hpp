@@ -51,9 +51,10 @@ using StepReader = std::function<Step(Range rows, Index step, std::byte* input)>
 
 /// Roughly what a computation takes, for choosing its device.
 struct Effort {
-  /// Of the kernels, on one core of a CPU. Reading and writing take as long on either device.
+  /// The time of the kernels on one core of a CPU. Reading and writing are left out, since they
+  /// take as long on either device.
   double core_seconds = HUGE_VAL;
-  double library_seconds = 0;  ///< To load what a GPU needs beyond CUDA itself.
+  double library_seconds = 0;  ///< The time to load what a GPU needs beyond CUDA itself.
 };
 
 /// The arithmetic of one pass, on checked inputs. It says what each step reads, launches and
@@ -68,7 +69,7 @@ class Computation {
 
   [[nodiscard]] virtual Layout layout() const = 0;
 
-  /// With that of the other passes of its job.
+  /// The effort of this computation, together with that of the other passes of its job.
   [[nodiscard]] virtual Effort effort() const { return {}; }
 
   /// The Tiling::depth with which a chunk takes a single step.

@@ -19,7 +19,7 @@ class OutputPacking : public Packing {
     return field;
   }
 
-  /// The same for a dataset whose type only the job knows. The field's last axis counts bytes.
+  /// As above, for a dataset whose type only the job knows. The field's last axis counts bytes.
   Field<std::byte, 3> result(ElementType type, Range entries, Index entry_length) {
     const auto field = add<std::byte>(entries.size(), entry_length, size_of(type));
     blocks_.push_back({{length_of(blocks_), entries, {0, entry_length}}, field.offset});

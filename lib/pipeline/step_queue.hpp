@@ -36,7 +36,7 @@ class StepQueue {
     return arrived;
   }
 
-  /// The same for a `write` that fills all of `field`.
+  /// As upload_some(), for a `write` that fills all of `field`.
   template <class T, class Write>
   View<T> upload(Field<T> field, const Write& write) {
     return upload_some(field, [&write](View<T> host) {

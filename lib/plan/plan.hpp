@@ -15,8 +15,8 @@ struct Tiling {
 
 /// The bytes that a tiling needs. They must not shrink as rows or depth grow.
 struct Footprint {
-  Index input = 0;     ///< In each input slot.
-  Index output = 0;    ///< In each output slot.
+  Index input = 0;     ///< The bytes in each input slot.
+  Index output = 0;    ///< The bytes in each output slot.
   Index resident = 0;  ///< Once, on the device only: scratch, tables and running sums.
 };
 

@@ -8,7 +8,7 @@
 namespace gpuproc::plot {
 namespace {
 
-/// Of several layers, each cell keeps its last label but 0.
+/// Samples several layers into one raster, in which each cell keeps its last label that is not 0.
 Raster last_labels(const Layers& layers, Extent most) {
   Raster raster = sample(layers, layers.layers.begin, most);
   for (Index layer = layers.layers.begin + 1; layer < layers.layers.end; ++layer) {

@@ -21,7 +21,7 @@ struct Frame {
   std::string subtitle;
   Ruler x;
   Ruler y;
-  bool y_down = false;  ///< As in an image or a matrix.
+  bool y_down = false;  ///< If set, y runs downwards, as in an image.
   Extent pixels;        ///< The size of the area inside the axes.
 };
 

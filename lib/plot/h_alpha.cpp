@@ -26,7 +26,8 @@ constexpr std::array<Zone, 9> kZones{{{{0.9, 1}, {55, 90}, "high-entropy multipl
 
 Point in_plane(double entropy, double alpha) { return {entropy, alpha / 90}; }
 
-/// Of a diagonal coherency matrix, whose eigenvectors have alphas of 0, 90 and 90 degrees.
+/// The entropy and alpha of a diagonal coherency matrix, whose eigenvectors have alphas of 0, 90
+/// and 90 degrees.
 Point point_of(const std::array<double, 3>& diagonal) {
   const double span = diagonal[0] + diagonal[1] + diagonal[2];
   double entropy = 0;
@@ -46,7 +47,8 @@ std::vector<Point> feasible_outline() {
   return outline;
 }
 
-/// The same for two channels, whose eigenvectors have alphas of 0 and 90 degrees at the bounds.
+/// The outline of the feasible region for two channels, whose eigenvectors have alphas of 0 and 90
+/// degrees at the bounds.
 std::vector<Point> feasible_outline_of_pair() {
   constexpr int kSteps = 400;
   std::vector<Point> outline;

@@ -31,8 +31,8 @@ struct Quantity {
   std::string dataset;
   std::optional<std::size_t> rank;  ///< If set, the hint is only for a dataset of this rank.
   std::string title;
-  std::string label;  ///< Of the colour bar.
-  std::string units;  ///< Of its linear values.
+  std::string label;  ///< The label of the colour bar.
+  std::string units;  ///< The units of the quantity's linear values.
   bool decibels = false;
   std::optional<Interval> limits;  ///< Natural bounds of its linear values.
   Keep keep = Keep::largest;
@@ -43,8 +43,9 @@ struct Quantity {
   std::string row_axis = "row";
   std::string column_axis = "column";
   std::string layer = "layer";  ///< The word for one index of any further axes.
-  bool is_signed = false;       ///< Its colours centre on zero, even if all values have one sign.
-  bool is_phase = false;        ///< Radians that wrap around.
+  /// If set, the colours centre on zero, even if all values have one sign.
+  bool is_signed = false;
+  bool is_phase = false;  ///< Radians that wrap around.
 };
 
 /// Three powers as red, green and blue.
@@ -82,7 +83,7 @@ struct ClassMap {
 
   std::string dataset;
   std::string title;
-  std::vector<Class> classes;  ///< Of the values from 0 on.
+  std::vector<Class> classes;  ///< The class of each value, from 0 on.
   std::string others;  ///< The label of a colour bar for all higher values, if there are any.
   bool others_are_dates = false;  ///< They index the dates of a series.
 };
@@ -124,7 +125,7 @@ struct SingleDataset {
 };
 
 struct Picture {
-  std::string product;             ///< Its name for --product, if it has one.
+  std::string product;             ///< The picture's name for --product, if it has one.
   std::vector<std::string> needs;  ///< It suits an output that has these datasets.
   std::variant<SingleDataset, Composite, EntropyAlphaPlane, ClassMap, SeriesImage, LagProfiles,
                Points>
@@ -154,7 +155,7 @@ struct Hints {
   std::vector<Quantity> quantities;
   std::vector<AxisTitle> axes;  ///< Others are titled by their names.
   std::optional<Detections> detections;
-  std::string title;  ///< For a dataset without a Quantity; by default its name.
+  std::string title;  ///< The title for a dataset without a Quantity; by default its name.
 };
 
 }  // namespace gpuproc::plot

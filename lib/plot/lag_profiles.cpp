@@ -42,7 +42,7 @@ class Profiles {
     return first.value.re * std::cos(turn) + first.value.im * std::sin(turn);
   }
 
-  /// That and its standard error, as the two components of Layers.
+  /// Writes each power and its standard error, as the two components of Layers.
   void put_powers(Range some_periods, Range some_gates, double* out) const {
     for (const Estimate& first : mean(some_periods, some_gates, 1)) {
       *out++ = power_of(first);
@@ -90,7 +90,7 @@ class Profiles {
   std::string lag_units;
   Range periods;
   Index gates;
-  double turn = 0;  ///< That phase, in radians; zero unless it is well measured.
+  double turn = 0;  ///< The phase of the first lag, in radians; zero unless it is well measured.
 
  private:
   /// False if no gate has the first lag.

@@ -26,7 +26,8 @@ namespace gpuproc::plot {
 /// Fills in a map and its colour bar. If `turned`, the raster's rows run along x.
 void paint(Figure& figure, const Subject& subject, const Quantity& quantity, const Raster& raster,
            bool turned = false);
-/// That of --period, or all `count` of `source`. Throws UsageError if there is no such period.
+/// The period that --period names, or else all `count` periods of `source`. Throws UsageError if
+/// there is no such period.
 [[nodiscard]] Range chosen_period(const Subject& subject, const Source& source, Index count);
 
 }  // namespace gpuproc::plot

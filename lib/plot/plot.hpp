@@ -12,7 +12,7 @@ namespace gpuproc {
 /// What to draw and how. Whatever is unset is chosen to suit the data.
 struct PlotOptions {
   std::string dataset;
-  std::string product;  ///< That of a plot::Picture.
+  std::string product;  ///< The product name of a plot::Picture.
   std::optional<Index> period;
   std::optional<bool> decibels;
   std::optional<plot::Interval> limits;  ///< In the unit of the colour bar.

@@ -19,7 +19,7 @@ double tick_step(double span) {
   return 10 * decade;
 }
 
-/// With just the digits that tell values `step` apart.
+/// Spells `value` with just the digits that tell apart values that differ by `step`.
 std::string tick_text(double value, double step) {
   if (std::abs(value) < step * 1e-6) return "0";
   const int last = static_cast<int>(std::floor(std::log10(step) + 1e-9));

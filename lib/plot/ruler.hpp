@@ -8,7 +8,7 @@
 namespace gpuproc::plot {
 
 struct Tick {
-  double fraction;  ///< Of the way along the axis.
+  double fraction;  ///< The tick's place along the axis, from 0 to 1.
   std::string text;
 };
 
@@ -16,14 +16,15 @@ struct Tick {
 class Ruler {
  public:
   Ruler(std::string name, std::string units, Interval ends);
-  /// For cells numbered from 0.
+  /// A ruler for cells that are numbered from 0.
   static Ruler of_indices(std::string name, Index count);
-  /// For cells with these coordinates, which are put in rising order if `sorted`. Where they are
-  /// not evenly spaced the cells still are, and ticks give the coordinates of single cells.
+  /// A ruler for cells with these coordinates, which are put in rising order if `sorted`. Where
+  /// they are not evenly spaced the cells still are, and ticks give the coordinates of single
+  /// cells.
   static Ruler of_coordinates(std::string name, std::string units, std::vector<double> values,
                               bool sorted);
 
-  /// For whole numbers that stand for these `labels`, from 0 on.
+  /// A ruler for whole numbers that stand for these `labels`, from 0 on.
   static Ruler of_labels(std::string name, std::vector<std::string> labels, Interval ends);
 
   /// "Range (km)".

@@ -35,7 +35,8 @@ class Subject {
   /// A frame with the user's title, or else `title`, over the input's name and `remark`.
   [[nodiscard]] Frame frame(const std::string& title, const std::string& remark, Ruler x,
                             Ruler y) const;
-  /// The same for a scene or a matrix: row 0 on top, and square pixels where the shape allows.
+  /// As frame(), for a scene or a matrix: row 0 is on top, and pixels are square where the shape
+  /// allows.
   [[nodiscard]] Frame image_frame(const std::string& title, const std::string& remark,
                                   Extent size) const;
 
@@ -48,7 +49,7 @@ class Subject {
   ThreadPool& pool_;
 };
 
-/// As many cells as leave each at least two pixels each way, so that a lone peak can be seen.
+/// The most cells that leave each at least two pixels each way, so that a lone peak can be seen.
 [[nodiscard]] inline Extent cells_for(const Frame& frame) {
   return {frame.pixels.rows / 2, frame.pixels.columns / 2};
 }

@@ -10,7 +10,7 @@ struct Suite {
   Checks (*checks)();
 };
 
-/// At least one for each operation of the catalogue, and one for the index map.
+/// The suites: at least one for each operation of the catalogue, and one for the index map.
 [[nodiscard]] const std::vector<Suite>& suites();
 
 [[nodiscard]] Checks channel_checks();

@@ -22,7 +22,7 @@ struct SelftestReport {
   Json::Object json;
 };
 
-/// Those of all suites that have `text` in their name. Throws UsageError if there is none.
+/// The checks of all suites that have `text` in their name. Throws UsageError if there is none.
 [[nodiscard]] Checks checks_named(const std::string& text);
 
 /// Tells `listener` of each verdict as it comes. A check that throws has failed; the rest still

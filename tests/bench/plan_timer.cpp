@@ -192,7 +192,8 @@ class Stopwatch {
 };
 
 struct Fit {
-  double error = 0;   ///< Of the logarithms. A plan far slower than its length's best counts less.
+  /// The misfit of the times' logarithms. A plan far slower than its length's best counts less.
+  double error = 0;
   double regret = 0;  ///< The mean share by which the model's choice is slower than the best.
 };
 

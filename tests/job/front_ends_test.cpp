@@ -109,7 +109,7 @@ class FrontEnds : public DeviceTest {
     ASSERT_EQ(std::system(command.c_str()), 0) << command;  // NOLINT(bugprone-command-processor)
   }
 
-  /// The same datasets, coordinates, attributes and bits.
+  /// Expects the file to have the same datasets, coordinates, attributes and bits as `result`.
   void expect_file_holds(const std::string& name, api::Result result) {
     const ContainerPtr file = open_hdf5(folder_ / name, device().pool());
     Attributes root = file->attributes("/");

@@ -247,7 +247,7 @@ TEST(CompiledKernels, EveryLengthHasAPlanThatFits) {
     expect_sound({bins, i % 4 == 0 ? bins / 3 : bins, std::array{64, 99, 227}[i % 3] * kKiB});
   }
   for (const Index bins : {64, 25000, 65536}) expect_sound({bins, bins, 99 * kKiB});
-  // Its cheapest transforms all need more registers than there are.
+  // The cheapest transforms of this length all need more registers than there are.
   expect_sound({Index{420} * 59, Index{420} * 59, 227 * kKiB});
   EXPECT_FALSE(choose_plan({1000, 1000, 0}));
 }

@@ -8,7 +8,7 @@ namespace gpuproc {
 
 struct HostInfo {
   std::string name;
-  Index free_memory = 0;  ///< Within the limits of this process's control group.
+  Index free_memory = 0;  ///< The free memory, within the limits of this process's control group.
   Index total_memory = 0;
 };
 

@@ -27,7 +27,8 @@ class Channel {
   [[nodiscard]] const Clock& clock() const { return clock_; }
   [[nodiscard]] Index subchannels() const { return subchannels_; }
   [[nodiscard]] const Encoding& encoding() const { return encoding_; }
-  /// From the first row of the first file to the last row of the last, fill values included.
+  /// The samples from the first row of the first file to the last row of the last, fill values
+  /// included.
   [[nodiscard]] Range bounds() const { return bounds_; }
 
   /// Any samples at all: those that were not recorded are NaN.

@@ -15,7 +15,7 @@ constexpr Index kMostSegments = Index{1} << 22;
 
 struct StoredIndex {
   Index rows = 0;
-  bool is_contiguous = false;  // Of /rf_data.
+  bool is_contiguous = false;  // Whether /rf_data is stored contiguously.
   std::vector<Index> pairs;    // A segment's first sample, then its first row.
   bool is_compressed = false;
   std::optional<hdf5::Id> file;  // While it is open, opening it again costs little.

@@ -31,7 +31,7 @@ class DataFile {
   /// Brings the first chunk into the job's cache.
   void inflate_start() const;
 
-  /// From the first sample that the index lists to the last.
+  /// The samples from the first that the index lists to the last.
   [[nodiscard]] Range bounds() const {
     return {segments_.front().samples.begin, segments_.back().samples.end};
   }
@@ -43,7 +43,7 @@ class DataFile {
   [[nodiscard]] std::optional<Index> next_recorded(Index sample) const;
 
  private:
-  /// The first that ends after `sample`.
+  /// The first segment that ends after `sample`.
   [[nodiscard]] std::vector<Segment>::const_iterator segment_from(Index sample) const;
   void read_rows(Range rows, Index subchannel, ElementType type, std::byte* out) const;
 

@@ -14,7 +14,8 @@ namespace gpuproc::digital_rf {
 /// Some records of a Digital Metadata folder.
 struct RecordChoice {
   std::filesystem::path folder;
-  std::string field;  ///< If not empty, only those in which it has one of the values.
+  /// If this is not empty, only the records in which this field has one of the values are taken.
+  std::string field;
   std::vector<std::string> values;
 };
 

@@ -186,7 +186,8 @@ class CogSink final : public Sink {
         GDALCreateCopy(GDALGetDriverByName("VRT"), "", rows.get(), 0, nullptr, nullptr, nullptr));
     calls.require(image != nullptr, Fault::output, doing);
     describe(image.get());
-    const bool has_labels = is_integer(layout_.datasets.back().type);  // Their mean means nothing.
+    // A mean of labels means nothing.
+    const bool has_labels = is_integer(layout_.datasets.back().type);
     std::vector<std::string> settings{"BIGTIFF=IF_SAFER",
                                       has_labels ? "RESAMPLING=NEAREST" : "RESAMPLING=AVERAGE",
                                       fmt::format("NUM_THREADS={}", effort.threads),

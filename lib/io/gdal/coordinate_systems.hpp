@@ -30,14 +30,14 @@ struct Datum {
 
 [[nodiscard]] bool is_same_crs(const std::string& one, const std::string& other);
 
-/// As Georeference::units.
+/// The unit of a coordinate system, spelled as in Georeference::units.
 [[nodiscard]] std::string units_of_crs(const std::string& crs);
 
 /// The lines of an ENVI header that hold `georeference`. Without GDAL, it warns and returns none.
 /// Throws UsageError if they would put an image of `size` in another place.
 [[nodiscard]] std::string envi_map_fields(const Georeference& georeference, Extent size);
 
-/// That of an ENVI image. Without GDAL, it warns and returns nothing.
+/// Reads the georeference of an ENVI image. Without GDAL, it warns and returns nothing.
 [[nodiscard]] std::optional<Georeference> envi_georeference(const std::filesystem::path& image);
 
 }  // namespace gpuproc

@@ -27,7 +27,7 @@ const CPLXMLNode* child_of(const CPLXMLNode* node, std::string_view name) {
   return all.empty() ? nullptr : all.front();
 }
 
-/// The first of SNAP's metadata whose name ends so.
+/// The value of the first item of SNAP's metadata whose name ends in `name`.
 std::string metadata_value(const CPLXMLNode* group, const std::string& name, int depth = 0) {
   for (const CPLXMLNode* item : children_of(group, "MDATTR")) {
     if (value_at(item, "name").ends_with(name)) return value_at(item, "");

@@ -14,7 +14,7 @@ struct Dimap {
     Attributes attributes;  ///< `units` and `_FillValue`.
   };
 
-  std::vector<Band> bands;  ///< Those that are stored; SNAP computes virtual ones on demand.
+  std::vector<Band> bands;  ///< Only the stored bands; SNAP computes virtual ones on demand.
   /// The images' own headers round it, and can give a wrong pixel height.
   std::optional<Georeference> georeference;
   std::string channels;  ///< "VV, VH", if it names two.
@@ -23,8 +23,8 @@ struct Dimap {
 /// Throws InputError.
 [[nodiscard]] Dimap read_dimap(const std::filesystem::path& path);
 
-/// The same description, which SNAP puts in a tag of its GeoTIFFs. Nothing for any other file, or
-/// if it does not list `band_count` bands. Throws InputError.
+/// Reads the DIMAP description that SNAP puts in a tag of its GeoTIFFs. Returns nothing for any
+/// other file, or if it does not list `band_count` bands. Throws InputError.
 [[nodiscard]] std::optional<Dimap> dimap_in_tiff(const std::filesystem::path& path,
                                                  Index band_count);
 

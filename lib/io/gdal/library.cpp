@@ -56,7 +56,8 @@ SharedLibrary load() {
                            GPUPROC_GDAL_DIR, "libgdal[.-]*so*");
   find_projections(gdal);
   if (!host().is_ours) {
-    // Its other users may set up no driver once there are some. open_raster() still allows three.
+    // GDAL's other users in this process may register no drivers once there are some, so all are
+    // registered. open_raster() still allows only three.
     gdal.function<void()>("GDALAllRegister")();
     return gdal;
   }
@@ -64,7 +65,7 @@ SharedLibrary load() {
   for (const std::string driver : {"GTiff", "COG", "ENVI", "MEM", "VRT"}) {
     gdal.function<void()>("GDALRegister_" + driver)();
   }
-  // Its default is a twentieth of the machine's memory. Inputs go through our own cache.
+  // GDAL's cache defaults to a twentieth of the machine's memory. Inputs go through our own cache.
   if (std::getenv("GDAL_CACHEMAX") == nullptr) {
     gdal.function<decltype(::GDALSetCacheMax64)>("GDALSetCacheMax64")(128 * kMiB);
   }

@@ -180,7 +180,7 @@ using XmlTree = std::unique_ptr<CPLXMLNode, void (*)(CPLXMLNode*)>;
 /// image. It would take a missing end for zeros. Other formats pass.
 void require_as_described(const std::filesystem::path& path, GDALDatasetH dataset);
 
-/// Of a dataset or a band, as text.
+/// Reads the metadata of a dataset or a band, as text.
 [[nodiscard]] Attributes metadata_of(GDALMajorObjectH object, const char* domain = nullptr);
 
 [[nodiscard]] std::optional<Georeference> georeference_of(GDALDatasetH dataset);

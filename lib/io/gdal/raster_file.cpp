@@ -58,7 +58,7 @@ class Pixels {
  public:
   std::shared_ptr<Handles> handles;
   Extent size;
-  int count = 0;  ///< Of bands.
+  int count = 0;  ///< The number of bands.
   bool zero_marks_gaps = false;
 
   Pixels(const fs::path& path, const ContextPtr& context, std::optional<VrtFacts> vrt)
@@ -108,7 +108,7 @@ class Pixels {
     return (vrt_ && vrt_->is_warped) || (status & GDAL_DATA_COVERAGE_STATUS_EMPTY) != 0;
   }
 
-  /// As stored, with NaN where the file's mask says that it is invalid.
+  /// A band as it is stored, with NaN where the file's mask says that it is invalid.
   [[nodiscard]] SourcePtr band(const std::string& name, int index) {
     const Range group = interleaved_ ? Range{0, count} : Range{index, index + 1};
     SourcePtr source =

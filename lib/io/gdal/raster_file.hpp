@@ -6,10 +6,10 @@ namespace gpuproc {
 
 /// One band of a GeoTIFF, ENVI or VRT file.
 struct RasterBand {
-  std::string name;  ///< Its description, which may be empty.
+  std::string name;  ///< The band's description, which may be empty.
   Shape shape;
   Encoding encoding;
-  /// Its metadata and georeference; `units`; and `_FillValue`, if it has a no-data value.
+  /// The band's metadata and georeference, its `units`, and `_FillValue` if it has a no-data value.
   Attributes attributes;
   /// Given its `_FillValue`, which reads as NaN. Throws InputError.
   std::function<SourcePtr(const std::string& name, std::optional<double> no_data)> open;

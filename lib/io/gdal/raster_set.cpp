@@ -107,7 +107,7 @@ class RasterSet final : public Container {
     }
   }
 
-  /// For the rulers of pictures.
+  /// Adds the axes from which pictures take their rulers.
   void add_axes() {
     const RasterBand& first = members_.at(0).band;
     const std::optional<Georeference> place = Georeference::in(first.attributes);

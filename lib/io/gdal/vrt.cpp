@@ -41,10 +41,11 @@ class VrtInspector {
 
   struct Scope {
     fs::path vrt;
-    int depth = 0;  ///< Of the XML and of the VRTs together.
+    int depth = 0;  ///< The depth of nesting, counting XML elements and VRTs together.
     const CPLXMLNode* dataset = nullptr;
     const CPLXMLNode* parent = nullptr;
-    std::vector<fs::path>* sources = nullptr;  ///< Of the band, if this is inside one.
+    /// The sources of the band that this scope is inside, if any.
+    std::vector<fs::path>* sources = nullptr;
   };
 
   [[noreturn]] static void refuse(const fs::path& vrt, const std::string& cause) {

@@ -68,7 +68,7 @@ std::optional<Attribute> read_value(hid_t object, const char* name) {
       const std::string text = read_text(attribute);
       return text.substr(0, text.find('\0'));
     }
-    if (kind == H5T_ENUM) return read_number<Index>(attribute);  // As h5py stores a bool.
+    if (kind == H5T_ENUM) return read_number<Index>(attribute);  // h5py's bool is an enum.
     if (kind != H5T_INTEGER && kind != H5T_FLOAT) return std::nullopt;
     const auto number = read_number<double>(attribute);
     // The library would clamp a large unsigned integer.

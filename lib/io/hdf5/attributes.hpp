@@ -5,7 +5,7 @@
 
 namespace gpuproc::hdf5 {
 
-/// Those that are one real number or one text; others are passed over.
+/// Reads the attributes that are one real number or one text, and skips all others.
 [[nodiscard]] Attributes read_attributes(hid_t object);
 [[nodiscard]] inline Attributes read_attributes(const H5::H5Object& object) {
   return read_attributes(object.getId());

@@ -35,7 +35,8 @@ auto guarded(Fault fault, const std::string& context, const Calls& calls) {
   }
 }
 
-/// For the parts of the C interface that the C++ one lacks; use inside guarded().
+/// Checks the status of a call to the parts of the C interface that the C++ one lacks. Use it
+/// inside guarded().
 template <class Status>
 Status check(Status status) {
   if (status < 0) throw H5::Exception("", "the HDF5 library failed");
@@ -59,7 +60,7 @@ class Id {
   hid_t id_;
 };
 
-/// For the calls get(buffer, size) that return the length of a text.
+/// Fetches a text by a call get(buffer, size) that returns the text's length.
 template <class Get>
 [[nodiscard]] std::string text_from(const Get& get) {
   std::string text(check(get(nullptr, 0)), '\0');

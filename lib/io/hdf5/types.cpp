@@ -10,7 +10,7 @@ namespace {
 
 constexpr Index kLargestElement = 64 * kKiB;  // With its padding.
 
-/// As h5py stores NumPy's bool.
+/// Whether this is the type in which h5py stores NumPy's bool.
 bool is_boolean(hid_t type) {
   return H5Tget_class(type) == H5T_ENUM && H5Tget_size(type) == 1 && H5Tget_nmembers(type) == 2 &&
          H5Tget_member_index(type, "FALSE") == 0;

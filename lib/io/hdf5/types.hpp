@@ -23,7 +23,7 @@ namespace gpuproc::hdf5 {
 
 [[nodiscard]] bool is_signed_integer(Scalar scalar);
 
-/// For people: "complex64", "compound {x, y}", "string".
+/// Names a type for people: "complex64", "compound {x, y}", "string".
 [[nodiscard]] std::string describe(hid_t type);
 
 /// Throws the InputError for a dataset whose type has no encoding.

@@ -86,8 +86,8 @@ std::string mapping_named(const std::string& text, const std::string& columns) {
   return first.empty() ? text : first;
 }
 
-/// As stackstac, Xee and older versions of xarray name it, in an attribute of the image or of the
-/// file.
+/// The coordinate system as stackstac, Xee and older versions of xarray name it, in an attribute of
+/// the image or of the file.
 std::string crs_in_attribute(const Container& file, const std::string& image) {
   for (const std::string& object : {image, std::string("/")}) {
     const Attributes said = file.attributes(object);

@@ -12,8 +12,8 @@ struct ImageGrid {
   std::optional<Georeference> georeference;  ///< Set if they are evenly spaced places on a map.
 };
 
-/// That of `image`, by the CF conventions as netCDF, xarray, SNAP and NISAR follow them, or as a
-/// raster's own attributes give it. Warns of map coordinates that make no georeference.
+/// Finds the grid of `image`, by the CF conventions as netCDF, xarray, SNAP and NISAR follow them,
+/// or from a raster's own attributes. Warns of map coordinates that make no georeference.
 [[nodiscard]] ImageGrid grid_of(const Container& file, const std::string& image);
 
 }  // namespace gpuproc

@@ -26,7 +26,7 @@ struct Projection {
   std::string_view cf;
   std::string_view proj;
   const char* longitude;  ///< CF's name for PROJ's lon_0.
-  bool is_conic = false;  ///< Its standard parallels are lat_1 and lat_2, and not lat_ts.
+  bool is_conic = false;  ///< If set, the standard parallels are lat_1 and lat_2, and not lat_ts.
 };
 
 constexpr std::array<Projection, 11> kProjections{{

@@ -14,7 +14,7 @@ struct Date {
   static constexpr Index kDay = 86'400;
   static constexpr const char* kUnits = "seconds since 1970-01-01 00:00:00";
 
-  Index seconds = 0;  ///< In UTC, since 1970.
+  Index seconds = 0;  ///< The seconds since 1970, in UTC.
 
   [[nodiscard]] Index day() const { return (seconds - time_of_day()) / kDay; }
   [[nodiscard]] Index time_of_day() const { return (seconds % kDay + kDay) % kDay; }

@@ -18,13 +18,14 @@ constexpr const char* kStepOnMap = "step_in_geotransform";
 
 /// Where an image lies on a map.
 struct Georeference {
-  /// In GDAL's order: a pixel's outer corner is at x = t[0] + column t[1] + row t[2], and
-  /// y = t[3] + column t[4] + row t[5].
+  /// The transform in GDAL's order: a pixel's outer corner is at x = t[0] + column t[1] + row t[2],
+  /// and y = t[3] + column t[4] + row t[5].
   std::array<double, 6> transform{};
   std::string crs;    ///< WKT, or "EPSG:4326". Empty if the input does not say.
-  std::string units;  ///< Of x and y: "m", "degrees" and so on. Empty if unknown.
+  std::string units;  ///< The unit of x and y: "m", "degrees" and so on. Empty if unknown.
 
-  /// That of the means of blocks of `looks` pixels, the first of which starts at `first`.
+  /// The georeference of an image whose pixels are blocks of `looks` pixels of this one, with the
+  /// first block starting at `first`.
   [[nodiscard]] Georeference of_blocks(Extent first, Extent looks) const;
   /// Rows run along x and columns along y, so that each has one coordinate.
   [[nodiscard]] bool is_upright() const { return transform[2] == 0 && transform[4] == 0; }
@@ -36,14 +37,15 @@ struct Georeference {
   /// `geotransform`, `crs_wkt` and `map_units`. In that form a georeference passes through layouts,
   /// parts and containers.
   [[nodiscard]] Attributes attributes() const;
-  /// Of kGridMapping: CF's, and the two that GDAL and rioxarray write themselves.
+  /// The attributes of the variable kGridMapping: CF's, and the two that GDAL and rioxarray write
+  /// themselves.
   [[nodiscard]] Attributes mapping_attributes() const;
   [[nodiscard]] static std::optional<Georeference> in(const Attributes& attributes);
 };
 
 /// Six finite numbers between spaces or commas.
 [[nodiscard]] std::optional<std::array<double, 6>> parse_transform(const std::string& text);
-/// The same in the order of Java's AffineTransform, as SNAP writes it.
+/// As parse_transform(), for numbers in the order of Java's AffineTransform, as SNAP writes them.
 [[nodiscard]] std::optional<std::array<double, 6>> parse_java_transform(const std::string& text);
 
 /// Puts the images of `layout`, whose first axes are `row` and `column`, on the map.

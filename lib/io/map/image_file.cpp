@@ -25,7 +25,7 @@ struct StoredAxis {
   bool is_kept = true;
 
   [[nodiscard]] std::string name() const { return path.substr(path.rfind('/') + 1); }
-  /// The same for all names of one dimension; empty if it has none.
+  /// A name that all spellings of one dimension share; empty if the dimension has no name.
   [[nodiscard]] std::string meaning() const {
     if (is_spatial()) return dimension == Dimension::row ? "y" : "x";
     return dimension == Dimension::unnamed ? "" : name();

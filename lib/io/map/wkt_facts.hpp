@@ -22,7 +22,7 @@ struct WktFacts {
   double semi_major_axis = 0;  ///< 0 if the text is no WKT.
   double inverse_flattening = 0;
   double prime_meridian = 0;
-  std::string unit_name;  ///< Of a projection's coordinates.
+  std::string unit_name;  ///< The unit of a projection's coordinates.
   std::optional<double> unit_metres;
 };
 

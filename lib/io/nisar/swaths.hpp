@@ -17,14 +17,16 @@ struct NisarSwath {
   std::string product;   ///< RSLC, GSLC or GCOV.
   std::string root;      ///< The product's group, above its images and its metadata.
   std::string group;
-  std::map<std::string, std::string> channels;  ///< From "HH" to its dataset, or its power's.
-  std::map<std::string, std::string> terms;     ///< GCOV's, from "HHHV" to its dataset.
-  Shape shape;                                  ///< Of the first channel.
-  std::string azimuth_time;                     ///< Datasets, which may be absent.
+  /// Maps a name such as "HH" to the dataset of that channel, or of its power.
+  std::map<std::string, std::string> channels;
+  std::map<std::string, std::string> terms;  ///< GCOV's, from "HHHV" to its dataset.
+  Shape shape;                               ///< The shape of the first channel.
+  std::string azimuth_time;                  ///< Datasets, which may be absent.
   std::string slant_range;
   std::string sub_swath_count;
   std::string exception_mask;
-  std::map<Index, std::string> valid_ranges;  ///< By sub-swath, from 1.
+  /// The dataset of valid ranges for each sub-swath, from 1.
+  std::map<Index, std::string> valid_ranges;
 
   [[nodiscard]] bool is_geocoded() const { return product != "RSLC"; }
 };

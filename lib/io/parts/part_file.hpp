@@ -9,10 +9,11 @@ namespace gpuproc {
 
 /// The root attribute that holds K.
 constexpr const char* kPartIndex = "part_index";
-/// The one that holds checksum_of() the others.
+/// The root attribute that holds checksum_of() the others.
 constexpr const char* kPartChecksum = "part_checksum";
 
-/// Of the texts among a part's root attributes that `merge` relies on. HDF5 keeps none for text.
+/// A checksum of the texts among a part's root attributes that `merge` relies on. HDF5 keeps no
+/// checksum for text.
 [[nodiscard]] std::string checksum_of(const Attributes& root);
 
 /// A box of one dataset, which a part stores as a dataset of the same rank. HDF5 copies between
@@ -21,7 +22,8 @@ struct Piece {
   Index dataset = 0;
   std::string name;
   Box box;
-  Range flat;  ///< Its row-major elements in the whole dataset, or in each of its layers.
+  /// The box's elements, counted row-major in the whole dataset, or in each of its layers.
+  Range flat;
 };
 
 [[nodiscard]] std::vector<Piece> pieces_of(const Layout& whole, const PartSet& set, Index part);

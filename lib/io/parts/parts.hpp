@@ -59,7 +59,7 @@ struct FoundParts {
 
 /// Why the part cannot be used: it is missing, damaged or foreign. Nothing if it is sound.
 [[nodiscard]] std::optional<std::string> fault_of(const PartSet& set, Index part, ThreadPool& pool);
-/// Those of all the parts that have one. Each names its file.
+/// The faults of all the parts that have one. Each text names its file.
 [[nodiscard]] std::vector<std::string> faults_of(const PartSet& set, ThreadPool& pool);
 
 /// For `info`: which part `file` is, or whether the parts behind it are complete. Otherwise empty.

@@ -34,14 +34,14 @@ class PolsarproDirectory final : public Container {
   [[nodiscard]] std::string setting(const std::string& key) const;
   /// "full", or "pp1" to "pp3" for two channels; SNAP also writes "dual".
   [[nodiscard]] std::string polar_type() const;
-  /// Their names without ".bin", sorted.
+  /// The names of the planes without ".bin", sorted.
   [[nodiscard]] std::vector<std::string> planes() const;
   [[nodiscard]] bool has(const std::string& plane) const;
-  /// Without the mask. `type` is what it holds unless its header says otherwise. Throws InputError
-  /// if it is missing, or if its size, its header and config.txt disagree.
+  /// Opens a plane, without the mask. `type` is what it holds unless its header says otherwise.
+  /// Throws InputError if it is missing, or if its size, its header and config.txt disagree.
   [[nodiscard]] SourcePtr open_plane(const std::string& plane, ElementType type) const;
   [[nodiscard]] std::optional<ValidityMask> mask() const;
-  /// That of the `planes`' headers. Throws InputError if they lie on different grids.
+  /// The georeference in the headers of `planes`. Throws InputError if they lie on different grids.
   [[nodiscard]] std::optional<Georeference> georeference(
       const std::vector<std::string>& planes) const;
   [[nodiscard]] EnviHeader header(const std::string& plane) const;

@@ -11,12 +11,12 @@ namespace gpuproc {
 /// The text file that describes a raw image, with the meaning that GDAL gives it.
 class EnviHeader {
  public:
-  /// That of `image`: NAME.bin.hdr, or else NAME.hdr. Without one, it has no fields. Like every
-  /// member, it throws InputError for what it cannot read faithfully.
+  /// Reads the header of `image`: NAME.bin.hdr, or else NAME.hdr. If there is none, it has no
+  /// fields. Like every member, this throws InputError for what it cannot read faithfully.
   explicit EnviHeader(const std::filesystem::path& image);
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
-  /// As text, under names in lower case with _ for a space: "byte_order".
+  /// The fields as text, under names in lower case with _ for a space: "byte_order".
   [[nodiscard]] const Attributes& fields() const { return fields_; }
 
   /// Each gives `otherwise` as far as the header is silent. The image must be one plain band.
@@ -28,7 +28,7 @@ class EnviHeader {
 
  private:
   void read_fields();
-  /// Without braces; nothing if it is not there.
+  /// A field's text without its braces; nothing if it is not there.
   [[nodiscard]] std::optional<std::string> field(const std::string& name) const;
   [[nodiscard]] Index count(const std::string& name, Index otherwise) const;
   [[nodiscard]] std::optional<double> number(const std::string& name) const;

@@ -8,7 +8,8 @@
 /// may be killed between any two. So it first notes them in a journal, for the next run to finish.
 namespace gpuproc {
 
-/// To be written before `temporary` is renamed. The `obsolete` files are parts of its target.
+/// Makes the journal that must be written before `temporary` is renamed. The `obsolete` files are
+/// parts of its target.
 [[nodiscard]] std::string make_journal(const std::filesystem::path& temporary,
                                        const std::vector<std::filesystem::path>& obsolete);
 

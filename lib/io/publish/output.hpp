@@ -11,7 +11,8 @@ namespace gpuproc {
 
 struct WriteOptions {
   std::optional<int> gzip_level;
-  std::optional<Index> max_memory;  ///< For a format that needs much of it to finish a file.
+  /// The memory limit, for a format that needs much memory to finish a file.
+  std::optional<Index> max_memory;
 };
 
 [[nodiscard]] Index least_hdf5_bytes(const Layout& layout, WriteOptions options);
@@ -26,7 +27,7 @@ struct WriteOptions {
 
 /// Throws OutputError if `bytes` more will not fit on the disk or under the file size limit.
 void require_room(const StagedPath& staged, Index bytes);
-/// The same for files beside `target`, the largest of which has `largest` bytes.
+/// Makes that check for files beside `target`, the largest of which has `largest` bytes.
 void require_room(const std::filesystem::path& target, Index bytes, Index largest);
 
 }  // namespace gpuproc

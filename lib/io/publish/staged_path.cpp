@@ -71,7 +71,8 @@ void remove_temporary(const fs::path& temporary) noexcept {
 /// Null if another process holds the lock.
 std::unique_ptr<PosixFile> take_lock(const fs::path& path, const fs::path& target) {
   std::unique_ptr<PosixFile> lock;
-  for (int attempt = 0; attempt < 64; ++attempt) {  // Its last holder may just have removed it.
+  // The lock's last holder may just have removed it.
+  for (int attempt = 0; attempt < 64; ++attempt) {
     lock = std::make_unique<PosixFile>(path, O_RDWR | O_CREAT | O_NOFOLLOW, Fault::output, target);
     // Without locks, a second run removes the first one's temporary, which then fails cleanly.
     if (flock(lock->descriptor(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) return nullptr;

@@ -57,7 +57,7 @@ class StagedPath {
   /// Removes what a killed run left beside the target `name`, as the constructor does.
   static LastRun remove_leftovers(const std::filesystem::path& name,
                                   const std::filesystem::path& part_of = {});
-  /// The same for all parts of `output`, whatever job they were for.
+  /// Removes what killed runs left for any part of `output`, whatever job it was for.
   static void remove_leftovers_of_parts(const std::filesystem::path& output,
                                         const FolderListing& listing);
 
@@ -80,7 +80,7 @@ class StagedPath {
   std::unique_ptr<PosixFile> lock_;
   const log::Listener* job_ = log::listener();
   mutable bool unlocked_ = false;  // The lock's name may by now be another run's.
-  std::string journal_;            // From the rename until the obsolete parts are gone.
+  std::string journal_;            // It is kept from the rename until the obsolete parts are gone.
 };
 
 }  // namespace gpuproc

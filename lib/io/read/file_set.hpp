@@ -28,11 +28,11 @@ class FileSet {
   /// Keeps eight bytes for each file. Any of them may vanish, as they do from a ring buffer.
   void add_series(FileSeries series);
 
-  /// Without the files of any series.
+  /// The paths of the files, except for those of any series.
   [[nodiscard]] std::vector<std::filesystem::path> paths() const;
   void for_each_in_series(const FileVisitor& visit) const;
 
-  /// As is_or_holds(), for any of the files.
+  /// Whether is_or_holds() is true for any of the files.
   [[nodiscard]] bool includes(const std::filesystem::path& path) const;
 
   /// Throws InputError if one was written to, replaced or removed, as the job may have read some of

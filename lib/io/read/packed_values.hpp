@@ -11,8 +11,9 @@ namespace gpuproc {
 /// What a file says about its stored numbers, as netCDF's attributes and ENVI's headers do. The
 /// members apply in their order, and to each component of a complex value.
 struct Packed {
-  bool is_unsigned = false;     ///< A signed integer type holds the bits of an unsigned one.
-  std::vector<double> missing;  ///< These stand for NaN, as do values outside the next two.
+  bool is_unsigned = false;  ///< A signed integer type holds the bits of an unsigned one.
+  /// These values stand for NaN, as do values outside `least` to `most`.
+  std::vector<double> missing;
   double least = -HUGE_VAL;
   double most = HUGE_VAL;
   std::optional<Complex128> missing_complex;  ///< Stands for NaN if both components match.

@@ -9,7 +9,7 @@ namespace gpuproc {
 /// An image that says which pixels of other images are valid.
 struct ValidityMask {
   SourcePtr source;
-  /// Those that must all be set in a valid pixel. Without any, every value but 0 is valid.
+  /// The bits that must all be set in a valid pixel. If this is 0, every value but 0 is valid.
   unsigned bits = 0;
   float also_invalid = 0;
 

@@ -10,7 +10,7 @@ namespace gpuproc {
 
 /// When and how fast an echo's samples were taken, as far as that is known.
 struct EchoClock {
-  std::optional<long double> start;  ///< In nanoseconds since 1970.
+  std::optional<long double> start;  ///< The echo's start, in nanoseconds since 1970.
   bool is_exact = false;             ///< `start` is good to a sample.
   double sample_rate = 0;
   Index samples = 0;
@@ -19,9 +19,9 @@ struct EchoClock {
 /// The stream of a SigMF or WAV recording, whose captures put its samples in their places in time.
 class CapturedStream {
  public:
-  /// That of `array`, whose first axis is the samples' and which `input` has just opened at
-  /// `location`;
-  /// nothing unless it is such a stream. `sample_rate` serves if the recording gives none.
+  /// The stream of `array`, which `input` has just opened at `location`, and whose first axis is
+  /// the samples'. Returns nothing unless it is such a stream. `sample_rate` is used if the
+  /// recording gives none.
   [[nodiscard]] static std::optional<CapturedStream> of(const Input& input,
                                                         const std::string& location,
                                                         SourcePtr array,
@@ -33,8 +33,8 @@ class CapturedStream {
   [[nodiscard]] const SourcePtr& as_stored() const { return array_; }
   /// The array, with NaN for the samples that were lost.
   [[nodiscard]] SourcePtr with_gaps() const;
-  /// The same, moved so that equal positions in it and in the echo are equal times. Throws
-  /// InputError if their times leave that in doubt.
+  /// The array with its gaps, shifted so that equal positions in it and in the echo are equal
+  /// times. Throws InputError if their times leave that in doubt.
   [[nodiscard]] SourcePtr aligned_with(const EchoClock& echo) const;
 
   /// The first of `places`, but for their very first, before which time jumps by an unknown amount.

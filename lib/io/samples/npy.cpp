@@ -27,7 +27,7 @@ std::string value_of(std::string header, const std::string& key) {
   return "";
 }
 
-/// Such as "<c8" or "|u1".
+/// Parses a NumPy type such as "<c8" or "|u1".
 std::optional<Encoding> plain_encoding(const std::string& type) {
   using enum Scalar;
   constexpr std::pair<const char*, Scalar> kScalars[] = {
@@ -60,7 +60,7 @@ std::optional<Encoding> record_encoding(std::string type) {
   return std::nullopt;
 }
 
-/// Such as "(3,4)" or "(3,)".
+/// Parses a shape such as "(3,4)" or "(3,)".
 std::optional<Shape> parse_shape(const std::string& text) {
   constexpr Index kMostAxes = 32;
   if (!text.starts_with('(') || !text.ends_with(')')) return std::nullopt;

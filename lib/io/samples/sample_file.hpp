@@ -18,15 +18,16 @@ constexpr const char* kSamplesDataset = "/echo";
 /// A stretch of a SigMF recording with one tuning and no jump in time.
 struct Capture {
   Index first_sample = 0;
-  std::optional<double> frequency;    ///< Hz
-  std::optional<Index> time;          ///< Of its first sample, in nanoseconds since 1970 UTC.
-  std::optional<Index> stream_index;  ///< That sample's number in the receiver's own stream.
+  std::optional<double> frequency;  ///< Hz
+  /// The time of the capture's first sample, in nanoseconds since 1970 UTC.
+  std::optional<Index> time;
+  std::optional<Index> stream_index;  ///< The number of that sample in the receiver's own stream.
 };
 
 /// Where a file's samples are, and what it says about them.
 struct SampleLayout {
   Encoding encoding;
-  Shape shape;  ///< As stored.
+  Shape shape;  ///< The shape as it is stored.
   std::vector<FileExtent> extents;
   bool column_major = false;
   /// It is a receiver's stream: unsigned types are centred, and a second axis counts channels.
@@ -34,7 +35,8 @@ struct SampleLayout {
   std::optional<double> sample_rate;
   std::vector<Capture> captures;
   Index time_step = 1;  ///< The nanoseconds that the last digit of the captures' times counts.
-  /// Its two real channels are I and Q, unless the user picks one. SigMF's converter writes WAV so.
+  /// The file's two real channels are I and Q, unless the user picks one. SigMF's converter stores
+  /// a WAV file in that way.
   bool holds_i_and_q = false;
   bool has_three_bytes = false;  ///< Each int32 of `encoding` is stored in 24 bits.
 

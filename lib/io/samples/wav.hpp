@@ -6,7 +6,7 @@
 
 namespace gpuproc {
 
-/// By its first bytes. RF64 counts too.
+/// Recognises a WAV or RF64 file by its first bytes.
 [[nodiscard]] bool is_wav(const std::filesystem::path& path);
 
 /// Where its samples are, and what it says about them. Each of its channels is a real one here.

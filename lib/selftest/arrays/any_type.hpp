@@ -9,7 +9,7 @@ namespace gpuproc {
 [[nodiscard]] SourcePtr random_array(const Shape& shape, ElementType type, Index seed);
 
 [[nodiscard]] std::vector<Exact> exact_values(const Source& source);
-/// Those of the output's first dataset.
+/// The values of the output's first dataset.
 [[nodiscard]] std::vector<Exact> exact_values(const StrictSink& output);
 
 }  // namespace gpuproc

@@ -20,7 +20,7 @@ struct ExactImage {
 /// The mean matrices of a scene of two or four channels, without a crop.
 [[nodiscard]] ExactImage exact_matrices(const Scene& scene, const Averaging& averaging);
 
-/// Their shares of the span, largest first, by the characteristic cubic.
+/// The eigenvalues as shares of the span, largest first, found from the characteristic cubic.
 [[nodiscard]] std::array<double, 3> exact_eigenvalues(const ExactMatrix& t3);
 
 /// Entropy, anisotropy and alpha.

@@ -108,7 +108,7 @@ double coherence_error(Device& device) {
 
 using Square = std::vector<std::vector<Exact>>;
 
-/// By Gauss and Jordan. Empty unless the matrix is positive definite.
+/// Inverts by Gauss-Jordan elimination. The result is empty unless the matrix is positive definite.
 Square exact_inverse(Square m) {
   for (std::size_t k = 0; k < m.size(); ++k) {
     const Exact pivot = std::exchange(m[k][k], 1);
@@ -123,7 +123,7 @@ Square exact_inverse(Square m) {
   return m;
 }
 
-/// By the power method.
+/// Finds the eigenvector of the greatest eigenvalue, by the power method.
 std::vector<Exact> greatest_eigenvector(const Square& m) {
   std::vector<Exact> vector(m.size());
   vector[0] = 1;
@@ -137,7 +137,8 @@ std::vector<Exact> greatest_eigenvector(const Square& m) {
 }
 
 std::vector<Index> alike_pixels(const ExactStack& stack, Index pixel, Extent window) {
-  constexpr double kQuantile = 10.827566170662733;  // Of chi-squared, at 0.999.
+  // The 0.999 quantile of chi-squared with one degree of freedom.
+  constexpr double kQuantile = 10.827566170662733;
   const auto mean_power = [&stack](Index i) {
     double sum = 0;
     for (Index date = 0; date < stack.dates; ++date) sum += std::norm(stack.at(date, i));

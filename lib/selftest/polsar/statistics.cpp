@@ -98,7 +98,7 @@ double nonlocal_error(Extent shape, Averaging averaging, Device& device) {
   return error.value();
 }
 
-/// For C2.
+/// The direction of the change between two C2 matrices.
 int exact_direction(const ExactMatrix& before, const ExactMatrix& after) {
   const double first = (after[0] - before[0]).real();
   if (first * (after[3] - before[3]).real() <= std::norm(after[1] - before[1])) return 3;

@@ -17,7 +17,7 @@ struct OpenDataset {
   /// True if `type` is not the stored one, so that only the library can read the values.
   [[nodiscard]] bool is_converted() const;
 
-  /// As they are stored, before any filter.
+  /// The size of the values as they are stored, before any filter.
   [[nodiscard]] Index bytes() const;
   /// One element of `type`.
   [[nodiscard]] std::vector<std::byte> fill_value() const;
@@ -32,16 +32,16 @@ struct OpenDataset {
 
   /// Once its source is made, `file` may close it between reads.
   void leave_to(std::shared_ptr<KeptFile> file, const std::string& path);
-  /// For reading values, under the library's lock.
+  /// The identifier with which to read values, under the library's lock.
   [[nodiscard]] hid_t id_for_reading() const { return keeper ? keeper->dataset(kept_path) : *id; }
 
-  Id id;  ///< Until leave_to().
+  Id id;  ///< Valid until leave_to().
   Id stored_type;
   Id type;
   Id storage;
   ArrayInfo info;
   ContextPtr context;
-  Index stored_size = 0;  ///< Of an element.
+  Index stored_size = 0;  ///< The bytes that one element takes in the file.
   bool column_major = false;
   std::size_t advancing_axis = 0;  ///< As in ReadOptions.
   int depth = 0;                   ///< The number of virtual datasets above it.

@@ -8,7 +8,8 @@ namespace {
 struct KnownFilter {
   H5Z_filter_t id;
   const char* name;
-  const char* packages;  ///< Those with its plug-in; null for a filter that is built into HDF5.
+  /// The packages that hold the filter's plug-in; null for a filter that is built into HDF5.
+  const char* packages;
 };
 
 /// Files need not record a filter's name, and some record a sentence.

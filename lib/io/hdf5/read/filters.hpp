@@ -13,7 +13,8 @@ struct StorageFilter {
   unsigned first_parameter;
 };
 
-/// In the order in which the writer applied them. `storage` is a dataset's creation list.
+/// A dataset's filters, in the order in which the writer applied them. `storage` is the dataset's
+/// creation list.
 [[nodiscard]] std::vector<StorageFilter> filters_of(hid_t storage);
 
 /// Throws an InputError that names the first filter for which this HDF5 has no decoder.

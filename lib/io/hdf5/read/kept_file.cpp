@@ -11,7 +11,7 @@ namespace {
 
 constexpr Index kMostKeptOpen = 12;
 
-/// For each job, with the latest last. The library's lock guards it.
+/// The files that each job keeps open, with the latest last. The library's lock guards this.
 std::map<const ReadContext*, std::vector<KeptFile*>> kept_open;
 
 }  // namespace

@@ -75,7 +75,7 @@ class Conventions {
     return found;
   }
 
-  /// Those of an attribute that is compared with stored values, and so must fit their type.
+  /// The numbers of an attribute that is compared with stored values, and so must fit their type.
   [[nodiscard]] Numbers stored_numbers(const char* name) const {
     Numbers found = numbers(name);
     for (Complex128& number : found.values) {
@@ -103,7 +103,8 @@ class Conventions {
     return !markers.values.empty();
   }
 
-  /// Only for netCDF's variables: in other HDF5 files, 65535 and its like are ordinary values.
+  /// Adds netCDF's default fill value. This is only for netCDF's variables: in other HDF5 files,
+  /// 65535 and its like are ordinary values.
   void add_default_fill() {
     const double usual = kDefaultFill.at(static_cast<std::size_t>(encoding_.scalar));
     double declared = 0;

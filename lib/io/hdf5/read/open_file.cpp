@@ -23,7 +23,8 @@ bool mentions(const std::string& text, std::string_view words) {
   return text.find(words) != std::string::npos;
 }
 
-/// As on NFS without its lock service. No writer can hold a lock there either.
+/// Whether the file system has no locks, as NFS without its lock service. No writer can hold a lock
+/// there either.
 bool lacks_locks(const fs::path& path) {
   const PosixFile file(path, O_RDONLY, Fault::input, path);
   return flock(file.descriptor(), LOCK_SH | LOCK_NB) != 0 && errno != EWOULDBLOCK;

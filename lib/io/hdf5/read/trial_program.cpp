@@ -67,7 +67,7 @@ class TrialProgram {
     close(socket_);
   }
 
-  /// Not so after a fork.
+  /// False after a fork, since the program is then another process's child.
   [[nodiscard]] bool is_our_child() const { return child_ > 0 && parent_ == getpid(); }
 
   [[nodiscard]] bool answers(const std::string& path) const {

@@ -19,7 +19,7 @@ constexpr int kDeepest = 8;
 
 struct Mapping {
   SourcePtr source;
-  Box from;  // In the source.
+  Box from;  // The mapped box of the source.
   Box to;
   Index elements = 0;
 };
@@ -236,7 +236,8 @@ class Mapper {
     if (encoding.is_complex() != info_.encoding.is_complex()) {
       throw InputError("{} is {}, not {}", label, to_string(encoding), to_string(info_.encoding));
     }
-    // Its values are rounded or clipped to a narrower virtual dataset's type, as other readers do.
+    // The source's values are rounded or clipped to the type of a narrower virtual dataset, as
+    // other readers do.
     if (!holds_all(info_.encoding.scalar, encoding.scalar)) {
       source->convert_to(*component_of(*dataset_->type));
     }

@@ -221,7 +221,8 @@ class CompressedSink final : public Sink {
   ThreadPool& pool_;
   std::vector<Held<H5::DataSet>> datasets_;
   std::vector<Chunking> chunkings_;
-  std::map<std::pair<Index, Index>, Pending> unfinished_;  // By dataset and first element.
+  // The key is the dataset and the chunk's first element.
+  std::map<std::pair<Index, Index>, Pending> unfinished_;
   std::vector<Pending> complete_;
   std::optional<Spill> spill_;
 };

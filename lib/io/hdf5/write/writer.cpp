@@ -102,7 +102,7 @@ class WrittenHdf5 final : public WrittenOutput {
 }  // namespace
 
 Index least_hdf5_bytes(const Layout& layout, WriteOptions options) {
-  constexpr Index kBestRatio = 1032;  // Of deflate.
+  constexpr Index kBestRatio = 1032;  // The most that deflate can compress.
   Index bytes = layout.bytes() + layout.later_pass_bytes;
   if (options.gzip_level.value_or(0) > 0) bytes /= kBestRatio;
   for (const Axis& axis : layout.axes) {

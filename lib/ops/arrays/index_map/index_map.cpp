@@ -8,7 +8,8 @@
 namespace gpuproc {
 namespace {
 
-/// In all, and along x or y, on every GPU that CUDA 12 supports. The CPU plays such a GPU.
+/// The most threads in a block, in all and along x or y, on every GPU that CUDA 12 supports. The
+/// CPU emulates such a GPU.
 constexpr Index kMostThreads = 1024;
 
 class IndexMap final : public Computation {

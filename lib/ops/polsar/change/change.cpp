@@ -132,7 +132,7 @@ class ChangeComputation final : public SeriesComputation {
  private:
   static constexpr Index kMaps = 4;  // The images before the flags.
 
-  /// With a fifth of the pixels changed.
+  /// The estimate assumes that a fifth of the pixels changed.
   [[nodiscard]] double core_seconds_of_value() const override {
     return 2e-9 + 0.5e-9 * elements_of(averaging_.kind);
   }

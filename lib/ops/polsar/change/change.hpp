@@ -9,7 +9,7 @@
 namespace gpuproc::polsar {
 
 struct ChangeTest {
-  double looks = 1;  ///< Of each matrix after the averaging.
+  double looks = 1;  ///< The equivalent looks of each matrix, after the averaging.
   double significance = 0.01;
   /// Each interval is a plane of its own, `changed_1` and so on. Otherwise they are the layers of
   /// `changed`, and are also packed into `changed_bits`.

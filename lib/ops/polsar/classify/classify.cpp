@@ -32,7 +32,7 @@ Square mean_of(const Sums::value_type& sums) {
   return mean;
 }
 
-/// Those of the first `count` classes that have pixels.
+/// The centres of those of the first `count` classes that have pixels.
 Centres centres_of(const Sums& sums, int count) {
   Centres centres;
   double first_offset = 0;

@@ -40,8 +40,8 @@ class Classifier {
  private:
   struct Classes {
     int count;
-    Centres centres;  ///< Those that give the labels.
-    Sums sums{};      ///< Of the pixels with each label.
+    Centres centres;  ///< The centres by which the pixels are labelled.
+    Sums sums{};      ///< The sums over the pixels with each label.
   };
 
   class Labelling;

@@ -17,7 +17,8 @@ namespace gpuproc::polsar {
 /// system keeps as much in memory as it can.
 class MatrixStore final : public Sink {
  public:
-  /// Without a `folder`, that of TMPDIR, or else /var/tmp. Throws OutputError unless it has room.
+  /// Returns `folder`, or without one TMPDIR, or else /var/tmp. Throws OutputError unless it has
+  /// room.
   [[nodiscard]] static std::filesystem::path choose_folder(std::filesystem::path folder,
                                                            Extent size);
 

@@ -15,7 +15,8 @@ struct SquaredCoherences {
   double sum = 0;
   Index count = 0;
 
-  /// That of a window and the one `shift` columns further, unless a sample is missing.
+  /// Adds the squared coherence between a window and the one `shift` columns further, unless a
+  /// sample is missing.
   void add(const float* corner, Index width, Extent window, Index shift) {
     Complex128 cross{0, 0};
     double first = 0;

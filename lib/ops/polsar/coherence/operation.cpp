@@ -10,7 +10,7 @@
 namespace gpuproc::polsar {
 namespace {
 
-/// In its one spelling: next, first, all, or a number from 2 on.
+/// Parses --pairs into its one spelling: next, first, all, or a number from 2 on.
 std::string pair_rule(const std::string& text) {
   std::string word = lower_case(text);
   if (word == "next" || word == "first" || word == "all") return word;

@@ -13,7 +13,7 @@
 namespace gpuproc::polsar {
 namespace {
 
-/// By their places in the list of products.
+/// The descriptions of all products, in the order of their list.
 std::vector<Description> descriptions() {
   std::vector<Description> all;
   for_each_product(

@@ -30,7 +30,7 @@ void conjugate(float* parts, Index count) {
   for (Index i = 1; i < count; i += 2) parts[i] = -parts[i];
 }
 
-/// In the order of a matrix's rows.
+/// The channels of the terms, in the order of a matrix's rows.
 std::vector<std::string> channels_of(const Terms& terms, const SceneChoice& choice,
                                      const std::string& place) {
   std::vector<std::string> present;

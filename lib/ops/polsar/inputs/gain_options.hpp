@@ -25,7 +25,7 @@ class GainOptions {
   [[nodiscard]] Json spell() const;
   void apply_to_matrices(StoredMatrices& matrices, const std::string& place) const;
 
-  std::map<std::string, Gain> gains_;  ///< By the channel's name in lower case.
+  std::map<std::string, Gain> gains_;  ///< The key is the channel's name in lower case.
 };
 
 }  // namespace gpuproc::polsar

@@ -20,7 +20,7 @@ class MatrixGains {
     std::vector<std::pair<int, float>> terms;
   };
 
-  std::vector<Sum> sums_;  // Of the elements that change.
+  std::vector<Sum> sums_;  // One sum for each matrix element that changes.
 };
 
 }  // namespace gpuproc::polsar

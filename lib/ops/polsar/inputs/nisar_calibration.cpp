@@ -45,7 +45,7 @@ PowerFactors from_gcov_factor(Input& input, const NisarSwath& swath, const std::
 struct Between {
   Index before;
   Index after;
-  float weight;  ///< Of `after`.
+  float weight;  ///< The weight of `after` in the interpolation.
 };
 
 /// Beyond the table's ends, its edge holds.

@@ -21,8 +21,8 @@ bool names_a_derived_image(const std::vector<std::string>& words) {
   return std::ranges::find_first_of(words, kSigns) != words.end() || words.front() == "NOISE";
 }
 
-/// As in VV/VH or Sigma0_VV-Sigma0_VH. A name that lists the scene's channels and then says which
-/// one it holds has one of them twice.
+/// Whether a name combines two channels, as VV/VH or Sigma0_VV-Sigma0_VH do. A name that lists the
+/// scene's channels and then says which one it holds has one of them twice.
 bool combines_two_channels(const std::vector<std::string>& words) {
   std::vector<std::string> channels;
   std::ranges::copy_if(words, std::back_inserter(channels), is_channel_name);

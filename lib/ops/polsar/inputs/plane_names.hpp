@@ -17,14 +17,15 @@ struct PlaneName {
   enum class Part { whole, real, imaginary };
 
   Kind kind = Kind::unknown;
-  std::string name;  ///< In upper case, without the part.
+  std::string name;  ///< The name in upper case, without the part.
   Part part = Part::whole;
 
   /// "C12_real"
   [[nodiscard]] std::string text() const;
 };
 
-/// From names such as C12_real, Sigma0_VV_db, i_IW1_VH or OPERA_L2_..._VH_cropped.tif.
+/// Reads what an image holds from a name such as C12_real, Sigma0_VV_db, i_IW1_VH or
+/// OPERA_L2_..._VH_cropped.tif.
 [[nodiscard]] PlaneName parse_plane_name(const std::string& text);
 
 /// The runs of letters and digits in `text`, in upper case.

@@ -8,7 +8,7 @@
 namespace gpuproc::polsar {
 namespace {
 
-/// From "HH" to its plane.
+/// Maps a channel such as "HH" to its plane.
 using ChannelPlanes = std::map<std::string, std::string>;
 
 std::string scattering_planes(const PolsarproDirectory& directory) {

@@ -26,7 +26,7 @@ struct Polarisation {
   std::string name;  ///< "HH", "RV" and so on.
   SourcePtr source;
   std::optional<Complex64> gain;
-  std::string location;  ///< As an option would name it.
+  std::string location;  ///< The dataset, as an option would name it.
   std::optional<InputScale> declared_scale;
 };
 
@@ -35,7 +35,7 @@ struct StoredMatrices {
   MatrixKind kind = MatrixKind::c3;
   MatrixFormat format = MatrixFormat::full;
   std::vector<SourcePtr> arrays;  ///< In the order of matrix_arrays().
-  std::string channels;           ///< Those they were formed from, if known: "HH, HV".
+  std::string channels;  ///< The channels that the matrices were formed from, if known: "HH, HV".
   double looks = 1;
   std::string filter;
   bool records_looks = false;
@@ -73,12 +73,12 @@ struct Scene {
   std::vector<SourcePtr> valid_ranges;
   /// Like the ranges, this one only keeps pixels out of averages.
   std::optional<ValidityMask> mask_for_averages;
-  /// Its invalid pixels hold no values at all, and always read as NaN.
+  /// Pixels that this mask marks as invalid hold no values at all, and always read as NaN.
   std::optional<ValidityMask> mask;
   bool is_bistatic = false;  ///< HV and VH are both there, and differ by nature.
   std::optional<Georeference> georeference;
   PowerFactors calibration;
-  std::string sub_band;  ///< Of a GCOV product: "LA".
+  std::string sub_band;  ///< The band and frequency of a GCOV product, such as "LA".
   /// What the input says that its real images hold, for those of which it says anything.
   std::map<SourcePtr, InputScale> declared_scales;
   ContextPtr context;  ///< The threads and the cache with which samples of the scene are read.

@@ -9,7 +9,8 @@ namespace gpuproc::polsar {
 
 /// What the options say about where the scene is.
 struct SceneChoice {
-  std::map<std::string, std::string> locations;  ///< Of the channels that flags name.
+  /// The datasets of the channels that options name.
+  std::map<std::string, std::string> locations;
   std::optional<char> band;
   std::optional<char> frequency;
   bool keep_all_samples = false;

@@ -60,7 +60,7 @@ class SceneOptions {
   std::vector<std::string> channels_;
   bool records_sub_band_ = false;
   std::optional<Extent> boxcar_;
-  bool declines_averaging_ = false;  ///< By --boxcar 1.
+  bool declines_averaging_ = false;  ///< --boxcar 1 sets this.
   std::optional<Index> refined_lee_;
   std::optional<LeeSide> lee_side_;
   std::optional<Index> nonlocal_;
@@ -71,7 +71,7 @@ class SceneOptions {
 
 /// --format, for an output of float32 images.
 void declare_image_format(OptionTable& table, const Format*& format);
-/// The same for images that PolSARpro has no place for.
+/// Declares --format, for images that a PolSARpro directory has no place for.
 void declare_map_format(OptionTable& table, const Format*& format);
 
 /// The `unlisted_options` of an operation on scenes: `own`, and those for files of bare samples.

@@ -18,7 +18,7 @@ namespace gpuproc::polsar {
 /// The matrix whose planes lie at the root of `file`, if any do. Throws InputError for one that we
 /// do not read.
 [[nodiscard]] std::optional<MatrixKind> kind_of_planes(const Container& file);
-/// The same for an input at `place` that has(plane).
+/// As above, for an input at `place` of which has(plane) says which planes exist.
 [[nodiscard]] std::optional<MatrixKind> kind_of_planes(
     const std::string& place, const std::function<bool(const std::string&)>& has);
 

@@ -19,7 +19,7 @@ class SceneReader {
   [[nodiscard]] std::vector<PixelField> declare(Packing& packing, Index rows) const;
 
   struct Read {
-    /// Its `data` is left for the caller, who knows where the first field is on the device.
+    /// `pixels.data` is left for the caller, who knows where the first field is on the device.
     Pixels pixels;
     StepInput input;
   };

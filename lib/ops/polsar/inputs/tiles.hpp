@@ -20,7 +20,7 @@ struct Tile {
 
 struct SampleTiles {
   std::vector<Tile> tiles;
-  Index pixels = 0;  ///< Those that were counted in them.
+  Index pixels = 0;  ///< The number of pixels that were counted in the tiles.
 };
 
 /// The part of the scene within these rows and columns.

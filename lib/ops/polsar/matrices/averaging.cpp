@@ -30,7 +30,7 @@ Range crop_of(Range asked, Index size, Index looks, const char* what) {
   return {crop.begin, crop.end - crop.size() % looks};
 }
 
-/// With the orientation last, and with powers described as they are written.
+/// Adds the orientation as the last output, and describes the powers as they are written.
 MatrixProducts finished(MatrixProducts outputs, const Averaging& averaging) {
   if (!averaging.decibels) {
     outputs.powers.clear();
@@ -171,7 +171,7 @@ class AveragingComputation final : public Computation {
       return {field.in(memory.resident).data + margin, field.shape[1], row_pitch, capacity,
               base_row};
     }
-    /// As a ring, for rows from `row` on.
+    /// The planes as a ring, for rows from `row` on.
     [[nodiscard]] PlaneRows around(const StepMemory& memory, Index row) const {
       return in(memory, row - row % capacity);
     }
@@ -179,7 +179,7 @@ class AveragingComputation final : public Computation {
 
   struct Scratch {
     Planes ring;
-    Planes smoothed;  ///< By a boxcar, for non-local means.
+    Planes smoothed;  ///< The boxcar's result, which non-local means then take.
     Field<float> padded;
     Planes means;
     Index bytes = 0;
@@ -198,7 +198,7 @@ class AveragingComputation final : public Computation {
 
   [[nodiscard]] bool has_window() const { return options_.window_pixels() > 1; }
 
-  /// Without its memory.
+  /// The kernel's arguments, except for its memory.
   [[nodiscard]] NonLocalKernel nonlocal_kernel(Range rows) const {
     const NonLocal filter = options_.nonlocal.value_or(NonLocal{1, 1});
     return {.kind = options_.kind,

@@ -17,7 +17,7 @@ struct NonLocal {
   std::optional<double> target_decibels;  ///< Above its surroundings, a pixel is left alone.
 };
 
-/// From a scene to mean matrices, in the order of the members.
+/// The steps from a scene to mean matrices, which apply in the order of the members.
 struct Averaging {
   Range rows{0, kHuge};  ///< An end of kHuge is the scene's.
   Range columns{0, kHuge};
@@ -27,10 +27,11 @@ struct Averaging {
   Extent window;  ///< Odd; 1 x 1 for no filter, and square for refined Lee.
   std::optional<NonLocal> nonlocal;
   LeeSide lee_side = LeeSide::nearer;
-  /// Of the matrices that refined Lee or non-local means are given; by default looks_of().
+  /// The looks of the matrices that refined Lee or non-local means are given; by default
+  /// looks_of().
   std::optional<double> equivalent_looks;
   bool deorient = false;
-  bool decibels = false;  ///< For the outputs that are powers.
+  bool decibels = false;  ///< If set, the outputs that are powers are in dB.
 
   [[nodiscard]] double window_pixels() const {
     return static_cast<double>(capped_product(window.rows, window.columns));
@@ -63,10 +64,11 @@ struct MatrixResults {
 
 /// What is made of the mean matrices.
 struct MatrixProducts {
-  std::vector<Axis> axes;  ///< Those besides `row` and `column`.
+  std::vector<Axis> axes;  ///< The output's axes besides `row` and `column`.
   std::vector<Dataset> datasets;
-  std::vector<Index> powers;    ///< The places of the datasets that --db converts.
-  bool needs_matrices = false;  ///< Its kernel takes neither channels nor another kind of matrix.
+  std::vector<Index> powers;  ///< The places of the datasets that --db converts.
+  /// If set, the kernel takes neither channels nor another kind of matrix.
+  bool needs_matrices = false;
   /// With looks or a boxcar, a plane after the elements gets the share of their pixels that is
   /// valid.
   bool needs_shares = false;
@@ -74,7 +76,8 @@ struct MatrixProducts {
   std::function<void(const Pixels& matrices, Index count, const std::vector<PixelField>& fields,
                      std::byte* output, Stream& stream)>
       launch;
-  /// Its own kernels will average pixels, so those that the scene keeps out of averages are blank.
+  /// If set, the product's own kernels will average pixels, so the pixels that the scene keeps out
+  /// of averages are blanked.
   bool averages_later = false;
   /// With a filter, this queues more work after `launch`, on the `cells` that the filter was given.
   std::function<void(const PlaneRows& cells, Range rows, const std::vector<PixelField>& fields,
@@ -82,7 +85,8 @@ struct MatrixProducts {
       take_unfiltered;
 };
 
-/// With the crop cut to whole blocks of looks. Throws UsageError if it does not fit the scene.
+/// Returns `averaging` with its crop cut to whole blocks of looks. Throws UsageError if it does not
+/// fit the scene.
 [[nodiscard]] Averaging fitted(Averaging averaging, const Scene& scene);
 
 /// Crops, looks, filters and delivers in one pass, reading each row of the scene once.

@@ -13,7 +13,7 @@ namespace gpuproc::polsar {
 enum class MatrixFormat {
   full,        ///< One complex array, (rows, columns, n, n).
   planes,      ///< The upper triangle: real planes on the diagonal, complex ones above it.
-  real_planes  ///< The same, with real and imaginary parts apart, as PolSARpro has them.
+  real_planes  ///< As planes, but with real and imaginary parts apart, as PolSARpro has them.
 };
 
 constexpr const char* kLinearPower = "linear power, in the input's units squared";
@@ -44,7 +44,7 @@ using PixelField = Field<float, 2>;
 /// Where the elements are, counted from the start of the first field, if `fields` hold `arrays`.
 [[nodiscard]] Placement place(const std::vector<MatrixArray>& arrays,
                               std::span<const PixelField> fields);
-/// The same if each field is a plane of one element.
+/// As place(), if each field is a plane of one element.
 [[nodiscard]] Placement place_planes(std::span<const PixelField> fields);
 
 /// The floats from the start of one field to that of a `later` one.

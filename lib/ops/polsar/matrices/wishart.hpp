@@ -41,7 +41,7 @@ class EqualityTest {
 
   EqualityTest(MatrixKind kind, std::vector<Groups> groups);
 
-  /// Of the statistic, if the means are equal.
+  /// The mean of the statistic, if the matrices' true means are equal.
   [[nodiscard]] double mean() const { return slope(0); }
   [[nodiscard]] double variance() const { return cumulants(0).curvature; }
 
@@ -63,7 +63,7 @@ class EqualityTest {
   [[nodiscard]] double by_series(double statistic) const;
   [[nodiscard]] double by_saddle_point(double statistic) const;
 
-  int order_;                   // Of each independent block;
+  int order_;                   // The order of each independent block of the matrix;
   double blocks_;               // a diagonal matrix has one for each channel.
   std::vector<Groups> groups_;  // The last is all of them together, with a count of -1.
   double freedom_ = 0;

@@ -11,9 +11,9 @@ namespace gpuproc::polsar {
 /// One scene of a series, before its images are looked for.
 struct Acquisition {
   Input* input = nullptr;
-  std::string name;  ///< For messages.
+  std::string name;  ///< The acquisition's name in messages.
   std::optional<Date> date;
-  std::string track;  ///< Its burst or orbit in words, if that is known.
+  std::string track;  ///< The acquisition's burst or orbit in words, if that is known.
 };
 
 /// The start of the acquisition, as the metadata of NISAR, OPERA, SNAP or CF gives it.

@@ -11,7 +11,7 @@ namespace gpuproc::polsar {
 /// The options of operations that take such a series.
 class ComplexSeriesOptions {
  public:
-  /// Of the scene's options it declares those that bear on one complex channel, and `also`.
+  /// Declares the scene's options that bear on one complex channel, and those named in `also`.
   void declare(OptionTable& table, const std::vector<std::string>& also);
 
   /// Throws InputError if the dates have no phase.

@@ -10,10 +10,12 @@
 /// How the dates of a series appear in its output. `dates` is empty if they are not known.
 namespace gpuproc::polsar {
 
-/// For the names of `count` bands: "20231109", with the time if two share a day; or else numbers.
+/// Labels for the names of `count` bands: "20231109", with the time if two share a day; or else
+/// numbers.
 [[nodiscard]] std::vector<std::string> date_labels(const std::vector<Date>& dates, Index count);
 
-/// As the attribute `acquisitions`, in which form they pass through parts and GeoTIFF.
+/// Records the dates as the attribute `acquisitions`, in which form they pass through parts and
+/// GeoTIFF.
 void record_dates(Attributes& attributes, const std::vector<Date>& dates);
 
 /// The axis `date`, from that attribute.

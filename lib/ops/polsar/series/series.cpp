@@ -56,7 +56,7 @@ void require_alike(const Matrices& first, const Matrices& other) {
                     size);
 }
 
-/// As ISCE's images and a bare array are.
+/// Whether the input is a single complex image, as ISCE's images and a bare array are.
 bool is_lone_complex_image(Input& input) {
   if (input.is_directory() && &input.format() != &formats::kRasters) return false;
   std::vector<DatasetInfo> images = input.main().entries();

@@ -9,7 +9,7 @@
 namespace gpuproc::polsar {
 
 struct SeriesComputation::Bands {
-  Index rows = 1;  ///< Of the output, in one band.
+  Index rows = 1;  ///< The output rows in one band.
   int workers = 1;
   Field<std::byte, 2> stacks;  ///< This and the next have a part for each worker.
   Field<std::byte, 2> scratch;

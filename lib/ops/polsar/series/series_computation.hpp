@@ -40,7 +40,7 @@ class SeriesComputation : public Computation {
 
   /// What the kernels of one batch work with.
   struct Chunk {
-    Range rows;  ///< Of the output.
+    Range rows;  ///< The chunk's rows of the output.
     StackedDates stack;
     SeriesResults results;
     const std::byte* tables;
@@ -49,7 +49,7 @@ class SeriesComputation : public Computation {
     Workers workers;
   };
 
-  /// Those that make `rows` of the output, in order. The first is the largest. Rows that
+  /// The batches that make `rows` of the output, in order. The first is the largest. Rows that
   /// neighbouring chunks both need are read twice, so their dates must have no filter.
   [[nodiscard]] virtual std::vector<Batch> batches(Range rows) const {
     return {{{0, length_of(dates_)}, rows}};
@@ -82,7 +82,7 @@ class SeriesComputation : public Computation {
   [[nodiscard]] Index preferred_rows_of_bands(const Device& device) const;
   [[nodiscard]] StepReader start_bands(Index most_rows, const Device& device) const;
 
-  int cores_;  // Those that the job may use.
+  int cores_;  // The number of cores that the job may use.
 };
 
 }  // namespace gpuproc::polsar

@@ -40,7 +40,7 @@ class SeriesResults {
             pitch / Index{sizeof(T)}};
   }
 
-  /// For kernels that start at this `row` of the buffer.
+  /// These results, for kernels that start at this `row` of the buffer.
   [[nodiscard]] SeriesResults from_row(Index row) const;
 
   [[nodiscard]] const std::vector<FinishedBlock>& blocks() const { return blocks_; }
@@ -48,7 +48,7 @@ class SeriesResults {
 
  private:
   std::vector<FinishedBlock> blocks_;
-  std::vector<Index> row_bytes_;  // Of each image.
+  std::vector<Index> row_bytes_;  // The bytes in one row of each image.
   Index first_row_ = 0;
   Index bytes_ = 0;
 };

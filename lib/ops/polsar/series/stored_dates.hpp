@@ -31,7 +31,7 @@ class StoredDates {
   [[nodiscard]] static std::optional<StoredDates> of(std::span<const Scene> scenes,
                                                      const Averaging& averaging, bool for_averages);
 
-  /// Of a stack of all dates.
+  /// The size of a stack that holds `rows` rows of all dates.
   [[nodiscard]] Index bytes(Index rows) const;
   /// The batch's rows count from the start of the crop.
   [[nodiscard]] StackedDates read(Batch batch, std::byte* stack, ThreadPool& pool) const;

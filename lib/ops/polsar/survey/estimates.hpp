@@ -17,7 +17,7 @@ struct SmallMatrix {
 
   /// Adds `other`, with the amplitude of each of its channels times a factor.
   void add(const SmallMatrix& other, const std::array<double, 4>& factors);
-  /// These two are not finite unless the matrix is valid and has full rank.
+  /// These two logarithms are finite only if the matrix is valid and has full rank.
   [[nodiscard]] double ln_det() const;
   [[nodiscard]] double ln_diagonal() const;
 };
@@ -33,7 +33,7 @@ constexpr double kMostLooks = 1e5;
 /// ln(a / b) - ln(c / d) for four.
 [[nodiscard]] double looks_of_log_ratios(double median_size, int terms);
 
-/// To three digits, so that a measured number is short in the log and in the record.
+/// Rounds to three digits, so that a measured number is short in the log and in the record.
 [[nodiscard]] double rounded_looks(double looks);
 
 }  // namespace gpuproc::polsar

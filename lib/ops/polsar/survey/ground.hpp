@@ -27,7 +27,7 @@ class Ground {
  private:
   /// For each window, the covariance of the two dates' spans over the product of their means.
   std::vector<float> textures_;
-  /// The same for windows of different places, which shows how far chance scatters those.
+  /// That measure for windows at different places, which shows how far chance scatters it.
   std::vector<float> chance_textures_;
   /// For each tile and pair of channels, the square of their speckle's correlation.
   std::vector<float> likenesses_;

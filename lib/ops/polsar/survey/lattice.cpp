@@ -88,7 +88,7 @@ WindowTest test_window(const std::vector<WindowSeries>& all, Index window,
                   .unevenness = own.unevenness,
                   .unevenness_around = 0};
   for (const Index other : neighbours) {
-    // Their own mean takes one neighbour's worth of the scatter away.
+    // Taking out the neighbours' own mean removes one neighbour's worth of their scatter.
     const Statistic statistic = statistic_of(all[other], gains);
     const float diagonal = statistic.diagonal / (count - 1) / variances[other];
     test.unevenness_around += all[other].unevenness / count;

@@ -9,7 +9,7 @@ namespace gpuproc::polsar {
 /// The omnibus statistic over the number of looks.
 struct Statistic {
   float whole = 0;
-  float diagonal = 0;  ///< That of the intensities alone.
+  float diagonal = 0;  ///< The statistic of the intensities alone.
 };
 
 /// One window's series, and those of its up to eight neighbours, after each date's channels have
@@ -18,7 +18,7 @@ struct WindowTest {
   Statistic own;
   Statistic around;  ///< The neighbours' mean, at the typical looks.
   float neighbours = 0;
-  float variance = 1;  ///< Of its speckle, over the typical one.
+  float variance = 1;  ///< The variance of the window's speckle, divided by the typical one.
   float unevenness = 1;
   float unevenness_around = 1;
 };

@@ -12,16 +12,18 @@ namespace gpuproc::polsar {
 
 /// What the options say. The functions below fill in the rest, and log what they measured.
 struct Looks {
-  std::optional<double> of_pixel;    ///< Of one pixel of the input.
-  std::optional<double> equivalent;  ///< Of the matrices as they are filtered or tested.
+  std::optional<double> of_pixel;  ///< The equivalent looks of one pixel of the input.
+  /// The equivalent looks of the matrices as they are filtered or tested.
+  std::optional<double> equivalent;
 };
 
 /// Gives refined Lee or non-local means their looks, and the settings that follow from those.
 /// Throws UsageError if non-local means lack matrices of full rank.
 void complete_filter(const Scene& scene, Averaging& averaging, Looks& looks);
 
-/// For the omnibus test; `relative_variance` is as in Sample. Throws UsageError if the matrices
-/// lack full rank, or if the dates are too small to show looks that they do not record.
+/// Fills in the looks for the omnibus test; `relative_variance` is as in Sample. Throws UsageError
+/// if the matrices lack full rank, or if the dates are too small to show looks that they do not
+/// record.
 void complete_series(std::span<const Scene> dates, const Averaging& averaging,
                      const SourcePtr& relative_variance, Looks& looks);
 

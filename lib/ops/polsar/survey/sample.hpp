@@ -15,11 +15,11 @@ struct Sample {
   Sample(std::span<const Scene> scenes, MatrixKind of_kind, Tile within,
          SourcePtr relative_variance = nullptr);
 
-  std::vector<const Scene*> dates;  ///< Of a long series, only some.
+  std::vector<const Scene*> dates;  ///< The dates that are sampled; in a long series, only some.
   MatrixKind kind;
   Tile area;
   std::vector<Tile> tiles;
-  Index valid_pixels = 0;  ///< At the first date.
+  Index valid_pixels = 0;  ///< The valid pixels at the first date.
   SourcePtr variance;
 
   [[nodiscard]] MatrixImage read(Index date, Tile tile) const {

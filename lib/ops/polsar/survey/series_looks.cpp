@@ -47,7 +47,7 @@ struct AxisPlan {
 struct LatticePlan {
   AxisPlan down;
   AxisPlan across;
-  double windows = 0;  ///< Of one lattice.
+  double windows = 0;  ///< The number of windows in one lattice.
 
   [[nodiscard]] Extent window() const { return {down.side, across.side}; }
   [[nodiscard]] Extent pitch() const { return {down.pitch, across.pitch}; }
@@ -80,7 +80,7 @@ LatticePlan plan_lattices(const Sample& sample, const Speckle& speckle, Extent w
   return plan;
 }
 
-/// Also measures the `ground` in the same windows, unless that is null.
+/// Tests the plan's lattices, and measures the `ground` in the same windows unless that is null.
 LatticeTests test_lattices(const Sample& sample, const LatticePlan& plan, double wanted,
                            Ground* ground) {
   std::vector<LatticeTests> by_tile(sample.tiles.size());
@@ -202,7 +202,7 @@ std::vector<Stratum> strata_of(std::vector<WindowTest> tests, const UnchangedGro
 
 struct Fit {
   MeasuredLooks found;
-  Index longest_side = 1;  ///< Of the windows that were measured.
+  Index longest_side = 1;  ///< The longest side of the windows that were measured.
   double unchanged_share = 0;
 };
 

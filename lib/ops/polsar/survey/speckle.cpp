@@ -52,7 +52,7 @@ Contrast contrast_at(const std::vector<LogImage>& images, Extent apart) {
 
 struct AxisSurvey {
   Correlation correlation;
-  Contrast independent;  ///< Between the nearest pixels that share no speckle.
+  Contrast independent;  ///< The contrast between the nearest pixels that share no speckle.
 };
 
 /// The contrast grows with the lag for two reasons. Shared speckle makes it start from zero and
@@ -145,7 +145,8 @@ double correlation_of_channels(const MatrixImage& image, int other) {
   return first * second > 0 ? std::norm(cross) / (first * second) : 1;
 }
 
-/// With the channel `other` too, if its speckle is independent of the first one's.
+/// Pairs two dates in the first channel, and in `other` too, if its speckle is independent of the
+/// first one's.
 DatePair pair_of(const MatrixImage& before, const MatrixImage& after, std::optional<int> other) {
   DatePair pair;
   const auto add = [&](int channel) {

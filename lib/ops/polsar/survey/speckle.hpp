@@ -12,7 +12,8 @@ constexpr Index kLongestLag = 16;
 
 /// How the speckle of intensities correlates along one axis of an image.
 struct Correlation {
-  std::vector<double> at_lags;  ///< From one pixel apart on. Further apart there is none.
+  /// The correlation at lags from one pixel on. Beyond the last there is none.
+  std::vector<double> at_lags;
 
   [[nodiscard]] Index reach() const { return length_of(at_lags); }
   /// The covariance of the sums over two stretches of `width` pixels that start `shift` apart, over
@@ -27,7 +28,7 @@ struct Correlation {
 /// The speckle of an input's own pixels.
 struct Speckle {
   std::optional<double> looks;  ///< Unset if the sample is too small.
-  double error = 1;             ///< Of the looks, relative.
+  double error = 1;             ///< The relative error of `looks`.
   /// They come from a ratio of dates or of channels, in which the ground's texture cancels.
   bool is_free_of_texture = false;
   Correlation down;

@@ -12,7 +12,8 @@ namespace gpuproc::polsar {
 /// One tile at two dates, in one channel, or in two whose speckle is independent.
 struct DatePair {
   std::vector<LogImage> earlier;
-  std::vector<LogImage> ratios;  ///< Of the later date to the earlier. The first has the weights.
+  /// The ratios of the later date to the earlier. The first image has the weights.
+  std::vector<LogImage> ratios;
 };
 
 /// Changes of a few pixels raise the contrast in the ratio of two dates, from which `of_ratios` was

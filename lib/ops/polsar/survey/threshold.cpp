@@ -32,7 +32,8 @@ struct CubeRoot {
 CubeRoot fit_without_outliers(const std::vector<float>& statistics, double freedom) {
   std::vector<float> kept = statistics;
   const double median = quantile(kept, 0.5);
-  const double variance = 2 / (9 * freedom);  // Of the cube root, for uniform speckle.
+  // The variance of the statistic's cube root, for uniform speckle.
+  const double variance = 2 / (9 * freedom);
   double limit = median * std::pow(1 + 2.5 * std::sqrt(variance + 0.005) / (1 - variance), 3);
   CubeRoot fit(median, median);
   for (int round = 0; round < 4; ++round) {

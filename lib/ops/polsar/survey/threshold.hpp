@@ -11,7 +11,7 @@ constexpr double kHundredth = 2.3263;
 
 /// The test statistics of windows of one kind, most of which did not change.
 struct Stratum {
-  double share = 1;  ///< Of all windows.
+  double share = 1;  ///< This kind's share of all windows.
   std::vector<float> statistics;
 };
 
@@ -19,8 +19,8 @@ struct Stratum {
 /// is nearly normal, and its own far tail would be ruled by whatever small changes are left.
 [[nodiscard]] double extrapolated_threshold(double median, double upper_tenth);
 
-/// The same for a mixture of `strata`, none of which is empty, without their outliers. On uniform
-/// speckle, the statistic has so many degrees of `freedom`.
+/// The value that 1% exceed in a mixture of `strata`, none of which is empty, without their
+/// outliers. On uniform speckle, the statistic has `freedom` degrees of freedom.
 [[nodiscard]] double threshold_of(std::span<const Stratum> strata, double freedom);
 
 }  // namespace gpuproc::polsar

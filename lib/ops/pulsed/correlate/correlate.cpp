@@ -81,8 +81,8 @@ class Correlate final : public Computation {
     Packing resident;
     Field<RowOrigin> origins;
     PulseReader reader;
-    Index next_pulse = 0;  ///< That is read.
-    PulseBlock block;      ///< That was prepared.
+    Index next_pulse = 0;  ///< The next pulse to read.
+    PulseBlock block;      ///< The block that was prepared last.
   };
 
   Field<Complex64, 2> products_of(Range rows, OutputPacking& output) const {

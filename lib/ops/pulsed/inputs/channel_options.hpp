@@ -29,7 +29,7 @@ class ChannelOptions {
   [[nodiscard]] std::optional<Index> only_number() const {
     return words_.size() == 1 ? parse_integer(words_.front()) : std::nullopt;
   }
-  /// For a user who has not chosen.
+  /// Sets the channel that is taken if the user has not chosen any.
   void take_by_default(Index number);
   /// The `reference` hears the transmitter, and is no echo.
   void leave_out(Index reference) { reference_ = reference; }

@@ -8,7 +8,8 @@
 namespace gpuproc {
 namespace {
 
-/// These `samples` of a stream, and then zeros up to `size`. What was not recorded is zero too.
+/// Reads `samples` of a stream, and pads them with zeros up to `size`. Samples that were not
+/// recorded are zero too.
 std::vector<Complex64> padded_samples(const PulseArray& stream, Range samples, Index size) {
   std::vector<Complex64> values(size);
   const Range known = intersect(samples, {0, stream.samples()});
@@ -57,7 +58,8 @@ struct PathProfile {
   }
 
   Index reach;
-  std::vector<float> shares;  ///< Of the power that an echo of one path without noise would give.
+  /// At each delay, the share of the power that a single path without noise would give.
+  std::vector<float> shares;
 };
 
 }  // namespace

@@ -16,7 +16,7 @@ class GateWindows {
   [[nodiscard]] Index samples() const { return samples_; }
   /// Where each gate's window starts in the packed samples.
   [[nodiscard]] const std::vector<Index>& offsets() const { return offsets_; }
-  /// From each offset to the next, if that is always the same; otherwise 0.
+  /// The distance from each offset to the next, if that is always the same; otherwise 0.
   [[nodiscard]] Index step() const { return step_; }
   /// The delays that are needed, in ascending order.
   [[nodiscard]] const Stretches& stretches() const { return stretches_; }

@@ -13,7 +13,7 @@ namespace gpuproc {
 enum class EchoAxis { period, pulse, channel, sample, single };
 using EchoAxes = std::vector<EchoAxis>;
 
-/// In the order of EchoAxis.
+/// The names of the axes, in the order of EchoAxis.
 [[nodiscard]] const std::vector<std::string>& echo_axis_names();
 [[nodiscard]] Json spelling_of(EchoAxis axis);
 
@@ -47,7 +47,7 @@ class PulseArray {
   }
   /// Another array of the same shape, seen in the same way.
   [[nodiscard]] PulseArray with_source(SourcePtr other) const;
-  /// The same for one that differs in the length of its first axis, which is the samples'.
+  /// As with_source(), for an array whose first axis, which is the samples', has another length.
   [[nodiscard]] PulseArray with_other_length(SourcePtr other) const {
     return {std::move(other), axes_, channels_};
   }

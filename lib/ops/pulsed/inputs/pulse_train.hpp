@@ -18,9 +18,9 @@ constexpr Index kMostGates = Index{1} << 24;
 constexpr double kSpeedOfLight = 299'792'458;
 
 struct Gates {
-  std::vector<double> ranges;  ///< As the user gave them.
+  std::vector<double> ranges;  ///< The gates as the user gave them.
   double samples_per_unit = 1;
-  std::vector<Index> delays;  ///< In samples, in the same order.
+  std::vector<Index> delays;  ///< The gates' delays in samples, in the same order.
 };
 
 /// Throws InputError, naming the gate, unless every delay is a whole number that is not negative.
@@ -44,13 +44,13 @@ struct PulsePeriod {
 
 /// One of a job's channels: a receiver with its gain, or a beam.
 struct EchoChannel {
-  Index number = 0;  ///< Of the receiver in the input, or of the beam.
+  Index number = 0;  ///< The number of the receiver in the input, or of the beam.
   std::vector<ChannelTerm> terms{{}};
 };
 
 /// The receiver of a stored channel.
 struct Antenna {
-  std::array<double, 3> place{};  ///< In metres; z is the boresight.
+  std::array<double, 3> place{};  ///< The position in metres; z is the boresight.
   Complex64 gain{1, 0};           ///< The factor that calibrates it.
 
   /// The phase of an echo from these direction cosines. The wavelength is negative where phase
@@ -65,7 +65,7 @@ struct Sweep {
   double permittivity = 1;
   Index transmitters = 1;  ///< They take turns within the time from row to row.
 
-  /// In seconds.
+  /// The delay of a gate, in seconds.
   [[nodiscard]] double delay_at(double gate, double sample_rate) const {
     return gate * sample_rate / static_cast<double>(nfft) / std::abs(rate);
   }
@@ -76,17 +76,19 @@ struct PulseTrain {
   PulseArray echo;
   PulseArray tx;
   Gates gates;
-  std::shared_ptr<const GateWindows> windows;  ///< Of all the gates.
+  std::shared_ptr<const GateWindows> windows;  ///< The windows of samples that all the gates cover.
   Index code_length = 0;
   Index pulse_count = 1;
   bool has_pulse_axis = false;  ///< False for a lone 1-D echo.
   bool has_one_code = false;    ///< All pulses share the code of tx_places' only pulse.
   bool echo_holds_tx = false;  ///< They are one recording, so the code is among the echo's samples.
 
-  PulsePlaces places;     ///< In `echo`.
-  PulsePlaces tx_places;  ///< In `tx`. Its pulses' origins are the codes' first samples.
+  PulsePlaces places;  ///< Where the pulses lie in `echo`.
+  /// Where the pulses lie in `tx`. Their origins are the codes' first samples.
+  PulsePlaces tx_places;
   std::shared_ptr<const std::vector<Index>> listed_starts;  ///< The places refer to it.
-  Index most_own_samples = 0;         ///< That any pulse has in PulsePlaces::own_samples().
+  /// The most samples that any pulse has in PulsePlaces::own_samples().
+  Index most_own_samples = 0;
   std::optional<PulsePeriod> period;  ///< Unset if the starts are listed.
   bool period_is_assumed = false;     ///< Nothing gave it, so the rows are taken to be contiguous.
   /// If the recording's clock jumps by an unknown amount: the first pulse after the jump.
@@ -100,7 +102,8 @@ struct PulseTrain {
   std::function<void(Range)> will_also_read = [](Range /*positions*/) {};
 
   // A sample is usable if it is in any pulse's windows, when there are some, and the mask is set.
-  Stretches rx_windows;  ///< From a pulse's start. One that ends at kHuge ends at the next pulse.
+  /// The windows count from a pulse's start. One that ends at kHuge ends at the next pulse.
+  Stretches rx_windows;
   std::optional<PulseArray> rx_mask;
   bool blanks_tx = false;      ///< No sample of any pulse's tx window is usable.
   bool gates_are_cut = false;  ///< Some gate loses samples, even without windows or a mask.
@@ -111,7 +114,8 @@ struct PulseTrain {
   std::vector<Antenna> antennas;  ///< One for each stored channel; empty if they are not known.
   bool tx_follows_echo = false;   ///< tx has the echo's channels, and is the first one's.
   std::optional<Sweep> sweep;
-  bool is_bistatic = false;    ///< Its ranges are the whole path's excess, not half of it.
+  /// If set, a range is the excess length of the whole path, and not half of it.
+  bool is_bistatic = false;
   std::optional<Index> dwell;  ///< The pulses in a period, unless the user says otherwise.
 
   double range_offset = 0;            ///< In metres; it is added to every range.
@@ -127,14 +131,14 @@ struct PulseTrain {
   /// As time(), but with the fraction of a sample that a period may have.
   [[nodiscard]] double exact_time(Index pulse) const;
   [[nodiscard]] Index channel_count() const { return length_of(channels); }
-  /// The same pulses in other channels, which have equally many terms.
+  /// A train of the same pulses in `others`, which must have equally many terms.
   [[nodiscard]] PulseTrain with_channels(std::vector<EchoChannel> others) const;
   [[nodiscard]] PulseTrain only(Index channel) const { return with_channels({channels[channel]}); }
-  /// With the sum of its channels as the only one. Independent noise keeps its level.
+  /// A train whose only channel is the sum of this one's. Independent noise keeps its level.
   [[nodiscard]] PulseTrain summed() const;
   /// The metres of range in a second of delay.
   [[nodiscard]] double range_per_second() const;
-  /// In metres; without a sample rate, the delay itself.
+  /// The range of a delay, in metres; without a sample rate, the delay itself.
   [[nodiscard]] double range_at(double delay) const;
   /// The pulses in a period: as `asked`, or else those of the echo's own periods if it has such an
   /// axis, or else `usual`; and no more than there are. Throws UsageError if the echo's periods are
@@ -144,9 +148,10 @@ struct PulseTrain {
 
 /// How pulses are cut from an echo. An echo of one row with `period` or `starts` is a stream.
 struct Schedule {
-  std::optional<PulsePeriod> period;  ///< Also the time between the rows of a 2-D echo.
-  std::optional<Index> first;         ///< Where a periodic stream's pulse 0 starts.
-  double rounding = 0.5;              ///< See PulsePlaces.
+  /// The pulse period, which is also the time between the rows of a 2-D echo.
+  std::optional<PulsePeriod> period;
+  std::optional<Index> first;  ///< Where a periodic stream's pulse 0 starts.
+  double rounding = 0.5;       ///< See PulsePlaces.
   /// Where each pulse of a stream starts, in ascending order, in place of `period`. Any that are
   /// negative lie before the recording, and are left out.
   std::shared_ptr<const std::vector<Index>> starts;

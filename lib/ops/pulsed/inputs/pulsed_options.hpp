@@ -24,7 +24,7 @@ struct FirstPulse {
   enum class Unit {
     offset,      ///< Samples from the stream's beginning; that pulse is the first.
     sample,      ///< Samples since 1970. Pulses run on from it in both directions.
-    nanosecond,  ///< The same, as a UTC time.
+    nanosecond,  ///< As `sample`, but given as a UTC time.
   };
   Unit unit = Unit::offset;
   Index count = 0;
@@ -35,12 +35,13 @@ struct FirstPulse {
 class PulsedOptions {
  public:
   void declare(OptionTable& table);
-  /// For an operation that also serves FMCW and passive radars.
+  /// Declares the further options of an operation that also serves FMCW and passive radars.
   void declare_other_radars(OptionTable& table);
-  /// For an operation that takes what there is of the pulses that the recording's end cuts off.
+  /// Call this in an operation that uses what remains of the pulses that the recording's end cuts
+  /// off.
   void use_cut_off_pulses() { schedule_.uses_cut_off_pulses = true; }
-  /// Also fills in the options that the input decides. If `is_flipped`, the receiver inverts the
-  /// spectrum.
+  /// Opens the pulses, and fills in the options that the input decides. If `is_flipped`, the
+  /// receiver inverts the spectrum.
   [[nodiscard]] PulseTrain open(Input& input, bool is_flipped = false);
 
  private:
@@ -49,14 +50,14 @@ class PulsedOptions {
                                                                  const Input& input,
                                                                  const std::string& location,
                                                                  std::optional<double> sample_rate);
-  /// Of an `echo` in a file, which has its gaps if it is a `stream`.
+  /// Opens the tx for an `echo` in a file. If the echo is a `stream`, it has its gaps.
   [[nodiscard]] PulseArray open_tx(Input& input, const PulseArray& echo,
                                    const std::optional<CapturedStream>& stream);
   [[nodiscard]] PulseTrain open_pulses(Input& input);
   [[nodiscard]] PulseTrain open_sweeps(Input& input);
   [[nodiscard]] PulseTrain open_batches(Input& input);
-  /// The same for batches of so many samples, of which the reference has each moment `lead`
-  /// earlier.
+  /// Opens a passive radar's batches of `samples` samples each. The reference has each moment
+  /// `lead` samples earlier than the echo.
   [[nodiscard]] PulseTrain open_batches(Input& input, Index samples, Index lead);
   [[nodiscard]] Gates open_sweep_gates(const PulseTrain& train, std::string typed);
   /// The code of ones at the samples that --tx-pulses lists.

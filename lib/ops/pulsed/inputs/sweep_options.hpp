@@ -14,7 +14,8 @@ class SweepOptions {
   /// False for any other radar. The file may give the rate. Throws UsageError if options are given
   /// that only such a radar has.
   [[nodiscard]] bool apply(Input& input);
-  /// Of an `echo` with sweeps of so many samples. It fills in the defaults.
+  /// Describes the sweeps of an `echo`, which have `length` samples each, and fills in the
+  /// defaults.
   [[nodiscard]] Sweep open(const PulseArray& echo, Index length, Input& input);
 
  private:

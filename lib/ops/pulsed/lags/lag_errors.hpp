@@ -43,7 +43,7 @@ class LagErrors {
   Field<InfluenceSums, 3> sums_;
   Field<int> wants_more_;
 
-  // These are of the period that is being prepared.
+  // These members describe the period that is being prepared.
   std::vector<Index> chosen_;
   std::vector<PulseGroup> groups_;
   const PulseGroup* device_groups_ = nullptr;

@@ -20,7 +20,7 @@ struct LagStep {
 struct LagFrames {
   LagGrid grid{};
   LagBatch batch{};
-  std::vector<FrameFacts> facts;  ///< Of each of the step's pulses.
+  std::vector<FrameFacts> facts;  ///< The facts of each of the step's pulses.
   double power = 1;               ///< The samples were divided by its root.
 };
 
@@ -37,7 +37,7 @@ class LagFeed {
   /// Chooses and reads the next step of the chunk `periods`. It may run beside the other members.
   [[nodiscard]] LagStep read(Range periods, Index index, std::byte* input);
   void prepare(const LagStep& step, StepQueue& queue);
-  /// Those of the step that was prepared last.
+  /// The frames of the step that was prepared last.
   [[nodiscard]] const LagFrames& frames() const { return frames_; }
   [[nodiscard]] const PulseReader& reader() const { return reader_.raw(); }
   /// Once a step has ended its period, queues the number of valid pulses and what cleaning found.
@@ -58,7 +58,7 @@ class LagFeed {
 
   /// The next frames of a period from `pulse` on that may have been recorded.
   [[nodiscard]] Range next_frames(Index period, Index pulse) const;
-  /// With the pulses whose outliers spoil their frames.
+  /// Widens `pulses` by those whose outliers spoil their frames.
   [[nodiscard]] Range watched_with(Range pulses) const;
   void begin_period(const LagStep& step);
   /// Makes the frames of a step's pulses, and returns their facts. `measures` adds their samples to
@@ -77,7 +77,7 @@ class LagFeed {
   Index batch_;  // The frames that are made from one block.
   Tables tables_;
   CleanReader reader_;
-  std::vector<Outliers> outliers_;  // Of each channel.
+  std::vector<Outliers> outliers_;  // The outliers of each channel.
   // These pass between the host and the device.
   Field<FrameFacts> facts_;
   Field<PlacePower, 2> place_powers_;
@@ -99,7 +99,7 @@ class LagFeed {
   // These belong to read().
   Index period_ = 0;
   Index next_pulse_ = 0;
-  // These are of the period that is being prepared.
+  // These members describe the period that is being prepared.
   Index valid_ = 0;
   NoiseLevels levels_;
   std::vector<double> inverse_powers_;

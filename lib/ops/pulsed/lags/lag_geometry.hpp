@@ -25,12 +25,13 @@ struct LagGeometry {
   Index shown;
   Index nearest;  ///< A product's nearest scatterer lies in one of the first so many gates.
   std::vector<Lag> lags;
-  Range code;        ///< The times of a pulse's own tx.
-  Range times;       ///< Of the first sample of a product.
-  Range sent_times;  ///< Of what may reach those from within the gates.
+  Range code;   ///< The times of a pulse's own tx.
+  Range times;  ///< The times at which the first sample of a product may lie.
+  /// The times of the transmitted samples whose echoes from the gates can reach those products.
+  Range sent_times;
   Index most_lit = 0;
   Index widest_band = 1;
-  Index system_values = 0;  ///< Of all lags.
+  Index system_values = 0;  ///< The number of values in the systems of all lags together.
 
  private:
   /// Adds guard gates up to the delay `end`. Each is a multiple of the last gate's width, and

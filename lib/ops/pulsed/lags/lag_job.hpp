@@ -17,14 +17,14 @@ struct LagJob {
   [[nodiscard]] Range frames(Index period) const;
   /// The parts in which the right side of so many pulses is summed.
   [[nodiscard]] Index slices_for(Index pulses) const;
-  /// Those of one group's moments; 0 if no group has any.
+  /// The size of one group's moments; 0 if no group has any.
   [[nodiscard]] Index moment_bytes() const;
   /// The groups that can have moments, in a step of up to so many pulses.
   [[nodiscard]] Index moments_for(Index pulses) const;
 
   LagGeometry geometry;
   FrameTimes times;
-  Range frame_delays;  ///< That a block has for its frames.
+  Range frame_delays;  ///< The delays that a block holds to make its frames.
   Periods periods;
   Index cut_off = 0;
   bool measures_variances;

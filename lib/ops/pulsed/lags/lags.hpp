@@ -19,7 +19,8 @@ struct LagOptions {
   std::vector<LagRun> lags;
   std::optional<Index> integrate;  ///< Pulses in a period.
   Method method = Method::invert;
-  double mix = 0;  ///< In Hz, or in cycles per sample without a sample rate.
+  /// The frequency that is shifted to zero: in Hz, or in cycles per sample without a sample rate.
+  double mix = 0;
   Index downsample = 1;
   /// The delay from which on there is taken to be no scatter. Without it, nothing is assumed.
   std::optional<Index> scatter_end;

@@ -79,12 +79,12 @@ class ByChannel final : public Computation {
   struct Mapping {
     struct Place {
       Index dataset;  ///< Negative if it is not kept.
-      Index entries;  ///< Of a part, in one row of the output.
+      Index entries;  ///< The entries that one part has in one row of the output.
       Index entry_length;
       Index layers;
       Index value_bytes;
     };
-    Index rows;  ///< Of a part, in one row of the output.
+    Index rows;  ///< The rows that one part has in one row of the output.
     std::vector<Place> places;
   };
 

@@ -17,7 +17,7 @@ class CompiledFft {
   /// By default, a job with fewer points in all its transforms is not worth compiling for.
   static constexpr Index kFewestPoints = Index{1} << 24;
 
-  /// For batches of up to so many pulses and gates. Nothing if there is no plan.
+  /// Plans for batches of up to `batch` pulses and gates. Returns nothing if there is no plan.
   [[nodiscard]] static std::optional<CompiledFft> plan(const compiled::Request& request,
                                                        Extent batch, bool decimated,
                                                        const Device& device);

@@ -9,12 +9,12 @@ namespace gpuproc {
 struct PeriodPart {
   Index period = 0;
   Range gates;
-  Index first_row = 0;  ///< Of those gates, in the chunk.
-  /// From its first valid pulse in the step to its last; the invalid ones between them are zeros.
-  /// It is that of the first channel. With a Walk, the batch's gates are all the delays around
-  /// these gates.
+  Index first_row = 0;  ///< The row of the first of `gates` in the chunk.
+  /// The period's pulses in the step, from the first valid one to the last; the invalid ones
+  /// between them are zeros. The batch is that of the first channel. With a Walk, its gates are all
+  /// the delays around these gates.
   PulseBatch batch{};
-  Index first_pulse = 0;  ///< Of the batch, among the step's pulses.
+  Index first_pulse = 0;  ///< The index of the batch's first pulse among the step's pulses.
   bool first = false;     ///< No earlier step had a valid pulse of this period.
   bool last = false;      ///< The period ends in this step.
   Index valid = 0;        ///< The valid pulses of the period so far.
@@ -42,7 +42,7 @@ class PeriodSteps {
                           const FindingsOutput& findings);
   /// The pulses and the gates of the step that was read last.
   [[nodiscard]] const FeedStep& last_read() const { return last_read_; }
-  /// These three are of the step that was prepared last. The batch has all its pulses.
+  /// These three describe the step that was prepared last. The batch has all that step's pulses.
   [[nodiscard]] const std::vector<PeriodPart>& parts() const { return parts_; }
   [[nodiscard]] const PulseBatch& batch() const { return batch_; }
   [[nodiscard]] const double* code_scales() const { return code_scales_; }

@@ -79,7 +79,7 @@ class Periods {
   struct RowBytes {
     Index running;
     Index output;
-    Index pulses_for_full_speed = 1;  ///< In one launch on a GPU.
+    Index pulses_for_full_speed = 1;  ///< The pulses that one launch needs to keep a GPU busy.
   };
   [[nodiscard]] Tiling preferred_tiling(const Computation& computation, RowBytes row,
                                         Device& device, Index budget) const;
@@ -91,7 +91,7 @@ class Periods {
   Index length_;
   Walk walk_;
   WindowBound bound_;
-  std::optional<WindowBound> walked_;  // On the samples that the delays of a Walk span.
+  std::optional<WindowBound> walked_;  // Bounds the samples that the delays of a Walk span.
 };
 
 }  // namespace gpuproc

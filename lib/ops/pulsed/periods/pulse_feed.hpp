@@ -19,7 +19,8 @@ struct CodeRecipe {
 struct GateSet {
   Range gates;
   std::shared_ptr<const GateWindows> windows;
-  std::vector<Index> own_columns;  ///< Of each gate, unless those are the windows' offsets.
+  /// Each gate's column in the block; empty if those are the windows' offsets.
+  std::vector<Index> own_columns;
 
   [[nodiscard]] const std::vector<Index>& columns() const {
     return own_columns.empty() ? windows->offsets() : own_columns;
@@ -38,8 +39,8 @@ struct FeedStep {
 struct FedPulses {
   View<const Complex64, 3> samples;  ///< (channel, pulse, sample)
   View<const Complex64, 2> codes;
-  View<const float, 2> weights;         ///< Of powers, (pulses, gates); null if all are 1.
-  GateTotals totals;                    ///< Of the step's periods so far, if there are weights.
+  View<const float, 2> weights;  ///< The weights of the powers, (pulses, gates); null if all are 1.
+  GateTotals totals;             ///< The totals of the step's periods so far, if there are weights.
   const double* code_scales = nullptr;  ///< What each code was multiplied by; 0 if it is not valid.
   std::vector<double> energies;  ///< On the host: of each finished code; 0 if it is not valid.
 };
@@ -84,7 +85,8 @@ class PulseFeed {
   Field<Complex64, 2> codes_;
 
   NoiseLevels levels_;
-  double period_energy_ = 0;  // Of the codes of a coherent period that takes several steps.
+  // The energy of all codes of a coherent period that takes several steps.
+  double period_energy_ = 0;
   FedPulses fed_;
 };
 

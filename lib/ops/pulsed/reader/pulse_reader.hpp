@@ -23,7 +23,7 @@ struct PulseBlock {
 
 /// How a block is made.
 struct BlockOptions {
-  const Stretches* rx_windows = nullptr;  ///< In place of the train's.
+  const Stretches* rx_windows = nullptr;  ///< If set, these replace the train's windows.
   bool with_codes = true;
   bool judged = true;  ///< If not, the block has no energies.
 };
@@ -39,8 +39,8 @@ constexpr BlockOptions kOnlySamples{.with_codes = false, .judged = false};
 class PulseReader {
  public:
   struct Sizes {
-    Index pulses;   ///< In a block.
-    Index samples;  ///< Of one pulse in a block.
+    Index pulses;   ///< The pulses in a block.
+    Index samples;  ///< The samples of one pulse in a block.
     /// The pulses of a period that is passed over several times, or 0. A GPU holds them if it can.
     Index period = 0;
     bool fetches = true;  ///< If not, no step brings a box, and all is read when it is asked for.
@@ -55,7 +55,7 @@ class PulseReader {
   [[nodiscard]] const Reading& reading() const { return reading_; }
   [[nodiscard]] const PulseTrain& train() const { return reading_.train; }
   [[nodiscard]] Index most_pulses() const { return sizes_.pulses; }
-  /// Of all the pulses of one channel of a block together.
+  /// The most samples that one channel of a block holds, over all its pulses.
   [[nodiscard]] Index most_samples() const { return sizes_.pulses * sizes_.samples; }
   [[nodiscard]] Index most_codes() const { return codes_.shape[0]; }
 

@@ -16,7 +16,7 @@ class PulseStore {
   enum Array { kEcho, kTx, kMask, kArrays };
 
   struct Sizes {
-    Index fetched_pulses;  ///< That come with a step.
+    Index fetched_pulses;  ///< The pulses that are read ahead with a step.
     Index held_pulses;
     Index width;  ///< The elements of one pulse in an echo's box.
   };
@@ -30,7 +30,7 @@ class PulseStore {
   /// The boxes that come with one step.
   struct Fetched {
     std::array<Placed, kArrays> boxes;
-    Index input_bytes = 0;  ///< To upload: all of the input buffer up to their end.
+    Index input_bytes = 0;  ///< The bytes to upload: all of the input buffer up to the boxes' end.
   };
 
   /// It refers to `reading` and `device`.
@@ -40,7 +40,7 @@ class PulseStore {
   /// Reads `delays` of `pulses`, with their codes, into the host's side of an input buffer. It may
   /// run beside the other members, which belong to the thread that prepares steps.
   [[nodiscard]] Fetched fetch(Range pulses, const Stretches& delays, std::byte* input) const;
-  /// For a step that brings nothing.
+  /// The result for a step that fetches nothing.
   [[nodiscard]] Fetched nothing() const { return {.input_bytes = fetched_room_.offset}; }
 
   /// Begins a step. Its boxes stay on the device while it is prepared.
@@ -51,7 +51,7 @@ class PulseStore {
 
   struct Found {
     const StoredBox& box;
-    const std::byte* values;  ///< On the device.
+    const std::byte* values;  ///< The box's elements on the device.
   };
   /// A box that covers `delays` of `pulses`, which is read now if the device has none.
   [[nodiscard]] Found find(Array array, Range pulses, const Stretches& delays, StepQueue& queue);

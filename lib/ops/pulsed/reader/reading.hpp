@@ -39,7 +39,7 @@ class Reading {
   Stretches only_samples;
   bool reads_beyond_gates;
   Stretches all;           ///< Every delay that the job needs.
-  Index width;             ///< Their number.
+  Index width;             ///< The number of delays in `all`.
   Index stored_width;      ///< The most elements that a pulse takes in a box with all of them.
   Index most_senders = 0;  ///< Beside the pulses themselves, as are the neighbours.
   Index most_neighbours = 0;

@@ -13,7 +13,7 @@ std::optional<DeviceBox> whole_on_device(const PulseArray& array) {
   return array.source().on_device(whole_box(array.source().shape()));
 }
 
-/// Those of `delays` that a pulse can have: all in a stream, and otherwise those in its row.
+/// The part of `delays` that a pulse can have: all in a stream, and otherwise what lies in its row.
 Stretches clipped(const PulsePlaces& places, Stretches delays) {
   if (places.is_stream) return delays;
   for (Range& stretch : delays) {

@@ -38,8 +38,8 @@ class StoredBox {
   [[nodiscard]] Index bytes() const { return elements_ * element_bytes(); }
   [[nodiscard]] bool covers(Range pulses, const Stretches& delays) const;
 
-  /// For an array of which is_in_place() holds, in the place of reading. Returns the `values` for
-  /// at().
+  /// Takes the place of reading, for an array of which is_in_place() holds. Returns the `values`
+  /// for at().
   [[nodiscard]] const std::byte* leave_in_place();
   /// Reads some of its elements into `out`, which is where the first of them goes.
   void read(Range elements, std::byte* out, ThreadPool& pool) const;
@@ -48,7 +48,7 @@ class StoredBox {
   [[nodiscard]] std::span<const StoredPiece> pieces_of(Range pulses) const;
   /// Fills in where a tile of covered delays is stored.
   void locate(Tile& tile) const;
-  /// Its description for a device that holds its elements at `values`.
+  /// Describes the box for a device that holds its elements at `values`.
   [[nodiscard]] StoredSamples at(const std::byte* values, View<const StoredPiece> pieces) const;
 
  private:

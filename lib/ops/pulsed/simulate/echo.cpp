@@ -66,7 +66,7 @@ class EchoSamples {
     }
   }
 
-  /// Before the receiver's filter.
+  /// Computes the received samples before the receiver's filter.
   void receive(Range elements, Complex64* out) const {
     const Complex64 offset = narrowed(scene_.dc);
     const auto deviation = static_cast<float>(std::sqrt(scene_.noise_power));

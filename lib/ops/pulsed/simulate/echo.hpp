@@ -14,7 +14,7 @@ struct SimulatedTarget {
   double range = 0;         ///< In range units.
   double velocity = 0;      ///< m/s at the start of pulse 0, positive receding.
   double acceleration = 0;  ///< m/s²
-  double snr_db = 30;       ///< After the matched filter of one pulse.
+  double snr_db = 30;       ///< The SNR after the matched filter of one pulse.
 };
 
 /// Scatter from one range at one frequency, with a new random phase in each pulse.
@@ -27,7 +27,7 @@ struct SimulatedLine {
 /// Motionless echoes, one a range unit, each with a random phase of its own.
 struct SimulatedClutter {
   Sequence ranges;
-  double snr_db = 30;  ///< Of each, after the matched filter of one pulse.
+  double snr_db = 30;  ///< The SNR of each echo, after the matched filter of one pulse.
 };
 
 [[nodiscard]] Json spelling_of(const SimulatedClutter& clutter);
@@ -36,7 +36,7 @@ struct SimulatedClutter {
 
 struct EchoScene {
   Index pulses = 1;
-  Index samples = 1;  ///< In a row of the echo; a stream has no rows.
+  Index samples = 1;  ///< The samples in a row of the echo; a stream has no rows.
   Index period = 1;
   Index code_length = 1;
   Index baud = 1;  ///< Samples for which the code keeps its phase.
@@ -49,8 +49,9 @@ struct EchoScene {
   std::optional<double> sweep_rate;
   /// The stream is a passive radar's: the codes follow each other, and /reference has them.
   bool passive = false;
-  Index channels = 1;            ///< Their antennas lie along x, half a wavelength apart.
-  std::vector<Beam> directions;  ///< Of the first targets; all else lies at the boresight.
+  Index channels = 1;  ///< The channels' antennas lie along x, half a wavelength apart.
+  /// The directions of the first targets; all else lies at the boresight.
+  std::vector<Beam> directions;
   Gates gates;
   double sample_rate = 25e6;
   double carrier = 440e6;
@@ -62,8 +63,8 @@ struct EchoScene {
   bool no_range_walk = false;
   std::optional<double> band;   ///< The width in Hz of the receiver's filter.
   std::optional<Index> fading;  ///< The pulses after which a target draws a new amplitude.
-  double phase_noise = 0;       ///< In radians rms, from pulse to pulse.
-  double clutter_spread = 0;    ///< In m/s rms.
+  double phase_noise = 0;       ///< The rms phase error in radians, which is new in each pulse.
+  double clutter_spread = 0;    ///< The rms velocity of the clutter, in m/s.
   Complex128 dc{};              ///< Added to every received sample.
   Index seed = 0;
 

@@ -16,7 +16,8 @@ enum RandomStream : Index {
   kFirstLine
 };
 
-/// In samples. Throws UsageError unless an echo from this range fits the recording.
+/// The delay of `range`, in samples. Throws UsageError unless an echo from there fits the
+/// recording.
 [[nodiscard]] double simulated_delay(const EchoScene& scene, double range);
 
 /// What a scene's radar sends.

@@ -19,7 +19,8 @@ class NoiseGates {
   [[nodiscard]] const Periods& periods() const { return periods_; }
   /// How many times the code fits into the samples that the gates have.
   [[nodiscard]] double code_lengths() const { return code_lengths_; }
-  /// For the chunks of `own`, with steps that are no larger than theirs.
+  /// The tiling of the noise gates beside the chunks of `own`, with steps that are no larger than
+  /// theirs.
   [[nodiscard]] Tiling tiling_beside(const Periods& own, Tiling tiling) const;
 
  private:

@@ -15,7 +15,7 @@ class PowerSums {
     Index pulses;
     bool weighted;
     bool allow_fused;
-    Index points;  ///< Of all the job's transforms.
+    Index points;  ///< The points of all the job's transforms together.
     Index compile_from;
   };
 
@@ -28,7 +28,7 @@ class PowerSums {
   [[nodiscard]] FftPath path() const;
   [[nodiscard]] std::string method() const;
 
-  /// As SumPowerKernel.
+  /// Adds the batch's powers to `sums`, as SumPowerKernel does.
   void add(const PulseBatch& batch, double* sums, bool first, std::byte* resident,
            Stream& stream) const;
 

@@ -13,8 +13,8 @@ struct Case {
   Index decimation = 1;
   Index nfft = 1;
   Index chirps = 1;
-  Index spacing = 0;      ///< Of the pulses, in decimated samples.
-  Index gate_step = 0;    ///< Between regular gates; 0 for gates in random order.
+  Index spacing = 0;      ///< The spacing of the pulses, in decimated samples.
+  Index gate_step = 0;    ///< The distance between regular gates; 0 for gates in random order.
   bool with_gap = false;  ///< Pulse 1 then has a NaN.
   RunOptions run;
   Index blanked = 0;       ///< The receiver opens at this sample.
