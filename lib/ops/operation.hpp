@@ -28,7 +28,7 @@ class Task {
   [[nodiscard]] virtual std::unique_ptr<Follower> follow(const Share& /*share*/) { return nullptr; }
   /// The other passes, in order, with the options as they are now.
   [[nodiscard]] virtual std::vector<Pass> passes() { return {}; }
-  /// That of an output in the file system.
+  /// The format in which the output is written, if it goes to the file system.
   [[nodiscard]] virtual const Format& file_format() const { return formats::kHdf5; }
 
   /// Shards of release 0.1.0 have no record of their options. This sets, from the attributes that
@@ -43,6 +43,11 @@ struct Operation {
   std::string name;  ///< One word, or two: "simulate echo".
   std::string summary;
   std::string example;
+  /// The options that most jobs need, without dashes. The help lists them first, in this order.
+  std::vector<std::string> main_options;
+  /// Options that it shares with other operations but has no use for. They are still accepted, and
+  /// the help leaves them out.
+  std::vector<std::string> unlisted_options;
   InputCount inputs = InputCount::one;
   std::function<std::unique_ptr<Task>()> make_task;
   std::optional<Table> table;  ///< An operation that has one takes --csv.
