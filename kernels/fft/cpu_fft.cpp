@@ -15,9 +15,6 @@ using lanes::LaneFft;
 using lanes::Lanes;
 using lanes::SplitFft;
 
-/// Series up to this length go side by side, in 128 KiB of the stack.
-constexpr Index kLongestShort = 512;
-
 /// The split of the series itself, or where that costs more, of a convolution of twice its length.
 /// The cost is then that of Bluestein's whole method.
 SplitFft::Shape cheapest_shape(Index length) {
@@ -36,7 +33,7 @@ SplitFft::Shape cheapest_shape(Index length) {
 }
 
 bool goes_side_by_side(Index length, double cost_alone) {
-  if (length > kLongestShort) return false;
+  if (length > CpuFft::kLongestShort) return false;
   const std::optional<double> cost = LaneFft::cost(length);
   return cost && *cost * static_cast<double>(length) < cost_alone;
 }

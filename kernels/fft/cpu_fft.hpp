@@ -16,6 +16,9 @@ class SplitFft;
 /// same on every CPU, and do not depend on which series are transformed together.
 class CpuFft {
  public:
+  /// Series up to this length may go side by side, on the stack.
+  static constexpr Index kLongestShort = 512;
+
   /// Complex values of memory.
   struct Needs {
     /// The scratch memory of each thread, aligned to 64 bytes. It starts with room for a series.
@@ -31,6 +34,9 @@ class CpuFft {
   ~CpuFft();
 
   [[nodiscard]] Index scratch() const { return scratch_; }
+
+  /// The transform of 16 series at once; null if they are too long for that to pay.
+  [[nodiscard]] const lanes::LaneFft* side_by_side() const { return side_by_side_.get(); }
 
   /// `bins` may be the input's values, and either may be the start of `scratch`.
   void operator()(const FftInput& input, Complex64* bins, Complex64* scratch) const;

@@ -75,7 +75,7 @@ GPUPROC_VECTORISED void test_lines(const CfarKernel& kernel, Index map, Index ga
 
 void run_on_cpu(const CfarKernel& kernel, ThreadPool& pool) {
   const Index tested = kernel.tested.size();
-  pool.for_each_piece(kernel.maps * tested, divide_up(32 * kKiB, kernel.lines), [&](Range rows) {
+  pool.for_each_piece(kernel.maps * tested, divide_up(8 * kKiB, kernel.lines), [&](Range rows) {
     for (Index row = rows.begin; row < rows.end; ++row) {
       for (Index i = 0; i < divide_up(kernel.lines, kLinesAtOnce); ++i) {
         test_lines(kernel, row / tested, kernel.tested.begin + row % tested,

@@ -37,9 +37,6 @@ using lanes::kHalf;
 using lanes::kLanes;
 using lanes::Lanes;
 
-/// Maps of up to so many lines are transformed with a gate in each lane, on the stack.
-constexpr Index kMostLinesInLanes = 1024;
-
 /// Up to kLanes neighbouring gates of one map.
 struct GateGroup {
   Index map;
@@ -122,12 +119,12 @@ void store_cube(const DopplerKernel& stage, GateGroup group, const Lanes* bins, 
 /// A pulse's gates lie side by side already, so nothing is turned before the transform.
 void transform_in_lanes(const DopplerKernel& kernel, ThreadPool& pool) {
   const Index lines = kernel.fft.length;
-  const lanes::LaneFft fft(lines);
+  const lanes::LaneFft& fft = *kernel.fft.cpu->side_by_side();
   std::vector<int> places(fft.places(), fft.places() + lines);
   std::ranges::rotate(places, places.end() - lines / 2);
   const Index groups = divide_up(kernel.gates, kLanes);
-  pool.for_each_piece(kernel.maps * groups, divide_up(512, lines), [&](Range some) {
-    Lanes values[kMostLinesInLanes];
+  pool.for_each_piece(kernel.maps * groups, divide_up(256, lines), [&](Range some) {
+    Lanes values[CpuFft::kLongestShort];
     for (Index i = some.begin; i < some.end; ++i) {
       const GateGroup group{i / groups, piece({0, kernel.gates}, kLanes, i % groups)};
       load_gates(kernel, group, values);
@@ -150,8 +147,7 @@ void run_on_cpu(const MeanPulseKernel& kernel, ThreadPool& pool) {
 
 void run_on_cpu(const DopplerKernel& kernel, ThreadPool& pool) {
   const Fft& fft = kernel.fft;
-  if (fft.length <= kMostLinesInLanes && lanes::LaneFft::cost(fft.length))
-    return transform_in_lanes(kernel, pool);
+  if (fft.cpu->side_by_side() != nullptr) return transform_in_lanes(kernel, pool);
   const Range rows{0, kernel.maps * kernel.gates};
   const Index negative = fft.length / 2;
   const Index grain = std::clamp<Index>(64 * kKiB / fft.length, 1, kGatesAtOnce);

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <atomic>
-#include <numbers>
 
+#include "kernels/common/phasor.hpp"
 #include "kernels/common/team.hpp"
 #include "kernels/pulse_doppler/kernel.hpp"
 
@@ -113,11 +113,10 @@ struct SurroundingsKernel {
     const auto gate_at = [&](int lag) {
       return std::clamp<Index>(gate + lag - kLags / 2, 0, cfar.gates - 1);
     };
-    const double step = -2 * std::numbers::pi / static_cast<double>(cfar.lines);
+    const Index from_zero = line - cfar.lines / 2;
+    const double turns = -static_cast<double>(from_zero) / static_cast<double>(cfar.lines);
     const auto sums = team.template sums<2 * kLags>({0, stage.pulses}, [&](Index pulse) {
-      const auto angle = static_cast<float>(
-          step * static_cast<double>((line - cfar.lines / 2) * pulse % cfar.lines));
-      const Complex64 turn{::cosf(angle), ::sinf(angle)};
+      const Complex64 turn = phasor(turns * static_cast<double>(pulse));
       Doubles<2 * kLags> terms;
       for (int lag = 0; lag < kLags; ++lag) {
         const Complex64 term = stage.input(map, pulse, gate_at(lag)) * turn;

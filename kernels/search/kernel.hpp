@@ -3,6 +3,7 @@
 #include <cmath>
 #include <limits>
 
+#include "kernels/common/phasor.hpp"
 #include "kernels/compiled/device/row_peak.hpp"
 #include "kernels/fft/fft.hpp"
 #include "kernels/pulsed/batch.hpp"
@@ -10,15 +11,6 @@
 namespace gpuproc {
 
 using compiled::RowPeak;
-
-/// exp(2 pi i turns). A phase reaches millions of turns, so whole ones are dropped in double
-/// precision.
-template <class Real = float>
-GPUPROC_HOST_DEVICE Complex<Real> phasor(double turns) {
-  constexpr double kTurn = 6.283185307179586;
-  const double angle = kTurn * (turns - ::rint(turns));
-  return {static_cast<Real>(::cos(angle)), static_cast<Real>(::sin(angle))};
-}
 
 /// Adds each pulse's decimated products to series (gates, nfft), from its first_block on.
 struct DecimateKernel {

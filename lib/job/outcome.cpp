@@ -81,7 +81,10 @@ std::string describe_result(const Outcome& outcome) {
   if (request.job.shard) return route.parts->path(request.job.shard->index);
   if (route.assembly == Route::Assembly::none) return "the parts that " + output + " lacked";
   const std::string size = format_size(layout.bytes() + layout.later_pass_bytes);
-  if (!route.parts) return fmt::format("{} ({}, {} chunks)", output, size, totals.chunk_count);
+  if (!route.parts) {
+    return fmt::format("{} ({}, {} chunk{})", output, size, totals.chunk_count,
+                       totals.chunk_count == 1 ? "" : "s");
+  }
   return fmt::format("{} ({}, {} {} parts)", output, size,
                      route.assembly == Route::Assembly::copy ? "copied from" : "a view of",
                      route.parts->count);

@@ -11,10 +11,14 @@ namespace gpuproc {
 /// Transforms on the host, with one plan for each length. Safe for several threads.
 class FftCache {
  public:
+  /// A loop over many series asks once, since threads would otherwise wait for each other here.
+  [[nodiscard]] const CpuFft& plan(Index length) {
+    const std::scoped_lock lock(mutex_);
+    return plans_.try_emplace(length, length).first->second;
+  }
+
   [[nodiscard]] std::vector<Complex64> transform(std::vector<Complex64> series) {
-    std::unique_lock lock(mutex_);
-    const CpuFft& fft = plans_.try_emplace(length_of(series), length_of(series)).first->second;
-    lock.unlock();
+    const CpuFft& fft = plan(length_of(series));
     return fft(std::move(series));
   }
 

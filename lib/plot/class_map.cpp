@@ -38,7 +38,7 @@ Figure draw_class_map(const Subject& subject, const ClassMap& map) {
   const Interval ends = subject.options().limits.value_or(
       Interval{named - 0.5, std::max(named, raster.quantile(1)) + 0.5});
   const Ruler bar = map.others_are_dates && !dates.empty() ? Ruler::of_labels("", dates, ends)
-                                                           : Ruler(map.others, "", ends);
+                                                           : Ruler::of_labels(map.others, {}, ends);
   Figure figure(frame);
   figure.cells(raster.size, [&](Index row, Index column) {
     const double value = raster.at(row, column);

@@ -64,3 +64,16 @@ def test_refusals(gpuproc, rng):
     for options in "--window 4", "--window 1", "--window 999", "--boxcar 3":
         out = gpuproc.series("despeckle", [one, one], *options.split(), code=2)
         assert options.split()[0] in out.report["message"]
+
+
+def test_dates_that_are_stored_as_t3_give_the_channels_powers(gpuproc, rng):
+    stack = noise(rng, 2, 3, 9, 12)
+    scenes = [gpuproc.file(HH=a, HV=b, VV=c) for a, b, c in stack]
+    for i, scene in enumerate(scenes):
+        gpuproc.run("covariance", scene, f"t{i}.h5", "--matrix", "T3")
+    out = gpuproc.series("despeckle", ["t0.h5", "t1.h5"])
+    assert relative_error(out["C11"], series.despeckled(abs(stack[:, 0]) ** 2, (7, 7))) < 1e-5
+    assert (
+        "C3"
+        in gpuproc.run("despeckle", *scenes, "--out", "x.h5", "--matrix", "T3", status=2).stderr
+    )

@@ -118,7 +118,7 @@ def test_looks_that_are_not_recorded_come_from_the_speckle(gpuproc, rng, looks, 
     foreign = gpuproc.file(**{"VV": m[..., 0, 0].real} if diagonal else {"C": m.astype("c8")})
     job = ["covariance", foreign, "--nonlocal", 5, "--format", "planes"]
     found = gpuproc.process(*job)
-    assert f"speckle shows {looks}," in found.log
+    assert f"speckle shows {looks} for one pixel" in found.log
     np.testing.assert_array_equal(found["C11"], gpuproc.process(*job, "--enl", looks)["C11"])
     recorded = gpuproc.process("covariance", stored(gpuproc, m, diagonal, looks), *job[2:])
     np.testing.assert_array_equal(found["C11"], recorded["C11"])

@@ -1,5 +1,6 @@
 #include "ops/polsar/despeckle/despeckle.hpp"
 
+#include "core/text.hpp"
 #include "ops/polsar/series/series.hpp"
 #include "ops/polsar/survey/contents.hpp"
 
@@ -17,11 +18,18 @@ class DespeckleTask final : public Task {
     Option& matrix = *table.find("matrix");
     matrix.placeholder = "C2|C3|C4";
     matrix.help = "The matrix whose diagonal is filtered; default C3, or C2 for two channels";
+    matrix.set = [set = matrix.set](const std::string& text) {
+      if (lower_case(text) == "t3")
+        throw UsageError("the diagonal of T3 is not the channels' powers; use C3");
+      set(text);
+    };
   }
 
   std::unique_ptr<Computation> open(Inputs& inputs) override {
     Series series = series_.open(inputs, scene_);
     Averaging& averaging = series.averaging;
+    // The results are the channels' powers, also where the dates are stored as T3.
+    if (averaging.kind == MatrixKind::t3) averaging.kind = MatrixKind::c3;
     averaging.window = window_;
     std::ignore = dates_on_common_ground(series.scenes, averaging.kind,
                                          {averaging.rows, averaging.columns}, true);

@@ -92,8 +92,7 @@ void log_looks(const char* user, double equivalent, const PixelLooks& pixel,
   constexpr const char* kOrigins[]{"--enl gives", "the input has", "the input records",
                                    "the speckle shows", "the input is too small to show more than"};
   log::info(
-      "the {} takes {} equivalent looks (--equivalent-looks); of a pixel's looks (--enl), {} {}, "
-      "and "
+      "the {} takes {} equivalent looks (--equivalent-looks); {} {} for one pixel (--enl), and "
       "neighbours are {}",
       user, equivalent, kOrigins[static_cast<int>(pixel.from)], pixel.looks,
       speckle.is_independent() ? "independent" : "correlated");

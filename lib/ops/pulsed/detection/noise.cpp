@@ -77,6 +77,7 @@ class Spectrum {
             std::max(inner_, margin_for(kEnoughValues / pulses_ /
                                         std::max(period_.waveform->bandwidth, kWidestSmoothing)))),
         size_(transform_length(period_.length + 2 * outer_)),
+        fft_(period_.recording.ffts.plan(size_)),
         received_(size_),
         passed_(size_),
         code_(size_),
@@ -182,16 +183,15 @@ class Spectrum {
     if (outer_ == inner_) wide_ = near_;
     if (outer_ != inner_) wide_.add(row, window);
 
-    FftCache& ffts = period_.recording.ffts;
     std::vector<Complex64> series(size_);
     const double frequency = track.received_at(period_.times[pulse]);
     multiply_series(row.at(window.begin), ramp_.of(-frequency, 0, -real(count - 1) / 2, count),
                     count, series.data());
-    const std::vector<Complex64> bins = ffts.transform(std::move(series));
+    const std::vector<Complex64> bins = fft_(std::move(series));
     if (code_bins_.empty() || !period_.train.has_one_code) {
       std::vector<Complex64> code(size_);
       std::copy_n(period_.code(pulse), period_.length, code.begin());
-      code_bins_ = ffts.transform(std::move(code));
+      code_bins_ = fft_(std::move(code));
     }
     const double usable = real(row.usable_in(window));
     for (Index k = 0; k < size_; ++k) {
@@ -222,6 +222,7 @@ class Spectrum {
   Index inner_;  // The samples beyond either end of the echo that give the level,
   Index outer_;  // and that give the shape.
   Index size_;
+  const CpuFft& fft_;
   Level near_;
   Level wide_;
   Powers received_;

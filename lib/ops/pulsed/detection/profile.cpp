@@ -81,10 +81,11 @@ RangeProfile::RangeProfile(Residual& residual, const Track& track, Index reach, 
   const PulseWeights weights(period, track);
   const std::vector<PulseGroup> groups = group_pulses(
       period, track, weights, with_pulses ? LagSums::kMostGroups : 1, LagSums::kMostGroups);
+  const CpuFft& fft = ffts.plan(size);
   const auto spectrum_of = [&](const Complex64* samples, Index length) {
     std::vector<Complex64> series(size);
     std::copy_n(samples, length, series.begin());
-    return ffts.transform(std::move(series));
+    return fft(std::move(series));
   };
   const bool shares_code = period.train.has_one_code;
   const std::vector<Complex64> shared_code = spectrum_of(period.code(0), period.length);

@@ -4,8 +4,8 @@
 #include <bit>
 
 #include "core/vectorise.hpp"
+#include "kernels/common/phasor.hpp"
 #include "kernels/fused/terms.hpp"
-#include "kernels/search/kernel.hpp"
 
 namespace gpuproc::detect {
 namespace {

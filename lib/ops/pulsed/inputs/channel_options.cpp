@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "io/locations.hpp"
-#include "kernels/search/kernel.hpp"
+#include "kernels/common/phasor.hpp"
 
 namespace gpuproc {
 namespace {

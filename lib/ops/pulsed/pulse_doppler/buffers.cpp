@@ -31,7 +31,8 @@ StepSizes::StepSizes(const Periods& periods, const PulseDopplerOptions& options,
   // A GPU needs several maps at once to hide its launches; a CPU's should stay in its cache.
   // A clutter fit is a long chain of small launches, which all the step's maps share.
   const bool is_gpu = device.backend() == Backend::cuda;
-  const Index slot = (is_gpu ? 20 * kMiB : 10 * kMiB) *
+  const Index in_caches = 2 * kMiB * device.processors();
+  const Index slot = (is_gpu ? 20 * kMiB : std::clamp(in_caches, 10 * kMiB, 32 * kMiB)) *
                      std::max<Index>(step_factor(periods.train().echo.source(), device),
                                      is_gpu && periods.cleaning().clutter ? 4 : 1);
   constexpr Index kMostCells = Index{1} << 31;  // See Hit.
@@ -49,7 +50,7 @@ StepSizes::StepSizes(const Periods& periods, const PulseDopplerOptions& options,
                        : std::min({tiling.depth, periods.gates(), kMostCells / *options.nfft});
   gates = std::min(periods.gates(), tested + 2 * options.halo());
   pulses = std::min(tiling.rows, std::clamp<Index>(slot / pulse_bytes, 1, kMostPulses));
-  const Index together = is_gpu ? pulses : 2 * kMiB * device.processors() / pulse_bytes;
+  const Index together = is_gpu ? pulses : in_caches / pulse_bytes;
   maps = std::max<Index>(1, std::min({std::min(pulses, together) / periods.length(),
                                       slot / map_bytes, periods.count()}));
   pulses = std::min(pulses, maps * periods.length());
@@ -93,7 +94,9 @@ ResidentFields::ResidentFields(const Periods& periods, const PulseDopplerOptions
       power(packing.add<float>(options.keep.map || periods.train().sweep ? 0 : sizes.maps,
                                sizes.gates, *options.nfft)) {
   if (const Index length = sizes.compression.fft_length(); length > 0) {
-    const Index segments = sizes.pulses * sizes.compression.most_segments(sizes.gates);
+    const Index segments =
+        sizes.pulses *
+        (periods.train().sweep ? sizes.channels : sizes.compression.most_segments(sizes.gates));
     segment_fft.emplace(length, sizes.compression.is_fused(), segments, segments, device, packing);
     spectra = packing.add<Complex64>(periods.train().has_one_code ? 1 : sizes.pulses,
                                      CpuFft::padded(length));

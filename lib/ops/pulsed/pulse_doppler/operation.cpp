@@ -133,30 +133,26 @@ class PulseDopplerTask final : public PeriodTask<PulseDopplerOptions, PulseSum::
 };
 
 plot::Hints pictures() {
+  const plot::Quantity cube{.dataset = "cube",
+                            .title = "Pulse-Doppler map",
+                            .decibels = true,
+                            .darkest = 0.3,
+                            .form = plot::Quantity::Form::map,
+                            .row_axis = "range",
+                            .column_axis = "frequency",
+                            .layer = "period"};
+  plot::Quantity power = cube;
+  power.dataset = "power";
+  power.rank = 3;
+  power.label = "Power";
   const plot::Points points{"detections/range",
                             {"detections/direction_x", "detections/direction_y"}};
   return {.pictures = {{"points", {"detections/direction_x"}, points},
                        {.needs = {"power"}, .content = plot::SingleDataset{"power"}},
                        {.needs = {"compressed"}, .content = plot::SingleDataset{"compressed"}},
                        {"points", {"detections/range"}, points}},
-          .quantities = {{.dataset = "power",
-                          .rank = 3,
-                          .title = "Pulse-Doppler map",
-                          .label = "Power",
-                          .decibels = true,
-                          .darkest = 0.3,
-                          .form = plot::Quantity::Form::map,
-                          .row_axis = "range",
-                          .column_axis = "frequency",
-                          .layer = "period"},
-                         {.dataset = "cube",
-                          .title = "Pulse-Doppler map",
-                          .decibels = true,
-                          .darkest = 0.3,
-                          .form = plot::Quantity::Form::map,
-                          .row_axis = "range",
-                          .column_axis = "frequency",
-                          .layer = "period"},
+          .quantities = {power,
+                         cube,
                          {.dataset = "compressed",
                           .rank = 2,
                           .title = "Compressed pulses",

@@ -99,16 +99,32 @@ FeedStep Steps::fetch(Range pulses, Range gates, bool begins, std::byte* input) 
   return feed_.fetch(pulses, tile_.set, begins, input);
 }
 
-void Steps::compress(Index channel, View<Complex64, 2> out, const StepMemory& memory,
-                     Stream& stream) {
-  if (out.size() == 0) return;
+void Steps::compress(View<Complex64, 3> out, Range rows, const StepMemory& memory, Stream& stream) {
+  if (rows.empty()) return;
+  const Index all = sizes_.channels * rows.size();
+  if (sweep_tables_ && rows.size() == out.shape[1]) {
+    // The channels then follow each other in both arrays, and take one launch.
+    return transform_sweeps({fed_->samples.data, {all, fed_->samples.shape[2]}},
+                            {out.data, {all, out.shape[2]}}, memory, stream);
+  }
+  for (Index channel = 0; channel < sizes_.channels; ++channel) {
+    const View<Complex64, 2> own = out[channel].part(rows);
+    sweep_tables_ ? transform_sweeps(fed_->samples[channel], own, memory, stream)
+                  : correlate_pulses(channel, own, memory, stream);
+  }
+}
+
+void Steps::transform_sweeps(View<const Complex64, 2> sweeps, View<Complex64, 2> out,
+                             const StepMemory& memory, Stream& stream) const {
+  launch(stream, SweepKernel{sweeps, sweep_window_.in(memory.input), options_.flip_doppler,
+                             resident_.segment_fft.value().in(memory.resident),
+                             offsets_.in(memory.input), turns_.in(memory.input), out});
+}
+
+void Steps::correlate_pulses(Index channel, View<Complex64, 2> out, const StepMemory& memory,
+                             Stream& stream) {
   const View<const Complex64, 2> samples = fed_->samples[channel];
   const Fft fft = resident_.segment_fft ? resident_.segment_fft->in(memory.resident) : Fft();
-  if (sweep_tables_) {
-    return launch(stream,
-                  SweepKernel{samples, sweep_window_.in(memory.input), options_.flip_doppler, fft,
-                              offsets_.in(memory.input), turns_.in(memory.input), out});
-  }
   launch(stream, CompressKernel{.samples = samples,
                                 .sample_count = samples.shape[1],
                                 .pulses = out.shape[0],
@@ -141,8 +157,7 @@ Step Steps::compressed_step(Range pulses, Range gates, std::byte* input) {
   return {.input_bytes = fetched.fetched.input_bytes,
           .compute =
               [this, out](const StepMemory& memory, Stream& stream) {
-                for (Index channel = 0; channel < sizes_.channels; ++channel)
-                  compress(channel, out.in(memory.output)[channel], memory, stream);
+                compress(out.in(memory.output), {0, out.shape[1]}, memory, stream);
               },
           .results = std::move(results),
           .prepare =
@@ -178,9 +193,7 @@ Step Steps::map_step(Range maps, Range tested, Index batch, std::byte* input) {
     if (ends) upload_rules(maps, correlations, *fetched.gates, queue);
   };
   step.compute = [=, this](const StepMemory& memory, Stream& stream) {
-    for (Index channel = 0; channel < sizes_.channels; ++channel)
-      compress(channel, out.in(memory.resident)[channel].part({skipped, skipped + pulses.size()}),
-               memory, stream);
+    compress(out.in(memory.resident), {skipped, skipped + pulses.size()}, memory, stream);
     if (ends) finish_maps(maps, tested, gates, memory, stream);
   };
   if (ends) name_results(maps, tested, gates, step);

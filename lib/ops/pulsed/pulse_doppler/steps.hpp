@@ -44,8 +44,12 @@ class Steps {
   Step compressed_step(Range pulses, Range gates, std::byte* input);
   void name_results(Range maps, Range tested, Range gates, Step& step) const;
 
-  /// Compresses one channel of the pulses that were prepared last.
-  void compress(Index channel, View<Complex64, 2> out, const StepMemory& memory, Stream& stream);
+  /// Compresses the pulses that were prepared last into these `rows` of each channel.
+  void compress(View<Complex64, 3> out, Range rows, const StepMemory& memory, Stream& stream);
+  void transform_sweeps(View<const Complex64, 2> sweeps, View<Complex64, 2> out,
+                        const StepMemory& memory, Stream& stream) const;
+  void correlate_pulses(Index channel, View<Complex64, 2> out, const StepMemory& memory,
+                        Stream& stream);
   /// Uploads the rules of the maps whose pulses have all been prepared, and queues their counts.
   void upload_rules(Range maps, const Correlations& correlations, const GateSet& gates,
                     StepQueue& queue);
