@@ -1,10 +1,12 @@
 """Whole jobs from NumPy arrays to a result on the host, beside what a user would write in PyTorch.
 
 Shapes and options are drawn from a seed, which GPUPROC_SEED repeats. The worst ratios come first.
+One job of `search` and one of `pulse-doppler` have a target in every period, which we also fit.
 Both run on a GPU if there is one, and then also on arrays that are there, with results that stay.
 It needs PyTorch and the installed package.
 """
 
+import itertools
 import os
 import statistics
 from collections.abc import Callable
@@ -43,6 +45,17 @@ def draw_pulses(rng, products):
     pulses = int(np.clip(products // (length * gates), 4, 2**25 // (gates + length)))
     arrays = {"echo": noise(rng, pulses, gates + length - 1), "tx": noise(rng, length)}
     return arrays, {"ranges": range(gates), **RADAR}, f"{pulses} pulses of {gates} x {length}"
+
+
+def add_target(rng, job, pulses):
+    """A slow one of 20 to 45 dB in each period of so many pulses."""
+    echo, tx = job.arrays["echo"], job.arrays["tx"]
+    gate, decibels = rng.integers(20, echo.shape[1] - len(tx) - 20), rng.integers(20, 46)
+    amplitude = 10 ** (decibels / 20) / np.linalg.norm(tx) / pulses**0.5
+    phases = np.exp(2j * np.pi * rng.uniform(0.1, 0.4) * np.arange(len(echo)))
+    echo[:, gate : gate + len(tx)] += amplitude * phases[:, None] * tx
+    job.shown += f", with a target of {decibels} dB"
+    job.target = 1
 
 
 def gate_powers(echo, tx, nfft, batch):
@@ -102,7 +115,7 @@ def draw_pulse_doppler(rng, size):
         return torch.fft.fftshift(torch.fft.fft(series).abs() ** 2, 2)
 
     shown = f"{pulses // period} periods of {period} x {gates}, code of {length}"
-    return Job("pulse_doppler", arrays, options, shown, script, lambda ours: ours.power, 1)
+    return Job("pulse_doppler", arrays, options, shown, script, lambda ours: ours.power)
 
 
 def draw_correlate(rng, size):
@@ -201,8 +214,10 @@ def run(bench):
     rng = np.random.default_rng(seed)
     device, largest = ("cuda", 2**26) if bench.gpu else ("cpu", 2**24)
     from_host, staying = [], []
-    for draw in DRAWS * DRAWS_OF_EACH:
+    for number, draw in itertools.product(range(DRAWS_OF_EACH), DRAWS):
         job = draw(rng, between(rng, largest // 8, largest))
+        if number == 0 and job.command in ("search", "pulse_doppler"):
+            add_target(rng, job, job.options.get("coherent", 1))
         what = f"{job.command}, {job.shown}"
         for stays in [False, True] if bench.gpu else [False]:
             times = times_of(job, device, stays)

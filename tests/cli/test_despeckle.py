@@ -74,6 +74,5 @@ def test_dates_that_are_stored_as_t3_give_the_channels_powers(gpuproc, rng):
     out = gpuproc.series("despeckle", ["t0.h5", "t1.h5"])
     assert relative_error(out["C11"], series.despeckled(abs(stack[:, 0]) ** 2, (7, 7))) < 1e-5
     assert (
-        "C3"
-        in gpuproc.run("despeckle", *scenes, "--out", "x.h5", "--matrix", "T3", status=2).stderr
+        "C3" in gpuproc.run("despeckle", *scenes, "--out", "x.h5", "--matrix", "T3", code=2).stderr
     )

@@ -18,15 +18,18 @@ Complex128 turned_by(double cycles) { return {std::cos(kTurn * cycles), std::sin
 void IonosphereOptions::declare(OptionTable& table) {
   table.section("Ionosphere");
   table.flag("ionosphere", wanted, "Incoherent scatter from all the gates");
-  table.value("peak", "RANGE", peak, values::real, "Of its density; default a third of the way");
+  table.value("peak", "RANGE", peak, values::real,
+              "The range of the highest density; default a third of the way through the gates");
   table.value("scale-height", "RANGE", scale, values::positive_real,
-              "Default a tenth of the gates' span");
+              "The density's scale height; default a tenth of the gates' span");
   table.value(
       "scatter-db", "DB", snr_db, values::real,
       "A received sample's scatter over its noise, were all as dense as the peak; default 0");
   table.value("ion-line", "HZ", line, values::positive_real,
-              "From its middle to each shoulder; default 2 cycles in a code's length");
-  table.value("drift", "V", drift, values::real, "In m/s, receding; default 100");
+              "The distance from the ion line's middle to each shoulder; default 2 cycles in a "
+              "code's length");
+  table.value("drift", "V", drift, values::real,
+              "The plasma's velocity in m/s, positive receding; default 100");
 }
 
 void IonosphereOptions::complete(const Gates& gates, Index code_length, double sample_rate) {
