@@ -3,6 +3,7 @@
 #include "core/control_groups.hpp"
 #include "core/error.hpp"
 #include "core/log.hpp"
+#include "io/memory/fetched_source.hpp"
 #include "io/read/read_context.hpp"
 
 namespace gpuproc {
@@ -48,9 +49,17 @@ void Inputs::limit_memory(Index max_memory) {
   context_->cache.reserve(std::min(max_memory, memory_left_in_control_groups() / 2), 1);
 }
 
-Index Inputs::reserve_caches(std::optional<Index> max_memory, int readers, int jobs) {
-  return context_->cache.reserve(max_memory, readers, jobs);
+Index Inputs::reserve_caches(std::optional<Index> max_memory, int readers, int jobs, double share) {
+  const Index cached = context_->cache.reserve(max_memory, readers, jobs);
+  if (!context_->fetching) return cached;
+  const Index taken = std::max(cached, max_memory.value_or(0) / 2);
+  context_->fetching->start_pass(share, max_memory ? std::optional(taken - cached) : std::nullopt);
+  return taken;
 }
+
+void Inputs::trust_earlier_survey() { context_->is_surveyed = true; }
+
+const AxisOrigins& Inputs::axis_origins() const { return context_->axis_origins; }
 
 Index Inputs::table_bytes() const { return context_->table_bytes; }
 

@@ -3,6 +3,7 @@
 #include <deque>
 #include <utility>
 
+#include "io/axis_origin.hpp"
 #include "io/input.hpp"
 
 namespace gpuproc {
@@ -37,9 +38,13 @@ class Inputs {
   /// Bounds what is read before the job has a plan: as it opens, and in the passes before its rows.
   void limit_memory(Index max_memory);
   /// Sizes the chunk cache for a job under `max_memory`; returns the bytes that it takes of that.
-  /// `readers` pipelines will read different rows at once, in one of `jobs` side by side.
-  [[nodiscard]] Index reserve_caches(std::optional<Index> max_memory, int readers = 1,
-                                     int jobs = 1);
+  /// `readers` pipelines will read different rows at once, in one of `jobs` side by side. They
+  /// cover `share` of the job's rows.
+  [[nodiscard]] Index reserve_caches(std::optional<Index> max_memory, int readers = 1, int jobs = 1,
+                                     double share = 1);
+  /// See ReadContext::is_surveyed.
+  void trust_earlier_survey();
+  [[nodiscard]] const AxisOrigins& axis_origins() const;
   /// The size of what was read whole when the inputs were opened, such as the list of gates.
   [[nodiscard]] Index table_bytes() const;
   void prefetch() const;

@@ -17,21 +17,8 @@ namespace {
 
 using Assembly = Route::Assembly;
 
-constexpr Index kFormatVersion = 1;
 /// Readers of a view hold all its parts open, and most programs may open about this many files.
 constexpr Index kUsuallyOpenable = 1000;
-
-const std::vector<Place>& counted_inputs(const Request& request) {
-  using enum Operation::InputCount;
-  const Operation::InputCount wanted = request.is_merge() ? none : request.operation->inputs;
-  const Index count = length_of(request.inputs);
-  if (wanted == several ? count >= 1 : count == (wanted == one ? 1 : 0)) return request.inputs;
-  throw UsageError("{} takes {}, not {}", request.command(),
-                   wanted == none  ? "no input"
-                   : wanted == one ? "one input"
-                                   : "one or more inputs",
-                   count);
-}
 
 class Job final : public PassContext {
  public:
@@ -79,8 +66,10 @@ class Job final : public PassContext {
     if (!draws_later) make_companions();
     check_stop();
     const Outcome outcome{request_, route_, layout_, totals_, rows_.get(), pass_facts_};
-    return [publication = publication_, report = make_report(outcome, session_),
-            news = describe_result(outcome), make_companions, draws_later] {
+    Report report = make_report(outcome, session_);
+    report.axis_origins = inputs_.axis_origins();
+    return [publication = publication_, report = std::move(report), news = describe_result(outcome),
+            make_companions, draws_later] {
       if (draws_later) make_companions();
       const TraceRange trace("publish");
       publication->publish();
@@ -195,13 +184,7 @@ class Job final : public PassContext {
         static_cast<double>(std::max<Index>(1, length_of(route_.to_compute.wanted))) /
         static_cast<double>(route_.to_compute.count);
     session_.choose_device(effort);
-    const Json names = input_names(request_);
-    const auto* name = std::get_if<std::string>(&names.value());
-    layout_.attributes.insert({{"gpuproc_version", version()},
-                               {"format_version", kFormatVersion},
-                               {"command", operation_->name},
-                               {"input", name != nullptr ? *name : names.text()},
-                               {"options", record.text()}});
+    record.sign(layout_, request_);
   }
 
   void open_parts(const std::vector<FoundParts>& jobs) {
@@ -376,6 +359,18 @@ class Job final : public PassContext {
 };
 
 }  // namespace
+
+const std::vector<Place>& counted_inputs(const Request& request) {
+  using enum Operation::InputCount;
+  const Operation::InputCount wanted = request.is_merge() ? none : request.operation->inputs;
+  const Index count = length_of(request.inputs);
+  if (wanted == several ? count >= 1 : count == (wanted == one ? 1 : 0)) return request.inputs;
+  throw UsageError("{} takes {}, not {}", request.command(),
+                   wanted == none  ? "no input"
+                   : wanted == one ? "one input"
+                                   : "one or more inputs",
+                   count);
+}
 
 Publish compute_job(const Request& request, Session& session, const Callbacks& callbacks) {
   return Job(request, session, callbacks).compute();

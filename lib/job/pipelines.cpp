@@ -56,21 +56,24 @@ Pipelines::Pipelines(const Computation& computation, Shares shares, const JobOpt
       shares_(std::move(shares)),
       chunking_(options.chunking),
       session_(session),
-      rows_(computation.layout().rows) {
+      rows_{0, computation.layout().rows} {
+  const auto all_rows = static_cast<double>(std::max<Index>(1, rows_.size()));
+  rows_ = shares_.within.value_or(rows_);
   Device& device = session.device();
   const Index least = std::max<Index>(
       1, minimum_budget([&](Tiling tiling) { return computation.footprint(tiling, device); }));
   const std::optional<Index> cap = cap_on_buffers(options.max_memory, inputs, least);
-  const Index wanted =
-      std::clamp<Index>(std::min({length_of(shares_.wanted), rows_, cap.value_or(kHuge) / least}),
-                        1, std::max(session.pool().threads(), kFewPipelines));
+  const Index wanted = std::clamp<Index>(
+      std::min({length_of(shares_.wanted), rows_.size(), cap.value_or(kHuge) / least}), 1,
+      std::max(session.pool().threads(), kFewPipelines));
   // The caches take up to half of what they are offered, and must leave room for one row.
   std::optional<Index> offered;
   if (cap) {
     offered = std::min({*cap, 2 * std::clamp<Index>(*cap - least, 0, kHuge),
                         memory_left_in_control_groups() / 2 / session.sharers()});
   }
-  cache_bytes_ = inputs.reserve_caches(offered, static_cast<int>(wanted), session.sharers());
+  cache_bytes_ = inputs.reserve_caches(offered, static_cast<int>(wanted), session.sharers(),
+                                       static_cast<double>(rows_.size()) / all_rows);
   // A share of the free memory is a courtesy to other jobs, and no reason to fail.
   const Index usable = session.usable_memory();
   const Index free = usable - (device.shares_host_memory() ? cache_bytes_ : 0);
@@ -83,7 +86,7 @@ Pipelines::Pipelines(const Computation& computation, Shares shares, const JobOpt
 
 RunOptions Pipelines::options_for(Index index) const {
   RunOptions run{.max_memory = budget_, .chunking = chunking_};
-  run.rows = share({0, rows_}, shares_.count, index);
+  run.rows = share(rows_, shares_.count, index);
   if (run.chunking.count) {
     run.chunking.count =
         std::max<Index>(1, share({0, *run.chunking.count}, shares_.count, index).size());

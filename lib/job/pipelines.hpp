@@ -17,6 +17,7 @@ struct Totals {
 struct Shares {
   std::vector<Index> wanted{0};
   Index count = 1;
+  std::optional<Range> within;  ///< The rows that are cut, if not all.
 };
 
 /// Pipelines side by side on one device, within one memory budget. They take the shares in turn.
@@ -52,7 +53,7 @@ class Pipelines {
   Shares shares_;
   Chunking chunking_;
   Session& session_;
-  Index rows_;
+  Range rows_;
   int count_ = 1;
   bool frees_buffers_ = false;
   Index cache_bytes_ = 0;

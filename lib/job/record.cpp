@@ -6,10 +6,13 @@
 
 #include "core/version.hpp"
 #include "io/read/read_context.hpp"
+#include "job/outcome.hpp"
 
 namespace gpuproc {
 namespace fs = std::filesystem;
 namespace {
+
+constexpr Index kFormatVersion = 1;
 
 /// Not the inode or the device, which differ between the nodes that mount one file system.
 std::string size_and_time(const fs::path& path) {
@@ -78,6 +81,16 @@ OptionRecord::OptionRecord(Task& task, const Request& request) {
   }
 }
 
+void OptionRecord::sign(Layout& layout, const Request& request) const {
+  const Json names = input_names(request);
+  const auto* name = std::get_if<std::string>(&names.value());
+  layout.attributes.insert({{"gpuproc_version", version()},
+                            {"format_version", kFormatVersion},
+                            {"command", request.command()},
+                            {"input", name != nullptr ? *name : names.text()},
+                            {"options", text()}});
+}
+
 std::string OptionRecord::job_hash(const std::string& operation, const Layout& layout,
                                    const Inputs& inputs) const {
   std::vector<std::string> facts{version(), operation};
@@ -118,6 +131,24 @@ std::string OptionRecord::job_hash(const std::string& operation, const Layout& l
     facts.push_back(dataset.name + to_string(layout.shape(dataset)));
   }
   return stable_hash(join(facts, std::string(1, '\0')));
+}
+
+void take_findings(Task& task, const Request& request, const std::string& record) {
+  OptionTable table;
+  task.declare(table);
+  const Json::Object present = table.record();
+  Json::Object findings = std::get<Json::Object>(Json::parse(record).value());
+  std::erase_if(findings, [&](const Json::Member& found) {
+    const Option* option = table.find(found.key);
+    const auto is_given = [&found](const auto& given) { return given.first == found.key; };
+    const auto is_same = [&found](const Json::Member& other) {
+      return other.key == found.key && other.value.text() == found.value.text();
+    };
+    // Arrays are found by their names again, since those may differ from date to date.
+    return option == nullptr || option->kind == Option::Kind::input ||
+           std::ranges::any_of(request.options, is_given) || std::ranges::any_of(present, is_same);
+  });
+  table.restore(findings);
 }
 
 void restore_options(Task& task, WrittenOutput& output) {

@@ -14,6 +14,9 @@ class OptionRecord {
   /// JSON: each option that affects the output's values, in its one spelling.
   [[nodiscard]] std::string text() const { return Json(values_).text(); }
 
+  /// Gives an output the root attributes that say what made it.
+  void sign(Layout& layout, const Request& request) const;
+
   /// Names the job's results. It changes with the inputs, the release and the record, and not with
   /// paths, device, threads, chunking, compression or shard.
   [[nodiscard]] std::string job_hash(const std::string& operation, const Layout& layout,
@@ -23,6 +26,9 @@ class OptionRecord {
   Json::Object values_;
   std::vector<std::string> locations_;  ///< The options that name arrays.
 };
+
+/// Sets those options of `record` that the request leaves for the job to find, such as its looks.
+void take_findings(Task& task, const Request& request, const std::string& record);
 
 /// Gives `task` the options that `output` was computed with. Throws InputError.
 void restore_options(Task& task, WrittenOutput& output);

@@ -2,6 +2,7 @@
 
 #include "core/error.hpp"
 #include "core/json.hpp"
+#include "io/axis_origin.hpp"
 
 namespace gpuproc {
 
@@ -9,6 +10,7 @@ namespace gpuproc {
 struct Report {
   Json::Object facts;             ///< What --json prints.
   std::vector<std::string> plan;  ///< In a dry run: the datasets and the chunks, for people.
+  AxisOrigins axis_origins;
 };
 
 [[nodiscard]] inline Json::Object failure_report(int exit_code, const std::string& message) {

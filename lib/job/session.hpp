@@ -36,6 +36,27 @@ class Session {
   /// The same, with publishing left to the caller.
   [[nodiscard]] Publish compute(const Request& request, const Callbacks& callbacks);
 
+  /// Held during each call of a job that spans several. The job keeps its device in `choice`.
+  class Visit {
+   public:
+    Visit(Session& session, std::optional<Devices::Choice>& choice, const Callbacks& callbacks)
+        : session_(session),
+          choice_(choice),
+          stoppable_(session.pool(), callbacks.stop_requested),
+          scope_(&callbacks.log) {
+      session.choice_ = choice;
+    }
+    Visit(const Visit&) = delete;
+    Visit& operator=(const Visit&) = delete;
+    ~Visit() { choice_.swap(session_.choice_); }
+
+   private:
+    Session& session_;
+    std::optional<Devices::Choice>& choice_;
+    ThreadPool::Stoppable stoppable_;
+    log::Scope scope_;
+  };
+
   [[nodiscard]] ThreadPool& pool() const { return devices_->pool(); }
   /// Settles `auto` for the job that is running, unless that is done.
   void choose_device(Effort effort);

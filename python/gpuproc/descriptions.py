@@ -9,8 +9,8 @@ from keyword import iskeyword
 from gpuproc import _native
 
 INPUTS = {
-    "one": "input\n    A path, an xarray.Dataset, a mapping of names to arrays, or one array.\n"
-    "    Leave it out if keywords give the arrays.\n",
+    "one": "input\n    A path, an open h5py file, an xarray object, a mapping of names to arrays,\n"
+    "    or one array. Leave it out if keywords give the arrays.\n",
     "several": (
         "input\n    A list of paths, xarray.Datasets or mappings of names to arrays; or a folder of"
         "\n    dates, or an xarray object with a time axis.\n"
@@ -26,6 +26,11 @@ progress
 ON_DEVICE = """\
 on_device
     True leaves the result's images and maps on the GPU, for CuPy or PyTorch to take.
+"""
+LAZY = """\
+lazy
+    True gives Dask arrays, which compute their rows when they are needed. `parts` is then the
+    number of their chunks.
 """
 RETURNS = """
 Returns
@@ -62,12 +67,14 @@ class Command:
     summary: str
     inputs: str
     table: str
+    may_be_lazy: bool
     options: dict[str, Option]
     """By keyword."""
 
     def documentation(self) -> str:
         options = "".join(option.documentation() for option in self.options.values())
-        parameters = INPUTS[self.inputs] + COMMON + ON_DEVICE * ("device" in self.options) + options
+        own = LAZY * self.may_be_lazy + ON_DEVICE * ("device" in self.options)
+        parameters = INPUTS[self.inputs] + COMMON + own + options
         return f"{self.summary}.\n\nParameters\n----------\n{parameters}{RETURNS}"
 
 
@@ -77,6 +84,7 @@ COMMANDS = [
         command["summary"],
         command["inputs"],
         command["table"],
+        command["may_be_lazy"],
         {keyword_of(option["name"]): Option(**option) for option in command["options"]},
     )
     for command in json.loads(_native.describe_commands())

@@ -6,9 +6,12 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
+from typing import Any
+from weakref import WeakKeyDictionary
 
 from gpuproc import _native
+from gpuproc.calls import Call
 from gpuproc.descriptions import with_keywords
 
 LOGGER = logging.getLogger("gpuproc")
@@ -18,7 +21,13 @@ CLEAN_UP_SECONDS = 0.5
 LEAVING_SECONDS = 5
 MOST_SESSIONS = 16
 
-sessions: dict[tuple[tuple[str, bytes], ...], _native.Session] = {}
+SessionOptions = tuple[tuple[str, bytes], ...]
+
+sessions: dict[SessionOptions, _native.Session] = {}
+idle_sessions: dict[SessionOptions, dict[int, _native.Session]] = {}
+"""Those that are lent to one job at a time."""
+open_jobs: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
+"""What each lazy result keeps between its shares."""
 unfinished: dict[_native.Job, object] = {}
 """Each with the arrays that it may still read."""
 calls: list[int] = []
@@ -44,15 +53,37 @@ def calling() -> Iterator[None]:
         leave_if_exiting()
 
 
-def session_for(*options: tuple[str, bytes]) -> _native.Session:
-    if len(sessions) > MOST_SESSIONS:
+@contextmanager
+def session_for(
+    call: Call, on_device: bool = False, wanted: _native.Session | None = None
+) -> Iterator[_native.Session]:
+    """A job that waits for its caller's arrays gets a session to itself, `wanted` if that is idle.
+
+    Those arrays may call gpuproc, and would otherwise queue behind the job that waits for them.
+    """
+    leave_if_exiting()
+    options = call.session_options(on_device)
+    if len(sessions) + len(idle_sessions) > MOST_SESSIONS:
         release()
-    return sessions.get(options) or sessions.setdefault(options, _native.Session(options))
+    if call.fetcher is None:
+        yield sessions.get(options) or sessions.setdefault(options, _native.Session(options))
+        return
+    idle = idle_sessions.setdefault(options, {})
+    session = idle.pop(id(wanted), None)
+    with suppress(KeyError):
+        session = session or idle.popitem()[1]
+    session = session or _native.Session(options)
+    try:
+        yield session
+    finally:
+        idle[id(session)] = session
 
 
 def release() -> None:
     """Frees the threads and the buffers, on the host and on GPUs, that calls keep for the next."""
+    open_jobs.clear()
     sessions.clear()
+    idle_sessions.clear()
 
 
 @contextmanager
@@ -66,14 +97,24 @@ def following(progress: bool | Callable[[float], object]) -> Iterator[Callable[[
         yield lambda share: bar.update(share - bar.n)
 
 
-def finish(job: _native.Job, arrays: object, show: Callable[[float], object]) -> str:
+def finish(
+    job: _native.Job,
+    call: Call,
+    show: Callable[[float], object] = lambda share: None,
+    most_level: int = logging.ERROR,
+) -> str:
     """Returns the report. If anything interrupts the wait, it stops the job too."""
     try:
-        unfinished[job] = arrays
-        while not job.wait(POLL_SECONDS):
-            leave_if_exiting()
-            pass_on_messages(job)
-            show(job.progress())
+        unfinished[job] = call
+        with call.fetcher.serving() if call.fetcher else nullcontext(lambda: None) as serve:
+            shown = time.monotonic()
+            while not job.wait(POLL_SECONDS):
+                leave_if_exiting()
+                serve()
+                if time.monotonic() - shown >= POLL_SECONDS:
+                    shown = time.monotonic()
+                    pass_on_messages(job, most_level)
+                    show(job.progress())
     except BaseException:
         job.stop()
         if not job.wait(CLEAN_UP_SECONDS):  # It then ends in the background.
@@ -84,16 +125,16 @@ def finish(job: _native.Job, arrays: object, show: Callable[[float], object]) ->
         for other in list(unfinished):
             if other.wait(0):
                 unfinished.pop(other, None)
-        pass_on_messages(job)
+        pass_on_messages(job, most_level)
     report = job.report()
     show(1)
     return report
 
 
-def pass_on_messages(job: _native.Job) -> None:
-    for level, text in job.take_messages():
-        if LOGGER.isEnabledFor(LEVELS[level]):
-            LOGGER.log(LEVELS[level], "%s", with_keywords(text))
+def pass_on_messages(job: _native.Job, most_level: int) -> None:
+    for number, text in job.take_messages():
+        if LOGGER.isEnabledFor(level := min(LEVELS[number], most_level)):
+            LOGGER.log(level, "%s", with_keywords(text))
 
 
 def stop_all() -> None:
@@ -118,8 +159,8 @@ def prepare_to_exit() -> None:
 
 def forget_threads() -> None:
     """They are not in a forked process, which would wait for them for ever."""
-    _native.keep_for_ever([*sessions.values(), *unfinished])
-    sessions.clear()
+    _native.keep_for_ever([dict(kept) for kept in (sessions, idle_sessions, open_jobs, unfinished)])
+    release()
     unfinished.clear()
     calls[:] = [thread for thread in calls if thread == threading.get_ident()]
 

@@ -52,9 +52,16 @@ std::shared_ptr<SessionThread> make_session(const OptionTexts& options) {
   return std::make_shared<SessionThread>(chosen);
 }
 
-BackgroundJob::BackgroundJob(const std::shared_ptr<SessionThread>& session, Request request,
-                             bool on_device)
-    : request_(std::move(request)), session_(session) {
+BackgroundJob::Work whole_job(Request request, bool on_device) {
+  return [request = std::move(request), on_device](Session& session, const Callbacks& callbacks) {
+    const DeviceLoan loan(request, on_device, session);
+    return session.run(request, callbacks);
+  };
+}
+
+BackgroundJob::BackgroundJob(const std::shared_ptr<SessionThread>& session, Work work,
+                             std::shared_ptr<FetchQueue> fetches)
+    : work_(std::move(work)), fetches_(std::move(fetches)), session_(session) {
   const auto note = [this](log::Level level, std::string_view text) {
     const std::scoped_lock lock(messages_mutex_);
     messages_.emplace_back(level, text);
@@ -62,19 +69,19 @@ BackgroundJob::BackgroundJob(const std::shared_ptr<SessionThread>& session, Requ
   callbacks_ = {.log = note,
                 .progress = [this](double share) { progress_ = share; },
                 .stop_requested = [this] { return stop_asked_.load(); }};
-  session->queue(SessionThread::Task([this, on_device, taken = taken_](Session& own) {
+  session->queue(SessionThread::Task([this, taken = taken_, queue = fetches_](Session& own) {
     if (taken->exchange(true)) return;
     // Once it is fulfilled, this job may be gone at any moment.
     std::promise<Report> outcome = std::move(outcome_);
     try {
       outcome.set_value([&] {
         const log::Scope scope(&callbacks_.log);
-        const DeviceLoan loan(request_, on_device, own);
-        return own.run(request_, callbacks_);
+        return work_(own, callbacks_);
       }());
     } catch (...) {
       outcome.set_exception(std::current_exception());
     }
+    if (queue) queue->wake();
   }));
 }
 
@@ -89,6 +96,8 @@ void BackgroundJob::stop() {
 }
 
 bool BackgroundJob::wait(double seconds) {
+  // Once the job is stopped, nobody takes its wishes, and they must not cut the wait short.
+  if (fetches_ && !stop_asked_ && seconds > 0) fetches_->wait_for_work(std::exchange(seconds, 0));
   if (report_.wait_for(std::chrono::duration<double>(seconds)) != std::future_status::ready)
     return false;
   session_.store(nullptr);

@@ -2,6 +2,7 @@
 
 #include <future>
 
+#include "io/memory/fetch_queue.hpp"
 #include "io/publish/staged_path.hpp"
 #include "job/session.hpp"
 #include "pipeline/queue.hpp"
@@ -35,14 +36,16 @@ class BackgroundJob {
  public:
   using Message = std::pair<log::Level, std::string>;
 
-  /// With `on_device`, the output's images and maps stay on the session's device. Inputs that are
-  /// on a device must be on that one.
-  BackgroundJob(const std::shared_ptr<SessionThread>& session, Request request, bool on_device);
+  using Work = std::function<Report(Session&, const Callbacks&)>;
+
+  /// `fetches` is the queue by which the work asks for pieces of arrays, or null.
+  BackgroundJob(const std::shared_ptr<SessionThread>& session, Work work,
+                std::shared_ptr<FetchQueue> fetches);
   BackgroundJob(const BackgroundJob&) = delete;
   BackgroundJob& operator=(const BackgroundJob&) = delete;
   ~BackgroundJob();
 
-  /// True once it has ended, and cleaned up.
+  /// True once it has ended, and cleaned up. It returns early if there are pieces to fetch.
   [[nodiscard]] bool wait(double seconds);
   void stop();
   /// After stop(), for one that is still waiting for a kernel, a compiler or a disk.
@@ -54,7 +57,8 @@ class BackgroundJob {
   [[nodiscard]] const Report& report() const { return report_.get(); }
 
  private:
-  Request request_;
+  Work work_;
+  std::shared_ptr<FetchQueue> fetches_;
   Callbacks callbacks_;
   std::atomic<bool> stop_asked_ = false;
   std::atomic<double> progress_ = 0;
@@ -66,5 +70,9 @@ class BackgroundJob {
   std::shared_future<Report> report_ = outcome_.get_future();
   std::atomic<std::shared_ptr<SessionThread>> session_;  ///< Until the job is seen to have ended.
 };
+
+/// With `on_device`, the output's images and maps stay on the session's device. Inputs that are on
+/// a device must be on that one.
+[[nodiscard]] BackgroundJob::Work whole_job(Request request, bool on_device);
 
 }  // namespace gpuproc::python

@@ -1,5 +1,6 @@
 #include "python/native/descriptions.hpp"
 
+#include "job/open_job.hpp"
 #include "job/session.hpp"
 #include "ops/catalogue.hpp"
 
@@ -33,10 +34,13 @@ Json describe(const Operation* operation) {
   Json::Array options;
   for (const Option& option : table.options()) options.push_back(describe(option));
   constexpr std::array kCounts{"none", "one", "several"};
+  const bool may_be_lazy = task && operation->inputs != Operation::InputCount::none &&
+                           !why_rows_depend(*operation, *task);
   return Json::Object{{"name", request.command()},
                       {"summary", task ? operation->summary : kMergeSummary},
                       {"inputs", kCounts.at(task ? static_cast<int>(operation->inputs) : 0)},
                       {"table", task && operation->table ? operation->table->group : ""},
+                      {"may_be_lazy", may_be_lazy},
                       {"options", options}};
 }
 

@@ -13,13 +13,21 @@ HEAD = """\
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from os import PathLike
-from typing import Any, Literal, SupportsComplex, SupportsFloat, TypeAlias, overload
+from typing import Any, Literal, Protocol, SupportsComplex, SupportsFloat, TypeAlias, overload
 
 from numpy.typing import ArrayLike
 from xarray import Dataset
 
+class _Sliceable(Protocol):
+    @property
+    def shape(self) -> Any: ...
+    @property
+    def dtype(self) -> Any: ...
+    def __getitem__(self, key: Any, /) -> Any: ...
+
+_Array: TypeAlias = ArrayLike | _Sliceable
 _Path: TypeAlias = str | PathLike[str]
-_Input: TypeAlias = _Path | Dataset | Mapping[str, ArrayLike] | ArrayLike
+_Input: TypeAlias = _Path | Dataset | Mapping[str, Any] | _Array
 _Value: TypeAlias = (
     _Path | complex | SupportsComplex | datetime | range | slice | tuple[Any, ...] | list[Any]
 )
@@ -35,7 +43,7 @@ TYPES = {
 
 def type_of(option: "Option") -> str:
     if option.kind in ("flag", "optional value", "input"):
-        return {"flag": "bool", "optional value": "int", "input": "_Value | ArrayLike"}[option.kind]
+        return {"flag": "bool", "optional value": "int", "input": "_Value | _Array"}[option.kind]
     if option.type == "choice":
         numbers = [int(word) for word in option.choices if word.lstrip("+-").isdigit()]
         return f"Literal{option.choices + numbers}"
@@ -51,6 +59,7 @@ def overloads(name: str, command: "Command") -> str:
         if keyword != "dry_run"
     )
     keywords += "    on_device: bool = False,\n" * ("device" in command.options)
+    keywords += "    lazy: bool = False,\n" * command.may_be_lazy
     dry_run = "dry_run" in command.options
     forms = [
         (f"{first}out: None = None, *, {'dry_run: Literal[False] = False, ' * dry_run}", "Dataset"),

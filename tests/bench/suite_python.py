@@ -3,7 +3,7 @@
 from functools import partial
 
 import numpy as np
-from bench.harness import duration, wall_seconds
+from bench.harness import duration, in_turns, wall_seconds
 from bench.suite_doppler import DISTINCT, Scene
 from bench.suite_lengths import cupy_summer
 from support.program import write_file
@@ -71,6 +71,23 @@ def time_compiled_call(bench, gpuproc):
     time_repeats(bench, call, f"{scene.name}, {pulses} pulses from arrays, cuda")
 
 
+def time_lazy_call(bench, gpuproc, device):
+    """Each time includes the call, with its survey, and ends with NumPy arrays."""
+    side = 12288 if device == "cuda" else 6144
+    source = bench.folder / "scene.h5"
+    gpuproc.simulate_polsar(source, shape=(side, side), overwrite=True, no_sync=True)
+    for options in {"boxcar": 5}, {"looks": (4, 4)}:
+        call = partial(gpuproc.decompose, source, device=device, **options)
+        calls = {"eager": call, "lazy": lambda call=call: call(lazy=True).compute()}
+        if not calls["lazy"]().equals(call()):
+            raise RuntimeError("the lazy result differs from the eager one")
+        timers = {name: partial(wall_seconds, work, 1) for name, work in calls.items()}
+        eager, lazy = in_turns(timers, 3).values()
+        what = f"gpuproc.decompose {side} x {side}, {', '.join(options)}, `lazy=True`, {device}"
+        outcome = f"{lazy / eager:.2f} times its time"
+        bench.row(what, lazy, {"eager": eager}, outcome, "1.5 times", lazy <= 1.5 * eager)
+
+
 def run(bench):
     import gpuproc
 
@@ -79,4 +96,6 @@ def run(bench):
     if bench.gpu:
         time_compiled_call(bench, gpuproc)
         time_large_call(bench, gpuproc)
+    for device in bench.devices:
+        time_lazy_call(bench, gpuproc, device)
     gpuproc.release()

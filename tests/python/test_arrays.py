@@ -110,7 +110,7 @@ def test_channels_bring_their_attributes_and_their_place(rng):
     grid = {"lat": 50 - 0.5 * np.arange(6), "lon": 10 + 0.25 * np.arange(8)}
     channels = {name: xr.DataArray(noise(rng, 6, 8), grid) for name in ("hh", "hv", "vv")}
     result = gpuproc.covariance(**channels, looks=(2, 2))
-    np.testing.assert_allclose(result.row, [49.75, 48.75, 47.75])
+    np.testing.assert_allclose(result.lat, [49.75, 48.75, 47.75])
     assert "4326" in result.spatial_ref.crs_wkt
     channels["vv"] = channels["vv"].assign_coords(lon=grid["lon"] + 1)
     with pytest.raises(gpuproc.InputError, match="one grid"):
@@ -185,8 +185,8 @@ def test_a_series_with_a_time_axis(rng):
         found = gpuproc.change(given, enl=20, device=DEVICE)
         np.testing.assert_array_equal(found.p_value, expected.p_value)
         np.testing.assert_array_equal(found.changed, expected.changed)
-        np.testing.assert_array_equal(found.date, times)
-        np.testing.assert_array_equal(found.row, stack.y)
+        np.testing.assert_array_equal(found.date if isinstance(given, list) else found.time, times)
+        np.testing.assert_array_equal(found.y, stack.y)
     with pytest.raises(gpuproc.InputError, match="2023-05-26T05:11:09 is given twice"):
         gpuproc.change(stack[[0, 1, 0]], enl=20, device=DEVICE)
     with pytest.raises(gpuproc.InputError, match="same dates"):

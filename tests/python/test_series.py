@@ -27,12 +27,12 @@ def test_a_cube_keeps_its_dates_and_a_known_phase_is_an_array(rng):
     fringes = rng.uniform(-9, 9, stack.shape)
     cube = xr.DataArray(stack * np.exp(1j * fringes), {"time": times}, ("time", "y", "x"), "vv")
     found = gpuproc.coherence(cube[[2, 0, 1]], looks=(2, 4), remove_phase=fringes, device=DEVICE)
-    np.testing.assert_array_equal(found.date[found["second"]], times[1:])
+    np.testing.assert_array_equal(found.time[found["second"]], times[1:])
     expected = [series.coherence(*stack[i : i + 2], (2, 4)) for i in (0, 1)]
     assert relative_error(found.coherence * np.exp(1j * found.phase), expected) < 2e-6
     smooth = gpuproc.despeckle(abs(cube) ** 2, window=3, device=DEVICE)
     assert (
-        relative_error(smooth.C11.sel(date=times), series.despeckled(abs(stack) ** 2, (3, 3)))
+        relative_error(smooth.C11.sel(time=times), series.despeckled(abs(stack) ** 2, (3, 3)))
         < 1e-6
     )
 

@@ -8,8 +8,19 @@
 #include "core/encoding.hpp"
 #include "core/sink.hpp"
 #include "io/place.hpp"
+#include "io/read/packed_values.hpp"
 
 namespace gpuproc {
+
+class FetchQueue;
+
+/// An array that is not in memory, and that its owner hands over in pieces.
+struct FetchedArray {
+  std::shared_ptr<FetchQueue> queue;
+  Index number = 0;  ///< By this, the owner knows it.
+  /// For each axis, where its own chunks start and the last ends. Empty if it has none.
+  std::vector<Shape> edges;
+};
 
 /// An array in memory: the caller's, for an input, or our own, for an output.
 struct MemoryArray {
@@ -29,6 +40,8 @@ struct MemoryArray {
   bool is_axis = false;
   /// `data` is in the memory of the set's device, and keeps the rules of a DeviceBox.
   bool on_device = false;
+  std::optional<FetchedArray> fetched;  ///< If set, there is no `data`.
+  Packed packed;
 };
 
 /// The way to arrays in a device's memory.
@@ -54,6 +67,7 @@ class ArrayDevice {
 struct ArraySet {
   std::map<std::string, MemoryArray> arrays;
   Attributes attributes;
+  std::map<std::string, Attributes> group_attributes;
   /// An output's values are in `pages`. Unlike vectors, those are not filled before the job starts.
   bool in_pages = false;
   /// Set while a job has arrays of this set on its device. An output then keeps its images and maps

@@ -5,8 +5,10 @@
 #include "core/pages.hpp"
 #include "core/text.hpp"
 #include "io/block_runs.hpp"
+#include "io/map/dimensions.hpp"
 #include "io/map/georeference.hpp"
 #include "io/memory/array_set.hpp"
+#include "io/memory/fetched_source.hpp"
 #include "io/publish/draft.hpp"
 #include "io/read/read_context.hpp"
 #include "io/read/views.hpp"
@@ -18,12 +20,21 @@ std::string without_slash(const std::string& name) {
   return name.substr(name.starts_with('/') ? 1 : 0);
 }
 
-SourcePtr source_at(const Place& place, const std::string& dataset, ThreadPool& pool) {
-  const std::string name = place.path.string() + ":/" + without_slash(dataset);
+std::string full_name(const Place& place, const std::string& dataset) {
+  return place.path.string() + ":/" + without_slash(dataset);
+}
+
+const MemoryArray& array_at(const Place& place, const std::string& dataset) {
+  const std::string name = full_name(place, dataset);
   const auto found = place.arrays->arrays.find(without_slash(dataset));
   if (found == place.arrays->arrays.end()) throw InputError("there is no array {}", name);
-  const MemoryArray& array = found->second;
-  if (element_count(array.shape) == 0) throw InputError("{} is empty", name);
+  if (element_count(found->second.shape) == 0) throw InputError("{} is empty", name);
+  return found->second;
+}
+
+SourcePtr source_at(const Place& place, const std::string& dataset, ThreadPool& pool) {
+  const std::string name = full_name(place, dataset);
+  const MemoryArray& array = array_at(place, dataset);
   const std::shared_ptr<const void> data(place.arrays, array.data);
   const Shape& strides = array.strides;
   if (array.on_device) {
@@ -42,7 +53,9 @@ SourcePtr source_at(const Place& place, const std::string& dataset, ThreadPool& 
 Attributes attributes_at(const Place& place, const std::string& object) {
   if (object == "/") return place.arrays->attributes;
   const auto found = place.arrays->arrays.find(without_slash(object));
-  return found == place.arrays->arrays.end() ? Attributes() : found->second.attributes;
+  if (found != place.arrays->arrays.end()) return found->second.attributes;
+  const auto group = place.arrays->group_attributes.find(without_slash(object));
+  return group == place.arrays->group_attributes.end() ? Attributes() : group->second;
 }
 
 class MemoryContainer final : public Container {
@@ -70,7 +83,8 @@ class MemoryContainer final : public Container {
     const auto found = place_.arrays->arrays.find(without_slash(dataset));
     std::vector<std::string> axes;
     if (found == place_.arrays->arrays.end()) return axes;
-    for (const std::string& axis : found->second.axes) axes.push_back("/" + axis);
+    for (const std::string& axis : found->second.axes)
+      axes.push_back(axis.empty() ? "" : "/" + axis);
     if (context_->options.transpose) std::ranges::reverse(axes);
     return axes;
   }
@@ -82,7 +96,10 @@ class MemoryContainer final : public Container {
   }
 
   [[nodiscard]] SourcePtr open(const std::string& dataset, ReadOptions options) const override {
-    SourcePtr source = source_at(place_, dataset, context_->pool);
+    const MemoryArray& array = array_at(place_, dataset);
+    SourcePtr source = unpacked(array.fetched ? open_fetched(dataset, array, options)
+                                              : source_at(place_, dataset, context_->pool),
+                                array.packed);
     if (context_->options.transpose && source->shape().size() > 1) {
       source = transposed(source, 1, context_->pool);
     }
@@ -90,9 +107,41 @@ class MemoryContainer final : public Container {
   }
 
  private:
+  /// All views of an array share one source, as a chunk may hold several bands.
+  [[nodiscard]] SourcePtr open_fetched(const std::string& dataset, const MemoryArray& array,
+                                       ReadOptions options) const {
+    const std::scoped_lock lock(mutex_);
+    SourcePtr& source = fetched_[without_slash(dataset)];
+    if (!source) {
+      source = fetched_source({full_name(place_, dataset), array.shape, array.encoding},
+                              array.fetched.value(), advancing_axis(array, options), *context_);
+    }
+    if (!options.partly) source->will_read(1);
+    return source;
+  }
+
+  /// A job goes through pulses in turn wherever they are, and through all bands at once.
+  [[nodiscard]] std::size_t advancing_axis(const MemoryArray& array, ReadOptions options) const {
+    const std::size_t last = array.shape.size() - 1;
+    std::size_t axis = std::min(options.advancing_axis, last);
+    if (context_->options.transpose) return last - axis;
+    for (const char* name : {"period", "pulse"}) {
+      for (std::size_t i = 0; i < array.axes.size(); ++i) {
+        if (split(array.axes[i], '/').back() == name) return i;
+      }
+    }
+    const auto is_band = [&](std::size_t i) {
+      return i < array.axes.size() && dimension_of(*this, "/" + array.axes[i]) == Dimension::band;
+    };
+    while (axis < last && (array.shape[axis] == 1 || is_band(axis))) ++axis;
+    return axis;
+  }
+
   Place place_;
   ContextPtr context_;
   std::vector<DatasetInfo> entries_;
+  mutable std::mutex mutex_;
+  mutable std::map<std::string, SourcePtr> fetched_;
 };
 
 MemoryArray::Values zeros(ElementType type, Index count) {

@@ -31,13 +31,6 @@ std::shared_ptr<std::byte[]> part_of_huge_page(Index bytes) {
   return {page, page.get() + std::exchange(used, used + round_up(bytes, 64))};
 }
 
-Index default_ceiling() {
-  static const Index kCeiling = std::min<Index>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE),
-                                                memory_left_in_control_groups()) /
-                                4;
-  return kCeiling;
-}
-
 void add_to(CacheDemand& sum, const CacheDemand& demand) {
   sum.chunk = std::min(kHuge, sum.chunk + demand.chunk);
   sum.band = std::min(kHuge, sum.band + demand.band);
@@ -61,6 +54,18 @@ std::span<std::byte> StoredChunk::allocate(Index bytes) {
   }
   size_ = bytes;
   return {bytes_.get(), static_cast<std::size_t>(bytes)};
+}
+
+void StoredChunk::adopt(std::shared_ptr<std::byte[]> values) {
+  bytes_ = std::move(values);
+  memory_ = Memory::own;
+}
+
+Index ChunkCache::default_ceiling() {
+  static const Index kCeiling = std::min<Index>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE),
+                                                memory_left_in_control_groups()) /
+                                4;
+  return kCeiling;
 }
 
 Index ChunkCache::new_dataset() {
@@ -217,6 +222,11 @@ void ChunkCache::retire(Key key) {
   if (place == places_.end() || capacity_ >= all_.total || growth_ > 0) return;
   place->second->retired = true;
   items_.splice(items_.end(), items_, place->second);
+}
+
+bool ChunkCache::has_chunks() const {
+  const std::scoped_lock lock(mutex_);
+  return (policy_.bypass ? compressed_ : all_).total > 0;
 }
 
 Index ChunkCache::loads() const {

@@ -36,6 +36,8 @@ class StoredChunk {
 
   /// Uninitialised. Reuses the memory of the chunk that this thread evicted last.
   std::span<std::byte> allocate(Index bytes);
+  /// Takes values that are in memory already, instead of allocating.
+  void adopt(std::shared_ptr<std::byte[]> values);
   [[nodiscard]] const std::byte* data() const { return bytes_.get(); }
 
   std::mutex loading;
@@ -108,6 +110,9 @@ class ChunkCache {
 
   explicit ChunkCache(int threads) : threads_(threads) {}
 
+  /// The share of the machine's memory that a cache may take without --max-memory.
+  [[nodiscard]] static Index default_ceiling();
+
   [[nodiscard]] Index new_dataset();
   /// The datasets of a `series` are read one after another, so together they count as a long one.
   void add_demand(CacheDemand demand, const std::string& series = "");
@@ -124,6 +129,8 @@ class ChunkCache {
   /// Says that a chunk is unlikely to be needed again.
   void retire(Key key);
   [[nodiscard]] Index loads() const;
+  /// True once a dataset has been opened that is read through the cache.
+  [[nodiscard]] bool has_chunks() const;
 
  private:
   struct Item {

@@ -23,7 +23,7 @@ class ChunkedSource final : public Source {
         store_(std::move(store)),
         context_(std::move(context)),
         dataset_(context_->cache.new_dataset()),
-        grid_(chunks_of(whole_box(shape())).count),
+        grid_(store_.chunks_of(whole_box(shape())).count),
         order_(shape().size()),
         chunk_elements_(element_count(store_.chunk)),
         chunk_bytes_(capped_product(chunk_elements_, encoding().stride)) {
@@ -89,34 +89,22 @@ class ChunkedSource final : public Source {
   void read_with(const Decoder& decode, const Box& box, std::byte* out) const {
     if (element_count(box.count) == 0) return;
     const ChunkCache::Policy policy = context_->cache.policy();
-    const Request request{box, chunks_of(box), decode, out};
+    const Request request{box, store_.chunks_of(box), decode, out};
     const Range all{0, element_count(request.chunks.count)};
     for (Index batch = 0; batch < divide_up(all.end, kBatch); ++batch) {
       read_chunks(request, piece(all, kBatch, batch), policy);
     }
   }
 
-  [[nodiscard]] Box chunks_of(const Box& box) const {
-    Box chunks = box;
-    for (std::size_t axis = 0; axis < box.start.size(); ++axis) {
-      chunks.start[axis] = box.start[axis] / store_.chunk[axis];
-      chunks.count[axis] =
-          divide_up(box.start[axis] + box.count[axis], store_.chunk[axis]) - chunks.start[axis];
-    }
-    return chunks;
-  }
-
   /// Chunk `number` of `chunks`, counted band by band (a band is the chunks that one row of the
   /// array passes through). Numbers past the last go on into further bands.
   [[nodiscard]] Task task_for(const Box& chunks, Index number) const {
-    Task task{{chunks.start, store_.chunk}, {dataset_, 0}, nullptr};
+    Shape place = chunks.start;
     for (std::size_t i = order_.size(); i-- > 0; number /= chunks.count[order_[i]]) {
-      task.whole.start[order_[i]] += i == 0 ? number : number % chunks.count[order_[i]];
+      place[order_[i]] += i == 0 ? number : number % chunks.count[order_[i]];
     }
-    for (const Index axis : order_) {
-      task.key.chunk = task.key.chunk * grid_[axis] + task.whole.start[axis];
-      task.whole.start[axis] *= store_.chunk[axis];
-    }
+    Task task{store_.box_of(place), {dataset_, 0}, nullptr};
+    for (const Index axis : order_) task.key.chunk = task.key.chunk * grid_[axis] + place[axis];
     task.chunk = context_->cache.find(task.key);
     return task;
   }
@@ -215,6 +203,29 @@ class ChunkedSource final : public Source {
 };
 
 }  // namespace
+
+Box ChunkStore::chunks_of(const Box& box) const {
+  const auto holding = [this](std::size_t axis, Index index) -> Index {
+    if (edges.empty()) return index / chunk[axis];
+    return std::ranges::upper_bound(edges[axis], index) - edges[axis].begin() - 1;
+  };
+  Box chunks = box;
+  for (std::size_t axis = 0; axis < box.start.size(); ++axis) {
+    const Index last = box.start[axis] + box.count[axis] - 1;
+    chunks.start[axis] = holding(axis, box.start[axis]);
+    chunks.count[axis] = box.count[axis] == 0 ? 0 : holding(axis, last) + 1 - chunks.start[axis];
+  }
+  return chunks;
+}
+
+Box ChunkStore::box_of(const Shape& place) const {
+  Box box{place, chunk};
+  for (std::size_t axis = 0; axis < place.size(); ++axis) {
+    box.start[axis] = edges.empty() ? place[axis] * chunk[axis] : edges[axis][place[axis]];
+    if (!edges.empty()) box.count[axis] = edges[axis][place[axis] + 1] - box.start[axis];
+  }
+  return box;
+}
 
 StoredArray chunked_source(ArrayInfo info, ChunkStore store, ContextPtr context) {
   const Index band_rows = store.column_major ? store.chunk.back() : store.chunk.front();

@@ -16,6 +16,9 @@ struct StoredArray {
 /// Where an array's chunks come from.
 struct ChunkStore {
   Shape chunk;
+  /// If the chunks differ in shape: for each axis, where each starts and the last ends. `chunk` is
+  /// then the largest.
+  std::vector<Shape> edges;
   /// The job advances along the last axis, not the first.
   bool column_major = false;
   std::size_t advancing_axis = 0;  ///< The job advances along the axis this far from that one.
@@ -27,6 +30,11 @@ struct ChunkStore {
   SourcePtr bypass;
   /// Whatever value `load` gives an unwritten chunk, it reads as NaN.
   bool unwritten_is_nan = false;
+
+  /// The places in the grid of the chunks that `box` touches.
+  [[nodiscard]] Box chunks_of(const Box& box) const;
+  /// The elements of the chunk at a place in the grid. They may reach past the array's edge.
+  [[nodiscard]] Box box_of(const Shape& place) const;
 };
 
 /// Reads through the job's chunk cache, loading and converting chunks in parallel.

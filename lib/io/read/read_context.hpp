@@ -6,12 +6,15 @@
 #include <utility>
 
 #include "core/thread_pool.hpp"
+#include "io/axis_origin.hpp"
 #include "io/container.hpp"
 #include "io/read/chunk_cache.hpp"
 #include "io/read/file_set.hpp"
 #include "io/read/holes.hpp"
 
 namespace gpuproc {
+
+class Fetching;
 
 /// What all the sources of one job share.
 struct ReadContext {
@@ -34,6 +37,12 @@ struct ReadContext {
   /// Pairs of dimensions, in the order that the job gives the images that have them.
   std::set<std::pair<std::string, std::string>> image_orders;
   std::mutex image_orders_mutex;
+  AxisOrigins axis_origins;
+  /// Null unless the job has opened an array that its caller hands over in pieces.
+  std::shared_ptr<Fetching> fetching;
+  /// The job was opened before, and its options hold what was found then. Its samples need no
+  /// check.
+  bool is_surveyed = false;
   /// Of the tables that the job holds whole, such as its gates. They come out of its memory.
   std::atomic<Index> table_bytes = 0;
   /// So many of them are left uncounted, as the program's own memory is.

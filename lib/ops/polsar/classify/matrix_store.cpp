@@ -1,6 +1,5 @@
 #include "ops/polsar/classify/matrix_store.hpp"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include <span>
@@ -9,6 +8,7 @@
 #include "core/text.hpp"
 #include "core/thread_pool.hpp"
 #include "io/publish/output.hpp"
+#include "io/scratch_file.hpp"
 #include "kernels/covariance/kernel.hpp"
 #include "kernels/decompose/kernel.hpp"
 #include "ops/launch.hpp"
@@ -59,8 +59,7 @@ MatrixStore::Buffer::Buffer(Index pixels) {
 }
 
 std::filesystem::path MatrixStore::choose_folder(std::filesystem::path folder, Extent size) {
-  if (const char* named = std::getenv("TMPDIR"); folder.empty() && named != nullptr) folder = named;
-  if (folder.empty()) folder = access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
+  if (folder.empty()) folder = usual_scratch_folder();
   if (access((folder / ".").c_str(), W_OK) != 0) {
     throw OutputError(About{"scratch"},
                       "cannot create a scratch file in {} (--scratch names another directory): {}",
@@ -78,15 +77,7 @@ MatrixStore::MatrixStore(Extent size, const std::filesystem::path& folder,
   const std::string label =
       fmt::format("a scratch file of {} in {} (--scratch names another directory)",
                   format_size(whole_.bytes), folder.string());
-  std::string name = folder / ".gpuproc-XXXXXX";
-  const int descriptor = mkostemp(name.data(), O_CLOEXEC);
-  if (descriptor < 0) {
-    throw OutputError(About{"scratch"}, "cannot create {}: {}", label,
-                      std::generic_category().message(errno));
-  }
-  unlink(name.c_str());
-  file_ = std::make_unique<PosixFile>(descriptor, Fault::output, label);
-  ::close(descriptor);
+  file_ = make_scratch_file(folder, label, About{"scratch"});
   file_->reserve(0, whole_.bytes);
 }
 

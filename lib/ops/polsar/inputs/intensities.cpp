@@ -132,6 +132,11 @@ InputScale convert(const Scene& scene, SourcePtr& image, const SceneChoice& choi
   std::optional<InputScale> said = choice.scale;
   if (!said && scene.declared_scales.contains(image)) said = scene.declared_scales.at(image);
   if (!said && !is_diagonal(scene.matrices->kind)) said = InputScale::power;
+  // Only decibels need more than their scale: the census says whether their zeros are fill.
+  if (scene.context->is_surveyed && said && said != InputScale::decibels) {
+    image = powers_of(image, *said, scene.context->pool);
+    return *said;
+  }
   const Census census = census_of(scene, *image, choice);
   const InputScale scale = said ? *said : likely_scale(*image, census);
   require_fit(*image, scale, census, choice.scale ? Fault::usage : Fault::input);

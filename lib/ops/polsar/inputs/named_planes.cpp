@@ -22,6 +22,7 @@ struct Plane {
   Attributes attributes;
   PlaneName meaning;
   std::optional<InputScale> scale;
+  std::string description;  ///< Set if the plane is known by that alone.
 };
 
 /// In the order of the bands, where there is one.
@@ -36,6 +37,13 @@ std::vector<Plane> images_in(const Container& file) {
       plane.meaning = parse_plane_name(*name);
     }
     planes.push_back(std::move(plane));
+  }
+  // rioxarray numbers the bands, and gives each one's description as its long name.
+  if (std::ranges::all_of(planes, [](const Plane& p) { return p.meaning.kind == Kind::unknown; })) {
+    for (Plane& plane : planes) {
+      plane.description = text_in(plane.attributes, "long_name").value_or("");
+      plane.meaning = parse_plane_name(plane.description);
+    }
   }
   std::ranges::stable_sort(planes, {}, [](const Plane& plane) {
     return number_in(plane.attributes, "place").value_or(0);
@@ -101,7 +109,9 @@ class NamedPlanes {
       return p.meaning.kind == Kind::unknown || p.meaning.kind == Kind::derived;
     });
     for (Plane& plane : all) {
-      if (!has_phase(plane)) plane.scale = declared_scale(plane.path, plane.attributes, place_);
+      if (has_phase(plane)) continue;
+      plane.scale = declared_scale(plane.description.empty() ? plane.path : plane.description,
+                                   plane.attributes, place_);
     }
     keep_the_best(all);
     for (const Plane& plane : all) {

@@ -90,8 +90,8 @@ void expect_holes(const Container& file, const NisarSwath& swath, ReadContext& c
   }
 }
 
-/// The median of `numberOfLooks`, which varies with the terrain, in a few tiles across the frame.
-double typical_looks(Input& input, const NisarSwath& swath) {
+/// The median of `numberOfLooks`, which varies with the terrain, in a few tiles across the crop.
+double typical_looks(Input& input, const NisarSwath& swath, const SceneChoice& choice) {
   constexpr Index kTile = 512;
   constexpr Index kMostTiles = 4096;
   constexpr int kEnoughTiles = 9;
@@ -102,11 +102,15 @@ double typical_looks(Input& input, const NisarSwath& swath) {
     return 1;
   // Opened apart, it takes no room in the job's cache.
   const auto context = std::make_shared<ReadContext>(input.pool());
+  context->max_memory = input.context()->max_memory;
   expect_holes(input.main(), swath, *context);
-  const SourcePtr source = open_hdf5(input.path(), context)->open(path, {.partly = true});
-  const Shape& shape = source->shape();
-  const Index across = divide_up(shape[1], kTile);
-  const Index tiles = divide_up(shape[0], kTile) * across;
+  const SourcePtr source =
+      input.format().open(input.place(), context)->open(path, {.partly = true});
+  const Range rows = intersect(choice.rows, {0, entry->shape[0]});
+  const Range columns = intersect(choice.columns, {0, entry->shape[1]});
+  if (rows.empty() || columns.empty()) return 1;
+  const Index across = divide_up(columns.size(), kTile);
+  const Index tiles = divide_up(rows.size(), kTile) * across;
   Index stride = tiles * 5 / 8;  // Near the golden section, so that the tiles spread evenly.
   while (std::gcd(stride, tiles) != 1) ++stride;
   std::vector<float> tile;
@@ -114,8 +118,8 @@ double typical_looks(Input& input, const NisarSwath& swath) {
   int found = 0;
   for (Index i = 0; i < std::min(tiles, kMostTiles) && found < kEnoughTiles; ++i) {
     const Index number = (tiles / 2 + i * stride) % tiles;
-    const Box box = matrix_box(piece({0, shape[0]}, kTile, number / across),
-                               piece({0, shape[1]}, kTile, number % across));
+    const Box box =
+        matrix_box(piece(rows, kTile, number / across), piece(columns, kTile, number % across));
     tile.resize(element_count(box.count));
     read_box(*source, box, tile.data());
     const std::size_t before = looks.size();
@@ -167,7 +171,7 @@ Scene scene_of_terms(Input& input, const NisarSwath& swath, const SceneChoice& c
   Scene scene{
       .matrices = matrices_of_terms(terms, choice, input.path().string() + ":" + swath.group),
       .sub_band = {swath.band, swath.frequency}};
-  scene.matrices->looks = typical_looks(input, swath);
+  scene.matrices->looks = typical_looks(input, swath, choice);
   const DatasetInfo* looks = entry_at(input.main(), swath.group + "/numberOfLooks");
   scene.matrices->records_looks = looks != nullptr;
   if (looks != nullptr && looks->shape == scene.arrays().front()->shape() && looks->encoding &&

@@ -5,6 +5,7 @@
 #include "core/log.hpp"
 #include "core/text.hpp"
 #include "io/map/cf_grid.hpp"
+#include "io/read/read_context.hpp"
 #include "ops/polsar/inputs/channel_choice.hpp"
 #include "ops/polsar/inputs/named_planes.hpp"
 #include "ops/polsar/inputs/nisar_scene.hpp"
@@ -84,6 +85,15 @@ Scene plain_scene(Input& input, const SceneChoice& choice) {
   return scene;
 }
 
+/// Of a series, the first date counts.
+void note_axis_origins(ReadContext& context, const Container& file, const std::string& image,
+                       Extent shape) {
+  std::vector<std::string> axes = file.axes_of(image);
+  axes.resize(2);
+  context.axis_origins.insert({{"row", {file.path(), axes[0], shape.rows}},
+                               {"column", {file.path(), axes[1], shape.columns}}});
+}
+
 /// Takes the coordinates of the images that were opened, from the `first` on.
 void locate(Scene& scene, Input& input, std::size_t first) {
   const Extent shape = scene.shape();
@@ -101,6 +111,7 @@ void locate(Scene& scene, Input& input, std::size_t first) {
     if (!grid) {
       grid = own;
       owner = name;
+      note_axis_origins(*input.context(), *file, path, shape);
       if (file != &input.main()) grid->rows = "";
       if (file->attributes(path).contains("control_points")) {
         log::warning("{} is in radar geometry; its ground control points are left out", name);

@@ -54,6 +54,7 @@ Tile first_tile(Tile area) {
 }
 
 void read_first_tiles(std::span<const Scene> dates, Range rows, Range columns) {
+  if (dates.front().context->is_surveyed) return;
   dates.front().context->pool.for_each(length_of(dates), [&](Index i) {
     const Tile tile = first_tile(part_of(dates[i], rows, columns));
     if (tile.rows.empty() || tile.columns.empty()) return;

@@ -8,6 +8,7 @@
 #include "core/error.hpp"
 #include "core/log.hpp"
 #include "io/gdal/coordinate_systems.hpp"
+#include "io/read/read_context.hpp"
 #include "io/read/slice.hpp"
 #include "ops/polsar/inputs/tiles.hpp"
 
@@ -94,6 +95,9 @@ void crop_to_overlap(std::span<Scene> scenes, std::span<const std::string> names
     is_cropped = true;
   }
   if (!is_cropped) return;
+  AxisOrigins& origins = scenes.front().context->axis_origins;
+  origins["row"].first = overlap.rows.begin;
+  origins["column"].first = overlap.columns.begin;
   log::info("the dates cover different ground, and are joined on their overlap of {} x {} pixels",
             overlap.rows.size(), overlap.columns.size());
 }

@@ -9,6 +9,7 @@
 #include "core/log.hpp"
 #include "core/text.hpp"
 #include "io/map/dimensions.hpp"
+#include "io/read/read_context.hpp"
 #include "io/read/slice.hpp"
 #include "io/read/views.hpp"
 #include "ops/polsar/inputs/plane_names.hpp"
@@ -171,6 +172,7 @@ std::vector<Acquisition> along_time(const std::shared_ptr<Cube>& cube, Input& st
   const std::string& axis = (has_axis ? cube->time_axes : cube->unnamed_stacks).front();
   const std::vector<Date> dates = has_axis ? dates_of(cube->file, axis) : std::vector<Date>();
   if (!has_axis) log::info("the first axis of {} is taken for {} dates", axis, count);
+  if (has_axis) stack.context()->axis_origins["date"] = {stack.path(), axis, count};
   std::vector<Acquisition> found(count);
   for (Index i = 0; i < count; ++i) {
     found[i] = {&inputs.keep({stack, std::make_shared<OneDate>(cube, entries, i)}),

@@ -11,8 +11,8 @@ static bool has_plain_rows(const Scene& scene) {
   const auto is_row_major = [](const SourcePtr& array) {
     return array->stored_order() == Order::row_major;
   };
-  // Every date has been sampled by now, so the cache knows if any is stored in chunks.
-  return (!scene.context || scene.context->cache.loads() == 0) &&
+  const ContextPtr& context = scene.context;
+  return (!context || (!context->cache.has_chunks() && !context->fetching)) &&
          std::ranges::all_of(scene.arrays(), is_row_major);
 }
 

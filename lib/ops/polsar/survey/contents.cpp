@@ -114,6 +114,7 @@ double share_with_stronger_second(const Scene& scene) {
 }
 
 bool has_full_rank(const Scene& scene, MatrixKind kind, Tile area, Extent window) {
+  if (scene.context->is_surveyed) return true;
   const auto read = [&](Tile tile) {
     const Extent sides{std::min({window.rows, tile.rows.size(), Index{8}}),
                        std::min({window.columns, tile.columns.size(), Index{8}})};
@@ -130,6 +131,7 @@ bool has_full_rank(const Scene& scene, MatrixKind kind, Tile area, Extent window
 
 void require_valid_pixels(std::span<const Scene> dates, MatrixKind kind, Tile area,
                           bool for_averages) {
+  if (dates.front().context->is_surveyed) return;
   if (count_valid(dates, kind, first_tile(area), for_averages, kFewPixels) >= kFewPixels) return;
   const Index valid = count_valid(dates, kind, area, for_averages, kFewPixels);
   if (valid >= kFewPixels) return;
@@ -162,6 +164,7 @@ void require_valid_pixels(std::span<const Scene> dates, MatrixKind kind, Tile ar
 
 std::vector<Scene> dates_on_common_ground(std::span<const Scene> dates, MatrixKind kind, Tile area,
                                           bool for_averages) {
+  if (dates.front().context->is_surveyed) return {dates.begin(), dates.end()};
   const Index enough = std::min(kFewPixels, divide_up(area.pixels(), 4));
   const auto valid_in = [&](std::span<const Scene> some) {
     const Index at_first = count_valid(some, kind, first_tile(area), for_averages, enough);
