@@ -26,6 +26,7 @@ class DaskChunks:
         self._lock = threading.Lock()
         self._graph: Graph = {}
         self._needs: dict[Hashable, Any] = {}
+        self._persisted: set[Hashable] = set()
         self._turns: dict[Hashable, threading.Lock] = {}
         """Has the keys that several tasks need."""
         self._kept: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
@@ -57,7 +58,15 @@ class DaskChunks:
             whole = HighLevelGraph.merge(*(array.__dask_graph__() for array in self.arrays))
             keys = list(flatten([array.__dask_keys__() for array in self.arrays]))
             graph = dict(self.arrays[0].__dask_optimize__(whole, keys))
-            self._needs = {key: get_dependencies(graph, key) for key in graph}
+            # What is persisted on a cluster has no task.
+            futures_of = getattr(sys.modules.get("distributed"), "futures_of", lambda arrays: [])
+            for future in futures_of(self.arrays):
+                graph[future.key] = future
+                self._persisted.add(future.key)
+            self._needs = {
+                key: set() if key in self._persisted else get_dependencies(graph, key)
+                for key in graph
+            }
             users = reverse_dict(self._needs)
             self._turns = {key: threading.Lock() for key in graph if len(users[key]) > 1}
             self._graph = graph
@@ -77,9 +86,7 @@ class DaskChunks:
         return graph
 
     def _local_task(self, key: Hashable) -> Any:
-        task = self._graph[key]
-        is_persisted = isinstance(task, getattr(sys.modules.get("distributed"), "Future", ()))
-        return (task.result,) if is_persisted else task
+        return (self._graph[key].result,) if key in self._persisted else self._graph[key]
 
     def _compute_here(self, key: Hashable) -> Any:
         from dask.local import get_sync

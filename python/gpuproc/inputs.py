@@ -66,9 +66,9 @@ def attributes_of(given: Any) -> Mapping[Any, Any]:
 
 def described(plane: xr.DataArray) -> xr.DataArray:
     """A lone band's label or its file may say what it holds, though its name does not."""
-    if "long_name" in plane.attrs or "band" in plane.dims:
+    if "long_name" in plane.attrs or plane.sizes.get("band", 1) > 1:
         return plane
-    if "band" in plane.coords and plane["band"].dtype.kind in "OSU" and plane["band"].size == 1:
+    if "band" in plane.coords and plane["band"].dtype.kind in "OSU":
         return plane.assign_attrs(long_name=text_of(plane["band"].item()))
     source = str(plane.encoding.get("source"))
     is_raster = "rasterio_dtype" in plane.encoding
@@ -166,7 +166,8 @@ def name_of(array: Any) -> str:
 def arrays_of(given: Any, name: str, destination: Destination) -> Arrays:
     arrays = Arrays(name, attributes_of(given), destination)
     if isinstance(given, xr.Dataset):
-        arrays.add_dataset(given)
+        lone = {key: described(given[key]) for key in given} if len(given) == 1 else {}
+        arrays.add_dataset(given.assign({key: plane.variable for key, plane in lone.items()}))
     elif isinstance(given, Mapping) or hasattr(given, "array_keys"):  # Or a group of Zarr's.
         for key in given if isinstance(given, Mapping) else given.array_keys():
             arrays.add(str(key).lstrip("/"), given[key])

@@ -143,7 +143,7 @@ def lazy_result(command: Command, given: Any, keywords: dict[str, Any]) -> xr.Da
     ranges = [range(first, min(first + length, cut.size)) for first in range(0, cut.size, length)]
 
     token = uuid.uuid4().hex
-    name, job_key = f"{command.name}-{token}", f"gpuproc-job-{token}"
+    name, job_key = f"{command.name}-rows-{token}", f"gpuproc-job-{token}"
     tasks: dict[Any, Any] = {job_key: shares}
     for number, places in enumerate(ranges):
         keys = cut.chunks_for(places)

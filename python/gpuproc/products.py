@@ -13,7 +13,13 @@ from gpuproc import _native
 from gpuproc.errors import InputError
 from gpuproc.inputs import Arrays, Destination, plain_attributes
 from gpuproc.packing import packing_of
-from gpuproc.sliceables import has_own_fill_value, is_h5py, of_h5py, sliceable_of
+from gpuproc.sliceables import (
+    has_own_fill_value,
+    is_h5py,
+    is_octave_variable,
+    of_h5py,
+    sliceable_of,
+)
 
 MOST_TEXTS = 1024
 NISAR_GROUP = re.compile(r"/science(/|$)")
@@ -49,6 +55,8 @@ def h5py_objects(group: Any, path: str, chosen: str, above: set[Any]) -> Iterato
         member = None if is_left_out(member_path, chosen) else group.get(name)
         if member is None or member.id in above:
             continue
+        if is_h5py(member, "Group") and is_octave_variable(member):
+            member = member["value"]
         yield member_path, member
         if is_h5py(member, "Group"):
             yield from h5py_objects(member, member_path, chosen, above | {member.id})
@@ -64,6 +72,14 @@ def h5py_attributes(holder: Any) -> dict[str, Any]:
     return attributes
 
 
+def h5py_axes(dataset: Any, paths: dict[Any, str]) -> list[str]:
+    try:
+        dimensions = dataset.dims if "DIMENSION_LIST" in dataset.attrs else []
+        return [paths.get(dim[0].id, "")[1:] if len(dim) else "" for dim in dimensions]
+    except RuntimeError:  # Copying a dataset leaves its references to scales dangling.
+        return []
+
+
 def add_h5py_dataset(arrays: Arrays, path: str, dataset: Any, paths: dict[Any, str]) -> None:
     attributes = h5py_attributes(dataset)
     is_text = dataset.dtype.kind == "S" or (dataset.dtype.metadata or {}).get("vlen") in (
@@ -76,12 +92,10 @@ def add_h5py_dataset(arrays: Arrays, path: str, dataset: Any, paths: dict[Any, s
         return
     has_holes = not arrays.destination.allow_sparse and not has_own_fill_value(dataset)
     values = of_h5py(dataset, has_holes or NISAR_MAP.match(path) is not None)
-    has_scales = "DIMENSION_LIST" in dataset.attrs
-    axes = [paths.get(dim[0].id, "")[1:] if len(dim) else "" for dim in dataset.dims if has_scales]
     arrays.add_values(
         path[1:],
         values if dataset.shape else dataset[()],
-        axes=axes,
+        axes=h5py_axes(dataset, paths),
         attributes=attributes,
         is_axis=dataset.is_scale,
         packing=packing_of(dataset.dtype, attributes, {}, "_NCProperties" in dataset.file.attrs),

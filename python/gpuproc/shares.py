@@ -27,16 +27,26 @@ class Opened:
     job: _native.OpenJob
 
 
+@dataclass
+class Signature:
+    """What two openings of one job agree in, unless its input has changed between them."""
+
+    options: str
+    shapes: dict[str, Any]
+    sizes: dict[str, int]
+
+
 def for_any_process(given: Any) -> Any:
     """A worker may have another working directory, and cannot be sent an open file."""
     given = local_path(given) or given
     return os.path.abspath(given) if is_path(given) and os.path.exists(given) else given
 
 
-def signature_of(variables: Mapping[Hashable, Any], output: _native.Place) -> Any:
-    """What two openings of one job agree in, unless its input has changed between them."""
-    shapes = {name: (variable.shape, variable.dtype.str) for name, variable in variables.items()}
-    return shapes, output.attributes()["options"]
+def signature_of(opening: _native.Job, output: _native.Place) -> Signature:
+    shapes = {name: values.shape for name, (_, values, _) in output.arrays(0).items()}
+    sizes = {axis: size for axis, (_, _, size, _) in opening.axis_origins().items()}
+    options = str(output.attributes()["options"])
+    return Signature(options, shapes, sizes | {"cut": json.loads(opening.report())["cut_size"]})
 
 
 class Shares:
@@ -61,8 +71,9 @@ class Shares:
             jobs.open_jobs[self], opening = self._open(call, session, "", output)
         report = json.loads(opening.report())
         variables = variables_of(output, "", 0)
-        self.signature = signature_of(variables, output)
-        if (axis := report["cut_axis"]) in variables:
+        self.signature = signature_of(opening, output)
+        axis = report["cut_axis"] = report["cut_axis"].rpartition("/")[2]
+        if axis in variables:
             self.cut_coordinate = {axis: variables.pop(axis)}
         outline = dataset_of(variables, output, report)
         if is_listed(self.command, self.given):
@@ -106,14 +117,14 @@ class Shares:
     ) -> Opened:
         call.destination.fetcher.dask_chunks.given = chunks
         # Some findings cannot be given as options together, and the job must then find them again.
-        for findings in self.signature[1], "":
+        for findings in self.signature.options, "":
             output = _native.Place.in_memory("memory", {})
             try:
-                opened, _ = self._open(call, session, findings, output)
+                opened, opening = self._open(call, session, findings, output)
             except UsageError:
                 if findings:
                     continue
                 raise
-            if signature_of(variables_of(output, "", 0), output) == self.signature:
+            if signature_of(opening, output) == self.signature:
                 return opened
         raise InputError(f"the input of {self.command.name} has changed since the lazy call")

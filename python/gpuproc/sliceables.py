@@ -61,8 +61,13 @@ def of_dask(array: Any) -> Sliceable:
     return Sliceable(array.shape, array.dtype, edges, array.__getitem__, array)
 
 
+def is_octave_variable(member: Any) -> bool:
+    """Octave stores an array as a group of its type and its value."""
+    return "OCTAVE_NEW_FORMAT" in member.attrs and is_h5py(member.get("value"), "Dataset")
+
+
 def of_h5py(dataset: Any, holes_are_missing: bool) -> Sliceable:
-    """As from a path, a chunk that was never written may read as NaN, and MATLAB's axes turn."""
+    """As from a path, a chunk that was never written may read as NaN, and column-major axes turn."""
     edges = edges_of(dataset.shape, dataset.dtype, dataset.chunks)
     finds_holes = holes_are_missing and bool(edges) and dataset.dtype.kind in "fc"
 
@@ -72,7 +77,7 @@ def of_h5py(dataset: Any, holes_are_missing: bool) -> Sliceable:
             blank_holes(dataset, key, values)
         return values
 
-    if "MATLAB_class" in dataset.attrs:
+    if "MATLAB_class" in dataset.attrs or is_octave_variable(dataset.parent):
         return Sliceable(dataset.shape[::-1], dataset.dtype, edges[::-1], lambda k: read(k[::-1]).T)
     return Sliceable(dataset.shape, dataset.dtype, edges, read)
 

@@ -134,12 +134,19 @@ def test_any_file_or_group_of_it_with_its_attributes():
         gpuproc.spectrum(file)
 
 
+@pytest.mark.parametrize(("name", "dataset"), [("matlab_array.mat", "a2x2"), ("octave.h5", "HH")])
+def test_column_major_files_keep_their_writers_axes(samples, name, dataset):
+    path, job = samples / "formats" / name, {"dataset": dataset, "factor": 2, "device": DEVICE}
+    with path.open("rb") as stream, h5py.File(stream) as file:
+        assert_as_from_the_path(gpuproc.scale(file, **job), gpuproc.scale(path, **job))
+
+
 @pytest.mark.parametrize("kind", ["h5py", "tree"])
 @pytest.mark.parametrize(
     ("name", "options"),
     [
         ("geocoded/gcov_quad.h5.xz", {"calibrate": "sigma0"}),
-        ("geocoded/gslc_quad.h5.xz", {"calibrate": "gamma0"}),
+        ("geocoded/gslc_quad.h5.xz", {"looks": (2, 2)}),
         ("polsar/alos_rio_branco_rslc.h5", {}),
     ],
 )

@@ -62,7 +62,9 @@ ImageGrid find_axes(const Container& file, const std::string& image, const Shape
                                                          {"row", "column"}};
   if (const std::vector<std::string> own = file.axes_of(image);
       own.size() >= 2 && !own[0].empty() && !own[1].empty()) {
-    pairs = {{own[0], own[1]}};
+    // xarray makes up dimensions for a product that has no scales, and its vectors still count.
+    if (dimension_of(file, own[0]) != Dimension::unnamed) pairs.clear();
+    pairs.insert(pairs.begin(), {own[0], own[1]});
   }
   for (const auto& [rows, columns] : pairs) {
     ImageGrid grid{beside(image, rows), beside(image, columns)};

@@ -36,6 +36,7 @@ class FetchedSource final : public Source {
       chunk.adopt({fetch, fetch->room.start.get()});
       return StoredChunk::Form::plain;
     };
+    store_.after_copy = [this](const Box& inside) { ask(inside, false).front()->room.leave(); };
     const StoredArray cached = chunked_source(info, store_, fetching_->context());
     fetching_->context()->cache.add_demand(cached.demand);
     cached_ = cached.source;
@@ -76,7 +77,6 @@ class FetchedSource final : public Source {
     if (!is_survey) std::ignore = ask(box_after(box), true);
     fetching_->queue().await(pieces, fetching_->context()->pool);
     copy();
-    for (const FetchPtr& piece : pieces) piece->room.leave();
     if (is_survey) return;
     const std::scoped_lock lock(mutex_);
     for (const FetchPtr& piece : pieces) awaited_by_rows_.erase(piece->box.start);

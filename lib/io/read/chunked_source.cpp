@@ -132,6 +132,7 @@ class ChunkedSource final : public Source {
       load(task);
       const Box part = intersect(task.whole, request.box);
       copy(task, part, request);
+      if (store_.after_copy) store_.after_copy(inside(task));
       task.chunk.reset();
       if (numbers.begin + i < count - kept && part.count == inside(task).count) {
         context_->cache.retire(task.key);

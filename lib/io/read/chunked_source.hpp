@@ -26,6 +26,8 @@ struct ChunkStore {
   bool inflates = false;
   /// Gets the part of a chunk that is inside the array, and fills `chunk` in its whole shape.
   std::function<StoredChunk::Form(const Box& inside, StoredChunk& chunk)> load;
+  /// If set, it is told of each chunk that has just been copied from.
+  std::function<void(const Box& inside)> after_copy;
   /// If set, it is read instead when the cache has no room for a band.
   SourcePtr bypass;
   /// Whatever value `load` gives an unwritten chunk, it reads as NaN.
