@@ -72,7 +72,9 @@ Pipelines::Pipelines(const Computation& computation, Shares shares, const JobOpt
     offered = std::min({*cap, 2 * std::clamp<Index>(*cap - least, 0, kHuge),
                         memory_left_in_control_groups() / 2 / session.sharers()});
   }
-  cache_bytes_ = inputs.reserve_caches(offered, static_cast<int>(wanted), session.sharers(),
+  // Shares that are asked for singly come in any order, so the cache keeps both ends of the last.
+  const int readers = shares_.within && !cap ? 2 : static_cast<int>(wanted);
+  cache_bytes_ = inputs.reserve_caches(offered, readers, session.sharers(),
                                        static_cast<double>(rows_.size()) / all_rows);
   // A share of the free memory is a courtesy to other jobs, and no reason to fail.
   const Index usable = session.usable_memory();

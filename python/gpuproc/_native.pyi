@@ -37,7 +37,13 @@ class Fetch:
 class FetchQueue:
     most_at_once: int
     def offer(
-        self, number: int, shape: Sequence[int], type: dtype[Any], edges: list[list[int]], /
+        self,
+        number: int,
+        shape: Sequence[int],
+        type: dtype[Any],
+        edges: list[list[int]],
+        is_revisited: bool,
+        /,
     ) -> OfferedArray: ...
     def take(self) -> list[Fetch]: ...
     def spare_bytes(self) -> int: ...

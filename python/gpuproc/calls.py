@@ -32,12 +32,10 @@ class Call:
         command: Command,
         given: Any,
         keywords: Mapping[str, Any],
-        takes_gpu_arrays: bool = True,
+        is_lazy: bool = False,
     ) -> None:
         self.command = command
-        self.destination = Destination(
-            keywords.get("device"), bool(keywords.get("allow_sparse")), takes_gpu_arrays
-        )
+        self.destination = Destination(command.name, keywords, is_lazy)
         self.arrays: dict[str, Arrays] = {}
         """The inputs that are no paths, by their names."""
         named = {} if given is None else {"input": given}

@@ -25,7 +25,8 @@ class Offer:
 class Fetcher:
     """Serves all the arrays of one call that are not in memory."""
 
-    def __init__(self) -> None:
+    def __init__(self, revisits: bool) -> None:
+        self.revisits = revisits
         self.queue = _native.FetchQueue()
         self.offers: list[Offer] = []
         self.dask_chunks = DaskChunks(self.queue.spare_bytes)
@@ -36,7 +37,9 @@ class Fetcher:
         if array.dask_array is not None:
             self.dask_chunks.arrays.append(array.dask_array)
         self.offers.append(Offer(name, axes, array))
-        return self.queue.offer(len(self.offers) - 1, array.shape, array.dtype, array.edges)
+        return self.queue.offer(
+            len(self.offers) - 1, array.shape, array.dtype, array.edges, self.revisits
+        )
 
     def opened(self) -> list[Offer]:
         return [self.offers[number] for number in sorted(self.queue.opened())]

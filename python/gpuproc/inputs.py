@@ -18,16 +18,18 @@ from gpuproc.sliceables import Sliceable, sliceable_of
 
 LIST_SEPARATORS = {"long_name": "\n", "standard_parallel": " "}
 """The library takes these lists as one text: the names of bands, and a projection's parallels."""
+REVISITING = ("spectrum", "lags", "search", "pulse-doppler", "matmul")
+"""They may pass over an array twice, as for a period's offset or a product's panels."""
 
 
 class Destination:
     """The device of a call. Unless the caller names one, it is that of the first array on a GPU."""
 
-    def __init__(self, device: object, allow_sparse: bool, takes_gpu_arrays: bool) -> None:
-        self.device = "auto" if device is None else str(device)
-        self.allow_sparse = allow_sparse
-        self.takes_gpu_arrays = takes_gpu_arrays
-        self.fetcher = Fetcher()
+    def __init__(self, command: str, keywords: Mapping[str, Any], is_lazy: bool) -> None:
+        self.device = "auto" if keywords.get("device") is None else str(keywords["device"])
+        self.allow_sparse = bool(keywords.get("allow_sparse"))
+        self.takes_gpu_arrays = not is_lazy
+        self.fetcher = Fetcher(revisits=command in REVISITING and not is_lazy)
 
     def values_of(self, array: Any) -> NDArray[Any] | _native.Tensor:
         gpu = gpu_of(array) if self.takes_gpu_arrays else None

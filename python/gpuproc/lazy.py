@@ -37,7 +37,7 @@ class JoinedInParallel(da.Array):  # type: ignore[misc]
     __slots__ = ()
 
     def __dask_postcompute__(self) -> tuple[Any, tuple[Any, ...]]:
-        return joined, (int(np.argmax(self.numblocks)),)
+        return joined, (int(np.argmax(self.numblocks or 0)),)
 
 
 def joined(nested: list[Any], axis: int) -> NDArray[Any]:
@@ -79,6 +79,8 @@ class Cut:
 
     def length(self, parts: int | None) -> int:
         """Of every share but the last. Zarr stores only such chunks."""
+        if self.outline.attrs["command"] == "matmul":
+            return self.size  # BLAS rounds a part of a product differently from the whole.
         if parts is not None:
             return math.ceil(self.size / parts)
         step = self.origin.step if self.origin else 1

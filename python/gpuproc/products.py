@@ -97,7 +97,7 @@ def add_h5py_dataset(arrays: Arrays, path: str, dataset: Any, paths: dict[Any, s
         values if dataset.shape else dataset[()],
         axes=h5py_axes(dataset, paths),
         attributes=attributes,
-        is_axis=dataset.is_scale,
+        is_axis=attributes.get("CLASS") == b"DIMENSION_SCALE",
         packing=packing_of(dataset.dtype, attributes, {}, "_NCProperties" in dataset.file.attrs),
     )
 

@@ -101,7 +101,7 @@ class Shares:
         return {name: variable.data for name, variable in variables_of(output, "", 0).items()}
 
     def _new_call(self) -> Call:
-        return Call(self.command, self.given, self.keywords, takes_gpu_arrays=False)
+        return Call(self.command, self.given, self.keywords, is_lazy=True)
 
     def _open(
         self, call: Call, session: _native.Session, findings: str, output: _native.Place

@@ -83,11 +83,12 @@ def of_h5py(dataset: Any, holes_are_missing: bool) -> Sliceable:
 
 
 def blank_holes(dataset: Any, key: Key, values: Any) -> None:
+    """`key` begins at the corner of a chunk."""
     fill = dataset.fillvalue
-    for chunk in dataset.iter_chunks(key):
-        start = tuple(part.start for part in chunk)
-        within = zip(chunk, key, strict=True)
-        held = values[tuple(slice(c.start - k.start, c.stop - k.start) for c, k in within)]
+    starts = (range(k.start, k.stop, size) for k, size in zip(key, dataset.chunks, strict=True))
+    for start in itertools.product(*starts):
+        within = zip(start, key, dataset.chunks, strict=True)
+        held = values[tuple(slice(at - k.start, at - k.start + size) for at, k, size in within)]
         # Looking a chunk up searches the whole index, so the values are asked first.
         is_fill = held.flat[0] == fill and (held == fill).all()
         if is_fill and dataset.id.get_chunk_info_by_coord(start).size == 0:

@@ -31,10 +31,10 @@ std::vector<TakenFetch> take(const QueuePtr& queue) {
 }
 
 MemoryArray offer(const QueuePtr& queue, Index number, Shape shape, nb::handle type,
-                  std::vector<Shape> edges) {
+                  std::vector<Shape> edges, bool is_revisited) {
   return {.shape = std::move(shape),
           .encoding = encoding_of(type).value(),
-          .fetched = FetchedArray{queue, number, std::move(edges)}};
+          .fetched = FetchedArray{queue, number, std::move(edges), is_revisited}};
 }
 
 }  // namespace

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import xarray as xr
-from reference import noise, series
+from reference import noise, relative_error, series
 from support.program import DEVICE, ROOT
 from support.sliceables import Noting
 
@@ -60,6 +60,12 @@ def input_named(rng, name):
 
 def assert_identical(found, expected):
     """Only an eager result can say which device made it."""
+    if DEVICE != "cpu" and expected.command in ("spectrum", "lags"):
+        # A GPU adds these sums in any order, so two eager calls differ too.
+        for name, variable in expected.data_vars.items():
+            ours, theirs = (np.nan_to_num(v.values) for v in (found[name], variable))
+            assert np.array_equal(ours, theirs) or relative_error(ours, theirs) < 1e-5
+        found = found.copy(data={name: expected[name].data for name in found.data_vars})
     xr.testing.assert_identical(found.assign_attrs(device=expected.device), expected)
     for name, variable in expected.data_vars.items():
         assert found[name].dtype == variable.dtype
@@ -73,7 +79,7 @@ def test_the_values_are_those_of_the_eager_call(rng, command, source, options):
     for name, variable in result.data_vars.items():
         assert isinstance(variable.data, da.Array) or name in ("first", "second")
     most = max(variable.data.npartitions for variable in result.values() if variable.chunks)
-    assert most == (1 if (command, options) == ("spectrum", {}) else 4)
+    assert most == (4 if options or command not in ("spectrum", "matmul") else 1)
     assert_identical(result.compute(), expected)
     # A copy opens the job again, as a worker does.
     assert_identical(pickle.loads(pickle.dumps(result)).compute(), expected)

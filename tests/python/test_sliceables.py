@@ -65,6 +65,16 @@ def test_pulses_and_arrays_without_chunks(rng):
     assert sum(long.values[key].size for key in long.keys) == long.values.size
 
 
+def test_a_job_that_passes_over_its_input_twice_reads_it_once(rng):
+    """The period's offset is measured first."""
+    echo = Noting(np.tile(noise(rng, 100, 3000).astype("c8") + 2, (20, 1)), (50, 1500))
+    job = {"tx": noise(rng, 64), "ranges": range(0, 2900, 400), "sr": 1, "max_memory": "20M"}
+    found = gpuproc.spectrum(echo=echo, device=DEVICE, **job)
+    expected = gpuproc.spectrum(echo=echo.values, device=DEVICE, **job)
+    np.testing.assert_allclose(found.power, expected.power, 1e-5)
+    assert set(echo.reads().values()) == {1}
+
+
 def test_a_crop_reads_only_its_own_chunks(rng):
     given = {name: Noting(values, (32, 32)) for name, values in scene_of(rng).items()}
     gpuproc.decompose(given, rows=(64, 160), columns=(32, 96), looks=(4, 4), chunk_rows=3)

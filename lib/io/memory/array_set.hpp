@@ -20,6 +20,7 @@ struct FetchedArray {
   Index number = 0;  ///< By this, the owner knows it.
   /// For each axis, where its own chunks start and the last ends. Empty if it has none.
   std::vector<Shape> edges;
+  bool is_revisited = false;  ///< The job may pass over it more than once.
 };
 
 /// An array in memory: the caller's, for an input, or our own, for an output.

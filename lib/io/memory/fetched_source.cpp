@@ -40,6 +40,17 @@ class FetchedSource final : public Source {
     const StoredArray cached = chunked_source(info, store_, fetching_->context());
     fetching_->context()->cache.add_demand(cached.demand);
     cached_ = cached.source;
+    band_bytes_ = demanded_bytes_ = cached.demand.band;
+  }
+
+  /// Has the cache keep twice as many bytes as so many bands take.
+  void keep_bands(Index count) const {
+    constexpr Index kMostBytes = 2 * kGiB;
+    const Index bytes = std::min(capped_product(count, band_bytes_), kMostBytes);
+    const std::scoped_lock lock(mutex_);
+    if (bytes <= demanded_bytes_) return;
+    const Index more = bytes - std::exchange(demanded_bytes_, bytes);
+    fetching_->context()->cache.add_demand({.band = more, .total = 1});
   }
 
   [[nodiscard]] Index piece_bytes() const {
@@ -74,7 +85,10 @@ class FetchedSource final : public Source {
     if (element_count(box.count) == 0) return;
     const bool is_survey = fetching_->pass() == 0;
     const std::vector<FetchPtr> pieces = ask(box, is_survey);
-    if (!is_survey) std::ignore = ask(box_after(box), true);
+    if (!is_survey) {
+      keep_bands(store_.chunks_of(box).count[axis_]);  // The next read may overlap this one.
+      std::ignore = ask(box_after(box), true);
+    }
     fetching_->queue().await(pieces, fetching_->context()->pool);
     copy();
     if (is_survey) return;
@@ -128,12 +142,14 @@ class FetchedSource final : public Source {
   std::shared_ptr<Fetching> fetching_;
   ChunkStore store_;
   SourcePtr cached_;
+  Index band_bytes_ = 0;
 
   mutable std::mutex mutex_;
   // These two go by the pieces' first elements.
   mutable std::map<Shape, std::weak_ptr<Fetch>> existing_;
   /// Pieces that the survey read, or that were asked for ahead, outlive their place in the cache.
   mutable std::map<Shape, FetchPtr> awaited_by_rows_;
+  mutable Index demanded_bytes_ = 0;
   mutable double announced_share_ = 0;
   mutable Index pass_ = 0;
   mutable Index end_of_pass_ = 0;
@@ -148,7 +164,7 @@ Fetching::Fetching(std::shared_ptr<FetchQueue> queue, const ReadContext& job)
 
 void Fetching::start_pass(double share, std::optional<Index> max_memory) {
   if (max_memory) queue_->limit_memory(*max_memory);
-  context_->cache.reserve(std::nullopt, 1);
+  context_->cache.reserve(std::nullopt, share < 1 ? 2 : 1);  // Shares come in any order.
   share_ = share;
   ++pass_;
 }
@@ -160,6 +176,7 @@ SourcePtr fetched_source(ArrayInfo info, const FetchedArray& array, std::size_t 
   const auto source = std::make_shared<FetchedSource>(
       info, array.number, array.edges.empty() ? edges_of_strips(info, job.max_memory) : array.edges,
       advancing_axis, job.fetching);
+  if (array.is_revisited) source->keep_bands(kHuge);
   constexpr Index kUnnoticed = 4 * kMiB;
   if (const Index bytes = source->piece_bytes(); bytes > std::max(job.max_memory / 4, kUnnoticed)) {
     log::warning("{} has chunks of {}, and reading one may pass --max-memory; {} would do",
