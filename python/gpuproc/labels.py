@@ -60,7 +60,8 @@ def with_coordinates(result: xr.Dataset, kept: xr.Dataset, others: list[xr.Datas
             left_out.add(name)
         if name in result.dims and variable.dims != (name,):
             left_out.add(name)
-    labelled = result.assign_coords(kept.drop_vars(left_out, errors="ignore").coords)
+    added = kept.drop_vars(left_out, errors="ignore").coords
+    labelled = result.drop_vars(list(added), errors="ignore").assign_coords(added)
     for name in set(kept.dims) & set(kept.coords) & set(result.coords):
         if not kept[name].attrs and kept[name].dtype.kind == result[name].dtype.kind == "f":
             labelled[name].attrs = result[name].attrs

@@ -40,8 +40,8 @@ class JoinedInParallel(da.Array):  # type: ignore[misc]
         return joined, (int(np.argmax(self.numblocks or 0)),)
 
 
-def joined(nested: list[Any], axis: int) -> NDArray[Any]:
-    chunks: list[NDArray[Any]] = list(flatten(nested))
+def joined(nested: Any, axis: int) -> NDArray[Any]:
+    chunks: list[NDArray[Any]] = list(flatten(nested, (list, tuple)))
     if len(chunks) == 1:
         return chunks[0]
     ends = list(itertools.accumulate(chunk.shape[axis] for chunk in chunks))
