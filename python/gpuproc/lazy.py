@@ -68,13 +68,14 @@ class Cut:
 
     def __init__(
         self, outline: xr.Dataset, origins: Mapping[Hashable, Origin], offers: list[Offer]
-    ):
+    ) -> None:
         self.outline = outline
         self.origins = origins
         self.options = options_of(outline)
         self.axis: str = outline.encoding["report"]["cut_axis"]
         self.size: int = outline.encoding["report"]["cut_size"]
         self.origin = origins.get(self.axis)
+        self.read_bytes = sum(math.prod(o.array.shape) * o.array.dtype.itemsize for o in offers)
         self.inputs = [offer for offer in offers if offer.array.dask_array is not None]
 
     def length(self, parts: int | None) -> int:
@@ -100,6 +101,8 @@ class Cut:
             # Shares that end inside a file's compressed chunks would each inflate those.
             band = max(1, USUAL_STORED_ROWS // step)
             length = length // band * band or length
+        elif self.read_bytes:
+            length = min(length, self.size * 2 * limit // self.read_bytes)
         return int(max(1, length))
 
     def chunks_for(self, places: range) -> list[Hashable]:

@@ -1,5 +1,6 @@
 """Keeps a lazy job open in each process that computes shares of its rows."""
 
+import copy
 import json
 import logging
 import os
@@ -37,7 +38,12 @@ class Signature:
 
 
 def for_any_process(given: Any) -> Any:
-    """A worker may have another working directory, and cannot be sent an open file."""
+    """A worker may have another working directory, and cannot be sent an open file.
+
+    The caller may also reuse a dataset or a dictionary for something else before the job runs.
+    """
+    if isinstance(given, dict | xr.Dataset | xr.DataArray):
+        return copy.copy(given)
     given = local_path(given) or given
     return os.path.abspath(given) if is_path(given) and os.path.exists(given) else given
 

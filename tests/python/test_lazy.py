@@ -124,6 +124,14 @@ def test_a_lazy_result_is_an_input(lazy):
     np.testing.assert_array_equal(twice.alpha, 4 * expected.alpha)
 
 
+def test_the_dictionary_of_a_lazy_call_may_be_used_again():
+    given = {"x": np.ones(4)}
+    result = gpuproc.scale(given, factor=2, lazy=True)
+    given["x"] = np.zeros(4)
+    gpuproc.release()
+    assert result.x.sum() == 8
+
+
 def test_what_cannot_be_lazy_is_refused_at_the_call():
     for call, words in [
         (lambda: gpuproc.classify(SCENE, lazy=True), "depends on all"),
