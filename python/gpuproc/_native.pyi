@@ -2,7 +2,10 @@ from collections.abc import Mapping, Sequence
 from os import PathLike
 from typing import Any, TypeAlias
 
+from numpy import dtype, uint8
 from numpy.typing import NDArray
+
+from gpuproc.packing import Packing
 
 Attributes: TypeAlias = dict[str, str | int | float]
 
@@ -10,6 +13,7 @@ def version() -> str: ...
 def describe_commands() -> str: ...
 def describe_host(library_folders: Sequence[PathLike[str]], program: PathLike[str], /) -> None: ...
 def keep_for_ever(anything: object, /) -> None: ...
+def holds_numbers(type: dtype[Any], /) -> bool: ...
 
 class Tensor:
     gpu: int
@@ -21,6 +25,30 @@ class Tensor:
     def view(self, offset: int, shape: Sequence[int], strides: Sequence[int], /) -> Any: ...
     def download(self, offset: int, to: NDArray[Any], /) -> None: ...
 
+class OfferedArray: ...
+
+class Fetch:
+    array: int
+    start: list[int]
+    count: list[int]
+    def bytes(self) -> NDArray[uint8]: ...
+    def finish(self) -> None: ...
+
+class FetchQueue:
+    most_at_once: int
+    def offer(
+        self,
+        number: int,
+        shape: Sequence[int],
+        type: dtype[Any],
+        edges: list[list[int]],
+        is_revisited: bool,
+        /,
+    ) -> OfferedArray: ...
+    def take(self) -> list[Fetch]: ...
+    def spare_bytes(self) -> int: ...
+    def opened(self) -> set[int]: ...
+
 class Place:
     def __init__(self, path: bytes, /) -> None: ...
     @staticmethod
@@ -28,12 +56,14 @@ class Place:
     def add(
         self,
         name: str,
-        values: NDArray[Any] | Tensor,
+        values: NDArray[Any] | Tensor | OfferedArray,
         axes: Sequence[str],
         attributes: Attributes,
         is_axis: bool,
+        packing: Packing | None,
         /,
     ) -> None: ...
+    def add_group(self, name: str, attributes: Attributes, /) -> None: ...
     def attributes(self) -> Attributes: ...
     def arrays(
         self, gpu: int, /
@@ -42,17 +72,20 @@ class Place:
 class Session:
     def __init__(self, options: Sequence[tuple[str, bytes]], /) -> None: ...
 
-class Job:
+class Request:
     def __init__(
         self,
-        session: Session,
         command: str,
         inputs: Sequence[Place],
         beside: Place | None,
         options: Sequence[tuple[str, bytes]],
         output: Place,
-        on_device: bool,
         /,
+    ) -> None: ...
+
+class Job:
+    def __init__(
+        self, session: Session, request: Request, on_device: bool, fetches: FetchQueue | None, /
     ) -> None: ...
     def wait(self, seconds: float, /) -> bool: ...
     def stop(self) -> None: ...
@@ -60,3 +93,9 @@ class Job:
     def progress(self) -> float: ...
     def take_messages(self) -> list[tuple[int, str]]: ...
     def report(self) -> str: ...
+    def axis_origins(self) -> dict[str, tuple[str, str, int, int]]: ...
+
+class OpenJob:
+    def __init__(self, session: Session, fetches: FetchQueue | None, /) -> None: ...
+    def open(self, request: Request, findings: str, /) -> Job: ...
+    def compute(self, begin: int, end: int, output: Place, /) -> Job: ...
