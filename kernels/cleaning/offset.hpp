@@ -8,7 +8,7 @@ namespace gpuproc {
 /// nearest of them is.
 struct PeriodRun {
   Range pulses;
-  Index length = 1;  ///< Of each period but the last, which may be shorter.
+  Index length = 1;  ///< The pulses in each period; the last may have fewer.
 
   [[nodiscard]] GPUPROC_HOST_DEVICE Index count() const { return divide_up(pulses.size(), length); }
   [[nodiscard]] GPUPROC_HOST_DEVICE Index period_of(Index pulse) const {

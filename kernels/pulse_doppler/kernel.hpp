@@ -15,7 +15,7 @@ namespace gpuproc {
 /// one, and each yields the sums that lie wholly inside it.
 struct CompressKernel {
   const Complex64* samples;
-  Index sample_count;  ///< Of a pulse. The next pulse's follow at once.
+  Index sample_count;  ///< The samples in a pulse. The next pulse's follow at once.
   Index pulses;
   const Complex64* codes;
   Index code_count;  ///< 1, or one for each pulse.
@@ -57,7 +57,7 @@ struct MeanPulseKernel {
 
 /// How one gate of a map is scaled and tested.
 struct alignas(16) GateRule {
-  float scale;          ///< Of its powers; NaN if it has no data.
+  float scale;          ///< The factor on the gate's powers; NaN if it has no data.
   float threshold;      ///< On a cell's power over the mean of its training cells.
   float cells;          ///< The number of those.
   std::int16_t before;  ///< The gates with data next to it on either side, as far as they matter.
@@ -81,7 +81,7 @@ struct DopplerStage {
   Index pulses;
   Index gates;
   const Complex64* means;  ///< Subtracted from each pulse, unless null.
-  int taps;                ///< Of the canceller; 1 for none. Its output p starts at pulse p.
+  int taps;                ///< The canceller's taps; 1 for none. Its output p starts at pulse p.
   const float* weights;    ///< [map][pulse], of those outputs. Where one is 0, nothing counts.
   bool mirrored;           ///< Frequencies change their sign.
   const GateRule* rules;

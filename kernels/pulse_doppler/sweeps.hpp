@@ -42,7 +42,7 @@ struct PointValuesKernel {
   static constexpr Index kTeams = 1024;
   static constexpr Index kBeside = 4;
 
-  DopplerStage stage;  ///< That of the first channel. The others' arrays follow its own.
+  DopplerStage stage;  ///< The first channel's stage. The others' arrays follow its own.
   Index channels;
   View<const Complex64> twiddles;  ///< exp(-2 pi i k / lines)
   const std::uint32_t* count;

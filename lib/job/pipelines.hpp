@@ -57,7 +57,7 @@ class Pipelines {
   int count_ = 1;
   bool frees_buffers_ = false;
   Index cache_bytes_ = 0;
-  Index budget_ = 0;  ///< Of each pipeline.
+  Index budget_ = 0;  ///< The memory that each pipeline may take.
 };
 
 }  // namespace gpuproc

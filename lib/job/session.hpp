@@ -33,7 +33,7 @@ class Session {
 
   /// Validates, claims the outputs, computes and publishes. Throws Error, or std::bad_alloc.
   Report run(const Request& request, const Callbacks& callbacks = {});
-  /// The same, with publishing left to the caller.
+  /// Does what run() does, but leaves publishing to the caller.
   [[nodiscard]] Publish compute(const Request& request, const Callbacks& callbacks);
 
   /// Held during each call of a job that spans several. The job keeps its device in `choice`.
@@ -60,7 +60,7 @@ class Session {
   [[nodiscard]] ThreadPool& pool() const { return devices_->pool(); }
   /// Settles `auto` for the job that is running, unless that is done.
   void choose_device(Effort effort);
-  /// That of the job that is running or ran last. Without one, `auto` means a usable GPU.
+  /// The device of the job that is running or ran last. Without one, `auto` means a usable GPU.
   [[nodiscard]] Device& device() const;
   [[nodiscard]] int sharers() const { return sharers_; }
   /// This session's share of the device's memory, with what it holds already.

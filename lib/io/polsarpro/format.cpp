@@ -30,7 +30,7 @@ bool is_our_header(const fs::path& header) {
          value_after(header, "description =") == "{Written by gpuproc}";
 }
 
-/// That of any one plane; empty if gpuproc wrote none of them.
+/// The header of any one plane; empty if gpuproc wrote none of them.
 fs::path our_header_in(const fs::path& directory) {
   std::error_code unreadable;
   for (const fs::directory_entry& entry : fs::directory_iterator(directory, unreadable)) {

@@ -10,7 +10,7 @@ namespace gpuproc {
 struct StoredArray {
   SourcePtr source;
   CacheDemand demand;
-  Index band_rows = 1;  ///< Of a chunk, along the axis that the job advances on.
+  Index band_rows = 1;  ///< A chunk's length along the axis that the job advances on.
 };
 
 /// Where an array's chunks come from.

@@ -43,7 +43,8 @@ struct ReadContext {
   /// The job was opened before, and its options hold what was found then. Its samples need no
   /// check.
   bool is_surveyed = false;
-  /// Of the tables that the job holds whole, such as its gates. They come out of its memory.
+  /// The bytes of the tables that the job holds whole, such as its gates. They come out of its
+  /// memory.
   std::atomic<Index> table_bytes = 0;
   /// So many of them are left uncounted, as the program's own memory is.
   static constexpr Index kFreeTableBytes = 8 * kMiB;

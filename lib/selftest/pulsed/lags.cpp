@@ -10,9 +10,9 @@ namespace {
 
 struct LagCase {
   Index pulses;
-  Index length;                 ///< Of a code.
+  Index length;                 ///< The samples in a code.
   std::vector<Index> spacings;  ///< They repeat.
-  std::vector<Index> edges;     ///< Of the gates.
+  std::vector<Index> edges;     ///< The delays at which the gates begin and end.
   Range lags;
   bool decode = false;
   std::optional<Index> max_memory;
@@ -35,7 +35,8 @@ struct Recording {
     echo = random_samples(length_of(sent), 1);
   }
 
-  /// Of each sample: the mean at its place after the code, or of all later ones if few are there.
+  /// Each sample's power: the mean at its place after the code, or of all later ones if few are
+  /// there.
   [[nodiscard]] std::vector<double> powers() const {
     std::vector<double> sums(echo.size());
     std::vector<double> counts(echo.size());

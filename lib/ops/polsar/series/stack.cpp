@@ -89,7 +89,7 @@ class OneDate final : public Container {
   Index date_;
 };
 
-/// Those of the file's images. Throws InputError unless they hold the same dates.
+/// The time axes of the file's images. Throws InputError unless they hold the same dates.
 std::vector<std::string> time_axes_of(const Container& file) {
   std::vector<std::string> found;
   Index count = 0;

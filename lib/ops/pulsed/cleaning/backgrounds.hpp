@@ -11,7 +11,7 @@ namespace gpuproc {
 
 /// What cleaning subtracts from one period.
 struct Background {
-  std::vector<Offsets> offsets;     ///< Of each channel.
+  std::vector<Offsets> offsets;     ///< Each channel has its own.
   std::vector<Complex128> clutter;  ///< The amplitudes, as (channel, delay).
 };
 

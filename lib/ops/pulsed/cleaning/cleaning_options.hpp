@@ -53,7 +53,7 @@ struct CleaningOptions {
 
 /// The delays of each pulse's own samples.
 [[nodiscard]] Range own_delays(const PulseTrain& train);
-/// Those of them that `clutter` can reach.
+/// The pulse's own delays that an echo from `clutter` can reach.
 [[nodiscard]] Range fitted_delays(const PulseTrain& train, Range clutter);
 
 }  // namespace gpuproc

@@ -39,7 +39,7 @@ class ClutterCanceller {
   PulseReader& reader_;
   Range delays_;
   Range fitted_;    // The delays whose samples the clutter is fitted to.
-  int band_width_;  // Of the normal matrix.
+  int band_width_;  // The normal matrix has this many diagonals.
   Index shared_limit_;
   Field<double, 3> twiddles_;
   Field<double, 4> scratch_;

@@ -26,7 +26,7 @@ class FindingsOutput {
 
  private:
   Index gates_;
-  Index first_gate_;    // Of the chunk, counted through all periods.
+  Index first_gate_;    // The chunk's first gate, counted through all periods.
   Index first_period_;  // Whose first row is in the chunk.
   std::optional<Field<Index, 2>> kept_;
   std::vector<Field<float>> levels_;

@@ -16,12 +16,12 @@ class GateWeights {
   /// If `by_energy`, they count by the energies of their codes, and otherwise all alike.
   [[nodiscard]] View<const float, 2> weigh(const PulseBlock& block, std::span<const Index> columns,
                                            bool by_energy);
-  /// Of all that was weighed since begin().
+  /// The totals of all pulses that were weighed since begin().
   [[nodiscard]] const GateTotals& totals() const { return totals_; }
 
  private:
   CleanReader& reader_;
-  std::vector<Outliers> outliers_;  // Of each channel. An outlier in any is left out of all.
+  std::vector<Outliers> outliers_;  // An outlier in any channel is left out of all.
   Field<Index> columns_;
   Field<double, 2> code_energy_before_;
   Field<float, 2> weights_;

@@ -26,7 +26,7 @@ class HostPulses {
   /// Fills `out`, which is (channels, pulses, delays). A sample that is not usable or not finite is
   /// NaN, as is one outside the reading's delays.
   void read(Range pulses, Range delays, View<Complex64, 3> out);
-  /// The same for (pulses, delays) of the first channel, or of the sum of all with these `weights`.
+  /// Reads (pulses, delays) of the first channel, or of the sum of all with these `weights`.
   void read(Range pulses, Range delays, View<Complex64, 2> out,
             std::span<const Complex64> weights = {});
 

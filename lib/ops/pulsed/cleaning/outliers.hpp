@@ -26,7 +26,7 @@ class Outliers {
   void find_limits(const GateWindows& windows);
   /// The powers of a block that holds those windows. They last until the next call.
   [[nodiscard]] WatchedPowers watch(const PulseBlock& block, const BlockWindows& windows);
-  /// The same for pulses that are read for it, and that need not be valid or even chosen.
+  /// Reads these pulses and gives their powers. They need not be valid or even chosen.
   [[nodiscard]] WatchedPowers watch(Range pulses, const GateWindows& windows);
 
  private:

@@ -54,7 +54,7 @@ class PowerProfile {
   }
 
   std::vector<double> powers;  ///< NaN where little is received.
-  double error = 0;            ///< Of one of them, relative to itself.
+  double error = 0;            ///< The relative error of one of the powers.
 
  private:
   using Halves = std::array<SampleSums, 2>;

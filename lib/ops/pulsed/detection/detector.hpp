@@ -42,7 +42,7 @@ class Detector {
 
   Recording& recording_;
   Share share_;
-  Range periods_;  // Those that have not been examined.
+  Range periods_;  // The periods that have not been examined.
   Index bytes_;
   Reporter reporter_;
   int workers_ = 0;  // Until the memory has been shared.

@@ -18,7 +18,7 @@ using Number = std::complex<double>;
 /// A local maximum of the likelihood.
 struct Lobe {
   Cosines at;
-  double power = 0;  ///< Of the whitened values that it explains.
+  double power = 0;  ///< The power of the whitened values that it explains.
   /// The curvature of that power, which over the noise is the inverse of the covariance.
   Eigen::Matrix2d information = Eigen::Matrix2d::Zero();
 };

@@ -14,7 +14,7 @@ struct Fluctuation {
   Fluctuation() = default;
 
   double of_phase = 0;  ///< What disturbs the frequency; at least the noise.
-  double level = 0;     ///< Of amplitude and phase together; at least the noise.
+  double level = 0;     ///< The scatter of amplitude and phase together; at least the noise.
   bool is_significant = false;
   /// Other lines at the target's range hold as much as it does, so only a smooth window keeps them
   /// out.

@@ -8,7 +8,7 @@ namespace gpuproc::detect {
 /// A cell of a command's grid that is worth a closer look.
 struct Candidate {
   Track track;
-  Index delay = 0;   ///< Of its gate.
+  Index delay = 0;   ///< The delay of the candidate's gate.
   double power = 0;  ///< As the energy of a target that would give it.
   double reach = 1;  ///< The samples that its target may lie from the track.
   /// If the grid has found it above the noise already, that noise, in the same unit.

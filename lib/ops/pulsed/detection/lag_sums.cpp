@@ -115,7 +115,7 @@ void LagSums::find_overlaps() {
     Overlaps of_pulse(lags());
     std::vector<Range> last_runs;
     Index number = first_group;
-    double weight = 0;  // Of the pulses whose overlaps are `of_pulse`, and have not been added yet.
+    double weight = 0;  // The pulses that share `of_pulse` and are not yet added weigh this much.
     const auto add_pending = [&] {
       sums[number - first_group].add(of_pulse, std::exchange(weight, 0));
     };

@@ -13,9 +13,10 @@ class LagSums {
   static constexpr Index kMostGroups = 256;
 
   struct Detail {
-    Index groups = 1;    ///< At least.
-    Index segments = 1;  ///< Of a pulse. With several, a nearby frequency needs no new sums.
-    Index reach = 0;     ///< The delays on either side, beyond what a response needs.
+    Index groups = 1;  ///< At least.
+    Index segments =
+        1;            ///< The parts of a pulse. With several, a nearby frequency needs no new sums.
+    Index reach = 0;  ///< The delays on either side, beyond what a response needs.
   };
 
   struct Powers {

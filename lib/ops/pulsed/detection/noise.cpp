@@ -62,7 +62,7 @@ struct Level {
 
   double energy = 0;
   double count = 0;
-  double squares = 0;  ///< Of the samples' powers.
+  double squares = 0;  ///< The sum of the squares of the samples' powers.
 };
 
 /// The residual's spectrum around a track, summed over the pulses. The level is taken under the

@@ -25,7 +25,7 @@ class Recording {
   /// It refers to `options` and to the job's `device`.
   Recording(const PulseTrain& train, const CleaningOptions& options, Setup how, Device& device);
 
-  /// Of a train with one code, which is analysed once.
+  /// The waveform of a train with one code, which is analysed only once.
   [[nodiscard]] std::shared_ptr<const Waveform> waveform_of(const Complex64* code) const;
 
   const CleaningOptions& cleaning;
@@ -47,7 +47,8 @@ class Recording {
 
 /// How a map weighs the pulses of a period, if not as a matched filter does; see DopplerStage.
 struct Taper {
-  std::vector<float> weights;  ///< Of the canceller's outputs; empty for a matched filter.
+  std::vector<float>
+      weights;  ///< The window over the canceller's outputs; empty for a matched filter.
   int taps = 1;
   bool less_mean = false;
 };
@@ -64,7 +65,7 @@ class Period {
   /// As it was sent, and scaled so that all the codes together have an energy of 1. A target's
   /// amplitude is then the root of its matched-filter power. It lasts until the next call.
   [[nodiscard]] const Complex64* code(Index pulse) const;
-  /// The same code, without reading the others.
+  /// Gives one pulse's code without reading the others.
   [[nodiscard]] std::vector<Complex64> copy_of_code(Index pulse) const;
   /// True if a pulse's code goes on from that of the pulse before, as a passive radar's batches do.
   /// The echoes of the two then run into each other.
@@ -84,14 +85,14 @@ class Period {
   const PulseTrain& train;
   Range scheduled;
   std::unique_ptr<HostPulses> samples;
-  Index length;                  ///< Of a code.
-  std::vector<Index> numbers;    ///< Of the valid pulses, in `train`.
-  std::vector<double> energies;  ///< Of their codes.
-  std::vector<double> times;     ///< Of their codes' middles, from the period's middle.
+  Index length;                  ///< The samples in a code.
+  std::vector<Index> numbers;    ///< The valid pulses' numbers in `train`.
+  std::vector<double> energies;  ///< Their codes' shares of the period's energy.
+  std::vector<double> times;     ///< The samples from the period's middle to each code's.
   std::vector<double> lateness;  ///< See lateness_of().
   double start = 0;              ///< The time of the first scheduled pulse, which is not positive.
   double spacing = 0;            ///< Divides the time between any two pulses; 0 for a single pulse.
-  std::shared_ptr<const Waveform> waveform;  ///< Of the strongest code.
+  std::shared_ptr<const Waveform> waveform;  ///< It describes the strongest code.
   Taper taper;
 
  private:

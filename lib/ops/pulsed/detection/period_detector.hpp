@@ -83,8 +83,8 @@ class PeriodDetector {
   std::vector<Candidate> pending_;
   std::map<Index, Target> subtracted_;   // By the keys of their echoes.
   std::multimap<double, Target> faint_;  // By delay.
-  std::vector<Change> changes_;          // Of this round.
-  std::vector<KnownRidge> ridges_;       // Of this round.
+  std::vector<Change> changes_;          // These two last for one round.
+  std::vector<KnownRidge> ridges_;
   Index next_key_ = 0;
   Index rounds_ = 0;
   Index refits_ = 0;

@@ -22,7 +22,7 @@ std::vector<float> lag_powers(std::vector<Complex64> conjugate, Index count, Fft
   return powers;
 }
 
-/// Those at these `places` that have enough usable samples, as if they had all.
+/// The powers at those `places` that have enough usable samples, as if they had all.
 std::vector<float> powers_at(const RangeProfile& profile, Range places) {
   std::vector<float> powers;
   for (Index place = places.begin; place < places.end; ++place) {

@@ -13,7 +13,7 @@ namespace {
 constexpr std::array kBands{1.0, 0.88, 0.75, 0.62, 0.5, 0.4, 0.3, 0.22};
 constexpr Index kPoints = kTaps * kDelayNodes + 1;
 
-/// Of an impulse response, from -kHalfTaps to kHalfTaps samples.
+/// An impulse response's values, from -kHalfTaps to kHalfTaps samples.
 using Curve = std::vector<double>;
 
 double time_of(Index point) { return real(point) / real(kDelayNodes) - real(kHalfTaps); }

@@ -64,7 +64,7 @@ class Residual {
       for (auto& result : results) join(result);
     });
   }
-  /// The same for work that returns nothing.
+  /// Calls work(rows) for each piece, as reduce() does, where it returns nothing.
   void for_each_piece(Range delays, const std::function<void(const Rows&)>& work);
   /// Calls visit(pulse, its row) for each valid pulse in turn.
   void for_each_row(Range delays, const std::function<void(Index, const Row&)>& visit);
@@ -96,7 +96,7 @@ class Residual {
   [[nodiscard]] const Complex64* held_less_echoes();
 
   std::map<Index, Echo> echoes_;
-  std::map<Index, std::vector<Complex128>> gains_;  // Of the echoes; empty for one channel.
+  std::map<Index, std::vector<Complex128>> gains_;  // By echo; empty for one channel.
   std::vector<Complex128> beam_;
   std::vector<Range> changes_;  // The delays of each echo that came or went.
   Range pulses_;                // These delays of these valid pulses are held.

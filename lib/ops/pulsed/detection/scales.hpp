@@ -11,8 +11,8 @@ struct CodeScales {
   double even_length = 1;
 };
 
-/// Of the strongest of a train's first codes, under `window` unless that is empty. A transmitter
-/// that is still starting gives noise.
+/// The scales of the strongest of a train's first codes, under `window` unless that is empty. A
+/// transmitter that is still starting gives noise.
 [[nodiscard]] CodeScales scales_of_codes(const PulseTrain& train,
                                          const std::vector<float>& window = {});
 

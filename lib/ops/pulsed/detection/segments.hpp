@@ -13,10 +13,10 @@ struct Segments {
 
   Index per_pulse = 1;
   std::vector<Complex128> sums;   ///< (pulses, per_pulse)
-  std::vector<double> shares;     ///< Of a steady target's amplitude in each; together 1.
-  std::vector<double> variances;  ///< Of the noise in each; together 1.
+  std::vector<double> shares;     ///< Each one's share of a steady target's amplitude.
+  std::vector<double> variances;  ///< Each one's share of the noise's power.
   std::vector<double> times;      ///< From the period's middle to theirs.
-  double energy = 0;              ///< Of the echo's usable samples, for an amplitude of 1.
+  double energy = 0;              ///< The echo's usable energy, for an amplitude of 1.
 
   [[nodiscard]] Index size() const { return length_of(sums); }
   [[nodiscard]] Complex128 total() const;

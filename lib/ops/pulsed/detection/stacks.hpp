@@ -34,7 +34,7 @@ struct Stack {
   Range pulses;
   const Complex64* samples;  ///< At the group's origin; `margin` more lie beyond either end.
   const Complex64* code;
-  const Residual::Row& row;  ///< Of its last pulse.
+  const Residual::Row& row;  ///< The samples of its last pulse.
 };
 
 /// How a period's pulses are stacked.

@@ -38,7 +38,7 @@ struct Detection {
   std::vector<Complex64> channel_values;
 };
 
-/// Those of the output's axes.
+/// The table's units, which are those of the output's axes.
 struct DetectionUnits {
   [[nodiscard]] static DetectionUnits of(const Layout& layout);
 

@@ -15,7 +15,7 @@ struct Waveform {
 
   double resolution;         ///< In range; see resolution_of().
   double bandwidth = 1;      ///< The independent values of noise that it passes, for each sample.
-  double mean_sidelobe = 0;  ///< Of the power within a code's length.
+  double mean_sidelobe = 0;  ///< The mean share of the peak's power within a code's length.
   /// A chirp's echo hardly changes if its delay grows by this much for each turn a sample that its
   /// frequency does. 0 for other codes.
   double coupling = 0;

@@ -43,7 +43,7 @@ struct FedPulses {
   GateTotals totals;             ///< The totals of the step's periods so far, if there are weights.
   const double* code_scales = nullptr;  ///< What each code was multiplied by; 0 if it is not valid.
   std::vector<double> energies;       ///< On the host: of each finished code; 0 if it is not valid.
-  std::vector<double> sent_energies;  ///< The same before the codes were scaled.
+  std::vector<double> sent_energies;  ///< The codes' energies before they were scaled.
 };
 
 /// Reads, judges, cleans and weighs the pulses that one run transforms.

@@ -17,9 +17,9 @@ struct StepSizes {
   Index channels;
   Index tested;  ///< The gates of a tile. Sweeps have all in one, as their points are told by the
                  ///< whole map.
-  Index gates;   ///< Those with the tile's halo.
-  Index pulses;  ///< That a step compresses: whole periods, or a part of one.
-  Index maps;    ///< That are made together.
+  Index gates;   ///< The gates of a tile together with its halo.
+  Index pulses;  ///< The pulses that a step compresses: whole periods, or a part of one.
+  Index maps;    ///< The maps that are made together.
 };
 
 /// What the last stages need to know of each map. It is uploaded in one piece.
@@ -45,7 +45,7 @@ struct OutputFields {
   OutputPacking packing;
   Field<Index> valid_pulses;
   FindingsOutput findings;
-  Field<std::uint32_t> counts;  ///< Of the hits, and of the Surroundings that follow them.
+  Field<std::uint32_t> counts;  ///< It counts the hits, and then their Surroundings.
   Field<Hit> hits;
   Field<float, 3> power;     ///< Empty unless it is kept, or is that of sweeps.
   Field<Complex64, 4> cube;  ///< (channel, map, gate, line); empty unless it is kept.

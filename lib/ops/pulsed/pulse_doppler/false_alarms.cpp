@@ -17,7 +17,7 @@ using Matrix = Eigen::MatrixXcd;
 
 /// With C the correlation of all the window's cells, and R that of its training cells.
 struct AtParameter {
-  double log_determinant = 0;  ///< Of I + t R.
+  double log_determinant = 0;  ///< The matrix is I + t R.
   double factor = 0;           ///< The threshold on the training cells' sum that goes with t.
   /// For a neighbour in range and in frequency: see share_of_peaks().
   std::array<double, 2> drops{};
@@ -64,7 +64,7 @@ double drop_of(double own, double shared) {
   return (1 - shared) / std::sqrt(std::max(own - shared * shared, 1e-12));
 }
 
-/// The same for a guard cell, given that the training cells are as low as a false alarm needs them.
+/// The drop for a guard cell, given that the training cells are as low as a false alarm needs them.
 /// The covariance is then the block's inverse less I, over t.
 double guarded_drop(const Eigen::LLT<Matrix>& block, Index cell, double factor) {
   const Eigen::VectorXcd column = block.solve(Eigen::VectorXcd::Unit(block.rows(), cell));

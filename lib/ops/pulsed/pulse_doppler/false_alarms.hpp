@@ -20,14 +20,14 @@ class WindowSide {
   WindowSide(const std::vector<Number>& correlation, Index before, Index after, Index guard);
 
   [[nodiscard]] Index size() const { return length_of(eigenvalues); }
-  /// Those of the guard, with the cell under test.
+  /// The number of guard cells, with the cell under test.
   [[nodiscard]] Index guarded() const { return length_of(guard_rows); }
   /// True if there is no guard, so that the neighbours are training cells.
   [[nodiscard]] bool has_hidden_neighbours() const { return !neighbour_rows.empty(); }
-  /// The same side with those as its guard.
+  /// This side, with those neighbours as its guard.
   [[nodiscard]] WindowSide with_neighbours() const;
 
-  std::vector<double> eigenvalues;  ///< Of the correlation matrix.
+  std::vector<double> eigenvalues;  ///< The correlation matrix has these.
   /// The eigenvectors' elements in each guarded cell, from the farthest to the one under test.
   std::vector<std::vector<Number>> guard_rows;
   std::vector<std::vector<Number>> neighbour_rows;
@@ -38,7 +38,7 @@ class WindowSide {
 /// maximum with the chance `pfa`. Infinite if there is no training cell.
 [[nodiscard]] double cfar_threshold(const WindowSide& gates, const WindowSide& lines, double pfa);
 
-/// The same for cells that are the mean power of so many independent `channels`. The training
+/// The threshold for cells that are the mean power of so many independent `channels`. The training
 /// cells count as fewer independent ones, and the cell under test as apart from them.
 [[nodiscard]] double cfar_threshold(const WindowSide& gates, const WindowSide& lines, double pfa,
                                     double channels);

@@ -33,7 +33,7 @@ class Interpolator {
 
   struct Detail {
     Index nodes_each_side;
-    double doubt;  ///< Of the responses, as a share of the peak.
+    double doubt;  ///< The responses' error, as a share of the peak.
   };
 
   struct Place {

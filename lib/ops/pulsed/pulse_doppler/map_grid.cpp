@@ -262,7 +262,7 @@ class MapGrid final : public Grid {
   const std::vector<Index>& delays_;
   std::vector<DetectedCell> first_cells_;
   std::vector<DetectedCell> fresh_;
-  Stretches stale_;  // Of gates.
+  Stretches stale_;  // These gates must be searched again.
   std::vector<ResidualMap> made_;
   MapInterpolators interpolators_;
   std::optional<LoneTargets> own_lone_targets_;  // For a period that is unlike the others.

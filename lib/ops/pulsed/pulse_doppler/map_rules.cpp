@@ -17,7 +17,7 @@ std::array<double, 3> tap_correlation(int taps) {
                      : std::array{1.0, 0.0, 0.0};
 }
 
-/// Of the noise in lines 0, 1, 2, ... apart: the transform of the squared weights.
+/// The correlation of the noise in lines 0, 1, 2, ... apart: the transform of the squared weights.
 std::vector<Number> line_correlation(const std::vector<float>& weights, Index nfft, Index count) {
   std::vector<Number> sums(count);
   for (Index pulse = 0; pulse < length_of(weights); ++pulse) {
@@ -174,7 +174,7 @@ void MapRules::write(Range gates, std::span<const float> scales, GateRule* rules
     return lines_ && i >= 0 && i < gates.size() && (scales.empty() || !std::isnan(scales[i]));
   };
   const Index halo = options_.halo();
-  Range run;  // Of gates with data.
+  Range run;  // These neighbouring gates all have data.
   for (Index i = 0; i < gates.size(); ++i) {
     rules[i] = {.scale = NAN};
     if (!has_data(i)) continue;

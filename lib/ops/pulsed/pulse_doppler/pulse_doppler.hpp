@@ -25,7 +25,7 @@ struct DetectedCell {
   // These are for sweeps.
   Range near_gates;
   std::vector<float> along_gates;  ///< The powers of those gates on its line.
-  std::vector<float> along_lines;  ///< Those of its gate on some or all of the lines.
+  std::vector<float> along_lines;  ///< Its gate's powers on some or all of the lines.
 };
 
 /// What the row pass finds. Safe for several threads.

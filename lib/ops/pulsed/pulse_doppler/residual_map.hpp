@@ -12,7 +12,7 @@ struct ResidualMap {
               Range tested, Range kept);
 
   Range gates;
-  Index version;  ///< Of the residual.
+  Index version;  ///< The residual had this version when the map was made.
   std::vector<DetectedCell> cells;
   std::vector<float> powers;  ///< (kept gates, lines)
 };

@@ -41,7 +41,7 @@ class RuleBook {
   RuleBook(const PulseTrain& train, std::vector<float> code_window);
 
   [[nodiscard]] const std::shared_ptr<const GateCorrelation>& usual() const { return usual_; }
-  /// That of the period `pulses`; usual() if their codes are like the first.
+  /// The correlation in the period `pulses`; usual() if their codes are like the first.
   [[nodiscard]] std::shared_ptr<const GateCorrelation> correlation_of(HostPulses& codes,
                                                                       Range pulses) const;
   /// Calls `find` unless the threshold is known.

@@ -95,7 +95,7 @@ class Steps {
   // These are of the step that was prepared last.
   const FedPulses* fed_ = nullptr;
   std::vector<char> valid_;       // For each pulse of its maps so far.
-  std::vector<double> energies_;  // Those pulses' codes have these.
+  std::vector<double> energies_;  // The energy of each of those pulses' codes.
   bool shares_rules_ = false;
   bool has_spectra_ = false;
   std::vector<KeptRules> kept_rules_;  // One for each thread.

@@ -170,7 +170,7 @@ struct Extents {
   double length;
   double spacing;
   double spread;
-  double width;  ///< Of an unbroken signal whose peak is as narrow as the period's.
+  double width;  ///< The length of an unbroken signal whose peak is as narrow as the period's.
 };
 
 /// Each stage's grid, and the drift between bins, lose at most 0.9, 0.4 and 0.5 dB.

@@ -26,7 +26,7 @@ struct SearchGrid {
   /// The step in m/s^2 between whose accelerations a period loses at most 0.25 dB.
   double finest_acceleration = HUGE_VAL;
   Index blocks = 1;  ///< In a pulse.
-  Index nfft = 1;    ///< Of the FFT over a whole period; with a second stage, over one pulse.
+  Index nfft = 1;    ///< The FFT's length. It spans a period, or with a second stage one pulse.
   BinWindow bins;
   std::optional<SecondStage> second_stage;
   Walk walk;

@@ -18,7 +18,7 @@ struct PeakOutputs {
 struct CompletePeriod {
   const PeriodPart& part;
   const double* accelerations;
-  const double* starts;  ///< Of its scheduled pulses, in blocks. Only two stages get them.
+  const double* starts;  ///< Its scheduled pulses' starts, in blocks. Only two stages get them.
   double middle;
   const Index* gate_rows;  ///< With a Walk, which of the batch's delays is each gate's own.
   PeakOutputs outputs;

@@ -20,7 +20,7 @@ class Screen {
 
   /// Noise alone lifts a gate's peak to this many times its own power with the chance --pfa.
   [[nodiscard]] double threshold() const { return threshold_; }
-  /// The same for the power that a fit finds between the cells, with half that chance.
+  /// The threshold for the power that a fit finds between the cells, with half that chance.
   [[nodiscard]] double fit_threshold() const { return fit_threshold_; }
   /// A peak below so many times the noise is not looked at.
   [[nodiscard]] double least() const { return least_; }

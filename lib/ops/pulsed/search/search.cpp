@@ -134,7 +134,7 @@ class Search final : public Computation {
     Packing resident;
     PulseFeed::Sizes sizes;
     Field<double> accelerations;
-    Field<double, 2> starts;    ///< Of each period's pulses, in blocks; for two stages only.
+    Field<double, 2> starts;    ///< Where each pulse starts, in blocks; for two stages only.
     Field<Index> first_blocks;  ///< Where each of the step's pulses lies in its period's series.
     Field<Index> gate_rows;     ///< With a Walk, which of the batch's delays is each gate's own.
     std::optional<SinglePulses> single_pulses;

@@ -17,7 +17,7 @@ class SinglePulses {
                                                         const Device& device, Packing& resident);
 
   FftPath plan(Device& device);
-  /// Of the step that was prepared last. `outputs` are those of its first period.
+  /// Searches the step that was prepared last. `outputs` are those of its first period.
   void find_peaks(const PeriodSteps& steps, const PeakOutputs& outputs, const StepMemory& memory,
                   Stream& stream) const;
 

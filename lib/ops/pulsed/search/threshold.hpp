@@ -10,7 +10,7 @@ namespace gpuproc {
 struct SearchCells {
   Index nfft = 1;
   Index pulses = 1;
-  Index blocks = 1;  ///< Of each pulse.
+  Index blocks = 1;  ///< The decimated samples in each pulse.
   std::function<Index(Index)> first_block;
   Index chirps = 1;
   double chirp_step = 0;  ///< Neighbouring chirps differ by this many turns at time 1.

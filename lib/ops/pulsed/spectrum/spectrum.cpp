@@ -14,7 +14,7 @@
 namespace gpuproc {
 namespace {
 
-/// Of a bin counted from the most negative frequency.
+/// The frequency of a bin that is counted from the most negative frequency.
 double frequency_of_bin(double bin, Index nfft, const PulseTrain& train,
                         const SpectrumOptions& options) {
   const Index middle = nfft / 2;
@@ -167,7 +167,7 @@ class Spectrum final : public Computation {
     Tiling noise_tiling;
     std::optional<PeriodSteps> noise_steps;
     Field<double, 2> noise_scratch;
-    Index own_steps = kHuge;  ///< Of the chunk that is being read, once that is known.
+    Index own_steps = kHuge;  ///< The steps of the current chunk, once that is known.
   };
 
   [[nodiscard]] Index most_gates(Tiling tiling) const {
