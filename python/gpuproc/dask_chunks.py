@@ -59,8 +59,8 @@ class DaskChunks:
             keys = list(flatten([array.__dask_keys__() for array in self.arrays]))
             graph = dict(self.arrays[0].__dask_optimize__(whole, keys))
             # What is persisted on a cluster has no task.
-            futures_of = getattr(sys.modules.get("distributed"), "futures_of", lambda arrays: [])
-            for future in futures_of(self.arrays):
+            distributed = sys.modules.get("distributed")
+            for future in distributed.futures_of(self.arrays) if distributed else []:
                 graph[future.key] = future
                 self._persisted.add(future.key)
             self._needs = {

@@ -67,7 +67,7 @@ def is_octave_variable(member: Any) -> bool:
 
 
 def of_h5py(dataset: Any, holes_are_missing: bool) -> Sliceable:
-    """As from a path, a chunk that was never written may read as NaN, and column-major axes turn."""
+    """As from a path, an unwritten chunk may read as NaN, and column-major axes are turned."""
     edges = edges_of(dataset.shape, dataset.dtype, dataset.chunks)
     finds_holes = holes_are_missing and bool(edges) and dataset.dtype.kind in "fc"
 

@@ -77,7 +77,7 @@ def test_a_crop_over_http_fetches_only_its_own_chunks(rng, server, kind):
     add_grid("gcov.h5", "GCOV", images, **STORAGE)
     job = {"rows": (128, 256), "columns": (70, 190), "boxcar": 5, "chunk_rows": 20}
     address, sent = server
-    remote = fsspec.open(f"{address}/gcov.h5", cache_type="none")
+    remote = fsspec.filesystem("http").open(f"{address}/gcov.h5", cache_type="none")
     with remote as stream, opened_as(kind, stream) as product:
         found = gpuproc.decompose(product, device=DEVICE, **job)
     expected = gpuproc.decompose("gcov.h5", device=DEVICE, **job)

@@ -8,11 +8,11 @@
 namespace gpuproc {
 
 void FetchQueue::limit_memory(Index bytes) {
-  memory_->limit(bytes / 4);
+  memory_->limit(bytes / 8);
   const std::scoped_lock lock(mutex_);
   // A piece that is being read exists about four times: stored, inflated, assembled and handed
-  // over.
-  most_bytes_under_way_ = bytes / 8;
+  // over. The allocator of each reading thread then keeps about as much again.
+  most_bytes_under_way_ = bytes / 16;
 }
 
 void FetchQueue::note_opened(Index array) {

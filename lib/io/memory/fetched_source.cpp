@@ -178,9 +178,9 @@ SourcePtr fetched_source(ArrayInfo info, const FetchedArray& array, std::size_t 
       advancing_axis, job.fetching);
   if (array.is_revisited) source->keep_bands(kHuge);
   constexpr Index kUnnoticed = 4 * kMiB;
-  if (const Index bytes = source->piece_bytes(); bytes > std::max(job.max_memory / 4, kUnnoticed)) {
+  if (const Index bytes = source->piece_bytes(); bytes > std::max(job.max_memory / 8, kUnnoticed)) {
     log::warning("{} has chunks of {}, and reading one may pass --max-memory; {} would do",
-                 info.name, format_size(bytes), format_size(4 * bytes));
+                 info.name, format_size(bytes), format_size(8 * bytes));
   }
   return source;
 }
