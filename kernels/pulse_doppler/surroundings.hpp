@@ -9,7 +9,7 @@
 namespace gpuproc {
 
 /// What a map shows around a hit that is the strongest cell there. Its *own* lines are those within
-/// its guard. The complex values of kLags gates on its line follow this record, and then the
+/// its guard. Any complex values of the gates on its line follow this record, and then the
 /// amplitudes on its own lines, as (gate, line) in the steps of CellsBeside.
 struct alignas(Complex64) Surroundings {
   static constexpr int kLags = 17;
@@ -28,12 +28,15 @@ struct alignas(Complex64) Surroundings {
   [[nodiscard]] GPUPROC_HOST_DEVICE static Extent own_cells(CfarWindow window) {
     return {2 * reach(window).rows + 1, 2 * window.guard_lines + 1};
   }
+  [[nodiscard]] GPUPROC_HOST_DEVICE static Index values(CfarWindow window) {
+    return window.keeps_values ? kLags : 0;
+  }
   /// The room of a record with its amplitudes, counted in hits.
   [[nodiscard]] GPUPROC_HOST_DEVICE static Index slots(CfarWindow window) {
     const Extent own = own_cells(window);
-    return divide_up(
-        Index{sizeof(Surroundings) + kLags * sizeof(Complex64)} + own.rows * own.columns,
-        sizeof(Hit));
+    return divide_up(Index{sizeof(Surroundings)} + values(window) * Index{sizeof(Complex64)} +
+                         own.rows * own.columns,
+                     sizeof(Hit));
   }
   /// False if a map of so many lines has no others to tell the noise by.
   [[nodiscard]] static bool exist(CfarWindow window, Index lines) {
@@ -96,8 +99,8 @@ struct SurroundingsKernel {
                                                    place * Surroundings::slots(cfar.window));
     if (team.leads()) *record = found;
     auto* values = reinterpret_cast<Complex64*>(record + 1);
-    transform_line(map, gate, around.line, values, team);
-    auto* steps = reinterpret_cast<std::uint8_t*>(values + Surroundings::kLags);
+    if (cfar.window.keeps_values) transform_line(map, gate, around.line, values, team);
+    auto* steps = reinterpret_cast<std::uint8_t*>(values + Surroundings::values(cfar.window));
     const Extent own = Surroundings::own_cells(cfar.window);
     team.each({0, own.rows * own.columns}, [&](Index i) {
       steps[i] = CellsBeside::step_of(

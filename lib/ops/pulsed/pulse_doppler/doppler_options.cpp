@@ -76,14 +76,18 @@ double interval_of(const PulseTrain& train, Index period) {
       oddest, spacing_before(oddest), spacing_before(1));
 }
 
-/// A target that reaches into its own training cells hides itself, so the guard covers its peak.
-Extent default_guard(const PulseTrain& train, const PulseDopplerOptions& options) {
-  constexpr Index kWidest = 16;
+/// The width of a target's peak, in gates.
+double width_of_peak(const PulseTrain& train, const PulseDopplerOptions& options) {
   const std::vector<float> window = options.range_weights(train.code_length);
   const double resolution = train.sweep
                                 ? resolution_of_sweeps(*train.sweep, window, train.code_length)
                                 : scales_of_codes(train, window).resolution;
-  const double gates = resolution / usual_gate_spacing(train.gates);
+  return resolution / usual_gate_spacing(train.gates);
+}
+
+/// A target that reaches into its own training cells hides itself, so the guard covers its peak.
+Extent default_guard(double gates, const PulseDopplerOptions& options) {
+  constexpr Index kWidest = 16;
   const Index widest = std::clamp<Index>(CfarWindow::kMostReach - options.train.rows, 2, kWidest);
   const Extent guard{std::clamp<Index>(std::llround(gates), 2, widest), 2};
   if (guard.rows > 2)
@@ -139,7 +143,9 @@ void PulseDopplerOptions::declare(OptionTable& table) {
 
 void PulseDopplerOptions::fit_to(const PulseTrain& pulses) {
   if (!range_window) range_window = pulses.sweep ? Window::hann : Window::rect;
-  if (!guard) guard = default_guard(pulses, *this);
+  const double peak = width_of_peak(pulses, *this);
+  has_narrow_peak = !pulses.sweep && pulses.windows->step() == 1 && peak <= kNarrowPeak;
+  if (!guard) guard = default_guard(peak, *this);
   require_window_in_limits(*this);
   if (!pulses.has_pulse_axis && !pulses.sweep) {
     log::warning(
@@ -195,7 +201,8 @@ double PulseDopplerOptions::frequency_of(Index line, const PulseTrain& pulses) c
 CfarWindow PulseDopplerOptions::cfar_window() const {
   const Index reach_lines = std::min(guard->columns + train.columns, (*nfft - 1) / 2);
   return {static_cast<int>(guard->rows), static_cast<int>(std::min(guard->columns, reach_lines)),
-          static_cast<int>(guard->rows + train.rows), static_cast<int>(reach_lines)};
+          static_cast<int>(guard->rows + train.rows), static_cast<int>(reach_lines),
+          has_narrow_peak};
 }
 
 }  // namespace gpuproc

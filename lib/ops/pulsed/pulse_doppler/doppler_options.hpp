@@ -33,6 +33,9 @@ struct PulseDopplerOptions {
   KeptProducts keep;
   bool no_fused = false;
   double interval = 1;  ///< The samples from pulse to pulse, which fit_to() finds.
+  /// The amplitudes of the gates beside a peak that is no wider than this say little of its range.
+  static constexpr double kNarrowPeak = 1.2;
+  bool has_narrow_peak = false;  ///< It is that narrow, and there is a gate at every sample.
 
   void declare(OptionTable& table);
   /// Fills in what is not set. Throws if the options or the pulses do not suit each other.

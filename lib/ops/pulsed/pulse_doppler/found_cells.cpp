@@ -12,8 +12,9 @@ void add_surroundings(const Hit* next, Index count, CfarWindow window,
   for (Index i = 0; i < count; ++i, next += Surroundings::slots(window)) {
     const auto* record = reinterpret_cast<const Surroundings*>(next);
     const auto* values = reinterpret_cast<const Complex64*>(record + 1);
-    const auto* steps = reinterpret_cast<const std::uint8_t*>(values + Surroundings::kLags);
-    cells[record->hit].values.assign(values, values + Surroundings::kLags);
+    const auto* steps =
+        reinterpret_cast<const std::uint8_t*>(values + Surroundings::values(window));
+    cells[record->hit].values.assign(values, values + Surroundings::values(window));
     cells[record->hit].surroundings = *record;
     cells[record->hit].own_lines.assign(steps, steps + own.rows * own.columns);
   }

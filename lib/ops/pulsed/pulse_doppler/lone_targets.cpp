@@ -14,13 +14,13 @@ constexpr Index kEnoughSamples = 32 * kKiB;
 constexpr Index kMargin = 2;
 constexpr Index kPaddedLags = Surroundings::kLags + 2 * kMargin;
 
-/// The amplitudes of gates that lie a whole resolution apart say little of the range.
 bool amplitudes_suffice(const Period& period) {
-  return 1.2 * real(period.train.windows->step()) < period.waveform->resolution;
+  return PulseDopplerOptions::kNarrowPeak * real(period.train.windows->step()) <
+         period.waveform->resolution;
 }
 
-bool has_values(const Period& period, const PulseDopplerOptions& options) {
-  return period.train.windows->step() == 1 &&
+bool has_values(const PulseDopplerOptions& options) {
+  return options.has_narrow_peak &&
          Surroundings::reach(options.cfar_window()).rows >= Surroundings::kLags / 2;
 }
 
@@ -40,7 +40,7 @@ bool LoneTargets::suit(const Period& period, const PulseDopplerOptions& options)
   const Index spacing = period.train.windows->step();
   const bool are_even =
       spacing > 0 && delays.back() - delays.front() == spacing * (length_of(delays) - 1);
-  const bool resolves = amplitudes_suffice(period) || has_values(period, options);
+  const bool resolves = amplitudes_suffice(period) || has_values(options);
   return are_even && resolves && options.range_window == Window::rect && options.taps() == 1 &&
          period.pulses() == period.scheduled.size() && period.lateness.empty();
 }
