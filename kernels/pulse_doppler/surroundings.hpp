@@ -113,7 +113,7 @@ struct SurroundingsKernel {
   GPUPROC_HOST_DEVICE void transform_line(Index map, Index gate, Index line, Complex64* values,
                                           const Team& team) const {
     constexpr int kLags = Surroundings::kLags;
-    const auto gate_at = [&](int lag) {
+    const auto gate_at = [&](Index lag) {
       return std::clamp<Index>(gate + lag - kLags / 2, 0, cfar.gates - 1);
     };
     const Index from_zero = line - cfar.lines / 2;
@@ -121,14 +121,14 @@ struct SurroundingsKernel {
     const auto sums = team.template sums<2 * kLags>({0, stage.pulses}, [&](Index pulse) {
       const Complex64 turn = phasor(turns * static_cast<double>(pulse));
       Doubles<2 * kLags> terms;
-      for (int lag = 0; lag < kLags; ++lag) {
+      for (Index lag = 0; lag < kLags; ++lag) {
         const Complex64 term = stage.input(map, pulse, gate_at(lag)) * turn;
         terms[2 * lag] = term.re;
         terms[2 * lag + 1] = term.im;
       }
       return terms;
     });
-    for (int lag = 0; team.leads() && lag < kLags; ++lag) {
+    for (Index lag = 0; team.leads() && lag < kLags; ++lag) {
       values[lag] = narrowed(Complex128{sums[2 * lag], sums[2 * lag + 1]}) *
                     ::sqrtf(cfar.rule_of(map, gate_at(lag)).scale);
     }

@@ -6,6 +6,7 @@ import os
 import tarfile
 import wave
 import zlib
+from importlib.util import find_spec
 
 import h5py
 import numpy as np
@@ -190,4 +191,5 @@ def run(bench):
     gzip_input(bench, blocks, shape, cores)
     gzip_output(bench, blocks, shape, cores)
     recordings(bench, rng)
-    rasters(bench, blocks)
+    if find_spec("osgeo"):
+        rasters(bench, blocks)

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "kernels/compiled/device/row_results.hpp"
+#include "kernels/compiled/device/group.hpp"
+#include "kernels/compiled/device/matrix.hpp"
 
 // Offsets within a row are small, and 32-bit arithmetic is what shared memory takes.
 // NOLINTBEGIN(bugprone-implicit-widening-of-multiplication-result)
@@ -13,6 +14,9 @@ using fused::for_constants;
 ///
 /// With a chirp, the passes then run backwards, each with its twiddles before its DFT. That is the
 /// same forward transform, which on conjugated values serves as the inverse.
+///
+/// The sums and peaks are members of this class on purpose. In an object that referred to `group_`,
+/// they made the kernels four times slower.
 template <const Plan& P, class Block>
 class RowRun {
  public:
@@ -28,7 +32,7 @@ class RowRun {
     block_.sync();
     now_ = group_.inputs(begin);
     now_.samples += first;
-    load_ahead(now_, pencil_of<P, 0>(clamped<0>(block_.thread)));
+    load_ahead(now_, pencil_of<0>(clamped<0>(block_.thread)));
     GPUPROC_KEEP_LOOP
     for (pulse_ = begin; pulse_ < end_; ++pulse_) {
       first_pass();
@@ -43,12 +47,14 @@ class RowRun {
       end_transform();
       now_ = group_.after(now_, 1);
     }
-    if constexpr (!kJoins) results_.finish(pulse_);
+    if constexpr (!kJoins && P.yield == Yield::sums) add_sums();
+    if constexpr (P.yield == Yield::gate_peaks) add_kept_peaks();
   }
 
  private:
   static constexpr int kLast = P.last();
   static constexpr int kSumming = P.summing_pass();
+  static constexpr int kSumRounds = P.rounds(kSumming);
   static constexpr int kSums = P.sums_per_task();
   static constexpr int kSummedPencils = P.rows * P.pencils(kSumming);
   static constexpr int kLayerStride = P.layer_stride();
@@ -68,22 +74,40 @@ class RowRun {
     Pair roots;
   };
 
+  /// A task's share of a RowPeak.
+  struct PeakShare {
+    float power;
+    int bin;
+    float sum;
+  };
+
   [[nodiscard]] GPUPROC_FUSED Offset* starts() const {
     return reinterpret_cast<Offset*>(block_.cells + P.layers * kLayerStride);
   }
 
   template <int Pass>
+  [[nodiscard]] GPUPROC_FUSED static Pencil pencil_of(int task) {
+    constexpr PencilOrder kOrder = P.order(Pass);
+    return kOrder[task];
+  }
+
+  template <int Pass>
+  [[nodiscard]] GPUPROC_FUSED static bool is_task(int task) {
+    constexpr int kTasks = P.tasks(Pass);
+    return kTasks % P.threads == 0 || task < kTasks;
+  }
+
+  template <int Pass>
   [[nodiscard]] GPUPROC_FUSED static int clamped(int task) {
-    return is_task<P, Pass>(task) ? task : 0;
+    return is_task<Pass>(task) ? task : 0;
   }
 
   template <int Pass, bool Backwards>
   [[nodiscard]] GPUPROC_FUSED Task task_of(int task) const {
     constexpr bool kByInner = Backwards || kHasMatrix;
     constexpr int kFirst = kByInner ? P.first_inner_root(Pass) : P.first_bin_root(Pass);
-    if constexpr (kHasMatrix && Pass == kLast)
-      return {pencil_of<P, Pass>(task % kSummedPencils), {}};
-    const Pencil pencil = pencil_of<P, Pass>(task);
+    if constexpr (kHasMatrix && Pass == kLast) return {pencil_of<Pass>(task % kSummedPencils), {}};
+    const Pencil pencil = pencil_of<Pass>(task);
     const int root = kByInner ? pencil.inner : Pass == kLast ? pencil.number : pencil.bin;
     return {pencil, load_roots(job_.tables.roots + kFirst + root)};
   }
@@ -114,11 +138,11 @@ class RowRun {
     if constexpr (Unrolled) {
       GPUPROC_UNROLL
       for (int round = 0; round < kRounds; ++round) {
-        if (round + 1 < kRounds || is_task<P, Pass>(block_.thread + round * P.threads)) take(round);
+        if (round + 1 < kRounds || is_task<Pass>(block_.thread + round * P.threads)) take(round);
       }
     } else {
       GPUPROC_KEEP_LOOP
-      for (int round = 0; round < kRounds && is_task<P, Pass>(block_.thread + round * P.threads);
+      for (int round = 0; round < kRounds && is_task<Pass>(block_.thread + round * P.threads);
            ++round) {
         take(round);
       }
@@ -173,7 +197,7 @@ class RowRun {
     if (P.ahead > 0 && layer + 1 == P.layers) {
       const bool wraps = task + P.threads >= Constant<P.tasks(0)>::kValue;
       load_ahead(wraps && pulse_ + 1 < end_ ? group_.after(now_, 1) : now_,
-                 pencil_of<P, 0>(wraps ? block_.thread : task + P.threads));
+                 pencil_of<0>(wraps ? block_.thread : task + P.threads));
     }
     inputs.transform(x, midway);
     if constexpr (kHasMatrix) {
@@ -190,8 +214,8 @@ class RowRun {
     GPUPROC_KEEP_LOOP
     for (int round = 0; round < Constant<P.rounds(0)>::kValue; ++round) {
       const int task = block_.thread + round * P.threads;
-      if (!is_task<P, 0>(task)) break;
-      const Pencil pencil = pencil_of<P, 0>(task);
+      if (!is_task<0>(task)) break;
+      const Pencil pencil = pencil_of<0>(task);
       GPUPROC_UNROLL
       for (int layer = 0; layer < P.layers; ++layer) {
         Values<0> x;
@@ -276,8 +300,12 @@ class RowRun {
               dft<P.later_dft(kSumming)>(x, twiddles);
               if constexpr (kJoins) {
                 return_to_scratch(pencil, layer, x);
+              } else if constexpr (P.yield == Yield::pulse_peaks) {
+                add_peak(round, pencil, layer, peak_of(pencil, x));
+              } else if constexpr (P.yield == Yield::gate_peaks) {
+                keep_peak(round, pencil, layer, x);
               } else {
-                results_.take(pulse_, round, pencil, layer, x);
+                add_powers(round, pencil, layer, x);
               }
             }
           }
@@ -292,8 +320,79 @@ class RowRun {
     multiply_by_matrix<P.matrix()>(job_.tables.last_pass,
                                    (block_.thread + round * P.threads) / kSummedPencils, cell, x);
     GPUPROC_UNROLL
-    for (int layer = 0; layer < P.layers; ++layer)
-      results_.take(pulse_, round, pencil, layer, x[layer]);
+    for (int layer = 0; layer < P.layers; ++layer) add_powers(round, pencil, layer, x[layer]);
+  }
+
+  GPUPROC_FUSED void add_powers(int round, Pencil pencil, int layer, const Complex64* x) {
+    const float weight = job_.weight<P>(pulse_, group_.gate(pencil.row, layer));
+    // Only constant indices keep the sums in registers.
+    GPUPROC_UNROLL
+    for (int r = 0; r < kSumRounds; ++r) {
+      if (r != round) continue;
+      GPUPROC_UNROLL
+      for (int i = 0; i < kSums; ++i) add_power<P>(x[i], weight, sums_[r][layer][i]);
+    }
+  }
+
+  [[nodiscard]] GPUPROC_FUSED PeakShare peak_of(Pencil pencil, const Complex64* x) const {
+    const Results& results = job_.results;
+    float strongest = 0;
+    int its_bin = results.first_bin;
+    float sum = 0;
+    GPUPROC_UNROLL
+    for (int i = 0; i < kSums; ++i) {
+      const float own = power(x[i]);
+      const int bin = bin_of(pencil, 0, i);
+      const int place = bin - results.first_bin + (bin < results.first_bin ? P.bins : 0);
+      const bool is_stronger = own > strongest && place < results.bin_count;
+      sum += own;
+      strongest = is_stronger ? own : strongest;
+      its_bin = is_stronger ? bin : its_bin;
+    }
+    return {strongest, its_bin, sum};
+  }
+
+  /// Few pulses beat all those before, so the bins are looked at only if the strongest of them
+  /// does.
+  GPUPROC_FUSED void keep_peak(int round, Pencil pencil, int layer, const Complex64* x) {
+    float strongest = 0;
+    GPUPROC_UNROLL
+    for (int i = 0; i < kSums; ++i) strongest = larger(strongest, power(x[i]));
+    PeakShare kept = kept_[0][layer];
+    GPUPROC_UNROLL
+    for (int r = 1; r < kSumRounds; ++r) kept = r == round ? kept_[r][layer] : kept;
+    const int pulse = job_.first_pulse + pulse_;
+    if (pulse > 0 && strongest <= kept.power) return;
+    const PeakShare own = peak_of(pencil, x);
+    if (pulse > 0 && own.power <= kept.power) return;
+    kept = {own.power, pulse * P.bins + own.bin, pulse == 0 ? own.sum : kept.sum};
+    GPUPROC_UNROLL
+    for (int r = 0; r < kSumRounds; ++r) kept_[r][layer] = r == round ? kept : kept_[r][layer];
+  }
+
+  GPUPROC_FUSED void add_kept_peaks() const {
+    GPUPROC_UNROLL
+    for (int round = 0; round < kSumRounds; ++round) {
+      const int task = only_now(block_.thread + round * P.threads);
+      if (!is_task<kSumming>(task)) continue;
+      GPUPROC_UNROLL
+      for (int layer = 0; layer < P.layers; ++layer) {
+        PeakShare kept = kept_[round][layer];
+        // Without any power, the peak is the first bin that counts.
+        if (kept.power == 0) kept.bin = job_.results.first_bin;
+        add_peak(round, pencil_of<kSumming>(task), layer, kept);
+      }
+    }
+  }
+
+  GPUPROC_FUSED void add_peak(int round, Pencil pencil, int layer, PeakShare own) const {
+    constexpr int kPencils = P.pencils(kSumming);
+    const int lane = block_.thread % 32;
+    const int tasks_left = kSummedPencils - (round * P.threads + block_.thread - lane);
+    RowPeak* row = job_.results.peaks + pulse_ * job_.peak_stride + group_.gate(pencil.row, layer);
+    add_share(group_.exists(pencil.row, layer) ? row : nullptr, own.power, own.bin, own.sum,
+              {tasks_left < 32 ? (1U << tasks_left) - 1 : ~0U, lane, pencil.number,
+               kPencils - 1 - pencil.number});
   }
 
   GPUPROC_FUSED void return_to_scratch(Pencil pencil, int layer, const Values<0>& x) const {
@@ -304,6 +403,32 @@ class RowRun {
     for (int i = 0; i < P.length / kSpan; ++i) row[i * kSpan] = x[i];
   }
 
+  /// The bin of a task's sum number i; `bins` or more if it has none.
+  [[nodiscard]] GPUPROC_FUSED int bin_of(Pencil pencil, int share, int i) const {
+    constexpr int kRadix = P.radix[kSumming];
+    constexpr int kStep = P.length / kRadix;
+    if constexpr (kHasMatrix) i = matrix_bin<P.matrix()>(share, i);
+    return ((P.chirp ? pencil.inner : pencil.bin) + i * kStep) * P.ways + group_.way(pencil.row);
+  }
+
+  GPUPROC_FUSED void add_sums() const {
+    GPUPROC_UNROLL
+    for (int round = 0; round < kSumRounds; ++round) {
+      const int task = only_now(block_.thread + round * P.threads);
+      const Pencil pencil = pencil_of<kSumming>(task % kSummedPencils);
+      GPUPROC_UNROLL
+      for (int layer = 0; layer < P.layers; ++layer) {
+        if (!is_task<kSumming>(task) || !group_.exists(pencil.row, layer)) continue;
+        double* sums = job_.results.sums + Offset{group_.gate(pencil.row, layer)} * P.bins;
+        GPUPROC_UNROLL
+        for (int i = 0; i < kSums; ++i) {
+          const int bin = bin_of(pencil, task / kSummedPencils, i);
+          if (!(P.chirp || kHasMatrix) || bin < P.bins) add_to(sums + bin, sums_[round][layer][i]);
+        }
+      }
+    }
+  }
+
   const Job& job_;
   const Block& block_;
   Group<P> group_;
@@ -311,7 +436,8 @@ class RowRun {
   int end_;
   PulseInputs now_{};
   FirstInputs<P> inputs_;
-  RowResults<P, Block> results_{job_, block_, group_};
+  float sums_[kSumRounds][P.layers][kSums] = {};
+  PeakShare kept_[kSumRounds][P.layers] = {};
 };
 
 /// The blocks take groups of rows in waves, so that they read the same pulse at the same time. The

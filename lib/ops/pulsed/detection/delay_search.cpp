@@ -44,6 +44,7 @@ Arrival find_arrival(const Waveform& waveform, const std::function<double(Arriva
   start.delay = best.at;
   // The responses put the delay in nearly the same place, so only the best few are fitted anew.
   std::vector<std::pair<double, Index>> ranked;
+  ranked.reserve(response_count());
   for (Index response = 0; response < response_count(); ++response)
     ranked.emplace_back(-score(merit({response, start.delay}), response), response);
   std::ranges::sort(ranked);

@@ -145,8 +145,10 @@ std::vector<Complex64> Period::sent_around(Index pulse, Range places) const {
 
 std::vector<Complex64> Period::copy_of_code(Index pulse) const {
   if (train.has_one_code) return codes_;
-  if (pulse < held_.begin || pulse >= held_.end) return read_codes({pulse, pulse + 1});
-  const auto first = codes_.begin() + (pulse - held_.begin) * length;
+  // A small period's codes take less time to read together than a few of them one by one.
+  const bool is_small = holds_all_codes() && pulses() * length <= 128 * kKiB;
+  if (!is_small && !contains(held_, {pulse, pulse + 1})) return read_codes({pulse, pulse + 1});
+  const Complex64* first = code(pulse);
   return {first, first + length};
 }
 
