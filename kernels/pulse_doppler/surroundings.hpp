@@ -113,14 +113,15 @@ struct SurroundingsKernel {
   GPUPROC_HOST_DEVICE void transform_line(Index map, Index gate, Index line, Complex64* values,
                                           const Team& team) const {
     constexpr int kLags = Surroundings::kLags;
+    constexpr int kParts = 2 * kLags;
     const auto gate_at = [&](Index lag) {
       return std::clamp<Index>(gate + lag - kLags / 2, 0, cfar.gates - 1);
     };
     const Index from_zero = line - cfar.lines / 2;
     const double turns = -static_cast<double>(from_zero) / static_cast<double>(cfar.lines);
-    const auto sums = team.template sums<2 * kLags>({0, stage.pulses}, [&](Index pulse) {
+    const auto sums = team.template sums<kParts>({0, stage.pulses}, [&](Index pulse) {
       const Complex64 turn = phasor(turns * static_cast<double>(pulse));
-      Doubles<2 * kLags> terms;
+      Doubles<kParts> terms;
       for (Index lag = 0; lag < kLags; ++lag) {
         const Complex64 term = stage.input(map, pulse, gate_at(lag)) * turn;
         terms[2 * lag] = term.re;
