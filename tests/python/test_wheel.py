@@ -25,6 +25,7 @@ def test_it_loads_all_its_libraries_and_none_of_the_machine():
     script = f"""
 import numpy, xarray
 def mapped(): return {{line.split()[-1] for line in open("/proc/self/maps") if " /" in line}}
+xarray.Dataset(dict(a=("x", numpy.ones(1))), dict(x=[0]))  # This imports Dask, if there is one.
 before = mapped()
 import gpuproc
 gpuproc.search("{ROOT}/data/echo.h5", "hits.h5", png="hits.png", compress=True, device="cpu")
