@@ -50,4 +50,11 @@ double rising_root(const std::function<double(double)>& function, double low, do
       .first;
 }
 
+double quantile_of(std::vector<float>& values, double share) {
+  const auto place =
+      values.begin() + static_cast<std::ptrdiff_t>(share * static_cast<double>(values.size()));
+  std::ranges::nth_element(values, place);
+  return *place;
+}
+
 }  // namespace gpuproc

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <span>
+#include <vector>
 
 #include "core/index.hpp"
 
@@ -24,5 +25,9 @@ namespace gpuproc {
 /// ends.
 [[nodiscard]] double rising_root(const std::function<double(double)>& function, double low,
                                  double high);
+
+/// The value that has this `share` of the others below it. It reorders `values`, which must be
+/// numbers, and at least one.
+[[nodiscard]] double quantile_of(std::vector<float>& values, double share);
 
 }  // namespace gpuproc

@@ -117,10 +117,9 @@ const Complex64* Period::code(Index pulse) const {
   if (train.has_one_code) return codes_.data();
   const auto hold = [&] {
     if (pulse >= held_.begin && pulse < held_.end) return;
-    // A pulse's neighbours are asked for with it, so a piece begins a little earlier.
-    const Range some = holds_all_codes()
-                           ? Range{0, pulses()}
-                           : piece({std::max<Index>(0, pulse - room_ / 4), pulses()}, room_, 0);
+    // Where codes continue, the pulses before this one are asked for with it.
+    const Index first = continues(pulse) ? std::max<Index>(0, pulse - room_ / 4) : pulse;
+    const Range some = piece({holds_all_codes() ? 0 : first, pulses()}, room_, 0);
     codes_ = std::vector<Complex64>();  // Two sets at once would pass the budget.
     codes_ = read_codes(some);
     held_ = some;

@@ -4,6 +4,7 @@
 
 #include "kernels/pulsed/host_loops.hpp"
 #include "ops/pulsed/detection/lag_sums.hpp"
+#include "ops/statistics.hpp"
 
 namespace gpuproc::detect {
 namespace {
@@ -30,12 +31,6 @@ std::vector<float> powers_at(const RangeProfile& profile, Range places) {
       powers.push_back(profile.coherent[place] / profile.usable[place]);
   }
   return powers;
-}
-
-double quantile_of(std::vector<float>& values, double share) {
-  const auto place = values.begin() + static_cast<Index>(share * real(length_of(values)));
-  std::ranges::nth_element(values, place);
-  return *place;
 }
 
 }  // namespace

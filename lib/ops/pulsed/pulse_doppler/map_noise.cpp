@@ -2,6 +2,7 @@
 
 #include "core/log.hpp"
 #include "device/cpu/cpu_device.hpp"
+#include "ops/statistics.hpp"
 #include "pipeline/pipeline.hpp"
 
 namespace gpuproc::detect {
@@ -46,10 +47,9 @@ void clear_raised(View<Complex64, 2> cells, Index groups,
   std::vector<float> known = levels;
   std::erase_if(known, [](float level) { return std::isnan(level); });
   if (known.empty()) return;
-  const auto quartile = known.begin() + length_of(known) / 4;
-  std::ranges::nth_element(known, quartile);
+  const float most = kRaised * static_cast<float>(quantile_of(known, 0.25));
   for (Index i = 0; i < cells.shape[1]; ++i) {
-    if (!(levels[group_of(i)] > kRaised * *quartile)) continue;
+    if (!(levels[group_of(i)] > most)) continue;
     for (Index channel = 0; channel < cells.shape[0]; ++channel) cells[channel][i] = {};
   }
 }
