@@ -1,6 +1,7 @@
 """make_toolchain.py FOLDER installs from conda-forge all that make-wheel builds with."""
 
 import asyncio
+import os
 import sys
 
 import rattler
@@ -28,3 +29,5 @@ async def install(folder: str) -> None:
 
 if __name__ == "__main__":
     asyncio.run(install(sys.argv[1]))
+    # Rattler's threads may still call into Python, which aborts if it is shutting down by then.
+    os._exit(0)
