@@ -78,6 +78,12 @@ class OpenJob::Passes final : public PassContext {
   [[nodiscard]] WrittenOutput& output() override { return *output_; }
   void check_stop() const override { pool().check_stop(); }
 
+  void run_all() {
+    for (const Pass& pass : job_.task_->passes()) {
+      if (!pass.only_judges) pass.run(*this);
+    }
+  }
+
  private:
   OpenJob& job_;
   std::unique_ptr<WrittenOutput> output_;
@@ -129,16 +135,7 @@ Report OpenJob::outline(const Place& output, const Callbacks& callbacks) {
   const Draft draft(formats::kMemory, output, {}, {}, session_.pool());
   draft.create(layout_of({0, 1}))->close();
   Passes context(*this, draft);
-  adding_passes_.clear();
-  for (const Pass& pass : task_->passes()) {
-    const std::size_t before = output.arrays->arrays.size();
-    try {
-      pass.run(context);
-    } catch (const InputError&) {
-      continue;  // A pass that judges the output refuses one of zeros.
-    }
-    if (output.arrays->arrays.size() > before) adding_passes_.push_back(pass);
-  }
+  context.run_all();
   if (cut_.value) context.output().add({.axes = {cut_}})->close();
   return {.facts = {{"status", "lazy"},
                     {"command", request_.command()},
@@ -158,7 +155,7 @@ Report OpenJob::compute(Range places, const Place& output, const Callbacks& call
   Pipelines(*rows_, {.within = rows}, request_.job, inputs_, session_)
       .run([&sink](const Pipelines::Turn& turn) { turn.fill(sink); },
            [&context](double /*fraction*/) { context.check_stop(); });
-  for (const Pass& pass : adding_passes_) pass.run(context);
+  context.run_all();
   inputs_.verify_unchanged();
   return {.facts = {{"status", "ok"}, {"device", session_.device().name()}}};
 }

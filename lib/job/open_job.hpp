@@ -39,8 +39,6 @@ class OpenJob {
   Layout layout_;
   /// It has no name if the output cannot be cut, and is then one place long.
   Axis cut_{.size = 1};
-  /// The passes that add datasets. The others only judge the whole output, which no share has.
-  std::vector<Pass> adding_passes_;
 };
 
 }  // namespace gpuproc

@@ -50,6 +50,8 @@ struct Pass {
   bool needs_input = false;
   /// Returns facts for the report.
   std::function<Attributes(PassContext&)> run;
+  /// It only judges the whole output, so a share of the rows goes without it.
+  bool only_judges = false;
 };
 
 /// A number that the row pass left in an attribute of its output.

@@ -108,7 +108,8 @@ class LagsTask final : public PeriodTask<LagOptions, PulseSum::of_powers> {
   }
 
   std::vector<Pass> own_passes() override {
-    std::vector<Pass> passes{{.name = "count unknowns", .run = warn_of_unknowns}};
+    std::vector<Pass> passes{
+        {.name = "count unknowns", .run = warn_of_unknowns, .only_judges = true}};
     if (options_.cross) passes.push_back(pair_names());
     return passes;
   }

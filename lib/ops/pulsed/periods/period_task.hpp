@@ -26,9 +26,9 @@ class PeriodTask : public Task {
   }
 
   std::vector<Pass> passes() final {
-    std::vector<Pass> all{{.name = "count pulses", .run = count_pulses}};
+    std::vector<Pass> all{{.name = "count pulses", .run = count_pulses, .only_judges = true}};
     if (cleaning_.cal_window)
-      all.push_back({.name = "check calibration", .run = check_calibration});
+      all.push_back({.name = "check calibration", .run = check_calibration, .only_judges = true});
     std::ranges::move(own_passes(), std::back_inserter(all));
     return all;
   }
