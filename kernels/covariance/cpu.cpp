@@ -1,6 +1,7 @@
 #include "core/vectorise.hpp"
 #include "kernels/covariance/cpu_tasks.hpp"
 #include "kernels/covariance/kernel.hpp"
+#include "kernels/fused/butterfly.hpp"
 
 namespace gpuproc::polsar {
 namespace {
@@ -83,6 +84,37 @@ void take_single_looks(const LookKernel& kernel, Index row, Range columns) {
   }
 }
 
+/// Adds kColumns neighbouring columns to each cell, whose first columns are `step` apart.
+template <int kColumns>
+GPUPROC_HOST_DEVICE void add_columns(const float* __restrict down, Index step, Index cells,
+                                     float* __restrict across) {
+  for (Index cell = 0; cell < cells; ++cell) {
+    GPUPROC_UNROLLED
+    for (int i = 0; i < kColumns; ++i) across[cell] += down[cell * step + i];
+  }
+}
+
+/// The usual widths are constants, so that their sums vectorise or stay in a register.
+GPUPROC_VECTORISED __attribute__((flatten)) void add_to_cells(const float* down, Index width,
+                                                              Index cells, float* across) {
+  constexpr int kWidest = 8;
+  Index done = 0;
+  for (; width - done > kWidest; done += kWidest)
+    add_columns<kWidest>(down + done, width, cells, across);
+  fused::for_constants<1, kWidest + 1>([&]<int kRest>(fused::Constant<kRest>) {
+    if (width == kRest) add_columns<kRest>(down, kRest, cells, across);
+    if (done > 0 && width - done == kRest) add_columns<kRest>(down + done, width, cells, across);
+  });
+}
+
+GPUPROC_VECTORISED void write_means(const float* __restrict sums, const float* __restrict counts,
+                                    Index cells, float empty, float* __restrict means) {
+  for (Index i = 0; i < cells; ++i) {
+    const float mean = sums[i] / counts[i];
+    means[i] = counts[i] > 0 ? mean : empty;
+  }
+}
+
 /// Sums down the columns first, which vectorises, and then across each cell.
 void take_looks(const LookKernel& kernel, Index row, Range cells) {
   const int elements = elements_of(kernel.pixels.kind);
@@ -102,25 +134,14 @@ void take_looks(const LookKernel& kernel, Index row, Range cells) {
       load(kernel.pixels, {run.begin + look * width, run.end + look * width}, strip);
       add_valid(strip, elements, run.size(), down);
     }
-    const Index per_cell = run.size() / cells.size();
-    for (int e = 0; e < elements + 2; ++e) {
-      for (Index look = 0; look < per_cell; ++look) {
-        for (Index cell = 0; cell < cells.size(); ++cell) {
-          across.plane[e][cell] += down.plane[e][cell * per_cell + look];
-        }
-      }
-    }
+    for (int e = 0; e < elements + 2; ++e)
+      add_to_cells(down.plane[e], run.size() / cells.size(), cells.size(), across.plane[e]);
   }
   const bool for_filter = kernel.invalid == InvalidPixels::to_zero;
   const float empty = for_filter ? 0 : kNaN;
   const float* count = across.plane[elements + 1];
-  for (int e = 0; e < elements + (for_filter ? 1 : 0); ++e) {
-    float* out = kernel.cells.at(e, row) + cells.begin;
-    for (Index i = 0; i < cells.size(); ++i) {
-      const float mean = across.plane[e][i] / count[i];
-      out[i] = count[i] > 0 ? mean : empty;
-    }
-  }
+  for (int e = 0; e < elements + (for_filter ? 1 : 0); ++e)
+    write_means(across.plane[e], count, cells.size(), empty, kernel.cells.at(e, row) + cells.begin);
   for (Index i = 0; kernel.share_of_one > 0 && i < cells.size(); ++i) {
     kernel.cells.at(elements, row)[cells.begin + i] = count[i] * kernel.share_of_one;
   }

@@ -65,19 +65,35 @@ GPUPROC_VECTORISED void form(const FftInput input, Complex64* to) {
 /// A square of floats holds this many points of half of the series.
 constexpr int kSquarePoints = kHalf / 2;
 
-/// `series` is (kLanes, stride).
-GPUPROC_VECTORISED void to_lanes(const Complex64* series, Index stride, Index length,
-                                 Lanes* __restrict values) {
-  for (Index j = 0; j < length; j += kSquarePoints) {
+/// Room for a series in each lane.
+struct LaneRows {
+  /// Rows that are a power of two apart would share their cache sets.
+  static constexpr Index kSkew = 8;
+
+  explicit LaneRows(Index length) : stride(CpuFft::padded(length) + kSkew) {}
+  [[nodiscard]] Complex64* operator[](Index lane) { return values + lane * stride; }
+
+  Index stride;
+  alignas(Lanes) Complex64 values[kLanes * (CpuFft::kLongestShort + kSkew)];
+};
+
+/// The inputs differ only in their values, of which they have at least kSquarePoints.
+GPUPROC_VECTORISED void to_lanes(const FftInput (&inputs)[kLanes], Lanes* __restrict values) {
+  const Index count = inputs[0].count;
+  const Complex64* factors = inputs[0].factors;
+  for (Index next = 0; next < count; next += kSquarePoints) {
+    const Index j = std::min(next, count - kSquarePoints);
     for (int lane = 0; lane < kLanes; lane += kHalf) {
       Half square[kHalf];
       GPUPROC_UNROLL
-      for (int i = 0; i < kHalf; ++i) square[i] = half_at(series + (lane + i) * stride + j);
+      for (int i = 0; i < kHalf; ++i) square[i] = half_at(inputs[lane + i].values + j);
       lanes::transpose(square);
       GPUPROC_UNROLL
       for (Index i = 0; i < kSquarePoints; ++i) {
-        half_at(values[j + i].re + lane) = square[2 * i];
-        half_at(values[j + i].im + lane) = square[2 * i + 1];
+        lanes::Halves point{square[2 * i], square[2 * i + 1]};
+        if (factors != nullptr) point = point * factors[j + i];
+        half_at(values[j + i].re + lane) = point.re;
+        half_at(values[j + i].im + lane) = point.im;
       }
     }
   }
@@ -154,6 +170,12 @@ std::vector<Complex64> CpuFft::operator()(std::vector<Complex64> series) const {
   return series;
 }
 
+std::vector<Complex64> CpuFft::bins_of(const FftInput& input) const {
+  std::vector<Complex64> bins(length_);
+  (*this)(input, bins.data(), reinterpret_cast<Complex64*>(new_lanes(scratch_).get()));
+  return bins;
+}
+
 void CpuFft::for_each(Range series, Complex64* scratch, const Describe& describe,
                       const Use& use) const {
   if (!side_by_side_) {
@@ -163,24 +185,39 @@ void CpuFft::for_each(Range series, Complex64* scratch, const Describe& describe
     }
     return;
   }
-  // Rows that are a power of two apart would share their cache sets.
-  constexpr Index kSkew = 8;
-  const Index stride = padded(length_) + kSkew;
-  alignas(Lanes) Complex64 rows[kLanes * (kLongestShort + kSkew)];
+  LaneRows rows(length_);
+  for_each_in_lanes(series, describe, [&](Range some, const Lanes* bins) {
+    from_lanes(bins, side_by_side_->places(), length_, rows.stride, rows[0]);
+    for (Index i = some.begin; i < some.end; ++i) use(i, rows[i - some.begin]);
+  });
+}
+
+void CpuFft::for_each_in_lanes(Range series, const Describe& describe, const UseLanes& use) const {
+  LaneRows rows(length_);
   Lanes values[kLongestShort];
+  FftInput inputs[kLanes];
   for (Index first = series.begin; first < series.end; first += kLanes) {
     const Index count = std::min<Index>(kLanes, series.end - first);
+    bool are_alike = true;
     for (Index i = 0; i < count; ++i) {
-      Complex64* row = rows + i * stride;
-      const FftInput input = describe(first + i, row);
-      form(input, row);
-      std::fill(row + input.count, row + round_up(length_, kSquarePoints), Complex64{});
+      // Copying the description would stall on the stores that have just made it.
+      new (&inputs[i]) FftInput(describe(first + i, rows[i]));
+      are_alike = are_alike && !inputs[i].conjugate && inputs[i].count == inputs[0].count &&
+                  inputs[i].factors == inputs[0].factors;
     }
-    std::fill(rows + count * stride, rows + kLanes * stride, Complex64{});
-    to_lanes(rows, stride, length_, values);
+    if (!are_alike || inputs[0].count < kSquarePoints) {
+      const Index whole = round_up(length_, kSquarePoints);
+      for (Index i = 0; i < count; ++i) {
+        form(inputs[i], rows[i]);
+        std::fill(rows[i] + inputs[i].count, rows[i] + whole, Complex64{});
+        inputs[i] = {rows[i], whole};
+      }
+    }
+    std::fill(inputs + count, inputs + kLanes, inputs[0]);
+    to_lanes(inputs, values);
+    std::fill(values + std::min(inputs[0].count, length_), values + length_, Lanes{});
     (*side_by_side_)(values);
-    from_lanes(values, side_by_side_->places(), length_, stride, rows);
-    for (Index i = 0; i < count; ++i) use(first + i, rows + i * stride);
+    use({first, first + count}, values);
   }
 }
 

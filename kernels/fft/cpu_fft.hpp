@@ -8,6 +8,7 @@
 
 namespace gpuproc {
 namespace lanes {
+struct Lanes;
 class LaneFft;
 class SplitFft;
 }  // namespace lanes
@@ -42,6 +43,7 @@ class CpuFft {
   void operator()(const FftInput& input, Complex64* bins, Complex64* scratch) const;
   /// Transforms `series` in memory that it allocates itself, for callers that are not in a hurry.
   [[nodiscard]] std::vector<Complex64> operator()(std::vector<Complex64> series) const;
+  [[nodiscard]] std::vector<Complex64> bins_of(const FftInput& input) const;
 
   /// Gives the input of series `i`, which it may form in `room`.
   using Describe = std::function<FftInput(Index i, Complex64* room)>;
@@ -50,6 +52,12 @@ class CpuFft {
   /// Transforms many series, and uses their bins in order. Short ones go through the vector unit
   /// side by side.
   void for_each(Range series, Complex64* scratch, const Describe& describe, const Use& use) const;
+
+  /// Takes the bins of some series, one in each lane. The LaneFft has their places.
+  using UseLanes = std::function<void(Range series, const lanes::Lanes* bins)>;
+  /// As for_each(), for a length that goes side_by_side(). It is fastest where neighbouring series
+  /// share their factors.
+  void for_each_in_lanes(Range series, const Describe& describe, const UseLanes& use) const;
 
  private:
   Index length_;

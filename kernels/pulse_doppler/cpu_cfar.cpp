@@ -1,8 +1,10 @@
 #include <atomic>
 #include <cmath>
+#include <cstring>
 
 #include "core/thread_pool.hpp"
 #include "core/vectorise.hpp"
+#include "kernels/fused/terms.hpp"
 #include "kernels/pulse_doppler/kernel.hpp"
 
 namespace gpuproc {
@@ -11,9 +13,43 @@ namespace {
 constexpr Index kLinesAtOnce = 512;
 constexpr Index kMostColumns = kLinesAtOnce + Index{2} * CfarWindow::kMostReach;
 
-GPUPROC_HOST_DEVICE void add(const float* __restrict values, Index count, float* __restrict sums) {
-  for (Index i = 0; i < count; ++i) sums[i] += values[i];
-}
+/// Rows that are added column by column, in the order in which they were listed.
+class Terms {
+ public:
+  GPUPROC_HOST_DEVICE void list(const float* row) { rows_[count_++] = row; }
+
+  /// Writes the sums of `columns` columns from `first` on.
+  GPUPROC_HOST_DEVICE void sum(Index first, Index columns, float* sums) const {
+    using Vector = float __attribute__((vector_size(32)));
+    if (columns >= 32) return sum_in_registers<Vector, 4>(first, columns, sums);
+    if (columns >= 8) return sum_in_registers<Vector, 1>(first, columns, sums);
+    sum_in_registers<float, 1>(first, columns, sums);
+  }
+
+ private:
+  template <class Part, int kParts>
+  GPUPROC_HOST_DEVICE void sum_in_registers(Index first, Index columns, float* sums) const {
+    constexpr Index kWidth = sizeof(Part) / sizeof(float);
+    for (Index next = 0; next < columns; next += kParts * kWidth) {
+      const Index column = std::min(next, columns - kParts * kWidth);
+      Part totals[kParts] = {};
+      for (int i = 0; i < count_; ++i) {
+        GPUPROC_UNROLL
+        for (int k = 0; k < kParts; ++k) {
+          Part term;
+          std::memcpy(&term, rows_[i] + first + column + k * kWidth, sizeof term);
+          totals[k] += term;
+        }
+      }
+      GPUPROC_UNROLL
+      for (int k = 0; k < kParts; ++k)
+        std::memcpy(sums + column + k * kWidth, &totals[k], sizeof(Part));
+    }
+  }
+
+  const float* rows_[4 * CfarWindow::kMostReach + 2];
+  int count_ = 0;
+};
 
 /// Tests some of one gate's `lines`.
 GPUPROC_VECTORISED void test_lines(const CfarKernel& kernel, Index map, Index gate, Range lines) {
@@ -26,21 +62,19 @@ GPUPROC_VECTORISED void test_lines(const CfarKernel& kernel, Index map, Index ga
   float outer[kMostColumns];
   float inner[kMostColumns];
   const Index reach = window.reach_lines;
-  const Index columns = lines.size() + 2 * reach;
   const Range wanted{lines.begin - reach, lines.end + reach};
   const bool is_whole = lines.size() == kernel.lines;
-  std::fill_n(outer, columns, 0);
-  std::fill_n(inner, columns, 0);
   const Reach gates = reach_of(rule, window.reach_gates);
-  for (int i = -gates.before; i <= gates.after; ++i) {
-    float* sums = std::abs(i) > window.guard_gates ? outer : inner;
-    // The lines wrap around. Those of a whole row need to be summed only once.
-    for (Index turn = is_whole ? 0 : -1; turn <= (is_whole ? 0 : 1); ++turn) {
-      const Range held = intersect(wanted, {turn * kernel.lines, (turn + 1) * kernel.lines});
-      if (held.empty()) continue;
-      add(row + (i - turn) * kernel.lines + held.begin, held.size(),
-          sums + (held.begin - wanted.begin));
-    }
+  Terms trained;
+  Terms guarded;
+  for (int i = -gates.before; i <= gates.after; ++i)
+    (std::abs(i) > window.guard_gates ? trained : guarded).list(row + i * kernel.lines);
+  // The lines wrap around. Those of a whole row need to be summed only once.
+  for (Index turn = is_whole ? 0 : -1; turn <= (is_whole ? 0 : 1); ++turn) {
+    const Range held = intersect(wanted, {turn * kernel.lines, (turn + 1) * kernel.lines});
+    if (held.empty()) continue;
+    trained.sum(held.begin - turn * kernel.lines, held.size(), outer + (held.begin - wanted.begin));
+    guarded.sum(held.begin - turn * kernel.lines, held.size(), inner + (held.begin - wanted.begin));
   }
   for (Index j = 0; is_whole && j < reach; ++j) {
     for (float* sums : {outer, inner}) {
@@ -49,12 +83,13 @@ GPUPROC_VECTORISED void test_lines(const CfarKernel& kernel, Index map, Index ga
     }
   }
 
-  float noise[kLinesAtOnce];
-  std::fill_n(noise, lines.size(), 0);
+  Terms around;
   for (Index j = 0; j <= 2 * reach; ++j) {
-    add(outer + j, lines.size(), noise);
-    if (std::abs(j - reach) > window.guard_lines) add(inner + j, lines.size(), noise);
+    around.list(outer + j);
+    if (std::abs(j - reach) > window.guard_lines) around.list(inner + j);
   }
+  float noise[kLinesAtOnce];
+  around.sum(0, lines.size(), noise);
   const float* lifts = kernel.lifts_of(map) + lines.begin;
   const float* cells = row + lines.begin;
   const float share = 1 / rule.cells;

@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "kernels/common/team_cpu.hpp"
+#include "kernels/fft/lane_fft.hpp"
 #include "kernels/pulsed/host_loops.hpp"
 #include "kernels/search/pulse_peaks.hpp"
 
@@ -25,7 +26,7 @@ GPUPROC_VECTORISED int largest_bits(const Complex64* bins, Index count) {
 }
 
 /// Only the stretch that holds the peak is searched for its bin.
-Peak peak_of(const Complex64* bins, Index count, int chirp) {
+Peak peak_of(const Complex64* bins, Index count) {
   const Index stretch = count > 512 ? 128 : 32;
   int most = -1;
   Index bin = 0;
@@ -34,13 +35,71 @@ Peak peak_of(const Complex64* bins, Index count, int chirp) {
     if (bits > most) std::tie(most, bin) = std::pair(bits, first);
   }
   while (power_bits(bins[bin]) != most) ++bin;
-  return {std::bit_cast<float>(most), static_cast<int>(bin), chirp};
+  return {std::bit_cast<float>(most), static_cast<int>(bin), 0};
 }
 
 /// Clears the bins outside the window.
-Peak peak_within(BinWindow window, Complex64* bins, int length, int chirp) {
+Peak peak_within(BinWindow window, Complex64* bins, int length) {
   for (int place = window.count; place < length; ++place) bins[window.bin_at(place, length)] = {};
-  return peak_of(bins, length, chirp);
+  return peak_of(bins, length);
+}
+
+using lanes::kLanes;
+
+/// What peak_within() gives for each lane, and the energy of all its bins.
+struct LanePeaks {
+  int bits[kLanes];
+  int bins[kLanes];
+  double energies[kLanes];
+};
+
+GPUPROC_VECTORISED LanePeaks peaks_in_lanes(BinWindow window, const lanes::Lanes* bins,
+                                            const int* places, int length) {
+  using lanes::kHalf;
+  using Ints = int __attribute__((vector_size(sizeof(lanes::Half))));
+  using Doubles = double __attribute__((vector_size(sizeof(lanes::Half))));
+  LanePeaks found{};
+  for (int lane = 0; lane < kLanes; lane += kHalf) {
+    Ints most{};
+    Ints where{};
+    Doubles energies[2]{};
+    for (int k = 0; k < length; ++k) {
+      const auto [re, im] = lanes::halves_at(bins[places[k]], lane);
+      const lanes::Half powers = re * re + im * im;
+      energies[0] += Doubles{powers[0], powers[1], powers[2], powers[3]};
+      energies[1] += Doubles{powers[4], powers[5], powers[6], powers[7]};
+      if (window.place_of(k, length) >= window.count) continue;
+      const Ints bits = reinterpret_cast<Ints>(powers) & std::numeric_limits<int>::max();
+      where = bits > most ? Ints{} + k : where;
+      most = bits > most ? bits : most;
+    }
+    std::memcpy(found.bits + lane, &most, sizeof most);
+    std::memcpy(found.bins + lane, &where, sizeof where);
+    std::memcpy(found.energies + lane, energies, sizeof energies);
+  }
+  return found;
+}
+
+/// Calls take(series, its strongest bin within the window, the energy of all its bins) for each.
+/// The energy may be 0 unless it is asked for.
+void find_peaks(const Fft& fft, int worker, Range series, BinWindow window, bool with_energy,
+                const CpuFft::Describe& describe, const auto& take) {
+  const int length = static_cast<int>(fft.length);
+  const lanes::LaneFft* side_by_side = fft.cpu->side_by_side();
+  if (side_by_side == nullptr) {
+    return fft.cpu->for_each(series, fft.scratch_of(worker), describe,
+                             [&](Index i, Complex64* bins) {
+                               const double energy = with_energy ? energy_of(bins, length) : 0;
+                               take(i, peak_within(window, bins, length), energy);
+                             });
+  }
+  fft.cpu->for_each_in_lanes(series, describe, [&](Range some, const lanes::Lanes* bins) {
+    const LanePeaks found = peaks_in_lanes(window, bins, side_by_side->places(), length);
+    for (Index lane = 0; lane < some.size(); ++lane) {
+      take(some.begin + lane, Peak{std::bit_cast<float>(found.bits[lane]), found.bins[lane], 0},
+           found.energies[lane]);
+    }
+  });
 }
 
 }  // namespace
@@ -51,17 +110,15 @@ void run_on_cpu(const PulsePeaksKernel& kernel, ThreadPool& pool) {
   const PulseBatch& batch = kernel.batch;
   const Fft& fft = kernel.fft;
   const Range rows{0, batch.pulses * batch.gates};
-  const Index grain = round_up(divide_up(kSamplesPerTask, fft.length), 16);
+  const Index grain = round_up(divide_up(kSamplesPerTask, fft.length), kLanes);
   pool.for_each_on_workers(divide_up(rows.size(), grain), fft.workers, [&](Index task, int worker) {
-    fft.cpu->for_each(
-        piece(rows, grain, task), fft.scratch_of(worker),
+    find_peaks(
+        fft, worker, piece(rows, grain, task), kernel.window, true,
         [&](Index row, Complex64* room) {
           return product_of(batch, row % batch.gates, row / batch.gates, room);
         },
-        [&](Index row, Complex64* bins) {
-          const double sum = energy_of(bins, fft.length);
-          const Peak peak = peak_within(kernel.window, bins, static_cast<int>(fft.length), 0);
-          kernel.peaks[row] = RowPeak::of(peak.power, peak.bin, sum);
+        [&](Index row, Peak peak, double energy) {
+          kernel.peaks[row] = RowPeak::of(peak.power, peak.bin, energy);
         });
   });
 }
@@ -102,11 +159,11 @@ void run_on_cpu(const PeaksKernel& kernel, ThreadPool& pool) {
       if (chirp == 0) kernel.energies[gate] = static_cast<float>(energy_of(series, length));
       return FftInput{series, length, kernel.chirps + chirp * length};
     };
-    const auto find_peak = [&](Index pair, Complex64* bins) {
-      kernel.peaks[pair] =
-          peak_within(kernel.window, bins, length, static_cast<int>(pair % kernel.chirp_count));
-    };
-    fft.cpu->for_each(piece({0, pairs}, grain, task), fft.scratch_of(worker), dechirp, find_peak);
+    find_peaks(fft, worker, piece({0, pairs}, grain, task), kernel.window, false, dechirp,
+               [&](Index pair, Peak peak, double /*energy*/) {
+                 peak.chirp = static_cast<int>(pair % kernel.chirp_count);
+                 kernel.peaks[pair] = peak;
+               });
   });
 }
 

@@ -1,5 +1,8 @@
+#include <array>
+
 #include "core/thread_pool.hpp"
 #include "core/vectorise.hpp"
+#include "kernels/fft/lane_fft.hpp"
 #include "kernels/pulsed/host_loops.hpp"
 #include "kernels/spectrum/kernel.hpp"
 
@@ -44,6 +47,49 @@ void sum_gates(const SumPowerKernel& kernel, Range gates, int worker) {
   }
 }
 
+using lanes::kLanes;
+using LaneSums = std::array<double, kLanes>;
+
+/// A gate without weight may have samples that are not finite.
+GPUPROC_VECTORISED void add_lane_powers(const lanes::Lanes* __restrict bins, Index count,
+                                        const LaneSums weights, LaneSums* __restrict sums) {
+  for (Index k = 0; k < count; ++k) {
+    GPUPROC_EACH_LANE
+    for (int lane = 0; lane < kLanes; ++lane) {
+      const double term = weights[lane] * power(Complex64{bins[k].re[lane], bins[k].im[lane]});
+      sums[k][lane] += weights[lane] != 0 ? term : 0;
+    }
+  }
+}
+
+/// Gives the same sums as sum_gates(). Each gate stays in one lane, so no bins are turned back.
+void sum_gates_in_lanes(const SumPowerKernel& kernel, Range gates) {
+  const PulseBatch& batch = kernel.batch;
+  const Index length = kernel.fft.length;
+  const int* places = kernel.fft.cpu->side_by_side()->places();
+  std::vector<LaneSums> sums(length);
+  const auto for_each_sum = [&](const auto& visit) {
+    for (Index lane = 0; lane < gates.size(); ++lane) {
+      double* row = kernel.sums + (gates.begin + lane) * length;
+      for (Index k = 0; k < length; ++k) visit(sums[places[k]][lane], row[k]);
+    }
+  };
+  if (!kernel.first) for_each_sum([](double& own, double stored) { own = stored; });
+  const auto gate_of = [gates](Index i) {
+    return std::min(gates.begin + i % kLanes, gates.end - 1);
+  };
+  kernel.fft.cpu->for_each_in_lanes(
+      {0, batch.pulses * kLanes},
+      [&](Index i, Complex64* room) { return product_of(batch, gate_of(i), i / kLanes, room); },
+      [&](Range series, const lanes::Lanes* bins) {
+        LaneSums weights;
+        for (int lane = 0; lane < kLanes; ++lane)
+          weights[lane] = batch.weight(series.begin / kLanes, gate_of(lane));
+        add_lane_powers(bins, length, weights, sums.data());
+      });
+  for_each_sum([](double own, double& stored) { stored = own; });
+}
+
 void average_gate(const MeanPowerKernel& kernel, Index gate) {
   const KeptBins& kept = kernel.kept;
   float* means = kernel.power + gate * kept.count;
@@ -69,6 +115,12 @@ void average_gate(const MeanPowerKernel& kernel, Index gate) {
 void run_on_cpu(const SumPowerKernel& kernel, ThreadPool& pool) {
   const PulseBatch& batch = kernel.batch;
   const Fft& fft = kernel.fft;
+  // Fewer gates would leave too many lanes or threads idle, and fewer pulses not repay the turning.
+  if (fft.cpu->side_by_side() != nullptr && batch.pulses >= 4 &&
+      batch.gates >= std::max(kLanes * 2 / 3, fft.workers * kLanes / 3)) {
+    return pool.for_each_piece(batch.gates, kLanes,
+                               [&](Range gates) { sum_gates_in_lanes(kernel, gates); });
+  }
   // The sums of a task's gates should stay in the core's cache.
   const Index sharing =
       std::min({64 * kKiB / fft.length, Index{16}, divide_up(batch.gates, fft.workers)});

@@ -155,9 +155,10 @@ std::string to_string(const Encoding& encoding) {
 }
 
 Decoder::Decoder(const Encoding& from, ElementType to) : from_(from), to_(to) {
-  if (!is_copy() &&
-      (to == ElementType::uint8 || (to == ElementType::int64 && !is_integer(from.scalar)) ||
-       (from.is_complex() && !is_complex(to)))) {
+  if (is_copy()) {
+    to_.reset();  // That spares each short run the comparison.
+  } else if (to == ElementType::uint8 || (to == ElementType::int64 && !is_integer(from.scalar)) ||
+             (from.is_complex() && !is_complex(to))) {
     throw InternalError("{} cannot be read as {}", to_string(from), to_string(native_encoding(to)));
   }
 }

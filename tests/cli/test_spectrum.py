@@ -189,6 +189,15 @@ def test_random_jobs_do_not_depend_on_the_plan(gpuproc, pulses, rng):
         assert relative_error(out["power"], expected) < 1e-5, options
 
 
+@pytest.mark.parametrize("options", [[], ["--decimate", 4], ["--rx-window", "70:"]])
+def test_many_gates_of_a_short_code_give_the_bits_that_a_few_give(gpuproc, pulses, options):
+    """On the CPU, they are summed side by side."""
+    words = ["--integrate", 6, "--device", "cpu", "--threads", 2, *options]
+    together = run(gpuproc, *pulses, *words, delays=np.arange(0, 170, 4))["power"]
+    few = run(gpuproc, *pulses, *words, delays=[0, 20, 68, 168])["power"]
+    np.testing.assert_array_equal(together[:, [0, 5, 17, 42]], few)
+
+
 @pytest.mark.parametrize(
     "code, options, words",
     [
