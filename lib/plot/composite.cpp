@@ -83,7 +83,7 @@ Figure draw_composite(const Subject& subject, const Composite& recipe) {
   Raster raster = shrink(layers, frame.pixels, Keep::largest, frame.y, frame.x, subject.pool());
   const int lift = recipe.lift_green ? lift_green(raster) : 0;
   const bool decibels = subject.options().decibels.value_or(true);
-  if (decibels) raster.to_decibels();
+  if (decibels) raster.to_decibels(subject.pool());
   const double high = raster.quantile(0.99);
   const double low =
       decibels ? std::clamp(raster.quantile(0.02), high - kWidestDecibels, high - 3) : 0;

@@ -56,7 +56,7 @@ std::vector<Detection> read_detections(const Subject& subject, Range periods, In
 Raster shrink_as(const Subject& subject, const Quantity& quantity, const Layers& layers,
                  Extent most, Keep keep, const Ruler& rows, const Ruler& columns) {
   Raster raster = shrink(layers, most, keep, rows, columns, subject.pool());
-  if (quantity.decibels) raster.to_decibels();
+  if (quantity.decibels) raster.to_decibels(subject.pool());
   return raster;
 }
 

@@ -131,7 +131,7 @@ void paint_known(Figure& figure, const Subject& subject, const Raster& both, con
   }
   Quantity quantity{.label = label, .decibels = subject.options().decibels.value_or(false)};
   if (quantity.decibels) {
-    values.to_decibels();
+    values.to_decibels(subject.pool());
   } else {
     quantity.limits = opened_up({0, std::max(values.quantile(0.998), 0.0)});
   }
@@ -262,7 +262,7 @@ Figure draw_profile(const Subject& subject, const Profiles& profiles) {
     for (Index i = 0; i < count; ++i)
       curves.values.push_back(both.at(0, i) + side * both.at(0, i, 1));
   }
-  if (decibels) curves.to_decibels();
+  if (decibels) curves.to_decibels(subject.pool());
   Raster scaled = curves;  // A gate with a huge error must not set the scale.
   const double largest_error = 3 * component_of(both, 1).quantile(0.9);
   for (Index i = 0; i < 3 * count; ++i) {

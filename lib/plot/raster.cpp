@@ -1,9 +1,11 @@
 #include "plot/raster.hpp"
 
 #include <cmath>
+#include <map>
 #include <mutex>
 #include <numbers>
 #include <ranges>
+#include <span>
 
 namespace gpuproc::plot {
 namespace {
@@ -22,25 +24,41 @@ std::vector<Index> cells_of(Range range, Index count, Index cells, const Ruler& 
 }
 
 /// `kept` is NaN until it gets its first number. The order of the values makes no difference.
-double extreme(Keep keep, double kept, double value) {
-  if (keep == Keep::largest) return kept > value ? kept : value;
-  if (keep == Keep::smallest) return kept < value ? kept : value;
-  return std::abs(kept) > std::abs(value) || (kept == -value && kept > 0) ? kept : value;
+template <Keep kKeep>
+double extreme(double kept, double value) {
+  if (std::isnan(kept)) return value;
+  // Each comparison is false for a NaN, and needs no branch.
+  if (kKeep == Keep::largest) return value > kept ? value : kept;
+  if (kKeep == Keep::smallest) return value < kept ? value : kept;
+  return std::abs(value) > std::abs(kept) || (kept == -value && value > 0) ? value : kept;
 }
 
 /// Folds one row of a tile into the `kept` row of a raster. Only a mean has `counts`.
-void fold(Keep keep, const double* value, const std::vector<Index>& cells, Index components,
-          double* kept, double* counts) {
-  for (const Index cell : cells) {
-    for (Index i = cell * components; i < (cell + 1) * components; ++i, ++value) {
-      if (std::isnan(*value)) continue;
-      if (keep != Keep::mean) {
-        kept[i] = extreme(keep, kept[i], *value);
-      } else {
-        kept[i] = ++counts[i] == 1 ? *value : kept[i] + (*value - kept[i]) / counts[i];
+template <Keep kKeep>
+void fold(const double* value, std::span<const Index> cells, Index components, double* kept,
+          double* counts) {
+  for (Index part = 0; part < components; ++part) {
+    for (Index j = 0; j < length_of(cells);) {
+      const Index cell = cells[j];
+      const Index i = cell * components + part;
+      double own = kept[i];
+      for (; j < length_of(cells) && cells[j] == cell; ++j) {
+        const double next = value[j * components + part];
+        if (kKeep != Keep::mean) {
+          own = extreme<kKeep>(own, next);
+        } else if (!std::isnan(next)) {
+          own = ++counts[i] == 1 ? next : own + (next - own) / counts[i];
+        }
       }
+      kept[i] = own;
     }
   }
+}
+
+auto folding_for(Keep keep) {
+  if (keep == Keep::largest) return fold<Keep::largest>;
+  if (keep == Keep::smallest) return fold<Keep::smallest>;
+  return keep == Keep::mean ? fold<Keep::mean> : fold<Keep::farthest_from_zero>;
 }
 
 }  // namespace
@@ -72,31 +90,35 @@ double Raster::quantile(double fraction) const {
     if (finite.empty()) return 0;
     return fraction == 0 ? std::ranges::min(finite) : std::ranges::max(finite);
   }
-  const Index count = std::ranges::count_if(values, is_finite);
-  if (count == 0) return 0;
-  // A stride that is not whole keeps to no one component or column.
-  const Index whole = count / kEnough;
-  const double stride = count > 2 * kEnough ? static_cast<double>(whole) + 0.618034 : 1;
   std::vector<double> sample;
-  double until_next = 1;
-  for (const double value : values) {
-    if (!is_finite(value) || --until_next > 0) continue;
-    sample.push_back(value);
-    until_next += stride;
+  // Where most cells are empty, a sample of the others needs a shorter stride.
+  for (Index whole = length_of(values) / kEnough;; whole /= 4) {
+    // A stride that is not whole keeps to no one component or column.
+    const double stride = whole > 1 ? static_cast<double>(whole) + 0.618034 : 1;
+    sample.clear();
+    for (Index i = 0; stride * static_cast<double>(i) < static_cast<double>(values.size()); ++i) {
+      const double value = values[static_cast<Index>(stride * static_cast<double>(i))];
+      if (is_finite(value)) sample.push_back(value);
+    }
+    if (whole <= 1 || length_of(sample) > kEnough / 2) break;
   }
+  if (sample.empty()) return 0;
   const auto nth = sample.begin() + std::lround(fraction * static_cast<double>(sample.size() - 1));
   std::nth_element(sample.begin(), nth, sample.end());
   return *nth;
 }
 
-void Raster::to_decibels() {
+void Raster::to_decibels(ThreadPool& pool) {
   constexpr double kPerNeper = 10 / std::numbers::ln10;
-  for (double& value : values) value = value <= 0 ? -HUGE_VAL : kPerNeper * std::log(value);
+  pool.for_each_piece(length_of(values), kTileElements, [this](Range some) {
+    for (double& value : std::span(values).subspan(some.begin, some.size()))
+      value = value <= 0 ? -HUGE_VAL : kPerNeper * std::log(value);
+  });
 }
 
 Raster shrink(const Layers& layers, Extent most, Keep keep, const Ruler& rows, const Ruler& columns,
               ThreadPool& pool) {
-  constexpr Index kTilesAtOnce = 8;
+  constexpr Index kTilesAtOnce = 32;
   // Nearly all cells take equally many elements, or the peaks of noise would show as stripes.
   const Extent size{layers.size.rows / divide_up(layers.size.rows, most.rows),
                     layers.size.columns / divide_up(layers.size.columns, most.columns)};
@@ -109,17 +131,19 @@ Raster shrink(const Layers& layers, Extent most, Keep keep, const Ruler& rows, c
   const Range all{layers.layers.begin * tiles.count(), layers.layers.end * tiles.count()};
   const auto add_tiles = [&](Index task, int /*worker*/) {
     std::vector<double> values;
+    std::map<Index, std::vector<Index>> cells_from;  // By a tile's first column.
     const Range some = piece(all, kTilesAtOnce, task);
     for (Index i = some.begin; i < some.end; ++i) {
       const auto [down, across] = tiles[i % tiles.count()];
       values.resize(down.size() * across.size() * components);
       layers.read(i / tiles.count(), down, across, values.data());
-      const std::vector<Index> cells = cells_of(across, layers.size.columns, size.columns, columns);
+      std::vector<Index>& cells = cells_from[across.begin];
+      if (cells.empty()) cells = cells_of(across, layers.size.columns, size.columns, columns);
       const double* value = values.data();
       for (const Index row : cells_of(down, layers.size.rows, size.rows, rows)) {
         const std::scoped_lock lock(row_mutexes[row]);
-        fold(keep, value, cells, components, &raster.values[row * width],
-             counts.empty() ? nullptr : &counts[row * width]);
+        folding_for(keep)(value, cells, components, &raster.values[row * width],
+                          counts.empty() ? nullptr : &counts[row * width]);
         value += across.size() * components;
       }
     }

@@ -52,7 +52,7 @@ struct Raster {
   /// The value below which `fraction` of the finite ones lie; 0 if there are none. Between the
   /// least and the greatest, it is that of a sample.
   [[nodiscard]] double quantile(double fraction) const;
-  void to_decibels();
+  void to_decibels(ThreadPool& pool);
 };
 
 /// Streams `layers` into at most `most` cells, in the order of the two rulers.

@@ -49,7 +49,7 @@ Figure draw_series_image(const Subject& subject, const SeriesImage& image) {
   Raster raster = quantity.is_phase ? sample(layers, layers.layers.begin, frame.pixels)
                                     : shrink(layers, frame.pixels, quantity.keep, frame.y, frame.x,
                                              subject.pool());
-  if (quantity.decibels) raster.to_decibels();
+  if (quantity.decibels) raster.to_decibels(subject.pool());
   Figure figure(frame);
   paint(figure, subject, quantity, raster);
   return figure;
