@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 from reference import noise
-from support.receiver import BARKER, Receiver, chirp, phase_code, random_code
+from support.receiver import BARKER, FINE, Receiver, chirp, phase_code, random_code
 
 SCENES, PERIODS = 24, 8
 
@@ -182,6 +182,47 @@ def test_lone_targets_are_placed_with_honest_errors(gpuproc, rng, kind, band, op
         assert np.mean(abs(errors[true]) > 3) < 0.1
 
 
+def codes_in_turn(rng, kind, periods, pulses):
+    """(periods, pulses, points). Two codes leave what differs between them on one line."""
+    if kind == "random":
+        return random_code(rng, 16, 1, periods, pulses)
+    if kind == "one short":
+        return np.tile(random_code(rng, 16, 1, periods, 1), (1, pulses, 1))
+    if kind == "two short":
+        pair = random_code(rng, 16, 1, periods, 2)
+    else:
+        pair = np.tile(chirp(300, 0.4), (periods, 2, 1))
+        beside = np.exp(2j * np.pi * 0.25 * np.arange(pair.shape[2]) / FINE)
+        pair *= [beside, beside.conj()] if kind == "two bands" else [[1], [0.3]]
+    return np.tile(pair, (1, pulses // 2, 1))
+
+
+@pytest.mark.parametrize(
+    ("kind", "band"),
+    [
+        ("random", None),
+        ("one short", None),
+        ("two short", None),
+        ("two short", 0.8),
+        ("two bands", None),
+        ("two powers", 0.8),
+    ],
+)
+def test_high_sidelobes_leave_no_ghosts(gpuproc, rng, kind, band):
+    periods, pulses = 200, 48
+    waves = codes_in_turn(rng, kind, periods, pulses)
+    receiver = Receiver(8e6, 2.8e9, 4000, pulses, waves.shape[2] // FINE + 70, band)
+    delays, dbs = rng.uniform(25, 30, periods), rng.uniform(20, 30, periods)
+    velocities = rng.uniform(4, 12, periods) * receiver.line
+    targets = zip(waves, delays, velocities, dbs, strict=True)
+    echo = receiver.noise(rng, periods) + np.concatenate([receiver.echo(*t) for t in targets])
+    found = receiver.detect(gpuproc, "pulse-doppler", echo, waves, "--ranges", "0:60")
+    off = found["delay"] - delays[found["period"]]
+    true = (abs(off) < 2) & (abs(found["velocity"] - velocities[found["period"]]) < receiver.line)
+    assert true.sum() > 0.9 * periods and np.sum(~true) <= 3
+    assert 0.55 < np.mean(abs(off / found["delay_error"])[true] < 1) < 0.85
+
+
 def test_a_weak_neighbour_of_a_moderate_target_is_found(gpuproc, rng):
     wave, periods = chirp(400, 0.7), 60
     receiver = Receiver(8e6, 2.8e9, 4000, 32, 480, 0.9)
@@ -194,3 +235,22 @@ def test_a_weak_neighbour_of_a_moderate_target_is_found(gpuproc, rng):
         echo = echo + np.concatenate([receiver.echo(wave, d, v, db, 0, g) for d, v, g in each])
     found = receiver.detect(gpuproc, "pulse-doppler", echo, wave, "--ranges", "0:70")
     assert np.sum(abs(found["delay"] - (delays + apart)[found["period"]]) < 1) >= 0.9 * periods
+
+
+@pytest.mark.parametrize(("command", "pulses"), [("pulse-doppler", 32), ("search", 8)])
+def test_a_steep_filter_rings_without_ghosts_and_hides_no_neighbour(gpuproc, rng, command, pulses):
+    wave, periods = random_code(rng, 150, 1), 100
+    receiver = Receiver(8e6, 2.8e9, 4000, pulses, 230, 0.85)
+    delays = rng.uniform(25, 30, periods) + [[0], [1]] * rng.uniform(8, 14, periods)
+    dbs = np.maximum(23, rng.uniform(35, 55, periods) - [[0], [1]] * rng.uniform(0, 25, periods))
+    velocities, echo = rng.uniform(20, 40, periods), receiver.noise(rng, periods)
+    for own_delays, own_dbs in zip(delays, dbs, strict=True):
+        gains = np.exp(2j * np.pi * rng.random(periods))
+        each = zip(own_delays, velocities, own_dbs, gains, strict=True)
+        echo = echo + np.concatenate([receiver.echo(wave, d, v, db, 0, g) for d, v, db, g in each])
+    grid = ["--velocities", "-200:200", "--decimate", "auto", "--accelerations", 0]
+    options = ["--ranges", "0:70", *(grid if command == "search" else [])]
+    found = receiver.detect(gpuproc, command, echo, wave, *options)
+    are_true = abs(found["delay"] - delays[:, found["period"]]) < 1.5
+    assert are_true.sum(axis=1).min() >= 0.93 * periods
+    assert np.sum(~are_true.any(axis=0)) <= 4

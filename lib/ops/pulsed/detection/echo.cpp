@@ -8,10 +8,11 @@ Replicas::Replicas(const Period& period, const Echo& echo)
     : period_(period),
       echo_(echo),
       skirt_(echo.skirt()),
-      shaped_(period.length + 2 * skirt_),
-      turned_(shaped_.size()) {}
+      turned_(period.length + 2 * skirt_),
+      shaped_(round_up(length_of(turned_), kConvolvedAtOnce)),
+      sent_(shaped_.size() + 2 * skirt_) {}
 
-void Replicas::shape(Index pulse, double fraction, std::vector<Complex64>& out) const {
+void Replicas::shape(Index pulse, double fraction, std::vector<Complex64>& out) {
   std::array<Complex128, 2 * Echo::kSkirt + 2> weights{};
   const Taps own = taps_of(echo_.response, fraction);
   const Taps plain = taps_of(kPlainResponse, fraction);
@@ -22,31 +23,29 @@ void Replicas::shape(Index pulse, double fraction, std::vector<Complex64>& out) 
       weight = weight + echo_.correction[i] * plain.weights[k];
     }
   }
-  const Index margin = period_.train.is_bistatic ? skirt_ : 0;
-  std::vector<Complex64> code = period_.sent_around(pulse, {-margin, period_.length + margin});
-  out.assign(length_of(code) + 2 * skirt_, {});
-  const auto add_filtered = [&] {
-    std::vector<Complex64> taps(2 * skirt_ + 1);
-    std::transform(weights.begin(), weights.begin() + length_of(taps), taps.begin(),
-                   [](Complex128 weight) { return narrowed(weight); });
-    add_convolved(code.data(), length_of(code), taps, out.data());
+  const auto filter_into = [&](std::vector<Complex64>& sums) {
+    std::array<Complex64, weights.size()> taps{};
+    std::ranges::transform(weights, taps.begin(), [](Complex128 one) { return narrowed(one); });
+    sums.resize(shaped_.size());
+    convolve(&sent_[2 * skirt_], std::span(taps).first(2 * skirt_ + 1), sums);
   };
-  add_filtered();
-  if (echo_.stretch != 0) {
-    // To first order: what the middle of each half differs by, in proportion to the time.
-    weights = {};
-    for (const double side : {-1, 1}) {
-      const Taps taps = taps_of(echo_.response, fraction + side * echo_.stretch / 4);
-      for (Index k = 0; k < kTaps; ++k)
-        weights[skirt_ + taps.first + k].re += side * taps.weights[k];
-    }
-    for (Index j = 0; j < length_of(code); ++j)
-      code[j] =
-          code[j] * static_cast<float>(real(2 * j + 1 - length_of(code)) / real(period_.length));
-    add_filtered();
+  period_.copy_sent(pulse, -2 * skirt_, sent_);
+  filter_into(out);
+  if (echo_.stretch == 0) return;
+
+  // To first order: what the middle of each half differs by, in proportion to the time.
+  weights = {};
+  for (const double side : {-1, 1}) {
+    const Taps taps = taps_of(echo_.response, fraction + side * echo_.stretch / 4);
+    for (Index k = 0; k < kTaps; ++k) weights[skirt_ + taps.first + k].re += side * taps.weights[k];
   }
-  out.erase(out.begin(), out.begin() + margin);
-  out.resize(turned_.size());
+  for (Index j = 0; j < length_of(sent_); ++j) {
+    const double time = real(2 * (j - 2 * skirt_) + 1 - period_.length) / real(period_.length);
+    sent_[j] = sent_[j] * static_cast<float>(time);
+  }
+  std::vector<Complex64> change;
+  filter_into(change);
+  add_scaled(change.data(), {1, 0}, length_of(change), out.data());
 }
 
 void Replicas::cut_at_neighbours(Index pulse) {
@@ -64,7 +63,7 @@ Replicas::Replica Replicas::of(Index pulse) {
   const Track& track = echo_.track;
   const double delay = track.delay_of(period_, pulse);
   const double whole = std::floor(delay);
-  const Index count = length_of(shaped_);
+  const Index count = length_of(turned_);
   const Index neighbour = pulse > 0 ? pulse - 1 : period_.pulses() - 1;
   const double step = std::abs(delay - track.delay_of(period_, neighbour)) * real(kDelayNodes);
   if (period_.train.has_one_code && period_.pulses() > 2 && step < 0.5) {

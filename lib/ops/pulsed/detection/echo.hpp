@@ -43,7 +43,7 @@ class Replicas {
 
  private:
   /// A pulse's code, this `fraction` of a sample late.
-  void shape(Index pulse, double fraction, std::vector<Complex64>& out) const;
+  void shape(Index pulse, double fraction, std::vector<Complex64>& out);
 
   /// Where codes continue, each sample belongs to one replica, so that their energies add up.
   void cut_at_neighbours(Index pulse);
@@ -53,8 +53,9 @@ class Replicas {
   Index skirt_;
   Index node_ = -1;  // With one code, `nodes_` holds its shapes at this node and the next.
   std::array<std::vector<Complex64>, 2> nodes_;
-  std::vector<Complex64> shaped_;
   std::vector<Complex64> turned_;
+  std::vector<Complex64> shaped_;  // With the few more values that convolve() writes.
+  std::vector<Complex64> sent_;    // From two skirts before the code on.
   PhaseRamp ramp_;
 };
 

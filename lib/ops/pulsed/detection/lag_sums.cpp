@@ -9,22 +9,23 @@ namespace {
 struct Overlaps {
   explicit Overlaps(Index lags) : by_distance(lags) {}
 
-  /// `code` has `length` samples, and then any that were sent right after them. The runs `unusable`
-  /// count from the earliest copy's first sample.
-  void measure(std::span<const Complex64> code, Index length, const std::vector<Range>& unusable) {
+  /// The runs `unusable` count from the earliest copy's first sample.
+  void measure(const Period& period, Index pulse, const std::vector<Range>& unusable) {
     const Index lags = length_of(by_distance);
+    period.correlate_code(pulse, by_distance);
     hidden.assign(unusable.empty() ? 0 : lags * lags, {});
-    for (Index apart = 0; apart < std::min(lags, length_of(code)); ++apart) {
-      const Range terms{0, std::min(length, length_of(code) - apart)};
+    if (unusable.empty()) return;
+    std::vector<Complex64> code(period.length + lags);
+    period.copy_sent(pulse, 0, code);
+    for (Index apart = 0; apart < lags; ++apart) {
       const auto sum_over = [&](Range some) {
-        some = intersect(some, terms);
+        some = intersect(some, {0, period.length});
         if (some.empty()) return Complex128{};
         return inner_product(&code[some.begin + apart], &code[some.begin], some.size());
       };
-      by_distance[apart] = sum_over(terms);
       Complex128 sum{};
       for (const Range run : unusable) sum = sum + sum_over(shifted(run, -apart));
-      for (Index later = apart; later < lags && !unusable.empty(); ++later) {
+      for (Index later = apart; later < lags; ++later) {
         hidden[later * lags + later - apart] = sum;
         // One sample later, each run hides another term and frees one.
         for (const Range run : unusable) {
@@ -95,10 +96,8 @@ void LagSums::correlate(const Track& track) {
   const auto add = [&](const Stack& stack, Complex128* sum) {
     for (Index i = 0; i < segments_; ++i) {
       const Range part{i * length / segments_, (i + 1) * length / segments_};
-      for (Index lag = -half_; lag <= half_; ++lag, ++sum) {
-        *sum = *sum + inner_product(stack.samples + part.begin + lag, stack.code + part.begin,
-                                    part.size());
-      }
+      add_correlations(stack.samples + part.begin - half_, stack.code + part.begin, part.size(),
+                       std::span(sum + i * lags(), lags()));
     }
   };
   segment_sums_ = sum_over_stacks(residual_, {phases_, track, weights_, groups_, half_, true},
@@ -124,9 +123,7 @@ void LagSums::find_overlaps() {
           rows[pulse].unusable, shifted({-half_, period.length + half_}, groups_[number].origin));
       if (pulse == rows.pulses.begin || !period.train.has_one_code || runs != last_runs) {
         add_pending();
-        const Index after = period.train.is_bistatic ? lags() : 0;
-        of_pulse.measure(period.sent_around(pulse, {0, period.length + after}), period.length,
-                         runs);
+        of_pulse.measure(period, pulse, runs);
         last_runs = runs;
       }
       weight += weights_.values[pulse].re;

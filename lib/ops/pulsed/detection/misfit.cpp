@@ -2,6 +2,7 @@
 
 #include <Eigen/Cholesky>
 #include <complex>
+#include <numbers>
 
 #include "ops/pulsed/detection/chances.hpp"
 
@@ -53,6 +54,22 @@ double spill_at(const Waveform& waveform, double samples, double cycles) {
   const double scale = std::max(std::sqrt(std::min(resolution, 1.5) * resolution), resolution / 2);
   const double squared = std::pow(samples / scale, 2) + cycles * cycles;
   return std::min(1.0, 0.25 / (squared * squared));
+}
+
+double ringing_at(const Echo& echo, double samples) {
+  const double distance = std::abs(samples);
+  if (echo.correction.empty() || distance < real(kReach) || distance > real(2 * kReach)) return 0;
+  // The ringing falls at least as 1 / distance. It beats against the sample rate, so any few taps
+  // may lie near a null.
+  constexpr Index kFirstOuterTap = 3;
+  constexpr double kBetweenTaps = 4;
+  double height = 0;
+  for (Index tap = -kReach; tap <= kReach; ++tap) {
+    if (std::abs(tap) >= kFirstOuterTap)
+      height = std::max(height, power(echo.correction[kReach + tap]) * real(tap * tap));
+  }
+  constexpr double kOfSheerEdge = std::numbers::inv_pi * std::numbers::inv_pi;
+  return std::min(kBetweenTaps * height, kOfSheerEdge) / (distance * distance);
 }
 
 Misfit::Misfit(Residual& residual, const Echo& echo, bool fades, double noise) {

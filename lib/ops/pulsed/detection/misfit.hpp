@@ -8,6 +8,10 @@ namespace gpuproc::detect {
 /// so many `cycles` over a code's length from its frequency. Anything stronger is another target.
 [[nodiscard]] double spill_at(const Waveform& waveform, double samples, double cycles = 0);
 
+/// The most that a steep filter's ringing leaves beyond the taps of an echo's correction, so many
+/// samples from it, as a share of its power.
+[[nodiscard]] double ringing_at(const Echo& echo, double samples);
+
 /// What the true filters of transmitter and receiver add to an echo's response.
 struct Misfit {
   /// `fades` gives each pulse its own amplitude.

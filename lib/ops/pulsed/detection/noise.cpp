@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "core/vectorise.hpp"
 #include "kernels/pulsed/host_loops.hpp"
 #include "ops/pulsed/detection/taper.hpp"
 
@@ -39,13 +40,37 @@ Powers smoothed(const Powers& values, Index width) {
   return sums;
 }
 
+GPUPROC_VECTORISED double sum_of_squared_powers(const Complex64* samples, Index count) {
+  std::array<double, 8> sums{};  // One sum alone would wait for each addition.
+  const Index lanes = length_of(sums);
+  Index i = 0;
+  for (; i + lanes <= count; i += lanes) {
+    for (Index lane = 0; lane < lanes; ++lane)
+      sums[lane] += std::pow(power(widened(samples[i + lane])), 2);
+  }
+  for (; i < count; ++i) sums[0] += std::pow(power(widened(samples[i])), 2);
+  return std::accumulate(sums.begin(), sums.end(), 0.0);
+}
+
+/// Adds the powers of one pulse's `bins`, those behind its code, and `usable` times the code's own.
+GPUPROC_VECTORISED void add_spectra(const Complex64* bins, const Complex64* code_bins, Index count,
+                                    double usable, double* __restrict received,
+                                    double* __restrict passed, double* __restrict code) {
+  for (Index k = 0; k < count; ++k) {
+    const double own = power(widened(bins[k]));
+    const double gain = power(widened(code_bins[k]));
+    received[k] += own;
+    passed[k] += own * gain;
+    code[k] += usable * gain;
+  }
+}
+
 /// The energy of some usable samples, and their number.
 struct Level {
   void add(const Residual::Row& row, Range delays) {
     energy += energy_of(row.at(delays.begin), delays.size());
     count += real(row.usable_in(delays));
-    for (Index delay = delays.begin; delay < delays.end; ++delay)
-      squares += power(widened(*row.at(delay))) * power(widened(*row.at(delay)));
+    squares += sum_of_squared_powers(row.at(delays.begin), delays.size());
   }
   void add(const Level& other) {
     energy += other.energy;
@@ -183,24 +208,13 @@ class Spectrum {
     if (outer_ == inner_) wide_ = near_;
     if (outer_ != inner_) wide_.add(row, window);
 
-    std::vector<Complex64> series(size_);
     const double frequency = track.received_at(period_.times[pulse]);
-    multiply_series(row.at(window.begin), ramp_.of(-frequency, 0, -real(count - 1) / 2, count),
-                    count, series.data());
-    const std::vector<Complex64> bins = fft_(std::move(series));
-    if (code_bins_.empty() || !period_.train.has_one_code) {
-      std::vector<Complex64> code(size_);
-      std::copy_n(period_.code(pulse), period_.length, code.begin());
-      code_bins_ = fft_(std::move(code));
-    }
-    const double usable = real(row.usable_in(window));
-    for (Index k = 0; k < size_; ++k) {
-      const double received = power(widened(bins[k]));
-      const double gain = power(widened(code_bins_[k]));
-      received_[k] += received;
-      passed_[k] += received * gain;
-      code_[k] += usable * gain;
-    }
+    const std::vector<Complex64> bins = fft_.bins_of(
+        {row.at(window.begin), count, ramp_.of(-frequency, 0, -real(count - 1) / 2, count)});
+    if (code_bins_.empty() || !period_.train.has_one_code)
+      code_bins_ = fft_.bins_of({period_.code(pulse), period_.length});
+    add_spectra(bins.data(), code_bins_.data(), size_, real(row.usable_in(window)),
+                received_.data(), passed_.data(), code_.data());
     if (!period_.train.has_one_code) return;
 
     const double turns = -track.turns_of(period_, pulse, real(origin));
@@ -257,7 +271,8 @@ Noise measure_noise(Residual& residual, const Echo& echo) {
   const Spectrum spectrum(residual, echo.track);
   double fitted = 0;
   double taps = 0;
-  for (const auto& [key, other] : residual.echoes()) {
+  for (const Residual::Subtracted& one : residual.echoes()) {
+    const Echo& other = one.echo;
     const double apart = std::abs(other.track.delay - echo.track.delay);
     const double overlap = spectrum.share_of_echo(apart);
     if (overlap == 0) continue;

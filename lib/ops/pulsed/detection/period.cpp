@@ -56,9 +56,12 @@ Period::Period(const Recording& of, Index number, Index valid,
   scale_code(codes_.data(), scale_, of.setup.tx_is_conjugate, length_of(codes_));
   if (!waveform) {
     const Index strongest = std::ranges::max_element(energies) - energies.begin();
-    waveform = std::make_shared<Waveform>(copy_of_code(strongest).data(), length, of.ffts);
+    waveform = std::make_shared<Waveform>(copy_of_codes({strongest, strongest + 1}).data(), length, of.ffts);
   }
   find_times();
+  // Every fit needs them, and they are small beside long codes.
+  constexpr Index kLongCode = 512;
+  if (length >= kLongCode && holds_all_codes()) correlations_.resize(pulses());
 }
 
 void Period::list_pulses(Index valid) {
@@ -128,27 +131,42 @@ const Complex64* Period::code(Index pulse) const {
   return &codes_[(pulse - held_.begin) * length];
 }
 
-std::vector<Complex64> Period::sent_around(Index pulse, Range places) const {
-  std::vector<Complex64> sent(places.size());
+void Period::copy_sent(Index pulse, Index first, std::span<Complex64> sent) const {
+  const Range places = shifted({0, length_of(sent)}, first);
   Range senders{pulse, pulse + 1};
   while (continues(senders.begin) && (senders.begin - pulse) * length > places.begin)
     --senders.begin;
   while (continues(senders.end) && (senders.end - pulse) * length < places.end) ++senders.end;
+  auto next = sent.begin();
   for (Index sender = senders.begin; sender < senders.end; ++sender) {
-    const Index first = (sender - pulse) * length;
-    const Range part = intersect(places, shifted({0, length}, first));
-    std::copy_n(code(sender) + (part.begin - first), part.size(), &sent[part.begin - places.begin]);
+    const Index origin = (sender - pulse) * length;
+    const Range part = intersect(places, shifted({0, length}, origin));
+    std::fill(next, sent.begin() + (part.begin - first), Complex64{});
+    next = std::copy_n(code(sender) + (part.begin - origin), part.size(),
+                       sent.begin() + (part.begin - first));
   }
-  return sent;
+  std::fill(next, sent.end(), Complex64{});
 }
 
-std::vector<Complex64> Period::copy_of_code(Index pulse) const {
+void Period::correlate_code(Index pulse, std::span<Complex128> lags) const {
+  std::vector<Complex128> unkept;
+  std::vector<Complex128>& sums = correlations_.empty() ? unkept : correlations_[pulse];
+  if (const Index known = length_of(sums); known < length_of(lags)) {
+    std::vector<Complex64> sent(length + lags.size());
+    copy_sent(pulse, 0, sent);
+    sums.resize(lags.size());
+    add_correlations(&sent[known], sent.data(), length, std::span(sums).subspan(known));
+  }
+  std::copy_n(sums.begin(), lags.size(), lags.begin());
+}
+
+std::vector<Complex64> Period::copy_of_codes(Range some) const {
   if (train.has_one_code) return codes_;
   // A small period's codes take less time to read together than a few of them one by one.
   const bool is_small = holds_all_codes() && pulses() * length <= 128 * kKiB;
-  if (!is_small && !contains(held_, {pulse, pulse + 1})) return read_codes({pulse, pulse + 1});
-  const Complex64* first = code(pulse);
-  return {first, first + length};
+  if (!is_small && !contains(held_, some)) return read_codes(some);
+  const Complex64* first = code(some.begin);
+  return {first, first + some.size() * length};
 }
 
 }  // namespace gpuproc::detect

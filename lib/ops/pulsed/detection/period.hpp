@@ -65,16 +65,20 @@ class Period {
   /// As it was sent, and scaled so that all the codes together have an energy of 1. A target's
   /// amplitude is then the root of its matched-filter power. It lasts until the next call.
   [[nodiscard]] const Complex64* code(Index pulse) const;
-  /// Gives one pulse's code without reading the others.
-  [[nodiscard]] std::vector<Complex64> copy_of_code(Index pulse) const;
+  /// Gives some pulses' codes without reading the others, or the one code that all share.
+  [[nodiscard]] std::vector<Complex64> copy_of_codes(Range some) const;
   /// True if a pulse's code goes on from that of the pulse before, as a passive radar's batches do.
   /// The echoes of the two then run into each other.
   [[nodiscard]] bool continues(Index pulse) const {
     return train.is_bistatic && pulse > 0 && pulse < pulses() &&
            numbers[pulse] == numbers[pulse - 1] + 1;
   }
-  /// What was sent at these `places` from a code's start, as far as the codes continue; 0 beyond.
-  [[nodiscard]] std::vector<Complex64> sent_around(Index pulse, Range places) const;
+  /// Writes what was sent from the place `first` of a code on, as far as the codes continue, and 0
+  /// beyond.
+  void copy_sent(Index pulse, Index first, std::span<Complex64> sent) const;
+  /// Writes a pulse's code's correlation with what was sent, from a lag of 0 on. Several threads
+  /// may ask for different pulses.
+  void correlate_code(Index pulse, std::span<Complex128> lags) const;
   /// If so, codes last for good, and several threads may ask for them.
   [[nodiscard]] bool holds_all_codes() const { return train.has_one_code || room_ >= pulses(); }
   /// From the first valid pulse's start to the last one's end.
@@ -105,6 +109,7 @@ class Period {
   mutable std::once_flag has_all_codes_;
   mutable Range held_;
   mutable std::vector<Complex64> codes_;
+  mutable std::vector<std::vector<Complex128>> correlations_;  // By pulse, unless none are kept.
 };
 
 }  // namespace gpuproc::detect

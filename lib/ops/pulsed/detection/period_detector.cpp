@@ -22,8 +22,10 @@ bool explains(const Period& period, const Target& stronger, const Target& weaker
   const Track& other = stronger.track();
   if (lines_between(period, own, other) > 2.5 && !weaker.fit.fades) return false;
   const double cycles = (own.frequency - other.frequency) * real(period.length);
+  const double samples = own.delay - other.delay;
+  const double ringing = std::abs(cycles) < 0.5 ? ringing_at(stronger.fit.echo, samples) : 0;
   return weaker.fit.power <
-         stronger.fit.power * spill_at(*period.waveform, own.delay - other.delay, cycles);
+         stronger.fit.power * std::max(spill_at(*period.waveform, samples, cycles), ringing);
 }
 
 /// True if what is left under an echo of this power may be a few more echoes, none of them

@@ -2,6 +2,7 @@
 
 #include <numbers>
 
+#include "core/vectorise.hpp"
 #include "kernels/pulsed/host_loops.hpp"
 #include "ops/pulsed/detection/lag_sums.hpp"
 #include "ops/statistics.hpp"
@@ -21,6 +22,19 @@ std::vector<float> lag_powers(std::vector<Complex64> conjugate, Index count, Fft
   std::vector<float> powers(count);
   for (Index i = 0; i < count; ++i) powers[i] = static_cast<float>(power(widened(lags[i])) * scale);
   return powers;
+}
+
+/// Makes each bin its conjugate times the code's and the shift's, and adds that to the sums.
+GPUPROC_VECTORISED void add_products(Complex64* __restrict bins, const Complex64* code,
+                                     const Complex64* shift, Index count,
+                                     Complex128* __restrict sums) {
+  for (Index k = 0; k < count; ++k) {
+    const Complex64 product = conj(bins[k]) * code[k] * shift[k];
+    bins[k].re = product.re;
+    bins[k].im = product.im;
+    sums[k].re += product.re;
+    sums[k].im += product.im;
+  }
 }
 
 /// The powers at those `places` that have enough usable samples, as if they had all.
@@ -77,27 +91,20 @@ RangeProfile::RangeProfile(Residual& residual, const Track& track, Index reach, 
   const std::vector<PulseGroup> groups = group_pulses(
       period, track, weights, with_pulses ? LagSums::kMostGroups : 1, LagSums::kMostGroups);
   const CpuFft& fft = ffts.plan(size);
-  const auto spectrum_of = [&](const Complex64* samples, Index length) {
-    std::vector<Complex64> series(size);
-    std::copy_n(samples, length, series.begin());
-    return fft(std::move(series));
-  };
   const bool shares_code = period.train.has_one_code;
-  const std::vector<Complex64> shared_code = spectrum_of(period.code(0), period.length);
+  const std::vector<Complex64> shared_code = fft.bins_of({period.code(0), period.length});
   const Index lags = length_of(usable);
   // The first sums are the spectrum of the profile, and the others the pulses' own powers.
   const auto add = [&](const Stack& stack, Complex128* sums) {
     const std::vector<Complex64> own_code =
-        shares_code ? std::vector<Complex64>() : spectrum_of(stack.code, period.length);
+        shares_code ? std::vector<Complex64>() : fft.bins_of({stack.code, period.length});
     const Complex64* code = (shares_code ? shared_code : own_code).data();
-    std::vector<Complex64> bins = spectrum_of(stack.samples - reach, count);
+    std::vector<Complex64> bins = fft.bins_of({stack.samples - reach, count});
     const double fraction = stack.group.delay_of(track) - real(stack.group.origin);
     PhaseRamp ramp;
     const Complex64* shift = ramp.of(-fraction / real(size), 0, -real(half), size);
-    for (Index k = 0; k < size; ++k) {
-      bins[k] = conj(bins[k]) * code[k] * shift[k < half ? k + half : k - half];
-      sums[k] = sums[k] + widened(bins[k]);
-    }
+    add_products(bins.data(), code, shift + half, half, sums);
+    add_products(&bins[half], code + half, shift, half, sums + half);
     for (Index i = 0; stack.pulses.begin == 0 && i < lags; ++i) {
       const Range under = shifted({0, period.length}, stack.group.origin + i - reach);
       usable[i] = static_cast<float>(real(stack.row.usable_in(under)) / real(period.length));

@@ -65,25 +65,28 @@ double Residual::beam_noise() const {
   return beam_.empty() ? 1 : period.recording.setup.receivers->noise.power_in(beam_);
 }
 
-Complex128 Residual::gain_of(Index key, std::optional<Index> channel) const {
-  const std::vector<Complex128>& gains = gains_.at(key);
-  if (gains.empty()) return {1, 0};
-  if (channel) return gains[*channel];
+Complex128 Residual::gain_of(const Subtracted& one, std::optional<Index> channel) const {
+  if (one.gains.empty()) return {1, 0};
+  if (channel) return one.gains[*channel];
   Complex128 sum{};
-  for (std::size_t i = 0; i < beam_.size(); ++i) sum = sum + conj(beam_[i]) * gains[i];
+  for (std::size_t i = 0; i < beam_.size(); ++i) sum = sum + conj(beam_[i]) * one.gains[i];
   return sum;
 }
 
 void Residual::subtract(Index key, Echo echo, std::vector<Complex128> gains) {
   restore(key);
-  gains_[key] = gains.empty() ? beam_ : std::move(gains);
+  if (gains.empty()) gains = beam_;
   changes_.push_back(echo.track.samples(period, Echo::kSkirt));
-  echoes_[key] = std::move(echo);
+  echoes_.push_back({key, std::move(echo), std::move(gains), changes_.back()});
 }
 
 void Residual::restore(Index key) {
-  if (const auto gone = echoes_.extract(key))
-    changes_.push_back(gone.mapped().track.samples(period, Echo::kSkirt));
+  const auto gone = std::ranges::find(echoes_, key, &Subtracted::key);
+  if (gone == echoes_.end()) return;
+  // Adding it back would round differently from a residual that is read again.
+  if (gone - echoes_.begin() < taken_from_left_) taken_from_left_ = 0;
+  changes_.push_back(gone->delays);
+  echoes_.erase(gone);
 }
 
 bool Residual::has_changed(Index since, Range delays) const {
@@ -94,17 +97,21 @@ bool Residual::has_changed(Index since, Range delays) const {
   });
 }
 
-void Residual::subtract_echoes(std::span<const Index> numbers, Range delays, Complex64* rows,
-                               std::optional<Index> channel) const {
+bool Residual::may_reach(const Subtracted& one, Range delays) const {
+  return period.train.places.is_stream || !intersect(one.delays, delays).empty();
+}
+
+void Residual::subtract_echoes(std::span<const Subtracted> echoes, std::span<const Index> numbers,
+                               Range delays, Complex64* rows, std::optional<Index> channel) const {
   const PulsePlaces& places = period.train.places;
-  for (const auto& [key, echo] : echoes_) {
-    const Range reached = echo.track.samples(period, Echo::kSkirt);
-    if (!places.is_stream && intersect(reached, delays).empty()) continue;
+  for (const Subtracted& one : echoes) {
+    if (!may_reach(one, delays)) continue;
+    const Echo& echo = one.echo;
     Replicas replicas(period, echo);
-    const Complex128 gain = gain_of(key, channel) * -1.0;
+    const Complex128 gain = gain_of(one, channel) * -1.0;
     for (Index row = 0; row < length_of(numbers); ++row) {
       // In a stream, a pulse's samples may hold the echoes of other pulses too.
-      const Range senders = places.reaching(numbers[row], delays, reached);
+      const Range senders = places.reaching(numbers[row], delays, one.delays);
       Index pulse =
           std::ranges::lower_bound(period.numbers, senders.begin) - period.numbers.begin();
       for (; pulse < period.pulses() && period.numbers[pulse] < senders.end; ++pulse) {
@@ -139,10 +146,22 @@ void Residual::for_each_held(const std::function<void(Range, Index)>& work) cons
               [&](Index i) { work(piece(pulses_, size, i), i * size * delays_.size()); });
 }
 
+/// Where the code is far longer than the gates reach, all fits and maps need nearly the same
+/// samples.
+Range Residual::worth_holding(Range delays) const {
+  constexpr Index kBeyondGates = 192;
+  const Range gates = hull_of(period.train.windows->stretches());
+  const Range all{std::min(delays.begin, gates.begin - kBeyondGates),
+                  std::max(delays.end, gates.end + kBeyondGates)};
+  const Index bytes = capped_product(2 * Index{sizeof(Complex64)} * period.pulses(), all.size());
+  const bool fits = bytes <= period.recording.cache_bytes * 3 / 4;
+  return fits && 4 * all.size() <= 5 * delays.size() ? all : delays;
+}
+
 void Residual::hold(Range pulses, Range delays) {
   pulses_ = pulses;
   delays_ = delays;
-  version_of_left_ = -1;
+  taken_from_left_ = 0;
   if (const Index samples = pulses.size() * delays.size(); samples > room_) {
     received_ = Buffer();
     left_ = Buffer();
@@ -169,13 +188,16 @@ void Residual::hold(Range pulses, Range delays) {
 }
 
 const Complex64* Residual::held_less_echoes() {
-  if (echoes_.empty()) return samples_of(received_);
-  if (std::exchange(version_of_left_, version()) == version()) return samples_of(left_);
+  const auto reaches = [this](const Subtracted& one) { return may_reach(one, delays_); };
+  if (std::ranges::none_of(echoes_, reaches)) return samples_of(received_);
+  const Index done = std::exchange(taken_from_left_, length_of(echoes_));
+  if (done == length_of(echoes_)) return samples_of(left_);
   if (!left_) left_ = allocate_host(room_ * Index{sizeof(Complex64)});
   for_each_held([&](Range some, Index place) {
     Complex64* row = samples_of(left_) + place;
-    std::copy_n(samples_of(received_) + place, some.size() * delays_.size(), row);
-    subtract_echoes(std::span(period.numbers).subspan(some.begin, some.size()), delays_, row);
+    if (done == 0) std::copy_n(samples_of(received_) + place, some.size() * delays_.size(), row);
+    subtract_echoes(std::span(echoes_).subspan(done),
+                    std::span(period.numbers).subspan(some.begin, some.size()), delays_, row);
     for (Index pulse = some.begin; pulse < some.end; ++pulse, row += delays_.size()) {
       for (const Range run : unusable_[pulse - pulses_.begin])
         std::fill_n(row + (run.begin - delays_.begin), run.size(), Complex64{});
@@ -194,7 +216,7 @@ void Residual::for_each_batch(Range delays,
   const Index held = size * std::max<Index>(1, period.recording.cache_bytes * 3 / 4 / piece_bytes);
   for (Range pulses = piece({0, period.pulses()}, size, 0); !pulses.empty();) {
     if (!contains(delays_, delays) || !contains(pulses_, pulses))
-      hold(piece({pulses.begin, period.pulses()}, held, 0), wider);
+      hold(piece({pulses.begin, period.pulses()}, held, 0), worth_holding(wider));
     const Complex64* samples = held_less_echoes();
     std::vector<Rows> batch;
     for (; !pulses.empty() && pulses.end <= pulses_.end && length_of(batch) < 4 * workers() - 3;
@@ -228,7 +250,7 @@ void Residual::read_samples(Range pulses, Range delays, Complex64* out) {
     period.samples->read(pulses, delays, {out, {pulses.size(), delays.size()}}, {});
     std::vector<Index> numbers(pulses.size());
     std::iota(numbers.begin(), numbers.end(), pulses.begin);
-    subtract_echoes(numbers, delays, out);
+    subtract_echoes(echoes_, numbers, delays, out);
     return;
   }
   const Rows held{pulses_, held_less_echoes(), delays_, unusable_.data()};
@@ -251,7 +273,7 @@ void Residual::read_channels(Range pulses, Range delays, View<Complex64, 3> out)
   std::vector<Index> numbers(pulses.size());
   std::iota(numbers.begin(), numbers.end(), pulses.begin);
   for (Index channel = 0; channel < out.shape[0]; ++channel)
-    subtract_echoes(numbers, delays, out[channel], channel);
+    subtract_echoes(echoes_, numbers, delays, out[channel], channel);
 }
 
 SourcePtr Residual::source_of(Range delays) {

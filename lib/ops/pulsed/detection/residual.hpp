@@ -1,7 +1,5 @@
 #pragma once
 
-#include <map>
-
 #include "ops/pulsed/detection/echo.hpp"
 
 namespace gpuproc::detect {
@@ -34,6 +32,13 @@ class Residual {
     }
   };
 
+  struct Subtracted {
+    Index key;
+    Echo echo;
+    std::vector<Complex128> gains;  ///< Empty for one channel.
+    Range delays;                   ///< The samples that it reaches in its own pulses.
+  };
+
   /// The bytes in which the rows of one *piece* of a period fit.
   static constexpr Index kLeastCache = 2 * kMiB;
 
@@ -47,7 +52,7 @@ class Residual {
   /// the `gains`, which by default are the beam's.
   void subtract(Index key, Echo echo, std::vector<Complex128> gains = {});
   void restore(Index key);
-  [[nodiscard]] const std::map<Index, Echo>& echoes() const { return echoes_; }
+  [[nodiscard]] const std::vector<Subtracted>& echoes() const { return echoes_; }
   /// It changes whenever the echoes do.
   [[nodiscard]] Index version() const { return length_of(changes_); }
   /// True if any of these delays' samples have changed since that version.
@@ -86,17 +91,19 @@ class Residual {
   void for_each_batch(Range delays, const std::function<void(std::span<const Rows>)>& visit);
   /// Calls work(pulses, the place of their first sample) for the pieces that are held.
   void for_each_held(const std::function<void(Range, Index)>& work) const;
+  /// The delays to hold when these are needed.
+  [[nodiscard]] Range worth_holding(Range delays) const;
   void hold(Range pulses, Range delays);
   /// From `rows`, which are these `delays` of the pulses `numbers`, in a `channel` or else in the
   /// beam.
-  void subtract_echoes(std::span<const Index> numbers, Range delays, Complex64* rows,
-                       std::optional<Index> channel = {}) const;
-  [[nodiscard]] Complex128 gain_of(Index key, std::optional<Index> channel) const;
+  void subtract_echoes(std::span<const Subtracted> echoes, std::span<const Index> numbers,
+                       Range delays, Complex64* rows, std::optional<Index> channel = {}) const;
+  [[nodiscard]] bool may_reach(const Subtracted& one, Range delays) const;
+  [[nodiscard]] Complex128 gain_of(const Subtracted& one, std::optional<Index> channel) const;
   [[nodiscard]] SourcePtr source_of(Range delays);
   [[nodiscard]] const Complex64* held_less_echoes();
 
-  std::map<Index, Echo> echoes_;
-  std::map<Index, std::vector<Complex128>> gains_;  // By echo; empty for one channel.
+  std::vector<Subtracted> echoes_;  // The latest is last, so that it alone need be subtracted.
   std::vector<Complex128> beam_;
   std::vector<Range> changes_;  // The delays of each echo that came or went.
   Range pulses_;                // These delays of these valid pulses are held.
@@ -105,7 +112,7 @@ class Residual {
   Buffer received_;
   std::vector<std::vector<Range>> unusable_;
   Buffer left_;
-  Index version_of_left_ = -1;
+  Index taken_from_left_ = 0;  // It lacks so many of the first echoes; if 0, it is out of date.
   std::mutex mutex_;
 };
 

@@ -2,90 +2,121 @@
 
 #include <array>
 #include <bit>
+#include <utility>
 
 #include "core/vectorise.hpp"
 #include "kernels/common/phasor.hpp"
 #include "kernels/fused/terms.hpp"
+#include "kernels/pulsed/host_loops.hpp"
 
 namespace gpuproc::detect {
 namespace {
 
-constexpr Index kRampLanes = 8;
+/// Four complex values.
+using Lanes = float __attribute__((vector_size(32), may_alias, aligned(4)));
+/// One part of each of four complex values.
+using Parts = double __attribute__((vector_size(32)));
+
+constexpr Index kRampSets = 2;
+constexpr Index kRampLanes = 4 * kRampSets;
+
+struct Phases {
+  GPUPROC_HOST_DEVICE void set(Index lane, Complex128 value) {
+    re[lane] = value.re;
+    im[lane] = value.im;
+  }
+  GPUPROC_HOST_DEVICE void turn(const Phases& by) {
+    *this = {re * by.re - im * by.im, re * by.im + im * by.re};
+  }
+
+  Parts re;
+  Parts im;
+};
 
 /// Each lane's phase is its last one, turned; that turn changes by a constant one.
 GPUPROC_VECTORISED void fill_ramp(double frequency, double chirp, double first, Index count,
                                   Complex64* __restrict out) {
+  using Narrow = float __attribute__((vector_size(16)));
   constexpr auto kStep = static_cast<double>(kRampLanes);
-  std::array<double, kRampLanes> re{};
-  std::array<double, kRampLanes> im{};
-  std::array<double, kRampLanes> turn_re{};
-  std::array<double, kRampLanes> turn_im{};
+  const auto at = [=](double time) { return turned((frequency - chirp * time) * time); };
+  const auto over = [=](double time, double step) {
+    return turned((frequency - chirp * (2 * time + step)) * step);
+  };
+  const auto bend = [=](double product) {
+    return chirp == 0 ? Complex128{1, 0} : turned(-2 * chirp * product);
+  };
+  Phases phases[kRampSets]{};
+  Phases turns[kRampSets]{};
+  Phases change{};
+  Complex128 phase = at(first);
+  Complex128 step = over(first, 1);
+  Complex128 turn = over(first, kStep);
+  const std::array bends{bend(1), bend(kStep), bend(kStep * kStep)};
   for (Index lane = 0; lane < kRampLanes; ++lane) {
-    const double time = first + real(lane);
-    const Complex128 phase = turned((frequency - chirp * time) * time);
-    const Complex128 turn = turned((frequency - chirp * (2 * time + kStep)) * kStep);
-    re[lane] = phase.re;
-    im[lane] = phase.im;
-    turn_re[lane] = turn.re;
-    turn_im[lane] = turn.im;
+    phases[lane / 4].set(lane % 4, phase);
+    turns[lane / 4].set(lane % 4, turn);
+    change.set(lane % 4, bends[2]);
+    phase = phase * step;
+    step = step * bends[0];
+    turn = turn * bends[1];
   }
-  const Complex128 change = turned(-2 * chirp * kStep * kStep);
-  for (Index i = 0; i < count; i += kRampLanes) {
-    for (Index lane = 0; lane < kRampLanes; ++lane) {
-      out[i + lane].re = static_cast<float>(re[lane]);
-      out[i + lane].im = static_cast<float>(im[lane]);
-      const Complex128 turn{turn_re[lane], turn_im[lane]};
-      const Complex128 phase = Complex128{re[lane], im[lane]} * turn;
-      const Complex128 next = turn * change;
-      re[lane] = phase.re;
-      im[lane] = phase.im;
-      turn_re[lane] = next.re;
-      turn_im[lane] = next.im;
+  for (auto* next = reinterpret_cast<Lanes*>(out); count > 0; count -= kRampLanes) {
+    GPUPROC_UNROLL
+    for (Index set = 0; set < kRampSets; ++set) {
+      *next++ = __builtin_shufflevector(__builtin_convertvector(phases[set].re, Narrow),
+                                        __builtin_convertvector(phases[set].im, Narrow), 0, 4, 1, 5,
+                                        2, 6, 3, 7);
+      phases[set].turn(turns[set]);
+      if (chirp != 0) turns[set].turn(change);
     }
   }
 }
 
-/// Four complex values.
-using Lanes = float __attribute__((vector_size(32), may_alias, aligned(4)));
-constexpr Index kVectors = 4;
-constexpr Index kFilteredAtOnce = 4 * kVectors;
-
-/// A convolution for `count` sums, a multiple of kFilteredAtOnce, whose values all exist. The sums
-/// of each tap's real and imaginary part stay in registers.
-GPUPROC_VECTORISED void add_filtered(const Complex64* values, Index count,
-                                     std::span<const Complex64> taps, Complex64* sums) {
-  const bool are_real = std::ranges::all_of(taps, [](Complex64 tap) { return tap.im == 0; });
-  for (Index i = 0; i < count; i += kFilteredAtOnce) {
-    auto* out = reinterpret_cast<Lanes*>(sums + i);
-    for (int part = 0; part < (are_real ? 1 : 2); ++part) {
-      Lanes totals[kVectors] = {};
-      for (Index k = 0; k < length_of(taps); ++k) {
-        const float weight = part == 0 ? taps[k].re : taps[k].im;
-        const auto* in = reinterpret_cast<const Lanes*>(values + i - k);
-        GPUPROC_UNROLL
-        for (Index v = 0; v < kVectors; ++v) totals[v] += in[v] * weight;
-      }
+/// The sums for the taps' real and imaginary parts stay in eight registers.
+template <bool kAreReal>
+GPUPROC_HOST_DEVICE void convolve_in_registers(const Complex64* values,
+                                               std::span<const Complex64> taps,
+                                               std::span<Complex64> sums) {
+  constexpr Index kVectors = kAreReal ? 8 : 4;
+  static_assert(kConvolvedAtOnce % (4 * kVectors) == 0);
+  for (Index i = 0; i < length_of(sums); i += 4 * kVectors) {
+    Lanes by_re[kVectors] = {};
+    Lanes by_im[kVectors] = {};
+    for (Index k = 0; k < length_of(taps); ++k) {
+      const auto* in = reinterpret_cast<const Lanes*>(values + i - k);
       GPUPROC_UNROLL
       for (Index v = 0; v < kVectors; ++v) {
-        const Lanes z = totals[v];
-        out[v] += part == 0 ? z : __builtin_shufflevector(-z, z, 1, 8, 3, 10, 5, 12, 7, 14);
+        by_re[v] += in[v] * taps[k].re;
+        if (!kAreReal) by_im[v] += in[v] * taps[k].im;
       }
+    }
+    auto* out = reinterpret_cast<Lanes*>(&sums[i]);
+    GPUPROC_UNROLL
+    for (Index v = 0; v < kVectors; ++v) {
+      const Lanes z = by_im[v];
+      out[v] = by_re[v] + __builtin_shufflevector(-z, z, 1, 8, 3, 10, 5, 12, 7, 14);
     }
   }
 }
 
 }  // namespace
 
-void add_convolved(const Complex64* values, Index count, std::span<const Complex64> taps,
-                   Complex64* sums) {
-  const Index lead = length_of(taps) - 1;
-  const Index whole = (count + lead) / kFilteredAtOnce * kFilteredAtOnce;
-  std::vector<Complex64> padded(count + 2 * lead + kFilteredAtOnce);
-  std::copy_n(values, count, &padded[lead]);
-  add_filtered(&padded[lead], whole, taps, sums);
-  std::array<Complex64, kFilteredAtOnce> last{};
-  add_filtered(&padded[lead + whole], kFilteredAtOnce, taps, last.data());
-  for (Index i = whole; i < count + lead; ++i) sums[i] = sums[i] + last[i - whole];
+GPUPROC_VECTORISED void convolve(const Complex64* values, std::span<const Complex64> taps,
+                                 std::span<Complex64> sums) {
+  for (; !taps.empty() && power(taps.front()) == 0; --values) taps = taps.subspan(1);
+  while (!taps.empty() && power(taps.back()) == 0) taps = taps.first(taps.size() - 1);
+  if (std::ranges::all_of(taps, [](Complex64 tap) { return tap.im == 0; }))
+    return convolve_in_registers<true>(values, taps, sums);
+  convolve_in_registers<false>(values, taps, sums);
+}
+
+void add_correlations(const Complex64* samples, const Complex64* code, Index count,
+                      std::span<Complex128> sums) {
+  constexpr Index kCached = 1024;  // So much of both series stays in the nearest cache.
+  for (Index j = 0; j < count; j += kCached) {
+    for (Index i = 0; i < length_of(sums); ++i)
+      sums[i] = sums[i] + inner_product(samples + j + i, code + j, std::min(kCached, count - j));
+  }
 }
 
 Complex128 turned(double turns) { return phasor<double>(turns); }
@@ -109,8 +140,7 @@ Index transform_length(Index least) {
 
 const Complex64* PhaseRamp::of(double frequency, double chirp, double first, Index count) {
   const std::array arguments{frequency, chirp, first, real(count)};
-  if (!std::ranges::equal(arguments, arguments_)) {
-    arguments_.assign(arguments.begin(), arguments.end());
+  if (std::exchange(arguments_, arguments) != arguments) {
     phases_.resize(round_up(count, kRampLanes));
     fill_ramp(frequency, chirp, first, count, phases_.data());
   }

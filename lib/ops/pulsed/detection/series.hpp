@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <cmath>
 #include <span>
 #include <vector>
 
@@ -15,9 +17,15 @@ namespace gpuproc::detect {
 /// exp(2 pi i turns)
 [[nodiscard]] Complex128 turned(double turns);
 
-/// Adds the convolution of `values` with `taps` to `sums`, which has count + taps.size() - 1.
-void add_convolved(const Complex64* values, Index count, std::span<const Complex64> taps,
-                   Complex64* sums);
+/// convolve() writes a multiple of this many sums.
+constexpr Index kConvolvedAtOnce = 32;
+
+/// Sets sums[i] to the sum over k of taps[k] * values[i - k]. All those values must exist.
+void convolve(const Complex64* values, std::span<const Complex64> taps, std::span<Complex64> sums);
+
+/// Adds inner_product(samples + i, code, count) to each sums[i].
+void add_correlations(const Complex64* samples, const Complex64* code, Index count,
+                      std::span<Complex128> sums);
 
 /// The series that lies this `share` of the way from `first` to `second`.
 void blend(const Complex64* first, const Complex64* second, float share, Index count,
@@ -33,7 +41,7 @@ class PhaseRamp {
   [[nodiscard]] const Complex64* of(double frequency, double chirp, double first, Index count);
 
  private:
-  std::vector<double> arguments_;
+  std::array<double, 4> arguments_{NAN};
   std::vector<Complex64> phases_;
 };
 

@@ -1,7 +1,9 @@
 #include "ops/pulsed/pulse_doppler/doppler_options.hpp"
 
 #include "core/log.hpp"
+#include "kernels/pulsed/host_loops.hpp"
 #include "ops/fft_choice.hpp"
+#include "ops/pulsed/cleaning/host_pulses.hpp"
 #include "ops/pulsed/detection/pulse_times.hpp"
 #include "ops/pulsed/detection/scales.hpp"
 #include "ops/pulsed/pulse_doppler/sweep_tables.hpp"
@@ -85,6 +87,21 @@ double width_of_peak(const PulseTrain& train, const PulseDopplerOptions& options
   return resolution / usual_gate_spacing(train.gates);
 }
 
+/// True if the peak that the first codes give together is no wider than kNarrowPeak. That of one
+/// short code may be wider by chance.
+bool codes_give_narrow_peak(const PulseTrain& train) {
+  constexpr Index kEnoughSamples = 1024;
+  Complex128 beside{};
+  double peak = 0;
+  Index samples = 0;
+  for_first_codes(train, [&](View<const Complex64> code) {
+    if (code.size() > 0) beside = beside + inner_product(code.data + 1, code.data, code.size() - 1);
+    peak += energy_of(code.data, code.size());
+    return (samples += train.code_length) < kEnoughSamples;
+  });
+  return std::sqrt(power(beside)) <= peak * (1 - 1 / PulseDopplerOptions::kNarrowPeak);
+}
+
 /// A target that reaches into its own training cells hides itself, so the guard covers its peak.
 Extent default_guard(double gates, const PulseDopplerOptions& options) {
   constexpr Index kWidest = 16;
@@ -143,9 +160,9 @@ void PulseDopplerOptions::declare(OptionTable& table) {
 
 void PulseDopplerOptions::fit_to(const PulseTrain& pulses) {
   if (!range_window) range_window = pulses.sweep ? Window::hann : Window::rect;
-  const double peak = width_of_peak(pulses, *this);
-  has_narrow_peak = !pulses.sweep && pulses.windows->step() == 1 && peak <= kNarrowPeak;
-  if (!guard) guard = default_guard(peak, *this);
+  has_narrow_peak = !pulses.sweep && pulses.windows->step() == 1 && range_window == Window::rect &&
+                    codes_give_narrow_peak(pulses);
+  if (!guard) guard = default_guard(width_of_peak(pulses, *this), *this);
   require_window_in_limits(*this);
   if (!pulses.has_pulse_axis && !pulses.sweep) {
     log::warning(

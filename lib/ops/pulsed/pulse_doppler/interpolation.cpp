@@ -73,8 +73,8 @@ MapResponses gate_responses(const Period& period, const PulseDopplerOptions& opt
   CodeCorrelation of_noise(within_code(2 * farthest));
   codes = period.train.has_one_code ? 1 : std::min(codes, period.pulses());
   for (Index i = 0; i < codes; ++i) {
-    const std::vector<Complex64> code =
-        period.copy_of_code((2 * i + 1) * period.pulses() / (2 * codes));
+    const Index pulse = (2 * i + 1) * period.pulses() / (2 * codes);
+    const std::vector<Complex64> code = period.copy_of_codes({pulse, pulse + 1});
     std::vector<Complex64> filter = code;
     for (std::size_t j = 0; j < window.size(); ++j) filter[j] = filter[j] * window[j];
     of_echo->add(code, filter);

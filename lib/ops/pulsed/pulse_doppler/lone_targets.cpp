@@ -14,9 +14,10 @@ constexpr Index kEnoughSamples = 32 * kKiB;
 constexpr Index kMargin = 2;
 constexpr Index kPaddedLags = Surroundings::kLags + 2 * kMargin;
 
-bool amplitudes_suffice(const Period& period) {
-  return PulseDopplerOptions::kNarrowPeak * real(period.train.windows->step()) <
-         period.waveform->resolution;
+bool amplitudes_suffice(const Period& period, const PulseDopplerOptions& options) {
+  return !options.has_narrow_peak &&
+         PulseDopplerOptions::kNarrowPeak * real(period.train.windows->step()) <
+             period.waveform->resolution;
 }
 
 bool has_values(const PulseDopplerOptions& options) {
@@ -40,21 +41,23 @@ bool LoneTargets::suit(const Period& period, const PulseDopplerOptions& options)
   const Index spacing = period.train.windows->step();
   const bool are_even =
       spacing > 0 && delays.back() - delays.front() == spacing * (length_of(delays) - 1);
-  const bool resolves = amplitudes_suffice(period) || has_values(options);
+  const bool resolves = amplitudes_suffice(period, options) || has_values(options);
   return are_even && resolves && options.range_window == Window::rect && options.taps() == 1 &&
          period.pulses() == period.scheduled.size() && period.lateness.empty();
 }
 
-LoneTargets::LoneTargets(const Period& period, const PulseDopplerOptions& options)
+LoneTargets::Lines::Lines(const Period& period, const PulseDopplerOptions& options)
+    : responses(line_responses(period, options)), interpolator(responses, {-1, 1}, kFine) {}
+
+LoneTargets::LoneTargets(const Period& period, const PulseDopplerOptions& options,
+                         std::shared_ptr<const Lines> lines)
     : waveform_(period.waveform),
       cells_(Surroundings::own_cells(options.cfar_window())),
       spacing_(period.train.windows->step()),
-      far_sidelobe_(waveform_->sidelobe_beyond((cells_.rows / 2 + 1) * spacing_)),
-      lines_(line_responses(period, options)),
+      lines_(std::move(lines)),
       gates_(gate_responses(period, options, response_count(), cells_.rows / 2 * spacing_,
-                            std::max<Index>(4, kEnoughSamples / period.length))),
-      along_lines_(lines_, {-1, 1}, kFine) {
-  if (amplitudes_suffice(period)) {
+                            std::max<Index>(4, kEnoughSamples / period.length))) {
+  if (amplitudes_suffice(period, options)) {
     along_gates_.emplace(gates_, std::array{-real(spacing_), real(spacing_)}, kFine);
     return;
   }
@@ -86,15 +89,12 @@ Interpolator::Place LoneTargets::place_by_values(const DetectedCell& cell) const
 
 std::optional<LoneTargets::Place> LoneTargets::place_of(const DetectedCell& cell,
                                                         double threshold) const {
-  // A sidelobe of this many noise powers seldom lifts a cell over the threshold.
-  constexpr double kHarmlessSidelobe = 1.5;
   const Surroundings& around = cell.surroundings;
   const double snr = cell.power / around.noise;
-  if (snr * far_sidelobe_ > kHarmlessSidelobe || around.highest > 0.75 * threshold * around.noise)
-    return std::nullopt;
+  if (around.highest > 0.75 * threshold * around.noise) return std::nullopt;
   const Place place{
       along_gates_ ? along_gates_->place_of(snr, cell.beside.shares(0)) : place_by_values(cell),
-      along_lines_.place_of(snr, cell.beside.shares(1))};
+      lines_->interpolator.place_of(snr, cell.beside.shares(1))};
   return explains(place, cell, threshold) ? std::optional(place) : std::nullopt;
 }
 
@@ -104,7 +104,7 @@ bool LoneTargets::explains(const Place& place, const DetectedCell& cell, double 
   const std::vector<double> by_gate = amplitudes_of(gates_.to_target[place.gate.response],
                                                     place.gate.offset, cells_.rows, real(spacing_));
   const std::vector<double> by_line =
-      amplitudes_of(lines_.to_target.front(), place.line.offset, cells_.columns, 1);
+      amplitudes_of(lines_->responses.to_target.front(), place.line.offset, cells_.columns, 1);
   const double peak = std::sqrt(cell.power / cell.surroundings.noise);
   const double of_noise = std::sqrt(0.75 * threshold);
   const std::uint8_t* step = cell.own_lines.data();

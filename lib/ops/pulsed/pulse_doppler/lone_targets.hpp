@@ -6,7 +6,7 @@
 namespace gpuproc::detect {
 
 /// Places a target by the map alone, if the cells around it hold nothing but its own response and
-/// noise. A fit of the samples would then place it little better, and its echo hides no other.
+/// noise. A fit of the samples would then place it little better.
 /// It serves all the periods that have the same codes and pulses, on several threads.
 class LoneTargets {
  public:
@@ -15,11 +15,20 @@ class LoneTargets {
     Interpolator::Place line;
   };
 
+  /// How the map responds along its lines, which does not depend on the codes.
+  struct Lines {
+    Lines(const Period& period, const PulseDopplerOptions& options);
+
+    MapResponses responses;
+    Interpolator interpolator;
+  };
+
   /// False if a fit would place even such a target clearly better, or if pulses are missing.
   [[nodiscard]] static bool suit(const Period& period, const PulseDopplerOptions& options);
 
-  /// The period must suit them.
-  LoneTargets(const Period& period, const PulseDopplerOptions& options);
+  /// The period must suit them. The `lines` are those of any such period of the same length.
+  LoneTargets(const Period& period, const PulseDopplerOptions& options,
+              std::shared_ptr<const Lines> lines);
 
   /// Unset unless the cell is such a target's. A cell of noise passes its mean `threshold` times.
   [[nodiscard]] std::optional<Place> place_of(const DetectedCell& cell, double threshold) const;
@@ -31,10 +40,8 @@ class LoneTargets {
   std::shared_ptr<const Waveform> waveform_;
   Extent cells_;
   Index spacing_;
-  double far_sidelobe_;  // The most beyond the surroundings, as a share of the peak's power.
-  MapResponses lines_;
+  std::shared_ptr<const Lines> lines_;
   MapResponses gates_;
-  Interpolator along_lines_;
   // A peak that is one gate wide is placed by the complex values on its line, which have these
   // overlaps. A wider one is placed by the amplitudes.
   std::vector<Complex128> overlaps_;
