@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
+from numpy.testing import assert_array_equal
 from reference import noise
 from support.receiver import BARKER, FINE, Receiver, chirp, phase_code, random_code
 
@@ -254,3 +255,21 @@ def test_a_steep_filter_rings_without_ghosts_and_hides_no_neighbour(gpuproc, rng
     are_true = abs(found["delay"] - delays[:, found["period"]]) < 1.5
     assert are_true.sum(axis=1).min() >= 0.93 * periods
     assert np.sum(~are_true.any(axis=0)) <= 4
+
+
+def test_phase_noise_takes_up_no_sidelobe_of_a_target_on_another_line(gpuproc, rng):
+    """It would leave a row with the range of the one and the velocity of the other."""
+    wave, periods = random_code(rng, 32, 2), 100
+    receiver = Receiver(8e6, 2.8e9, 8000, 64, 200, 0.8)
+    delays = rng.uniform(60, 70, periods) + [[0], [1]] * rng.uniform(25, 35, periods)
+    lines = rng.uniform(-20, -10, periods), rng.uniform(5, 15, periods)
+    dbs = rng.uniform(55, 62, periods) - [[0], [1]] * rng.uniform(5, 20, periods)
+    echo = receiver.noise(rng, periods)
+    for target in zip(delays, lines, dbs, strict=True):
+        gains = np.exp(0.08j * rng.standard_normal((periods, 64)))
+        each = zip(*target, gains, strict=True)
+        echo = echo + np.concatenate(
+            [receiver.echo(wave, d, line * receiver.line, db, 0, g) for d, line, db, g in each]
+        )
+    found = receiver.detect(gpuproc, "pulse-doppler", echo, wave, "--ranges", "0:130")
+    assert_array_equal(np.bincount(found["period"][found["db"] > 20]), np.full(periods, 2))

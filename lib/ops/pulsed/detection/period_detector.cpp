@@ -238,8 +238,10 @@ void PeriodDetector::mark_neighbours(Index key) {
   changes_.push_back({shadow, target.is_detected ? target.noise.power : 0});
   for (const Index other : overlapping(target.track())) {
     Target& neighbour = subtracted_.at(other);
-    // A window keeps apart the lines of pulses that share their code.
+    // A window keeps apart the lines of pulses that share their code. An amplitude for each pulse
+    // has taken up the sidelobes on every line.
     const bool is_apart = period_.is_tapered() && period_.train.has_one_code &&
+                          neighbour.fit.echo.amplitudes.size() == 1 &&
                           lines_between(period_, target.track(), neighbour.track()) > 12;
     if (other != key && (!is_apart || neighbour.fit.spares_neighbour)) neighbour.needs_refit = true;
   }
