@@ -273,3 +273,15 @@ def test_phase_noise_takes_up_no_sidelobe_of_a_target_on_another_line(gpuproc, r
         )
     found = receiver.detect(gpuproc, "pulse-doppler", echo, wave, "--ranges", "0:130")
     assert_array_equal(np.bincount(found["period"][found["db"] > 20]), np.full(periods, 2))
+
+
+def test_phase_noise_just_above_the_noise_gives_no_rows(gpuproc, rng):
+    wave, periods = random_code(rng, 32, 2), 200
+    receiver = Receiver(8e6, 2.8e9, 8000, 64, 130, 0.8)
+    gains = np.exp(0.08j * rng.standard_normal((periods, 64)))
+    motions = rng.uniform([30, -20 * receiver.line, 38], [35, 20 * receiver.line, 48], (periods, 3))
+    each = zip(motions, gains, strict=True)
+    echo = receiver.noise(rng, periods)
+    echo = echo + np.concatenate([receiver.echo(wave, *motion, 0, g) for motion, g in each])
+    found = receiver.detect(gpuproc, "pulse-doppler", echo, wave, "--ranges", "0:60")
+    assert periods <= len(found["period"]) <= 1.03 * periods
