@@ -21,15 +21,14 @@ class Terms {
   /// Writes the sums of `columns` columns from `first` on.
   GPUPROC_HOST_DEVICE void sum(Index first, Index columns, float* sums) const {
     using Vector = float __attribute__((vector_size(32)));
-    if (columns >= 32) return sum_in_registers<Vector, 4>(first, columns, sums);
-    if (columns >= 8) return sum_in_registers<Vector, 1>(first, columns, sums);
-    sum_in_registers<float, 1>(first, columns, sums);
+    if (columns >= 32) return sum_in_registers<Vector, 8, 4>(first, columns, sums);
+    if (columns >= 8) return sum_in_registers<Vector, 8, 1>(first, columns, sums);
+    sum_in_registers<float, 1, 1>(first, columns, sums);
   }
 
  private:
-  template <class Part, int kParts>
+  template <class Part, Index kWidth, int kParts>
   GPUPROC_HOST_DEVICE void sum_in_registers(Index first, Index columns, float* sums) const {
-    constexpr Index kWidth = sizeof(Part) / sizeof(float);
     for (Index next = 0; next < columns; next += kParts * kWidth) {
       const Index column = std::min(next, columns - kParts * kWidth);
       Part totals[kParts] = {};

@@ -118,7 +118,7 @@ void Raster::to_decibels(ThreadPool& pool) {
 
 Raster shrink(const Layers& layers, Extent most, Keep keep, const Ruler& rows, const Ruler& columns,
               ThreadPool& pool) {
-  constexpr Index kTilesAtOnce = 32;
+  constexpr Index kTilesAtOnce = 16;
   // Nearly all cells take equally many elements, or the peaks of noise would show as stripes.
   const Extent size{layers.size.rows / divide_up(layers.size.rows, most.rows),
                     layers.size.columns / divide_up(layers.size.columns, most.columns)};

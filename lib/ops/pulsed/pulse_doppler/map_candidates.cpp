@@ -59,9 +59,9 @@ bool MapCandidates::is_matched(const DetectedCell& cell) const {
 }
 
 const MapSidelobes& MapCandidates::sidelobes() {
-  const Index nearest =
-      (Surroundings::reach(window_).rows + 1) * std::max<Index>(period_.train.windows->step(), 1);
-  return sidelobes_ ? *sidelobes_ : sidelobes_.emplace(period_, nearest);
+  if (sidelobes_) return *sidelobes_;
+  return sidelobes_.emplace(period_, Surroundings::reach(window_).rows + 1,
+                            std::max<Index>(period_.train.windows->step(), 1));
 }
 
 std::shared_ptr<const LoneTargets::Lines> MapCandidates::lone_lines() const {

@@ -4,21 +4,26 @@
 
 namespace gpuproc::detect {
 
-MapSidelobes::MapSidelobes(const Period& period, Index nearest)
-    : far(period.waveform->sidelobe_beyond(nearest)) {
+MapSidelobes::MapSidelobes(const Period& period, Index gates, Index spacing)
+    : far(period.waveform->sidelobe_beyond(gates * spacing)) {
   // A passive radar's batches are one long code, of which no part recurs.
   if (period.train.has_one_code || period.train.is_bistatic) return;
   // All the lags of a longer code would take as long as a fit, and one code bounds the far ones.
   constexpr Index kShortCode = 128;
   const Index length = period.length;
-  const Index lags = length <= kShortCode ? length : std::min(nearest, length);
-  if (lags == length) far = 0;
-  const Index pulses = std::min(period.pulses(), std::max<Index>(32, 16 * kKiB / length));
+  const bool is_short = length <= kShortCode;
+  const Index nearest = gates * spacing;
+  const Index end = is_short ? length : std::min(nearest, length);
+  if (end == length) far = 0;
+  const Index step = is_short ? 1 : divide_up(spacing, 2);
+  const Index wanted =
+      is_short ? 16 * kKiB / length : std::clamp<Index>(128 * kKiB / length, 4, 32);
+  const Index pulses = std::min(period.pulses(), wanted);
   const std::vector<Complex64> codes = period.copy_of_codes({0, pulses});
   const CpuFft& fft = period.recording.ffts.plan(transform_length(2 * pulses));
   std::vector<Complex64> series(pulses);
   double peak = 0;
-  for (Index lag = 0; lag < lags; ++lag) {
+  for (Index lag = 0; lag < end; lag += step) {
     Complex128 sum{};
     for (Index pulse = 0; pulse < pulses; ++pulse) {
       const Complex64* code = &codes[pulse * length];

@@ -6,8 +6,8 @@ namespace gpuproc::detect {
 
 /// The most power that a target leaves in other cells of a map, as shares of its peak's.
 struct MapSidelobes {
-  /// `nearest` is the distance in samples from which `far` counts.
-  MapSidelobes(const Period& period, Index nearest);
+  /// `far` counts from so many `gates` on, which are `spacing` samples apart.
+  MapSidelobes(const Period& period, Index gates, Index spacing);
 
   /// A sidelobe of this many noise powers seldom lifts a cell over the threshold.
   static constexpr double kHarmless = 1.5;
