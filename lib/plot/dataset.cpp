@@ -77,10 +77,10 @@ void ring_strongest(Figure& figure, const Raster& raster) {
 void mark_detections(Figure& figure, const Subject& subject,
                      const std::vector<Detection>& detections,
                      const std::function<Point(const Detection&)>& point_of) {
+  for (const Detection& hit : detections) figure.ring(point_of(hit));
   std::vector<Point> labelled;
   for (const Detection& hit : detections) {
     const Point at = point_of(hit);
-    figure.ring(at);
     const auto is_near = [&](Point p) {
       return std::abs(p.x - at.x) < 0.3 && std::abs(p.y - at.y) < 0.05;
     };

@@ -107,8 +107,11 @@ Fluctuation::Fluctuation(const Period& period, const Segments& raw, const Segmen
     // Clutter at the target's range is no part of it, and a window keeps that to a few lines.
     const double near = Wiggles(tapered, first).of_both;
     level = std::max(noise, std::min(near, lines.typical));
-    // Scatter over all the lines that lifts them by half already gives false alarms.
-    is_significant = near > 3 * noise || lines.typical > 1.5 * noise;
+    // Phase noise that lifts all the lines by half already gives false alarms. It is a small share
+    // of its target, and beside a weak one so small a rise only shows how rough `noise` is.
+    const double lift = lines.typical - noise;
+    const bool has_phase_noise = lift > noise / 2 && 20 * lift * free < power(tapered.total());
+    is_significant = std::max(near, level) > 3 * noise || has_phase_noise;
   }
   if (tapered.size() < first + 2) of_phase = std::max(of_phase, level);
   has_line = is_significant && lines.highest > 15 * std::max(lines.typical, noise);
