@@ -56,7 +56,8 @@ Period::Period(const Recording& of, Index number, Index valid,
   scale_code(codes_.data(), scale_, of.setup.tx_is_conjugate, length_of(codes_));
   if (!waveform) {
     const Index strongest = std::ranges::max_element(energies) - energies.begin();
-    waveform = std::make_shared<Waveform>(copy_of_codes({strongest, strongest + 1}).data(), length, of.ffts);
+    waveform = std::make_shared<Waveform>(copy_of_codes({strongest, strongest + 1}).data(), length,
+                                          of.ffts);
   }
   find_times();
   // Every fit needs them, and they are small beside long codes.
