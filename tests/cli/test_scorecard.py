@@ -285,3 +285,18 @@ def test_phase_noise_just_above_the_noise_gives_no_rows(gpuproc, rng):
     echo = echo + np.concatenate([receiver.echo(wave, *motion, 0, g) for motion, g in each])
     found = receiver.detect(gpuproc, "pulse-doppler", echo, wave, "--ranges", "0:60")
     assert periods <= len(found["period"]) <= 1.03 * periods
+
+
+def test_a_missing_first_pulse_changes_no_later_period(gpuproc, rng):
+    wave, periods = chirp(1024, 0.25), 12
+    receiver = Receiver(8e6, 2.8e9, 4000, 32, 1100, 0.5)
+    delays = rng.uniform(25, 30, periods)
+    echoes = [receiver.echo(wave, delay, 4.2 * receiver.line, 25) for delay in delays]
+    echo = receiver.noise(rng, periods) + np.concatenate(echoes)
+    ranges = []
+    for first in (1, 0):
+        waves = np.r_[first, np.ones(len(echo) - 1)][:, None] * wave
+        found = receiver.detect(gpuproc, "pulse-doppler", echo, waves, "--ranges", "0:60")
+        ranges.append(found["range"][found["period"] > 0])
+    assert len(ranges[0]) == periods - 1
+    np.testing.assert_allclose(ranges[1], ranges[0], rtol=1e-6)

@@ -90,14 +90,15 @@ double width_of_peak(const PulseTrain& train, const PulseDopplerOptions& options
 /// True if the peak that the first codes give together is no wider than kNarrowPeak. That of one
 /// short code may be wider by chance.
 bool codes_give_narrow_peak(const PulseTrain& train) {
-  constexpr Index kEnoughSamples = 1024;
+  constexpr Index kFewestCodes = 8;  // The first may be missing, or only noise.
+  const Index wanted = std::max(kFewestCodes, divide_up(kKiB, train.code_length));
   Complex128 beside{};
   double peak = 0;
-  Index samples = 0;
+  Index tried = 0;
   for_first_codes(train, [&](View<const Complex64> code) {
     if (code.size() > 0) beside = beside + inner_product(code.data + 1, code.data, code.size() - 1);
     peak += energy_of(code.data, code.size());
-    return (samples += train.code_length) < kEnoughSamples;
+    return ++tried < wanted;
   });
   return std::sqrt(power(beside)) <= peak * (1 - 1 / PulseDopplerOptions::kNarrowPeak);
 }
