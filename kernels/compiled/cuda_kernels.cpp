@@ -79,10 +79,10 @@ Launcher Kernels::launcher(CUstream_st* stream) const {
               [this, stream](Stage stage, Index blocks, Job job) {
                 const bool rows = stage == Stage::rows;
                 void* arguments[] = {&job};
-                check(driver().cuLaunchKernel(functions_[static_cast<int>(stage)], blocks, 1, 1,
-                                              rows ? plan_.threads : kColumnThreads, 1, 1,
-                                              rows ? plan_.shared_bytes() : 0, stream, arguments,
-                                              nullptr),
+                check(driver().cuLaunchKernel(
+                          functions_[static_cast<int>(stage)], blocks, rows ? job.slices : 1, 1,
+                          rows ? plan_.threads : kColumnThreads, 1, 1,
+                          rows ? plan_.shared_bytes() : 0, stream, arguments, nullptr),
                       "launching a kernel");
               },
           .decimate =

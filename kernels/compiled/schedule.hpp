@@ -26,6 +26,13 @@ class Schedule {
            const Results& results, const Launcher& launcher) const;
 
  private:
+  /// The pulses of one launch: `count` slices of equal length, which may be periods.
+  struct Slices {
+    Index length;
+    Index count;
+    bool are_periods;
+  };
+  [[nodiscard]] Slices next_slices(Range left, Index period) const;
   void run_tile(const Job& job, const Launcher& launcher) const;
 
   Plan plan_;

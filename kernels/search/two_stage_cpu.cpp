@@ -164,8 +164,10 @@ void run_on_cpu(const PulseSpectraKernel& kernel, ThreadPool& pool) {
 
 void run_on_cpu(const AcrossPulsesKernel& kernel, ThreadPool& pool) {
   if (kernel.pulses_out != nullptr) *kernel.pulses_out = kernel.valid_pulses;
-  const Index grain =
-      divide_up(kValuesPerTask, Index{kernel.cells.pulses} * kernel.cells.bins.count);
+  const TwoStageCells& cells = kernel.cells;
+  // At least one bin of each gate is tried.
+  const Index grain = divide_up(
+      kValuesPerTask, cells.pulses * (cells.bins.count + Index{cells.offsets} * cells.chirps / 4));
   pool.for_each_piece(kernel.gates, grain, [&](Range gates) {
     for (Index gate = gates.begin; gate < gates.end; ++gate) search_gate(kernel, gate);
   });

@@ -115,24 +115,27 @@ void average_gate(const MeanPowerKernel& kernel, Index gate) {
 void run_on_cpu(const SumPowerKernel& kernel, ThreadPool& pool) {
   const PulseBatch& batch = kernel.batch;
   const Fft& fft = kernel.fft;
+  const Index periods = kernel.periods();
+  const Index pulses = std::min(batch.pulses, kernel.period);
+  const Index workers_of_period = divide_up(fft.workers, periods);
   // Fewer gates would leave too many lanes or threads idle, and fewer pulses not repay the turning.
-  if (fft.cpu->side_by_side() != nullptr && batch.pulses >= 4 &&
-      batch.gates >= std::max(kLanes * 2 / 3, fft.workers * kLanes / 3)) {
-    return pool.for_each_piece(batch.gates, kLanes,
-                               [&](Range gates) { sum_gates_in_lanes(kernel, gates); });
-  }
+  const bool takes_lanes = fft.cpu->side_by_side() != nullptr && pulses >= 4 &&
+                           batch.gates >= std::max<Index>(2, workers_of_period) * kLanes / 3;
   // The sums of a task's gates should stay in the core's cache.
   const Index sharing =
-      std::min({64 * kKiB / fft.length, Index{16}, divide_up(batch.gates, fft.workers)});
-  const Index grain = std::max(
-      sharing, divide_up(kSamplesPerTask, batch.pulses * std::max(batch.code_length, fft.length)));
-  pool.for_each_on_workers(divide_up(batch.gates, grain), fft.workers, [&](Index i, int worker) {
-    sum_gates(kernel, piece({0, batch.gates}, grain, i), worker);
+      std::min({64 * kKiB / fft.length, Index{16}, divide_up(batch.gates, workers_of_period)});
+  const Index enough = divide_up(kSamplesPerTask, pulses * std::max(batch.code_length, fft.length));
+  const Index grain = takes_lanes ? kLanes : std::max(sharing, enough);
+  const Index pieces = divide_up(batch.gates, grain);
+  pool.for_each_on_workers(periods * pieces, fft.workers, [&](Index i, int worker) {
+    const SumPowerKernel own = kernel.only(i / pieces);
+    const Range gates = piece({0, batch.gates}, grain, i % pieces);
+    takes_lanes ? sum_gates_in_lanes(own, gates) : sum_gates(own, gates, worker);
   });
 }
 
 void run_on_cpu(const MeanPowerKernel& kernel, ThreadPool& pool) {
-  if (kernel.pulses_out != nullptr) *kernel.pulses_out = kernel.pulses;
+  std::ranges::fill(kernel.pulses_out, kernel.pulses);
   const Index grain = divide_up(kSamplesPerTask, kernel.kept.count * kernel.kept.width);
   pool.for_each_piece(kernel.gates, grain, [&](Range gates) {
     for (Index gate = gates.begin; gate < gates.end; ++gate) average_gate(kernel, gate);

@@ -7,37 +7,31 @@
 namespace gpuproc {
 namespace {
 
-/// Sums the power of bins (pulses, count) over the pulses.
+/// Adds the weighted powers of a tile's bins (pulses, gates, nfft) to the sums of their periods. A
+/// row takes a few pulses, so that even a single short spectrum keeps the GPU busy.
 struct AddPowerCell {
-  const Complex64* bins;
-  Index pulses;
-  Index count;
-  double* sums;
-  bool first;
+  static constexpr Index kPulses = 32;
 
-  __device__ void operator()(Index /*row*/, Index i) const {
-    double sum = first ? 0 : sums[i];
-#pragma unroll 8
-    for (Index pulse = 0; pulse < pulses; ++pulse) sum += power(bins[pulse * count + i]);
-    sums[i] = sum;
-  }
-};
-
-/// Adds powers to the sums with the tile's weights, for bins of the shape (pulses, gates, nfft).
-struct AddWeightedPowerCell {
   PulseBatch tile;
   const Complex64* bins;
   Index nfft;
+  Index first_pulse;  ///< The tile's place in the batch.
+  Index period;
   double* sums;
-  bool first;
+  Index sums_of_period;
 
-  __device__ void operator()(Index gate, Index k) const {
-    double sum = first ? 0 : sums[gate * nfft + k];
+  __device__ void operator()(Index row, Index i) const {
+    const Index gate = tile.weights != nullptr ? i / nfft : 0;
+    const Range own = piece({0, tile.pulses}, kPulses, row);
+    Index number = (first_pulse + own.begin) / period;
+    for (Index pulse = own.begin; pulse < own.end; ++number) {
+      const Index end = min(own.end, (number + 1) * period - first_pulse);
+      double sum = 0;
 #pragma unroll 8
-    for (Index pulse = 0; pulse < tile.pulses; ++pulse) {
-      sum += tile.weight(pulse, gate) * power(bins[(pulse * tile.gates + gate) * nfft + k]);
+      for (; pulse < end; ++pulse)
+        sum += tile.weight(pulse, gate) * power(bins[pulse * tile.gates * nfft + i]);
+      atomicAdd(sums + number * sums_of_period + i, sum);
     }
-    sums[gate * nfft + k] = sum;
   }
 };
 
@@ -48,34 +42,28 @@ struct MeanPowerCell {
   __device__ void operator()(Index gate, Index frequency) const {
     const bool common = kernel.pulses_in(gate) == kernel.pulses;
     const double scale = common ? common_scale : kernel.scale(gate);
-    if (gate == 0 && frequency == 0 && kernel.pulses_out != nullptr)
-      *kernel.pulses_out = kernel.pulses;
+    if (frequency == 0 && gate < kernel.pulses_out.shape[0])
+      kernel.pulses_out[gate] = kernel.pulses;
     kernel.power[gate * kernel.kept.count + frequency] =
         kernel.pulses_in(gate) == 0 ? CUDART_NAN_F
                                     : static_cast<float>(kernel.sum_of(gate, frequency) * scale);
   }
 };
 
-void sum_tile(const SumPowerKernel& kernel, Range pulses, Range gates, cudaStream_t stream) {
-  const Fft& fft = kernel.fft;
-  const PulseBatch tile = kernel.batch.part(pulses, gates);
-  const Index count = tile.gates * fft.length;
-  double* sums = kernel.sums + gates.begin * fft.length;
-  const bool first = kernel.first && pulses.begin == 0;
-  if (tile.weights != nullptr) {
-    launch_cells({tile.gates, fft.length}, block_for(fft.length), stream,
-                 AddWeightedPowerCell{tile, fft.scratch, fft.length, sums, first});
-  } else {
-    launch_cells({1, count}, block_for(count), stream,
-                 AddPowerCell{fft.scratch, tile.pulses, count, sums, first});
-  }
-}
-
 }  // namespace
 
 void run_on_cuda(const SumPowerKernel& kernel, CUstream_st* stream) {
-  for_each_transformed_tile(kernel.batch, kernel.fft, stream, [&](Range pulses, Range gates) {
-    sum_tile(kernel, pulses, gates, stream);
+  const Fft& fft = kernel.fft;
+  if (kernel.first) {
+    cudaMemsetAsync(kernel.sums, 0, kernel.periods() * kernel.sums_of_period() * sizeof(double),
+                    stream);
+  }
+  for_each_transformed_tile(kernel.batch, fft, stream, [&](Range pulses, Range gates) {
+    const Index count = gates.size() * fft.length;
+    launch_cells({divide_up(pulses.size(), AddPowerCell::kPulses), count}, block_for(count), stream,
+                 AddPowerCell{kernel.batch.part(pulses, gates), fft.scratch, fft.length,
+                              pulses.begin, kernel.period, kernel.sums + gates.begin * fft.length,
+                              kernel.sums_of_period()});
   });
 }
 

@@ -1,17 +1,26 @@
 #pragma once
 
+#include "core/view.hpp"
 #include "kernels/fft/fft.hpp"
 #include "kernels/pulsed/batch.hpp"
 
 namespace gpuproc {
 
-/// Adds each pulse's weighted |FFT(decimated products)|^2 to sums (gates, fft.length), in the
-/// FFT's order.
+/// Adds each pulse's weighted |FFT(decimated products)|^2 to sums (periods, gates, fft.length), in
+/// the FFT's order.
 struct SumPowerKernel {
   PulseBatch batch;
+  Index period;  ///< The pulses that share their sums. The last period may have fewer.
   Fft fft;
   double* sums;
   bool first;  ///< The sums start from zero, whatever they hold.
+
+  [[nodiscard]] Index periods() const { return divide_up(batch.pulses, period); }
+  [[nodiscard]] Index sums_of_period() const { return batch.gates * fft.length; }
+  [[nodiscard]] SumPowerKernel only(Index number) const {
+    return {batch.part(piece({0, batch.pulses}, period, number), {0, batch.gates}), period, fft,
+            sums + number * sums_of_period(), first};
+  }
 };
 
 /// The bins that a map keeps, counted from the most negative frequency.
@@ -28,15 +37,15 @@ struct KeptBins {
   }
 };
 
-/// Makes a period's sums into power (gates, kept.count): their mean over the pulses and each
-/// frequency.
+/// Makes sums into power (gates, kept.count): their mean over the pulses and each frequency. The
+/// gates may be those of several periods that have equally many pulses.
 struct MeanPowerKernel {
   const double* sums;
   Index gates;
   KeptBins kept;
   Index pulses;  ///< With none, the power is NaN and the sums are not read.
   float* power;
-  Index* pulses_out;                   ///< Gets `pulses`, unless it is null.
+  View<Index> pulses_out;              ///< Each gets `pulses`. There are no more than gates.
   const Index* gate_pulses = nullptr;  ///< If set, takes the place of `pulses` in each gate.
 
   [[nodiscard]] GPUPROC_HOST_DEVICE Index pulses_in(Index gate) const {

@@ -28,16 +28,68 @@ struct Passage {
   }
 };
 
+/// The host's copies of the parts of an array that it looked at last. The detector makes thousands
+/// of small reads near each other, and each would otherwise be a round trip to the device.
+class Excerpts {
+ public:
+  static constexpr Index kLongestRead = 64 * kKiB;
+
+  /// The array takes the bytes `whole`, counted from `origin`.
+  Excerpts(const std::byte* origin, Range whole, Device& device)
+      : origin_(origin), whole_(whole), device_(device) {}
+
+  /// Returns a copy of the byte `first`, which the other bytes of a read follow.
+  [[nodiscard]] std::shared_ptr<const std::byte> from(Index first) {
+    const Index number = (first - whole_.begin) / kSpacing;
+    const Range bytes =
+        intersect(whole_, shifted({0, kSpacing + kLongestRead}, whole_.begin + number * kSpacing));
+    Slot& slot = slots_.at(number % slots_.size());
+    const std::scoped_lock lock(slot.mutex);
+    if (slot.bytes != bytes) {
+      const std::shared_ptr<Passage> passage = Passage::borrow(device_);
+      const std::byte* staged = passage->staging.get();
+      passage->stream->copy(passage->staging.get(), origin_ + bytes.begin, bytes.size());
+      passage->stream->record()->wait();
+      slot.values = std::make_shared<std::vector<std::byte>>(staged, staged + bytes.size());
+      slot.bytes = bytes;
+    }
+    return {slot.values, slot.values->data() + (first - bytes.begin)};
+  }
+
+ private:
+  static constexpr Index kSpacing = 192 * kKiB;
+
+  struct Slot {
+    std::mutex mutex;
+    Range bytes;
+    std::shared_ptr<const std::vector<std::byte>> values;
+  };
+
+  const std::byte* origin_;
+  Range whole_;
+  Device& device_;
+  std::array<Slot, 37> slots_;
+};
+
 class DeviceSource final : public Source {
  public:
   DeviceSource(ArrayInfo info, std::shared_ptr<const void> data, Shape strides, Device& device)
       : Source(std::move(info)),
         data_(std::move(data)),
         strides_(strides.empty() ? dense_strides() : std::move(strides)),
-        device_(device) {}
+        device_(device),
+        excerpts_(static_cast<const std::byte*>(data_.get()), bytes_of(whole_box(shape())),
+                  device) {}
 
   void read(const Box& box, ElementType type, std::byte* out) const override {
     if (element_count(box.count) == 0) return;
+    require_inside(box);
+    if (const Range bytes = bytes_of(box); bytes.size() <= Excerpts::kLongestRead) {
+      const std::shared_ptr<const std::byte> copy = excerpts_.from(bytes.begin);
+      return memory_source({name(), box.count, encoding()},
+                           {copy, copy.get() + (corner_of(box) - bytes.begin)}, strides_)
+          ->read(whole_box(box.count), type, out);
+    }
     const std::shared_ptr<Passage> passage = Passage::borrow(device_);
     for_each_slab(box, Passage::kBytes / size_of(type), [&](const Box& slab, Index before) {
       const Index bytes = element_count(slab.count) * size_of(type);
@@ -60,17 +112,30 @@ class DeviceSource final : public Source {
     return strides;
   }
 
+  [[nodiscard]] Index corner_of(const Box& box) const {
+    return std::inner_product(box.start.begin(), box.start.end(), strides_.begin(), Index{0});
+  }
+
+  /// From the lowest byte of `box` to the highest. Strides may be negative.
+  [[nodiscard]] Range bytes_of(const Box& box) const {
+    Range bytes = shifted({0, encoding().stride}, corner_of(box));
+    for (std::size_t axis = 0; axis < strides_.size(); ++axis) {
+      const Index reach = (box.count[axis] - 1) * strides_[axis];
+      (reach < 0 ? bytes.begin : bytes.end) += reach;
+    }
+    return bytes;
+  }
+
   [[nodiscard]] DeviceBox place_of(const Box& box) const {
     require_inside(box);
-    const Index corner =
-        std::inner_product(box.start.begin(), box.start.end(), strides_.begin(), Index{0});
-    return {&device_, static_cast<const std::byte*>(data_.get()) + corner, box.count, strides_,
-            encoding()};
+    return {&device_, static_cast<const std::byte*>(data_.get()) + corner_of(box), box.count,
+            strides_, encoding()};
   }
 
   std::shared_ptr<const void> data_;
   Shape strides_;
   Device& device_;
+  mutable Excerpts excerpts_;
 };
 
 class OnDevice final : public ArrayDevice {

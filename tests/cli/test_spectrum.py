@@ -51,6 +51,26 @@ def test_periods_and_axes_in_physical_units(gpuproc, pulses):
     assert np.allclose(out["frequency"], np.fft.fftshift(np.fft.fftfreq(21, 3 / 2e6)))
 
 
+@pytest.mark.parametrize("period", [2, 50, 300, 4000])
+@pytest.mark.parametrize("options", [[], ["--no-fused"], ["--nfft", 1000]])
+def test_many_periods_in_one_step_keep_their_own_pulses(gpuproc, rng, period, options):
+    count = 2501 if "--nfft" in options else 40001
+    echo = noise(rng, count, 171 + LENGTH) * (1 + np.arange(count, dtype="f4") % 7)[:, None]
+    tx = noise(rng, count, LENGTH)
+    valid = (rng.random(count) > 0.01) & (np.arange(count) // period != 3)
+    echo[~valid] = np.nan
+    out = run(gpuproc, echo, tx, "--integrate", period, *options)
+    starts = np.arange(0, count, period)
+    assert np.array_equal(out["pulses"], np.add.reduceat(valid.astype(int), starts))
+    assert np.array_equal(np.isnan(out["power"]).all((1, 2)), out["pulses"] == 0)
+    nfft = 1000 if "--nfft" in options else LENGTH
+    for i in {0, len(starts) - 1, *rng.integers(len(starts), size=40)}:
+        own = starts[i] + np.flatnonzero(valid[starts[i] : starts[i] + period])
+        if own.size:
+            expected = power_map(echo[own], tx[own], DELAYS, nfft=nfft)
+            assert relative_error(out["power"][i], expected) < 1e-5
+
+
 @pytest.mark.parametrize(
     "options, expected",
     [

@@ -136,6 +136,35 @@ TEST_P(DeviceArrays, GiveTheResultsOfHostArraysHoweverTheyAreStored) {
   }
 }
 
+TEST_P(DeviceArrays, SmallReadsAnywhereInALargeOneGiveItsValues) {
+  using enum Storage;
+  const std::shared_ptr<const ArrayDevice> device = arrays_on(session_.device());
+  const Shape shape{1100, 1009};
+  for (const Storage storage : {dense, fortran, spaced_backwards}) {
+    const Stored stored(shape, storage, 1);
+    const std::shared_ptr<void> copy = device->allocate(length_of(stored.bytes));
+    auto* start = static_cast<std::byte*>(copy.get());
+    device->upload(start, stored.bytes.data(), length_of(stored.bytes));
+    const SourcePtr source = device->source({"x", shape, stored.array.encoding},
+                                            {copy, start + stored.first}, stored.array.strides);
+    // The boxes start in every row and column, in an order that jumps about.
+    for (Index i = 0; i < shape[0]; ++i) {
+      const Index row = i * 397 % shape[0];
+      const Index column = i * 613 % shape[1];
+      const Box box{{row, column},
+                    {std::min(1 + i % 9, shape[0] - row), std::min(1 + i % 11, shape[1] - column)}};
+      std::vector<Complex64> values(element_count(box.count));
+      read_box(*source, box, values.data());
+      for (Index j = 0; j < length_of(values); ++j) {
+        const Index offset = (row + j / box.count[1]) * stored.array.strides[0] +
+                             (column + j % box.count[1]) * stored.array.strides[1];
+        ASSERT_EQ(std::memcmp(&values[j], &stored.bytes[stored.first + offset], sizeof values[j]),
+                  0);
+      }
+    }
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(Devices, DeviceArrays, testing::Values("cpu", "cuda"), device_name);
 
 }  // namespace

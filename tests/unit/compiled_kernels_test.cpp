@@ -30,6 +30,7 @@ struct HostBlock {
   int thread;
   int number;
   int count;
+  int slice;
   Complex64* cells;
   std::barrier<>* barrier;
   std::barrier<>* late_barrier;
@@ -41,14 +42,15 @@ struct HostBlock {
 
 template <const Plan& P>
 void launch_on_host(Stage stage, Index blocks, const Job& job) {
-  for (int number = 0; number < blocks; ++number) {
+  const auto count = static_cast<int>(blocks);
+  for (int i = 0; i < blocks * (stage == Stage::rows ? job.slices : 1); ++i) {
     std::vector<Complex64> cells(P.shared_bytes() / sizeof(Complex64), Complex64{NAN, NAN});
     std::barrier barrier(P.threads);
     std::barrier late_barrier(P.threads);
     std::vector<std::jthread> threads;
     for (int thread = 0; thread < (stage == Stage::rows ? P.threads : kColumnThreads); ++thread) {
-      const HostBlock block{thread,       number,   static_cast<int>(blocks),
-                            cells.data(), &barrier, &late_barrier};
+      const HostBlock block{thread,       i % count, count,        i / count,
+                            cells.data(), &barrier,  &late_barrier};
       if (stage == Stage::codes) run_stage<P, Stage::codes>(job, block);
       if (stage == Stage::split) run_stage<P, Stage::split>(job, block);
       if (stage == Stage::join) run_stage<P, Stage::join>(job, block);
@@ -58,45 +60,53 @@ void launch_on_host(Stage stage, Index blocks, const Job& job) {
   }
 }
 
-double error_against_the_definition(const Plan& plan, decltype(Launcher::launch) launch) {
-  constexpr Index kPulses = 3;
+/// By default, tiles are smaller than the batch, and the blocks do not divide them.
+struct Cuts {
+  Index pulses = 3;
+  Index period = 3;
+  Index pulses_in_tile = 2;
+  Index processors = 2;
+};
+
+double error_against_the_definition(const Plan& plan, decltype(Launcher::launch) launch,
+                                    Cuts cuts = {}) {
   const std::vector<Index> offsets{4, 0, 9, 2, 7};
   const Index gates = length_of(offsets);
   const Index stride = plan.samples + 9;
-  const std::vector<Complex64> samples = random_samples(kPulses * stride, 1);
-  const std::vector<Complex64> codes = random_samples(kPulses * plan.samples, 2);
-  std::vector<float> weights(kPulses * gates);
+  const std::vector<Complex64> samples = random_samples(cuts.pulses * stride, 1);
+  const std::vector<Complex64> codes = random_samples(cuts.pulses * plan.samples, 2);
+  std::vector<float> weights(cuts.pulses * gates);
   for (Index i = 0; i < length_of(weights); ++i) weights[i] = static_cast<float>(i % 4);
   const PulseBatch batch{samples.data(),
                          stride,
                          codes.data(),
                          offsets.data(),
-                         kPulses,
+                         cuts.pulses,
                          gates,
                          plan.samples,
                          1,
                          0,
                          plan.weighted ? weights.data() : nullptr,
                          gates};
-  // Tiles are smaller than the batch, and the blocks do not divide them.
-  const Schedule schedule(plan, 2, 2, 3, false);
+  const Schedule schedule(plan, cuts.processors, cuts.pulses_in_tile, 3, false);
   const HostTables tables(plan);
   std::vector<Complex64> scratch(schedule.scratch_values(), Complex64{NAN, NAN});
-  std::vector<double> sums(gates * plan.bins);
-  std::vector<RowPeak> peaks(kPulses * gates);
+  std::vector<double> sums(divide_up(cuts.pulses, cuts.period) * gates * plan.bins);
+  std::vector<RowPeak> peaks(cuts.pulses * gates);
   const BinWindow window{0, plan.bins / 2, plan.bins * 2 / 3};
-  const Results results{sums.data(), peaks.data(), window.start, window.count};
+  const Results results{sums.data(), peaks.data(), window.start, window.count, cuts.period};
   schedule.run(batch, tables.in(tables.values().data()), scratch.data(), results,
                {.launch = std::move(launch)});
 
   RelativeError error;
   std::vector<RowPeak> exact_peaks(peaks.size());
   for (Index i = 0; i < length_of(sums); ++i) {
-    const Index gate = i / plan.bins;
+    const Index gate = i / plan.bins % gates;
+    const Range own_pulses = piece({0, cuts.pulses}, cuts.period, i / plan.bins / gates);
     const auto k = static_cast<int>(i % plan.bins);
     const Exact root = std::polar(1.0, -2 * fused::kPi * k / plan.bins);
     double expected = 0;
-    for (Index pulse = 0; pulse < kPulses; ++pulse) {
+    for (Index pulse = own_pulses.begin; pulse < own_pulses.end; ++pulse) {
       Exact bin = 0;
       for (Index j = plan.samples - 1; j >= 0; --j) {
         bin = bin * root + exact(samples[pulse * stride + offsets[gate] + j]) *
@@ -239,6 +249,20 @@ void expect_sound(const Request& request) {
   }
   EXPECT_LE(plan.blocks * (plan.shared_bytes() + kKiB), request.shared_bytes + kKiB);
   EXPECT_GE(plan.row_stride, plan.radix[0] * plan.stride[0]);
+}
+
+TEST(CompiledKernels, ALaunchTakesSeveralPeriodsOrSeveralSlicesOfOne) {
+  static constexpr Plan kPlan =
+      completed({.bins = 24, .samples = 21, .weighted = true, .ways = 2, .radix = {4, 3}});
+  for (const Cuts cuts : {Cuts{14, 3, 10, 32}, Cuts{700, 300, 700, 32}}) {
+    int most_slices = 0;
+    const auto launch = [&most_slices](Stage stage, Index blocks, const Job& job) {
+      most_slices = std::max(most_slices, job.slices);
+      launch_on_host<kPlan>(stage, blocks, job);
+    };
+    EXPECT_LT(error_against_the_definition(kPlan, launch, cuts), 2e-6) << cuts.period;
+    EXPECT_EQ(most_slices, 3);
+  }
 }
 
 TEST(CompiledKernels, EveryLengthHasAPlanThatFits) {

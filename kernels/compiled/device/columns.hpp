@@ -11,7 +11,7 @@ GPUPROC_FUSED void make_codes(const Job& job, const Block& block) {
   constexpr CodeLayout kCode = P.code();
   constexpr int kValues = P.code_values();
   const int place = block.number * kColumnThreads + block.thread;
-  if (place >= kValues * job.pulses) return;
+  if (place >= kValues * job.pulses * job.slices) return;
   const int sample = kCode.sample_at(place % kCode.size());
   const Complex64* code = job.codes + place / kValues * job.code_stride;
   job.scratch[place] =

@@ -25,10 +25,11 @@ enum class Stage { codes, split, rows, join };
 
 /// Where a plan's kernels add the sums of powers, or else the peaks.
 struct Results {
-  double* sums = nullptr;    ///< (gates, bins), in the FFT's order.
+  double* sums = nullptr;    ///< (periods, gates, bins), in the FFT's order.
   RowPeak* peaks = nullptr;  ///< (pulses, gates), or (gates); see Yield.
   int first_bin = 0;         ///< A peak is among so many bins from this one on, around the circle.
   int bin_count = 0;
+  Offset period = Offset{1} << 62;  ///< The pulses that share their sums.
 };
 
 /// What every kernel gets. The products are as in PulseBatch, without decimation.
@@ -47,6 +48,8 @@ struct Job {
   Results results;
   Offset peak_stride;  ///< The distance between the peaks of consecutive pulses.
   int first_pulse;     ///< The number of this job's first pulse in the whole batch.
+  int slices;  ///< So many sets of `pulses` follow each other, and each has blocks of its own.
+  Offset sum_stride;  ///< The distance between the sums of consecutive slices.
 
   [[nodiscard]] GPUPROC_FUSED Offset start_of(int gate, int length) const {
     return gate_offsets != nullptr ? gate_offsets[gate] : Offset{gate} * length;

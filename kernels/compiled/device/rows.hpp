@@ -10,7 +10,7 @@ namespace gpuproc::compiled {
 using fused::for_constants;
 
 /// One thread's part in transforming a group for a run of pulses. A Block has `thread`, `number`,
-/// `count`, `cells`, and a barrier: sync(), or arrive() and later wait().
+/// `count`, `slice`, `cells`, and a barrier: sync(), or arrive() and later wait().
 ///
 /// With a chirp, the passes then run backwards, each with its twiddles before its DFT. That is the
 /// same forward transform, which on conjugated values serves as the inverse.
@@ -419,7 +419,8 @@ class RowRun {
       GPUPROC_UNROLL
       for (int layer = 0; layer < P.layers; ++layer) {
         if (!is_task<kSumming>(task) || !group_.exists(pencil.row, layer)) continue;
-        double* sums = job_.results.sums + Offset{group_.gate(pencil.row, layer)} * P.bins;
+        double* sums = job_.results.sums + block_.slice * job_.sum_stride +
+                       Offset{group_.gate(pencil.row, layer)} * P.bins;
         GPUPROC_UNROLL
         for (int i = 0; i < kSums; ++i) {
           const int bin = bin_of(pencil, task / kSummedPencils, i);
@@ -460,7 +461,8 @@ GPUPROC_FUSED void transform_rows(const Job& job, const Block& block) {
       if (begin + stop - next < end) end = begin + stop - next;
       next += end - begin;
     }
-    RowRun<P, Block>(job, block, group, end).run(begin);
+    const int before = block.slice * job.pulses;
+    RowRun<P, Block>(job, block, group, before + end).run(before + begin);
   }
 }
 

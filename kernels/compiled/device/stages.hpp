@@ -23,6 +23,7 @@ struct GpuBlock {
   int thread = threadIdx.x;
   int number = blockIdx.x;
   int count = gridDim.x;
+  int slice = blockIdx.y;
   Complex64* cells = shared_cells;
   static void sync() { __syncthreads(); }
 

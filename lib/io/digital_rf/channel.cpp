@@ -201,8 +201,8 @@ std::vector<Segment> Channel::segments_in(const fs::path& listed) const {
 }
 
 std::shared_ptr<Channel::CachedFile> Channel::cached(Index file) const {
-  const Index most =
-      kMostOpenFiles + (is_compressed_ ? std::min<Index>(pool_.threads(), kMostAhead) : 0);
+  // Each thread may be in another file.
+  const Index most = kMostOpenFiles + std::min<Index>(pool_.threads(), kMostAhead);
   std::shared_ptr<CachedFile> evicted;  // Closed after the cache is unlocked.
   const std::lock_guard lock(cache_mutex_);
   const auto found = std::ranges::find(cache_, file, &CachedFile::number);

@@ -44,7 +44,10 @@ StoredIndex read_index(const std::filesystem::path& path) {
     StoredIndex stored{data_shape.empty() ? 0 : data_shape[0],
                        storage.getLayout() == H5D_CONTIGUOUS, std::vector<Index>(2 * shape[0]),
                        storage.getNfilters() > 0, std::move(id)};
-    index.read(stored.pairs.data(), H5::PredType::NATIVE_INT64);
+    // The library would clear a megabyte to convert the sign.
+    const bool is_signed = index.getIntType().getSign() != H5T_SGN_NONE;
+    index.read(stored.pairs.data(),
+               is_signed ? H5::PredType::NATIVE_INT64 : H5::PredType::NATIVE_UINT64);
     return stored;
   });
 }

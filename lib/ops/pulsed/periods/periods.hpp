@@ -68,8 +68,9 @@ class Periods {
     return period < first ? nullptr : &counts[period - first];
   }
 
-  /// The share of reading and cleaning in an Effort.
-  [[nodiscard]] double core_seconds() const;
+  /// The share of reading and cleaning in an Effort. Kernels that take one period at a time leave
+  /// the threads of a CPU waiting for each other in between.
+  [[nodiscard]] double core_seconds(bool one_at_a_time = true) const;
   /// The pairs of a pulse and a gate.
   [[nodiscard]] double windows() const {
     return static_cast<double>(capped_product(train_.pulse_count, gates()));

@@ -19,6 +19,7 @@ struct CompletePeriod {
   const PeriodPart& part;
   const double* accelerations;
   const double* starts;  ///< Its scheduled pulses' starts, in blocks. Only two stages get them.
+  std::span<const double> starts_on_host;
   double middle;
   const Index* gate_rows;  ///< With a Walk, which of the batch's delays is each gate's own.
   PeakOutputs outputs;

@@ -94,6 +94,7 @@ class Search final : public Computation {
           const CompletePeriod period{part,
                                       accelerations,
                                       run->starts.in(memory.input)[i],
+                                      run->starts.in(memory.staging)[i],
                                       middles[i],
                                       run->gate_rows.in(memory.input),
                                       outputs_of(part, rows, output, memory)};

@@ -50,10 +50,15 @@ class TwoStages final : public PeakFinder {
     Complex64* spectra = spectra_.in(memory.resident);
     const auto [lowest, highest] = grid_.frequency_limits();
     const Index count = grid_.options.accelerations->count;
+    // Most radars time every period alike.
+    const bool has_tables = count <= second_.group && tabled_middle_ == period.middle &&
+                            std::ranges::equal(tabled_starts_, period.starts_on_host);
+    tabled_starts_.assign(period.starts_on_host.begin(), period.starts_on_host.end());
+    tabled_middle_ = period.middle;
     for (Index i = 0; i < divide_up(count, second_.group); ++i) {
       const Range group = piece({0, count}, second_.group, i);
       const TwoStageCells cells = cells_of(period, group);
-      launch(stream, TablesKernel{cells, tables});
+      if (!has_tables) launch(stream, TablesKernel{cells, tables});
       launch(stream, PulseSpectraKernel{cells, tables, series, part.batch.gates,
                                         fft_.in(memory.resident), spectra});
       launch(stream, AcrossPulsesKernel{.cells = cells,
@@ -110,6 +115,8 @@ class TwoStages final : public PeakFinder {
   Field<Complex64, 2> chirps_;
   Field<float, 2> offsets_;
   Field<float> best_;
+  mutable std::vector<double> tabled_starts_;
+  mutable double tabled_middle_ = 0;
 };
 
 }  // namespace

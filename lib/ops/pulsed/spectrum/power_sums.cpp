@@ -6,12 +6,12 @@
 namespace gpuproc {
 
 PowerSums::PowerSums(const Sizes& sizes, const Device& device, Packing& resident)
-    : nfft_(sizes.nfft),
-      beside_fft_(resident),
-      fft_(nfft_, false, capped_product(sizes.gates, sizes.pulses), sizes.gates, device, resident) {
+    : beside_fft_(resident),
+      fft_(sizes.nfft, false, capped_product(sizes.gates, sizes.pulses),
+           sizes.gates * sizes.periods, device, resident) {
   const Index decimation = std::min(sizes.decimation, sizes.code_length);
   if (fft_.path() == FftPath::cufft && sizes.allow_fused && sizes.points >= sizes.compile_from) {
-    compiled_ = CompiledFft::plan({nfft_, divide_up(sizes.code_length, decimation),
+    compiled_ = CompiledFft::plan({sizes.nfft, divide_up(sizes.code_length, decimation),
                                    device.shared_memory_per_block(), sizes.weighted},
                                   {sizes.pulses, sizes.gates}, decimation > 1, device);
   }
@@ -32,14 +32,15 @@ std::string PowerSums::method() const {
   return fft_.path() == FftPath::cufft ? "library" : "built in";
 }
 
-void PowerSums::add(const PulseBatch& batch, double* sums, bool first, std::byte* resident,
-                    Stream& stream) const {
-  if (compiled_) {
-    if (first) stream.fill(sums, std::byte{0}, batch.gates * nfft_ * Index{sizeof(double)});
-    return compiled_->run(batch, scratch_.in(resident), {.sums = sums}, stream);
+void PowerSums::add(const PulseBatch& batch, Index period, double* sums, bool first,
+                    std::byte* resident, Stream& stream) const {
+  const SumPowerKernel kernel{batch, period, fft_.in(resident), sums, first};
+  if (!compiled_) return launch(stream, kernel);
+  if (first) {
+    stream.fill(sums, std::byte{0},
+                kernel.periods() * kernel.sums_of_period() * Index{sizeof(double)});
   }
-  launch(stream,
-         SumPowerKernel{.batch = batch, .fft = fft_.in(resident), .sums = sums, .first = first});
+  compiled_->run(batch, scratch_.in(resident), {.sums = sums, .period = period}, stream);
 }
 
 }  // namespace gpuproc

@@ -11,8 +11,9 @@ class PowerSums {
     Index nfft;
     Index code_length;
     Index decimation;
-    Index gates;  ///< The most in a batch, as are the pulses.
+    Index gates;  ///< The most in a batch, as are the pulses and their periods.
     Index pulses;
+    Index periods;
     bool weighted;
     bool allow_fused;
     Index points;  ///< The points of all the job's transforms together.
@@ -29,11 +30,10 @@ class PowerSums {
   [[nodiscard]] std::string method() const;
 
   /// Adds the batch's powers to `sums`, as SumPowerKernel does.
-  void add(const PulseBatch& batch, double* sums, bool first, std::byte* resident,
+  void add(const PulseBatch& batch, Index period, double* sums, bool first, std::byte* resident,
            Stream& stream) const;
 
  private:
-  Index nfft_;
   Packing beside_fft_;  ///< Compiled kernels use the memory that cuFFT would.
   FftChoice fft_;
   Field<Complex64> scratch_;

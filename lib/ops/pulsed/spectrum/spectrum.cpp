@@ -84,7 +84,8 @@ class Spectrum final : public Computation {
   [[nodiscard]] Effort effort() const override {
     const auto products = static_cast<double>(periods_.train().code_length);
     const auto points = static_cast<double>(kept_.nfft);
-    return {periods_.core_seconds() + periods_.windows() * (0.3e-9 * products + 2.5e-9 * points)};
+    return {periods_.core_seconds(false) +
+            periods_.windows() * (0.3e-9 * products + 2.5e-9 * points)};
   }
 
   [[nodiscard]] Index depth() const override { return periods_.train().pulse_count; }
@@ -136,20 +137,22 @@ class Spectrum final : public Computation {
     FindingsOutput findings;
   };
 
-  /// The memory and the steps of one run. The periods of a chunk use the sums one after another.
+  /// The memory and the steps of one run. Short periods use the sums several at a time.
   struct Run {
     Run(const Spectrum& job, Tiling tiling, const Device& device)
-        : power({.nfft = job.kept_.nfft,
+        : together(job.periods_together(tiling)),
+          power({.nfft = job.kept_.nfft,
                  .code_length = job.periods_.train().code_length,
                  .decimation = job.options_.decimation,
                  .gates = job.most_gates(tiling),
-                 .pulses = std::min(tiling.depth, job.periods_.length()),
+                 .pulses = std::min(tiling.depth, together * job.periods_.length()),
+                 .periods = together,
                  .weighted = job.periods_.has_gate_weights(),
                  .allow_fused = !job.options_.no_fused,
                  .points = capped_product(job.transforms(), job.kept_.nfft),
                  .compile_from = job.options_.compile_from},
                 device, resident),
-          sums(resident.add<double>(job.most_gates(tiling), job.kept_.nfft)),
+          sums(resident.add<double>(together * job.most_gates(tiling), job.kept_.nfft)),
           steps(job.periods_, job.recipe_, job.options_.decimation, tiling, device, input,
                 resident) {
       if (!job.noise_) return;
@@ -161,6 +164,7 @@ class Spectrum final : public Computation {
     Packing input;
     Packing noise_input;
     Packing resident;
+    Index together;
     PowerSums power;
     Field<double, 2> sums;
     PeriodSteps steps;
@@ -174,13 +178,19 @@ class Spectrum final : public Computation {
     return std::max(periods_.most_gates(tiling.rows), noise_ ? noise_->periods().gates() : 0);
   }
 
+  [[nodiscard]] Index periods_together(Tiling tiling) const {
+    constexpr Index kBytesOfSums = 8 * kMiB;
+    return std::clamp<Index>(kBytesOfSums / capped_product(most_gates(tiling), row_bytes().running),
+                             1, PeriodSteps::sizes_for(periods_, tiling).periods);
+  }
+
   Step read_gates(const std::shared_ptr<Run>& run, Range rows, Index index, std::byte* input,
                   const OutputFields& output) const {
     Step step = run->steps.read(rows, index, input, output.findings);
     step.compute = [this, run, rows, output](const StepMemory& memory, Stream& stream) {
-      for (const PeriodPart& part : run->steps.parts()) {
-        compute(part, rows, *run, output, memory, stream);
-      }
+      const Range all{0, length_of(run->steps.parts())};
+      for (Index i = 0; i < divide_up(all.size(), run->together); ++i)
+        compute(piece(all, run->together, i), rows, *run, output, memory, stream);
     };
     if (index + 1 == step.steps_in_chunk) run->own_steps = index + 1;
     const Index noise_pulses = noise_ ? periods_.counted_by(rows).size() * periods_.length() : 0;
@@ -214,25 +224,43 @@ class Spectrum final : public Computation {
             .pulses_for_full_speed = options_.decimation == 1 ? 128 : 1};
   }
 
-  void compute(const PeriodPart& part, Range rows, const Run& run, const OutputFields& output,
+  /// Takes `some` of the step's parts. If there are several, they are whole periods.
+  void compute(Range some, Range rows, const Run& run, const OutputFields& output,
                const StepMemory& memory, Stream& stream) const {
-    double* sums = run.sums.in(memory.resident);
-    if (part.batch.pulses > 0) run.power.add(part.batch, sums, part.first, memory.resident, stream);
-    if (!part.last) return;
-    launch(stream, MeanPowerKernel{.sums = sums,
-                                   .gates = part.gates.size(),
-                                   .kept = kept_,
-                                   .pulses = part.valid,
-                                   .power = output.power.in(memory.output)[part.first_row],
-                                   .pulses_out = periods_.count_of(part.period, rows,
-                                                                   output.pulses.in(memory.output)),
-                                   .gate_pulses = part.gate_pulses});
+    const auto parts = std::span(run.steps.parts()).subspan(some.begin, some.size());
+    const Index length = periods_.length();
+    const Index gates = parts.front().gates.size();
+    const PulseBatch& step = run.steps.batch();
+    const PulseBatch batch =
+        parts.size() == 1
+            ? parts.front().batch
+            : step.part({some.begin * length, std::min(some.end * length, step.pulses)},
+                        {0, gates});
+    const View<double, 2> sums = run.sums.in(memory.resident);
+    if (batch.pulses > 0)
+      run.power.add(batch, length, sums, parts.front().first, memory.resident, stream);
+    if (!parts.back().last) return;
+    for (auto first = parts.begin(), end = first; first != parts.end(); first = end) {
+      while (end != parts.end() && end->valid == first->valid) ++end;
+      const Range counted = periods_.counted_by(rows);
+      const Range own = intersect(counted, {first->period, first->period + (end - first)});
+      launch(stream,
+             MeanPowerKernel{
+                 .sums = sums[(first - parts.begin()) * gates],
+                 .gates = (end - first) * gates,
+                 .kept = kept_,
+                 .pulses = first->valid,
+                 .power = output.power.in(memory.output)[first->first_row],
+                 .pulses_out = output.pulses.in(memory.output).part(shifted(own, -counted.begin)),
+                 .gate_pulses = first->gate_pulses});
+    }
   }
 
   void compute_noise(const PeriodPart& part, const Run& run, float* noise, std::byte* resident,
                      Stream& stream) const {
     const View<double, 2> sums = run.sums.in(resident).part({0, part.gates.size()});
-    if (part.batch.pulses > 0) run.power.add(part.batch, sums, part.first, resident, stream);
+    if (part.batch.pulses > 0)
+      run.power.add(part.batch, periods_.length(), sums, part.first, resident, stream);
     if (!part.last) return;
     const auto blocks =
         static_cast<double>(divide_up(periods_.train().code_length, options_.decimation));
