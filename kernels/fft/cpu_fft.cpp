@@ -54,11 +54,15 @@ GPUPROC_VECTORISED void form(const FftInput input, Complex64* to) {
     }
     return;
   }
+  // With a minus, GCC 12 fuses a complex product for AVX-512 although it is told not to. The bits
+  // would then differ from those of to_lanes().
+  const float opposite = input.conjugate ? 1 : -1;
   GPUPROC_EACH_LANE
   for (Index j = 0; j < input.count; ++j) {
-    const Complex64 product = value(j) * input.factors[j];
-    to[j].re = product.re;
-    to[j].im = product.im;
+    const Complex64 z = input.values[j];
+    const Complex64 factor = input.factors[j];
+    to[j].re = z.re * factor.re + z.im * opposite * factor.im;
+    to[j].im = z.re * factor.im + z.im * sign * factor.re;
   }
 }
 

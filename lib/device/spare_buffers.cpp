@@ -25,8 +25,9 @@ std::shared_ptr<void> SpareBuffers::allocate(Index bytes, Device& device) {
 }
 
 void SpareBuffers::keep(Index bytes, Buffer buffer) {
-  const std::scoped_lock lock(mutex_);
-  if (bytes_ + bytes > most_bytes_) return;
+  // In a forked process, the thread that had the lock may be gone.
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (!lock || bytes_ + bytes > most_bytes_) return;
   bytes_ += bytes;
   by_size_.emplace(bytes, std::move(buffer));
 }

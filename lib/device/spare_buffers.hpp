@@ -4,8 +4,8 @@
 
 namespace gpuproc {
 
-/// Keeps the memory of results that their caller has dropped for the next job's, since a GPU takes
-/// longer to allocate and free it than to fill it. Safe for several threads.
+/// Keeps the memory of results that their caller has dropped for the next job's, since it takes
+/// longer to allocate and free than to fill. Safe for several threads.
 class SpareBuffers : public std::enable_shared_from_this<SpareBuffers> {
  public:
   /// It keeps up to `most_bytes`.

@@ -41,9 +41,7 @@ def run(command: Command, given: Any, out: Any, progress: Any, keywords: dict[st
     if on_device and (out is not None or keywords.get("device") == "cpu"):
         raise UsageError("`on_device` keeps the result on a GPU: no `out`, and no CPU", "on_device")
     call = Call(command, given, keywords)
-    output = (
-        _native.Place.in_memory("memory", {}) if out is None else _native.Place(os.fsencode(out))
-    )
+    output = _native.Place.for_result() if out is None else _native.Place(os.fsencode(out))
     with jobs.following(progress) as show, jobs.session_for(call, on_device) as session:
         job = _native.Job(session, call.request(output), on_device, call.queue)
         report = json.loads(jobs.finish(job, call, show))

@@ -84,6 +84,7 @@ def release() -> None:
     open_jobs.clear()
     sessions.clear()
     idle_sessions.clear()
+    _native.free_dropped_results()
 
 
 @contextmanager

@@ -72,7 +72,7 @@ class Shares:
 
     def survey(self) -> tuple[Call, xr.Dataset, dict[Hashable, Origin]]:
         """Opens the job for the first time. The dataset has one place along the axis to cut."""
-        call, output = self._new_call(), _native.Place.in_memory("memory", {})
+        call, output = self._new_call(), _native.Place.for_result()
         with jobs.session_for(call) as session:
             jobs.open_jobs[self], opening = self._open(call, session, "", output)
         report = json.loads(opening.report())
@@ -91,7 +91,7 @@ class Shares:
     @jobs.calling()
     def compute(self, places: range, chunks: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
         """`chunks` are those of the Dask inputs that the scheduler has computed for this share."""
-        output = _native.Place.in_memory("memory", {})
+        output = _native.Place.for_result()
         with self._turn:
             # A job that fails is not put back, so Dask's next try starts afresh.
             opened: Opened | None = jobs.open_jobs.pop(self, None)
@@ -124,7 +124,7 @@ class Shares:
         call.destination.fetcher.dask_chunks.given = chunks
         # Some findings cannot be given as options together, and the job must then find them again.
         for findings in self.signature.options, "":
-            output = _native.Place.in_memory("memory", {})
+            output = _native.Place.for_result()
             try:
                 opened, opening = self._open(call, session, findings, output)
             except UsageError:

@@ -18,6 +18,7 @@
 #include "python/native/descriptions.hpp"
 #include "python/native/fetches.hpp"
 #include "python/native/kept_job.hpp"
+#include "python/native/results.hpp"
 #include "python/native/tensors.hpp"
 
 namespace nb = nanobind;
@@ -84,9 +85,9 @@ void bind_places(nb::module_& module) {
       .def(nb::init<fs::path>())
       .def_static("in_memory",
                   [](const std::string& name, const Attributes& attributes) {
-                    return Place{
-                        name, place_in_memory({.attributes = attributes, .in_pages = true}).arrays};
+                    return Place{name, place_in_memory({.attributes = attributes}).arrays};
                   })
+      .def_static("for_result", place_for_result)
       .def("add", add_array, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
            nb::arg().none())
       .def("add_group",
@@ -189,6 +190,7 @@ NB_MODULE(_native, module) {
               .tries_every_file = true};
   });
   module.def("keep_for_ever", [](nb::handle object) { object.inc_ref(); });
+  module.def("free_dropped_results", python::free_dropped_results);
   python::bind_tensors(module);
   python::bind_places(module);
   python::bind_fetches(module);

@@ -322,3 +322,30 @@ def test_release_ends_the_threads():
     assert len(os.listdir("/proc/self/task")) >= before + 8
     gpuproc.release()
     assert len(os.listdir("/proc/self/task")) <= before
+
+
+def resident_bytes():
+    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+
+
+def test_only_a_dropped_result_gives_its_memory_to_the_next_until_release():
+    gpuproc.release()
+    ones = np.ones((5000, 4000), np.float32)
+
+    def times(factor):
+        [values] = gpuproc.scale(ones, factor=factor, device="cpu").data_vars.values()
+        return values.values
+
+    corner, dropped = times(2)[:2, :2], times(3)
+    address = dropped.ctypes.data
+    del dropped
+    latest = times(4)
+    assert latest.ctypes.data == address
+    assert (corner == 2).all()
+    assert (latest == 4).all()
+
+    del latest
+    before = resident_bytes()
+    gpuproc.release()
+    assert before - resident_bytes() > ones.nbytes * 0.9
+    assert (corner == 2).all()

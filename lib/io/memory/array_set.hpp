@@ -69,8 +69,9 @@ struct ArraySet {
   std::map<std::string, MemoryArray> arrays;
   Attributes attributes;
   std::map<std::string, Attributes> group_attributes;
-  /// An output's values are in `pages`. Unlike vectors, those are not filled before the job starts.
-  bool in_pages = false;
+  /// If set, it gives an output's large arrays their `pages`. Unlike vectors, those are not filled
+  /// before the job starts.
+  std::function<std::shared_ptr<void>(Index bytes)> allocate;
   /// Set while a job has arrays of this set on its device. An output then keeps its images and maps
   /// there, in `pages`.
   std::shared_ptr<const ArrayDevice> device;

@@ -1,5 +1,3 @@
-#include <sys/mman.h>
-
 #include <cstring>
 
 #include "core/pages.hpp"
@@ -154,17 +152,6 @@ MemoryArray::Values zeros(ElementType type, Index count) {
   return std::vector<Index>(count);
 }
 
-std::shared_ptr<void> zero_pages(Index bytes, ThreadPool& pool) {
-  std::shared_ptr<void> pages(std::calloc(std::max<Index>(bytes, 1), 1), std::free);
-  if (!pages) throw std::bad_alloc();
-  void* start = pages.get();
-  auto room = static_cast<std::size_t>(bytes);
-  if (std::align(kHugePage, kHugePage, start, room) == nullptr) return pages;
-  madvise(start, room, MADV_HUGEPAGE);
-  touch_pages(static_cast<std::byte*>(start), static_cast<Index>(room), pool);
-  return pages;
-}
-
 class MemorySink final : public Sink {
  public:
   /// Adds `layout` to `set`. Axes that it has already are shared.
@@ -212,7 +199,8 @@ class MemorySink final : public Sink {
  private:
   std::byte* add(const Dataset& dataset, const Shape& shape, bool on_device = false) {
     MemoryArray& array = set_.arrays[dataset.name];
-    const bool in_pages = set_.in_pages || on_device;
+    const Index bytes = capped_product(element_count(shape), size_of(dataset.type));
+    const bool in_pages = set_.allocate || on_device;
     array = {.shape = shape,
              .encoding = native_encoding(dataset.type),
              .owned = zeros(dataset.type, in_pages ? 0 : element_count(shape)),
@@ -221,12 +209,18 @@ class MemorySink final : public Sink {
              .on_device = on_device};
     void* start = std::visit([](auto& values) -> void* { return values.data(); }, array.owned);
     if (in_pages) {
-      const Index bytes = capped_product(element_count(shape), size_of(dataset.type));
-      array.pages = on_device ? set_.device->allocate(bytes) : zero_pages(bytes, pool_);
+      array.pages = on_device ? set_.device->allocate(bytes) : allocate_on_host(bytes);
       start = array.pages.get();
     }
     array.data = start;
     return static_cast<std::byte*>(start);
+  }
+
+  [[nodiscard]] std::shared_ptr<void> allocate_on_host(Index bytes) const {
+    if (bytes < kHugePage) return std::make_shared<Complex128[]>(bytes / sizeof(Complex128) + 1);
+    std::shared_ptr<void> pages = set_.allocate(bytes);
+    touch_pages(static_cast<std::byte*>(pages.get()), bytes, pool_);
+    return pages;
   }
 
   void add_coordinates(const Axis& axis) {

@@ -2,13 +2,19 @@
 
 #include <bit>
 #include <cmath>
+#include <mutex>
 #include <numbers>
 #include <numeric>
+
+#include "core/forks.hpp"
 
 namespace gpuproc {
 namespace {
 
 using Number = WindowSide::Number;
+
+std::mutex thresholds_mutex;
+[[maybe_unused]] const bool thresholds_survive_forks = keep_free_across_forks(thresholds_mutex);
 
 /// The canceller's taps, correlated with themselves at 0, 1 and 2 pulses.
 std::array<double, 3> tap_correlation(int taps) {
@@ -38,6 +44,20 @@ Index roughly(Index spacing) {
   return spacing >> dropped << dropped;
 }
 
+/// A threshold takes longer to find than a small job, and most jobs of one process need the same.
+/// The key has all the numbers on which it rests.
+float remembered(const std::vector<double>& key, const std::function<float()>& find) {
+  constexpr std::size_t kMostKept = 512;
+  static std::map<std::vector<double>, float> thresholds;
+  std::unique_lock lock(thresholds_mutex);
+  if (const auto known = thresholds.find(key); known != thresholds.end()) return known->second;
+  lock.unlock();
+  const float found = find();
+  lock.lock();
+  if (thresholds.size() == kMostKept) thresholds.clear();
+  return thresholds[key] = found;
+}
+
 }  // namespace
 
 std::vector<float> pulse_weights(std::span<const char> valid, const PulseDopplerOptions& options) {
@@ -58,7 +78,7 @@ std::vector<float> pulse_weights(std::span<const char> valid, const PulseDoppler
 }
 
 MapRules::MapRules(std::span<const char> valid, std::shared_ptr<const GateCorrelation> correlation,
-                   const PulseDopplerOptions& options, const Gates& gates, RuleBook& book)
+                   const PulseDopplerOptions& options, const Gates& gates)
     : weights(pulse_weights(valid, options)),
       shares(*options.coherent),
       lifts(*options.nfft, 1),
@@ -66,7 +86,6 @@ MapRules::MapRules(std::span<const char> valid, std::shared_ptr<const GateCorrel
       delays_(gates.delays),
       valid_(valid.begin(), valid.end()),
       correlation_(std::move(correlation)),
-      book_(book),
       window_(options.cfar_window()) {
   if (std::ranges::max(weights) == 0) return;
   const auto count = static_cast<float>(length_of(valid) - std::ranges::count(valid, 0));
@@ -74,8 +93,8 @@ MapRules::MapRules(std::span<const char> valid, std::shared_ptr<const GateCorrel
 
   const Index reach = window_.reach_lines;
   const Index distances = std::min(*options.nfft, std::max<Index>(2 * reach + 1, 2));
-  lines_.emplace(line_correlation(weights, *options.nfft, distances), reach, reach,
-                 window_.guard_lines);
+  line_correlation_ = line_correlation(weights, *options.nfft, distances);
+  lines_.emplace(line_correlation_, reach, reach, window_.guard_lines);
   if (options.mti != Mti::none) find_lifts();
   is_flat_ = *options.nfft > 1 && std::ranges::count(weights, 0.0F) + 1 == length_of(weights);
 }
@@ -143,24 +162,21 @@ float MapRules::threshold_for(Index before, Index after, Index spacing) {
                           (place(before) - place(0)) / (place(reach) - place(0)));
   } else if (cells_with(before, after) > 0) {
     const Index distances = std::max(before + after + 1, std::min<Index>(2, length_of(delays_)));
+    const std::vector<Number> correlation = correlation_->of(spacing, distances);
+    const std::optional<double> channels = options_.independent_channels;
     const auto find = [&] {
-      const WindowSide gates(correlation_->of(spacing, distances), before, after,
-                             window_.guard_gates);
-      const std::optional<double> channels = options_.independent_channels;
+      const WindowSide gates(correlation, before, after, window_.guard_gates);
       return static_cast<float>(channels ? cfar_threshold(gates, *lines_, options_.pfa, *channels)
                                          : cfar_threshold(gates, *lines_, options_.pfa));
     };
-    RuleBook::Key key;
-    for (const Index number : {before, after, spacing, length_of(valid_)})
+    std::vector<double> key{options_.pfa, channels.value_or(0)};
+    for (const Index number : Shape{before, after, window_.guard_gates, window_.reach_lines,
+                                    window_.guard_lines, distances})
       key.push_back(static_cast<double>(number));
-    for (Index pulse = 0; pulse < length_of(valid_); ++pulse) {
-      if (valid_[pulse] == 0) key.push_back(static_cast<double>(pulse));
+    for (const auto* side : {&correlation, &std::as_const(line_correlation_)}) {
+      for (const Number value : *side) key.insert(key.end(), {value.real(), value.imag()});
     }
-    if (correlation_ != book_.usual()) {
-      for (const Number value : correlation_->of(spacing, distances))
-        key.insert(key.end(), {value.real(), value.imag()});
-    }
-    threshold = book_.threshold(key, find);
+    threshold = remembered(key, find);
   }
   return thresholds_[{before, after, spacing}] = threshold;
 }

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <map>
+
+#include <map>
 #include <span>
 
 #include "ops/pulsed/pulse_doppler/doppler_options.hpp"
@@ -16,9 +18,9 @@ namespace gpuproc {
 /// All that follows from which of a period's pulses are valid, and from their codes.
 class MapRules {
  public:
-  /// It refers to `options`, `gates` and `book`.
+  /// It refers to `options` and `gates`.
   MapRules(std::span<const char> valid, std::shared_ptr<const GateCorrelation> correlation,
-           const PulseDopplerOptions& options, const Gates& gates, RuleBook& book);
+           const PulseDopplerOptions& options, const Gates& gates);
 
   [[nodiscard]] bool is_for(std::span<const char> valid, const GateCorrelation* correlation) const {
     return correlation == correlation_.get() && std::ranges::equal(valid, valid_);
@@ -42,8 +44,8 @@ class MapRules {
   const std::vector<Index>& delays_;
   std::vector<char> valid_;
   std::shared_ptr<const GateCorrelation> correlation_;
-  RuleBook& book_;
   CfarWindow window_;
+  std::vector<WindowSide::Number> line_correlation_;
   std::optional<WindowSide> lines_;  // Unset if no pulse counts.
   bool is_flat_ = false;  // One pulse counts, so all lines are equal, and none is a maximum.
   std::map<std::array<Index, 3>, float> thresholds_;

@@ -75,15 +75,4 @@ std::shared_ptr<const GateCorrelation> RuleBook::correlation_of(HostPulses& code
   return std::make_shared<GateCorrelation>(sample(codes, pulses, 32));
 }
 
-float RuleBook::threshold(const Key& key, const std::function<float()>& find) {
-  std::unique_lock lock(mutex_);
-  if (const auto known = thresholds_.find(key); known != thresholds_.end()) return known->second;
-  lock.unlock();
-  const float found = find();
-  lock.lock();
-  constexpr std::size_t kMostKept = 512;
-  if (thresholds_.size() == kMostKept) thresholds_.clear();
-  return thresholds_[key] = found;
-}
-
 }  // namespace gpuproc

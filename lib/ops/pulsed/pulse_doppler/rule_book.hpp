@@ -1,8 +1,5 @@
 #pragma once
 
-#include <map>
-#include <mutex>
-
 #include "ops/pulsed/cleaning/host_pulses.hpp"
 #include "ops/pulsed/pulse_doppler/false_alarms.hpp"
 
@@ -31,21 +28,15 @@ class GateCorrelation {
   std::vector<std::vector<Complex64>> codes_;  // Each with an energy of 1.
 };
 
-/// What the CFAR of all runs of a job share: the correlation that its first codes give, and the
-/// thresholds that were found last. Safe for several threads.
+/// What the CFAR of all runs of a job share: the correlation that its first codes give.
 class RuleBook {
  public:
-  /// All numbers on which a threshold rests, beside the job's options.
-  using Key = std::vector<double>;
-
   RuleBook(const PulseTrain& train, std::vector<float> code_window);
 
   [[nodiscard]] const std::shared_ptr<const GateCorrelation>& usual() const { return usual_; }
   /// The correlation in the period `pulses`; usual() if their codes are like the first.
   [[nodiscard]] std::shared_ptr<const GateCorrelation> correlation_of(HostPulses& codes,
                                                                       Range pulses) const;
-  /// Calls `find` unless the threshold is known.
-  [[nodiscard]] float threshold(const Key& key, const std::function<float()>& find);
 
  private:
   [[nodiscard]] GateCorrelation sample(HostPulses& codes, Range pulses, Index count) const;
@@ -53,8 +44,6 @@ class RuleBook {
   std::vector<float> window_;
   Index spacing_;
   std::shared_ptr<const GateCorrelation> usual_;
-  std::mutex mutex_;
-  std::map<Key, float> thresholds_;
 };
 
 }  // namespace gpuproc

@@ -244,7 +244,7 @@ MapRules& Steps::rules_for(std::span<const char> valid,
       std::ranges::count(valid, 1) == periods_.length() && correlation == cfar_.rules->usual();
   std::optional<MapRules>& rules = is_usual ? kept.usual : kept.other;
   if (!rules || !rules->is_for(valid, correlation.get()))
-    rules.emplace(valid, correlation, options_, periods_.train().gates, *cfar_.rules);
+    rules.emplace(valid, correlation, options_, periods_.train().gates);
   return *rules;
 }
 

@@ -21,6 +21,15 @@ double refinement_of(const PulseTrain& train, const SearchGrid& grid) {
   return 3 * (2 + 3 * spacing / grid.code.resolution) * (1 + 1.5 * coarseness);
 }
 
+/// It may give infinity for a median above `bound`, since a count shows that far sooner.
+double median_if_below(std::span<const float> levels, double bound) {
+  const auto limit = static_cast<float>(1.001 * bound);
+  const Index above = std::ranges::count_if(levels, [limit](float x) { return x > limit; });
+  if (2 * above > length_of(levels)) return HUGE_VAL;
+  std::vector<float> reordered(levels.begin(), levels.end());
+  return median_of(reordered);
+}
+
 }  // namespace
 
 Screen::Screen(const PulseTrain& train, const SearchGrid& grid)
@@ -145,8 +154,9 @@ std::vector<Screen::Pick> Screen::pick(std::span<const float> power, std::span<c
   const double least = least_over(real(pulses * (by_samples ? train_.code_length : grid_.blocks)));
   if (!may_have_picks(power, levels, least)) return {};
 
-  std::vector<float> reordered(levels.begin(), levels.end());
-  const double typical = 2 * threshold_ * median_of(reordered);
+  float strongest = 0;
+  for (const float own : power) strongest = own > strongest ? own : strongest;
+  const double typical = 2 * threshold_ * median_if_below(levels, strongest / (2 * threshold_));
   double quietest = HUGE_VAL;
   for (const float level : levels)
     quietest = level > 0 ? std::min<double>(quietest, level) : quietest;
