@@ -81,8 +81,11 @@ Step Steps::read(Range rows, Index index, std::byte* input) {
 const Steps::Correlations& Steps::correlations_of(Range maps) {
   if (std::exchange(correlated_, maps) == maps) return correlations_;
   correlations_.assign(maps.size(), cfar_.rules->usual());
-  for (Index i = 0; codes_ && i < maps.size(); ++i)
-    correlations_[i] = cfar_.rules->correlation_of(*codes_, periods_.pulses(maps.begin + i));
+  constexpr Index kMapsWorthAThread = 4;
+  pool_.for_each_piece(codes_ ? maps.size() : 0, kMapsWorthAThread, [&](Range some) {
+    for (Index i = some.begin; i < some.end; ++i)
+      correlations_[i] = cfar_.rules->correlation_of(*codes_, periods_.pulses(maps.begin + i));
+  });
   return correlations_;
 }
 
