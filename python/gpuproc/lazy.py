@@ -29,6 +29,7 @@ WINDOWS = ("boxcar", "refined-lee", "nonlocal", "patch", "window")
 INPUT_PIXEL_BYTES = 8
 """Roughly, for each date; a share reads as much as a few of Dask's chunks."""
 USUAL_STORED_ROWS = 512
+JOINED_PIECE_BYTES = 16 << 20
 
 
 class JoinedInParallel(da.Array):  # type: ignore[misc]
@@ -44,11 +45,17 @@ def joined(nested: Any, axis: int) -> NDArray[Any]:
     chunks: list[NDArray[Any]] = list(flatten(nested, (list, tuple)))
     if len(chunks) == 1:
         return chunks[0]
-    ends = list(itertools.accumulate(chunk.shape[axis] for chunk in chunks))
+    # A large job has fewer chunks than the machine has cores.
+    pieces = [
+        piece
+        for chunk in chunks
+        for piece in np.array_split(chunk, 1 + chunk.nbytes // JOINED_PIECE_BYTES, axis)
+    ]
+    ends = list(itertools.accumulate(piece.shape[axis] for piece in pieces))
     shape = chunks[0].shape
     whole = np.empty((*shape[:axis], ends[-1], *shape[axis + 1 :]), chunks[0].dtype)
     with ThreadPoolExecutor() as threads:
-        list(threads.map(np.copyto, np.split(whole, ends[:-1], axis), chunks))
+        list(threads.map(np.copyto, np.split(whole, ends[:-1], axis), pieces))
     return whole
 
 

@@ -85,6 +85,14 @@ def test_the_values_are_those_of_the_eager_call(rng, command, source, options):
     assert_identical(pickle.loads(pickle.dumps(result)).compute(), expected)
 
 
+@pytest.mark.parametrize("piece_bytes", [100, 5000])
+def test_chunks_that_are_joined_in_pieces_keep_their_places(rng, monkeypatch, piece_bytes):
+    monkeypatch.setattr("gpuproc.lazy.JOINED_PIECE_BYTES", piece_bytes)
+    dates = input_named(rng, "powers")
+    result = gpuproc.despeckle(dates, lazy=True, parts=4, device=DEVICE)
+    assert_identical(result.compute(), gpuproc.despeckle(dates, device=DEVICE))
+
+
 @pytest.mark.parametrize("command", ["change", "despeckle", "coherence", "phase_link"])
 def test_the_scene_is_surveyed_once_and_each_chunk_is_read_once(rng, command, caplog):
     given = input_named(rng, "powers" if command in ("change", "despeckle") else "complex")
