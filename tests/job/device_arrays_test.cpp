@@ -5,6 +5,7 @@
 #include <gmock/gmock.h>
 
 #include <cstring>
+#include <span>
 
 #include "job/session.hpp"
 #include "ops/catalogue.hpp"
@@ -158,8 +159,9 @@ TEST_P(DeviceArrays, SmallReadsAnywhereInALargeOneGiveItsValues) {
       for (Index j = 0; j < length_of(values); ++j) {
         const Index offset = (row + j / box.count[1]) * stored.array.strides[0] +
                              (column + j % box.count[1]) * stored.array.strides[1];
-        ASSERT_EQ(std::memcmp(&values[j], &stored.bytes[stored.first + offset], sizeof values[j]),
-                  0);
+        ASSERT_TRUE(std::ranges::equal(
+            std::as_bytes(std::span(values).subspan(j, 1)),
+            std::span(stored.bytes).subspan(stored.first + offset, sizeof(Complex64))));
       }
     }
   }
