@@ -18,6 +18,8 @@ add_library(stand_in MODULE support/stand_in.c)
 target_compile_definitions(gpuproc_tests PRIVATE GPUPROC_STAND_IN="$<TARGET_FILE:stand_in>")
 add_dependencies(gpuproc_tests gpuproc stand_in)
 add_test(NAME library COMMAND gpuproc_tests --gtest_brief=1)
+# On a CPU that OpenBLAS does not know, the program and the library would take different kernels.
+set_tests_properties(library PROPERTIES ENVIRONMENT OPENBLAS_CORETYPE=Prescott)
 
 add_executable(kernel_timer bench/kernel_timer.cpp)
 target_link_libraries(kernel_timer PRIVATE gpuproc_commands)
