@@ -1,8 +1,6 @@
 #pragma once
 
 #include <map>
-
-#include <map>
 #include <span>
 
 #include "ops/pulsed/pulse_doppler/doppler_options.hpp"
