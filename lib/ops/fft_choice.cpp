@@ -1,5 +1,7 @@
 #include "ops/fft_choice.hpp"
 
+#include <bit>
+
 #include "core/error.hpp"
 
 namespace gpuproc {
@@ -54,7 +56,9 @@ FftChoice::FftChoice(Index length, bool is_fused, Index series, Index workers, c
     // A long transform takes a multiprocessor to itself, so a batch should be whole waves of them.
     const Index wave = device.processors();
     if (2 * batch_ > wave) batch_ = (batch_ + wave / 2) / wave * wave;
-    batch_ = std::clamp<Index>(batch_, together, series);
+    // Jobs of nearly the same size share a plan, which takes longer to make than many a job.
+    const auto grain = static_cast<Index>(std::bit_floor(static_cast<std::uint64_t>(series)) / 4);
+    batch_ = std::clamp(batch_, together, round_up(series, std::max<Index>(grain, 1)));
     work_bytes_ = work_factor(length) * batch_ * length * kValueBytes;
     // cuFFT wants the alignment of cudaMalloc.
     const auto align = [&resident] {

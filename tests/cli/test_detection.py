@@ -98,6 +98,33 @@ def test_overlapping_targets_are_all_found(gpuproc, rng, targets, one_code):
     assert (abs(found["velocity"] - velocities) < 4 * found["velocity_error"] + 1e-3).all()
 
 
+@pytest.mark.parametrize(
+    ("command", "pulses", "options"),
+    [
+        ("search", 1, STEADY),
+        ("pulse-doppler", 128, ["--pfa", 1e-9]),
+        ("pulse-doppler", 128, ["--pfa", 1e-9, "--mti", "mean"]),
+    ],
+)
+@pytest.mark.parametrize("own_codes", [False, True])
+def test_a_target_under_the_sidelobes_of_many_gates(
+    gpuproc, rng, command, pulses, options, own_codes
+):
+    """So many gates are searched again on the job's own device, and not on the host."""
+    count, length = 5 * pulses, 1100
+    echo, tx = noise(rng, count, 1200 + length - 1), noise(rng, count if own_codes else 1, length)
+    phases = np.exp(2j * np.pi * 0.25 * (np.arange(count)[:, None] + np.arange(length) / 4000))
+    for gate, db in (500, 65), (700, 27):
+        echo[:, gate : gate + length] += 10 ** (db / 20) / (pulses * length) ** 0.5 * phases * tx
+    source = gpuproc.file(echo=echo, tx=tx if own_codes else tx[0])
+    radar = ["--ranges", "0:1200", "--sr", 1, "--sample-rate", 1e5, "--carrier", 440e6]
+    if pulses > 1:
+        radar += ["--ipp", 4000, "--coherent", pulses]
+    found = table(gpuproc.process(command, source, *radar, *options).path)
+    rows = sorted(zip(found["period"], found["gate"], strict=True))
+    assert rows == [(period, gate) for period in range(5) for gate in (500, 700)]
+
+
 def test_a_fading_accelerating_target_between_samples_is_one_row(gpuproc, rng):
     radar = Radar(length=256, baud=1, gates=range(20, 60))
     echo, tx = radar.quiet(rng, 1)

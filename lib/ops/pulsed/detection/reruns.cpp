@@ -18,10 +18,15 @@ void run_in(Workspace& workspace, const Computation& computation, Sink& sink, In
 }  // namespace
 
 Reruns::Reruns(Device& device) : host_(make_cpu_device(device.pool())) {
-  constexpr int kOnDevice = 4;
   if (device.shares_host_memory()) return;
-  on_device_ = std::make_unique<Queue<std::unique_ptr<Workspace>>>();
-  for (int i = 0; i < kOnDevice; ++i) on_device_->push(std::make_unique<Workspace>(device));
+  // They last from job to job, since to allocate them takes as long as hundreds of runs.
+  on_device_ = device.borrow<Workspaces>("reruns", [&device] {
+    constexpr int kEnoughToKeepBusy = 4;
+    auto workspaces = std::make_shared<Workspaces>();
+    for (int i = 0; i < kEnoughToKeepBusy; ++i)
+      workspaces->push(std::make_unique<Workspace>(device));
+    return workspaces;
+  });
 }
 
 void Reruns::run(const Computation& computation, Sink& sink, bool is_small, Index memory) {

@@ -22,10 +22,11 @@ class Reruns {
   void lift_limit() { least_on_device_ = 512 * kMiB; }
 
  private:
+  using Workspaces = Queue<std::unique_ptr<Workspace>>;
+
   Index least_on_device_ = 0;
   std::unique_ptr<Device> host_;
-  /// Null if the job runs on the host. A few are enough to keep a GPU busy.
-  std::unique_ptr<Queue<std::unique_ptr<Workspace>>> on_device_;
+  std::shared_ptr<Workspaces> on_device_;  // Null if the job runs on the host.
 };
 
 }  // namespace gpuproc::detect

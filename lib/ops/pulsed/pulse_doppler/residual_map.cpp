@@ -39,7 +39,10 @@ ResidualMap::ResidualMap(Residual& residual, const PulseDopplerOptions& options,
 
   const Range rows = shifted(kept, -made.begin);
   PowerSink sink({rows.begin * *options.nfft, rows.end * *options.nfft}, powers);
-  period.recording.reruns.run(*map, sink, true, period.recording.cache_bytes);
+  constexpr Index kMostSamplesOnHost = 200 * kKiB;
+  const Index samples = period.scheduled.size() * (made.size() + period.length);
+  period.recording.reruns.run(*map, sink, samples < kMostSamplesOnHost,
+                              period.recording.cache_bytes);
   for (DetectedCell cell : again.found->take({0, 1})) {
     cell.gate += made.begin;
     if (cell.gate >= tested.begin && cell.gate < tested.end) cells.push_back(cell);

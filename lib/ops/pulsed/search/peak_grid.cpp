@@ -130,7 +130,7 @@ class PeakGrid final : public Grid {
     if (gates.empty()) return;
     PeakSink sink(length_of(gates));
     const Index margin = grid_.walk.reach * grid_.walk.step;
-    constexpr double kMostProductsOnHost = 3e7;
+    constexpr double kMostProductsOnHost = 7e6;
     period.recording.reruns.run(*make_search(residual.train(std::move(delays), margin), grid_),
                                 sink, grid_.products * real(length_of(gates)) < kMostProductsOnHost,
                                 period.recording.cache_bytes);
