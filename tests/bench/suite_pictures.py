@@ -5,13 +5,9 @@ import shutil
 from bench import harness
 from support.program import BINARY
 
-JOBS = [
-    ("polsar", "covariance", []),
-    ("polsar", "decompose", ["--boxcar", 5]),
-    ("polsar", "decompose", ["--boxcar", 5, "--products", "freeman"]),
-    ("echo", "spectrum", ["--snr"]),
-]
-SIMULATED = {"polsar": ["--shape", "4096x4096"], "echo": ["--pulses", 20]}
+ENTROPY = ["decompose", "--boxcar", 5]
+FREEMAN = [*ENTROPY, "--products", "freeman"]
+SCENES = {"4096x4096": [["covariance"], ENTROPY, FREEMAN], "10240x10240": [ENTROPY, FREEMAN]}
 FILES = 100
 
 
@@ -39,13 +35,19 @@ def time_batch(bench):
     bench.row(f"batch --png of {FILES} scenes of 512 x 512", drawn, {"without": plain}, each)
 
 
-def run(bench):
-    sources = {kind: simulated(bench, kind, *options) for kind, options in SIMULATED.items()}
+def time_picture(bench, source, size, command, *options):
     picture = ["--png", bench.folder / "picture.png", "--overwrite"]
-    for kind, command, options in JOBS:
-        plain, _ = bench.command(command, sources[kind], "cpu", *options)
-        drawn, _ = bench.command(command, sources[kind], "cpu", *options, *picture)
-        added = drawn / plain - 1
-        what = " ".join(map(str, [command, *options, "--png"]))
-        bench.row(what, drawn, {"without": plain}, f"{added:.0%} more", "a third", added <= 1 / 3)
+    plain, _ = bench.command(command, source, "cpu", *options)
+    drawn, _ = bench.command(command, source, "cpu", *options, *picture)
+    added = drawn / plain - 1
+    what = " ".join(map(str, [command, *options, "--png,", size]))
+    bench.row(what, drawn, {"without": plain}, f"{added:.0%} more", "a third", added <= 1 / 3)
+
+
+def run(bench):
+    for shape, jobs in SCENES.items():
+        scene = simulated(bench, "polsar", "--shape", shape)
+        for job in jobs:
+            time_picture(bench, scene, shape, *job)
+    time_picture(bench, simulated(bench, "echo", "--pulses", 20), "20 pulses", "spectrum", "--snr")
     time_batch(bench)
