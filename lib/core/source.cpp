@@ -4,6 +4,7 @@
 
 #include "core/error.hpp"
 #include "core/thread_pool.hpp"
+#include "core/uncached.hpp"
 
 namespace gpuproc {
 namespace {
@@ -67,6 +68,7 @@ class MemorySource final : public Source {
     // The hardware does not foresee the jumps between short rows.
     constexpr Index kRowsAhead = 12;
     const bool prefetches = row_bytes > 0 && row_bytes <= kKiB;
+    const bool is_uploaded = !prefetches && decode.is_copy() && UploadArea::any_holds(out);
     const auto read_some = [&](Range elements) {
       Index row = elements.begin / rows.columns;
       for (Index done = elements.begin; done < elements.end; ++row) {
@@ -77,15 +79,17 @@ class MemorySource final : public Source {
         }
         const Index column = done - row * rows.columns;
         const Index count = std::min(rows.columns - column, elements.end - done);
-        decode(data + offset_of(row) + column * decode.stored_size(), count,
-               out + done * decode.decoded_size());
+        const std::byte* from = data + offset_of(row) + column * decode.stored_size();
+        std::byte* to = out + done * decode.decoded_size();
+        is_uploaded ? copy_past_caches(to, from, count * decode.stored_size())
+                    : decode(from, count, to);
         done += count;
       }
     };
     if (rows.columns == 0) return;
     const Index count = rows.rows * rows.columns;
-    const Index grain = 256 * kKiB / decode.decoded_size();
-    if (pool_ == nullptr || count <= 2 * grain) return read_some({0, count});
+    const Index grain = 128 * kKiB / decode.decoded_size();
+    if (pool_ == nullptr || count <= 4 * grain) return read_some({0, count});
     pool_->for_each_piece(count, grain, read_some);
   }
 

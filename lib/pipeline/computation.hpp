@@ -78,8 +78,8 @@ class Computation {
   /// Must cover any chunk of up to tiling.rows rows, wherever it starts.
   [[nodiscard]] virtual Footprint footprint(Tiling tiling, Device& device) const = 0;
 
-  /// The fastest tiling; the planner shrinks it if it must. By default, slots of a few MiB: large
-  /// enough to hide launches, small enough to stay in cache and to overlap from the start.
+  /// The fastest tiling; the planner shrinks it if it must. By default, a CPU's slots stay in its
+  /// cache, and a GPU's are large enough to hide the launches.
   [[nodiscard]] virtual Tiling preferred_tiling(Device& device, Index budget) const;
 
   /// Begins a run. It may throw OutOfMemory, and is then called again with a smaller tiling.

@@ -4,6 +4,7 @@
 
 #include "core/pages.hpp"
 #include "core/text.hpp"
+#include "core/uncached.hpp"
 #include "device/cpu/host.hpp"
 #include "device/cuda/probe.hpp"
 #include "device/cuda/status.hpp"
@@ -160,10 +161,13 @@ class CudaDevice final : public Device {
     touch_pages(memory.get(), bytes, pool());  // Or they would fault under the driver's lock.
     check(cudaHostRegister(memory.get(), std::max<Index>(bytes, 1), cudaHostRegisterDefault),
           "pinning " + format_size(bytes) + " of host memory");
-    auto unpin_and_free = [free = memory.get_deleter()](std::byte* owned) {
-      cudaHostUnregister(owned);
-      free(owned);
-    };
+    auto unpin_and_free =
+        [free = memory.get_deleter(),
+         area = std::make_shared<UploadArea>(memory.get(), bytes)](std::byte* owned) mutable {
+          area.reset();
+          cudaHostUnregister(owned);
+          free(owned);
+        };
     return {memory.release(), std::move(unpin_and_free)};
   }
 

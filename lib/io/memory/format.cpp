@@ -2,6 +2,7 @@
 
 #include "core/pages.hpp"
 #include "core/text.hpp"
+#include "core/uncached.hpp"
 #include "io/block_runs.hpp"
 #include "io/map/dimensions.hpp"
 #include "io/map/georeference.hpp"
@@ -177,8 +178,8 @@ class MemorySink final : public Sink {
     for_each_run(layout_, block, data, [&](Range run, const std::byte* values) {
       std::byte* to = starts_[block.dataset] + run.begin * size;
       if (on_device_[block.dataset]) return set_.device->upload(to, values, run.size() * size);
-      pool_.for_each_piece(run.size() * size, 256 * kKiB, [&](Range part) {
-        std::memcpy(to + part.begin, values + part.begin, part.size());
+      pool_.for_each_piece(run.size() * size, 128 * kKiB, [&](Range part) {
+        copy_past_caches(to + part.begin, values + part.begin, part.size());
       });
     });
   }
@@ -217,7 +218,7 @@ class MemorySink final : public Sink {
   }
 
   [[nodiscard]] std::shared_ptr<void> allocate_on_host(Index bytes) const {
-    if (bytes < kHugePage) return std::make_shared<Complex128[]>(bytes / sizeof(Complex128) + 1);
+    if (bytes < 256 * kKiB) return std::make_shared<Complex128[]>(bytes / sizeof(Complex128) + 1);
     std::shared_ptr<void> pages = set_.allocate(bytes);
     touch_pages(static_cast<std::byte*>(pages.get()), bytes, pool_);
     return pages;

@@ -102,8 +102,7 @@ class AveragingComputation final : public Computation {
   [[nodiscard]] Tiling preferred_tiling(Device& device, Index /*budget*/) const override {
     // A GPU needs larger chunks to hide several launches; a CPU keeps small ones in its caches.
     const Index on_cpu = std::clamp<Index>(device.processors(), 4, 8) * kMiB;
-    const Index on_gpu =
-        (filters() ? 32 : 16) * kMiB * step_factor(*scene_.arrays().front(), device);
+    const Index on_gpu = 32 * kMiB * step_factor(*scene_.arrays().front(), device);
     const Index rows = largest_fitting(image_.rows, [&](Index count) {
       const Footprint bytes = footprint({count, 1}, device);
       return bytes.input + bytes.output <= (device.backend() == Backend::cpu ? on_cpu : on_gpu);
