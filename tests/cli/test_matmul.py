@@ -49,7 +49,15 @@ def test_types(gpuproc, rng, a_type, b_type, options, c_type):
 
 @pytest.mark.parametrize(
     "rows, inner, columns",
-    [(1, 1, 1), (1, 70001, 1), (20011, 1, 3), (2, 1, 70001), (211, 307, 1), (257, 311, 263)],
+    [
+        (1, 1, 1),
+        (1, 70001, 1),
+        (20011, 1, 3),
+        (2, 1, 70001),
+        (211, 307, 1),
+        (257, 311, 263),
+        (3, 100003, 11),
+    ],
 )
 @pytest.mark.parametrize("budget", [48 << 10, 1 << 20, 1 << 30])
 def test_any_shape_under_any_budget(gpuproc, rng, rows, inner, columns, budget):

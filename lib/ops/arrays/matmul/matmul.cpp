@@ -40,17 +40,20 @@ class ProductSteps {
         cublas_(start_blas(device)) {
     panels_.columns = balanced(sizes_.columns, panels_.columns);
     panels_.inner = balanced(sizes_.inner, panels_.inner);
+    // Once B is resident, its room in the slots takes further panels of A, if those are small.
+    const Index further = panels_.b_resident ? panels_.b_per_step / tiling.rows / panels_.inner : 0;
+    inner_per_step_ = (1 + further) * panels_.inner;
   }
 
   Step operator()(Range rows, Index index, std::byte* staging) {
     const StepInput input(staging, &device_);
-    const Index inner_panels = divide_up(sizes_.inner, panels_.inner);
+    const Index inner_panels = divide_up(sizes_.inner, inner_per_step_);
     const Index steps = loading_steps_ + divide_up(sizes_.columns, panels_.columns) * inner_panels;
     const Index panel = index - loading_steps_;
     Step step =
         panel < 0
             ? load(piece({0, sizes_.full_depth()}, panels_.b_per_step, index), input)
-            : multiply(rows, piece({0, sizes_.inner}, panels_.inner, panel % inner_panels),
+            : multiply(rows, piece({0, sizes_.inner}, inner_per_step_, panel % inner_panels),
                        piece({0, sizes_.columns}, panels_.columns, panel / inner_panels), input);
     step.steps_in_chunk = steps;
     if (index + 1 == steps) loading_steps_ = 0;
@@ -74,28 +77,41 @@ class ProductSteps {
                              rows.size() * inner.size());
     if (!resident)
       input.read(*factors_.b, matrix_box(inner, columns), sizes_.type, fields.b.offset);
-    input.read(*factors_.a, matrix_box(rows, inner), sizes_.type, fields.a.offset);
+    const auto a_of = [=](Range terms) {
+      const Range own = shifted(terms, -inner.begin);
+      return fields.a.part({own.begin * rows.size(), own.end * rows.size()});
+    };
+    const Index count = divide_up(inner.size(), panels_.inner);
+    for (Index i = 0; i < count; ++i) {
+      const Range terms = piece(inner, panels_.inner, i);
+      input.read(*factors_.a, matrix_box(rows, terms), sizes_.type, a_of(terms).offset);
+    }
 
     const MatmulKernel shape{.type = sizes_.type,
                              .rows = rows.size(),
                              .columns = columns.size(),
-                             .inner = inner.size(),
                              .b_stride = resident ? sizes_.columns : columns.size(),
-                             .accumulate = inner.begin > 0,
                              .tf32 = factors_.tf32,
                              .cublas = cublas_,
                              .workspace_bytes = kept_.workspace.size()};
-    const Index corner = inner.begin * sizes_.columns + columns.begin;
-    Step step{input.uploaded_bytes(), [=, kept = kept_](const StepMemory& memory, Stream& stream) {
-                input.complete(memory, stream);
-                MatmulKernel kernel = shape;
-                kernel.a = fields.a.in(memory.input);
-                kernel.b = resident ? kept.b.in(memory.resident)[corner].data
-                                    : fields.b.in(memory.input).data;
-                kernel.c = memory.output;
-                kernel.workspace = kept.workspace.in(memory.resident);
-                launch(stream, kernel);
-              }};
+    Step step{input.uploaded_bytes()};
+    step.compute = [=, kept = kept_, depth = panels_.inner](const StepMemory& memory,
+                                                            Stream& stream) {
+      input.complete(memory, stream);
+      for (Index i = 0; i < count; ++i) {
+        const Range terms = piece(inner, depth, i);
+        const Index corner = terms.begin * shape.b_stride + columns.begin;
+        MatmulKernel kernel = shape;
+        kernel.inner = terms.size();
+        kernel.accumulate = terms.begin > 0;
+        kernel.a = a_of(terms).in(memory.input);
+        kernel.b =
+            resident ? kept.b.in(memory.resident)[corner].data : fields.b.in(memory.input).data;
+        kernel.c = memory.output;
+        kernel.workspace = kept.workspace.in(memory.resident);
+        launch(stream, kernel);
+      }
+    };
     if (inner.end == sizes_.inner) step.results = {{Block{0, rows, columns}}};
     return step;
   }
@@ -106,6 +122,7 @@ class ProductSteps {
   Panels panels_;
   KeptFields kept_;
   Index loading_steps_;
+  Index inner_per_step_ = 0;
   std::shared_ptr<Cublas> cublas_;
 };
 

@@ -7,7 +7,7 @@
 
 namespace gpuproc {
 
-/// The part of the product that one step multiplies: a chunk's rows of A, over `inner`, by
+/// The part of the product that one kernel multiplies: a chunk's rows of A, over `inner`, by
 /// `inner` x `columns` of B.
 struct Panels {
   Index columns = 1;
