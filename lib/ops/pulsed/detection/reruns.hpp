@@ -3,8 +3,6 @@
 #include <memory>
 
 #include "pipeline/computation.hpp"
-#include "pipeline/queue.hpp"
-#include "pipeline/workspace.hpp"
 
 namespace gpuproc::detect {
 
@@ -22,7 +20,7 @@ class Reruns {
   void lift_limit() { least_on_device_ = 512 * kMiB; }
 
  private:
-  using Workspaces = Queue<std::unique_ptr<Workspace>>;
+  class Workspaces;
 
   Index least_on_device_ = 0;
   std::unique_ptr<Device> host_;

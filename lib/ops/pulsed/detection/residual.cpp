@@ -281,7 +281,12 @@ SourcePtr Residual::source_of(Range delays) {
   const auto fill = [this, channels, delays](const std::vector<Range>& sides, Complex64* out) {
     const Range pulses = shifted(sides[1], period.scheduled.begin);
     const Range some = shifted(sides[2], delays.begin);
-    if (channels == 1) return read_samples(pulses, some, out);
+    if (channels == 1) {
+      const Index size = pulses_in_piece(some);
+      return in_parallel(divide_up(pulses.size(), size), [&](Index i) {
+        read_samples(piece(pulses, size, i), some, out + i * size * some.size());
+      });
+    }
     std::vector<Complex64> room(channels * pulses.size() * some.size());
     const View<Complex64, 3> all{room.data(), {channels, pulses.size(), some.size()}};
     read_channels(pulses, some, all);
@@ -292,16 +297,22 @@ SourcePtr Residual::source_of(Range delays) {
 }
 
 void Residual::read_codes(Range pulses, Range samples, Complex64* out) {
-  const std::scoped_lock lock(mutex_);
-  for (Index number = pulses.begin; number < pulses.end; ++number, out += samples.size()) {
+  const auto read_code = [&](Index number) {
+    Complex64* code = out + (number - pulses.begin) * samples.size();
     const auto found = std::ranges::lower_bound(period.numbers, number);
     if (found == period.numbers.end() || *found != number) {
-      std::fill_n(out, samples.size(), Complex64{});
-      continue;
+      std::fill_n(code, samples.size(), Complex64{});
+      return;
     }
-    std::copy_n(period.code(found - period.numbers.begin()) + samples.begin, samples.size(), out);
-    scale_code(out, 1, period.recording.setup.tx_is_conjugate, samples.size());
-  }
+    std::copy_n(period.code(found - period.numbers.begin()) + samples.begin, samples.size(), code);
+    scale_code(code, 1, period.recording.setup.tx_is_conjugate, samples.size());
+  };
+  const std::scoped_lock lock(mutex_);
+  const Index size = pulses_in_piece(samples);
+  in_parallel(divide_up(pulses.size(), size), [&](Index i) {
+    const Range some = piece(pulses, size, i);
+    for (Index number = some.begin; number < some.end; ++number) read_code(number);
+  });
 }
 
 PulseTrain Residual::train(std::vector<Index> delays, Index margin) {
