@@ -7,6 +7,8 @@
 #include <ranges>
 #include <span>
 
+#include "core/vectorise.hpp"
+
 namespace gpuproc::plot {
 namespace {
 
@@ -32,6 +34,26 @@ double extreme(double kept, double value) {
   if (kKeep == Keep::smallest) return value < kept ? value : kept;
   return std::abs(value) > std::abs(kept) || (kept == -value && value > 0) ? value : kept;
 }
+
+/// Keeps the extreme in each column, which vectorises where the cells of a row do not.
+GPUPROC_VECTORISED void merge_rows(Keep keep, std::span<const double> row,
+                                   double* __restrict kept) {
+  const Index count = length_of(row);
+  if (keep == Keep::largest) {
+    for (Index i = 0; i < count; ++i) kept[i] = extreme<Keep::largest>(kept[i], row[i]);
+  } else if (keep == Keep::smallest) {
+    for (Index i = 0; i < count; ++i) kept[i] = extreme<Keep::smallest>(kept[i], row[i]);
+  } else {
+    for (Index i = 0; i < count; ++i) kept[i] = extreme<Keep::farthest_from_zero>(kept[i], row[i]);
+  }
+}
+
+/// Some columns of the latest rows, which all lie in one row of cells.
+struct Strip {
+  std::vector<Index> cells;
+  Index row = -1;
+  std::vector<double> merged;
+};
 
 /// Folds one row of a tile into the `kept` row of a raster. Only a mean has `counts`.
 template <Keep kKeep>
@@ -118,7 +140,7 @@ void Raster::to_decibels(ThreadPool& pool) {
 
 Raster shrink(const Layers& layers, Extent most, Keep keep, const Ruler& rows, const Ruler& columns,
               ThreadPool& pool) {
-  constexpr Index kTilesAtOnce = 16;
+  constexpr Index kTilesAtOnce = 64;
   // Nearly all cells take equally many elements, or the peaks of noise would show as stripes.
   const Extent size{layers.size.rows / divide_up(layers.size.rows, most.rows),
                     layers.size.columns / divide_up(layers.size.columns, most.columns)};
@@ -129,24 +151,38 @@ Raster shrink(const Layers& layers, Extent most, Keep keep, const Ruler& rows, c
   std::vector<std::mutex> row_mutexes(size.rows);
   const Tiles tiles(layers.size);
   const Range all{layers.layers.begin * tiles.count(), layers.layers.end * tiles.count()};
+  const auto add_strip = [&](const Strip& strip) {
+    if (strip.row < 0) return;
+    const std::scoped_lock lock(row_mutexes[strip.row]);
+    folding_for(keep)(strip.merged.data(), strip.cells, components,
+                      &raster.values[strip.row * width],
+                      counts.empty() ? nullptr : &counts[strip.row * width]);
+  };
   const auto add_tiles = [&](Index task, int /*worker*/) {
     std::vector<double> values;
-    std::map<Index, std::vector<Index>> cells_from;  // By a tile's first column.
+    std::map<Index, Strip> strips;  // By a tile's first column.
     const Range some = piece(all, kTilesAtOnce, task);
     for (Index i = some.begin; i < some.end; ++i) {
       const auto [down, across] = tiles[i % tiles.count()];
       values.resize(down.size() * across.size() * components);
       layers.read(i / tiles.count(), down, across, values.data());
-      std::vector<Index>& cells = cells_from[across.begin];
-      if (cells.empty()) cells = cells_of(across, layers.size.columns, size.columns, columns);
-      const double* value = values.data();
+      Strip& strip = strips[across.begin];
+      if (strip.cells.empty())
+        strip.cells = cells_of(across, layers.size.columns, size.columns, columns);
+      std::span<const double> rest = values;
       for (const Index row : cells_of(down, layers.size.rows, size.rows, rows)) {
-        const std::scoped_lock lock(row_mutexes[row]);
-        folding_for(keep)(value, cells, components, &raster.values[row * width],
-                          counts.empty() ? nullptr : &counts[row * width]);
-        value += across.size() * components;
+        const std::span<const double> own = rest.first(across.size() * components);
+        rest = rest.subspan(own.size());
+        if (row == strip.row && keep != Keep::mean) {
+          merge_rows(keep, own, strip.merged.data());
+          continue;
+        }
+        add_strip(strip);
+        strip.row = row;
+        strip.merged.assign(own.begin(), own.end());
       }
     }
+    for (const auto& [column, strip] : strips) add_strip(strip);
   };
   // One thread takes a mean, so that it is rounded in the same way each time.
   pool.for_each_on_workers(divide_up(all.size(), kTilesAtOnce),
