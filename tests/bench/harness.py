@@ -17,6 +17,13 @@ import ctypes
 driver = ctypes.CDLL("libcuda.so.1")
 assert driver.cuInit(0) == driver.cuDevicePrimaryCtxRetain(ctypes.byref(ctypes.c_void_p()), 0) == 0
 """
+MEASURE = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+"""
 
 
 def run(*words, **options):
@@ -27,6 +34,14 @@ def run(*words, **options):
     if finished.returncode != 0:
         raise RuntimeError(f"{words} exited {finished.returncode}: {finished.stderr}")
     return finished.stdout
+
+
+def measured(*words):
+    """A program's wall time, CPU time and peak memory in MiB.
+
+    A small process starts it, since a child's peak includes that of its parent.
+    """
+    return [float(word) for word in run(sys.executable, "-S", "-c", MEASURE, *words).split()]
 
 
 def wall_seconds(work, repeats=3, before=None):

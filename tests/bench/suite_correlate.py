@@ -1,10 +1,8 @@
 """correlate, and the program's start."""
 
-import subprocess
-
 import h5py
 import numpy as np
-from bench.harness import gpu_seconds, in_turns, require_close, wall_seconds
+from bench.harness import gpu_seconds, in_turns, measured, require_close, wall_seconds
 from bench.harness import run as run_program
 from reference import noise, relative_error
 from reference.pulsed import correlate
@@ -52,18 +50,6 @@ def peer_kernels(echo, tx, first, expected):
         require_close(relative_error(cupy.asarray(a * b)[ROWS].get(), expected), 2e-7, name)
         times[name] = gpu_seconds(lambda a=a, b=b: a * b)
     return times
-
-
-def peak_memory(*words):
-    """The largest resident size, in MiB, that a run reached; polled, as exec inherits ours."""
-    process = subprocess.Popen([*map(str, words)])
-    peak = 0
-    while process.poll() is None:
-        with open(f"/proc/{process.pid}/status") as status:
-            peak = max([peak] + [int(s.split()[1]) for s in status if s.startswith("VmHWM")])
-    if process.returncode != 0:
-        raise RuntimeError(f"{words} failed")
-    return peak / 1024
 
 
 def shuffled_gates(bench):
@@ -128,7 +114,7 @@ def run(bench):
     tenfold = np.tile(echo, (10, 1))
     larger = write_file(bench.folder / "ten.h5", echo=tenfold, tx=tx, ranges=ranges, sr=SR)
     words = ["--device", "cpu", "--no-sync", "--overwrite", "-q"]
-    one, ten = (peak_memory(BINARY, "correlate", s, bench.out, *words) for s in (source, larger))
+    one, ten = (measured(BINARY, "correlate", s, bench.out, *words)[2] for s in (source, larger))
     bench.row(
         "Peak host memory, cpu",
         f"{one:.0f} MiB",

@@ -1,7 +1,5 @@
 """Single-look C3: the kernel against a device copy, and the whole command against a plain write."""
 
-import sys
-
 import h5py
 import numpy as np
 from bench import harness
@@ -10,13 +8,6 @@ from support.program import BINARY
 
 NAMES = ("HH", "HV", "VV")
 BLOCK_ROWS, COLUMNS = 100, 5000
-
-# Started from a small process: a child's peak memory includes that of its parent before exec.
-PEAK_MEMORY = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-"""
 
 PEER = """
 import sys, h5py, numpy
@@ -91,8 +82,7 @@ def peak_memory(bench, scene, rows):
     for crop in rows // 10, rows:
         bench.remove_output()
         job = [BINARY, "covariance", scene, bench.out, "--device", "cpu", "--no-sync"]
-        kibibytes = harness.run(sys.executable, "-c", PEAK_MEMORY, *job, "--rows", f":{crop}")
-        peaks.append(int(kibibytes) / 1024)
+        peaks.append(harness.measured(*job, "--rows", f":{crop}")[2])
     small, large = peaks
     bench.row(
         "`covariance`, peak host memory, cpu",

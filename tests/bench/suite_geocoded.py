@@ -1,8 +1,6 @@
 """A GCOV frame to a COG, dual-pol H/alpha on the CPU, and each product's kernel on the GPU."""
 
-import os
 import shutil
-import subprocess
 import time
 
 import h5py
@@ -17,16 +15,6 @@ from support.scenes import varied_channels
 FRAME, TILE, SIZE = (16704, 16272), 512, 4096
 GRID = "science/LSAR/GCOV/grids/frequencyA"
 VARIANTS = 7
-
-
-def measured(*words):
-    """The wall time, CPU time and peak memory in bytes of a program."""
-    start = time.perf_counter()
-    process = subprocess.Popen([*map(str, words)], stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status != 0:
-        raise RuntimeError(f"{words} failed")
-    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024
 
 
 def write_frame(path, rng):
@@ -58,8 +46,10 @@ def frame_to_cog(bench, rng):
     frame = write_frame(bench.folder / "gcov.h5", rng)
     cog, theirs, sample = (bench.folder / name for name in ("ours.tif", "theirs.tif", "sample.bin"))
     options = ["--refined-lee", 7, "--products", "dprvic", "--device", "cpu", "--no-sync"]
-    wall, cpu, memory = measured(BINARY, "decompose", frame, cog, *options)
-    peer = measured("gdal_translate", "-q", "-of", "COG", f'HDF5:"{frame}"://{GRID}/HHHH', theirs)
+    wall, cpu, memory = harness.measured(BINARY, "decompose", frame, cog, *options)
+    peer = harness.measured(
+        "gdal_translate", "-q", "-of", "COG", f'HDF5:"{frame}"://{GRID}/HHHH', theirs
+    )
     harness.run("gdal_translate", "-of", "ENVI", "-srcwin", 8000, 8100, 200, 200, cog, sample)
     with h5py.File(frame) as file:
         terms = [file[GRID][name][8097:8303, 7997:8203] for name in ("HHHH", "HVHV")]
@@ -72,9 +62,9 @@ def frame_to_cog(bench, rng):
         f"Dual-pol gzip GCOV of {FRAME[0]} x {FRAME[1]}, refined Lee and DpRVIc, to a COG",
         wall,
         {"gdal_translate, one term": peer[0]},
-        f"{wall / peer[0]:.2f} x; CPU time {cpu:.1f} s beside {peer[1]:.1f}; {memory >> 20} MiB",
+        f"{wall / peer[0]:.2f} x; CPU time {cpu:.1f} s beside {peer[1]:.1f}; {memory:.0f} MiB",
         "1.5 x, under 1 GiB",
-        wall <= 1.5 * peer[0] and memory < 2**30,
+        wall <= 1.5 * peer[0] and memory < 1024,
     )
 
 
