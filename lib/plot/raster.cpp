@@ -6,6 +6,7 @@
 #include <numbers>
 #include <ranges>
 #include <span>
+#include <utility>
 
 #include "core/vectorise.hpp"
 
@@ -141,6 +142,7 @@ void Raster::to_decibels(ThreadPool& pool) {
 Raster shrink(const Layers& layers, Extent most, Keep keep, const Ruler& rows, const Ruler& columns,
               ThreadPool& pool) {
   constexpr Index kTilesAtOnce = 64;
+  constexpr std::size_t kMostStrips = 4;  // Each thread then holds at most 1 MiB of them.
   // Nearly all cells take equally many elements, or the peaks of noise would show as stripes.
   const Extent size{layers.size.rows / divide_up(layers.size.rows, most.rows),
                     layers.size.columns / divide_up(layers.size.columns, most.columns)};
@@ -158,6 +160,9 @@ Raster shrink(const Layers& layers, Extent most, Keep keep, const Ruler& rows, c
                       &raster.values[strip.row * width],
                       counts.empty() ? nullptr : &counts[strip.row * width]);
   };
+  const auto add_strips = [&](std::map<Index, Strip>& strips) {
+    for (const auto& [column, strip] : std::exchange(strips, {})) add_strip(strip);
+  };
   const auto add_tiles = [&](Index task, int /*worker*/) {
     std::vector<double> values;
     std::map<Index, Strip> strips;  // By a tile's first column.
@@ -166,6 +171,7 @@ Raster shrink(const Layers& layers, Extent most, Keep keep, const Ruler& rows, c
       const auto [down, across] = tiles[i % tiles.count()];
       values.resize(down.size() * across.size() * components);
       layers.read(i / tiles.count(), down, across, values.data());
+      if (strips.size() == kMostStrips && !strips.contains(across.begin)) add_strips(strips);
       Strip& strip = strips[across.begin];
       if (strip.cells.empty())
         strip.cells = cells_of(across, layers.size.columns, size.columns, columns);
@@ -182,7 +188,7 @@ Raster shrink(const Layers& layers, Extent most, Keep keep, const Ruler& rows, c
         strip.merged.assign(own.begin(), own.end());
       }
     }
-    for (const auto& [column, strip] : strips) add_strip(strip);
+    add_strips(strips);
   };
   // One thread takes a mean, so that it is rounded in the same way each time.
   pool.for_each_on_workers(divide_up(all.size(), kTilesAtOnce),
