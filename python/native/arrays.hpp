@@ -11,7 +11,7 @@ namespace gpuproc::python {
 [[nodiscard]] nanobind::str as_str(const std::string& text);
 [[nodiscard]] nanobind::dict as_dict(const Attributes& attributes);
 
-/// Of a numpy.dtype; unset for other than numbers.
+/// Takes a numpy.dtype, and gives nothing unless that holds numbers.
 [[nodiscard]] std::optional<Encoding> encoding_of(nanobind::handle type);
 
 /// Reads `array` where it is, so the caller must keep it. Throws InputError for other than numbers.
