@@ -140,10 +140,11 @@ void Residual::in_parallel(Index count, const std::function<void(Index)>& work) 
   period.recording.pool.for_each_on_workers(count, workers(), [&](Index i, int) { work(i); });
 }
 
-void Residual::for_each_held(const std::function<void(Range, Index)>& work) const {
-  const Index size = pulses_in_piece(delays_);
-  in_parallel(divide_up(pulses_.size(), size),
-              [&](Index i) { work(piece(pulses_, size, i), i * size * delays_.size()); });
+void Residual::in_pieces(Range pulses, Range delays,
+                         const std::function<void(Range, Index)>& work) const {
+  const Index size = pulses_in_piece(delays);
+  in_parallel(divide_up(pulses.size(), size),
+              [&](Index i) { work(piece(pulses, size, i), i * size * delays.size()); });
 }
 
 /// Where the code is far longer than the gates reach, all fits and maps need nearly the same
@@ -172,7 +173,7 @@ void Residual::hold(Range pulses, Range delays) {
   std::vector<Complex64> weights;
   weights.reserve(beam_.size());
   for (const Complex128 value : beam_) weights.push_back(narrowed(conj(value)));
-  for_each_held([&](Range some, Index place) {
+  in_pieces(pulses_, delays_, [&](Range some, Index place) {
     const auto row_of = [&](Index pulse) {
       return samples_of(received_) + place + (pulse - some.begin) * delays.size();
     };
@@ -193,7 +194,7 @@ const Complex64* Residual::held_less_echoes() {
   const Index done = std::exchange(taken_from_left_, length_of(echoes_));
   if (done == length_of(echoes_)) return samples_of(left_);
   if (!left_) left_ = allocate_host(room_ * Index{sizeof(Complex64)});
-  for_each_held([&](Range some, Index place) {
+  in_pieces(pulses_, delays_, [&](Range some, Index place) {
     Complex64* row = samples_of(left_) + place;
     if (done == 0) std::copy_n(samples_of(received_) + place, some.size() * delays_.size(), row);
     subtract_echoes(std::span(echoes_).subspan(done),
@@ -282,10 +283,8 @@ SourcePtr Residual::source_of(Range delays) {
     const Range pulses = shifted(sides[1], period.scheduled.begin);
     const Range some = shifted(sides[2], delays.begin);
     if (channels == 1) {
-      const Index size = pulses_in_piece(some);
-      return in_parallel(divide_up(pulses.size(), size), [&](Index i) {
-        read_samples(piece(pulses, size, i), some, out + i * size * some.size());
-      });
+      return in_pieces(pulses, some,
+                       [&](Range part, Index place) { read_samples(part, some, out + place); });
     }
     std::vector<Complex64> room(channels * pulses.size() * some.size());
     const View<Complex64, 3> all{room.data(), {channels, pulses.size(), some.size()}};
@@ -297,21 +296,19 @@ SourcePtr Residual::source_of(Range delays) {
 }
 
 void Residual::read_codes(Range pulses, Range samples, Complex64* out) {
-  const auto read_code = [&](Index number) {
-    Complex64* code = out + (number - pulses.begin) * samples.size();
-    const auto found = std::ranges::lower_bound(period.numbers, number);
-    if (found == period.numbers.end() || *found != number) {
-      std::fill_n(code, samples.size(), Complex64{});
-      return;
-    }
-    std::copy_n(period.code(found - period.numbers.begin()) + samples.begin, samples.size(), code);
-    scale_code(code, 1, period.recording.setup.tx_is_conjugate, samples.size());
-  };
   const std::scoped_lock lock(mutex_);
-  const Index size = pulses_in_piece(samples);
-  in_parallel(divide_up(pulses.size(), size), [&](Index i) {
-    const Range some = piece(pulses, size, i);
-    for (Index number = some.begin; number < some.end; ++number) read_code(number);
+  in_pieces(pulses, samples, [&](Range some, Index place) {
+    Complex64* code = out + place;
+    for (Index number = some.begin; number < some.end; ++number, code += samples.size()) {
+      const auto found = std::ranges::lower_bound(period.numbers, number);
+      if (found == period.numbers.end() || *found != number) {
+        std::fill_n(code, samples.size(), Complex64{});
+        continue;
+      }
+      std::copy_n(period.code(found - period.numbers.begin()) + samples.begin, samples.size(),
+                  code);
+      scale_code(code, 1, period.recording.setup.tx_is_conjugate, samples.size());
+    }
   });
 }
 

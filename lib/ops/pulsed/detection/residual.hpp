@@ -89,8 +89,9 @@ class Residual {
   [[nodiscard]] int workers() const;
   void in_parallel(Index count, const std::function<void(Index)>& work) const;
   void for_each_batch(Range delays, const std::function<void(std::span<const Rows>)>& visit);
-  /// Calls work(pulses, the place of their first sample) for the pieces that are held.
-  void for_each_held(const std::function<void(Range, Index)>& work) const;
+  /// Calls work(some pulses, the place of their first sample) for the pieces of a (pulses, delays)
+  /// array, on several threads.
+  void in_pieces(Range pulses, Range delays, const std::function<void(Range, Index)>& work) const;
   /// The delays to hold when these are needed.
   [[nodiscard]] Range worth_holding(Range delays) const;
   void hold(Range pulses, Range delays);
