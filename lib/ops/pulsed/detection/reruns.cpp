@@ -20,7 +20,8 @@ void run_in(Workspace& workspace, const Computation& computation, Sink& sink, In
 
 }  // namespace
 
-/// As many as have been in use at once. A few are enough to keep a GPU busy.
+/// As many as have been in use at once. A few are enough to keep a GPU busy. Device::borrow() would
+/// not limit their number, and would free them whenever FFT plans of many sizes pile up.
 class Reruns::Workspaces {
  public:
   explicit Workspaces(Device& device) : device_(device) {}
