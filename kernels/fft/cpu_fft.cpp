@@ -131,7 +131,10 @@ Index room_for(const SplitFft::Shape& shape) { return CpuFft::padded(shape.lengt
 }  // namespace
 
 CpuFft::Needs CpuFft::needs(Index length) {
-  const SplitFft::Shape shape = cheapest_shape(length);
+  // Planning asks again and again, and the search for a shape takes as long as a transform.
+  thread_local std::pair<Index, SplitFft::Shape> last;
+  if (last.first != length) last = {length, cheapest_shape(length)};
+  const SplitFft::Shape& shape = last.second;
   const Index chirps = shape.length() == length ? 0 : length + shape.length();
   return {.scratch = room_for(shape) + shape.work() * kLanes, .tables = shape.tables() + chirps};
 }

@@ -1,7 +1,10 @@
 #include "kernels/pulsed/host_loops.hpp"
 
+#include <bit>
 #include <cmath>
 #include <cstring>
+#include <limits>
+#include <tuple>
 
 #include "core/vectorise.hpp"
 #include "kernels/fused/terms.hpp"
@@ -98,7 +101,34 @@ GPUPROC_VECTORISED void add_long_blocks(const PulseBatch& batch, Range gates,
   }
 }
 
+/// They order as the powers do, and integer maxima vectorise.
+GPUPROC_HOST_DEVICE int power_bits(Complex64 bin) {
+  return std::bit_cast<int>(power(bin)) & std::numeric_limits<int>::max();
+}
+
+GPUPROC_VECTORISED int largest_bits(const Complex64* bins, Index count) {
+  int most = 0;
+  for (Index k = 0; k < count; ++k) {
+    const int bits = power_bits(bins[k]);
+    most = bits > most ? bits : most;
+  }
+  return most;
+}
+
 }  // namespace
+
+/// Only the stretch that holds it is searched for its place.
+Index strongest_of(const Complex64* values, Index count) {
+  const Index stretch = count > 512 ? 128 : 32;
+  int most = -1;
+  Index place = 0;
+  for (Index first = 0; first < count; first += stretch) {
+    const int bits = largest_bits(values + first, std::min(stretch, count - first));
+    if (bits > most) std::tie(most, place) = std::pair(bits, first);
+  }
+  while (power_bits(values[place]) != most) ++place;
+  return place;
+}
 
 GPUPROC_VECTORISED Complex128 inner_product(const Complex64* a, const Complex64* b, Index count) {
   constexpr Index kSets = 4;                   // One sum alone would wait for each addition.

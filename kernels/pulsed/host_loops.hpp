@@ -10,6 +10,8 @@ namespace gpuproc {
 [[nodiscard]] Complex128 inner_product(const Complex64* a, const Complex64* b, Index count);
 /// The sum of the squared magnitudes, in double precision.
 [[nodiscard]] double energy_of(const Complex64* samples, Index count);
+/// The place of the first value with the most power. NaN counts as the most.
+[[nodiscard]] Index strongest_of(const Complex64* values, Index count);
 
 void scale_code(Complex64* code, double factor, bool conjugate, Index count);
 

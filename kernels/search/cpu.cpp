@@ -11,31 +11,9 @@ namespace {
 
 constexpr Index kSamplesPerTask = 64 * kKiB;
 
-/// They order as the powers do, and integer maxima vectorise.
-GPUPROC_HOST_DEVICE int power_bits(Complex64 bin) {
-  return std::bit_cast<int>(power(bin)) & std::numeric_limits<int>::max();
-}
-
-GPUPROC_VECTORISED int largest_bits(const Complex64* bins, Index count) {
-  int most = 0;
-  for (Index k = 0; k < count; ++k) {
-    const int bits = power_bits(bins[k]);
-    most = bits > most ? bits : most;
-  }
-  return most;
-}
-
-/// Only the stretch that holds the peak is searched for its bin.
 Peak peak_of(const Complex64* bins, Index count) {
-  const Index stretch = count > 512 ? 128 : 32;
-  int most = -1;
-  Index bin = 0;
-  for (Index first = 0; first < count; first += stretch) {
-    const int bits = largest_bits(bins + first, std::min(stretch, count - first));
-    if (bits > most) std::tie(most, bin) = std::pair(bits, first);
-  }
-  while (power_bits(bins[bin]) != most) ++bin;
-  return {std::bit_cast<float>(most), static_cast<int>(bin), 0};
+  const Index bin = strongest_of(bins, count);
+  return {std::abs(power(bins[bin])), static_cast<int>(bin), 0};
 }
 
 /// Clears the bins outside the window.

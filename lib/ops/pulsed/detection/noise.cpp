@@ -1,5 +1,6 @@
 #include "ops/pulsed/detection/noise.hpp"
 
+#include <Eigen/Core>
 #include <numeric>
 
 #include "core/vectorise.hpp"
@@ -19,25 +20,20 @@ constexpr double kSurelyEcho = 100;
 /// Such a peak was picked for its height, and so took about this many values of the noise with it.
 constexpr double kValuesInPeak = 8;
 
-using Powers = std::vector<double>;
-
-double sum_of(const Powers& values) { return std::accumulate(values.begin(), values.end(), 0.0); }
-
-Powers product_of(Powers values, const Powers& factors) {
-  std::ranges::transform(values, factors, values.begin(), std::multiplies());
-  return values;
-}
+using Powers = Eigen::ArrayXd;
 
 /// The sums over `width` neighbours, around the circle.
 Powers smoothed(const Powers& values, Index width) {
-  const Index size = length_of(values);
+  const Index size = values.size();
+  Powers around(size + width);
+  around << values.tail(width / 2), values, values.head(width - width / 2);
   Powers sums(size);
-  double sum = std::accumulate(values.begin(), values.begin() + width, 0.0);
+  double sum = around.head(width).sum();
   for (Index first = 0; first < size; ++first) {
-    sums[(first + width / 2) % size] = std::max(sum, 0.0);
-    sum += values[(first + width) % size] - values[first];
+    sums[first] = sum;
+    sum += around[first + width] - around[first];
   }
-  return sums;
+  return sums.max(0);
 }
 
 GPUPROC_VECTORISED double sum_of_squared_powers(const Complex64* samples, Index count) {
@@ -103,9 +99,9 @@ class Spectrum {
                                         std::max(period_.waveform->bandwidth, kWidestSmoothing)))),
         size_(transform_length(period_.length + 2 * outer_)),
         fft_(period_.recording.ffts.plan(size_)),
-        received_(size_),
-        passed_(size_),
-        code_(size_),
+        received_(Powers::Zero(size_)),
+        passed_(Powers::Zero(size_)),
+        code_(Powers::Zero(size_)),
         steady_(size_) {}
 
   Spectrum(Residual& residual, const Track& track) : Spectrum(residual.period) {
@@ -136,17 +132,17 @@ class Spectrum {
     const auto estimate = [&](const Powers& terms, double scale, double band) {
       const double lost = fitted + taps * std::min(band, 1.0);
       const double all = wide_.count * std::min(band, 1.0);
-      return Noise{sum_of(terms) / scale * all / std::max(all - lost, all / 8),
+      return Noise{terms.sum() / scale * all / std::max(all - lost, all / 8),
                    std::max(values_in(terms) - lost, 2.0)};
     };
-    const Powers weights = product_of(code_, gains);
-    Noise noise = estimate(product_of(passed_, gains), sum_of(weights), bandwidth);
+    const Powers weights = code_ * gains;
+    Noise noise = estimate(passed_ * gains, weights.sum(), bandwidth);
     const double wanted = std::min(kEnoughValues / wide_.count - bandwidth, kWidestSmoothing);
     if (const Index width = std::llround(wanted * real(size_)); width > 1) {
       // A narrow code sees too few values, so what it sees counts only if that is clearly more.
       const Powers broad = smoothed(weights, width);
       const Noise smooth =
-          estimate(product_of(received_, broad), wide_.count * sum_of(broad), bandwidth + wanted);
+          estimate(received_ * broad, wide_.count * broad.sum(), bandwidth + wanted);
       const double values = wide_.count * bandwidth - fitted;
       if (values < 4 || noise.power < smooth.power * (1 + 2.5 / std::sqrt(values))) noise = smooth;
     }
@@ -180,20 +176,20 @@ class Spectrum {
 
   /// The number of independent values in a sum over frequency, from how uneven its terms are.
   [[nodiscard]] double values_in(const Powers& terms) const {
-    const double squares = sum_of(product_of(terms, terms));
+    const double squares = terms.square().sum();
     if (!(squares > 0)) return wide_.count;
-    return std::pow(sum_of(terms), 2) / squares * (1 + 1 / pulses_) * wide_.count / real(size_);
+    return std::pow(terms.sum(), 2) / squares * (1 + 1 / pulses_) * wide_.count / real(size_);
   }
 
   void add(const Spectrum& other) {
     near_.add(other.near_);
     wide_.add(other.wide_);
+    received_ += other.received_;
+    passed_ += other.passed_;
+    code_ += other.code_;
     const auto add_to = [](auto& sums, const auto& terms) {
       std::ranges::transform(sums, terms, sums.begin(), std::plus());
     };
-    add_to(received_, other.received_);
-    add_to(passed_, other.passed_);
-    add_to(code_, other.code_);
     add_to(steady_, other.steady_);
     add_to(edges_, other.edges_);
     code_bins_ = other.code_bins_;
@@ -259,8 +255,8 @@ Powers gains_of(Index response, double delay, Index size, FftCache& ffts) {
   std::vector<Complex64> series(size);
   const Taps taps = taps_of(response, delay);
   for (Index k = 0; k < kTaps; ++k) series[k % size].re += static_cast<float>(taps.weights[k]);
-  Powers gains;
-  for (const Complex64 bin : ffts.transform(std::move(series))) gains.push_back(power(bin));
+  Powers gains = Powers::Zero(size);
+  add_powers(ffts.transform(std::move(series)).data(), size, 1, gains.data());
   return gains;
 }
 
@@ -280,7 +276,7 @@ Noise measure_noise(Residual& residual, const Echo& echo) {
     fitted += overlap * ((may_be_noise ? kValuesInPeak : 1) + real(length_of(other.amplitudes)));
     taps += overlap * real(length_of(other.correction));
   }
-  Noise noise = spectrum.behind(Powers(spectrum.size(), 1), fitted, taps);
+  Noise noise = spectrum.behind(Powers::Ones(spectrum.size()), fitted, taps);
   noise.matched = noise.power;
   noise.of_samples = spectrum.level();
   if (echo.response != kPlainResponse) {

@@ -244,9 +244,13 @@ void Residual::for_each_row(Range delays, const std::function<void(Index, const 
   });
 }
 
+bool Residual::holds_all_of(Range delays) const {
+  return pulses_.size() == period.scheduled.size() && contains(delays_, delays);
+}
+
 void Residual::read_samples(Range pulses, Range delays, Complex64* out) {
   std::unique_lock lock(mutex_);
-  if (pulses_.size() < period.scheduled.size() || !contains(delays_, delays)) {
+  if (!holds_all_of(delays)) {
     if (workers() > 1) lock.unlock();
     period.samples->read(pulses, delays, {out, {pulses.size(), delays.size()}}, {});
     std::vector<Index> numbers(pulses.size());
@@ -283,6 +287,8 @@ SourcePtr Residual::source_of(Range delays) {
     const Range pulses = shifted(sides[1], period.scheduled.begin);
     const Range some = shifted(sides[2], delays.begin);
     if (channels == 1) {
+      // The threads that waited for one of them to do this could not help it.
+      if (const std::scoped_lock lock(mutex_); holds_all_of(some)) held_less_echoes();
       return in_pieces(pulses, some,
                        [&](Range part, Index place) { read_samples(part, some, out + place); });
     }

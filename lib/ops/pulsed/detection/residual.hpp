@@ -102,7 +102,9 @@ class Residual {
   [[nodiscard]] bool may_reach(const Subtracted& one, Range delays) const;
   [[nodiscard]] Complex128 gain_of(const Subtracted& one, std::optional<Index> channel) const;
   [[nodiscard]] SourcePtr source_of(Range delays);
-  [[nodiscard]] const Complex64* held_less_echoes();
+  /// True if it holds these delays of every scheduled pulse.
+  [[nodiscard]] bool holds_all_of(Range delays) const;
+  const Complex64* held_less_echoes();
 
   std::vector<Subtracted> echoes_;  // The latest is last, so that it alone need be subtracted.
   std::vector<Complex128> beam_;

@@ -14,16 +14,24 @@ double coupling_of(const std::vector<Complex64>& unit, double resolution, FftCac
   const Index length = length_of(unit);
   const Index lag = std::max<Index>(std::llround(2 * resolution), length / 8);
   if (4 * lag > length) return 0;
-  std::vector<Complex64> products(transform_length(4 * length));
-  for (Index j = 0; j + lag < length; ++j) products[j] = unit[j] * conj(unit[j + lag]);
-  const std::vector<Complex64> bins = ffts.transform(std::move(products));
-  const auto top = std::ranges::max_element(bins, {}, [](Complex64 bin) { return power(bin); });
-  const double frequency = std::remainder(real(top - bins.begin()) / real(length_of(bins)), 1.0);
-  if (power(*top) < 0.4 || std::abs(frequency) * real(length) < 1) return 0;
+  std::vector<Complex64> later(unit.begin() + lag, unit.end());
+  scale_code(later.data(), 1, true, length_of(later));
+  const std::vector<Complex64> bins =
+      ffts.plan(transform_length(4 * length)).bins_of({unit.data(), length - lag, later.data()});
+  const Index top = strongest_of(bins.data(), length_of(bins));
+  const double frequency = std::remainder(real(top) / real(length_of(bins)), 1.0);
+  if (power(bins[top]) < 0.4 || std::abs(frequency) * real(length) < 1) return 0;
   return -real(lag) / frequency;
 }
 
 }  // namespace
+
+std::vector<Complex64> autocorrelation(const Complex64* code, Index length, const CpuFft& fft) {
+  std::vector<Complex64> spectrum = fft.bins_of({code, length});
+  const float scale = 1 / static_cast<float>(spectrum.size());
+  for (Complex64& bin : spectrum) bin = {power(bin) * scale, 0};
+  return fft(std::move(spectrum));
+}
 
 Waveform::Waveform(const Complex64* code, Index length, FftCache& ffts)
     : resolution(resolution_of(code, length)), envelope_(length) {
@@ -31,17 +39,14 @@ Waveform::Waveform(const Complex64* code, Index length, FftCache& ffts)
   scale_code(unit.data(), 1 / std::sqrt(energy_of(code, length)), false, length);
   coupling = coupling_of(unit, resolution, ffts);
 
-  const Index size = transform_length(2 * length);
-  unit.resize(size);
-  std::vector<Complex64> spectrum = ffts.transform(std::move(unit));
-  for (Complex64& bin : spectrum) bin = {power(bin) / static_cast<float>(size), 0};
-  const std::vector<Complex64> lags = ffts.transform(std::move(spectrum));
-  bandwidth = 1 / energy_of(lags.data(), size);
+  const std::vector<Complex64> lags =
+      autocorrelation(unit.data(), length, ffts.plan(transform_length(2 * length)));
+  bandwidth = 1 / energy_of(lags.data(), length_of(lags));
   float highest = 0;
-  for (Index lag = length - 1; lag >= 0; --lag) {
+  for (Index lag = length - 1; lag >= 0; --lag)
     envelope_[lag] = highest = std::max(highest, power(lags[lag]));
-    if (real(lag) > 1.5 * resolution) mean_sidelobe += power(lags[lag]) / real(length);
-  }
+  const Index first = std::min(static_cast<Index>(1.5 * resolution) + 1, length);
+  mean_sidelobe = energy_of(&lags[first], length - first) / real(length);
 }
 
 double Waveform::sidelobe_beyond(Index lag) const {

@@ -4,6 +4,11 @@
 
 namespace gpuproc::detect {
 
+/// The conjugate of a code's correlation with itself, from a lag of 0 on. It is circular, so the
+/// transform must be longer than the code by the lags that are wanted.
+[[nodiscard]] std::vector<Complex64> autocorrelation(const Complex64* code, Index length,
+                                                     const CpuFft& fft);
+
 /// What a code's ambiguity function says of the targets that it can tell apart.
 struct Waveform {
   Waveform(const Complex64* code, Index length, FftCache& ffts);
