@@ -1,44 +1,58 @@
 #include "ops/pulsed/pulse_doppler/sidelobes.hpp"
 
+#include <numeric>
+
+#include "device/cpu/host.hpp"
 #include "kernels/pulsed/host_loops.hpp"
 
 namespace gpuproc::detect {
+namespace {
+
+/// (lags, pulses): the correlation of each of the period's first codes with itself, as a map has
+/// it, which gives each filter an energy of 1.
+std::vector<Complex64> correlations_of(const Period& period, Index pulses, Index lags) {
+  const std::vector<Complex64> codes = period.copy_of_codes({0, pulses});
+  const CpuFft& fft = period.recording.ffts.plan(transform_length(period.length + lags));
+  std::vector<Complex64> series(lags * pulses);
+  for (Index pulse = 0; pulse < pulses; ++pulse) {
+    const std::vector<Complex64> own =
+        autocorrelation(&codes[pulse * period.length], period.length, fft);
+    const auto scale = static_cast<float>(1 / std::sqrt(period.energies[pulse]));
+    for (Index lag = 0; lag < lags; ++lag) series[lag * pulses + pulse] = own[lag] * scale;
+  }
+  return series;
+}
+
+}  // namespace
 
 MapSidelobes::MapSidelobes(const Period& period, Index gates, Index spacing)
-    : far(period.waveform->sidelobe_beyond(gates * spacing)) {
-  // A passive radar's batches are one long code, of which no part recurs.
-  if (period.train.has_one_code || period.train.is_bistatic) return;
-  // All the lags of a longer code would take as long as a fit, and one code bounds the far ones.
-  constexpr Index kShortCode = 128;
-  const Index length = period.length;
-  const bool is_short = length <= kShortCode;
-  const Index nearest = gates * spacing;
-  const Index end = is_short ? length : std::min(nearest, length);
-  if (end == length) far = 0;
-  const Index step = is_short ? 1 : divide_up(spacing, 2);
+    : far(period.train.has_one_code ? period.waveform->sidelobe_beyond(gates * spacing) : 0) {
+  if (period.train.has_one_code) return;
+  const std::vector<Index>& delays = period.train.gates.delays;
+  const Index lags = std::min(period.length, delays.back() - delays.front() + kHalfTaps);
+  // The sidelobes of a few codes are higher than those of all, and so bound them.
   const Index wanted =
-      is_short ? 16 * kKiB / length : std::clamp<Index>(128 * kKiB / length, 4, 32);
+      std::max(16 * kKiB / period.length, std::clamp<Index>(128 * kKiB / period.length, 4, 32));
   const Index pulses = std::min(period.pulses(), wanted);
-  const std::vector<Complex64> codes = period.copy_of_codes({0, pulses});
-  const CpuFft& fft = period.recording.ffts.plan(transform_length(2 * pulses));
-  std::vector<Complex64> series(pulses);
+  std::vector<Complex64> series = correlations_of(period, pulses, lags);
+  const Index lines = transform_length(2 * pulses);
+  const CpuFft& fft = period.recording.ffts.plan(lines);
+  const Buffer scratch = allocate_host(fft.scratch() * Index{sizeof(Complex64)});
   double peak = 0;
-  for (Index lag = 0; lag < end; lag += step) {
-    Complex128 sum{};
-    for (Index pulse = 0; pulse < pulses; ++pulse) {
-      const Complex64* code = &codes[pulse * length];
-      // A map gives each code an energy of 1.
-      const Complex128 value =
-          inner_product(code + lag, code, length - lag) * (1 / std::sqrt(period.energies[pulse]));
-      series[pulse] = narrowed(value);
-      sum = sum + value;
-    }
+  const auto less_mean = [&](Index lag, Complex64* room) {
+    const std::span own(&series[lag * pulses], pulses);
+    const Complex64 sum = std::accumulate(own.begin(), own.end(), Complex64{});
     if (lag == 0) peak = power(sum);
-    if (lag >= nearest) far = std::max(far, power(sum) / peak);
-    for (Complex64& value : series) value = value - narrowed(sum * (1 / real(pulses)));
-    for (const Complex64 line : fft.bins_of({series.data(), pulses}))
-      on_other_lines = std::max(on_other_lines, power(line) / peak);
-  }
+    if (lag >= gates * spacing) far = std::max(far, power(sum) / peak);
+    const Complex64 mean = sum * (1 / static_cast<float>(pulses));
+    std::ranges::transform(own, room, [mean](Complex64 value) { return value - mean; });
+    return FftInput{room, pulses};
+  };
+  fft.for_each({0, lags}, reinterpret_cast<Complex64*>(scratch.get()), less_mean,
+               [&](Index /*lag*/, const Complex64* bins) {
+                 const double highest = power(bins[strongest_of(bins, lines)]);
+                 on_other_lines = std::max(on_other_lines, highest / peak);
+               });
 }
 
 }  // namespace gpuproc::detect
