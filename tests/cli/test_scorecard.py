@@ -183,6 +183,42 @@ def test_lone_targets_are_placed_with_honest_errors(gpuproc, rng, kind, band, op
         assert np.mean(abs(errors[true]) > 3) < 0.1
 
 
+def bent_chirp(length, band):
+    """Nonlinear FM. It hurries through the band's edges, which lowers its sidelobes."""
+    frequency = band / 2 * np.tan(np.linspace(-1.2, 1.2, length * FINE)) / np.tan(1.2)
+    return np.exp(2j * np.pi * np.cumsum(frequency) / FINE)
+
+
+@pytest.mark.parametrize("kind", ["bent chirp", "bent chirps", "random", "half empty"])
+def test_a_lone_target_that_turns_within_the_code_keeps_its_range_and_snr(gpuproc, rng, kind):
+    periods, pulses, length = 100, 32, 400
+    wave = bent_chirp(length, 0.6) if "chirp" in kind else random_code(rng, length // 2, 2)
+    if kind == "half empty":
+        wave[len(wave) // 2 :] = 0
+    phases = rng.random((periods, pulses, 1)) * (kind == "bent chirps")
+    waves = wave * np.exp(2j * np.pi * phases)
+    receiver = Receiver(8e6, 2.8e9, 2 * length, pulses, length + 70, 0.9)
+    delays = rng.uniform(25, 30, periods)
+
+    def detect(lines):
+        velocities = (lines + rng.uniform(-1, 1, periods)) * receiver.line
+        targets = zip(waves, delays, velocities, strict=True)
+        echo = np.concatenate([receiver.echo(*target, 25) for target in targets])
+        echo += receiver.noise(rng, periods)
+        sent = waves if phases.any() else wave
+        found = receiver.detect(gpuproc, "pulse-doppler", echo, sent, "--ranges", "0:60")
+        off = found["delay"] - delays[found["period"]]
+        true = abs(off) < 2
+        assert true.sum() == periods
+        return np.mean(off[true] / found["delay_error"][true]), np.mean(found["db"][true])
+
+    _, at_rest = detect(0)
+    for lines in (-11, 14):
+        bias, db = detect(lines)
+        assert abs(bias) < 0.4
+        assert db == pytest.approx(at_rest, abs=0.25)
+
+
 def codes_in_turn(rng, kind, periods, pulses):
     """(periods, pulses, points). Two codes leave what differs between them on one line."""
     if kind == "random":

@@ -1,6 +1,7 @@
 #include "ops/pulsed/pulse_doppler/interpolation.hpp"
 
 #include "kernels/pulsed/host_loops.hpp"
+#include "ops/pulsed/detection/likelihood.hpp"
 #include "ops/pulsed/detection/receiver.hpp"
 
 namespace gpuproc::detect {
@@ -32,10 +33,59 @@ class CodeCorrelation {
     return std::abs(lag) > reach_ ? Complex128{} : sums_[reach_ + lag];
   }
 
+  /// At any distance, for an echo that has passed this `receiver`.
+  [[nodiscard]] Complex128 behind(Index receiver, double samples) const {
+    const Taps taps = taps_of(receiver, -samples);
+    Complex128 sum{};
+    for (Index k = 0; k < kTaps; ++k) sum = sum + at(-taps.first - k) * taps.weights[k];
+    return sum;
+  }
+
  private:
   Index reach_;
   std::vector<Complex128> sums_;
 };
+
+using Code = std::vector<Complex64>;
+
+/// Calls visit(a code, the map's filter for it) for up to `count` codes from all over the period.
+void for_some_codes(const Period& period, const PulseDopplerOptions& options, Index count,
+                    const std::function<void(const Code&, const Code&)>& visit) {
+  const std::vector<float> window = options.range_weights(period.length);
+  count = period.train.has_one_code ? 1 : std::min(count, period.pulses());
+  for (Index i = 0; i < count; ++i) {
+    const Index pulse = (2 * i + 1) * period.pulses() / (2 * count);
+    const Code code = period.copy_of_codes({pulse, pulse + 1});
+    Code filter = code;
+    for (std::size_t j = 0; j < window.size(); ++j) filter[j] = filter[j] * window[j];
+    visit(code, filter);
+  }
+}
+
+/// For a target whose phase turns by Mismatch::kMostTurns within a code.
+Mismatch measure_mismatch(const Period& period, const PulseDopplerOptions& options) {
+  const Index length = period.length;
+  const double reach = period.waveform->resolution / 2;
+  CodeCorrelation moving(std::min<Index>(std::llround(reach) + kHalfTaps + 1, length - 1));
+  double at_rest = 0;
+  PhaseRamp ramp;
+  Code echo(length);
+  for_some_codes(period, options, std::clamp<Index>(8 * kKiB / length, 1, 32),
+                 [&](const Code& code, const Code& filter) {
+                   const Complex64* phases = ramp.of(Mismatch::kMostTurns / real(length), 0,
+                                                     -real(length - 1) / 2, length);
+                   multiply_series(code.data(), phases, length, echo.data());
+                   moving.add(echo, filter);
+                   at_rest += inner_product(code.data(), filter.data(), length).re;
+                 });
+  // The summit is found as closely as that of a target of this many noise powers.
+  constexpr double kSnr = 1e4;
+  const auto merit = [&](double samples) {
+    return kSnr * power(moving.behind(kPlainResponse, samples)) / (at_rest * at_rest);
+  };
+  const Node peak = summit_near(merit, 0, reach / 2, {-reach, reach});
+  return {peak.at, peak.merit / kSnr};
+}
 
 }  // namespace
 
@@ -64,29 +114,19 @@ MapResponses line_responses(const Period& period, const PulseDopplerOptions& opt
 
 MapResponses gate_responses(const Period& period, const PulseDopplerOptions& options,
                             Index receivers, Index farthest, Index codes) {
-  const std::vector<float> window = options.range_weights(period.length);
-  MapResponses responses{.reach = 0.65 * std::max(period.waveform->resolution, 1.0) *
-                                  (window.empty() ? 1 : 1.5)};
+  const double widening = options.range_window.value_or(Window::rect) == Window::rect ? 1 : 1.5;
+  MapResponses responses{.reach = 0.65 * std::max(period.waveform->resolution, 1.0) * widening};
   const auto within_code = [&](Index lag) { return std::min(lag, period.length - 1); };
   const auto of_echo = std::make_shared<CodeCorrelation>(
       within_code(farthest + std::llround(responses.reach) + kHalfTaps + 1));
   CodeCorrelation of_noise(within_code(2 * farthest));
-  codes = period.train.has_one_code ? 1 : std::min(codes, period.pulses());
-  for (Index i = 0; i < codes; ++i) {
-    const Index pulse = (2 * i + 1) * period.pulses() / (2 * codes);
-    const std::vector<Complex64> code = period.copy_of_codes({pulse, pulse + 1});
-    std::vector<Complex64> filter = code;
-    for (std::size_t j = 0; j < window.size(); ++j) filter[j] = filter[j] * window[j];
+  for_some_codes(period, options, codes, [&](const Code& code, const Code& filter) {
     of_echo->add(code, filter);
     of_noise.add(filter, filter);
-  }
+  });
   for (Index receiver = 0; receiver < receivers; ++receiver) {
-    responses.to_target.emplace_back([of_echo, receiver](double samples) {
-      const Taps taps = taps_of(receiver, -samples);
-      Complex128 sum{};
-      for (Index k = 0; k < kTaps; ++k) sum = sum + of_echo->at(-taps.first - k) * taps.weights[k];
-      return sum;
-    });
+    responses.to_target.emplace_back(
+        [of_echo, receiver](double samples) { return of_echo->behind(receiver, samples); });
   }
   responses.to_noise = [of_noise = std::move(of_noise)](double samples) {
     return of_noise.at(std::llround(samples));
@@ -173,6 +213,15 @@ const Interpolator& MapInterpolators::along_gates(Index before, Index after) {
   return along_gates_
       .try_emplace({before, after}, responses, std::array{-real(before), real(after)}, kOfReceiver)
       .first->second;
+}
+
+Mismatch MapInterpolators::mismatch_at(double frequency) {
+  const double coupling = period_.waveform->coupling;
+  const double share = frequency * real(period_.length) / Mismatch::kMostTurns;
+  constexpr double kLeastShare = 0.04;  // The peak then moves by a hundredth of its width at most.
+  if (coupling != 0 || std::abs(share) < kLeastShare) return {-coupling * frequency, 1};
+  if (!mismatch_) mismatch_ = measure_mismatch(period_, options_);
+  return {mismatch_->shift * share, std::pow(mismatch_->gain, share * share)};
 }
 
 }  // namespace gpuproc::detect

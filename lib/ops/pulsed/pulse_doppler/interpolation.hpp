@@ -68,7 +68,17 @@ class Interpolator {
   std::vector<Node> nodes_;
 };
 
-/// The interpolators for the weak cells of one period's map, each made when it is first needed.
+/// A map is compressed for a target at rest. This is what it makes of one whose phase turns within
+/// the code.
+struct Mismatch {
+  /// So many turns cost under 1 dB.
+  static constexpr double kMostTurns = 0.25;
+
+  double shift;  ///< The samples by which its peak is late, if the code sweeps in frequency.
+  double gain;   ///< The share of its power that the peak has.
+};
+
+/// What places the cells of one period's map. Each part is made when it is first needed.
 class MapInterpolators {
  public:
   /// It refers to both.
@@ -79,12 +89,15 @@ class MapInterpolators {
   [[nodiscard]] const Interpolator& along_lines();
   /// In samples, for a gate that is so many from the one before it and the one after it.
   [[nodiscard]] const Interpolator& along_gates(Index before, Index after);
+  /// For a frequency in turns a sample.
+  [[nodiscard]] Mismatch mismatch_at(double frequency);
 
  private:
   const Period& period_;
   const PulseDopplerOptions& options_;
   std::optional<Interpolator> along_lines_;
   std::map<std::pair<Index, Index>, Interpolator> along_gates_;
+  std::optional<Mismatch> mismatch_;
 };
 
 }  // namespace gpuproc::detect

@@ -55,7 +55,8 @@ bool MapCandidates::is_matched(const DetectedCell& cell) const {
   const double walk = std::abs(track.rate_at(0)) * period_.span() / period_.waveform->resolution;
   // A tracker may have taken a walk out, which only a fit can tell. A passive radar has none.
   const double longest_walk = period_.train.is_bistatic ? 1.5 : 0.5;
-  return (turns_in_code < 0.2 || period_.waveform->coupling != 0) && walk < longest_walk;
+  return (turns_in_code < Mismatch::kMostTurns || period_.waveform->coupling != 0) &&
+         walk < longest_walk;
 }
 
 const MapSidelobes& MapCandidates::sidelobes() {
@@ -93,17 +94,18 @@ LoneTargets::Place MapCandidates::place_of_weak(const DetectedCell& cell) {
           interpolators_.along_lines().place_of(cell.snr, cell.beside.shares(1))};
 }
 
-Fit MapCandidates::fit_at(const LoneTargets::Place& place, const DetectedCell& cell,
-                          double power) const {
+Fit MapCandidates::fit_at(const LoneTargets::Place& place, const DetectedCell& cell, double power) {
   const auto& [gate, line] = place;
   Fit fit{.echo = {maps_.track_at(period_, cell.gate, cell.line)}};
   Track& track = fit.echo.track;
   const double span = 2 * grid_.motions.possible.high;
   track.frequency = std::remainder(track.frequency + line.offset * maps_.line_spacing, span);
-  // A map is compressed for a target at rest.
+  const Mismatch mismatch = interpolators_.mismatch_at(track.frequency);
+  track.delay += gate.offset - mismatch.shift;
+  // Most weak cells are noise, which has lost nothing.
+  const double kept = cell.snr < Surroundings::kWeakest ? 1 : mismatch.gain;
+  fit.power = fit.plain_power = power / (gate.gain * line.gain * kept);
   const double coupling = period_.waveform->coupling;
-  track.delay += gate.offset + coupling * track.frequency;
-  fit.power = fit.plain_power = power / (gate.gain * line.gain);
   fit.frequency_error = line.error * std::abs(maps_.line_spacing);
   fit.delay_error = std::hypot(
       gate.error, (coupling + track.walk * track.sending_time(period_)) * fit.frequency_error);

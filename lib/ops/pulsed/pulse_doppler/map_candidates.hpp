@@ -50,15 +50,14 @@ class MapCandidates {
   [[nodiscard]] bool has_company(const DetectedCell& cell) const;
   /// Noise gives many such cells, and a fit of the samples would place them little better.
   [[nodiscard]] bool is_weak(const DetectedCell& cell) const;
-  /// True if the map loses under 0.6 dB of a target in this cell, which a fit would regain.
+  /// True if the map loses under 1 dB of a target in this cell, which a fit would regain.
   [[nodiscard]] bool is_matched(const DetectedCell& cell) const;
   [[nodiscard]] const MapSidelobes& sidelobes();
   [[nodiscard]] std::shared_ptr<const LoneTargets::Lines> lone_lines() const;
   [[nodiscard]] std::optional<LoneTargets::Place> place_if_lone(const DetectedCell& cell);
   [[nodiscard]] LoneTargets::Place place_of_weak(const DetectedCell& cell);
   /// `power` is the cell's, as the energy of a target.
-  [[nodiscard]] Fit fit_at(const LoneTargets::Place& place, const DetectedCell& cell,
-                           double power) const;
+  [[nodiscard]] Fit fit_at(const LoneTargets::Place& place, const DetectedCell& cell, double power);
   /// True if either of two cells on different lines may be a sidelobe of the other.
   [[nodiscard]] bool are_rivals(const DetectedCell& one, const DetectedCell& other);
   /// Rivals are then examined in the order of their fitted powers.
