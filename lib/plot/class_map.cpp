@@ -40,7 +40,7 @@ Figure draw_class_map(const Subject& subject, const ClassMap& map) {
   const Ruler bar = map.others_are_dates && !dates.empty() ? Ruler::of_labels("", dates, ends)
                                                            : Ruler::of_labels(map.others, {}, ends);
   Figure figure(frame);
-  figure.cells(raster.size, [&](Index row, Index column) {
+  figure.cells(raster.size, subject.pool(), [&](Index row, Index column) {
     const double value = raster.at(row, column);
     if (value >= 0 && value < named) return colour_of(map.classes[static_cast<Index>(value)]);
     return map.others.empty() ? kNoData : ColourMap::sequential()(bar.fraction_of_value(value));

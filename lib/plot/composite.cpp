@@ -66,8 +66,8 @@ int lift_green(Raster& raster) {
 }
 
 /// Every plain colour can occur in a composite, so what lies under its NaN cells is hatched.
-void hatch(Figure& figure, Extent pixels) {
-  figure.cells(pixels,
+void hatch(Figure& figure, Extent pixels, ThreadPool& pool) {
+  figure.cells(pixels, pool,
                [](Index row, Index column) { return (row + column) % 12 < 3 ? kPaper : kNoData; });
 }
 
@@ -91,8 +91,9 @@ Figure draw_composite(const Subject& subject, const Composite& recipe) {
                   subject.options().limits.value_or(opened_up({low, high})));
 
   Figure figure(frame);
-  if (raster.has_nan()) hatch(figure, frame.pixels);
-  figure.cells(raster.size, [&](Index row, Index column) {
+  const bool has_gaps = raster.has_nan();
+  if (has_gaps) hatch(figure, frame.pixels, subject.pool());
+  figure.cells(raster.size, subject.pool(), [&](Index row, Index column) {
     const auto level = [&](Index primary) {
       return std::clamp(bar.fraction_of_value(raster.at(row, column, primary)), 0.0, 1.0);
     };
@@ -108,7 +109,7 @@ Figure draw_composite(const Subject& subject, const Composite& recipe) {
                    (primary == 1 && lift > 0 ? fmt::format(" (+{} dB)", lift) : ""));
   }
   figure.colour_bar(ramps, bar);
-  if (raster.has_nan()) figure.caption("Hatched: no data (NaN)");
+  if (has_gaps) figure.caption("Hatched: no data (NaN)");
   return figure;
 }
 

@@ -278,7 +278,7 @@ void paint(Figure& figure, const Subject& subject, const Quantity& quantity, con
       both_signs && ends.low == -ends.high ? ColourMap::diverging() : ColourMap::sequential();
   const ColourMap& map = quantity.is_phase ? ColourMap::cyclic() : linear;
   const Ruler bar = ruler_of(quantity, ends);
-  figure.cells(turned ? Extent{raster.size.columns, raster.size.rows} : raster.size,
+  figure.cells(turned ? Extent{raster.size.columns, raster.size.rows} : raster.size, subject.pool(),
                [&](Index y, Index x) {
                  return map(bar.fraction_of_value(turned ? raster.at(x, y) : raster.at(y, x)));
                });

@@ -1,7 +1,6 @@
 #include "plot/figure.hpp"
 
 #include <fcntl.h>
-#include <png.h>
 
 #include <cmath>
 #include <numbers>
@@ -9,6 +8,7 @@
 #include "core/text.hpp"
 #include "io/posix_file.hpp"
 #include "plot/cairo.hpp"
+#include "plot/png.hpp"
 
 namespace gpuproc::plot {
 namespace {
@@ -48,30 +48,6 @@ std::string drawable(const std::string& text) {
 std::uint32_t packed(Colour colour) {
   const auto byte = [](double level) { return static_cast<std::uint32_t>(level * 510 + 1) / 2; };
   return byte(colour.red) << 16U | byte(colour.green) << 8U | byte(colour.blue);
-}
-
-/// Cairo's own PNG is a tenth smaller, and takes four times as long.
-std::vector<std::byte> png_of(cairo_surface_t* page, Extent size) {
-  std::vector<std::uint8_t> levels(3 * size.rows * size.columns);
-  std::uint8_t* level = levels.data();
-  for (Index y = 0; y < size.rows; ++y) {
-    const auto* pixels = reinterpret_cast<const std::uint32_t*>(
-        cairo_image_surface_get_data(page) + y * cairo_image_surface_get_stride(page));
-    for (Index x = 0; x < size.columns; ++x) {
-      for (const unsigned shift : {16U, 8U, 0U}) *level++ = pixels[x] >> shift & 0xffU;
-    }
-  }
-  png_image image{.version = PNG_IMAGE_VERSION,
-                  .width = static_cast<png_uint_32>(size.columns),
-                  .height = static_cast<png_uint_32>(size.rows),
-                  .format = PNG_FORMAT_RGB,
-                  .flags = PNG_IMAGE_FLAG_FAST};
-  png_alloc_size_t count = PNG_IMAGE_PNG_SIZE_MAX(image);
-  std::vector<std::byte> bytes(count);
-  if (png_image_write_to_memory(&image, bytes.data(), &count, 0, levels.data(), 0, nullptr) == 0)
-    throw OutputError("cannot encode a picture: {}", image.message);
-  bytes.resize(count);
-  return bytes;
 }
 
 }  // namespace
@@ -130,28 +106,32 @@ void Figure::write(Point at, const std::string& text, const TextStyle& style) {
   cairo_restore(cairo);
 }
 
-void Figure::cells(Extent grid, const CellColour& colour_of) {
+void Figure::cells(Extent grid, ThreadPool& pool, const CellColour& colour_of) {
+  constexpr Index kRowsAtOnce = 32;
   cairo_surface_t* page = cairo_get_target(cairo_.get());
   cairo_surface_flush(page);
   unsigned char* data = cairo_image_surface_get_data(page);
   if (data == nullptr) return;  // save() reports why.
-  const auto [rows, columns] = frame_.pixels;
-  std::vector<std::optional<std::uint32_t>> colours(grid.columns);
-  std::vector<Index> column_at(columns);
-  for (Index x = 0; x < columns; ++x) column_at[x] = x * grid.columns / columns;
-  for (Index y = 0, last_row = -1; y < rows; ++y) {
-    const Index row = (frame_.y_down ? y : rows - 1 - y) * grid.rows / rows;
-    for (Index column = 0; row != last_row && column < grid.columns; ++column) {
-      const std::optional<Colour> colour = colour_of(row, column);
-      colours[column] = colour ? std::optional(packed(*colour)) : std::nullopt;
+  const Index stride = cairo_image_surface_get_stride(page);
+  const Extent size = frame_.pixels;
+  std::vector<Index> column_at(size.columns);
+  for (Index x = 0; x < size.columns; ++x) column_at[x] = x * grid.columns / size.columns;
+  pool.for_each_piece(size.rows, kRowsAtOnce, [&](Range some) {
+    std::vector<std::optional<std::uint32_t>> colours(grid.columns);
+    for (Index y = some.begin, last_row = -1; y < some.end; ++y) {
+      const Index row = (frame_.y_down ? y : size.rows - 1 - y) * grid.rows / size.rows;
+      for (Index column = 0; row != last_row && column < grid.columns; ++column) {
+        const std::optional<Colour> colour = colour_of(row, column);
+        colours[column] = colour ? std::optional(packed(*colour)) : std::nullopt;
+      }
+      last_row = row;
+      auto* pixels =
+          reinterpret_cast<std::uint32_t*>(data + (static_cast<Index>(kTop) + y) * stride) +
+          static_cast<Index>(left_);
+      for (Index x = 0; x < size.columns; ++x)
+        pixels[x] = colours[column_at[x]].value_or(pixels[x]);
     }
-    last_row = row;
-    auto* pixels =
-        reinterpret_cast<std::uint32_t*>(data + (static_cast<Index>(kTop) + y) *
-                                                    cairo_image_surface_get_stride(page)) +
-        static_cast<Index>(left_);
-    for (Index x = 0; x < columns; ++x) pixels[x] = colours[column_at[x]].value_or(pixels[x]);
-  }
+  });
   cairo_surface_mark_dirty(page);
 }
 
@@ -319,7 +299,9 @@ void Figure::save(const std::filesystem::path& png) {
   cairo_surface_flush(page);
   const double used = std::min(key_.y + kKeyLine, page_height());
   const std::vector<std::byte> bytes =
-      png_of(page, {static_cast<Index>(used), static_cast<Index>(page_width_)});
+      png_of(reinterpret_cast<const std::uint32_t*>(cairo_image_surface_get_data(page)),
+             {static_cast<Index>(used), static_cast<Index>(page_width_)},
+             cairo_image_surface_get_stride(page) / Index{sizeof(std::uint32_t)});
   PosixFile file(png, O_WRONLY | O_CREAT | O_TRUNC, Fault::output, png.string());
   file.write(0, length_of(bytes), bytes.data());
   file.close();

@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 
+#include "core/thread_pool.hpp"
 #include "plot/colour.hpp"
 #include "plot/ruler.hpp"
 
@@ -25,7 +26,7 @@ struct Frame {
   Extent pixels;        ///< The size of the area inside the axes.
 };
 
-/// Nothing for a cell that shows what lies under it.
+/// Nothing for a cell that shows what lies under it. Several threads ask at once.
 using CellColour = std::function<std::optional<Colour>(Index row, Index column)>;
 
 /// A page with a title and two axes. Only figure.cpp knows Cairo.
@@ -36,7 +37,7 @@ class Figure {
   explicit Figure(Frame frame);
 
   /// Fills the frame with a grid of cells; cell (0, 0) lies at the start of both rulers.
-  void cells(Extent grid, const CellColour& colour_of);
+  void cells(Extent grid, ThreadPool& pool, const CellColour& colour_of);
   /// A point that is not finite breaks the line.
   void line(const std::vector<Point>& points, Colour colour, double width);
   void area(const std::vector<Point>& outline, Colour colour);

@@ -124,7 +124,7 @@ Figure draw_h_alpha_plane(const Subject& subject, const EntropyAlphaPlane& datas
   const std::vector<Point> outline = of_pair ? feasible_outline_of_pair() : feasible_outline();
   figure.area({{0, 0}, {1, 0}, {1, 1}, {0, 1}}, kInfeasible);
   figure.area(outline, kPaper);
-  figure.cells(counts.size, [&](Index row, Index column) -> std::optional<Colour> {
+  figure.cells(counts.size, subject.pool(), [&](Index row, Index column) -> std::optional<Colour> {
     const double count = counts.at(row, column);
     if (count == 0) return std::nullopt;
     return ColourMap::sequential()(bar.fraction_of_value(shown(count)));
