@@ -27,7 +27,7 @@ namespace gpuproc {
 template <class Kernel>
 concept TeamKernel = requires(const Kernel& kernel) {
   { kernel.cells() } -> std::same_as<Extent>;
-  // Roughly how many values one cell works through.
+  // Roughly how many values one cell works through, in each of its cell_steps() if it has those.
   { kernel.cell_work() } -> std::same_as<Index>;
 };
 

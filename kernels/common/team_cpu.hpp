@@ -98,8 +98,9 @@ void run_on_cpu(const Kernel& kernel, ThreadPool& pool) {
   constexpr Index kWorkPerTask = 32 * kKiB;
   constexpr Index kWorkToStartCell = 32;
   const Extent cells = kernel.cells();
-  pool.for_each_piece(cells.rows * cells.columns,
-                      divide_up(kWorkPerTask, kernel.cell_work() + kWorkToStartCell),
+  Index work = kernel.cell_work();
+  if constexpr (requires { kernel.cell_steps(); }) work *= kernel.cell_steps();
+  pool.for_each_piece(cells.rows * cells.columns, divide_up(kWorkPerTask, work + kWorkToStartCell),
                       [&kernel](Range some) { run_cells_on_cpu(kernel, some); });
 }
 

@@ -84,7 +84,7 @@ void run_stage(const lags::RightSides& sides, ThreadPool& pool) {
 
 template <class Stage>
 void run_stage(const Stage& stage, ThreadPool& pool) {
-  constexpr Index kCellsPerTask = 512;
+  constexpr Index kCellsPerTask = 128;
   const Extent cells = stage.cells();
   pool.for_each_piece(cells.rows, divide_up(kCellsPerTask, cells.columns), [&](Range rows) {
     for (Index row = rows.begin; row < rows.end; ++row) {

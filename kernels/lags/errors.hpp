@@ -76,6 +76,7 @@ struct SumInfluencesKernel {
   [[nodiscard]] Extent cells() const { return {sums.shape[0], sums.shape[1]}; }
   /// A cell takes many short steps, of a band's width each, so a large team would mostly wait.
   [[nodiscard]] Index cell_work() const { return Index{8} * frames.grid.widest_band; }
+  [[nodiscard]] Index cell_steps() const { return frames.grid.gates; }
 
   template <class Team>
   GPUPROC_HOST_DEVICE void operator()(Index lag, Index lane, const Team& team) const {
