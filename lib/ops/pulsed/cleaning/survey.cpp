@@ -37,6 +37,14 @@ Range cells_read_with(const std::vector<Range>& cells, Index first) {
   return {first, end};
 }
 
+/// Each thread reads a sample of one of the first `runs`, so that their chunks load side by side.
+void load_chunks(HostPulses& host, std::span<const Range> runs, Index delay, ThreadPool& pool) {
+  pool.for_each(std::min<Index>(length_of(runs), pool.threads()), [&](Index i) {
+    Complex64 sample;
+    host.read(piece(runs[i], 1, 0), {delay, delay + 1}, View<Complex64, 2>{&sample, {1, 1}});
+  });
+}
+
 }  // namespace
 
 void Survey::run(const PulseTrain& train, ThreadPool& pool,
@@ -67,10 +75,12 @@ void Survey::run(const PulseTrain& train, ThreadPool& pool,
       }
     }
   };
-  for (const Range pulses_of_run : spread_runs(train, pulses)) {
-    for (Index i = 0; i < divide_up(pulses_of_run.size(), batch); ++i) {
-      look_at(piece(pulses_of_run, batch, i));
-    }
+  const std::vector<Range> runs = spread_runs(train, pulses);
+  for (Index i = 0; i < length_of(runs); ++i) {
+    // The cache of chunks has room for one from each thread.
+    if (train.is_chunked && i % pool.threads() == 0)
+      load_chunks(host, std::span(runs).subspan(i), hull.begin, pool);
+    for (Index j = 0; j < divide_up(runs[i].size(), batch); ++j) look_at(piece(runs[i], batch, j));
   }
 }
 
