@@ -118,9 +118,9 @@ struct CfarWindow {
 
   int guard_gates;
   int guard_lines;
-  int reach_gates;            ///< Guard and training cells together.
-  int reach_lines;            ///< It does not meet itself around the map.
-  bool keeps_values = false;  ///< A hit's Surroundings have complex values too.
+  int reach_gates;    ///< Guard and training cells together.
+  int reach_lines;    ///< It does not meet itself around the map.
+  int lag_gates = 0;  ///< The gates between the complex values of a hit's Surroundings; 0 for none.
 };
 
 /// The amplitudes of the cells next to a peak, in 254ths of its own: those of the gates before and

@@ -9,8 +9,9 @@
 namespace gpuproc {
 
 /// What a map shows around a hit that is the strongest cell there. Its *own* lines are those within
-/// its guard. Any complex values of the gates on its line follow this record, and then the
-/// amplitudes on its own lines, as (gate, line) in the steps of CellsBeside.
+/// its guard. Any complex values of the gates on its line follow this record, as (half of the
+/// period, gate), and then the amplitudes on its own lines, as (gate, line) in the steps of
+/// CellsBeside.
 struct alignas(Complex64) Surroundings {
   static constexpr int kLags = 17;
   /// A weaker hit is placed by the cells beside it alone, and a stronger one needs a fit.
@@ -29,7 +30,7 @@ struct alignas(Complex64) Surroundings {
     return {2 * reach(window).rows + 1, 2 * window.guard_lines + 1};
   }
   [[nodiscard]] GPUPROC_HOST_DEVICE static Index values(CfarWindow window) {
-    return window.keeps_values ? kLags : 0;
+    return window.lag_gates > 0 ? 2 * kLags : 0;
   }
   /// The room of a record with its amplitudes, counted in hits.
   [[nodiscard]] GPUPROC_HOST_DEVICE static Index slots(CfarWindow window) {
@@ -99,7 +100,10 @@ struct SurroundingsKernel {
                                                    place * Surroundings::slots(cfar.window));
     if (team.leads()) *record = found;
     auto* values = reinterpret_cast<Complex64*>(record + 1);
-    if (cfar.window.keeps_values) transform_line(map, gate, around.line, values, team);
+    for (Index half = 0; cfar.window.lag_gates > 0 && half < 2; ++half) {
+      transform_line(map, {half * stage.pulses / 2, (half + 1) * stage.pulses / 2}, gate,
+                     around.line, values + half * Surroundings::kLags, team);
+    }
     auto* steps = reinterpret_cast<std::uint8_t*>(values + Surroundings::values(cfar.window));
     const Extent own = Surroundings::own_cells(cfar.window);
     team.each({0, own.rows * own.columns}, [&](Index i) {
@@ -110,16 +114,17 @@ struct SurroundingsKernel {
 
   /// The map keeps only powers, so the gates around `gate` are transformed again for one line.
   template <class Team>
-  GPUPROC_HOST_DEVICE void transform_line(Index map, Index gate, Index line, Complex64* values,
-                                          const Team& team) const {
+  GPUPROC_HOST_DEVICE void transform_line(Index map, Range pulses, Index gate, Index line,
+                                          Complex64* values, const Team& team) const {
     constexpr int kLags = Surroundings::kLags;
     constexpr int kParts = 2 * kLags;
-    const auto gate_at = [&](Index lag) {
-      return std::clamp<Index>(gate + lag - kLags / 2, 0, cfar.gates - 1);
-    };
+    // A value beyond the hit's reach is 0, since another tile may have its gate.
+    const Index reach = Surroundings::reach(cfar.window).rows;
+    const auto apart = [&](Index lag) { return (lag - kLags / 2) * cfar.window.lag_gates; };
+    const auto gate_at = [&](Index lag) { return gate + std::clamp(apart(lag), -reach, reach); };
     const Index from_zero = line - cfar.lines / 2;
     const double turns = -static_cast<double>(from_zero) / static_cast<double>(cfar.lines);
-    const auto sums = team.template sums<kParts>({0, stage.pulses}, [&](Index pulse) {
+    const auto sums = team.template sums<kParts>(pulses, [&](Index pulse) {
       const Complex64 turn = phasor(turns * static_cast<double>(pulse));
       Doubles<kParts> terms;
       for (Index lag = 0; lag < kLags; ++lag) {
@@ -130,8 +135,9 @@ struct SurroundingsKernel {
       return terms;
     });
     for (Index lag = 0; team.leads() && lag < kLags; ++lag) {
-      values[lag] = narrowed(Complex128{sums[2 * lag], sums[2 * lag + 1]}) *
-                    ::sqrtf(cfar.rule_of(map, gate_at(lag)).scale);
+      const float scale =
+          gate_at(lag) == gate + apart(lag) ? cfar.rule_of(map, gate_at(lag)).scale : 0;
+      values[lag] = narrowed(Complex128{sums[2 * lag], sums[2 * lag + 1]}) * ::sqrtf(scale);
     }
   }
 

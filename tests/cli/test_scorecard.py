@@ -219,6 +219,34 @@ def test_a_lone_target_that_turns_within_the_code_keeps_its_range_and_snr(gpupro
         assert db == pytest.approx(at_rest, abs=0.25)
 
 
+@pytest.mark.parametrize("kind", ["chirp", "narrow chirp", "baud 1", "baud 2", "baud 8"])
+@pytest.mark.parametrize("motion", ["walks", "is tracked", "is aliased"])
+def test_a_lone_target_has_its_range_at_the_first_pulse(gpuproc, rng, kind, motion):
+    """Its delay grows by one resolution in a period, unless a tracker takes that out."""
+    periods, pulses, length = 50, 32, 1200
+    width = {"chirp": 1.5, "narrow chirp": 7, "baud 1": 1, "baud 2": 2, "baud 8": 8}[kind]
+    db = 30 if kind == "baud 1" else 28  # The filter takes most from so wide a band.
+    if "chirp" in kind:
+        wave = chirp(length, 1.2 / width)
+    else:
+        wave = random_code(rng, length // width, width, periods, pulses)
+    lines = pulses + 3 if motion == "is aliased" else 10
+    receiver = Receiver(8e6, 8e6 * lines / width, 400 * length, pulses, length + 90, 0.9)
+    delays = rng.uniform(35, 40, periods)
+    late = -width * np.arange(pulses) / pulses * (motion == "is tracked")
+    echo = receiver.noise(rng, periods)
+    for period, delay in enumerate(delays):
+        velocity = (lines + rng.uniform(-0.5, 0.5)) * receiver.line
+        sent = wave if wave.ndim == 1 else wave[period]
+        echo[period * pulses :][:pulses] += receiver.echo(sent, delay, velocity, db, late=late)
+    found = receiver.detect(gpuproc, "pulse-doppler", echo, wave, "--ranges", "0:80")
+    off = found["delay"] - delays[found["period"]]
+    true = abs(off) < 2 * width
+    assert true.sum() == periods and len(true) < periods + 4
+    assert abs(np.mean(off[true])) < 0.08 * width
+    assert np.mean(abs(off / found["delay_error"])[true] > 3) < 0.1
+
+
 def codes_in_turn(rng, kind, periods, pulses):
     """(periods, pulses, points). Two codes leave what differs between them on one line."""
     if kind == "random":

@@ -163,7 +163,11 @@ void PulseDopplerOptions::fit_to(const PulseTrain& pulses) {
   if (!range_window) range_window = pulses.sweep ? Window::hann : Window::rect;
   has_narrow_peak = !pulses.sweep && pulses.windows->step() == 1 && range_window == Window::rect &&
                     codes_give_narrow_peak(pulses);
-  if (!guard) guard = default_guard(width_of_peak(pulses, *this), *this);
+  const double width = width_of_peak(pulses, *this);
+  if (!guard) guard = default_guard(width, *this);
+  constexpr double kLagsInPeak = 2.3;
+  if (!pulses.sweep && range_window == Window::rect && width < static_cast<double>(halo()))
+    lag_gates = std::max(static_cast<int>(width / kLagsInPeak), 1);
   require_window_in_limits(*this);
   if (!pulses.has_pulse_axis && !pulses.sweep) {
     log::warning(
@@ -219,8 +223,7 @@ double PulseDopplerOptions::frequency_of(Index line, const PulseTrain& pulses) c
 CfarWindow PulseDopplerOptions::cfar_window() const {
   const Index reach_lines = std::min(guard->columns + train.columns, (*nfft - 1) / 2);
   return {static_cast<int>(guard->rows), static_cast<int>(std::min(guard->columns, reach_lines)),
-          static_cast<int>(guard->rows + train.rows), static_cast<int>(reach_lines),
-          has_narrow_peak};
+          static_cast<int>(guard->rows + train.rows), static_cast<int>(reach_lines), lag_gates};
 }
 
 }  // namespace gpuproc

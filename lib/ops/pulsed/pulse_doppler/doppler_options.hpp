@@ -36,6 +36,8 @@ struct PulseDopplerOptions {
   /// The amplitudes of the gates beside a peak that is no wider than this say little of its range.
   static constexpr double kNarrowPeak = 1.2;
   bool has_narrow_peak = false;  ///< It is that narrow, and there is a gate at every sample.
+  /// See CfarWindow. A few such lags span the peak, and it is 0 if the map does not hold them.
+  int lag_gates = 0;
 
   void declare(OptionTable& table);
   /// Fills in what is not set. Throws if the options or the pulses do not suit each other.

@@ -1,7 +1,5 @@
 #include "ops/pulsed/pulse_doppler/lone_targets.hpp"
 
-#include "ops/pulsed/detection/delay_search.hpp"
-
 namespace gpuproc::detect {
 namespace {
 
@@ -10,19 +8,11 @@ constexpr Interpolator::Detail kFine{.nodes_each_side = 48, .doubt = 0.005};
 
 /// The mean correlation of codes with so many samples in all is right to half a percent.
 constexpr Index kEnoughSamples = 32 * kKiB;
-/// The taps of the outer delays reach beyond the values, and meet zeros there.
-constexpr Index kMargin = 2;
-constexpr Index kPaddedLags = Surroundings::kLags + 2 * kMargin;
 
 bool amplitudes_suffice(const Period& period, const PulseDopplerOptions& options) {
   return !options.has_narrow_peak &&
          PulseDopplerOptions::kNarrowPeak * real(period.train.windows->step()) <
              period.waveform->resolution;
-}
-
-bool has_values(const PulseDopplerOptions& options) {
-  return options.has_narrow_peak &&
-         Surroundings::reach(options.cfar_window()).rows >= Surroundings::kLags / 2;
 }
 
 std::vector<double> amplitudes_of(const Interpolator::Response& response, double offset,
@@ -41,8 +31,10 @@ bool LoneTargets::suit(const Period& period, const PulseDopplerOptions& options)
   const Index spacing = period.train.windows->step();
   const bool are_even =
       spacing > 0 && delays.back() - delays.front() == spacing * (length_of(delays) - 1);
-  const bool resolves = amplitudes_suffice(period, options) || has_values(options);
-  return are_even && resolves && options.range_window == Window::rect && options.taps() == 1 &&
+  const bool has_all_values = options.halo() >= Surroundings::kLags / 2;
+  const bool resolves =
+      options.has_narrow_peak ? has_all_values : amplitudes_suffice(period, options);
+  return are_even && resolves && options.lag_gates > 0 && options.taps() == 1 &&
          period.pulses() == period.scheduled.size() && period.lateness.empty();
 }
 
@@ -51,51 +43,35 @@ LoneTargets::Lines::Lines(const Period& period, const PulseDopplerOptions& optio
 
 LoneTargets::LoneTargets(const Period& period, const PulseDopplerOptions& options,
                          std::shared_ptr<const Lines> lines)
-    : waveform_(period.waveform),
-      cells_(Surroundings::own_cells(options.cfar_window())),
+    : cells_(Surroundings::own_cells(options.cfar_window())),
       spacing_(period.train.windows->step()),
       lines_(std::move(lines)),
       gates_(gate_responses(period, options, response_count(), cells_.rows / 2 * spacing_,
-                            std::max<Index>(4, kEnoughSamples / period.length))) {
-  if (amplitudes_suffice(period, options)) {
+                            std::max<Index>(4, kEnoughSamples / period.length))),
+      values_(period, options, gates_) {
+  if (amplitudes_suffice(period, options))
     along_gates_.emplace(gates_, std::array{-real(spacing_), real(spacing_)}, kFine);
-    return;
-  }
-  for (Index i = 0; i < kPaddedLags * kPaddedLags; ++i) {
-    overlaps_.push_back(gates_.to_noise(real(i / kPaddedLags - i % kPaddedLags)) *
-                        (1 / gates_.to_noise(0).re));
-  }
 }
 
-Interpolator::Place LoneTargets::place_by_values(const DetectedCell& cell) const {
-  std::array<Complex128, kPaddedLags> sums{};
-  std::ranges::transform(cell.values, &sums[kMargin], [](Complex64 z) { return widened(z); });
-  const auto power_at = [&](Arrival arrival) {
-    if (std::abs(arrival.delay) >= kMargin) return 0.0;
-    return Match::of(sums.data(), overlaps_.data(), kPaddedLags, arrival.response,
-                     real(kPaddedLags / 2) + arrival.delay)
-        .power();
-  };
-  double noise = cell.surroundings.noise;
-  const Arrival best = find_arrival(
-      *waveform_, [&](Arrival arrival) { return power_at(arrival) / noise; }, {kPlainResponse, 0});
-  const double plain = power_at({kPlainResponse, best.delay});
-  // Noise that has passed the same filter is as much stronger behind the response as the echo is.
-  noise *= std::max(1.0, power_at(best) / plain);
-  const auto merit = [&](double delay) { return power_at({best.response, delay}) / noise; };
-  return {best.delay, deviation_of_delay(*waveform_, merit, best.delay), cell.power / plain,
-          best.response};
-}
-
-std::optional<LoneTargets::Place> LoneTargets::place_of(const DetectedCell& cell,
-                                                        double threshold) const {
+std::optional<LoneTargets::Place> LoneTargets::place_of(const DetectedCell& cell, double threshold,
+                                                        double rate) const {
   const Surroundings& around = cell.surroundings;
   const double snr = cell.power / around.noise;
   if (around.highest > 0.75 * threshold * around.noise) return std::nullopt;
-  const Place place{
-      along_gates_ ? along_gates_->place_of(snr, cell.beside.shares(0)) : place_by_values(cell),
+  Place place{
+      along_gates_ ? along_gates_->place_of(snr, cell.beside.shares(0)) : values_.place_of(cell),
       lines_->interpolator.place_of(snr, cell.beside.shares(1))};
-  return explains(place, cell, threshold) ? std::optional(place) : std::nullopt;
+  if (!explains(place, cell, threshold)) return std::nullopt;
+
+  // An aliased target walks faster than its line says, and one that a tracker holds not at all.
+  const std::optional<double> found = values_.rate_among(std::array{rate, 0.0}, cell, place.gate);
+  if (!found) return std::nullopt;
+  const Interpolator::Response& response = gates_.to_target[kPlainResponse];
+  const double kept = power(response(*found * values_.duration())) / power(response(0));
+  constexpr double kLeastKept = 0.8;
+  place.gate.gain *= kept;
+  place.walks = *found == rate;
+  return kept > kLeastKept ? std::optional(place) : std::nullopt;
 }
 
 bool LoneTargets::explains(const Place& place, const DetectedCell& cell, double threshold) const {

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "ops/pulsed/pulse_doppler/interpolation.hpp"
-#include "ops/pulsed/pulse_doppler/pulse_doppler.hpp"
+#include "ops/pulsed/pulse_doppler/line_values.hpp"
 
 namespace gpuproc::detect {
 
@@ -13,6 +12,7 @@ class LoneTargets {
   struct Place {
     Interpolator::Place gate;
     Interpolator::Place line;
+    bool walks = true;  ///< If not, its delay stays the same whatever its frequency.
   };
 
   /// How the map responds along its lines, which does not depend on the codes.
@@ -31,20 +31,19 @@ class LoneTargets {
               std::shared_ptr<const Lines> lines);
 
   /// Unset unless the cell is such a target's. A cell of noise passes its mean `threshold` times.
-  [[nodiscard]] std::optional<Place> place_of(const DetectedCell& cell, double threshold) const;
+  /// A target on its line would walk at this `rate`.
+  [[nodiscard]] std::optional<Place> place_of(const DetectedCell& cell, double threshold,
+                                              double rate) const;
 
  private:
-  [[nodiscard]] Interpolator::Place place_by_values(const DetectedCell& cell) const;
   [[nodiscard]] bool explains(const Place& place, const DetectedCell& cell, double threshold) const;
 
-  std::shared_ptr<const Waveform> waveform_;
   Extent cells_;
   Index spacing_;
   std::shared_ptr<const Lines> lines_;
   MapResponses gates_;
-  // A peak that is one gate wide is placed by the complex values on its line, which have these
-  // overlaps. A wider one is placed by the amplitudes.
-  std::vector<Complex128> overlaps_;
+  // A peak that is one gate wide is placed by the complex values, and a wider one by amplitudes.
+  LineValues values_;
   std::optional<Interpolator> along_gates_;
 };
 

@@ -53,10 +53,9 @@ bool MapCandidates::is_matched(const DetectedCell& cell) const {
   const Track track = maps_.track_at(period_, cell.gate, cell.line);
   const double turns_in_code = std::abs(track.frequency) * real(period_.length);
   const double walk = std::abs(track.rate_at(0)) * period_.span() / period_.waveform->resolution;
-  // A tracker may have taken a walk out, which only a fit can tell. A passive radar has none.
-  const double longest_walk = period_.train.is_bistatic ? 1.5 : 0.5;
+  constexpr double kLongestWalk = 1.5;
   return (turns_in_code < Mismatch::kMostTurns || period_.waveform->coupling != 0) &&
-         walk < longest_walk;
+         walk < kLongestWalk;
 }
 
 const MapSidelobes& MapCandidates::sidelobes() {
@@ -77,13 +76,14 @@ std::optional<LoneTargets::Place> MapCandidates::place_if_lone(const DetectedCel
     return std::nullopt;
   const double unseen = std::max(sidelobes().far, sidelobes().on_other_lines);
   if (unseen * cell.power > MapSidelobes::kHarmless * cell.surroundings.noise) return std::nullopt;
+  const double rate = maps_.track_at(period_, cell.gate, cell.line).rate_at(0);
   if (!period_.train.has_one_code || period_.pulses() < *options_.coherent) {
     if (!own_lone_targets_) own_lone_targets_.emplace(period_, options_, lone_lines());
-    return own_lone_targets_->place_of(cell, grid_.threshold);
+    return own_lone_targets_->place_of(cell, grid_.threshold, rate);
   }
   std::call_once(maps_.has_lone_targets,
                  [&] { maps_.lone_targets.emplace(period_, options_, lone_lines()); });
-  return maps_.lone_targets.value().place_of(cell, grid_.threshold);
+  return maps_.lone_targets.value().place_of(cell, grid_.threshold, rate);
 }
 
 LoneTargets::Place MapCandidates::place_of_weak(const DetectedCell& cell) {
@@ -95,9 +95,10 @@ LoneTargets::Place MapCandidates::place_of_weak(const DetectedCell& cell) {
 }
 
 Fit MapCandidates::fit_at(const LoneTargets::Place& place, const DetectedCell& cell, double power) {
-  const auto& [gate, line] = place;
+  const auto& [gate, line, walks] = place;
   Fit fit{.echo = {maps_.track_at(period_, cell.gate, cell.line)}};
   Track& track = fit.echo.track;
+  if (!walks) track.walk = 0;
   const double span = 2 * grid_.motions.possible.high;
   track.frequency = std::remainder(track.frequency + line.offset * maps_.line_spacing, span);
   const Mismatch mismatch = interpolators_.mismatch_at(track.frequency);
