@@ -50,7 +50,7 @@ class MapCandidates {
   [[nodiscard]] bool has_company(const DetectedCell& cell) const;
   /// Noise gives many such cells, and a fit of the samples would place them little better.
   [[nodiscard]] bool is_weak(const DetectedCell& cell) const;
-  /// True if the map loses under 1 dB of a target in this cell, which a fit would regain.
+  /// False if the map loses much over 1 dB of a target in this cell, which a fit would regain.
   [[nodiscard]] bool is_matched(const DetectedCell& cell) const;
   [[nodiscard]] const MapSidelobes& sidelobes();
   [[nodiscard]] std::shared_ptr<const LoneTargets::Lines> lone_lines() const;
