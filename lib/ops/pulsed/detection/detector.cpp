@@ -4,10 +4,10 @@
 
 namespace gpuproc::detect {
 
-Detector::Detector(Recording& recording, Share share, Range periods, Index bytes)
+Detector::Detector(Recording& recording, Share share, Index periods, Index bytes)
     : recording_(recording),
       share_(std::move(share)),
-      periods_(periods),
+      period_count_(periods),
       bytes_(bytes),
       reporter_(recording, share_.device) {}
 
@@ -29,7 +29,7 @@ void Detector::share_memory() {
   const Index samples = capped_product(32 * length, code_length + 512);
   const Index wanted = scratch + std::clamp(samples, Residual::kLeastCache, 48 * kMiB);
   workers_ = static_cast<int>(std::clamp<Index>(
-      budget / wanted, 1, std::min<Index>(recording_.pool.threads(), periods_.size())));
+      budget / wanted, 1, std::min<Index>(recording_.pool.threads(), period_count_)));
   // As many periods as wait are being examined meanwhile.
   most_waiting_ = std::clamp<Index>(budget / 16 / bytes_, workers_, Index{256} * workers_);
   recording_.cache_bytes =
@@ -37,15 +37,20 @@ void Detector::share_memory() {
   reporter_.share_memory();
 }
 
-void Detector::add(Open open) {
+void Detector::dismiss(Index period) const {
+  const Index length = recording_.setup.period_length;
+  recording_.cleaning.backgrounds->forget({period * length, (period + 1) * length});
+}
+
+void Detector::add(Index period, Open open) {
   if (workers_ == 0) share_memory();
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [this] { return failure_ || length_of(waiting_) < most_waiting_; });
   if (failure_) std::rethrow_exception(failure_);
-  waiting_.push_back(std::move(open));
+  waiting_.emplace_back(period, std::move(open));
   if (length_of(waiting_) != workers_) return;
   // A share with no more periods than workers is examined by finish(), and needs no thread.
-  if (!thread_.joinable() && periods_.size() > workers_)
+  if (!thread_.joinable() && period_count_ > workers_)
     thread_ = start_thread([this, listener = log::listener()] { examine_as_they_come(listener); });
   changed_.notify_all();
 }
@@ -56,7 +61,7 @@ void Detector::examine_as_they_come(const log::Listener* listener) {
   while (!failure_) {
     changed_.wait(lock, [this] { return has_all_ || length_of(waiting_) >= workers_; });
     if (has_all_) return;
-    const std::vector<Open> periods = std::exchange(waiting_, {});
+    const Periods periods = std::exchange(waiting_, {});
     changed_.notify_all();
     lock.unlock();
     std::exception_ptr failure;
@@ -87,16 +92,15 @@ std::vector<Detection> Detector::finish() {
   return std::move(detections_);
 }
 
-void Detector::examine(const std::vector<Open>& periods) {
+void Detector::examine(const Periods& periods) {
   std::vector<std::vector<Detection>> found(periods.size());
   recording_.pool.for_each_on_workers(length_of(periods), workers_, [&](Index i, int /*worker*/) {
-    if (periods[i] && !is_abandoned_) found[i] = targets_of(periods[i]());
+    const auto& [period, open] = periods[i];
+    if (!is_abandoned_) found[i] = targets_of(open());
+    dismiss(period);
   });
   for (const std::vector<Detection>& some : found)
     detections_.insert(detections_.end(), some.begin(), some.end());
-  const Index length = recording_.setup.period_length;
-  const Index first = std::exchange(periods_.begin, periods_.begin + length_of(periods));
-  recording_.cleaning.backgrounds->forget({first * length, periods_.begin * length});
 }
 
 std::vector<Detection> Detector::targets_of(std::unique_ptr<Grid> grid) {

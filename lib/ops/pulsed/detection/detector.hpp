@@ -22,27 +22,31 @@ class Detector {
   using Open = std::function<std::unique_ptr<Grid>()>;
 
   /// It refers to `recording`. Each of the share's `periods` holds `bytes` until it is done.
-  Detector(Recording& recording, Share share, Range periods, Index bytes);
+  Detector(Recording& recording, Share share, Index periods, Index bytes);
   Detector(const Detector&) = delete;
   Detector& operator=(const Detector&) = delete;
   ~Detector();
 
-  /// Takes the next period, whose `open` may be empty. It waits if too many are not yet examined.
-  void add(Open open);
+  /// Takes the next period that may have targets. It waits if too many are not yet examined.
+  void add(Index period, Open open);
+  /// Frees what was kept for a period that has none.
+  void dismiss(Index period) const;
   /// The targets, by period and then strongest first. `kFrequency` is the fit's own, in turns a
   /// sample.
   [[nodiscard]] std::vector<Detection> finish();
 
  private:
+  using Periods = std::vector<std::pair<Index, Open>>;
+
   void share_memory();
   void examine_as_they_come(const log::Listener* listener);
-  void examine(const std::vector<Open>& periods);
+  void examine(const Periods& periods);
   [[nodiscard]] std::vector<Detection> targets_of(std::unique_ptr<Grid> grid);
   void stop_thread();
 
   Recording& recording_;
   Share share_;
-  Range periods_;  // The periods that have not been examined.
+  Index period_count_;
   Index bytes_;
   Reporter reporter_;
   int workers_ = 0;  // Until the memory has been shared.
@@ -52,7 +56,7 @@ class Detector {
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::vector<Open> waiting_;
+  Periods waiting_;
   bool has_all_ = false;
   std::exception_ptr failure_;
   std::jthread thread_;

@@ -145,16 +145,18 @@ class MapFollower final : public CellFollower {
                     .mirrored = options.flip_doppler,
                     .receivers = receivers},
                    share.device),
-        detector_(recording_, share, periods_beginning_in(share.rows, *options.coherent), kKiB) {}
+        detector_(recording_, share, periods_beginning_in(share.rows, *options.coherent).size(),
+                  kKiB) {}
 
  protected:
   void take(std::vector<FoundInPeriod> periods) override {
     for (FoundInPeriod& found : periods) {
       if (found.cells.empty()) {
-        detector_.add({});
+        detector_.dismiss(found.period);
         continue;
       }
-      detector_.add([this, own = std::move(found)] {
+      const Index period = found.period;
+      detector_.add(period, [this, own = std::move(found)] {
         return std::make_unique<MapGrid>(recording_, maps_, own.period, own.valid_pulses,
                                          own.energies, own.cells);
       });

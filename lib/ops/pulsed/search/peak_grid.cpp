@@ -192,7 +192,7 @@ class PeakFollower final : public Follower {
                     .tx_is_conjugate = grid.options.no_conjugate,
                     .receivers = receivers},
                    share.device),
-        detector_(recording_, share, periods_beginning_in(share.rows, gates_),
+        detector_(recording_, share, periods_beginning_in(share.rows, gates_).size(),
                   gates_ * kDetectionBytesPerGate + kKiB) {}
 
   [[nodiscard]] Index datasets() const override { return 1 + kPeakMaps; }
@@ -208,8 +208,9 @@ class PeakFollower final : public Follower {
     const Range whole{divide_up(block.entries.begin, gates_), block.entries.end / gates_};
     const std::vector<char> are_quiet = find_quiet(whole, block.entries.begin);
     while (period_ * gates_ < block.entries.end) {
-      if (contains(whole, {period_, period_ + 1}) && are_quiet[period_ - whole.begin] != 0) {
-        hand_over();
+      const bool is_screened = contains(whole, {period_, period_ + 1});
+      if (is_screened && are_quiet[period_ - whole.begin] != 0) {
+        hand_over(true);
         continue;
       }
       const Range own = shifted({0, gates_}, period_ * gates_);
@@ -217,12 +218,12 @@ class PeakFollower final : public Follower {
       for (int map = 0; map < kPeakMaps; ++map)
         peaks_[map].insert(peaks_[map].end(), chunk_[map] + rows.begin, chunk_[map] + rows.end);
       if (own.end > block.entries.end) return;
-      hand_over();
+      hand_over(is_screened);
     }
   }
 
   void finish(WrittenOutput& output) override {
-    if (!valid_pulses_.empty()) hand_over();  // The next share has the rest of its gates.
+    if (!valid_pulses_.empty()) hand_over(false);  // The next share has the rest of its gates.
     std::vector<Detection> found = detector_.finish();
     // An acceleration that was held is exactly the one that was asked for.
     for (Detection& detection : found) {
@@ -267,15 +268,17 @@ class PeakFollower final : public Follower {
            !screen_.may_hold_target(power, levels, valid_pulses);
   }
 
-  /// Ends the period whose `peaks_` were gathered. They are empty if it was quiet.
-  void hand_over() {
+  /// Ends the period whose `peaks_` were gathered. They are empty if it was quiet. It
+  /// `is_screened` if is_quiet() has been asked.
+  void hand_over(bool is_screened) {
     const Index valid = valid_pulses_.front();
     valid_pulses_.pop_front();
     const Index period = period_++;
-    if (peaks_.front().empty()) return detector_.add({});
+    if (peaks_.front().empty()) return detector_.dismiss(period);
     // Workers that freed the peaks would all wait for the heap of the thread that gathered them.
-    detector_.add([=, this, peaks = std::exchange(peaks_, {})]() -> std::unique_ptr<Grid> {
-      if (is_quiet(period, valid, peaks[kPeakPower], peaks[kGateNoise])) return nullptr;
+    detector_.add(period, [=, this, peaks = std::exchange(peaks_, {})]() -> std::unique_ptr<Grid> {
+      if (!is_screened && is_quiet(period, valid, peaks[kPeakPower], peaks[kGateNoise]))
+        return nullptr;
       return std::make_unique<PeakGrid>(recording_, grid_, screen_, period, valid, peaks);
     });
   }
