@@ -188,6 +188,7 @@ def test_info_lists_datasets_and_suggests_a_command_that_works(gpuproc, source):
 
 
 @pytest.mark.whole_gpu
+@pytest.mark.skipif("PYTEST_XDIST_WORKER" in os.environ, reason="would starve the other workers")
 @pytest.mark.skipif(DEVICE != "cuda", reason="needs a GPU")
 def test_runs_while_another_process_holds_nearly_all_device_memory(gpuproc, rng):
     data = dict(echo=noise(rng, 30000), tx=noise(rng, 25000), ranges=range(2000), sr=2)

@@ -253,8 +253,8 @@ def codes_in_turn(rng, kind, periods, pulses):
         return random_code(rng, 16, 1, periods, pulses)
     if kind == "one short":
         return np.tile(random_code(rng, 16, 1, periods, 1), (1, pulses, 1))
-    if kind == "two short":
-        pair = random_code(rng, 16, 1, periods, 2)
+    if kind in ("two short", "two long"):
+        pair = random_code(rng, 16 if kind == "two short" else 160, 1, periods, 2)
     else:
         pair = np.tile(chirp(300, 0.4), (periods, 2, 1))
         beside = np.exp(2j * np.pi * 0.25 * np.arange(pair.shape[2]) / FINE)
@@ -269,6 +269,7 @@ def codes_in_turn(rng, kind, periods, pulses):
         ("one short", None),
         ("two short", None),
         ("two short", 0.8),
+        ("two long", 0.8),
         ("two bands", None),
         ("two powers", 0.8),
     ],
