@@ -43,9 +43,10 @@ StepSizes::StepSizes(const Periods& periods, const PulseDopplerOptions& options,
   const Index pulse_bytes =
       capped_product(train.windows->samples() * train.echo.channels().size(),
                      device.shares_host_memory() ? Index{sizeof(Complex64)} : stored);
+  const Index cell_bytes = Index{sizeof(float)} * (options.keep.cube ? 1 + 2 * channels : 1);
   const Index map_bytes =
-      capped_product(periods.gates(), *options.nfft * Index{sizeof(float)} *
-                                          (options.keep.cube ? 1 + 2 * channels : 1));
+      std::max(capped_product(periods.gates(), *options.nfft * cell_bytes),
+               capped_product(hit_slots(periods, options, periods.gates()), sizeof(Hit)));
   tested = train.sweep ? periods.gates()
                        : std::min({tiling.depth, periods.gates(), kMostCells / *options.nfft});
   gates = std::min(periods.gates(), tested + 2 * options.halo());
