@@ -4,6 +4,7 @@
 
 #include "device/cpu/host.hpp"
 #include "kernels/pulsed/host_loops.hpp"
+#include "ops/pulsed/detection/receiver.hpp"
 
 namespace gpuproc::detect {
 namespace {
