@@ -14,10 +14,9 @@ double coupling_of(const std::vector<Complex64>& unit, double resolution, FftCac
   const Index length = length_of(unit);
   const Index lag = std::max<Index>(std::llround(2 * resolution), length / 8);
   if (4 * lag > length) return 0;
-  std::vector<Complex64> later(unit.begin() + lag, unit.end());
-  scale_code(later.data(), 1, true, length_of(later));
-  const std::vector<Complex64> bins =
-      ffts.plan(transform_length(4 * length)).bins_of({unit.data(), length - lag, later.data()});
+  const FftInput products{
+      .values = &unit[lag], .count = length - lag, .factors = unit.data(), .conjugate = true};
+  const std::vector<Complex64> bins = ffts.plan(transform_length(4 * length)).bins_of(products);
   const Index top = strongest_of(bins.data(), length_of(bins));
   const double frequency = std::remainder(real(top) / real(length_of(bins)), 1.0);
   if (power(bins[top]) < 0.4 || std::abs(frequency) * real(length) < 1) return 0;

@@ -57,25 +57,23 @@ Interpolator::Place LineValues::place_of(const DetectedCell& cell) const {
           cell.power / power_of(sums, {kPlainResponse, best.delay}), best.response};
 }
 
-std::optional<double> LineValues::rate_among(std::span<const double> rates,
-                                             const DetectedCell& cell,
-                                             const Interpolator::Place& place) const {
+std::optional<bool> LineValues::walks_at(double rate, const DetectedCell& cell,
+                                         const Interpolator::Place& place) const {
   // Two halves show two thirds of what a fit sees of a drift, and that takes one that gains ten
   // noise powers. The true rate loses this many once in 200 times.
   constexpr double kMostLoss = 4;
   const std::array halves{sums_of(cell, {0, 1}), sums_of(cell, {1, 2})};
   const double noise = noise_behind(cell, {place.response, place.offset}) / 2;
-  const auto merit = [&](double rate) {
-    return (power_of(halves[0], {place.response, place.offset + rate * middles_[0]}) +
-            power_of(halves[1], {place.response, place.offset + rate * middles_[1]})) /
+  const auto merit = [&](double tried) {
+    return (power_of(halves[0], {place.response, place.offset + tried * middles_[0]}) +
+            power_of(halves[1], {place.response, place.offset + tried * middles_[1]})) /
            noise;
   };
   const double most = waveform_->resolution / (middles_[1] - middles_[0]);
-  const double best = summit_near(merit, rates.front(), most / 8, {-most, most}).merit;
-  for (const double rate : rates) {
-    if (best - merit(rate) < kMostLoss) return rate;
-    if (best - merit(rate) < 3 * kMostLoss) break;
-  }
+  const double best = summit_near(merit, rate, most / 8, {-most, most}).merit;
+  const double loss = best - merit(rate);
+  if (loss < kMostLoss) return true;
+  if (loss >= 3 * kMostLoss && best - merit(0) < kMostLoss) return false;
   return std::nullopt;
 }
 

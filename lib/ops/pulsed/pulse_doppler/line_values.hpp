@@ -15,11 +15,10 @@ class LineValues {
 
   /// The values must lie one sample apart.
   [[nodiscard]] Interpolator::Place place_of(const DetectedCell& cell) const;
-  /// The first of these `rates` at which the delay of a target at this `place` may grow, in samples
-  /// for each sample of time. Unset if it has none of them, or if a fit might tell better.
-  [[nodiscard]] std::optional<double> rate_among(std::span<const double> rates,
-                                                 const DetectedCell& cell,
-                                                 const Interpolator::Place& place) const;
+  /// True if the delay of a target at this `place` grows at this `rate`, in samples for each sample
+  /// of time, and false if it stands. Unset if it does neither, or if a fit might tell better.
+  [[nodiscard]] std::optional<bool> walks_at(double rate, const DetectedCell& cell,
+                                             const Interpolator::Place& place) const;
   /// The rms time from the period's middle, as the window weighs the pulses.
   [[nodiscard]] double duration() const { return duration_; }
 

@@ -64,13 +64,14 @@ std::optional<LoneTargets::Place> LoneTargets::place_of(const DetectedCell& cell
   if (!explains(place, cell, threshold)) return std::nullopt;
 
   // An aliased target walks faster than its line says, and one that a tracker holds not at all.
-  const std::optional<double> found = values_.rate_among(std::array{rate, 0.0}, cell, place.gate);
-  if (!found) return std::nullopt;
+  const std::optional<bool> walks = values_.walks_at(rate, cell, place.gate);
+  if (!walks) return std::nullopt;
+  place.walks = *walks;
   const Interpolator::Response& response = gates_.to_target[kPlainResponse];
-  const double kept = power(response(*found * values_.duration())) / power(response(0));
+  const double smear = place.walks ? rate * values_.duration() : 0;
+  const double kept = power(response(smear)) / power(response(0));
   constexpr double kLeastKept = 0.8;
   place.gate.gain *= kept;
-  place.walks = *found == rate;
   return kept > kLeastKept ? std::optional(place) : std::nullopt;
 }
 
