@@ -168,6 +168,8 @@ void PulseDopplerOptions::fit_to(const PulseTrain& pulses) {
   constexpr double kLagsInPeak = 2.3;
   if (!pulses.sweep && range_window == Window::rect && width < static_cast<double>(halo()))
     lag_gates = std::max(static_cast<int>(width / kLagsInPeak), 1);
+  // Codes that hop in frequency give a narrow peak together, however wide that of each is.
+  if (has_narrow_peak) lag_gates = 1;
   require_window_in_limits(*this);
   if (!pulses.has_pulse_axis && !pulses.sweep) {
     log::warning(
