@@ -4,5 +4,6 @@
 namespace gpuproc {
 
 template void run_on_cpu(const SurroundingsKernel&, ThreadPool&);
+template void run_on_cpu(const LineValuesKernel&, ThreadPool&);
 
 }  // namespace gpuproc

@@ -4,5 +4,6 @@
 namespace gpuproc {
 
 template void run_on_cuda(const SurroundingsKernel&, CUstream_st*);
+template void run_on_cuda(const LineValuesKernel&, CUstream_st*);
 
 }  // namespace gpuproc

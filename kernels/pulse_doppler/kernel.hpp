@@ -170,6 +170,16 @@ struct CfarKernel {
     return lifts + (shares_rules ? 0 : map * lines);
   }
 
+  struct Cell {
+    Index map;
+    Index gate;
+    Index line;
+  };
+  [[nodiscard]] GPUPROC_HOST_DEVICE Cell cell_of(const Hit& hit) const {
+    const Index row = hit.cell / lines;
+    return {row / tested.size(), tested.begin + row % tested.size(), hit.cell % lines};
+  }
+
   /// True for the largest cell among its neighbours and its guard cells, which hold a target's
   /// first sidelobes. Of equal ones, the first counts. `row` is the gate's.
   [[nodiscard]] GPUPROC_HOST_DEVICE bool is_peak(const float* row, Index line,

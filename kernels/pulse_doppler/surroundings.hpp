@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-#include "kernels/common/phasor.hpp"
+#include "core/view.hpp"
 #include "kernels/common/team.hpp"
 #include "kernels/pulse_doppler/kernel.hpp"
 
@@ -52,7 +52,6 @@ struct SurroundingsKernel {
   static constexpr Index kTeams = 128;
 
   CfarKernel cfar;
-  DopplerStage stage;
   std::uint32_t* count;
 
   [[nodiscard]] Extent cells() const { return {kTeams, 1}; }
@@ -64,6 +63,11 @@ struct SurroundingsKernel {
       const float snr = cfar.hits[hit].snr;
       if (snr >= Surroundings::kWeakest && snr < Surroundings::kStrongest) look_around(hit, team);
     }
+  }
+
+  [[nodiscard]] GPUPROC_HOST_DEVICE Surroundings* record_at(Index place) const {
+    return reinterpret_cast<Surroundings*>(cfar.hits + *cfar.count +
+                                           place * Surroundings::slots(cfar.window));
   }
 
   /// The cells of one map, by their distance from a hit.
@@ -81,14 +85,11 @@ struct SurroundingsKernel {
   template <class Team>
   GPUPROC_HOST_DEVICE void look_around(Index number, const Team& team) const {
     const Hit hit = cfar.hits[number];
-    const Index row = hit.cell / cfar.lines;
-    const Index map = row / cfar.tested.size();
-    const Index gate = cfar.tested.begin + row % cfar.tested.size();
+    const auto [map, gate, line] = cfar.cell_of(hit);
     const Extent reach = Surroundings::reach(cfar.window);
     const GateRule rule = cfar.rule_of(map, gate);
     if (rule.before < reach.rows || rule.after < reach.rows) return;
-    const Around around{cfar.power + (map * cfar.gates + gate) * cfar.lines, cfar.lines,
-                        hit.cell % cfar.lines};
+    const Around around{cfar.power + (map * cfar.gates + gate) * cfar.lines, cfar.lines, line};
     Surroundings found{static_cast<std::uint32_t>(number)};
     if (!measure(around, found, team) || !(hit.power < Surroundings::kStrongest * found.noise))
       return;
@@ -96,49 +97,15 @@ struct SurroundingsKernel {
     const Index place = team.reduce(
         Range{0, 1}, 0U, [](unsigned a, unsigned b) { return a + b; },
         [this](Index) { return take_place(); });
-    auto* record = reinterpret_cast<Surroundings*>(cfar.hits + *cfar.count +
-                                                   place * Surroundings::slots(cfar.window));
+    Surroundings* record = record_at(place);
     if (team.leads()) *record = found;
     auto* values = reinterpret_cast<Complex64*>(record + 1);
-    for (Index half = 0; cfar.window.lag_gates > 0 && half < 2; ++half) {
-      transform_line(map, {half * stage.pulses / 2, (half + 1) * stage.pulses / 2}, gate,
-                     around.line, values + half * Surroundings::kLags, team);
-    }
     auto* steps = reinterpret_cast<std::uint8_t*>(values + Surroundings::values(cfar.window));
     const Extent own = Surroundings::own_cells(cfar.window);
     team.each({0, own.rows * own.columns}, [&](Index i) {
       steps[i] = CellsBeside::step_of(
           around.at(i / own.columns - own.rows / 2, i % own.columns - own.columns / 2) / hit.power);
     });
-  }
-
-  /// The map keeps only powers, so the gates around `gate` are transformed again for one line.
-  template <class Team>
-  GPUPROC_HOST_DEVICE void transform_line(Index map, Range pulses, Index gate, Index line,
-                                          Complex64* values, const Team& team) const {
-    constexpr int kLags = Surroundings::kLags;
-    constexpr int kParts = 2 * kLags;
-    // A value beyond the hit's reach is 0, since another tile may have its gate.
-    const Index reach = Surroundings::reach(cfar.window).rows;
-    const auto apart = [&](Index lag) { return (lag - kLags / 2) * cfar.window.lag_gates; };
-    const auto gate_at = [&](Index lag) { return gate + std::clamp(apart(lag), -reach, reach); };
-    const Index from_zero = line - cfar.lines / 2;
-    const double turns = -static_cast<double>(from_zero) / static_cast<double>(cfar.lines);
-    const auto sums = team.template sums<kParts>(pulses, [&](Index pulse) {
-      const Complex64 turn = phasor(turns * static_cast<double>(pulse));
-      Doubles<kParts> terms;
-      for (Index lag = 0; lag < kLags; ++lag) {
-        const Complex64 term = stage.input(map, pulse, gate_at(lag)) * turn;
-        terms[2 * lag] = term.re;
-        terms[2 * lag + 1] = term.im;
-      }
-      return terms;
-    });
-    for (Index lag = 0; team.leads() && lag < kLags; ++lag) {
-      const float scale =
-          gate_at(lag) == gate + apart(lag) ? cfar.rule_of(map, gate_at(lag)).scale : 0;
-      values[lag] = narrowed(Complex128{sums[2 * lag], sums[2 * lag + 1]}) * ::sqrtf(scale);
-    }
   }
 
   /// Fills in the levels on the other lines. False if any other cell is as strong as the hit.
@@ -184,6 +151,49 @@ struct SurroundingsKernel {
 #else
     return std::atomic_ref(*count)++;
 #endif
+  }
+};
+
+/// Fills in the complex values of the records that a SurroundingsKernel has made. The map keeps
+/// only powers, so those gates are transformed again for the one line. Each value has a team of its
+/// own, since a map has too few such hits to keep a GPU busy.
+struct LineValuesKernel {
+  static constexpr Index kTeams = 2048;
+
+  SurroundingsKernel records;
+  DopplerStage stage;
+  View<const Complex64> twiddles;  ///< exp(-2 pi i k / lines)
+
+  [[nodiscard]] Extent cells() const { return {kTeams, 1}; }
+  [[nodiscard]] Index cell_work() const { return stage.pulses / 2; }
+
+  template <class Team>
+  GPUPROC_HOST_DEVICE void operator()(Index first, Index /*column*/, const Team& team) const {
+    constexpr Index kLags = Surroundings::kLags;
+    for (Index i = first; i < *records.count * (2 * kLags); i += kTeams) {
+      Surroundings* record = records.record_at(i / (2 * kLags));
+      const Index place = i % (2 * kLags);
+      const Complex64 value = value_of(record->hit, place / kLags, place % kLags - kLags / 2, team);
+      if (team.leads()) reinterpret_cast<Complex64*>(record + 1)[place] = value;
+    }
+  }
+
+  template <class Team>
+  GPUPROC_HOST_DEVICE Complex64 value_of(Index hit, Index half, Index lag, const Team& team) const {
+    const CfarKernel& cfar = records.cfar;
+    const Index apart = lag * cfar.window.lag_gates;
+    // A value beyond the hit's reach is 0, since another tile may have its gate.
+    if (std::max(apart, -apart) > Surroundings::reach(cfar.window).rows) return {0, 0};
+    const CfarKernel::Cell cell = cfar.cell_of(cfar.hits[hit]);
+    const Index bin = cell.line + cfar.lines - cfar.lines / 2;
+    const Range pulses{half * stage.pulses / 2, (half + 1) * stage.pulses / 2};
+    const Doubles<2> sum = team.template sums<2>(pulses, [&](Index pulse) {
+      const Complex64 term =
+          stage.input(cell.map, pulse, cell.gate + apart) * twiddles[bin * pulse % cfar.lines];
+      return Doubles<2>{term.re, term.im};
+    });
+    return narrowed(Complex128{sum[0], sum[1]}) *
+           ::sqrtf(cfar.rule_of(cell.map, cell.gate + apart).scale);
   }
 };
 

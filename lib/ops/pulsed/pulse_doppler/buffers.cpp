@@ -59,7 +59,9 @@ StepSizes::StepSizes(const Periods& periods, const PulseDopplerOptions& options,
 
 RuleFields::RuleFields(const Periods& periods, const PulseDopplerOptions& options, Index maps,
                        Index gates)
-    : valid_pulses(packing.add<Index>(maps)),
+    : twiddles(packing.add<Complex64>(periods.train().sweep || options.lag_gates > 0 ? *options.nfft
+                                                                                     : 0)),
+      valid_pulses(packing.add<Index>(maps)),
       weights(packing.add<float>(maps, periods.length())),
       shares(packing.add<float>(maps, periods.length())),
       lifts(packing.add<float>(maps, *options.nfft)),

@@ -27,6 +27,7 @@ struct RuleFields {
   RuleFields(const Periods& periods, const PulseDopplerOptions& options, Index maps, Index gates);
 
   Packing packing;
+  Field<Complex64> twiddles;  ///< Empty unless the complex values around the hits are wanted.
   Field<Index> valid_pulses;
   Field<float, 2> weights;
   Field<float, 2> shares;

@@ -1,5 +1,6 @@
 #include "ops/pulsed/pulse_doppler/steps.hpp"
 
+#include "kernels/common/phasor.hpp"
 #include "kernels/pulse_doppler/sweeps.hpp"
 #include "ops/launch.hpp"
 #include "ops/pulsed/pulse_doppler/found_cells.hpp"
@@ -17,7 +18,6 @@ Steps::Steps(const Periods& periods, const PulseDopplerOptions& options, Tiling 
       gate_at_(input_.add<int>(sizes_.compression.most_samples(sizes_.gates))),
       sweep_window_(input_.add<float>(periods.train().sweep ? periods.train().code_length : 0)),
       turns_(input_.add<Complex64>(periods.train().sweep ? sizes_.gates : 0)),
-      twiddles_(input_.add<Complex64>(periods.train().sweep ? *options.nfft : 0)),
       // The pulses for /compressed may begin and end within periods.
       feed_(periods, {.conjugate = false, .may_share = true},
             {sizes_.pulses, gate_at_.size(), sizes_.gates,
@@ -37,6 +37,9 @@ void Steps::start(Device& device, Datasets datasets, Cfar cfar) {
   datasets_ = datasets;
   cfar_ = std::move(cfar);
   if (periods_.train().sweep) sweep_tables_.emplace(periods_.train(), options_);
+  twiddles_.resize(RuleFields(periods_, options_, 1, 1).twiddles.size());
+  for (Index k = 0; k < length_of(twiddles_); ++k)
+    twiddles_[k] = phasor(-static_cast<double>(k) / static_cast<double>(*options_.nfft));
   kept_rules_.resize(pool_.threads());
   if (!periods_.train().has_one_code) {
     static const CleaningOptions kNone;
@@ -96,7 +99,6 @@ FeedStep Steps::fetch(Range pulses, Range gates, bool begins, std::byte* input) 
   if (sweep_tables_) {
     std::ranges::copy(sweep_tables_->window, sweep_window_.in(input).begin());
     std::ranges::copy(sweep_tables_->turns, turns_.in(input).begin());
-    std::ranges::copy(sweep_tables_->twiddles, twiddles_.in(input).begin());
   }
   std::ranges::copy(tile_.gate_at, gate_at_.in(input).begin());
   return feed_.fetch(pulses, tile_.set, begins, input);
@@ -218,6 +220,7 @@ void Steps::upload_rules(Range maps, const Correlations& correlations, const Gat
   const RuleFields fields(periods_, options_, maps.size(), gates.gates.size());
   const Index bytes = shares_rules_ ? fields.rules.part({1, 1}).offset : fields.packing.bytes();
   const View<std::byte> rules = queue.upload(rules_.shaped(bytes), [&](View<std::byte> host) {
+    std::ranges::copy(twiddles_, fields.twiddles.in(host).begin());
     // A map that lacks pulses needs thresholds of its own, which take long to find.
     pool_.for_each_on_workers(
         maps.size(), are_alike ? 1 : pool_.threads(), [&](Index map, int worker) {
@@ -322,10 +325,13 @@ void Steps::finish_maps(Range maps, Range tested, Range gates, const StepMemory&
                         .hits = output.hits.in(memory.output)};
   launch(stream, cfar);
   if (sweep_tables_) {
-    launch(stream, PointValuesKernel{stage, sizes_.channels, twiddles_.in(memory.input), cfar.count,
+    launch(stream, PointValuesKernel{stage, sizes_.channels, fields.twiddles.in(rules), cfar.count,
                                      cfar.hits});
   } else if (sizes_.channels == 1 && Surroundings::exist(cfar.window, cfar.lines)) {
-    launch(stream, SurroundingsKernel{cfar, stage, &counts[1]});
+    const SurroundingsKernel records{cfar, &counts[1]};
+    launch(stream, records);
+    if (cfar.window.lag_gates > 0)
+      launch(stream, LineValuesKernel{records, stage, fields.twiddles.in(rules)});
   }
 }
 

@@ -76,7 +76,6 @@ class Steps {
   // These are empty unless the pulses are sweeps, whose bins are the offsets.
   Field<float> sweep_window_;
   Field<Complex64> turns_;
-  Field<Complex64> twiddles_;
   PulseFeed feed_;
   Field<std::byte> rules_;
   Field<float, 2> gate_scales_;
@@ -84,6 +83,7 @@ class Steps {
   Datasets datasets_;
   Cfar cfar_;
   std::optional<SweepTables> sweep_tables_;
+  std::vector<Complex64> twiddles_;
   std::optional<Reading> code_reading_;  // These two are for codes that differ from pulse to pulse.
   std::optional<HostPulses> codes_;
 

@@ -31,8 +31,6 @@ SweepTables::SweepTables(const PulseTrain& train, const PulseDopplerOptions& opt
     turns.push_back(narrowed(turned(real(bin) * real(train.code_length) / real(2 * sweep.nfft) -
                                     (train.carrier.value() - sweep.rate * delay / 2) * delay)));
   }
-  for (Index k = 0; k < *options.nfft; ++k)
-    twiddles.push_back(narrowed(turned(-real(k) / real(*options.nfft))));
 }
 
 }  // namespace gpuproc

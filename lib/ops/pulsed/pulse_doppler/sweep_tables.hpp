@@ -12,7 +12,7 @@ namespace gpuproc {
   return 4 * noise_width_of(window, length, sweep.nfft) / 3;
 }
 
-/// What the kernels of a job's sweeps need; see SweepKernel and PointValuesKernel.
+/// What the kernels of a job's sweeps need; see SweepKernel.
 struct SweepTables {
   SweepTables(const PulseTrain& train, const PulseDopplerOptions& options);
 
@@ -20,7 +20,6 @@ struct SweepTables {
   std::vector<Index> bins;
   /// They give a reflector that lies exactly at a gate's range a phase of zero.
   std::vector<Complex64> turns;
-  std::vector<Complex64> twiddles;
 };
 
 }  // namespace gpuproc
