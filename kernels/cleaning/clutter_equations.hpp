@@ -124,63 +124,97 @@ struct CompleteMatrixKernel {
   }
 };
 
-/// Takes the unknown `pivot` out of the later equation `i`, as the members `rank` of `ranks` do.
-GPUPROC_HOST_DEVICE void eliminate_from(const BandSystem& q, int pivot, int i, int rank,
-                                        int ranks) {
-  const int count = q.band_of(pivot) - (i - pivot);
-  if (count <= 0) return;
-  const Complex128* __restrict from = q.row(pivot) + (i - pivot);
-  Complex128* __restrict to = q.row(i);
-  const Complex128 factor = conj(*from) * -q.inverse_pivot(pivot);
-  for (int k = rank; k < count; k += ranks) {
-    const Complex128 sum = plus_product({to[k].re, to[k].im}, factor, {from[k].re, from[k].im});
-    to[k].re = sum.re;
-    to[k].im = sum.im;
+/// Takes the unknowns `pivots` out of some `columns` of the later equation `i`. Its right side goes
+/// with its diagonal.
+template <class Team>
+GPUPROC_HOST_DEVICE void eliminate_from(const BandSystem& q, Range pivots, Index i, Range columns,
+                                        const Team& team) {
+  // An entry is loaded and stored once for so many pivots, whose factors stay in registers.
+  constexpr int kAtOnce = Team::kSize == 1 ? 4 : 8;
+  Complex128* to = q.row(i) - i;
+  for (Index first = std::max(pivots.begin, i - q.width + 1); first < pivots.end;
+       first += kAtOnce) {
+    const auto pivot_of = [&](int n) { return std::min(first + n, pivots.end - 1); };
+    const Complex128* from[kAtOnce];
+    Complex128 factors[kAtOnce];
+    for (int n = 0; n < kAtOnce; ++n) {
+      from[n] = q.row(pivot_of(n)) - pivot_of(n);
+      factors[n] = conj(from[n][i]) * (first + n < pivots.end ? -q.inverse_pivot(pivot_of(n)) : 0);
+    }
+    // The bands of the first few pivots have ended before the last columns.
+    const auto update = [&](Index j, Index ended) {
+      Complex128 sum{to[j].re, to[j].im};
+      for (int n = 0; n < kAtOnce; ++n) {
+        if (n >= ended) sum = plus_product(sum, factors[n], {from[n][j].re, from[n][j].im});
+      }
+      to[j].re = sum.re;
+      to[j].im = sum.im;
+    };
+    const Index first_end = first + q.width;
+    team.each(intersect(columns, {i, first_end}), [&](Index j) { update(j, 0); });
+    team.each(intersect(columns, {first_end, pivot_of(kAtOnce - 1) + q.width}),
+              [&](Index j) { update(j, j - first_end + 1); });
+    if (team.leads() && columns.begin <= i) {
+      Complex128 sum = q.right_side(i);
+      for (int n = 0; n < kAtOnce; ++n)
+        sum = plus_product(sum, factors[n], q.right_side(pivot_of(n)));
+      q.right_side(i) = sum;
+    }
+    team.sync();
   }
-  if (rank == 0) q.right_side(i) = plus_product(q.right_side(i), factor, q.right_side(pivot));
 }
 
-/// Eliminates a panel's unknowns from its own equations. On a GPU, each warp takes one of those.
-struct EliminateInPanelKernel {
-  static constexpr bool kHasFewCells = true;
-  static constexpr int kPanel = 32;
+struct Panel {
+  static constexpr Index kMostRows = 32;
 
   ClutterSystems systems;
-  Range panel;
+  Range rows;
 
+  /// The later unknowns that its equations touch.
+  [[nodiscard]] GPUPROC_HOST_DEVICE Range later() const {
+    return {rows.end, std::min<Index>(systems.size, rows.end + systems.width - 1)};
+  }
+};
+
+/// Eliminates a panel's unknowns from the square that they have in its own equations. Only here
+/// does each row wait for the one before.
+struct EliminateInSquareKernel : Panel {
   [[nodiscard]] Extent cells() const { return {systems.values.shape[0], 1}; }
-  [[nodiscard]] Index cell_work() const { return Index{systems.width} * systems.width; }
+  [[nodiscard]] Index cell_work() const { return rows.size() * rows.size(); }
 
   template <class Team>
   GPUPROC_HOST_DEVICE void operator()(Index system, Index /*column*/, const Team& team) const {
-    constexpr int kAlong = Team::kSize < 32 ? Team::kSize : 32;
     const BandSystem q = systems[system];
-    for (auto pivot = static_cast<int>(panel.begin); pivot < panel.end; ++pivot) {
-      if (team.leads()) invert_pivot(q, pivot, q.diagonal(pivot));
-      team.sync();
-      for (int i = pivot + 1 + team.rank / kAlong; i < panel.end; i += Team::kSize / kAlong)
-        eliminate_from(q, pivot, i, team.rank % kAlong, kAlong);
+    for (Index i = rows.begin; i < rows.end; ++i) {
+      eliminate_from(q, {rows.begin, i}, i, rows, team);
+      if (team.leads()) invert_pivot(q, static_cast<int>(i), q.diagonal(i));
       team.sync();
     }
   }
 };
 
-/// Eliminates them from the equations after it, a team for each.
-struct EliminateAfterPanelKernel {
-  ClutterSystems systems;
-  Range panel;
-
+/// Eliminates them from the rest of those equations, a team for each further square.
+struct EliminateInPanelKernel : Panel {
   [[nodiscard]] Extent cells() const {
-    return {systems.values.shape[0], std::min<Index>(systems.size - panel.end, systems.width - 1)};
+    return {systems.values.shape[0], divide_up(later().size(), kMostRows)};
   }
-  [[nodiscard]] Index cell_work() const { return panel.size() * systems.width; }
+  [[nodiscard]] Index cell_work() const { return rows.size() * kMostRows; }
+
+  template <class Team>
+  GPUPROC_HOST_DEVICE void operator()(Index system, Index square, const Team& team) const {
+    for (Index i = rows.begin; i < rows.end; ++i)
+      eliminate_from(systems[system], {rows.begin, i}, i, piece(later(), kMostRows, square), team);
+  }
+};
+
+/// Eliminates them from the equations after it, a team for each.
+struct EliminateAfterPanelKernel : Panel {
+  [[nodiscard]] Extent cells() const { return {systems.values.shape[0], later().size()}; }
+  [[nodiscard]] Index cell_work() const { return rows.size() * later().size(); }
 
   template <class Team>
   GPUPROC_HOST_DEVICE void operator()(Index system, Index after, const Team& team) const {
-    for (auto pivot = static_cast<int>(panel.begin); pivot < panel.end; ++pivot) {
-      eliminate_from(systems[system], pivot, static_cast<int>(panel.end + after), team.rank,
-                     Team::kSize);
-    }
+    eliminate_from(systems[system], rows, rows.end + after, later(), team);
   }
 };
 

@@ -104,10 +104,11 @@ void ClutterCanceller::add_to_fit(const PulseBlock& block, Index channel, Range 
 void ClutterCanceller::solve(const ClutterSystems& systems, Index channel) const {
   Stream& stream = reader_.queue().stream();
   launch(stream, CompleteMatrixKernel{systems});
-  for (Index i = 0; i < divide_up(systems.size, EliminateInPanelKernel::kPanel); ++i) {
-    const Range panel = piece({0, systems.size}, EliminateInPanelKernel::kPanel, i);
-    launch(stream, EliminateInPanelKernel{systems, panel});
-    launch(stream, EliminateAfterPanelKernel{systems, panel});
+  for (Index i = 0; i < divide_up(systems.size, Panel::kMostRows); ++i) {
+    const Panel panel{systems, piece({0, systems.size}, Panel::kMostRows, i)};
+    launch(stream, EliminateInSquareKernel{panel});
+    launch(stream, EliminateInPanelKernel{panel});
+    launch(stream, EliminateAfterPanelKernel{panel});
   }
   launch(stream, SubstituteKernel{systems, amplitudes()[channel]});
 }
