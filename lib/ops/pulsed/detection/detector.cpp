@@ -27,13 +27,13 @@ void Detector::share_memory() {
       bytes_ + 160 * (code_length + 2 * kLongestProfile) + 320 * length +
       HostPulses::bytes_for(recording_.reading, recording_.cleaning, length, recording_.pool);
   const Index samples = capped_product(32 * length, code_length + 512);
-  const Index wanted = scratch + std::clamp(samples, Residual::kLeastCache, 48 * kMiB);
+  const Index wanted = scratch + std::clamp(samples, kLeastCache, 48 * kMiB);
   workers_ = static_cast<int>(std::clamp<Index>(
       budget / wanted, 1, std::min<Index>(recording_.pool.threads(), period_count_)));
   // As many periods as wait are being examined meanwhile.
   most_waiting_ = std::clamp<Index>(budget / 16 / bytes_, workers_, Index{256} * workers_);
   recording_.cache_bytes =
-      std::max((budget - 2 * most_waiting_ * bytes_) / workers_ - scratch, Residual::kLeastCache);
+      std::max((budget - 2 * most_waiting_ * bytes_) / workers_ - scratch, kLeastCache);
   reporter_.share_memory();
 }
 

@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "device/cpu/host.hpp"
 #include "kernels/pulsed/host_loops.hpp"
 #include "ops/pulsed/detection/pulse_times.hpp"
 
@@ -52,8 +53,8 @@ Period::Period(const Recording& of, Index number, Index valid,
   const double total = std::accumulate(energies.begin(), energies.end(), 0.0);
   for (double& energy : energies) energy /= total;
   scale_ = 1 / std::sqrt(total);
-  if (train.has_one_code) waveform = of.waveform_of(codes_.data());
-  scale_code(codes_.data(), scale_, of.setup.tx_is_conjugate, length_of(codes_));
+  if (train.has_one_code) waveform = of.waveform_of(held_codes());
+  scale_code(held_codes(), scale_, of.setup.tx_is_conjugate, held_.size() * length);
   if (!waveform) {
     const Index strongest = std::ranges::max_element(energies) - energies.begin();
     waveform = std::make_shared<Waveform>(copy_of_codes({strongest, strongest + 1}).data(), length,
@@ -69,14 +70,13 @@ void Period::list_pulses(Index valid) {
   // If the row pass took every pulse, none needs to be judged again.
   const bool judged = valid < scheduled.size();
   const Index wanted = train.has_one_code && !judged ? 1 : valid;
-  codes_.reserve(std::min(room_, valid) * length);
+  const Index room = std::min(room_, valid);
+  codes_ = allocate_host(room * length * Index{sizeof(Complex64)});
   samples->for_each_code(scheduled, judged,
                          [&](Index pulse, View<const Complex64> sent, double energy) {
                            if (energy == 0) return true;
-                           if (held_.end < room_) {
-                             codes_.insert(codes_.end(), sent.begin(), sent.end());
-                             ++held_.end;
-                           }
+                           if (held_.end < room)
+                             std::ranges::copy(sent, held_codes() + held_.end++ * length);
                            energies.push_back(energy);
                            numbers.push_back(pulse);
                            return pulses() < wanted;
@@ -104,32 +104,44 @@ void Period::find_times() {
   spacing = is_fractional ? *interval : real(divisor);
 }
 
-std::vector<Complex64> Period::read_codes(Range some) const {
-  std::vector<Complex64> codes(some.size() * length);
-  Index next = some.begin;
-  samples->for_each_code({numbers[some.begin], numbers[some.end - 1] + 1}, false,
-                         [&](Index number, View<const Complex64> sent, double /*energy*/) {
-                           if (number != numbers[next]) return true;
-                           std::ranges::copy(sent, &codes[(next - some.begin) * length]);
-                           return ++next < some.end;
-                         });
-  scale_code(codes.data(), scale_, recording.setup.tx_is_conjugate, length_of(codes));
-  return codes;
+/// Each further thread takes a reader and the sums of its pieces.
+int Period::workers() const {
+  const Index affordable = recording.cache_bytes / kLeastCache;
+  return static_cast<int>(holds_all_codes() ? std::min<Index>(affordable, recording.pool.threads())
+                                            : 1);
+}
+
+void Period::read_codes(Range some, Complex64* codes) const {
+  const Index size = divide_up(kLeastCache / Index{sizeof(Complex64)}, length);
+  recording.pool.for_each_on_workers(divide_up(some.size(), size), workers(), [&](Index i, int) {
+    const Range own = piece(some, size, i);
+    Index next = own.begin;
+    samples->for_each_code({numbers[own.begin], numbers[own.end - 1] + 1}, false,
+                           [&](Index number, View<const Complex64> sent, double /*energy*/) {
+                             if (number != numbers[next]) return true;
+                             Complex64* code = codes + (next - some.begin) * length;
+                             std::ranges::copy(sent, code);
+                             scale_code(code, scale_, recording.setup.tx_is_conjugate, length);
+                             return ++next < own.end;
+                           });
+  });
 }
 
 const Complex64* Period::code(Index pulse) const {
-  if (train.has_one_code) return codes_.data();
+  if (train.has_one_code) return held_codes();
   const auto hold = [&] {
     if (pulse >= held_.begin && pulse < held_.end) return;
     // Where codes continue, the pulses before this one are asked for with it.
     const Index first = continues(pulse) ? std::max<Index>(0, pulse - room_ / 4) : pulse;
     const Range some = piece({holds_all_codes() ? 0 : first, pulses()}, room_, 0);
-    codes_ = std::vector<Complex64>();  // Two sets at once would pass the budget.
-    codes_ = read_codes(some);
+    if (!codes_)
+      codes_ = allocate_host(std::min(room_, pulses()) * length * Index{sizeof(Complex64)});
+    held_ = {};
+    read_codes(some, held_codes());
     held_ = some;
   };
   holds_all_codes() ? std::call_once(has_all_codes_, hold) : hold();
-  return &codes_[(pulse - held_.begin) * length];
+  return held_codes() + (pulse - held_.begin) * length;
 }
 
 void Period::copy_sent(Index pulse, Index first, std::span<Complex64> sent) const {
@@ -162,12 +174,16 @@ void Period::correlate_code(Index pulse, std::span<Complex128> lags) const {
 }
 
 std::vector<Complex64> Period::copy_of_codes(Range some) const {
-  if (train.has_one_code) return codes_;
+  if (train.has_one_code) return {held_codes(), held_codes() + length};
+  std::vector<Complex64> codes(some.size() * length);
   // A small period's codes take less time to read together than a few of them one by one.
   const bool is_small = holds_all_codes() && pulses() * length <= 128 * kKiB;
-  if (!is_small && !contains(held_, some)) return read_codes(some);
-  const Complex64* first = code(some.begin);
-  return {first, first + some.size() * length};
+  if (is_small || contains(held_, some)) {
+    std::copy_n(code(some.begin), codes.size(), codes.begin());
+  } else {
+    read_codes(some, codes.data());
+  }
+  return codes;
 }
 
 }  // namespace gpuproc::detect

@@ -11,6 +11,9 @@ namespace gpuproc::detect {
 /// The farthest from a target that the level of clutter or sidelobes is measured, in samples.
 constexpr Index kLongestProfile = 4096;
 
+/// The bytes in which the rows of one *piece* of a period fit.
+constexpr Index kLeastCache = 2 * kMiB;
+
 /// What the periods of one job share: how their samples are read and cleaned, and what they mean.
 class Recording {
  public:
@@ -81,6 +84,8 @@ class Period {
   void correlate_code(Index pulse, std::span<Complex128> lags) const;
   /// If so, codes last for good, and several threads may ask for them.
   [[nodiscard]] bool holds_all_codes() const { return train.has_one_code || room_ >= pulses(); }
+  /// The threads that may work on its pieces at once.
+  [[nodiscard]] int workers() const;
   /// From the first valid pulse's start to the last one's end.
   [[nodiscard]] double span() const { return times.back() - times.front() + real(length); }
   [[nodiscard]] bool is_tapered() const { return !taper.weights.empty(); }
@@ -102,13 +107,14 @@ class Period {
  private:
   void list_pulses(Index valid);
   void find_times();
-  [[nodiscard]] std::vector<Complex64> read_codes(Range some) const;
+  void read_codes(Range some, Complex64* codes) const;
+  [[nodiscard]] Complex64* held_codes() const { return reinterpret_cast<Complex64*>(codes_.get()); }
 
   double scale_ = 1;
   Index room_;  // The most codes that are held.
   mutable std::once_flag has_all_codes_;
   mutable Range held_;
-  mutable std::vector<Complex64> codes_;
+  mutable Buffer codes_;
   mutable std::vector<std::vector<Complex128>> correlations_;  // By pulse, unless none are kept.
 };
 

@@ -29,8 +29,7 @@ class ComputedRows final : public Source {
 };
 
 Index pulses_in_piece(Range delays) {
-  return std::max<Index>(1,
-                         Residual::kLeastCache * 3 / 8 / Index{sizeof(Complex64)} / delays.size());
+  return std::max<Index>(1, kLeastCache * 3 / 8 / Index{sizeof(Complex64)} / delays.size());
 }
 
 Complex64* samples_of(const Buffer& buffer) { return reinterpret_cast<Complex64*>(buffer.get()); }
@@ -129,15 +128,9 @@ void Residual::subtract_echoes(std::span<const Subtracted> echoes, std::span<con
   }
 }
 
-/// Each further thread takes a reader and the sums of its pieces.
-int Residual::workers() const {
-  const Index affordable = period.recording.cache_bytes / kLeastCache;
-  return static_cast<int>(
-      period.holds_all_codes() ? std::min<Index>(affordable, period.recording.pool.threads()) : 1);
-}
-
 void Residual::in_parallel(Index count, const std::function<void(Index)>& work) const {
-  period.recording.pool.for_each_on_workers(count, workers(), [&](Index i, int) { work(i); });
+  period.recording.pool.for_each_on_workers(count, period.workers(),
+                                            [&](Index i, int) { work(i); });
 }
 
 void Residual::in_pieces(Range pulses, Range delays,
@@ -220,7 +213,8 @@ void Residual::for_each_batch(Range delays,
       hold(piece({pulses.begin, period.pulses()}, held, 0), worth_holding(wider));
     const Complex64* samples = held_less_echoes();
     std::vector<Rows> batch;
-    for (; !pulses.empty() && pulses.end <= pulses_.end && length_of(batch) < 4 * workers() - 3;
+    for (; !pulses.empty() && pulses.end <= pulses_.end &&
+           length_of(batch) < 4 * period.workers() - 3;
          pulses = piece({pulses.end, period.pulses()}, size, 0)) {
       const Index row = pulses.begin - pulses_.begin;
       batch.push_back({pulses, samples + row * delays_.size(), delays_, &unusable_[row]});
@@ -251,7 +245,7 @@ bool Residual::holds_all_of(Range delays) const {
 void Residual::read_samples(Range pulses, Range delays, Complex64* out) {
   std::unique_lock lock(mutex_);
   if (!holds_all_of(delays)) {
-    if (workers() > 1) lock.unlock();
+    if (period.workers() > 1) lock.unlock();
     period.samples->read(pulses, delays, {out, {pulses.size(), delays.size()}}, {});
     std::vector<Index> numbers(pulses.size());
     std::iota(numbers.begin(), numbers.end(), pulses.begin);
@@ -274,7 +268,7 @@ void Residual::read_samples(Range pulses, Range delays, Complex64* out) {
 void Residual::read_channels(Range pulses, Range delays, View<Complex64, 3> out) {
   period.samples->read(pulses, delays, out);
   std::unique_lock lock(mutex_);
-  if (workers() > 1) lock.unlock();
+  if (period.workers() > 1) lock.unlock();
   std::vector<Index> numbers(pulses.size());
   std::iota(numbers.begin(), numbers.end(), pulses.begin);
   for (Index channel = 0; channel < out.shape[0]; ++channel)

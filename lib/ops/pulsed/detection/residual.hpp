@@ -39,9 +39,6 @@ class Residual {
     Range delays;                   ///< The samples that it reaches in its own pulses.
   };
 
-  /// The bytes in which the rows of one *piece* of a period fit.
-  static constexpr Index kLeastCache = 2 * kMiB;
-
   explicit Residual(const Period& of) : period(of) {}
 
   /// Turns the beam, of length 1, to an echo with these values in the channels.
@@ -86,7 +83,6 @@ class Residual {
   const Period& period;
 
  private:
-  [[nodiscard]] int workers() const;
   void in_parallel(Index count, const std::function<void(Index)>& work) const;
   void for_each_batch(Range delays, const std::function<void(std::span<const Rows>)>& visit);
   /// Calls work(some pulses, the place of their first sample) for the pieces of a (pulses, delays)
