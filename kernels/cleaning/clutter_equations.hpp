@@ -30,7 +30,8 @@ struct AddClutterKernel {
   ClutterSystems systems;
 
   [[nodiscard]] Extent cells() const { return {terms.values.shape[0], systems.size}; }
-  [[nodiscard]] Index cell_work() const { return Index{systems.width} + terms.values.shape[1]; }
+  /// A team larger than a warp would only walk through more rows to reach those with edges.
+  [[nodiscard]] Index cell_work() const { return std::min<Index>(systems.width, kMostWorkForWarp); }
 
   template <class Team>
   GPUPROC_HOST_DEVICE void operator()(Index number, Index i, const Team& team) const {
@@ -125,26 +126,24 @@ struct CompleteMatrixKernel {
 };
 
 /// Takes the unknowns `pivots` out of some `columns` of the later equation `i`. Its right side goes
-/// with its diagonal.
-template <class Team>
+/// with its diagonal. An entry is loaded and stored once for `AtOnce` pivots, whose factors stay in
+/// registers.
+template <int AtOnce, class Team>
 GPUPROC_HOST_DEVICE void eliminate_from(const BandSystem& q, Range pivots, Index i, Range columns,
                                         const Team& team) {
-  // An entry is loaded and stored once for so many pivots, whose factors stay in registers.
-  constexpr int kAtOnce = Team::kSize == 1 ? 4 : 8;
   Complex128* to = q.row(i) - i;
-  for (Index first = std::max(pivots.begin, i - q.width + 1); first < pivots.end;
-       first += kAtOnce) {
+  for (Index first = std::max(pivots.begin, i - q.width + 1); first < pivots.end; first += AtOnce) {
     const auto pivot_of = [&](int n) { return std::min(first + n, pivots.end - 1); };
-    const Complex128* from[kAtOnce];
-    Complex128 factors[kAtOnce];
-    for (int n = 0; n < kAtOnce; ++n) {
+    const Complex128* from[AtOnce];
+    Complex128 factors[AtOnce];
+    for (int n = 0; n < AtOnce; ++n) {
       from[n] = q.row(pivot_of(n)) - pivot_of(n);
       factors[n] = conj(from[n][i]) * (first + n < pivots.end ? -q.inverse_pivot(pivot_of(n)) : 0);
     }
     // The bands of the first few pivots have ended before the last columns.
     const auto update = [&](Index j, Index ended) {
       Complex128 sum{to[j].re, to[j].im};
-      for (int n = 0; n < kAtOnce; ++n) {
+      for (int n = 0; n < AtOnce; ++n) {
         if (n >= ended) sum = plus_product(sum, factors[n], {from[n][j].re, from[n][j].im});
       }
       to[j].re = sum.re;
@@ -152,11 +151,11 @@ GPUPROC_HOST_DEVICE void eliminate_from(const BandSystem& q, Range pivots, Index
     };
     const Index first_end = first + q.width;
     team.each(intersect(columns, {i, first_end}), [&](Index j) { update(j, 0); });
-    team.each(intersect(columns, {first_end, pivot_of(kAtOnce - 1) + q.width}),
+    team.each(intersect(columns, {first_end, pivot_of(AtOnce - 1) + q.width}),
               [&](Index j) { update(j, j - first_end + 1); });
     if (team.leads() && columns.begin <= i) {
       Complex128 sum = q.right_side(i);
-      for (int n = 0; n < kAtOnce; ++n)
+      for (int n = 0; n < AtOnce; ++n)
         sum = plus_product(sum, factors[n], q.right_side(pivot_of(n)));
       q.right_side(i) = sum;
     }
@@ -176,34 +175,49 @@ struct Panel {
   }
 };
 
-/// Eliminates a panel's unknowns from the square that they have in its own equations. Only here
-/// does each row wait for the one before.
-struct EliminateInSquareKernel : Panel {
+/// A team for each square of a panel. Each pivot waits for the one before, so a GPU gives every row
+/// a warp of its own.
+struct PanelSquares : Panel {
+  static constexpr bool kHasFewCells = true;
+
+  [[nodiscard]] Index cell_work() const { return 4 * rows.size() * kMostRows * kMostRows; }
+
+  template <class Team>
+  GPUPROC_HOST_DEVICE void eliminate(const BandSystem& q, Index pivot, Range columns,
+                                     const Team& team) const {
+    team.each_by_warp(
+        {pivot + 1, rows.end}, [&](Index i, const auto& warp) __attribute__((always_inline)) {
+          eliminate_from<1>(q, {pivot, pivot + 1}, i, columns, warp);
+        });
+    team.sync();
+  }
+};
+
+/// Eliminates a panel's unknowns from the square on the diagonal, and finds their pivots.
+struct EliminateOnDiagonalKernel : PanelSquares {
   [[nodiscard]] Extent cells() const { return {systems.values.shape[0], 1}; }
-  [[nodiscard]] Index cell_work() const { return rows.size() * rows.size(); }
 
   template <class Team>
   GPUPROC_HOST_DEVICE void operator()(Index system, Index /*column*/, const Team& team) const {
     const BandSystem q = systems[system];
-    for (Index i = rows.begin; i < rows.end; ++i) {
-      eliminate_from(q, {rows.begin, i}, i, rows, team);
-      if (team.leads()) invert_pivot(q, static_cast<int>(i), q.diagonal(i));
+    for (Index pivot = rows.begin; pivot < rows.end; ++pivot) {
+      if (team.leads()) invert_pivot(q, static_cast<int>(pivot), q.diagonal(pivot));
       team.sync();
+      eliminate(q, pivot, rows, team);
     }
   }
 };
 
-/// Eliminates them from the rest of those equations, a team for each further square.
-struct EliminateInPanelKernel : Panel {
+/// Eliminates them from its other squares.
+struct EliminateInPanelKernel : PanelSquares {
   [[nodiscard]] Extent cells() const {
     return {systems.values.shape[0], divide_up(later().size(), kMostRows)};
   }
-  [[nodiscard]] Index cell_work() const { return rows.size() * kMostRows; }
 
   template <class Team>
   GPUPROC_HOST_DEVICE void operator()(Index system, Index square, const Team& team) const {
-    for (Index i = rows.begin; i < rows.end; ++i)
-      eliminate_from(systems[system], {rows.begin, i}, i, piece(later(), kMostRows, square), team);
+    for (Index pivot = rows.begin; pivot < rows.end; ++pivot)
+      eliminate(systems[system], pivot, piece(later(), kMostRows, square), team);
   }
 };
 
@@ -214,7 +228,8 @@ struct EliminateAfterPanelKernel : Panel {
 
   template <class Team>
   GPUPROC_HOST_DEVICE void operator()(Index system, Index after, const Team& team) const {
-    eliminate_from(systems[system], rows, rows.end + after, later(), team);
+    constexpr int kAtOnce = Team::kSize == 1 ? 4 : 8;
+    eliminate_from<kAtOnce>(systems[system], rows, rows.end + after, later(), team);
   }
 };
 

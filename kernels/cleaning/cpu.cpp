@@ -17,7 +17,7 @@ template void run_on_cpu(const KeepFittedKernel&, ThreadPool&);
 template void run_on_cpu(const CorrelateClutterKernel&, ThreadPool&);
 template void run_on_cpu(const AddClutterKernel&, ThreadPool&);
 template void run_on_cpu(const CompleteMatrixKernel&, ThreadPool&);
-template void run_on_cpu(const EliminateInSquareKernel&, ThreadPool&);
+template void run_on_cpu(const EliminateOnDiagonalKernel&, ThreadPool&);
 template void run_on_cpu(const EliminateInPanelKernel&, ThreadPool&);
 template void run_on_cpu(const EliminateAfterPanelKernel&, ThreadPool&);
 template void run_on_cpu(const SubstituteKernel&, ThreadPool&);

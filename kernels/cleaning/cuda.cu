@@ -17,7 +17,7 @@ template void run_on_cuda(const KeepFittedKernel&, CUstream_st*);
 template void run_on_cuda(const CorrelateClutterKernel&, CUstream_st*);
 template void run_on_cuda(const AddClutterKernel&, CUstream_st*);
 template void run_on_cuda(const CompleteMatrixKernel&, CUstream_st*);
-template void run_on_cuda(const EliminateInSquareKernel&, CUstream_st*);
+template void run_on_cuda(const EliminateOnDiagonalKernel&, CUstream_st*);
 template void run_on_cuda(const EliminateInPanelKernel&, CUstream_st*);
 template void run_on_cuda(const EliminateAfterPanelKernel&, CUstream_st*);
 template void run_on_cuda(const SubstituteKernel&, CUstream_st*);

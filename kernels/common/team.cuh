@@ -55,6 +55,12 @@ struct GpuTeam {
     each({0, count}, [&](Index i) { visit(i >> 2, i & 3); });
   }
 
+  template <class Visit>
+  GPUPROC_HOST_DEVICE void each_by_warp(Range range, const Visit& visit) const {
+    for (Index i = range.begin + rank / 32; i < range.end; i += kWarps)
+      visit(i, GpuTeam<32>{rank % 32});
+  }
+
   template <class T, class Combine, class Value>
   GPUPROC_HOST_DEVICE T reduce(Range range, T none, const Combine& combine,
                                const Value& value) const {
@@ -150,7 +156,6 @@ void launch_teams(const Kernel& kernel, cudaStream_t stream, Index shared_bytes 
 
 template <TeamKernel Kernel>
 void run_on_cuda(const Kernel& kernel, CUstream_st* stream) {
-  constexpr Index kMostWorkForWarp = 1024;
   constexpr Index kMostWorkForSmallBlock = 64 * kKiB;
   if constexpr (requires { kernel.shared_bytes; }) {
     // Several threads may launch at once, so each asks for the same limit.

@@ -12,6 +12,7 @@
 ///
 ///     team.each(range, visit)                    visit(i) for each i, shared among the members
 ///     team.each_in_fours(count, visit)           visit(i / 4, i % 4) for each i below `count`
+///     team.each_by_warp(range, visit)            visit(i, warp), where a warp is a team of its own
 ///     team.reduce(range, none, combine, value)   all value(i) combined; for whole numbers
 ///     team.sums<K>(range, values)                the K sums of values(i), in double precision
 ///     team.scan(range, none, combine, value, store)   store(i, all values up to and with i)
@@ -30,6 +31,9 @@ concept TeamKernel = requires(const Kernel& kernel) {
   // Roughly how many values one cell works through, in each of its cell_steps() if it has those.
   { kernel.cell_work() } -> std::same_as<Index>;
 };
+
+/// A GPU gives a cell with more work a whole block.
+constexpr Index kMostWorkForWarp = 1024;
 
 template <int Count>
 using Doubles = std::array<double, Count>;

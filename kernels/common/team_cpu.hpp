@@ -40,6 +40,10 @@ struct CpuTeam {
     }
   }
 
+  static void each_by_warp(Range range, const auto& visit) {
+    for (Index i = range.begin; i < range.end; ++i) visit(i, CpuTeam());
+  }
+
   template <class T>
   static T reduce(Range range, T total, const auto& combine, const auto& value) {
     GPUPROC_INDEPENDENT_TURNS

@@ -106,8 +106,8 @@ void ClutterCanceller::solve(const ClutterSystems& systems, Index channel) const
   launch(stream, CompleteMatrixKernel{systems});
   for (Index i = 0; i < divide_up(systems.size, Panel::kMostRows); ++i) {
     const Panel panel{systems, piece({0, systems.size}, Panel::kMostRows, i)};
-    launch(stream, EliminateInSquareKernel{panel});
-    launch(stream, EliminateInPanelKernel{panel});
+    launch(stream, EliminateOnDiagonalKernel{{panel}});
+    launch(stream, EliminateInPanelKernel{{panel}});
     launch(stream, EliminateAfterPanelKernel{panel});
   }
   launch(stream, SubstituteKernel{systems, amplitudes()[channel]});
