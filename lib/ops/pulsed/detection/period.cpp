@@ -66,12 +66,16 @@ Period::Period(const Recording& of, Index number, Index valid,
   if (length >= kLongCode && holds_all_codes()) correlations_.resize(pulses());
 }
 
+void Period::allocate_codes(Index count) const {
+  codes_ = allocate_host(count * length * Index{sizeof(Complex64)});
+}
+
 void Period::list_pulses(Index valid) {
   // If the row pass took every pulse, none needs to be judged again.
   const bool judged = valid < scheduled.size();
   const Index wanted = train.has_one_code && !judged ? 1 : valid;
   const Index room = std::min(room_, valid);
-  codes_ = allocate_host(room * length * Index{sizeof(Complex64)});
+  allocate_codes(room);
   samples->for_each_code(scheduled, judged,
                          [&](Index pulse, View<const Complex64> sent, double energy) {
                            if (energy == 0) return true;
@@ -111,9 +115,13 @@ int Period::workers() const {
                                             : 1);
 }
 
+void Period::in_parallel(Index count, const std::function<void(Index)>& work) const {
+  recording.pool.for_each_on_workers(count, workers(), [&](Index i, int) { work(i); });
+}
+
 void Period::read_codes(Range some, Complex64* codes) const {
   const Index size = divide_up(kLeastCache / Index{sizeof(Complex64)}, length);
-  recording.pool.for_each_on_workers(divide_up(some.size(), size), workers(), [&](Index i, int) {
+  in_parallel(divide_up(some.size(), size), [&](Index i) {
     const Range own = piece(some, size, i);
     Index next = own.begin;
     samples->for_each_code({numbers[own.begin], numbers[own.end - 1] + 1}, false,
@@ -134,8 +142,7 @@ const Complex64* Period::code(Index pulse) const {
     // Where codes continue, the pulses before this one are asked for with it.
     const Index first = continues(pulse) ? std::max<Index>(0, pulse - room_ / 4) : pulse;
     const Range some = piece({holds_all_codes() ? 0 : first, pulses()}, room_, 0);
-    if (!codes_)
-      codes_ = allocate_host(std::min(room_, pulses()) * length * Index{sizeof(Complex64)});
+    if (!codes_) allocate_codes(std::min(room_, pulses()));
     held_ = {};
     read_codes(some, held_codes());
     held_ = some;

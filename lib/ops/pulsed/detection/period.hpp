@@ -86,6 +86,7 @@ class Period {
   [[nodiscard]] bool holds_all_codes() const { return train.has_one_code || room_ >= pulses(); }
   /// The threads that may work on its pieces at once.
   [[nodiscard]] int workers() const;
+  void in_parallel(Index count, const std::function<void(Index)>& work) const;
   /// From the first valid pulse's start to the last one's end.
   [[nodiscard]] double span() const { return times.back() - times.front() + real(length); }
   [[nodiscard]] bool is_tapered() const { return !taper.weights.empty(); }
@@ -105,6 +106,7 @@ class Period {
   Taper taper;
 
  private:
+  void allocate_codes(Index count) const;
   void list_pulses(Index valid);
   void find_times();
   void read_codes(Range some, Complex64* codes) const;

@@ -128,16 +128,11 @@ void Residual::subtract_echoes(std::span<const Subtracted> echoes, std::span<con
   }
 }
 
-void Residual::in_parallel(Index count, const std::function<void(Index)>& work) const {
-  period.recording.pool.for_each_on_workers(count, period.workers(),
-                                            [&](Index i, int) { work(i); });
-}
-
 void Residual::in_pieces(Range pulses, Range delays,
                          const std::function<void(Range, Index)>& work) const {
   const Index size = pulses_in_piece(delays);
-  in_parallel(divide_up(pulses.size(), size),
-              [&](Index i) { work(piece(pulses, size, i), i * size * delays.size()); });
+  period.in_parallel(divide_up(pulses.size(), size),
+                     [&](Index i) { work(piece(pulses, size, i), i * size * delays.size()); });
 }
 
 /// Where the code is far longer than the gates reach, all fits and maps need nearly the same
@@ -225,7 +220,7 @@ void Residual::for_each_batch(Range delays,
 
 void Residual::for_each_piece(Range delays, const std::function<void(const Rows&)>& work) {
   for_each_batch(delays, [&](std::span<const Rows> pieces) {
-    in_parallel(length_of(pieces), [&](Index i) { work(pieces[i]); });
+    period.in_parallel(length_of(pieces), [&](Index i) { work(pieces[i]); });
   });
 }
 

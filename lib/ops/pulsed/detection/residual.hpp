@@ -62,7 +62,7 @@ class Residual {
   void reduce(Range delays, const Work& work, const Join& join) {
     for_each_batch(delays, [&](std::span<const Rows> pieces) {
       std::vector<decltype(work(pieces.front()))> results(pieces.size());
-      in_parallel(length_of(pieces), [&](Index i) { results[i] = work(pieces[i]); });
+      period.in_parallel(length_of(pieces), [&](Index i) { results[i] = work(pieces[i]); });
       for (auto& result : results) join(result);
     });
   }
@@ -83,7 +83,6 @@ class Residual {
   const Period& period;
 
  private:
-  void in_parallel(Index count, const std::function<void(Index)>& work) const;
   void for_each_batch(Range delays, const std::function<void(std::span<const Rows>)>& visit);
   /// Calls work(some pulses, the place of their first sample) for the pieces of a (pulses, delays)
   /// array, on several threads.
