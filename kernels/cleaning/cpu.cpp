@@ -1,4 +1,5 @@
-#include "kernels/cleaning/clutter_equations.hpp"
+#include "kernels/cleaning/clutter_elimination.hpp"
+#include "kernels/cleaning/clutter_schur.hpp"
 #include "kernels/cleaning/weights.hpp"
 #include "kernels/common/team_cpu.hpp"
 
@@ -15,7 +16,12 @@ template void run_on_cpu(const TallyGatesKernel&, ThreadPool&);
 template void run_on_cpu(const WriteTwiddlesKernel&, ThreadPool&);
 template void run_on_cpu(const KeepFittedKernel&, ThreadPool&);
 template void run_on_cpu(const CorrelateClutterKernel&, ThreadPool&);
-template void run_on_cpu(const AddClutterKernel&, ThreadPool&);
+template void run_on_cpu(const AddTermsKernel&, ThreadPool&);
+template void run_on_cpu(const ListEdgesKernel&, ThreadPool&);
+template void run_on_cpu(const BeginGeneratorKernel&, ThreadPool&);
+template void run_on_cpu(const RotatePanelKernel&, ThreadPool&);
+template void run_on_cpu(const BeginMatrixKernel&, ThreadPool&);
+template void run_on_cpu(const AddEdgesKernel&, ThreadPool&);
 template void run_on_cpu(const CompleteMatrixKernel&, ThreadPool&);
 template void run_on_cpu(const EliminateOnDiagonalKernel&, ThreadPool&);
 template void run_on_cpu(const EliminateInPanelKernel&, ThreadPool&);

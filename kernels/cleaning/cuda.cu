@@ -1,4 +1,5 @@
-#include "kernels/cleaning/clutter_equations.hpp"
+#include "kernels/cleaning/clutter_elimination.hpp"
+#include "kernels/cleaning/clutter_schur.hpp"
 #include "kernels/cleaning/weights.hpp"
 #include "kernels/common/team.cuh"
 
@@ -15,7 +16,12 @@ template void run_on_cuda(const TallyGatesKernel&, CUstream_st*);
 template void run_on_cuda(const WriteTwiddlesKernel&, CUstream_st*);
 template void run_on_cuda(const KeepFittedKernel&, CUstream_st*);
 template void run_on_cuda(const CorrelateClutterKernel&, CUstream_st*);
-template void run_on_cuda(const AddClutterKernel&, CUstream_st*);
+template void run_on_cuda(const AddTermsKernel&, CUstream_st*);
+template void run_on_cuda(const ListEdgesKernel&, CUstream_st*);
+template void run_on_cuda(const BeginGeneratorKernel&, CUstream_st*);
+template void run_on_cuda(const RotatePanelKernel&, CUstream_st*);
+template void run_on_cuda(const BeginMatrixKernel&, CUstream_st*);
+template void run_on_cuda(const AddEdgesKernel&, CUstream_st*);
 template void run_on_cuda(const CompleteMatrixKernel&, CUstream_st*);
 template void run_on_cuda(const EliminateOnDiagonalKernel&, CUstream_st*);
 template void run_on_cuda(const EliminateInPanelKernel&, CUstream_st*);

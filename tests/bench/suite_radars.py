@@ -1,5 +1,7 @@
 """FMCW, cross-spectra and passive radar: whole calls of the installed package, from NumPy."""
 
+import itertools
+
 import numpy as np
 import scipy.fft
 import scipy.linalg
@@ -140,30 +142,30 @@ def time_cross_spectra(bench, gpuproc):
     report(bench, what, best_seconds(ours), "PyTorch", theirs, 4)
 
 
-def passive_map(fft, solve, reference, echo, window):
-    """One second's (delay, line), less the least-squares fit of the reference at 400 delays."""
+def passive_map(fft, solve, reference, echo, window, delays):
+    """One second's (delay, line), less the least-squares fit of the reference at so many delays."""
     heard, batches = fft.fft(reference), len(window)
     clutter = solve(
-        fft.ifft(heard * heard.conj())[:400], fft.ifft(fft.fft(echo) * heard.conj())[:400]
+        fft.ifft(heard * heard.conj())[:delays], fft.ifft(fft.fft(echo) * heard.conj())[:delays]
     )
     left = (echo - fft.ifft(heard * fft.fft(clutter, len(echo)))).reshape(batches, -1)
     products = fft.fft(left, 4500) * fft.fft(reference.reshape(batches, -1), 4500).conj()
     return abs(fft.fft(fft.ifft(products)[:, :400].T * window)) ** 2
 
 
-def scipy_passive(reference, echo):
+def scipy_passive(reference, echo, delays):
     def solve(column, sums):
         return scipy.linalg.solve_toeplitz(column, sums).astype("c8")
 
     with scipy.fft.set_workers(-1):
-        power = passive_map(scipy.fft, solve, reference, echo, np.hanning(500).astype("f4"))
+        power = passive_map(scipy.fft, solve, reference, echo, np.hanning(500).astype("f4"), delays)
     return scipy_peaks(power[None], 14.2)[:, 1]
 
 
-def torch_passive(reference, echo):
+def torch_passive(reference, echo, delays):
     import torch
 
-    lags = torch.arange(400, device="cuda")[:, None] - torch.arange(400, device="cuda")
+    lags = torch.arange(delays, device="cuda")[:, None] - torch.arange(delays, device="cuda")
     window = torch.hann_window(500, device="cuda")
 
     def solve(column, sums):
@@ -175,7 +177,8 @@ def torch_passive(reference, echo):
         *(torch.from_numpy(x).reshape(-1, 2_000_000) for x in (reference, echo)), strict=True
     )
     maps = [
-        passive_map(torch.fft, solve, heard.cuda(), own.cuda(), window) for heard, own in seconds
+        passive_map(torch.fft, solve, heard.cuda(), own.cuda(), window, delays)
+        for heard, own in seconds
     ]
     return torch_peaks(torch.stack(maps), 14.2)[:, 1].cpu().numpy()
 
@@ -197,21 +200,22 @@ def time_passive(bench, gpuproc):
     own = 100 * second + 10 * np.roll(second, 9) + 0.01 * aircraft(second) + noise(5, rate)
     reference, echo = np.tile(second, 60), np.tile(own, 60)
     radar = {"sample_rate": rate, "carrier": 1e8, "ranges": range(400), "max_doppler": 250}
-    for device in bench.devices:
+    for device, delays in itertools.product(bench.devices, (400, 4000)):
+        options = {**radar, "device": device, "clutter": f"-32:{delays}" if delays > 400 else None}
 
-        def ours(device=device):
-            return gpuproc.pulse_doppler(echo=echo, reference=reference, device=device, **radar)
+        def ours(options=options):
+            return gpuproc.pulse_doppler(echo=echo, reference=reference, **options)
 
         require_cells(ours().detection_gate.values, [151], "gpuproc")  # At the dwell's start.
         peer, count, name, target = scipy_passive, 1, "SciPy", 5
         if device == "cuda":
             peer, count, name, target = torch_passive, 60, "PyTorch", 3
-        some = reference[: count * rate], echo[: count * rate]
+        some = reference[: count * rate], echo[: count * rate], delays
         require_cells(peer(*some), [150], name)
         theirs = best_seconds(lambda peer=peer, some=some: peer(*some)) * 60 / count
         report(
             bench,
-            f"A minute of passive radar, {device}",
+            f"A minute of passive radar, clutter at {delays} delays, {device}",
             best_seconds(ours),
             name,
             theirs,

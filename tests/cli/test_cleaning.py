@@ -111,6 +111,52 @@ def test_echoes_of_a_stream_may_pass_the_next_pulse(gpuproc, rng):
     assert np.nanmax(power) < 30
 
 
+def broadcast(rng, count, band):
+    """Noise in that share of the band, as a receiver with its own noise 60 dB below hears it."""
+    spectrum = np.fft.fft(noise(rng, count)) * (abs(np.fft.fftfreq(count)) <= band / 2)
+    return (np.fft.ifft(spectrum) + 1e-3 * noise(rng, count)).astype(np.complex64)
+
+
+@pytest.mark.parametrize("split", [[], ["--max-memory", "2M"]])
+@pytest.mark.parametrize("gaps", [0, 3, 4, 12])
+@pytest.mark.parametrize("band, repeat", [(1, None), (0.4, None), (1, 90)])
+def test_many_delays_of_a_broadcast_are_fitted_around_its_gaps(
+    gpuproc, rng, band, repeat, gaps, split
+):
+    length, period, delays = 250, 24, range(3, 203)
+    count = (2 * period + 1) * length
+    sent = np.resize(broadcast(rng, repeat or count, band), count)
+    paths = np.r_[np.zeros(3), 30 * noise(rng, len(delays))]
+    stream = (noise(rng, count) + np.convolve(sent, paths)[:count]).astype(np.complex64)
+    usable = np.ones(count, bool)
+    for first in rng.choice(np.arange(300, period * length - 99, 99), gaps, replace=False):
+        usable[first : first + rng.integers(1, 40)] = False
+    source = gpuproc.file(RADAR, echo=stream, tx=sent, good=usable, ranges=DELAYS)
+    options = ["--tx", "tx", "--ipp", length, "--tx-window", f"0:{length}", "--rx-mask", "good"]
+    options += ["--keep-dc", "--integrate", period, "--pulses", f"0:{2 * period}"]
+    out = gpuproc.process("spectrum", source, *options, "--clutter", "3:203", *split)
+    for number, power in enumerate(out["power"]):
+        rows = (number * period + np.arange(period)[:, None]) * length + np.arange(2 * length)
+        own = np.arange(count) // (period * length) == number
+        clean = cleaned(stream, sent.astype(complex), usable, clutter=delays, fitted=own)
+        expected, _ = power_map(clean[rows], sent[rows[:, :length]], usable[rows], DELAYS)
+        assert relative_error(power, expected) < 1e-5
+
+
+@pytest.mark.parametrize("codes", [1, 2, 11])
+def test_many_delays_are_fitted_where_the_window_cuts_codes_that_repeat(gpuproc, rng, codes):
+    tx = np.resize(noise(rng, codes, 200), (11, 200))
+    echo = noise(rng, 11, 480)
+    for delay in (20, 21, 170):
+        echo[:, delay : delay + 200] += 30 * tx
+    usable = in_windows(echo.shape, None, [(60, 330)])
+    source = gpuproc.file(RADAR, echo=echo, tx=tx, ranges=DELAYS)
+    options = ["--rx-window", "60:330", "--keep-dc", "--clutter", "10:180", "--integrate", 6]
+    out = gpuproc.process("spectrum", source, *options)
+    power, _ = expected_maps(echo, tx, usable, 6, clutter=range(10, 180))
+    assert relative_error(out["power"], power) < 1e-5
+
+
 def test_lost_pulses_are_not_measured(gpuproc, rng):
     echo, tx = spoiled(rng)
     echo[2], echo[5, 100], tx[7] = 0, np.nan, 0

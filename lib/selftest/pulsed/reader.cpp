@@ -218,6 +218,7 @@ Checks cleaning_checks() {
            {"a transmitter in the window", {21, 40, 5, {}, true}},
            {"a period of many steps", {201, 40, 5, 256 * kKiB}},
            {"a period that a GPU holds", {4200, 24, 3}},
+           {"much clutter and few edges", {3, 1100, 260}},
            {"long codes and much clutter", {6, 1100, 260}}}) {
     checks.push_back({std::string("cleaning, ") + name, 1e-5,
                       [sizes = of](Device& device) { return cleaning_error(sizes, device); }});

@@ -77,7 +77,7 @@ CleanReader::CleanReader(const Reading& reading, const CleaningOptions& options,
   staged_offsets_ = input.add<Offsets>(held);
   offsets_ = resident.add<Offsets>(held);
   if (!options.clutter) return;
-  clutter_.emplace(raw_, *options.clutter, periods, device, resident);
+  clutter_.emplace(raw_, *options.clutter, periods, device, input, resident);
   staged_amplitudes_ = input.add<Complex128>(held * options.clutter->size());
 }
 

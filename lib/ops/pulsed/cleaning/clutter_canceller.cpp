@@ -29,11 +29,12 @@ Index fft_length_for(Index delays, Index samples) {
 }  // namespace
 
 ClutterCanceller::ClutterCanceller(PulseReader& reader, Range delays, Index periods,
-                                   const Device& device, Packing& resident)
+                                   const Device& device, Packing& input, Packing& resident)
     : reader_(reader),
       delays_(delays),
       fitted_(fitted_delays(reader.train(), delays)),
-      band_width_(band_width_of(reader.train(), delays.size())),
+      solver_(delays.size(), band_width_of(reader.train(), delays.size()), periods, input,
+              resident),
       // A team's reductions take some shared memory too.
       shared_limit_(std::max<Index>(0, device.shared_memory_per_block() - kKiB)) {
   const Index length = fft_length_for(delays.size(), fitted_.size());
@@ -41,14 +42,11 @@ ClutterCanceller::ClutterCanceller(PulseReader& reader, Range delays, Index peri
   const Index teams =
       std::clamp<Index>(reader.most_samples() / (4 * length), 1,
                         Index{device.shares_host_memory() ? 1 : 3} * device.processors());
-  const Index values = BandSystem::values_for(delays.size(), band_width_);
-  const Index together =
-      std::min(divide_up(64 * kMiB, values * Index{sizeof(Complex128)}), periods);
   twiddles_ = resident.add<double>(DoubleFft::passes_for(length) - 1, 2, length / 4);
   scratch_ =
       resident.add<double>(teams, ClutterSegments::kBuffers, 2, length + ClutterSegments::kPadding);
-  terms_ = resident.add<Complex128>(std::max(teams, together) * kFittedSignals * delays.size());
-  systems_ = resident.add<Complex128>(together, values);
+  terms_ = resident.add<Complex128>(std::max(teams, solver_.most_periods()) * kFittedSignals *
+                                    delays.size());
   amplitudes_ = resident.add<Complex128>(reader.train().channel_count(),
                                          std::max<Index>(periods, 1), delays.size());
 }
@@ -61,20 +59,18 @@ void ClutterCanceller::begin(PeriodRun periods, View<const Offsets, 2> offsets) 
 
 void ClutterCanceller::fit(const Read& read, const FindRuns& find_runs) {
   const Range all{0, periods_.count()};
-  const Index together = systems_.shape[0];
+  const Index together = solver_.most_periods();
   const Index channels = offsets_.shape[0];
   for (Index i = 0; i < divide_up(all.size(), together) * channels; ++i) {
     const Range some = piece(all, together, i / channels);
     const Index channel = i % channels;
-    const ClutterSystems systems{resident(systems_).part({0, some.size()}), some.begin,
-                                 static_cast<int>(delays_.size()), band_width_};
-    reader_.queue().clear(systems.values);
+    solver_.begin(some, reader_.queue());
     reader_.for_each_part(
         {periods_.pulses_of(some.begin).begin, periods_.pulses_of(some.end - 1).end}, {fitted_},
         [&](Range pulses, const Stretches& part) {
-          add_to_fit(read(pulses, part), channel, hull_of(part), find_runs, systems);
+          add_to_fit(read(pulses, part), channel, hull_of(part), find_runs);
         });
-    solve(systems, channel);
+    solver_.solve(amplitudes()[channel], reader_.queue());
   }
 }
 
@@ -88,7 +84,7 @@ ClutterSegments ClutterCanceller::segments_of(const PulseBlock& block, Index cha
 }
 
 void ClutterCanceller::add_to_fit(const PulseBlock& block, Index channel, Range delays,
-                                  const FindRuns& find_runs, const ClutterSystems& systems) const {
+                                  const FindRuns& find_runs) {
   Stream& stream = reader_.queue().stream();
   launch(stream, KeepFittedKernel{block.channel(channel), reader_.upload_energies(block)});
   const Index first = periods_.period_of(block.pulses.begin);
@@ -98,19 +94,7 @@ void ClutterCanceller::add_to_fit(const PulseBlock& block, Index channel, Range 
       resident(terms_.shaped(count, slices, Index{kFittedSignals}, delays_.size())), first};
   const ClutterSegments segments = segments_of(block, channel, delays);
   launch(stream, CorrelateClutterKernel{segments, terms});
-  launch(stream, AddClutterKernel{segments.model, terms, find_runs(block, channel), systems});
-}
-
-void ClutterCanceller::solve(const ClutterSystems& systems, Index channel) const {
-  Stream& stream = reader_.queue().stream();
-  launch(stream, CompleteMatrixKernel{systems});
-  for (Index i = 0; i < divide_up(systems.size, Panel::kMostRows); ++i) {
-    const Panel panel{systems, piece({0, systems.size}, Panel::kMostRows, i)};
-    launch(stream, EliminateOnDiagonalKernel{{panel}});
-    launch(stream, EliminateInPanelKernel{{panel}});
-    launch(stream, EliminateAfterPanelKernel{panel});
-  }
-  launch(stream, SubstituteKernel{systems, amplitudes()[channel]});
+  solver_.add_block(terms, {segments.model, find_runs(block, channel)}, reader_.queue());
 }
 
 void ClutterCanceller::subtract(const PulseBlock& block, Range delays) const {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/cleaning/clutter_equations.hpp"
+#include "ops/pulsed/cleaning/clutter_solver.hpp"
 #include "ops/pulsed/reader/pulse_reader.hpp"
 
 namespace gpuproc {
@@ -11,7 +11,7 @@ class ClutterCanceller {
   /// It refers to `reader`, and fits up to `periods` at these `delays`. With none, it holds the
   /// amplitudes of one that another has fitted.
   ClutterCanceller(PulseReader& reader, Range delays, Index periods, const Device& device,
-                   Packing& resident);
+                   Packing& input, Packing& resident);
 
   /// Gives a block whose samples have lost their offsets.
   using Read = std::function<PulseBlock(Range pulses, const Stretches& delays)>;
@@ -26,9 +26,7 @@ class ClutterCanceller {
   void subtract(const PulseBlock& block, Range delays) const;
 
  private:
-  void add_to_fit(const PulseBlock& block, Index channel, Range delays, const FindRuns& find_runs,
-                  const ClutterSystems& systems) const;
-  void solve(const ClutterSystems& systems, Index channel) const;
+  void add_to_fit(const PulseBlock& block, Index channel, Range delays, const FindRuns& find_runs);
   [[nodiscard]] ClutterSegments segments_of(const PulseBlock& block, Index channel,
                                             Range delays) const;
   template <class T, int Rank>
@@ -38,13 +36,12 @@ class ClutterCanceller {
 
   PulseReader& reader_;
   Range delays_;
-  Range fitted_;    // The delays whose samples the clutter is fitted to.
-  int band_width_;  // The normal matrix has this many diagonals.
+  Range fitted_;  // The delays whose samples the clutter is fitted to.
+  ClutterSolver solver_;
   Index shared_limit_;
   Field<double, 3> twiddles_;
   Field<double, 4> scratch_;
   Field<Complex128> terms_;
-  Field<Complex128, 2> systems_;
   Field<Complex128, 3> amplitudes_;
 
   PeriodRun periods_;

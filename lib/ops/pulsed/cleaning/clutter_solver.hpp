@@ -1,0 +1,53 @@
+#pragma once
+
+#include "kernels/cleaning/clutter_schur.hpp"
+#include "pipeline/step_queue.hpp"
+
+namespace gpuproc {
+
+/// Gathers and solves the clutter's normal equations, for a batch of periods at a time. It lists
+/// their edges for the Schur algorithm, and turns to whole matrices if there are too many edges or
+/// some delays depend on the others.
+class ClutterSolver {
+ public:
+  /// The matrices have `width` diagonals. A batch may hold fewer than `periods`.
+  ClutterSolver(Index delays, int width, Index periods, Packing& input, Packing& resident);
+
+  [[nodiscard]] Index most_periods() const { return systems_.shape[0]; }
+  void begin(Range periods, StepQueue& queue);
+  void add_block(const ClutterTerms& terms, const BlockEdges& edges, StepQueue& queue);
+  /// Writes the batch's rows of the (periods, delays) `amplitudes`.
+  void solve(View<Complex128, 2> amplitudes, StepQueue& queue);
+
+ private:
+  void begin_matrices(StepQueue& queue);
+  bool solve_by_schur(View<Complex128, 2> amplitudes, StepQueue& queue) const;
+  void solve_by_elimination(View<Complex128, 2> amplitudes, const StepQueue& queue) const;
+
+  /// The batch's part of a field whose first axis is the period.
+  template <class T, int Rank>
+  [[nodiscard]] View<T, Rank> in_batch(Field<T, Rank> field, std::byte* memory) const {
+    return field.in(memory).part({0, periods_.size()});
+  }
+  [[nodiscard]] EdgeLists lists(const StepQueue& queue) const;
+  [[nodiscard]] ClutterSystems systems(const StepQueue& queue) const;
+
+  Index delays_;
+  int width_;
+  bool lists_edges_;
+  Field<Complex128, 2> systems_;
+  Field<Complex128, 3> sums_;
+  Field<EdgeLists::Weights> weights_;
+  Field<Complex128, 3> sent_;
+  Field<Complex128, 4> columns_;
+  Field<double, 2> roots_;
+  Field<ClutterGenerators::Terms> terms_;
+  Field<double, 2> least_pivots_;
+  Field<Index> listed_;  // This and the next are read by the host.
+  Field<double> last_roots_;
+
+  Range periods_;
+  bool has_matrices_ = false;
+};
+
+}  // namespace gpuproc
