@@ -34,7 +34,7 @@ struct ClutterModel {
   GPUPROC_HOST_DEVICE void for_each_sent(Index row, Range during, const Team& team,
                                          const Visit& visit) const {
     const Index pulse = block.first_pulse + row;
-    const Complex64 offset = offsets[periods.period_of(pulse)].tx;
+    const Complex64 offset = offsets[period_of(row)].tx;
     codes.for_each_at(block.places, pulse, during, [&](Index, const Complex64* code, Index delay) {
       const Range own = shifted({0, codes.length()}, delay);
       if (intersect(own, during).empty()) return;
@@ -46,6 +46,14 @@ struct ClutterModel {
   [[nodiscard]] GPUPROC_HOST_DEVICE Range block_delays() const {
     return shifted({0, block.values.shape[1]}, block.tiles[0].delay);
   }
+  [[nodiscard]] GPUPROC_HOST_DEVICE Index period_of(Index row) const {
+    return periods.period_of(block.first_pulse + row);
+  }
+  /// The samples from one row's start to another's.
+  [[nodiscard]] GPUPROC_HOST_DEVICE Index lag(Index from, Index to) const {
+    return block.places.start(block.first_pulse + to) -
+           block.places.start(block.first_pulse + from);
+  }
   /// The block's rows that belong to one of the `periods`.
   [[nodiscard]] GPUPROC_HOST_DEVICE Range rows_of(Index period) const {
     return intersect({0, block.values.shape[0]},
@@ -53,8 +61,15 @@ struct ClutterModel {
   }
 };
 
-/// The sums are taken by FFT, over *segments* of a pulse's delays. A few teams share all segments,
-/// and each has buffers of its own.
+/// The samples that one transform covers.
+struct ClutterSegment {
+  Index row;
+  Range delays;  ///< Of that row. They may go on into later rows.
+  Range rows;    ///< All that may hold some of the samples.
+};
+
+/// The sums are taken by FFT, over segments. A few teams share all segments, and each has buffers
+/// of its own.
 struct ClutterSegments {
   /// Two buffers hold sums, and the transforms pass through the others.
   static constexpr Index kBuffers = 5;
@@ -85,16 +100,41 @@ struct ClutterSegments {
   [[nodiscard]] GPUPROC_HOST_DEVICE Index hop() const {
     return fft.length() - model.delays.size() + 1;
   }
-  [[nodiscard]] GPUPROC_HOST_DEVICE Index per_row() const { return divide_up(span.size(), hop()); }
+  /// Where rows of this length cover most of a stream, the segments run on through a period.
+  [[nodiscard]] GPUPROC_HOST_DEVICE static bool joins_rows(const PulsePlaces& places,
+                                                           Index length) {
+    return places.is_stream && places.listed == nullptr && 2 * length > places.spacing;
+  }
+  /// A row has room for this many segments to begin in it.
+  [[nodiscard]] GPUPROC_HOST_DEVICE Index per_row() const {
+    const PulsePlaces& places = model.block.places;
+    const Index until_next = joins_rows(places, span.size()) ? places.spacing + 1 : 0;
+    return divide_up(std::max(span.size(), until_next), hop());
+  }
 
-  /// Writes what a segment's samples may hold: sent(t - d) is at t - segment.begin + place_of(d).
-  /// False if nothing was sent then.
+  /// Its delays are empty if the row has fewer segments than it has room for.
+  [[nodiscard]] GPUPROC_HOST_DEVICE ClutterSegment segment(Index number) const {
+    const Index row = number / per_row();
+    if (!joins_rows(model.block.places, span.size()))
+      return {row, piece(span, hop(), number % per_row()), {row, row + 1}};
+    const Range rows = model.rows_of(model.period_of(row));
+    const Index since_first = model.lag(rows.begin, row);
+    const Index after = (divide_up(since_first, hop()) + number % per_row()) * hop() - since_first;
+    if (row + 1 < rows.end && after >= model.lag(row, row + 1)) return {row, {}, {}};
+    const Index spacing = model.block.places.spacing;
+    return {row, piece({span.begin + after, span.end + model.lag(row, rows.end - 1)}, hop(), 0),
+            intersect(rows, {row - span.size() / spacing, row + 2 + hop() / spacing})};
+  }
+
+  /// Writes what a segment's samples may hold: sent(t - d) is at place_of(d) + t, where t counts
+  /// from its first sample. False if nothing was sent then.
   template <class Team>
-  GPUPROC_HOST_DEVICE bool write_sent(Index row, Range segment, Planar out,
+  GPUPROC_HOST_DEVICE bool write_sent(const ClutterSegment& segment, Planar out,
                                       const Team& team) const {
-    const Range heard{segment.begin - model.delays.end + 1, segment.end - model.delays.begin};
+    const Range heard{segment.delays.begin - model.delays.end + 1,
+                      segment.delays.end - model.delays.begin};
     bool any = false;
-    model.for_each_sent(row, heard, team, [&](const ClutterModel::Sent& sent) {
+    model.for_each_sent(segment.row, heard, team, [&](const ClutterModel::Sent& sent) {
       if (!any) clear(out, team);
       any = true;
       team.sync();
@@ -169,7 +209,7 @@ struct CorrelateClutterKernel : ClutterSegments {
     Planar spare{buffers[0]};
     for (const Planar sum : sums) clear(sum, team);
     for (Index i = segments.begin; i < segments.end; ++i) {
-      add_segment(i / per_row(), piece(span, hop(), i % per_row()), buffers, sums, team);
+      add_segment(segment(i), buffers, sums, team);
     }
     const double scale = 1 / static_cast<double>(fft.length());
     for (int signal = 0; signal < kFittedSignals; ++signal) {
@@ -181,32 +221,53 @@ struct CorrelateClutterKernel : ClutterSegments {
   }
 
   template <class Team>
-  GPUPROC_HOST_DEVICE void add_segment(Index row, Range segment, View<double, 3> buffers,
+  GPUPROC_HOST_DEVICE void add_segment(const ClutterSegment& segment, View<double, 3> buffers,
                                        const Planar (&sums)[kFittedSignals],
                                        const Team& team) const {
     Planar sent{buffers[0]};
     Planar values{buffers[1]};
     Planar spare{buffers[2]};
-    if (!write_sent(row, segment, sent, team)) return;
-    const Complex64* samples = &model.block.values[row][segment.begin - span.begin];
-    const Range unused{segment.size(), fft.length()};
-    team.each({0, segment.size()}, [=, nearest = place_of(model.delays.begin)](Index i) {
-      const Complex128 z = sent[nearest + i];
-      const bool is_fitted = is_finite(get(samples[i]));
-      values.set(i, {is_fitted ? z.re : 0, is_fitted ? z.im : 0});
-    });
+    if (segment.delays.empty() || !write_sent(segment, sent, team)) return;
+    write_fitted(segment, values, team,
+                 [=, nearest = place_of(model.delays.begin)](Index i, Complex64 sample) {
+                   const Complex128 z = sent[nearest + i];
+                   const bool is_fitted = is_finite(sample);
+                   return Complex128{is_fitted ? z.re : 0, is_fitted ? z.im : 0};
+                 });
     fft.forward(sent, spare, team);
     const auto add_to = [&](Planar sum) {
-      team.each(unused, [=](Index i) { values.set(i, {}); });
       fft.forward(values, spare, team);
       team.each({0, fft.length()},
                 [=](Index k) { sum.set(k, sum[k] + sent[k] * conj(values[k])); });
       team.sync();
     };
     add_to(sums[kNearest]);
-    team.each({0, segment.size()},
-              [=](Index i) { values.set(i, widened(finite_or_zero(get(samples[i])))); });
+    write_fitted(segment, values, team,
+                 [](Index, Complex64 sample) { return widened(finite_or_zero(sample)); });
     add_to(sums[kReceived]);
+  }
+
+  /// Writes value(place, sample) for a segment's samples, and zero elsewhere. Where two rows hold a
+  /// sample, it is the later one's own.
+  template <class Team, class Value>
+  GPUPROC_HOST_DEVICE void write_fitted(const ClutterSegment& segment, Planar out, const Team& team,
+                                        const Value& value) const {
+    Index written = 0;
+    const auto clear_until = [&](Index end) {
+      team.each({written, end}, [=](Index i) { out.set(i, {}); });
+    };
+    for (Index row = segment.rows.begin; row < segment.rows.end; ++row) {
+      const Index first = span.begin + model.lag(segment.row, row) - segment.delays.begin;
+      const Index length =
+          row + 1 < segment.rows.end ? std::min(span.size(), model.lag(row, row + 1)) : span.size();
+      const Range places = intersect({first, first + length}, {0, segment.delays.size()});
+      if (places.empty()) continue;
+      clear_until(places.begin);
+      const Complex64* samples = model.block.values[row];
+      team.each(places, [=](Index i) { out.set(i, value(i, get(samples[i - first]))); });
+      written = places.end;
+    }
+    clear_until(fft.length());
   }
 };
 
@@ -224,22 +285,35 @@ struct SubtractClutterKernel : ClutterSegments {
         share({0, model.block.values.shape[0] * per_row()}, scratch.shape[0], own);
     Index transformed = -1;  // The period whose spectrum `fit` holds.
     for (Index i = segments.begin; i < segments.end; ++i) {
-      const Index row = i / per_row();
-      const Range segment = piece(span, hop(), i % per_row());
-      const Range tiles = tiles_in(segment);
-      if (tiles.empty() || !write_sent(row, segment, sent, team)) continue;
-      const Index period = model.periods.period_of(model.block.first_pulse + row);
+      const ClutterSegment next = segment(i);
+      if (!holds_samples(next) || !write_sent(next, sent, team)) continue;
+      const Index period = model.period_of(next.row);
       if (period != transformed) transform_fit(amplitudes[transformed = period], fit, spare, team);
       fft.forward(sent, spare, team);
       team.each({0, fft.length()}, [=](Index k) { sent.set(k, sent[k] * conj(fit[k])); });
       fft.backward(sent, spare, team);
-      for (const Tile& tile : model.block.tiles.part(tiles)) {
-        const auto samples = model.block.by_delay(row, tile);
-        team.each(intersect(tile.delays(), segment), [=](Index delay) {
-          put(samples[delay], narrowed(widened(get(samples[delay])) - sent[delay - segment.begin]));
-        });
+      for (Index row = next.rows.begin; row < next.rows.end; ++row) {
+        const Range delays = delays_in(row, next);
+        for (const Tile& tile : model.block.tiles.part(tiles_in(delays))) {
+          const auto samples = model.block.by_delay(row, tile);
+          team.each(intersect(tile.delays(), delays), [=](Index delay) {
+            put(samples[delay],
+                narrowed(widened(get(samples[delay])) - sent[delay - delays.begin]));
+          });
+        }
       }
     }
+  }
+
+  [[nodiscard]] GPUPROC_HOST_DEVICE Range delays_in(Index row,
+                                                    const ClutterSegment& segment) const {
+    return shifted(segment.delays, model.lag(row, segment.row));
+  }
+  [[nodiscard]] GPUPROC_HOST_DEVICE bool holds_samples(const ClutterSegment& segment) const {
+    for (Index row = segment.rows.begin; row < segment.rows.end; ++row) {
+      if (!segment.delays.empty() && !tiles_in(delays_in(row, segment)).empty()) return true;
+    }
+    return false;
   }
 
   template <class Team>

@@ -111,6 +111,24 @@ def test_echoes_of_a_stream_may_pass_the_next_pulse(gpuproc, rng):
     assert np.nanmax(power) < 30
 
 
+@pytest.mark.parametrize("ipp, last", [(37.4, 30), (37.4, 150), (120, 50), (120, 30)])
+def test_clutter_is_fitted_through_the_short_pulses_of_a_stream(gpuproc, rng, ipp, last):
+    starts = np.floor(np.arange(130) * ipp + 0.5).astype(int)
+    tx = noise(rng, starts[-1] + 200)
+    sent = sent_like(tx.shape, starts + 4, tx[starts[:, None] + np.arange(4, 24)])
+    stream = (noise(rng, len(tx)) + 20 * np.roll(sent, last - 1)).astype(np.complex64)
+    source = gpuproc.file(RADAR, echo=stream, tx=tx, ranges=DELAYS)
+    options = ["--tx", "tx", "--ipp", ipp, "--tx-window", "4:24", "--keep-dc", "--pulses", "5:119"]
+    out = gpuproc.process("spectrum", source, *options, "--integrate", 57, "--clutter", f"9:{last}")
+    usable = np.ones(len(tx), bool)
+    for first, power in zip((5, 62), out["power"], strict=True):
+        own = (np.arange(len(tx)) >= starts[first]) & (np.arange(len(tx)) < starts[first + 57])
+        clean = cleaned(stream, sent, usable, clutter=range(9, last), fitted=own)
+        rows = starts[first : first + 57, None] + 4 + np.arange(SAMPLES)
+        expected, _ = power_map(clean[rows], tx[rows[:, :20]], usable[rows], DELAYS)
+        assert relative_error(power, expected) < 1e-5
+
+
 def broadcast(rng, count, band):
     """Noise in that share of the band, as a receiver with its own noise 60 dB below hears it."""
     spectrum = np.fft.fft(noise(rng, count)) * (abs(np.fft.fftfreq(count)) <= band / 2)

@@ -12,7 +12,7 @@ int band_width_of(const PulseTrain& train, Index delays) {
   return static_cast<int>(alone ? std::min(delays, train.code_length) : delays);
 }
 
-/// The length whose segments take the least time for a pulse's `samples`.
+/// The length whose segments take the least time for so many consecutive `samples`.
 Index fft_length_for(Index delays, Index samples) {
   constexpr Index kLongest = 4 * CleaningOptions::kMostClutterDelays;
   const auto cost = [&](Index length) {
@@ -37,7 +37,12 @@ ClutterCanceller::ClutterCanceller(PulseReader& reader, Range delays, Index peri
               resident),
       // A team's reductions take some shared memory too.
       shared_limit_(std::max<Index>(0, device.shared_memory_per_block() - kKiB)) {
-  const Index length = fft_length_for(delays.size(), fitted_.size());
+  // A GPU transforms on the chip, where a length that suits one pulse leaves room for more teams.
+  const bool suits_period = device.shares_host_memory() &&
+                            ClutterSegments::joins_rows(reader.train().places, fitted_.size());
+  const Index length = fft_length_for(
+      delays.size(),
+      suits_period ? reader.most_samples() / std::max<Index>(periods, 1) : fitted_.size());
   // A team is worth its buffers only if it has a few segments to transform.
   const Index teams =
       std::clamp<Index>(reader.most_samples() / (4 * length), 1,
