@@ -4,7 +4,7 @@
 #include <bit>
 #include <cstdint>
 
-#include "kernels/common/team_cpu.hpp"
+#include "kernels/common/team_of_one.hpp"
 #include "ops/pulsed/cleaning/host_pulses.hpp"
 
 namespace gpuproc {
