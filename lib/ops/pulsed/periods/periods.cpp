@@ -103,8 +103,7 @@ double Periods::core_seconds(bool one_at_a_time) const {
   const double of_sample =
       4e-9 + (cleaning_.outliers ? 60e-9 : 0) + (cleaning_.clutter ? 150e-9 : 0);
   const double delays = cleaning_.clutter ? static_cast<double>(cleaning_.clutter->size()) : 0;
-  const double of_period =
-      (one_at_a_time && length_ > 1 ? 3e-3 : 0) + 0.25e-9 * delays * delays * delays;
+  const double of_period = (one_at_a_time && length_ > 1 ? 3e-3 : 0) + 4e-9 * delays * delays;
   return static_cast<double>(
              capped_product(train_.pulse_count, reading_.width * train_.echo.channels().size())) *
              of_sample +
