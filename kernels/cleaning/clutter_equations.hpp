@@ -1,5 +1,6 @@
 #pragma once
 
+#include "kernels/cleaning/clutter_correlation.hpp"
 #include "kernels/cleaning/clutter_edges.hpp"
 #include "kernels/pulsed/band_solver.hpp"
 

@@ -3,7 +3,7 @@
 #include "kernels/cleaning/clutter_equations.hpp"
 
 /// Solves the clutter's normal equations Q x = b where all edges are listed, in a time that grows
-/// with the square of their size, by the generalised Schur algorithm (Kailath and Sayed 1995).
+/// with the square of their size, by the generalised Schur algorithm.
 ///
 /// Q less its copy one step down the diagonal is a sum of a few terms +-g g*. Their columns g are
 /// Q's *generator*. Rotations gather its top row into the *leading* column, which is then a column

@@ -1,5 +1,6 @@
 #include "kernels/cleaning/clutter_elimination.hpp"
 #include "kernels/cleaning/clutter_schur.hpp"
+#include "kernels/cleaning/clutter_subtraction.hpp"
 #include "kernels/cleaning/weights.hpp"
 #include "kernels/common/team.cuh"
 

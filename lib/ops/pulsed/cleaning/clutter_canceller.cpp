@@ -1,5 +1,6 @@
 #include "ops/pulsed/cleaning/clutter_canceller.hpp"
 
+#include "kernels/cleaning/clutter_subtraction.hpp"
 #include "ops/launch.hpp"
 #include "ops/pulsed/cleaning/cleaning_options.hpp"
 
