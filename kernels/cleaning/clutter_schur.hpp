@@ -119,7 +119,6 @@ struct RotatePanelKernel : ClutterGenerators {
 
   Index panel;
   View<Complex128, 2> amplitudes;  ///< (periods, delays), which the last panel writes.
-  View<double> last_roots;         ///< NaN where the equations must be solved in another way.
 
   [[nodiscard]] Extent cells() const {
     return {amplitudes.shape[0], divide_up(end_after(0), kOwnRows)};
@@ -162,12 +161,12 @@ struct RotatePanelKernel : ClutterGenerators {
       if (root * root <= least_pivots[system][pivots.begin + top]) root = NAN;
     }
     team.sync();
+    if (number == 0 && team.leads()) roots[1 - panel % 2][system] = root;
     if (pivots.end == size()) {
       team.each(intersect(own, shifted({0, size()}, first_of_identity())), [&](Index row) {
         amplitudes[system][row - first_of_identity()] =
             Planar{tile[kRightSide]}[row - row_of_place_zero];
       });
-      if (number == 0 && team.leads()) last_roots[system] = root;
       return;
     }
     for (int column = 0; column < used.end; ++column) {
@@ -175,7 +174,6 @@ struct RotatePanelKernel : ClutterGenerators {
       const Index first = row_of_place_zero + (column == kLeading ? pivots.size() : 0);
       team.each(own, [&, from = Planar{tile[column]}](Index row) { to[row] = from[row - first]; });
     }
-    if (number == 0 && team.leads()) roots[1 - panel % 2][system] = root;
   }
 
   /// Eliminates the unknown of the first of `places`, and returns the root of its pivot. The

@@ -46,7 +46,6 @@ class SchurSystem {
     std::vector<double> least_pivots(size_);
     std::array<double, 2> roots{};
     ClutterGenerators::Terms terms{};
-    double last_root = 0;
     const ClutterGenerators generators{
         {columns.data(), {2, 1, ClutterGenerators::kMostColumns, rows}},
         {roots.data(), {2, 1}},
@@ -58,12 +57,11 @@ class SchurSystem {
                              {sums_.data(), {1, kFittedSignals, size_}},
                              {{edges_.data(), {1, EdgeLists::kSlots, size_}}, {&weights_, {1}}}},
         pool);
-    for (Index panel = 0; panel < divide_up(size_, ClutterGenerators::kPanelRows); ++panel) {
-      run_on_cpu(
-          RotatePanelKernel{generators, panel, {amplitudes.data(), {1, size_}}, {&last_root, {1}}},
-          pool);
+    const Index panels = divide_up(size_, ClutterGenerators::kPanelRows);
+    for (Index panel = 0; panel < panels; ++panel) {
+      run_on_cpu(RotatePanelKernel{generators, panel, {amplitudes.data(), {1, size_}}}, pool);
     }
-    return last_root > 0 ? amplitudes : std::vector<Complex128>();
+    return roots[panels % 2] > 0 ? amplitudes : std::vector<Complex128>();
   }
 
  private:

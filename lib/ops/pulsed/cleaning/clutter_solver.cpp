@@ -24,11 +24,10 @@ ClutterSolver::ClutterSolver(Index delays, int width, Index periods, Packing& in
   sent_ = resident.add<Complex128>(batch, Index{EdgeLists::kSlots}, delays);
   columns_ = resident.add<Complex128>(2, batch, Index{ClutterGenerators::kMostColumns},
                                       ClutterGenerators::rows_for(delays));
-  roots_ = resident.add<double>(2, batch);
   terms_ = resident.add<ClutterGenerators::Terms>(batch);
   least_pivots_ = resident.add<double>(batch, delays);
   listed_ = input.add<Index>(batch);
-  last_roots_ = input.add<double>(batch);
+  roots_ = input.add<double>(2, batch);
 }
 
 EdgeLists ClutterSolver::lists(const StepQueue& queue) const {
@@ -79,14 +78,13 @@ void ClutterSolver::solve(View<Complex128, 2> amplitudes, StepQueue& queue) {
 
 bool ClutterSolver::solve_by_schur(View<Complex128, 2> amplitudes, StepQueue& queue) const {
   std::byte* resident = queue.memory().resident;
-  const ClutterGenerators generators{columns_.in(resident), roots_.in(resident),
+  const ClutterGenerators generators{columns_.in(resident), roots_.in(queue.memory().input),
                                      terms_.in(resident), least_pivots_.in(resident)};
   launch(queue.stream(), BeginGeneratorKernel{generators, in_batch(sums_, resident), lists(queue)});
-  for (Index panel = 0; panel < divide_up(delays_, ClutterGenerators::kPanelRows); ++panel) {
-    launch(queue.stream(),
-           RotatePanelKernel{generators, panel, amplitudes, last_roots_.in(queue.memory().input)});
-  }
-  return std::ranges::all_of(queue.download(last_roots_.shaped(periods_.size())),
+  const Index panels = divide_up(delays_, ClutterGenerators::kPanelRows);
+  for (Index panel = 0; panel < panels; ++panel)
+    launch(queue.stream(), RotatePanelKernel{generators, panel, amplitudes});
+  return std::ranges::all_of(queue.download(roots_)[panels % 2].part({0, periods_.size()}),
                              [](double root) { return root > 0; });
 }
 

@@ -40,11 +40,10 @@ class ClutterSolver {
   Field<EdgeLists::Weights> weights_;
   Field<Complex128, 3> sent_;
   Field<Complex128, 4> columns_;
-  Field<double, 2> roots_;
   Field<ClutterGenerators::Terms> terms_;
   Field<double, 2> least_pivots_;
   Field<Index> listed_;  // This and the next are read by the host.
-  Field<double> last_roots_;
+  Field<double, 2> roots_;
 
   Range periods_;
   bool has_matrices_ = false;
