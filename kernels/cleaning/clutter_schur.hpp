@@ -109,8 +109,7 @@ struct BeginGeneratorKernel : ClutterGenerators {
 struct RotatePanelKernel : ClutterGenerators {
   static constexpr Index kTileRows = 256;
   static constexpr Index kOwnRows = kTileRows - 2 * kPanelRows;
-  /// Rows that lay a power of two apart would share the sets of a CPU's cache.
-  static constexpr Index kTileStride = kTileRows + 8;
+  static constexpr Index kTileStride = kTileRows + Planar::kPadding;
   static constexpr Index kTileValues = kTileStride * 2 * kMostColumns;
   /// Every GPU has this much.
   static constexpr Index shared_bytes = kTileValues * Index{sizeof(double)};

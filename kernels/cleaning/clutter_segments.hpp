@@ -18,8 +18,6 @@ struct ClutterSegments {
   /// Two buffers hold sums, and the transforms pass through the others.
   static constexpr Index kBuffers = 5;
   static constexpr Index kTransformBuffers = 3;
-  /// Rows that lay a power of two apart would share the sets of a CPU's cache.
-  static constexpr Index kPadding = 8;
 
   ClutterModel model;
   DoubleFft fft;

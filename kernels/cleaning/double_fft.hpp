@@ -12,6 +12,9 @@ namespace gpuproc {
 /// Complex values in double precision, as a row of real parts and one of imaginary parts, which
 /// vectorises best.
 struct Planar {
+  /// Rows that lay a power of two apart would share the sets of a CPU's cache.
+  static constexpr Index kPadding = 8;
+
   View<double, 2> parts;
 
   [[nodiscard]] GPUPROC_HOST_DEVICE Complex128 operator[](Index i) const {

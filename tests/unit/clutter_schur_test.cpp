@@ -2,9 +2,9 @@
 
 #include <gtest/gtest.h>
 
-#include <random>
 #include <span>
 
+#include "core/random.hpp"
 #include "core/thread_pool.hpp"
 
 namespace gpuproc {
@@ -71,11 +71,10 @@ class SchurSystem {
   EdgeLists::Weights weights_{};
 };
 
-std::vector<Complex128> complex_noise(Index count, unsigned seed) {
-  std::mt19937 random(seed);
-  std::normal_distribution<double> normal;
+std::vector<Complex128> complex_noise(Index count, Index seed) {
+  const RandomField random(seed);
   std::vector<Complex128> values(count);
-  for (Complex128& value : values) value = {normal(random), normal(random)};
+  for (Index i = 0; i < count; ++i) values[i] = widened(random.noise(i));
   return values;
 }
 

@@ -49,8 +49,7 @@ ClutterCanceller::ClutterCanceller(PulseReader& reader, Range delays, Index peri
       std::clamp<Index>(reader.most_samples() / (4 * length), 1,
                         Index{device.shares_host_memory() ? 1 : 3} * device.processors());
   twiddles_ = resident.add<double>(DoubleFft::passes_for(length) - 1, 2, length / 4);
-  scratch_ =
-      resident.add<double>(teams, ClutterSegments::kBuffers, 2, length + ClutterSegments::kPadding);
+  scratch_ = resident.add<double>(teams, ClutterSegments::kBuffers, 2, length + Planar::kPadding);
   terms_ = resident.add<Complex128>(std::max(teams, solver_.most_periods()) * kFittedSignals *
                                     delays.size());
   amplitudes_ = resident.add<Complex128>(reader.train().channel_count(),
