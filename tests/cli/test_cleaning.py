@@ -161,6 +161,28 @@ def test_many_delays_of_a_broadcast_are_fitted_around_its_gaps(
         assert relative_error(power, expected) < 1e-5
 
 
+@pytest.mark.parametrize("gaps, repeat", [(0, None), (9, None), (0, 90)])
+def test_periods_with_more_matrices_than_fit_together_are_fitted_as_if_alone(
+    gpuproc, rng, gaps, repeat
+):
+    length, period, count = 500, 12, 37 * 500
+    sent = noise(rng, count)
+    if repeat:
+        sent[10 * length : 25 * length] = np.resize(sent[:repeat], 15 * length)
+    paths = 30 * noise(rng, 1500)
+    stream = (noise(rng, count) + np.convolve(sent, paths)[:count]).astype(np.complex64)
+    usable = np.ones(count, bool)
+    usable[(period + 1 + np.arange(gaps)) * length] = False
+    source = gpuproc.file(RADAR, echo=stream, tx=sent, good=usable, ranges=DELAYS)
+    options = ["--tx", "tx", "--ipp", length, "--tx-window", f"0:{length}", "--rx-mask", "good"]
+    options += ["--keep-dc", "--integrate", period, "--clutter", "0:1500", "--pulses"]
+    together = gpuproc.process("spectrum", source, *options, f"0:{3 * period}")["power"]
+    for first, power in zip(range(0, 3 * period, period), together, strict=True):
+        alone = gpuproc.process("spectrum", source, *options, f"{first}:{first + period}")
+        assert relative_error(power, alone["power"][0]) < 1e-5
+        assert np.median(power) < 1.5  # The clutter has a million times the noise's power.
+
+
 @pytest.mark.parametrize("codes", [1, 2, 11])
 def test_many_delays_are_fitted_where_the_window_cuts_codes_that_repeat(gpuproc, rng, codes):
     tx = np.resize(noise(rng, codes, 200), (11, 200))

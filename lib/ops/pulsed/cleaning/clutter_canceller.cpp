@@ -68,15 +68,23 @@ void ClutterCanceller::fit(const Read& read, const FindRuns& find_runs) {
   const Index channels = offsets_.shape[0];
   for (Index i = 0; i < divide_up(all.size(), together) * channels; ++i) {
     const Range some = piece(all, together, i / channels);
-    const Index channel = i % channels;
-    solver_.begin(some, reader_.queue());
-    reader_.for_each_part(
-        {periods_.pulses_of(some.begin).begin, periods_.pulses_of(some.end - 1).end}, {fitted_},
-        [&](Range pulses, const Stretches& part) {
-          add_to_fit(read(pulses, part), channel, hull_of(part), find_runs);
-        });
-    solver_.solve(amplitudes()[channel], reader_.queue());
+    fit_batch(some, i % channels, read, find_runs);
+    if (!solver_.has_given_up()) continue;
+    for (Index j = 0; j < divide_up(some.size(), solver_.most_matrices()); ++j)
+      fit_batch(piece(some, solver_.most_matrices(), j), i % channels, read, find_runs);
   }
+}
+
+void ClutterCanceller::fit_batch(Range batch, Index channel, const Read& read,
+                                 const FindRuns& find_runs) {
+  solver_.begin(batch, reader_.queue());
+  reader_.for_each_part(
+      {periods_.pulses_of(batch.begin).begin, periods_.pulses_of(batch.end - 1).end}, {fitted_},
+      [&](Range pulses, const Stretches& part) {
+        if (!solver_.has_given_up())
+          add_to_fit(read(pulses, part), channel, hull_of(part), find_runs);
+      });
+  solver_.solve(amplitudes()[channel], reader_.queue());
 }
 
 ClutterSegments ClutterCanceller::segments_of(const PulseBlock& block, Index channel,

@@ -26,6 +26,7 @@ class ClutterCanceller {
   void subtract(const PulseBlock& block, Range delays) const;
 
  private:
+  void fit_batch(Range batch, Index channel, const Read& read, const FindRuns& find_runs);
   void add_to_fit(const PulseBlock& block, Index channel, Range delays, const FindRuns& find_runs);
   [[nodiscard]] ClutterSegments segments_of(const PulseBlock& block, Index channel,
                                             Range delays) const;

@@ -15,9 +15,14 @@ constexpr Index kStepsOfSchur = 128;
 ClutterSolver::ClutterSolver(Index delays, int width, Index periods, Packing& input,
                              Packing& resident)
     : delays_(delays), width_(width), lists_edges_(Index{width} * width >= kStepsOfSchur * delays) {
+  const auto batch_for = [periods](Index values_of_period) {
+    return std::min(divide_up(64 * kMiB, values_of_period * Index{sizeof(Complex128)}), periods);
+  };
   const Index values = BandSystem::values_for(delays, width);
-  const Index batch = std::min(divide_up(64 * kMiB, values * Index{sizeof(Complex128)}), periods);
-  systems_ = resident.add<Complex128>(batch, values);
+  const Index of_generators =
+      2 * ClutterGenerators::rows_for(delays) * ClutterGenerators::kMostColumns;
+  const Index batch = batch_for(lists_edges_ ? std::min(values, of_generators) : values);
+  systems_ = resident.add<Complex128>(batch_for(values), values);
   sums_ = resident.add<Complex128>(batch, Index{kFittedSignals}, delays);
   weights_ = resident.add<EdgeLists::Weights>(batch);
   if (!lists_edges_) return;
@@ -41,15 +46,17 @@ ClutterSystems ClutterSolver::systems(const StepQueue& queue) const {
 
 void ClutterSolver::begin(Range periods, StepQueue& queue) {
   periods_ = periods;
-  has_matrices_ = false;
+  needs_matrices_ = false;
   queue.clear(in_batch(sums_, queue.memory().resident));
   queue.clear(in_batch(weights_, queue.memory().resident));
   if (!lists_edges_) begin_matrices(queue);
 }
 
-void ClutterSolver::begin_matrices(StepQueue& queue) {
+bool ClutterSolver::begin_matrices(StepQueue& queue) {
+  needs_matrices_ = true;
+  if (has_given_up()) return false;
   launch(queue.stream(), BeginMatrixKernel{lists(queue), systems(queue)});
-  has_matrices_ = true;
+  return true;
 }
 
 void ClutterSolver::add_block(const ClutterTerms& terms, const BlockEdges& edges,
@@ -57,23 +64,20 @@ void ClutterSolver::add_block(const ClutterTerms& terms, const BlockEdges& edges
   const Range own = shifted({0, terms.values.shape[0]}, terms.first_period - periods_.begin);
   launch(queue.stream(), AddTermsKernel{terms, sums_.in(queue.memory().resident).part(own)});
   View<Index> listed;
-  if (!has_matrices_) {
+  if (!needs_matrices_) {
     listed = in_batch(listed_, queue.memory().input);
     launch(queue.stream(), ListEdgesKernel{edges, periods_.begin, lists(queue), listed});
     if (std::ranges::min(queue.download(listed_.shaped(periods_.size()))) ==
-        ListEdgesKernel::kAllListed)
+            ListEdgesKernel::kAllListed ||
+        !begin_matrices(queue))
       return;
-    begin_matrices(queue);
   }
   launch(queue.stream(), AddEdgesKernel{edges, systems(queue), listed});
 }
 
 void ClutterSolver::solve(View<Complex128, 2> amplitudes, StepQueue& queue) {
-  if (!has_matrices_) {
-    if (solve_by_schur(amplitudes.part(periods_), queue)) return;
-    begin_matrices(queue);
-  }
-  solve_by_elimination(amplitudes, queue);
+  if (!needs_matrices_ && !solve_by_schur(amplitudes.part(periods_), queue)) begin_matrices(queue);
+  if (needs_matrices_ && !has_given_up()) solve_by_elimination(amplitudes, queue);
 }
 
 bool ClutterSolver::solve_by_schur(View<Complex128, 2> amplitudes, StepQueue& queue) const {

@@ -13,14 +13,20 @@ class ClutterSolver {
   /// The matrices have `width` diagonals. A batch may hold fewer than `periods`.
   ClutterSolver(Index delays, int width, Index periods, Packing& input, Packing& resident);
 
-  [[nodiscard]] Index most_periods() const { return systems_.shape[0]; }
+  [[nodiscard]] Index most_periods() const { return sums_.shape[0]; }
+  /// Whole matrices take far more memory than lists. A larger batch that needs them is given up.
+  [[nodiscard]] Index most_matrices() const { return systems_.shape[0]; }
+  [[nodiscard]] bool has_given_up() const {
+    return needs_matrices_ && periods_.size() > most_matrices();
+  }
   void begin(Range periods, StepQueue& queue);
   void add_block(const ClutterTerms& terms, const BlockEdges& edges, StepQueue& queue);
   /// Writes the batch's rows of the (periods, delays) `amplitudes`.
   void solve(View<Complex128, 2> amplitudes, StepQueue& queue);
 
  private:
-  void begin_matrices(StepQueue& queue);
+  /// False if it gives up.
+  bool begin_matrices(StepQueue& queue);
   bool solve_by_schur(View<Complex128, 2> amplitudes, StepQueue& queue) const;
   void solve_by_elimination(View<Complex128, 2> amplitudes, const StepQueue& queue) const;
 
@@ -46,7 +52,7 @@ class ClutterSolver {
   Field<double, 2> roots_;
 
   Range periods_;
-  bool has_matrices_ = false;
+  bool needs_matrices_ = false;
 };
 
 }  // namespace gpuproc
