@@ -101,9 +101,11 @@ Layout Periods::layout() const {
 
 double Periods::core_seconds(bool one_at_a_time) const {
   const double of_sample =
-      4e-9 + (cleaning_.outliers ? 60e-9 : 0) + (cleaning_.clutter ? 150e-9 : 0);
+      4e-9 + (cleaning_.outliers ? 60e-9 : 0) + (cleaning_.clutter ? 40e-9 : 0);
   const double delays = cleaning_.clutter ? static_cast<double>(cleaning_.clutter->size()) : 0;
-  const double of_period = (one_at_a_time && length_ > 1 ? 3e-3 : 0) + 4e-9 * delays * delays;
+  // A mask may well have so many gaps that the clutter's solver takes whole matrices.
+  const double of_solver = (4e-9 + (train_.rx_mask ? 1e-10 * delays : 0)) * delays * delays;
+  const double of_period = (one_at_a_time && length_ > 1 ? 3e-3 : 0) + of_solver;
   return static_cast<double>(
              capped_product(train_.pulse_count, reading_.width * train_.echo.channels().size())) *
              of_sample +
