@@ -45,6 +45,11 @@ struct CleaningOptions {
   [[nodiscard]] bool measures_periods() const {
     return remove_dc || clutter || outliers || noise_window;
   }
+  /// True if that takes much of a `period` of pulses, which are then worth keeping at hand.
+  [[nodiscard]] bool passes_over(Index period) const {
+    const bool takes_few = dc_pulses && *dc_pulses <= period / 4;
+    return (remove_dc && !takes_few) || clutter || outliers || noise_window;
+  }
   /// The delays from which the offset is measured.
   [[nodiscard]] Range offset_delays(const PulseTrain& train) const;
   /// The reading of `train` for an operation with these `needs` of its own.

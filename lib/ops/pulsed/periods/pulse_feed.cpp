@@ -14,7 +14,7 @@ PulseFeed::PulseFeed(const Periods& periods, CodeRecipe recipe, Sizes sizes, con
       recipe_(recipe),
       reader_(periods.reading(), periods.cleaning(),
               {sizes.pulses, sizes.samples,
-               periods.cleaning().measures_periods() ? periods.length() : 0},
+               periods.cleaning().passes_over(periods.length()) ? periods.length() : 0},
               sizes.periods, device, input, resident),
       scales_(input.add<double>(sizes.pulses)),
       staged_levels_(input.add<float>(periods.cleaning().noise_window ? 2 : 0, sizes.periods)),
