@@ -1,7 +1,9 @@
 #include "ops/pulsed/detection/waveform.hpp"
 
 #include <cmath>
+#include <functional>
 
+#include "device/cpu/host.hpp"
 #include "kernels/pulsed/host_loops.hpp"
 #include "ops/pulsed/detection/series.hpp"
 #include "ops/pulsed/resolution.hpp"
@@ -25,11 +27,26 @@ double coupling_of(const std::vector<Complex64>& unit, double resolution, FftCac
 
 }  // namespace
 
-std::vector<Complex64> autocorrelation(const Complex64* code, Index length, const CpuFft& fft) {
-  std::vector<Complex64> spectrum = fft.bins_of({code, length});
-  const float scale = 1 / static_cast<float>(spectrum.size());
-  for (Complex64& bin : spectrum) bin = {power(bin) * scale, 0};
-  return fft(std::move(spectrum));
+std::vector<Complex64> autocorrelations(View<const Complex64, 2> codes, Index row_length,
+                                        FftCache& ffts) {
+  const CpuFft& fft = ffts.plan(row_length);
+  const Buffer scratch = allocate_host(fft.scratch() * Index{sizeof(Complex64)});
+  std::vector<Complex64> values(codes.shape[0] * row_length);
+  const View<Complex64, 2> rows{values.data(), {codes.shape[0], row_length}};
+  const auto transform = [&](View<const Complex64, 2> series, const auto& kept_of) {
+    fft.for_each(
+        {0, codes.shape[0]}, reinterpret_cast<Complex64*>(scratch.get()),
+        [series](Index i, Complex64* /*room*/) {
+          return FftInput{series[i].data, series.shape[1]};
+        },
+        [&](Index i, const Complex64* bins) {
+          std::transform(bins, bins + row_length, rows[i].data, kept_of);
+        });
+  };
+  const float scale = 1 / static_cast<float>(row_length);
+  transform(codes, [scale](Complex64 bin) { return Complex64{power(bin) * scale, 0}; });
+  transform(rows, std::identity());
+  return values;
 }
 
 Waveform::Waveform(const Complex64* code, Index length, FftCache& ffts)
@@ -39,7 +56,7 @@ Waveform::Waveform(const Complex64* code, Index length, FftCache& ffts)
   coupling = coupling_of(unit, resolution, ffts);
 
   const std::vector<Complex64> lags =
-      autocorrelation(unit.data(), length, ffts.plan(transform_length(2 * length)));
+      autocorrelations({unit.data(), {1, length}}, transform_length(2 * length), ffts);
   bandwidth = 1 / energy_of(lags.data(), length_of(lags));
   float highest = 0;
   for (Index lag = length - 1; lag >= 0; --lag)

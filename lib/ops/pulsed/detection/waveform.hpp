@@ -1,13 +1,14 @@
 #pragma once
 
+#include "core/view.hpp"
 #include "ops/fft_cache.hpp"
 
 namespace gpuproc::detect {
 
-/// The conjugate of a code's correlation with itself, from a lag of 0 on. It is circular, so the
-/// transform must be longer than the code by the lags that are wanted.
-[[nodiscard]] std::vector<Complex64> autocorrelation(const Complex64* code, Index length,
-                                                     const CpuFft& fft);
+/// A row for each code: the conjugate of its correlation with itself, from a lag of 0 on. It is
+/// circular, so the `row_length` must exceed the code's by the lags that are wanted.
+[[nodiscard]] std::vector<Complex64> autocorrelations(View<const Complex64, 2> codes,
+                                                      Index row_length, FftCache& ffts);
 
 /// What a code's ambiguity function says of the targets that it can tell apart.
 struct Waveform {

@@ -22,10 +22,13 @@ class CodeCorrelation {
 
   void add(const std::vector<Complex64>& sent, const std::vector<Complex64>& filter) {
     const Index reach = std::min(reach_, length_of(filter) - 1);
-    for (Index lag = -reach; lag <= reach; ++lag) {
-      Complex128& sum = sums_[reach_ + lag];
-      sum = sum + inner_product(&sent[std::max<Index>(lag, 0)], &filter[std::max<Index>(-lag, 0)],
-                                length_of(filter) - std::abs(lag));
+    const bool is_symmetric = &sent == &filter;
+    for (Index lag = is_symmetric ? 0 : -reach; lag <= reach; ++lag) {
+      const Complex128 term =
+          inner_product(&sent[std::max<Index>(lag, 0)], &filter[std::max<Index>(-lag, 0)],
+                        length_of(filter) - std::abs(lag));
+      sums_[reach_ + lag] = sums_[reach_ + lag] + term;
+      if (is_symmetric && lag > 0) sums_[reach_ - lag] = sums_[reach_ - lag] + conj(term);
     }
   }
 
@@ -114,23 +117,25 @@ MapResponses line_responses(const Period& period, const PulseDopplerOptions& opt
 
 MapResponses gate_responses(const Period& period, const PulseDopplerOptions& options,
                             Index receivers, Index farthest, Index codes) {
-  const double widening = options.range_window.value_or(Window::rect) == Window::rect ? 1 : 1.5;
+  const bool is_plain = options.range_window.value_or(Window::rect) == Window::rect;
+  const double widening = is_plain ? 1 : 1.5;
   MapResponses responses{.reach = 0.65 * std::max(period.waveform->resolution, 1.0) * widening};
   const auto within_code = [&](Index lag) { return std::min(lag, period.length - 1); };
-  const auto of_echo = std::make_shared<CodeCorrelation>(
-      within_code(farthest + std::llround(responses.reach) + kHalfTaps + 1));
-  CodeCorrelation of_noise(within_code(2 * farthest));
+  const Index echo_reach = within_code(farthest + std::llround(responses.reach) + kHalfTaps + 1);
+  const Index noise_reach = within_code(2 * farthest);
+  // Without a window, each filter is its code, and one correlation serves for both.
+  const auto of_noise =
+      std::make_shared<CodeCorrelation>(is_plain ? std::max(echo_reach, noise_reach) : noise_reach);
+  const auto of_echo = is_plain ? of_noise : std::make_shared<CodeCorrelation>(echo_reach);
   for_some_codes(period, options, codes, [&](const Code& code, const Code& filter) {
-    of_echo->add(code, filter);
-    of_noise.add(filter, filter);
+    if (!is_plain) of_echo->add(code, filter);
+    of_noise->add(filter, filter);
   });
   for (Index receiver = 0; receiver < receivers; ++receiver) {
     responses.to_target.emplace_back(
         [of_echo, receiver](double samples) { return of_echo->behind(receiver, samples); });
   }
-  responses.to_noise = [of_noise = std::move(of_noise)](double samples) {
-    return of_noise.at(std::llround(samples));
-  };
+  responses.to_noise = [of_noise](double samples) { return of_noise->at(std::llround(samples)); };
   return responses;
 }
 

@@ -13,13 +13,14 @@ namespace {
 /// it, which gives each filter an energy of 1.
 std::vector<Complex64> correlations_of(const Period& period, Index pulses, Index lags) {
   const std::vector<Complex64> codes = period.copy_of_codes({0, pulses});
-  const CpuFft& fft = period.recording.ffts.plan(transform_length(period.length + lags));
+  const Index row_length = transform_length(period.length + lags);
+  const std::vector<Complex64> rows =
+      autocorrelations({codes.data(), {pulses, period.length}}, row_length, period.recording.ffts);
   std::vector<Complex64> series(lags * pulses);
   for (Index pulse = 0; pulse < pulses; ++pulse) {
-    const std::vector<Complex64> own =
-        autocorrelation(&codes[pulse * period.length], period.length, fft);
     const auto scale = static_cast<float>(1 / std::sqrt(period.energies[pulse]));
-    for (Index lag = 0; lag < lags; ++lag) series[lag * pulses + pulse] = own[lag] * scale;
+    for (Index lag = 0; lag < lags; ++lag)
+      series[lag * pulses + pulse] = rows[pulse * row_length + lag] * scale;
   }
   return series;
 }
