@@ -8,6 +8,22 @@
 
 namespace gpuproc {
 
+OffsetProbe::Cell OffsetProbe::Cell::of_pulse(View<const Complex64> samples) {
+  const SampleSums own = sums_in(samples);
+  const bool zeros = has_run_of_zeros(samples);
+  // Zeros alone are a dropout, unless they are so few that noise can give them.
+  if (own.count == 0 || (own.energy == 0 && own.count >= kShortestShutRun))
+    return {.has_zeros = zeros};
+  return {own, 1, power(own.sum) / own.count, zeros};
+}
+
+void OffsetProbe::Cell::add(const Cell& other) {
+  sums.add(other.sums);
+  pulses += other.pulses;
+  energy_of_means += other.energy_of_means;
+  has_zeros = has_zeros || other.has_zeros;
+}
+
 double OffsetProbe::Cell::wobble() const {
   return pulses < 2 ? 0 : (energy_of_means - sums.count * power(mean())) / (pulses - 1);
 }
@@ -16,25 +32,16 @@ OffsetProbe::OffsetProbe(const PulseTrain& train, Range delays, Index samples, T
   constexpr Index kCells = 16;
   constexpr Index kMostPulses = 16 * kKiB;
   const Index count = std::min(kCells, delays.size());
-  std::vector<Cell> cells;
   Survey survey;
   Index width = 0;
   for (Index i = 0; i < count; ++i) {
-    cells.push_back({share(delays, count, i)});
-    survey.cells.push_back(piece(cells.back().delays, divide_up(samples, 8 * kCells), 0));
+    survey.cells.push_back(piece(share(delays, count, i), divide_up(samples, 8 * kCells), 0));
     width += survey.cells.back().size();
   }
   survey.pulses = std::min(divide_up(samples, width), kMostPulses);
-  survey.run(train, pool, [&](Index number, View<const Complex64> values) {
-    const SampleSums sums = sums_in(values);
-    saw_zeros_ = saw_zeros_ || has_run_of_zeros(values);
-    // Zeros alone are a dropout, unless they are so few that noise can give them.
-    if (sums.count == 0 || (sums.energy == 0 && sums.count >= kShortestShutRun)) return;
-    Cell& cell = cells[number];
-    cell.sums.add(sums);
-    cell.pulses += 1;
-    cell.energy_of_means += power(sums.sum) / sums.count;
-  });
+  std::vector<Cell> cells = survey.totals(train, pool, &Cell::of_pulse);
+  for (Index i = 0; i < count; ++i) cells[i].delays = share(delays, count, i);
+  saw_zeros_ = std::ranges::any_of(cells, &Cell::has_zeros);
   std::erase_if(cells, [](const Cell& cell) { return cell.sums.count < 2; });
   constexpr Index kFewestCells = 4;
   if (length_of(cells) >= kFewestCells) judge(cells);

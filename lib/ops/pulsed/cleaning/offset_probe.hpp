@@ -26,11 +26,14 @@ class OffsetProbe {
 
  private:
   struct Cell {
-    Range delays;
     SampleSums sums;
     double pulses = 0;
     double energy_of_means = 0;  ///< That each pulse's own mean holds.
+    bool has_zeros = false;
+    Range delays;
 
+    [[nodiscard]] static Cell of_pulse(View<const Complex64> samples);
+    void add(const Cell& other);
     [[nodiscard]] Complex128 mean() const { return sums.sum * (1 / sums.count); }
     /// How much the pulses' means differ, as the variance of one sample that would explain it.
     [[nodiscard]] double wobble() const;

@@ -1,7 +1,6 @@
 #include "ops/pulsed/cleaning/quiet_window.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <vector>
 
@@ -26,12 +25,11 @@ class PowerProfile {
     for (Index i = 0; i < divide_up(delays_.size(), width_); ++i) {
       survey.cells.push_back(piece(piece(delays_, width_, i), 8 * kKiB, 0));
     }
-    std::vector<Halves> sums(survey.cells.size());
-    survey.run(train, pool, [&sums](Index cell, View<const Complex64> samples) {
-      if (has_run_of_zeros(samples)) return;
-      for (const Index half : {0, 1}) {
-        sums[cell][half].add(sums_in(samples.part(share({0, samples.size()}, 2, half))));
-      }
+    const std::vector<Halves> sums = survey.totals(train, pool, [](View<const Complex64> samples) {
+      const auto half = [samples](Index which) {
+        return sums_in(samples.part(share({0, samples.size()}, 2, which)));
+      };
+      return has_run_of_zeros(samples) ? Halves() : Halves{half(0), half(1)};
     });
     if (has_offset) offset_ = median_sample(sums);
     take_powers(sums);
@@ -46,9 +44,8 @@ class PowerProfile {
   /// True if a window from the pulse's start has this power, as far as the survey can tell.
   [[nodiscard]] bool has_power(double level, Range window, const PulseTrain& train,
                                ThreadPool& pool) const {
-    SampleSums sums;
-    Survey{{shifted(window, delays_.begin)}, surveyed_pulses()}.run(
-        train, pool, [&sums](Index, View<const Complex64> samples) { sums.add(sums_in(samples)); });
+    const Survey survey{{shifted(window, delays_.begin)}, surveyed_pulses()};
+    const SampleSums sums = survey.totals(train, pool, &sums_in).front();
     return std::abs(std::log(power_of(sums) / level)) <=
            4 * error * std::sqrt(std::max(1.0, samples_in_cell_ / sums.count));
   }
@@ -57,11 +54,19 @@ class PowerProfile {
   double error = 0;            ///< The relative error of one of the powers.
 
  private:
-  using Halves = std::array<SampleSums, 2>;
+  struct Halves {
+    SampleSums early;
+    SampleSums late;
+
+    void add(const Halves& other) {
+      early.add(other.early);
+      late.add(other.late);
+    }
+  };
 
   static SampleSums total_of(const Halves& halves) {
-    SampleSums total = halves[0];
-    total.add(halves[1]);
+    SampleSums total = halves.early;
+    total.add(halves.late);
     return total;
   }
 
@@ -93,8 +98,8 @@ class PowerProfile {
       const SampleSums total = total_of(halves);
       powers.push_back(2 * total.count >= samples_in_cell_ && total.energy > 0 ? power_of(total)
                                                                                : NAN);
-      differences.push_back(static_cast<float>(std::abs(power_of(halves[0]) - power_of(halves[1])) /
-                                               (2 * powers.back())));
+      differences.push_back(static_cast<float>(
+          std::abs(power_of(halves.early) - power_of(halves.late)) / (2 * powers.back())));
     }
     // Filtered noise has fewer independent samples than white noise, which the halves show.
     constexpr double kMedianOfMagnitude = 0.6745;

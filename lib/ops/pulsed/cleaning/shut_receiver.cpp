@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <mutex>
 #include <vector>
 
 namespace gpuproc {
@@ -29,7 +30,9 @@ Stretches find_rx_windows(const PulseTrain& train, ThreadPool& pool) {
   }
   std::vector<std::uint8_t> heard(delays.size());
   Index pulses = 0;
-  survey.run(train, pool, [&](Index cell, View<const Complex64> samples) {
+  std::mutex counting;
+  survey.look(train, pool, [&](Index /*run*/, Index cell, View<const Complex64> samples) {
+    const std::scoped_lock lock(counting);
     pulses += cell == 0 ? 1 : 0;
     for (Index i = 0; i < samples.size(); ++i) {
       if (!is_zero(finite_or_zero(samples[i]))) ++heard[cell * kCell + i];

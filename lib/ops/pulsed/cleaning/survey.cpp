@@ -12,9 +12,9 @@ namespace {
 
 constexpr Index kSamplesAtOnce = 64 * kKiB;
 
-/// About `wanted` recorded pulses, in a few runs, since each run may cost a compressed chunk.
+/// About `wanted` recorded pulses, in a few runs.
 std::vector<Range> spread_runs(const PulseTrain& train, Index wanted) {
-  constexpr Index kRuns = 8;
+  constexpr Index kRuns = Survey::kRuns;
   // The gates decide whether a stream's last pulse counts, which should not move the runs.
   const auto count = static_cast<std::uint64_t>(train.pulse_count);
   const auto stride = static_cast<Index>(std::bit_ceil(count) / 128);
@@ -37,26 +37,17 @@ Range cells_read_with(const std::vector<Range>& cells, Index first) {
   return {first, end};
 }
 
-/// Each thread reads a sample of one of the first `runs`, so that their chunks load side by side.
-void load_chunks(HostPulses& host, std::span<const Range> runs, Index delay, ThreadPool& pool) {
-  pool.for_each(std::min<Index>(length_of(runs), pool.threads()), [&](Index i) {
-    Complex64 sample;
-    host.read(piece(runs[i], 1, 0), {delay, delay + 1}, View<Complex64, 2>{&sample, {1, 1}});
-  });
-}
-
 }  // namespace
 
-void Survey::run(const PulseTrain& train, ThreadPool& pool,
-                 const std::function<void(Index, View<const Complex64>)>& visit) const {
+void Survey::look(const PulseTrain& train, ThreadPool& pool,
+                  const std::function<void(Index, Index, View<const Complex64>)>& visit) const {
   if (cells.empty()) return;
   const Range hull{cells.front().begin, cells.back().end};
   const Reading reading(train, {.delays = {hull}});
   const CleaningOptions none;
-  const Index batch = std::clamp<Index>(kSamplesAtOnce / hull.size(), 1, pulses);
+  const Index batch = std::clamp<Index>(kSamplesAtOnce / hull.size(), 1, divide_up(pulses, kRuns));
   HostPulses host(reading, none, {0, batch}, pool);
-  std::vector<Complex64> samples;
-  const auto look_at = [&](Range some) {
+  const auto look_at = [&](Index run, Range some, std::vector<Complex64>& samples) {
     std::vector<Index> sent;
     host.for_each_code(some, only_valid, [&](Index pulse, View<const Complex64>, double energy) {
       if (energy > 0) sent.push_back(pulse - some.begin);
@@ -70,18 +61,17 @@ void Survey::run(const PulseTrain& train, ThreadPool& pool,
       host.read(some, held, rows);
       for (const Index row : sent) {
         for (Index cell = group.begin; cell < group.end; ++cell) {
-          visit(cell, rows[row].part(shifted(cells[cell], -held.begin)));
+          visit(run, cell, rows[row].part(shifted(cells[cell], -held.begin)));
         }
       }
     }
   };
   const std::vector<Range> runs = spread_runs(train, pulses);
-  for (Index i = 0; i < length_of(runs); ++i) {
-    // The cache of chunks has room for one from each thread.
-    if (train.is_chunked && i % pool.threads() == 0)
-      load_chunks(host, std::span(runs).subspan(i), hull.begin, pool);
-    for (Index j = 0; j < divide_up(runs[i].size(), batch); ++j) look_at(piece(runs[i], batch, j));
-  }
+  pool.for_each(length_of(runs), [&](Index run) {
+    std::vector<Complex64> samples;
+    for (Index i = 0; i < divide_up(runs[run].size(), batch); ++i)
+      look_at(run, piece(runs[run], batch, i), samples);
+  });
 }
 
 SampleSums sums_in(View<const Complex64> samples) {

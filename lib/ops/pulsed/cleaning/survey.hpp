@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <type_traits>
 #include <vector>
 
 #include "core/thread_pool.hpp"
@@ -18,9 +19,28 @@ struct Survey {
   /// If not, a pulse needs only a valid code, which spares reading its gates.
   bool only_valid = false;
 
-  /// Calls visit(cell, its samples) for each pulse. A sample that is not usable is NaN.
-  void run(const PulseTrain& train, ThreadPool& pool,
-           const std::function<void(Index, View<const Complex64>)>& visit) const;
+  /// The pulses lie in at most so many runs, since each run may cost a compressed chunk.
+  static constexpr Index kRuns = 8;
+
+  /// Calls visit(run, cell, its samples) for each pulse, with each run on a thread of its own. A
+  /// sample that is not usable is NaN.
+  void look(const PulseTrain& train, ThreadPool& pool,
+            const std::function<void(Index, Index, View<const Complex64>)>& visit) const;
+
+  /// Adds up, for each cell, what measure(its samples) returns for each pulse.
+  template <class Measure, class Total = std::invoke_result_t<Measure, View<const Complex64>>>
+  [[nodiscard]] std::vector<Total> totals(const PulseTrain& train, ThreadPool& pool,
+                                          const Measure& measure) const {
+    std::vector<std::vector<Total>> of_runs(kRuns, std::vector<Total>(cells.size()));
+    look(train, pool, [&](Index run, Index cell, View<const Complex64> samples) {
+      of_runs[run][cell].add(measure(samples));
+    });
+    std::vector<Total> all(cells.size());
+    for (const std::vector<Total>& some : of_runs) {
+      for (std::size_t cell = 0; cell < all.size(); ++cell) all[cell].add(some[cell]);
+    }
+    return all;
+  }
 };
 
 [[nodiscard]] SampleSums sums_in(View<const Complex64> samples);

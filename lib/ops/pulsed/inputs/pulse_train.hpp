@@ -100,7 +100,6 @@ struct PulseTrain {
   std::function<Index(Index)> next_recorded = [](Index pulse) { return pulse; };
   /// Makes these positions of `echo` and a recorded `tx` count among the job's inputs.
   std::function<void(Range)> will_also_read = [](Range /*positions*/) {};
-  bool is_chunked = false;  ///< To read one sample may be to load a large chunk.
 
   // A sample is usable if it is in any pulse's windows, when there are some, and the mask is set.
   /// The windows count from a pulse's start. One that ends at kHuge ends at the next pulse.

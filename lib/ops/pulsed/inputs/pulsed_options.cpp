@@ -378,7 +378,6 @@ PulseTrain PulsedOptions::open(Input& input, bool is_flipped) {
                                             : open_pulses(input);
   input.note_table(kGateBytes * length_of(train.gates.delays));
   train = layout_.channels.apply_to(train, is_flipped != train.sweep.has_value(), input);
-  train.is_chunked = input.context()->cache.has_chunks();
 
   sample_rate_ = train.sample_rate;
   carrier_ = train.carrier;

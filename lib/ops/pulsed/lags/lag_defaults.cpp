@@ -133,11 +133,12 @@ Index farthest_scatter(const PulseTrain& train, Index downsample) {
     const Range some = piece(delays, kCell, cell);
     // A pulse that is heard for longer than the others must not set the end for all.
     std::vector<Index> ends;
-    Survey{.cells = {some}, .pulses = 8}.run(train, alone, [&](Index, View<const Complex64> z) {
-      Index heard = z.size();
-      while (heard > 0 && is_zero(finite_or_zero(z[heard - 1]))) --heard;
-      if (heard > 0) ends.push_back(some.begin + heard);
-    });
+    Survey{.cells = {some}, .pulses = 8}.look(
+        train, alone, [&](Index, Index, View<const Complex64> z) {
+          Index heard = z.size();
+          while (heard > 0 && is_zero(finite_or_zero(z[heard - 1]))) --heard;
+          if (heard > 0) ends.push_back(some.begin + heard);
+        });
     std::ranges::sort(ends);
     if (!ends.empty()) end = ends[ends.size() / 2];
   }
