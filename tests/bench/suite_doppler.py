@@ -314,6 +314,6 @@ def run(bench):
         time_search(bench, "cuda", Scene(1000, 16384, 4), 20, 16)
         time_search(bench, "cuda", decimated, 100, 4, "--no-fused")
         time_search(bench, "cuda", Scene(200, 60000, 2), 20, 4)
-    time_spectrum(bench, "cpu", radar, 8, target=3)
+    time_spectrum(bench, "cpu", radar, 8, target=4)
     time_search(bench, "cpu", decimated, 1, 8, target=3)
     time_search(bench, "cpu", decimated, 100, 1, target=3)
