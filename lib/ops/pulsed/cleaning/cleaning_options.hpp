@@ -42,13 +42,14 @@ struct CleaningOptions {
   void require_received(const char* option, const std::optional<Range>& window,
                         const PulseTrain& train) const;
   /// True if something must be known of a whole period before any of it is processed.
-  [[nodiscard]] bool measures_periods() const {
-    return remove_dc || clutter || outliers || noise_window;
-  }
+  [[nodiscard]] bool measures_periods() const { return remove_dc || measures_more_than_offsets(); }
   /// True if that takes much of a `period` of pulses, which are then worth keeping at hand.
   [[nodiscard]] bool passes_over(Index period) const {
     const bool takes_few = dc_pulses && *dc_pulses <= period / 4;
-    return (remove_dc && !takes_few) || clutter || outliers || noise_window;
+    return (remove_dc && !takes_few) || measures_more_than_offsets();
+  }
+  [[nodiscard]] bool measures_more_than_offsets() const {
+    return clutter || outliers || noise_window;
   }
   /// The delays from which the offset is measured.
   [[nodiscard]] Range offset_delays(const PulseTrain& train) const;

@@ -52,11 +52,9 @@ void ClutterSolver::begin(Range periods, StepQueue& queue) {
   if (!lists_edges_) begin_matrices(queue);
 }
 
-bool ClutterSolver::begin_matrices(StepQueue& queue) {
+void ClutterSolver::begin_matrices(StepQueue& queue) {
   needs_matrices_ = true;
-  if (has_given_up()) return false;
-  launch(queue.stream(), BeginMatrixKernel{lists(queue), systems(queue)});
-  return true;
+  if (!has_given_up()) launch(queue.stream(), BeginMatrixKernel{lists(queue), systems(queue)});
 }
 
 void ClutterSolver::add_block(const ClutterTerms& terms, const BlockEdges& edges,
@@ -68,16 +66,19 @@ void ClutterSolver::add_block(const ClutterTerms& terms, const BlockEdges& edges
     listed = in_batch(listed_, queue.memory().input);
     launch(queue.stream(), ListEdgesKernel{edges, periods_.begin, lists(queue), listed});
     if (std::ranges::min(queue.download(listed_.shaped(periods_.size()))) ==
-            ListEdgesKernel::kAllListed ||
-        !begin_matrices(queue))
+        ListEdgesKernel::kAllListed)
       return;
+    begin_matrices(queue);
   }
-  launch(queue.stream(), AddEdgesKernel{edges, systems(queue), listed});
+  if (!has_given_up()) launch(queue.stream(), AddEdgesKernel{edges, systems(queue), listed});
 }
 
 void ClutterSolver::solve(View<Complex128, 2> amplitudes, StepQueue& queue) {
-  if (!needs_matrices_ && !solve_by_schur(amplitudes.part(periods_), queue)) begin_matrices(queue);
-  if (needs_matrices_ && !has_given_up()) solve_by_elimination(amplitudes, queue);
+  if (!needs_matrices_) {
+    if (solve_by_schur(amplitudes.part(periods_), queue)) return;
+    begin_matrices(queue);
+  }
+  if (!has_given_up()) solve_by_elimination(amplitudes, queue);
 }
 
 bool ClutterSolver::solve_by_schur(View<Complex128, 2> amplitudes, StepQueue& queue) const {

@@ -21,12 +21,11 @@ class ClutterSolver {
   }
   void begin(Range periods, StepQueue& queue);
   void add_block(const ClutterTerms& terms, const BlockEdges& edges, StepQueue& queue);
-  /// Writes the batch's rows of the (periods, delays) `amplitudes`.
+  /// Writes the batch's rows of the (periods, delays) `amplitudes`, unless it gives up.
   void solve(View<Complex128, 2> amplitudes, StepQueue& queue);
 
  private:
-  /// False if it gives up.
-  bool begin_matrices(StepQueue& queue);
+  void begin_matrices(StepQueue& queue);
   bool solve_by_schur(View<Complex128, 2> amplitudes, StepQueue& queue) const;
   void solve_by_elimination(View<Complex128, 2> amplitudes, const StepQueue& queue) const;
 
